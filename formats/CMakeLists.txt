@@ -1,0 +1,1 @@
+mlpk_library(formats .)

@@ -1,0 +1,2 @@
+# Each library uses only those above it.
+mlpk_library(support support USES mlpk_formats)

@@ -1,0 +1,58 @@
+// The generated code of a package's functions for one target, before entry points are put around it.
+//
+// Each function has a body, a hidden global with this C signature:
+//
+//   int BODY(const mlpk_frame *frame);
+//
+// The entry points check what the caller gave them, fill the frame and call the body. The body trusts
+// the frame, runs the kernels, and returns a status.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "formats/tensor.h"
+#include "packager/ir/signature.h"
+
+namespace mlpk::emit {
+
+struct SourceFile {
+  std::string name;  // within targets/T/src
+  std::string text;
+  std::vector<std::string> flags;  // beyond those that every file gets: a variant's flags
+};
+
+// One kernel call in a body. Its position is the step number that the profile hook is given.
+struct StepInfo {
+  std::string kernel;
+  std::vector<std::string> nodes;  // names of the source nodes
+  int64_t flops = 0;               // with every dimension at its bound
+};
+
+struct FunctionCode {
+  std::string name;  // "predict"
+  std::string body;  // the body's symbol
+  ir::Signature signature;
+  int64_t arena_bytes = 0;    // a multiple of the target's alignment
+  int64_t scratch_bytes = 0;  // for each thread; a multiple of the target's alignment
+  std::vector<StepInfo> steps;
+};
+
+// The weights are `size` bytes, zero wherever no piece lies. Pieces are in ascending order.
+struct Weights {
+  struct Piece {
+    int64_t offset = 0;
+    Tensor data;
+  };
+  std::vector<Piece> pieces;
+  int64_t size = 0;
+};
+
+struct TargetCode {
+  std::vector<FunctionCode> functions;
+  std::vector<SourceFile> sources;  // bodies, kernels and the prelude's headers
+  Weights weights;
+};
+
+}  // namespace mlpk::emit

@@ -1,0 +1,49 @@
+// What a caller sees of a function.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/dtype.h"
+#include "packager/ir/dim.h"
+
+namespace mlpk::ir {
+
+struct Type {
+  DType dtype = DType::F32;
+  Shape shape;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  Dim size() const { return product(shape); }
+  bool operator==(const Type&) const = default;
+};
+
+// "f32[1,seq,384]"
+inline std::string to_string(const Type& type) { return std::string(name(type.dtype)) + to_string(type.shape); }
+
+struct Port {
+  std::string name;  // the model's own, whatever characters it holds
+  Type type;
+  // For an integer output that stands for strings: the string for each value.
+  // For scores that came out of a map: the key of each column.
+  std::vector<std::string> labels;
+};
+
+// An output that is kept in the instance and is an input of the next call. It starts as zeros, with each
+// free dimension that only state inputs have at its lower bound. Neither port is a parameter of the call.
+struct State {
+  int input = 0;
+  int output = 0;
+};
+
+struct Signature {
+  // By id. The first `free_symbols` are the free dimensions, and each dimension of an input is a constant
+  // or exactly one of them. The function itself sets the rest from its data, and outputs may use them.
+  std::vector<Symbol> symbols;
+  int free_symbols = 0;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<State> states;
+};
+
+}  // namespace mlpk::ir

@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+
+# mlpk_tests(NAME FOLDER library...) makes one GoogleTest program from the C++ files in FOLDER.
+function(mlpk_tests name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name}_test ${sources})
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
