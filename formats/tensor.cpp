@@ -147,7 +147,8 @@ Tensor Tensor::reshaped(Extents shape) const {
 
 bool Tensor::operator==(const Tensor& other) const {
   return dtype_ == other.dtype_ && shape_ == other.shape_ &&
-         (data_ == other.data_ || size_ == 0 || std::memcmp(data_.get(), other.data_.get(), byte_count()) == 0);
+         (data_ == other.data_ || size_ == 0 ||
+          std::memcmp(data_.get(), other.data_.get(), byte_count()) == 0);
 }
 
 }  // namespace mlpk

@@ -16,7 +16,7 @@
 namespace mlpk::ir {
 
 // A size that is known only at the call. Within a graph, `id` is its identity, its position in
-// Graph::symbols(), and its index in the `dims` array of generated code.
+// Signature::symbols, and its index in the `dims` array of generated code.
 struct Symbol {
   int id = 0;
   std::string name;

@@ -19,7 +19,9 @@ struct Type {
 };
 
 // "f32[1,seq,384]"
-inline std::string to_string(const Type& type) { return std::string(name(type.dtype)) + to_string(type.shape); }
+inline std::string to_string(const Type& type) {
+  return std::string(name(type.dtype)) + to_string(type.shape);
+}
 
 struct Port {
   std::string name;  // the model's own, whatever characters it holds

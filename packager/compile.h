@@ -1,0 +1,36 @@
+// From graphs to C: passes, plan, kernels.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "packager/emit/code.h"
+#include "packager/ir/graph.h"
+#include "packager/target/target.h"
+
+namespace mlpk {
+
+struct SourceFunction {
+  std::string name;  // "predict"
+  const ir::Graph* graph = nullptr;
+};
+
+struct CompileOptions {
+  std::string prefix;                        // the package's name, a C identifier
+  bool optimize_size = false;                // leave out what grows weights or code
+  std::vector<std::string> disabled_passes;  // of pass_names()
+
+  // If set, is given the graph after import and after each pass, the plan, and the kernel IR.
+  std::function<void(std::string_view stage, const std::string& text)> dump;
+};
+
+// The optimisations that can be switched off. Any subset gives the same results, up to rounding.
+std::vector<std::string> pass_names();
+
+emit::TargetCode compile(std::span<const SourceFunction> functions, const target::Target& target,
+                         const CompileOptions& options);
+
+}  // namespace mlpk

@@ -1,0 +1,21 @@
+// A plain interpreter of the graph's primitives. It folds constants, and is the oracle for generated code,
+// with which it shares no arithmetic.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "formats/tensor.h"
+#include "packager/ir/graph.h"
+
+namespace mlpk::eval {
+
+// Runs the graph on one tensor for each of the signature's inputs, state included, and gives one for each
+// output. Free dimensions are read off the inputs. Throws Error where generated code would return a status.
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs);
+
+// Runs one node that has results and no regions. `symbols` holds the value of each symbol, by id.
+std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,
+                             std::span<const int64_t> symbols = {});
+
+}  // namespace mlpk::eval

@@ -1,0 +1,37 @@
+// What is known about a graph's values before it runs, worked out on demand and remembered.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "formats/tensor.h"
+#include "packager/ir/graph.h"
+
+namespace mlpk::eval {
+
+// For one graph, which may grow between questions.
+class Known {
+ public:
+  // The value, if it depends on no input and no symbol. That includes a part of a shape that is constant
+  // while other parts are not.
+  std::optional<Tensor> constant(ir::Value value);
+
+  // The elements, in row-major order, of a small integer or bool tensor that depends only on constants and
+  // symbols. This is what folds the Shape-Gather-Concat-Reshape chains that exporters write.
+  std::optional<std::vector<ir::Dim>> sizes(ir::Value value);
+
+  // Bounds on every element of an integer tensor, where its producers imply any: enough to plan memory for
+  // a size that is computed from data.
+  struct Range {
+    int64_t min = 0;
+    int64_t max = 0;
+  };
+  std::optional<Range> range(ir::Value value);
+
+ private:
+  std::map<ir::Value, std::optional<Tensor>> constants_;
+  std::map<ir::Value, std::optional<std::vector<ir::Dim>>> sizes_;
+};
+
+}  // namespace mlpk::eval

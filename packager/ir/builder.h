@@ -1,0 +1,155 @@
+// Appends nodes to a graph and works out their types.
+//
+// Operands that do not fit together are the model's fault: those throw Error, and the importer adds the
+// node's name. Sizes that may or may not fit get a Require node. Axes may be negative here. Operations
+// that change nothing return their input. Arithmetic on storage-only types widens, computes and narrows.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "packager/ir/graph.h"
+
+namespace mlpk::ir {
+
+// A value, or a number that takes the type of the operand beside it.
+struct Operand {
+  Operand(Value v) : value(v) {}    // NOLINT(google-explicit-constructor)
+  Operand(double n) : number(n) {}  // NOLINT(google-explicit-constructor)
+  Value value;
+  double number = 0;
+};
+
+// The axis in [0, rank), or an Error.
+int normalize_axis(int64_t axis, int rank);
+
+// 0, 1, ..., rank - 1
+Axes all_axes(int rank);
+Axes inverse(const Axes& permutation);
+
+class Builder {
+ public:
+  explicit Builder(Graph& graph) : graph_(graph), region_(&graph.body) {}
+
+  Graph& graph() { return graph_; }
+
+  // Names the model's node that the next nodes come from.
+  void set_origin(std::string origin) { origin_ = std::move(origin); }
+  const std::string& origin() const { return origin_; }
+
+  // Appends a node as given. Prefer the checked functions below.
+  const Node& add(Op op, Values inputs, std::vector<Type> types, std::vector<Region> regions = {});
+
+  // ---- The signature. All free symbols are made before the first bind().
+  Dim free_symbol(std::string name, int64_t min, int64_t max);  // a constant if min == max
+  Value input(std::string name, Type type);
+  void output(std::string name, Value value, std::vector<std::string> labels = {});
+
+  // ---- Sources
+  Value constant(Tensor tensor);
+  Value scalar(DType dtype, double number);
+  Value ints(const Ints& values);                    // i64 [n]
+  Value size(const Dim& value);                      // i64 scalar
+  Value sizes(std::vector<Dim> values);              // i64 [n]
+  Value iota(const Dim& count);                      // i64 [count]
+  Value iota(const Dim& count, int axis, int rank);  // the same along one axis of a shape of ones
+  Value full(DType dtype, Shape shape, double number);
+
+  // ---- Elementwise, with NumPy's broadcasting: ranks may differ.
+  Value apply(Fn fn, const std::vector<Operand>& operands);
+  Value unary(Fn fn, Value x) { return apply(fn, {x}); }
+  Value add(Operand a, Operand b) { return apply(Fn::Add, {a, b}); }
+  Value sub(Operand a, Operand b) { return apply(Fn::Sub, {a, b}); }
+  Value mul(Operand a, Operand b) { return apply(Fn::Mul, {a, b}); }
+  Value div(Operand a, Operand b) { return apply(Fn::Div, {a, b}); }
+  Value min(Operand a, Operand b) { return apply(Fn::Min, {a, b}); }
+  Value max(Operand a, Operand b) { return apply(Fn::Max, {a, b}); }
+  Value eq(Operand a, Operand b) { return apply(Fn::Eq, {a, b}); }
+  Value lt(Operand a, Operand b) { return apply(Fn::Lt, {a, b}); }
+  Value le(Operand a, Operand b) { return apply(Fn::Le, {a, b}); }
+  Value gt(Operand a, Operand b) { return lt(b, a); }
+  Value ge(Operand a, Operand b) { return le(b, a); }
+  Value both(Value a, Value b) { return apply(Fn::And, {a, b}); }
+  Value either(Value a, Value b) { return apply(Fn::Or, {a, b}); }
+  Value select(Value condition, Operand a, Operand b) { return apply(Fn::Select, {condition, a, b}); }
+  Value clamp(Value x, Operand low, Operand high) { return min(max(x, low), high); }
+  Value cast(Value x, DType dtype, bool saturate = false);
+  Value bitcast(Value x, DType dtype);
+
+  // To f32, i8 or u8 if storage-only, and back. Widening what narrow() gave skips the rounding, so a chain
+  // of float16 operations computes in float32 throughout.
+  Value widen(Value x);
+  Value narrow(Value x, DType dtype);
+
+  // ---- Movement
+  Value reshape(Value x, Shape shape);
+  Value flatten(Value x) { return reshape(x, {x.type().size()}); }
+  Value unsqueeze(Value x, int axis);
+  Value squeeze(Value x, int axis);
+  Value with_rank(Value x, int rank);  // adds leading axes of size 1
+  Value transpose(Value x, Axes permutation);
+  Value move_axis(Value x, int from, int to);
+  Value broadcast(Value x, Shape shape);
+  Shape broadcast_shapes(const Shape& a, const Shape& b);
+  Value slice(Value x, std::vector<Dim> starts, Ints steps, Shape shape);
+  Value slice(Value x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
+  Value reverse(Value x, int axis);
+  Value pad(Value x, std::vector<Dim> before, const std::vector<Dim>& after, Operand fill);
+  Value concat(Values parts, int axis);
+
+  // See Gather and Scatter in op.h. Indices broadcast to the space as in NumPy.
+  Value gather(Value data, Axes follows, Values indices, Shape shape);
+  Value take(Value data, Value indices, int axis);        // numpy.take
+  Value take_along(Value data, Value indices, int axis);  // the result has the indices' shape
+  Value scatter(Value data, Axes follows, Values indices, Value updates, Reduction combine);
+
+  // ---- Reductions and contractions
+  Value reduce(Reduction combine, Value x, Axes axes, bool keep_axes = true);
+  Value mean(Value x, const Axes& axes, bool keep_axes = true);
+  Value arg_reduce(Value x, int axis, bool largest, bool last = false);
+  Value scan(Reduction combine, Value x, int axis);
+  Value matmul(Value a, Value b);  // numpy.matmul: vectors and differing ranks too
+  Value conv(Value x, Value weights, Window window, int64_t groups, const Shape& spatial_result);
+  Value pool(Reduction combine, Value x, Ints taps, Window window, const Shape& spatial_result);
+  Value softmax(Value x, int axis);
+  Value normalize(Value x, bool center, double epsilon);
+
+  // ---- Order and selection
+  Value sort(Value x, bool descending, const Dim& count);
+  Value nonzero(Value mask);  // bool [n] -> i64 [count], with a newly bound symbol
+  Value suppress(Value boxes, Value eligible, Value threshold, Value limit);
+  Value tree_ensemble(Value x, std::shared_ptr<const Forest> forest);
+
+  // ---- Sizes at run time. `what` names the sizes in the Error for a condition that can never hold.
+  void require_le(const Dim& a, const Dim& b, std::string_view what);
+  void require_eq(const Dim& a, const Dim& b, std::string_view what);
+  // A new symbol that takes an integer tensor's only element. `hint` is made unique.
+  Dim bind(Value value, const std::string& hint, int64_t min, int64_t max);
+
+  // ---- Control flow
+  using RegionBody = std::function<Values(const Values& parameters)>;
+  Region region(const std::vector<Type>& parameters, const RegionBody& body);
+
+  // Both regions must give the same types.
+  Values if_else(Value condition, Region then_region, Region else_region);
+
+  // `body` gets (trip, carried...) and gives (go on, carried..., rows...); see Loop in op.h.
+  // Returns (trips made, carried..., stacked...).
+  Values loop(Value trips, Value go_on, const Values& carried, const Dim& capacity, const RegionBody& body);
+
+  // A loop of exactly `trips`: `body` gives (carried..., rows...). Returns (carried..., stacked...).
+  Values repeat(const Dim& trips, const Values& carried, const RegionBody& body);
+
+ private:
+  Value one(Op op, Values inputs, Type type);
+  Value parameter(Type type);
+  Value stretchable_to(Value x, const Shape& shape);
+  Values index_operands(Value data, const Axes& follows, Values indices, const Shape& space);
+
+  Graph& graph_;
+  Region* region_;
+  std::string origin_;
+};
+
+}  // namespace mlpk::ir

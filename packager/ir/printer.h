@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "packager/ir/graph.h"
+
+namespace mlpk::ir {
+
+// One line a node: "%3 = transpose(%2) [0,2,1] : f32[1,8,4]  # origin".
+std::string to_string(const Graph& graph);
+
+}  // namespace mlpk::ir
