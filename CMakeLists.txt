@@ -4,6 +4,7 @@ project(mlpack-aot VERSION 0.1.0 LANGUAGES C CXX)
 option(MLPK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
 add_subdirectory(formats)

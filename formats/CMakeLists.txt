@@ -1,1 +1,1 @@
-mlpk_library(formats .)
+mlpk_library(formats . USES mlpk::libarchive OpenSSL::Crypto ZLIB::ZLIB)

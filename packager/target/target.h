@@ -37,7 +37,7 @@ const Target& find_target(std::string_view name);
 // The host's portable target.
 const Target& default_target();
 
-// The target with one scalar variant, for --no-vectors.
+// The target with one scalar variant, for --scalar.
 Target without_vectors(Target target);
 
 }  // namespace mlpk::target

@@ -1,0 +1,37 @@
+// Plain uncompressed tar files. The same members give the same bytes: no time, owner or host is recorded.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/file.h"
+
+namespace mlpk {
+
+// A member's content starts at a multiple of this.
+constexpr size_t kArchiveBlock = 512;
+
+struct Member {
+  std::string path;
+  size_t offset = 0;  // of its content within the archive
+  Bytes content;      // a slice of the archive
+};
+
+struct NewMember {
+  std::string path;
+  Chunks content;
+};
+
+bool looks_like_archive(const Bytes& bytes);
+
+// The files of an archive, in order, without copying them. `origin` names the archive in messages. Fails on
+// damage, on a duplicate, on a path that leaves the archive's folder, and on links, devices and sparse files.
+std::vector<Member> read_archive(const Bytes& bytes, std::string_view origin);
+
+void write_archive(const std::vector<NewMember>& members, OutputFile& file);
+
+// Where write_archive() would put each member's content.
+std::vector<size_t> archive_offsets(const std::vector<NewMember>& members);
+
+}  // namespace mlpk

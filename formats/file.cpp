@@ -1,0 +1,116 @@
+#include "formats/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "formats/error.h"
+
+namespace mlpk {
+namespace {
+
+Bytes read_to_end(int descriptor, const std::string& path) {
+  std::string text;
+  std::array<char, 65536> buffer{};
+  while (true) {
+    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+    if (count == 0) return Bytes(std::move(text));
+    if (count > 0) text.append(buffer.data(), count);
+    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path, std::strerror(errno));
+  }
+}
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+size_t extension_start(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  return dot == 0 || dot == std::string_view::npos ? name.size() : dot;
+}
+
+}  // namespace
+
+Bytes::Bytes(std::string text) : size_(text.size()) {
+  const auto owner = std::make_shared<const std::string>(std::move(text));
+  data_ = {owner, reinterpret_cast<const std::byte*>(owner->data())};
+}
+
+Bytes Bytes::borrow(const void* data, size_t size) {
+  return {{std::shared_ptr<void>(), static_cast<const std::byte*>(data)}, size};
+}
+
+Bytes Bytes::zeros(size_t size) {
+  void* memory = std::calloc(std::max<size_t>(size, 1), 1);
+  if (memory == nullptr) throw std::bad_alloc();
+  return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), std::free), size};
+}
+
+Bytes Bytes::slice(size_t offset, size_t size) const {
+  MLPK_ASSERT(offset <= size_ && size <= size_ - offset);
+  return {{data_, data() + offset}, size};
+}
+
+size_t total_size(const Chunks& chunks) {
+  size_t size = 0;
+  for (const Bytes& chunk : chunks) size += chunk.size();
+  return size;
+}
+
+Bytes join(const Chunks& chunks) {
+  if (chunks.size() == 1) return chunks[0];
+  std::string text;
+  text.reserve(total_size(chunks));
+  for (const Bytes& chunk : chunks) text += chunk.text();
+  return Bytes(std::move(text));
+}
+
+Bytes map_file(const std::string& path) {
+  int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail("cannot open {}: {}", path, std::strerror(errno));
+  const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor, [](const int* open) { close(*open); });
+
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0) fail("cannot read {}: {}", path, std::strerror(errno));
+  if (S_ISDIR(status.st_mode)) fail("{} is a folder, but a file is expected", path);
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(descriptor, path);
+
+  const auto size = static_cast<size_t>(status.st_size);
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (memory == MAP_FAILED) fail("cannot map {}: {}", path, std::strerror(errno));
+  const auto unmap = [size](std::byte* start) { munmap(start, size); };
+  return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), unmap), size};
+}
+
+std::string path_stem(std::string_view path) {
+  const std::string_view name = file_name(path);
+  return std::string(name.substr(0, extension_start(name)));
+}
+
+std::string path_extension(std::string_view path) {
+  const std::string_view name = file_name(path);
+  std::string extension(name.substr(extension_start(name)));
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
+bool stays_inside(std::string_view relative) {
+  if (std::ranges::any_of(relative, [](unsigned char c) { return c < ' ' || c == 0x7f || c == '\\'; })) {
+    return false;
+  }
+  while (true) {
+    const size_t slash = relative.find('/');
+    const std::string_view part = relative.substr(0, slash);
+    if (part.empty() || part == "." || part == "..") return false;
+    if (slash == std::string_view::npos) return true;
+    relative.remove_prefix(slash + 1);
+  }
+}
+
+}  // namespace mlpk

@@ -1,0 +1,193 @@
+// Output goes to a file with no name where the file system allows it, so that not even SIGKILL leaves
+// anything behind. It gets a temporary name only to be renamed over its destination.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#include "formats/error.h"
+#include "formats/file.h"
+
+namespace mlpk {
+namespace {
+
+// The temporary files and new folders that exist now, oldest first.
+struct Unfinished {
+  std::recursive_mutex mutex;
+  std::vector<std::string> paths;
+};
+
+// Never destroyed, since a signal may arrive while the process exits.
+Unfinished& unfinished() {
+  static auto* const instance = new Unfinished;
+  return *instance;
+}
+
+void keep(const std::string& path) { std::erase(unfinished().paths, path); }
+
+void discard(const std::string& path) {
+  const std::scoped_lock lock(unfinished().mutex);
+  std::remove(path.c_str());
+  keep(path);
+}
+
+[[noreturn]] void fail_to_write(const std::string& path) {
+  fail("cannot write {}: {}", path, std::strerror(errno));
+}
+
+std::string folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+std::string resolved(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
+  return real ? real.get() : path;
+}
+
+// Calls `create`, which returns whether it succeeded, with new names beside `destination` until one is free.
+template <class Create>
+std::string claim_temporary_name(const std::string& destination, Create create) {
+  static std::atomic<unsigned> count;
+  const std::scoped_lock lock(unfinished().mutex);
+  while (true) {
+    std::string name = fmt::format("{}.mlpack-{}-{}.tmp", folder_of(destination), getpid(), count++);
+    if (create(name)) {
+      unfinished().paths.push_back(name);
+      return name;
+    }
+    if (errno != EEXIST) fail_to_write(destination);
+  }
+}
+
+bool is_link(const std::string& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path, bool executable) : path_(std::move(path)) {
+  if (path_.empty()) fail("the name of the file to write is empty");
+  struct stat status{};
+  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor_ < 0) fail_to_write(path_);
+    return;
+  }
+
+  destination_ = resolved(path_);
+  const mode_t mode = executable ? 0777 : 0666;
+  if (access("/proc/self/fd", X_OK) == 0) {
+    descriptor_ = open(folder_of(destination_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+  }
+  if (descriptor_ >= 0) return;
+  temporary_ = claim_temporary_name(destination_, [&](const std::string& name) {
+    descriptor_ = open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    return descriptor_ >= 0;
+  });
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) discard(temporary_);
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_to_write(path_);
+    if (count > 0) bytes = bytes.subspan(count);
+  }
+}
+
+void OutputFile::write(const Chunks& chunks) {
+  for (const Bytes& chunk : chunks) write(chunk.span());
+}
+
+void OutputFile::commit() {
+  close_under_temporary_name();
+  rename_into_place();
+}
+
+void OutputFile::close_under_temporary_name() {
+  if (!destination_.empty() && temporary_.empty()) {
+    const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
+    temporary_ = claim_temporary_name(destination_, [&](const std::string& name) {
+      return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    });
+  }
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write(path_);
+}
+
+void OutputFile::rename_into_place() {
+  if (destination_.empty()) return;
+  const std::scoped_lock lock(unfinished().mutex);
+  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write(path_);
+  keep(std::exchange(temporary_, {}));
+}
+
+OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
+  if (path_.empty()) fail("the name of the folder to write is empty");
+  if (!path_.ends_with('/')) path_ += '/';
+}
+
+OutputFolder::~OutputFolder() {
+  files_.clear();
+  for (; !made_.empty(); made_.pop_back()) discard(made_.back());
+}
+
+void OutputFolder::make_folder(const std::string& path) {
+  const std::scoped_lock lock(unfinished().mutex);
+  if (mkdir(path.c_str(), 0777) == 0) {
+    made_.push_back(path);
+    unfinished().paths.push_back(path);
+    return;
+  }
+  const int cause = errno;
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) fail("cannot make the folder {}: {}", path, std::strerror(cause));
+  if (!S_ISDIR(status.st_mode)) fail("{} is a file, but a folder is expected", path);
+}
+
+void OutputFolder::add(const std::string& relative, const Chunks& content, bool executable) {
+  if (!stays_inside(relative)) fail("\"{}\" would be written outside {}", relative, path_);
+  const std::string path = path_ + relative;
+  for (size_t end = 1; end <= path.size(); ++end) {
+    if (end < path.size() && path[end] != '/') continue;
+    const std::string part = path.substr(0, end);
+    if (end > path_.size() && is_link(part)) {
+      fail("{} is a symbolic link, and nothing is written through one\n  remove it, or choose another folder",
+           part);
+    }
+    if (end < path.size()) make_folder(part);
+  }
+  files_.push_back(std::make_unique<OutputFile>(path, executable));
+  files_.back()->write(content);
+  files_.back()->close_under_temporary_name();
+}
+
+void OutputFolder::commit() {
+  const std::scoped_lock lock(unfinished().mutex);
+  for (const auto& file : files_) file->rename_into_place();
+  for (; !made_.empty(); made_.pop_back()) keep(made_.back());
+}
+
+void write_file(const std::string& path, const Chunks& content) {
+  OutputFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+void abandon_outputs() {
+  unfinished().mutex.lock();
+  for (auto& paths = unfinished().paths; !paths.empty(); paths.pop_back()) std::remove(paths.back().c_str());
+}
+
+}  // namespace mlpk
