@@ -1,0 +1,119 @@
+// What an operator's import function sees of its node.
+//
+// A function refuses its node with fail("..."), and the importer adds the node's name and operator. It
+// must read every attribute that the node has: one that nothing read refuses the node too.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/error.h"
+#include "formats/onnx/model.h"
+#include "packager/eval/known.h"
+#include "packager/import/onnx/datum.h"
+#include "packager/import/onnx/operators.h"
+#include "packager/ir/builder.h"
+
+namespace mlpk::import {
+
+using ir::Axes;
+using ir::Builder;
+using ir::Dim;
+using ir::Fn;
+using ir::Ints;
+using ir::Reduction;
+using ir::Shape;
+using ir::Value;
+using ir::Values;
+
+class Scope;
+
+class Context {
+ public:
+  Context(Scope& scope, const onnx::Node& node, const Operator& row, int opset, std::vector<Datum> inputs);
+
+  Builder& builder() const;
+  eval::Known& known() const;
+  int opset() const { return opset_; }  // the model's version of this operator's domain
+  std::string_view op_type() const { return node_.op_type; }
+  void note(const std::string& text) const;  // tells the user of a choice made for them
+
+  // ---- Inputs. Half-precision floats arrive as f32 unless the row says otherwise: see Halves.
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  bool has_input(int index) const;
+  Value input(int index) const;            // fails if it is left out or is no tensor of numbers
+  Value input(int index, int rank) const;  // also fails on any other rank
+  Value optional_input(int index) const;   // an absent Value if it is left out
+  Values inputs(int first = 0) const;
+  const Datum& datum(int index) const;  // as the model has it: never widened, and of any kind
+
+  // ---- Inputs that must be known at build time, which the row must list with known_inputs(). These fail
+  // naming the --const that would help. To use an input's value only if it is known, ask known().
+  Tensor constant(int index) const;
+  Ints constant_ints(int index) const;
+  int64_t constant_int(int index) const;    // of a tensor with one element
+  double constant_number(int index) const;  // likewise
+  // These may depend on free dimensions, and on data if its producers bound it.
+  std::vector<Dim> sizes(int index) const;
+  Dim size(int index) const;  // of a tensor with one element
+
+  // ---- Attributes. Those without a fallback fail if the node lacks them.
+  bool has_attr(std::string_view name) const;  // does not count as reading
+  int64_t int_attr(std::string_view name);
+  int64_t int_attr(std::string_view name, int64_t fallback);
+  bool flag_attr(std::string_view name, bool fallback = false) { return int_attr(name, fallback) != 0; }
+  int axis_attr(std::string_view name, int64_t fallback, int rank);  // in [0, rank)
+  float float_attr(std::string_view name);
+  float float_attr(std::string_view name, float fallback);
+  std::string string_attr(std::string_view name);
+  std::string string_attr(std::string_view name, std::string_view fallback);
+  // One of `choices`, of which the first is the default.
+  std::string choice_attr(std::string_view name, std::initializer_list<std::string_view> choices);
+  Ints ints_attr(std::string_view name);
+  Ints ints_attr(std::string_view name, Ints fallback);
+  std::vector<float> floats_attr(std::string_view name);
+  std::vector<float> floats_attr(std::string_view name, std::vector<float> fallback);
+  std::vector<std::string> strings_attr(std::string_view name);
+  std::vector<std::string> strings_attr(std::string_view name, std::vector<std::string> fallback);
+  DType dtype_attr(std::string_view name);
+  DType dtype_attr(std::string_view name, DType fallback);
+  Tensor tensor_attr(std::string_view name);                 // of numbers
+  const onnx::Literal& literal_attr(std::string_view name);  // of numbers or strings
+  const onnx::Graph& graph_attr(std::string_view name);
+  // For an attribute that cannot change the result. Say why at the call.
+  void ignore_attr(std::string_view name);
+
+  // Appends the nodes of a graph attribute to the builder's current region, and gives its outputs.
+  std::vector<Datum> call(const onnx::Graph& graph, const std::vector<Datum>& arguments) const;
+
+  // ---- Outputs. Each that the model uses must be set; setting any other does nothing.
+  int output_count() const { return static_cast<int>(outputs_.size()); }
+  bool wants_output(int index) const;
+  void output(Datum datum) { output(0, std::move(datum)); }
+  void output(int index, Datum datum);        // f32 is narrowed to the type that inputs were widened from
+  void exact_output(int index, Datum datum);  // never narrowed
+
+  // For the importer: checks the attributes, and gives the outputs.
+  std::vector<Datum> finish();
+
+ private:
+  const onnx::Attribute* find_attr(std::string_view name);
+  template <class T>
+  const T& attr(std::string_view name, std::string_view kind);
+  Value known_input(int index) const;
+  [[noreturn]] void fail_unknown(int index) const;
+
+  Scope& scope_;
+  const onnx::Node& node_;
+  const Operator& row_;
+  int opset_;
+  std::vector<Datum> inputs_;
+  std::vector<Datum> outputs_;
+  std::vector<bool> read_;     // by attribute
+  std::optional<DType> half_;  // what inputs are widened from
+};
+
+}  // namespace mlpk::import

@@ -1,0 +1,43 @@
+// What a name in an ONNX graph stands for. The compiled graph has only tensors of numbers: strings,
+// sequences and optionals are resolved during import.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "packager/ir/graph.h"
+
+namespace mlpk::import {
+
+using Labels = std::vector<std::string>;
+
+struct Datum {
+  enum class Kind : uint8_t {
+    Absent,    // an input that is left out
+    Tensor,    // `value`
+    Strings,   // a tensor of strings: the integers in `value` are positions in `labels`
+    Maps,      // a sequence of maps: each row of `value` is one, and `labels` has each column's key
+    Sequence,  // `items`. An optional that holds something is that thing.
+    Nothing,   // an optional that holds nothing
+  };
+
+  Datum() = default;
+  Datum(ir::Value tensor)  // NOLINT(google-explicit-constructor): nearly every datum is a tensor
+      : kind(tensor ? Kind::Tensor : Kind::Absent), value(tensor) {}
+
+  static Datum strings(ir::Value positions, Labels labels);
+  static Datum maps(ir::Value rows, Labels keys);
+  static Datum sequence(ir::Values items);
+  static Datum nothing();
+
+  Kind kind = Kind::Absent;
+  ir::Value value;
+  std::shared_ptr<const Labels> labels;
+  ir::Values items;
+};
+
+// "f32[1,3]", "a sequence of 2 tensors"
+std::string describe(const Datum& datum);
+
+}  // namespace mlpk::import

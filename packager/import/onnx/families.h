@@ -1,0 +1,22 @@
+// The table of each family. families.cpp gives their titles and order.
+#pragma once
+
+#include "packager/import/onnx/operators.h"
+
+namespace mlpk::import {
+
+std::vector<Operator> arithmetic_operators();
+std::vector<Operator> activation_operators();
+std::vector<Operator> cast_operators();
+std::vector<Operator> generator_operators();
+std::vector<Operator> reshaping_operators();
+std::vector<Operator> slicing_operators();
+std::vector<Operator> indexing_operators();
+std::vector<Operator> reduction_operators();
+std::vector<Operator> linear_operators();
+std::vector<Operator> pooling_operators();
+std::vector<Operator> normalization_operators();
+std::vector<Operator> control_flow_operators();
+std::vector<Operator> sequence_operators();
+
+}  // namespace mlpk::import

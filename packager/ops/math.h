@@ -1,0 +1,34 @@
+// Elementwise functions and activations, spelled in primitives. They take f32 or f64 unless they say so.
+#pragma once
+
+#include "packager/ir/builder.h"
+
+namespace mlpk::ops {
+
+ir::Value relu(ir::Builder& b, ir::Value x);                           // any number
+ir::Value leaky_relu(ir::Builder& b, ir::Value x, ir::Operand slope);  // any number
+ir::Value thresholded_relu(ir::Builder& b, ir::Value x, double threshold);
+ir::Value elu(ir::Builder& b, ir::Value x, double alpha);
+ir::Value hard_sigmoid(ir::Builder& b, ir::Value x, double alpha, double beta);
+ir::Value hard_swish(ir::Builder& b, ir::Value x);
+ir::Value softplus(ir::Builder& b, ir::Value x);
+ir::Value softsign(ir::Builder& b, ir::Value x);
+ir::Value swish(ir::Builder& b, ir::Value x, double alpha);  // x * sigmoid(alpha * x)
+ir::Value gelu(ir::Builder& b, ir::Value x);
+ir::Value gelu_tanh(ir::Builder& b, ir::Value x);
+ir::Value log_softmax(ir::Builder& b, ir::Value x, int axis);
+
+ir::Value is_nan(ir::Builder& b, ir::Value x);
+ir::Value sign(ir::Builder& b, ir::Value x);                    // any number; NaN stays
+ir::Value floor_mod(ir::Builder& b, ir::Value x, ir::Value y);  // any number; has the divisor's sign
+
+ir::Value tan(ir::Builder& b, ir::Value x);
+ir::Value asin(ir::Builder& b, ir::Value x);
+ir::Value acos(ir::Builder& b, ir::Value x);
+ir::Value sinh(ir::Builder& b, ir::Value x);
+ir::Value cosh(ir::Builder& b, ir::Value x);
+ir::Value asinh(ir::Builder& b, ir::Value x);
+ir::Value acosh(ir::Builder& b, ir::Value x);
+ir::Value atanh(ir::Builder& b, ir::Value x);
+
+}  // namespace mlpk::ops
