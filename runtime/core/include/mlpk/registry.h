@@ -1,0 +1,106 @@
+/* Finding functions in a package's registry and making their arguments: freestanding C99.
+   SPDX-License-Identifier: 0BSD */
+#ifndef MLPK_REGISTRY_H
+#define MLPK_REGISTRY_H
+
+#include "mlpk/abi.h"
+#include "mlpk/suggest.h"
+
+static inline int mlpk_names_equal(const char* a, const char* b) {
+  while (*a && *a == *b) {
+    ++a;
+    ++b;
+  }
+  return *a == *b;
+}
+
+/* The function with exactly this name, or null. */
+static inline const mlpk_function* mlpk_find_function(const mlpk_module* module, const char* name) {
+  for (uint32_t i = 0; i < module->function_count; ++i) {
+    if (mlpk_names_equal(module->functions[i]->name, name)) return module->functions[i];
+  }
+  return NULL;
+}
+
+/* The position of the input or output with exactly this name, or -1. */
+static inline int mlpk_find_port(const mlpk_port* ports, uint32_t count, const char* name) {
+  for (uint32_t i = 0; i < count; ++i) {
+    if (mlpk_names_equal(ports[i].name, name)) return (int)i;
+  }
+  return -1;
+}
+
+static inline const char* mlpk_internal_function_name(const void* module, size_t index) {
+  return ((const mlpk_module*)module)->functions[index]->name;
+}
+
+static inline const char* mlpk_internal_port_name(const void* ports, size_t index) {
+  return ((const mlpk_port*)ports)[index].name;
+}
+
+/* mlpk_suggest over a module's functions. */
+static inline size_t mlpk_suggest_functions(const mlpk_module* module, const char* wanted, size_t* best,
+                                            size_t capacity) {
+  return mlpk_suggest(wanted, mlpk_internal_function_name, module, module->function_count, best, capacity);
+}
+
+/* mlpk_suggest over a function's inputs or outputs. */
+static inline size_t mlpk_suggest_ports(const mlpk_port* ports, uint32_t count, const char* wanted,
+                                        size_t* best, size_t capacity) {
+  return mlpk_suggest(wanted, mlpk_internal_port_name, ports, count, best, capacity);
+}
+
+/* The workspace that an instance with this many threads needs. */
+static inline size_t mlpk_workspace_bytes(const mlpk_module* module, uint32_t threads) {
+  return module->workspace_bytes + (threads > 1 ? threads - 1 : 0) * module->scratch_bytes;
+}
+
+/* A dense tensor over the caller's data and extents. */
+static inline mlpk_tensor mlpk_make_tensor(const void* data, mlpk_dtype dtype, int32_t ndim, int64_t* shape) {
+  /* DLPack has no constant tensor. Inputs are never written. */
+  mlpk_tensor tensor = {(void*)(uintptr_t)data, MLPK_DEVICE_CPU, 0, ndim, dtype, shape, NULL, 0};
+  return tensor;
+}
+
+/* The size of a dense tensor's elements together. */
+static inline size_t mlpk_tensor_bytes(const mlpk_tensor* tensor) {
+  size_t bytes = (tensor->dtype.bits + 7u) / 8u;
+  for (int32_t axis = 0; axis < tensor->ndim; ++axis) bytes *= (size_t)tensor->shape[axis];
+  return bytes;
+}
+
+/* Frees a result if it owns its bytes, and empties it, so that releasing it again does nothing. */
+static inline void mlpk_bytes_release(mlpk_bytes* bytes) {
+  const mlpk_bytes empty = {NULL, 0, NULL, NULL};
+  const mlpk_bytes old = *bytes;
+  *bytes = empty;
+  if (old.free) (old.free)(old.argument);
+}
+
+/* A few words for a status. */
+static inline const char* mlpk_status_text(int status) {
+  switch (status) {
+    case MLPK_OK: return "success";
+    case MLPK_ERROR_ARGUMENT: return "an argument is null or not valid";
+    case MLPK_ERROR_WORKSPACE: return "the workspace is too small";
+    case MLPK_ERROR_ALIGNMENT: return "a buffer is misaligned";
+    case MLPK_ERROR_CPU: return "this CPU lacks instructions that the code needs";
+    case MLPK_ERROR_INSTANCE: return "the instance has not been set up";
+    case MLPK_ERROR_COUNT: return "the number of inputs or outputs is wrong";
+    case MLPK_ERROR_DTYPE: return "a tensor has the wrong element type";
+    case MLPK_ERROR_SHAPE: return "sizes are wrong or inconsistent";
+    case MLPK_ERROR_LAYOUT: return "a tensor is not dense and row-major in the CPU's memory";
+    case MLPK_ERROR_RANGE: return "a free dimension is out of range";
+    case MLPK_ERROR_INDEX: return "an index is out of range";
+    case MLPK_ERROR_BOUND: return "a size that depends on the data passed its bound";
+    case MLPK_ERROR_STATE: return "the state has reached its bound";
+    case MLPK_ERROR_NAME: return "nothing has that name";
+    case MLPK_ERROR_IO: return "a system call failed";
+    case MLPK_ERROR_PACKAGE: return "the package is not valid";
+    case MLPK_ERROR_MEMORY: return "out of memory";
+    case MLPK_ERROR_INTERNAL: return "internal error";
+    default: return "unknown status";
+  }
+}
+
+#endif
