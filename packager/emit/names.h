@@ -8,11 +8,14 @@
 
 namespace mlpk::emit {
 
-// Letters, digits and single underscores, starting with a letter, and neither a keyword of C or C++ nor a
-// name that their compilers and standard headers define. A name that is all that already stays as it is.
+// Letters, digits and underscores only, for use after a prefix. Any other character becomes an underscore.
+std::string c_word(std::string_view name);
+
+// A c_word() that starts with a letter, and is neither a keyword of C or C++ nor a name that their compilers,
+// standard headers or the ABI's headers claim. A name that is all that already stays as it is.
 std::string c_identifier(std::string_view name);
 
-// Hands out identifiers that differ from one another, by adding _2, _3, ...
+// Hands out identifiers that differ from one another even in upper case, by adding _2, _3, ...
 class NameScope {
  public:
   std::string add(std::string_view name);
@@ -20,6 +23,8 @@ class NameScope {
  private:
   std::set<std::string> taken_;
 };
+
+std::string upper_case(std::string_view text);
 
 // Printable ASCII on one line that cannot end or open a comment, join lines or form a trigraph.
 std::string c_comment_text(std::string_view text);
