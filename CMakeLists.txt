@@ -5,6 +5,7 @@ option(MLPK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Toolchain.cmake)
 include(cmake/Library.cmake)
 
 add_subdirectory(formats)

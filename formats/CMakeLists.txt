@@ -1,2 +1,3 @@
-mlpk_library(formats . USES mlpk::libarchive OpenSSL::Crypto ZLIB::ZLIB)
+mlpk_library(formats . USES mlpk::libarchive OpenSSL::Crypto)
 target_link_libraries(mlpk_formats PUBLIC mlpk_core)
+mlpk_library(tensors tensors USES mlpk_formats ZLIB::ZLIB)

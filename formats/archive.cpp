@@ -7,6 +7,7 @@
 #include <set>
 
 #include "formats/error.h"
+#include "formats/suggest.h"
 
 namespace mlpk {
 namespace {
@@ -100,17 +101,17 @@ std::vector<Member> read_archive(const Bytes& bytes, std::string_view origin) {
 
     const char* name = archive_entry_pathname(entry);
     const std::string path = name != nullptr ? name : "";
-    if (!stays_inside(path)) fail("{} has a member \"{}\" that is outside its folder", origin, path);
+    if (!stays_inside(path)) fail("{} has a member {} that is outside its folder", origin, quote(path));
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr ||
         archive_entry_sparse_count(entry) != 0) {
-      fail("{} has a member \"{}\" that is not a plain file", origin, path);
+      fail("{} has a member {} that is not a plain file", origin, quote(path));
     }
-    if (!seen.insert(path).second) fail("{} has a duplicate member \"{}\"", origin, path);
+    if (!seen.insert(path).second) fail("{} has a duplicate member {}", origin, quote(path));
 
     const auto offset = static_cast<size_t>(archive_filter_bytes(reader.get(), 0));
     const auto size = static_cast<size_t>(archive_entry_size(entry));
     if (offset > bytes.size() || size > bytes.size() - offset) {
-      fail("{} is truncated: it ends within \"{}\"\n  copy or download it again", origin, path);
+      fail("{} is truncated: it ends within {}\n  copy or download it again", origin, quote(path));
     }
     members.push_back({path, offset, bytes.slice(offset, size)});
   }

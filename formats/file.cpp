@@ -17,17 +17,6 @@
 namespace mlpk {
 namespace {
 
-Bytes read_to_end(int descriptor, const std::string& path) {
-  std::string text;
-  std::array<char, 65536> buffer{};
-  while (true) {
-    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
-    if (count == 0) return Bytes(std::move(text));
-    if (count > 0) text.append(buffer.data(), count);
-    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path, std::strerror(errno));
-  }
-}
-
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 size_t extension_start(std::string_view name) {
@@ -71,6 +60,25 @@ Bytes join(const Chunks& chunks) {
   return Bytes(std::move(text));
 }
 
+Bytes read_all(int descriptor, const std::string& what) {
+  std::string text;
+  std::array<char, 65536> buffer{};
+  while (true) {
+    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+    if (count == 0) return Bytes(std::move(text));
+    if (count > 0) text.append(buffer.data(), count);
+    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", what, std::strerror(errno));
+  }
+}
+
+void write_all(int descriptor, std::span<const std::byte> bytes, const std::string& what) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail("cannot write {}: {}", what, std::strerror(errno));
+    if (count > 0) bytes = bytes.subspan(count);
+  }
+}
+
 Bytes map_file(const std::string& path) {
   int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail("cannot open {}: {}", path, std::strerror(errno));
@@ -79,7 +87,7 @@ Bytes map_file(const std::string& path) {
   struct stat status{};
   if (fstat(descriptor, &status) != 0) fail("cannot read {}: {}", path, std::strerror(errno));
   if (S_ISDIR(status.st_mode)) fail("{} is a folder, but a file is expected", path);
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(descriptor, path);
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_all(descriptor, path);
 
   const auto size = static_cast<size_t>(status.st_size);
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);

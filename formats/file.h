@@ -45,6 +45,10 @@ Bytes join(const Chunks& chunks);
 // Maps a regular file, and reads anything else (a pipe) to its end. Fails with the path and the cause.
 Bytes map_file(const std::string& path);
 
+// For a descriptor that is already open. `what` names it in a message.
+Bytes read_all(int descriptor, const std::string& what);
+void write_all(int descriptor, std::span<const std::byte> bytes, const std::string& what);
+
 // "models/a.b.onnx" has the stem "a.b" and the extension ".onnx", which is given in lower case.
 std::string path_stem(std::string_view path);
 std::string path_extension(std::string_view path);

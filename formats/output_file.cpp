@@ -99,13 +99,7 @@ OutputFile::~OutputFile() {
   if (!temporary_.empty()) discard(temporary_);
 }
 
-void OutputFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail_to_write(path_);
-    if (count > 0) bytes = bytes.subspan(count);
-  }
-}
+void OutputFile::write(std::span<const std::byte> bytes) { write_all(descriptor_, bytes, path_); }
 
 void OutputFile::write(const Chunks& chunks) {
   for (const Bytes& chunk : chunks) write(chunk.span());

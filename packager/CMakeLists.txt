@@ -1,3 +1,10 @@
 # Each library uses only those above it.
 mlpk_library(support support USES mlpk_formats)
 mlpk_library(target target USES mlpk_formats)
+
+mlpk_library(toolchain toolchain USES mlpk_formats)
+target_link_libraries(mlpk_toolchain PRIVATE mlpk::llvm)
+mlpk_embed(mlpk_toolchain clang_header ${MLPK_CLANG_HEADERS})
+list(TRANSFORM MLPK_CLANG_HEADERS REPLACE ".*/" "" OUTPUT_VARIABLE header_names)
+list(JOIN header_names ":" header_names)
+target_compile_definitions(mlpk_toolchain PRIVATE MLPK_CLANG_HEADERS="${header_names}")

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "formats/error.h"
+#include "formats/suggest.h"
 
 namespace mlpk::target {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 constexpr auto kUnsupported =
     std::to_array<std::string_view>({"riscv64", "wasm32", "cortex-m0", "cortex-m4", "cortex-m7", "cortex-m55",
                                      "riscv32", "windows-x64", "macos-arm64", "c"});
+
+// What other tools call our targets.
+constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"amd64", "x86-64"}, {"x64", "x86-64"}, {"arm64", "aarch64"}, {"host", "native"}});
 
 Variant x86_variant(std::string name, std::vector<std::string> features, int lanes, int registers) {
   Variant variant{
@@ -76,15 +81,21 @@ std::span<const Target> all_targets() {
 }
 
 const Target& find_target(std::string_view name) {
-  std::string names;
+  std::vector<std::string> names;
+  std::string list;
   for (const Target& target : all_targets()) {
     if (target.name == name) return target;
-    names += (names.empty() ? "" : ", ") + target.name;
+    names.push_back(target.name);
+    list += (list.empty() ? "" : ", ") + target.name;
   }
   if (std::ranges::count(kUnsupported, name) > 0) {
-    fail("the target \"{}\" is not supported yet\n  targets: {}", name, names);
+    fail("the target {} is not supported yet\n  targets: {}", quote(name), list);
   }
-  fail("there is no target \"{}\"\n  targets: {}", name, names);
+  for (const auto& [other, ours] : kOtherNames) {
+    if (other == name)
+      fail("there is no target {}\n  did you mean {}?\n  targets: {}", quote(name), quote(ours), list);
+  }
+  fail("there is no target {}{}", quote(name), suggest_and_list(name, names, "targets"));
 }
 
 const Target& default_target() { return find_target(host().name); }

@@ -1,0 +1,20 @@
+// What the files of this folder share for reading objects with LLVM. Not for use outside it.
+#pragma once
+
+#include <llvm/Object/ELFObjectFile.h>
+
+#include "formats/error.h"
+#include "formats/file.h"
+
+namespace mlpk::toolchain {
+
+template <class T>
+T value_of(llvm::Expected<T> expected, const std::string& origin) {
+  if (!expected) fail("{} is damaged: {}", origin, llvm::toString(expected.takeError()));
+  return std::move(*expected);
+}
+
+// The result points into `object`.
+std::unique_ptr<llvm::object::ELFObjectFileBase> open_elf(const Bytes& object, const std::string& origin);
+
+}  // namespace mlpk::toolchain
