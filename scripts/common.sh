@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# The steps that the scripts beside this file share. Sourcing it changes to the repository's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+jobs=${MLPK_JOBS:-$(nproc)}
+
+step() { printf '\n== %s\n' "$*" >&2; }
+
+is_debian_12() { (. /etc/os-release && [[ $ID == debian && ${VERSION_ID:-} == 12 ]]) 2>/dev/null; }
+
+is_installed() { dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null; }
+
+# install_packages LIST... installs what is missing of scripts/packages/LIST.txt, or says what to install.
+install_packages() {
+  local list package command missing=() as_root=()
+  for list in "$@"; do
+    while read -r package command; do
+      [[ -z $package || $package == '#'* ]] && continue
+      [[ -n $command ]] && command -v "$command" >/dev/null && continue
+      is_installed "$package" || missing+=("$package")
+    done <"scripts/packages/$list.txt"
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ! is_debian_12; then
+    echo "This is not Debian 12, so nothing is installed. If the next steps fail, install your system's" >&2
+    echo "equivalents of these packages: ${missing[*]}" >&2
+    return 0
+  fi
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || sudo -v; }; then
+      echo "error: packages are missing, and this user cannot install them. As root, run:" >&2
+      echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  step "installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq >&2 || echo "warning: not every package list could be updated" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# Makes .venv hold the pinned Python packages.
+install_python_packages() {
+  cmp -s tests/requirements.txt .venv/requirements.txt && return 0
+  step "installing Python packages into .venv"
+  local python=python3
+  is_debian_12 && python=/usr/bin/python3
+  [[ -x .venv/bin/pip ]] || "$python" -m venv .venv
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+  cp tests/requirements.txt .venv/requirements.txt
+}
+
+# configure FOLDER [CMAKE_OPTION...] sets up a build folder, unless that has been done.
+configure() {
+  local folder=$1 options=("${@:2}")
+  [[ -f $folder/build.ninja || -f $folder/Makefile ]] && return 0
+  if [[ -z ${CC:-}${CXX:-} ]] && command -v clang++-19 >/dev/null; then
+    options+=(-DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19)
+    if command -v ld.lld-19 >/dev/null; then
+      options+=(-DCMAKE_{EXE,SHARED}_LINKER_FLAGS=-fuse-ld=lld)
+    fi
+  fi
+  if command -v ccache >/dev/null; then
+    options+=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+  fi
+  cmake -G Ninja -B "$folder" --log-level=WARNING "${options[@]}" >&2
+}
+
+# build FOLDER TARGET...
+build() {
+  step "building ${*:2} in $1/"
+  # With relative paths, checkouts in different places share the compiler's cache.
+  CCACHE_BASEDIR=${CCACHE_BASEDIR:-$PWD} cmake --build "$1" -j "$jobs" --target "${@:2}" >&2
+}

@@ -1,0 +1,172 @@
+"""Runs clang-format and clang-tidy on C and C++, ruff on Python, and mypy on the Python that ships.
+
+A clean clang-tidy result is remembered outside the checkout, under a digest of everything that it depends
+on: the tool, its configuration, the compiler's flags and every file that the source includes.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlpack-aot" / "clang-tidy"
+EXAMPLE_PACKAGE = BUILD / "lint"
+SOURCES = (".c", ".cpp")
+HEADERS = (".h", ".hpp")
+INCLUDE_FOLDERS = (
+    ROOT,
+    ROOT / "runtime/core/include",
+    ROOT / "runtime/core/extras",
+    ROOT / "runtime/loader/include",
+    ROOT / "packager/prelude",
+    EXAMPLE_PACKAGE / "include",
+)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A file with the command that compiles it."""
+
+    path: Path
+    arguments: tuple[str, ...]
+
+
+def succeeds(*command: str | Path) -> bool:
+    return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, text=True, stdout=subprocess.PIPE).stdout
+
+
+def project_files(paths: Sequence[Path]) -> list[Path]:
+    names = output_of("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths)
+    return sorted({ROOT / name for name in names.split("\0") if (ROOT / name).is_file()})
+
+
+def built_units() -> dict[Path, Unit]:
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    return {Path(e["file"]): Unit(Path(e["file"]), tuple(shlex.split(e["command"]))) for e in entries}
+
+
+def unbuilt_unit(path: Path) -> Unit:
+    """A file that only packages or tests compile. It may include the header of the example's package."""
+    is_cpp = path.suffix in (".cpp", ".hpp") or "\nnamespace " in path.read_text()
+    language = ("clang++-19", "-xc++", "-std=c++20") if is_cpp else ("clang-19", "-xc", "-std=gnu99")
+    return Unit(path, (*language, *(f"-I{folder}" for folder in INCLUDE_FOLDERS), "-c", str(path)))
+
+
+def unpack_example() -> None:
+    mlpack = BUILD / "bin/mlpack"
+    package = BUILD / "digits.mlpk"
+    output_of(mlpack, "build", "examples/digits/digits.onnx", "--no-vectors", "-o", package)
+    output_of(mlpack, "extract", package, "-C", EXAMPLE_PACKAGE)
+
+
+def write_database(units: Sequence[Unit], folder: Path) -> Path:
+    entries = [{"directory": str(BUILD), "file": str(u.path), "arguments": u.arguments} for u in units]
+    database = folder / "compile_commands.json"
+    database.write_text(json.dumps(entries))
+    return database
+
+
+def scan_includes(units: Sequence[Unit], folder: Path) -> dict[Path, list[Path]]:
+    """Every file that each unit reads. A unit that does not preprocess is left out, and fails later."""
+    database = write_database(units, folder)
+    command = ["clang-scan-deps-19", "-format=experimental-full", f"-compilation-database={database}"]
+    scan = subprocess.run(command, check=False, text=True, capture_output=True)
+    if not scan.stdout and len(units) > 1:
+        half = len(units) // 2
+        return scan_includes(units[:half], folder) | scan_includes(units[half:], folder)
+    return {
+        Path(step["input-file"]): sorted({Path(os.path.normpath(name)) for name in step["file-deps"]})
+        for unit in json.loads(scan.stdout or "{}").get("translation-units", [])
+        for step in unit["commands"]
+    }
+
+
+@functools.cache
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def cache_entry(unit: Unit, includes: Sequence[Path], version: str) -> Path:
+    configurations = [f / ".clang-tidy" for f in unit.path.parents if (f / ".clang-tidy").is_file()]
+    parts = [version, *unit.arguments, *(f"{p} {file_digest(p)}" for p in [*configurations, *includes])]
+    return CACHE / hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
+
+
+def tidy_unit(unit: Unit, entry: Path | None, folder: Path) -> bool:
+    command = ["clang-tidy-19", "--quiet", "-p", str(folder), str(unit.path)]
+    result = subprocess.run(command, check=False, text=True, capture_output=True)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+    elif entry:
+        entry.touch()
+    return result.returncode == 0
+
+
+def tidy(files: Sequence[Path], jobs: int, everything: bool) -> bool:
+    built = built_units()
+    units = [built.get(path) or unbuilt_unit(path) for path in files if path.suffix in SOURCES]
+    if everything or any("digits.h" in u.path.read_text() for u in units if u.path not in built):
+        unpack_example()
+    CACHE.mkdir(parents=True, exist_ok=True)
+    version = output_of("clang-tidy-19", "--version").splitlines()[0]
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        includes = scan_includes(units, folder)
+        # A header is checked with the sources that include it, and by itself only if none does.
+        covered = {path for paths in includes.values() for path in paths}
+        lone = [unbuilt_unit(path) for path in files if path.suffix in HEADERS and path not in covered]
+        includes |= scan_includes(lone, folder)
+        units += lone
+
+        write_database(units, folder)
+        entries = {u: cache_entry(u, includes[u.path], version) for u in units if u.path in includes}
+        stale = [unit for unit in units if unit not in entries or not entries[unit].exists()]
+        print(f"clang-tidy: {len(stale)} files to check, {len(units) - len(stale)} unchanged", flush=True)
+        with ThreadPoolExecutor(jobs) as pool:
+            results = list(pool.map(lambda unit: tidy_unit(unit, entries.get(unit), folder), stale))
+    return all(results)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path, help="files or folders; the default is all")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+
+    files = project_files(arguments.paths)
+    native = [path for path in files if path.suffix in SOURCES + HEADERS]
+    python = [path for path in files if path.suffix == ".py"]
+    shipped = [path for path in python if not path.is_relative_to(ROOT / "tests")]
+
+    passed: dict[str, bool] = {}
+    if python:
+        passed["ruff format"] = succeeds(sys.executable, "-m", "ruff", "format", "--check", *python)
+        passed["ruff"] = succeeds(sys.executable, "-m", "ruff", "check", *python)
+    if shipped:
+        passed["mypy"] = succeeds(sys.executable, "-m", "mypy", *shipped)
+    if native:
+        passed["clang-format"] = succeeds("clang-format-19", "--dry-run", "--Werror", *native)
+        passed["clang-tidy"] = tidy(native, arguments.jobs, everything=not arguments.paths)
+    for tool, ok in passed.items():
+        print(f"{tool}: {'passed' if ok else 'FAILED'}")
+    return 0 if all(passed.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
