@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "formats/tensor.h"
+#include "packager/eval/interval.h"
+#include "packager/eval/symbolic.h"
 #include "packager/ir/graph.h"
 
 namespace mlpk::eval {
@@ -14,7 +16,7 @@ namespace mlpk::eval {
 class Known {
  public:
   // The value, if it depends on no input and no symbol. That includes a part of a shape that is constant
-  // while other parts are not.
+  // while other parts are not. A node that would fail when run has no value.
   std::optional<Tensor> constant(ir::Value value);
 
   // The elements, in row-major order, of a small integer or bool tensor that depends only on constants and
@@ -30,8 +32,21 @@ class Known {
   std::optional<Range> range(ir::Value value);
 
  private:
-  std::map<ir::Value, std::optional<Tensor>> constants_;
-  std::map<ir::Value, std::optional<std::vector<ir::Dim>>> sizes_;
+  struct Facts {
+    bool is_constant = false;
+    std::optional<Tensor> tensor;      // of a constant, once it has been asked for
+    std::optional<Symbolic> symbolic;  // of anything else
+  };
+
+  Facts& facts(ir::Value value);
+  void analyse(const ir::Node& node);
+  void fold(const ir::Node& node);
+  std::optional<Symbolic> symbolic(ir::Value value);
+  std::optional<Interval> direct_interval(ir::Value value);
+  Interval interval(ir::Value value);
+
+  std::map<ir::Value, Facts> facts_;
+  std::map<ir::Value, Interval> intervals_;
 };
 
 }  // namespace mlpk::eval

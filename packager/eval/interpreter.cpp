@@ -1,0 +1,209 @@
+#include "packager/eval/interpreter.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "formats/error.h"
+#include "packager/eval/elements.h"
+#include "packager/eval/primitives.h"
+
+namespace mlpk::eval {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+using eval::compute;
+
+Tensor compute(const ir::Constant& op, const Call& /*call*/) { return op.value; }
+
+Tensor compute(const ir::Sizes& op, const Call& call) {
+  return tensor_of(DType::I64, call.shape, call.evaluate(op.values));
+}
+
+Tensor compute(const ir::Iota& /*op*/, const Call& call) {
+  Tensor result = call.zeros();
+  std::iota(result.mutable_data<int64_t>(), result.mutable_data<int64_t>() + result.size(), int64_t{0});
+  return result;
+}
+
+Tensor compute(const ir::Bitcast& /*op*/, const Call& call) { return bitcast(call.inputs[0], call.dtype); }
+Tensor compute(const ir::Reshape& /*op*/, const Call& call) { return call.inputs[0].reshaped(call.shape); }
+Tensor compute(const ir::Broadcast& /*op*/, const Call& call) {
+  return broadcast(call.inputs[0], call.shape);
+}
+
+Tensor int_scalar(int64_t value) { return Tensor::from_bytes(DType::I64, {}, &value); }
+
+int64_t within_range(const ir::Symbol& symbol, int64_t value) {
+  if (value < symbol.min || value > symbol.max) {
+    fail("the size {} is {}, outside its range of {} to {}", symbol.name, value, symbol.min, symbol.max);
+  }
+  return value;
+}
+
+// A node to run, and the values that nothing needs after it.
+struct Step {
+  const ir::Node* node = nullptr;
+  ir::Values last_uses;
+};
+
+// Leaves out what is unused, as generated code does: such a node cannot fail the call.
+std::vector<Step> schedule(const ir::Region& region) {
+  std::map<const ir::Node*, bool> is_used;  // of this region's own nodes
+  for (const ir::Node* node : region.nodes) is_used[node] = false;
+  std::map<ir::Value, bool> is_live;
+  const auto is_last_use = [&](ir::Value value) {
+    const auto own = is_used.find(value.node);
+    if (own == is_used.end()) return false;
+    own->second = true;
+    return !std::exchange(is_live[value], true);
+  };
+  for (const ir::Value result : region.results) is_last_use(result);
+
+  std::vector<Step> steps;
+  for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
+    if (!is_used[*node] && !ir::has_effect(**node)) continue;
+    steps.push_back({*node});
+    for (const ir::Value value : ir::dependencies(**node)) {
+      if (is_last_use(value)) steps.back().last_uses.push_back(value);
+    }
+  }
+  std::reverse(steps.begin(), steps.end());
+  return steps;
+}
+
+class Machine {
+ public:
+  Machine(const ir::Graph& graph, Extents symbols)
+      : values_(graph.storage.size()), symbols_(std::move(symbols)) {}
+
+  Tensors run(const ir::Region& region, std::span<const Tensor> arguments) {
+    for (size_t i = 0; i < arguments.size(); ++i) slot(region.parameters[i]) = arguments[i];
+    const auto [steps, is_new] = schedules_.try_emplace(&region);
+    if (is_new) steps->second = schedule(region);
+    for (const Step& step : steps->second) {
+      values_[step.node->id] = run_node(*step.node);
+      for (const ir::Value value : step.last_uses) slot(value) = {};
+    }
+    return tensors(region.results);
+  }
+
+ private:
+  Tensor& slot(ir::Value value) {
+    Tensors& results = values_[value.node->id];
+    results.resize(value.node->types.size());
+    return results[value.index];
+  }
+
+  Tensors tensors(const ir::Values& values) {
+    Tensors result;
+    for (const ir::Value value : values) result.push_back(slot(value));
+    return result;
+  }
+
+  Tensors run_node(const ir::Node& node) {
+    const Tensors inputs = tensors(node.inputs);
+    if (node.as<ir::If>() != nullptr) return run(node.regions[inputs[0].as_int(0) != 0 ? 0 : 1], {});
+    if (node.as<ir::Loop>() != nullptr) return run_loop(node, inputs);
+    try {
+      if (const auto* require = node.as<ir::Require>()) {
+        const int64_t value = require->value.evaluate(symbols_);
+        if (value < 0)
+          fail("the sizes do not fit: {} is {}, and must not be negative", to_string(require->value), value);
+      } else if (const auto* bind = node.as<ir::Bind>()) {
+        symbols_[bind->symbol.id] = within_range(bind->symbol, inputs[0].as_int(0));
+      } else {
+        return evaluate(node, inputs, symbols_);
+      }
+      return {};
+    } catch (const Error& error) {
+      if (node.origin.empty()) throw;
+      fail("{}: {}", node.origin, error.what());
+    }
+  }
+
+  Tensors run_loop(const ir::Node& node, const Tensors& inputs) {
+    // The node's results and the region's parameters and results all have their carried values from 1 on.
+    Tensors state(inputs.begin() + 1, inputs.end());
+    Tensors stacked;
+    for (size_t i = state.size(); i < node.types.size(); ++i) {
+      stacked.push_back(Tensor::zeros(node.types[i].dtype, Call{{}, symbols_}.evaluate(node.types[i].shape)));
+    }
+    const int64_t capacity = node.as<ir::Loop>()->capacity.evaluate(symbols_);
+    int64_t trip = 0;
+    for (; trip < inputs[0].as_int(0) && state[0].as_int(0) != 0; ++trip) {
+      if (!stacked.empty() && trip >= capacity) fail("a loop went past its bound of {} trips", capacity);
+      state[0] = int_scalar(trip);
+      const Tensors results = run(node.regions[0], state);
+      std::copy_n(results.begin(), state.size(), state.begin());
+      for (size_t i = 0; i < stacked.size(); ++i) {
+        const std::span<const std::byte> row = results[state.size() + i].bytes();
+        std::copy(row.begin(), row.end(), stacked[i].mutable_data<std::byte>() + trip * row.size());
+      }
+    }
+    state[0] = int_scalar(trip);
+    state.insert(state.end(), stacked.begin(), stacked.end());
+    return state;
+  }
+
+  std::vector<Tensors> values_;  // by node id
+  Extents symbols_;
+  std::map<const ir::Region*, std::vector<Step>> schedules_;
+};
+
+// The value of each symbol that an input's shape shows. The others start at their lower bounds.
+Extents symbols_of(const ir::Signature& signature, std::span<const Tensor> inputs) {
+  if (inputs.size() != signature.inputs.size()) {
+    fail("expected {} inputs, found {}", signature.inputs.size(), inputs.size());
+  }
+  Extents symbols;
+  for (const ir::Symbol& symbol : signature.symbols) symbols.push_back(symbol.min);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ir::Type& type = signature.inputs[i].type;
+    for (int axis = 0; axis < std::min(type.rank(), inputs[i].rank()); ++axis) {
+      if (const auto symbol = type.shape[axis].as_symbol()) {
+        symbols[symbol->id] = within_range(*symbol, inputs[i].shape()[axis]);
+      }
+    }
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ir::Port& port = signature.inputs[i];
+    const Extents shape = Call{{}, symbols}.evaluate(port.type.shape);
+    if (inputs[i].dtype() != port.type.dtype || inputs[i].shape() != shape) {
+      fail("input \"{}\": expected {}, found {}", port.name, describe(port.type.dtype, shape),
+           describe(inputs[i]));
+    }
+  }
+  return symbols;
+}
+
+}  // namespace
+
+Extents Call::evaluate(std::span<const ir::Dim> dims) const {
+  Extents values;
+  for (const ir::Dim& dim : dims) values.push_back(dim.evaluate(symbols));
+  return values;
+}
+
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs) {
+  return Machine(graph, symbols_of(graph.signature, inputs)).run(graph.body, inputs);
+}
+
+std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,
+                             std::span<const int64_t> symbols) {
+  MLPK_ASSERT(!node.types.empty() && inputs.size() == node.inputs.size());
+  Call call{inputs, symbols, node.types[0].dtype};
+  call.shape = call.evaluate(node.types[0].shape);
+  const auto dispatch = [&](const auto& op) -> Tensors {
+    if constexpr (requires { compute(op, call); }) {
+      return {compute(op, call)};
+    } else {
+      bug("{} cannot be evaluated by itself", ir::name(node.op));
+    }
+  };
+  return std::visit(dispatch, node.op);
+}
+
+}  // namespace mlpk::eval

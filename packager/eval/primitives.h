@@ -1,0 +1,54 @@
+// The interpreter's function for each primitive that has results and no regions.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "formats/tensor.h"
+#include "packager/ir/op.h"
+
+namespace mlpk::eval {
+
+// One run of a node: its operands, the symbols' values, and the type of its first result.
+struct Call {
+  std::span<const Tensor> inputs;
+  std::span<const int64_t> symbols;
+  DType dtype = DType::F32;
+  Extents shape;
+
+  Extents evaluate(std::span<const ir::Dim> dims) const;
+  Tensor zeros() const { return Tensor::zeros(dtype, shape); }
+};
+
+// elementwise.cpp
+Tensor compute(const ir::Elementwise& op, const Call& call);
+Tensor compute(const ir::Cast& op, const Call& call);
+
+// movement.cpp
+Tensor broadcast(const Tensor& x, const Extents& shape);
+Tensor compute(const ir::Transpose& op, const Call& call);
+Tensor compute(const ir::Slice& op, const Call& call);
+Tensor compute(const ir::Pad& op, const Call& call);
+Tensor compute(const ir::Concat& op, const Call& call);
+Tensor compute(const ir::Gather& op, const Call& call);
+Tensor compute(const ir::Scatter& op, const Call& call);
+
+// reduction.cpp
+Tensor compute(const ir::Reduce& op, const Call& call);
+Tensor compute(const ir::Scan& op, const Call& call);
+Tensor compute(const ir::Pool& op, const Call& call);
+Tensor compute(const ir::Softmax& op, const Call& call);
+Tensor compute(const ir::Normalize& op, const Call& call);
+
+// contraction.cpp
+Tensor compute(const ir::MatMul& op, const Call& call);
+Tensor compute(const ir::Conv& op, const Call& call);
+
+// selection.cpp
+Tensor compute(const ir::ArgReduce& op, const Call& call);
+Tensor compute(const ir::Sort& op, const Call& call);
+std::vector<Tensor> compute(const ir::Compact& op, const Call& call);
+Tensor compute(const ir::Suppress& op, const Call& call);
+Tensor compute(const ir::TreeEnsemble& op, const Call& call);
+
+}  // namespace mlpk::eval
