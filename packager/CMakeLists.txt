@@ -2,6 +2,10 @@
 mlpk_library(support support USES mlpk_formats)
 mlpk_library(target target USES mlpk_formats)
 
+mlpk_library(eval eval USES mlpk_ir)
+set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementwise.cpp eval/movement.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2)
+
 mlpk_library(toolchain toolchain USES mlpk_formats)
 target_link_libraries(mlpk_toolchain PRIVATE mlpk::llvm)
 mlpk_embed(mlpk_toolchain clang_header ${MLPK_CLANG_HEADERS})
