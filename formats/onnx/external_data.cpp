@@ -1,0 +1,61 @@
+#include "formats/onnx/external_data.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+
+namespace mlpk::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool contains(const fs::path& folder, const fs::path& file) {
+  return !folder.empty() &&
+         std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+}
+
+// Download caches make the model and its data links into one store, so the folder that the model really
+// lies in counts as its folder too.
+void check_confined(const fs::path& model, const fs::path& data, const std::string& location) {
+  std::error_code error;
+  const fs::path real = fs::canonical(data, error);
+  if (error) {
+    fail("its external data {} cannot be opened: {}\n  keep that file beside the model", data.string(),
+         error.message());
+  }
+  const fs::path folder = fs::canonical(fs::absolute(model, error).parent_path(), error);
+  if (!contains(folder, real) && !contains(fs::canonical(model, error).parent_path(), real)) {
+    fail("its external data {} is a link that leaves the model's folder\n  copy the file there",
+         quote(location));
+  }
+  if (!fs::is_regular_file(real, error)) fail("its external data {} is not a regular file", quote(location));
+}
+
+}  // namespace
+
+Bytes ExternalData::read(const std::string& location, uint64_t offset, uint64_t length) {
+  const std::string relative = fs::path(location).lexically_normal().string();
+  if (!stays_inside(relative)) fail("its external data {} is not within the model's folder", quote(location));
+
+  const std::string path = (fs::path(model_path_).parent_path() / relative).string();
+  if (!files_.contains(path)) {
+    check_confined(model_path_, path, location);
+    files_.emplace(path, map_file(path));
+  }
+  const Bytes& file = files_.at(path);
+  if (offset > file.size() || length > file.size() - offset) {
+    fail("it needs {} bytes at offset {} of {}, which has only {}", length, offset, path, file.size());
+  }
+  return file.slice(offset, length);
+}
+
+std::vector<std::string> ExternalData::paths() const {
+  std::vector<std::string> paths;
+  paths.reserve(files_.size());
+  for (const auto& [path, bytes] : files_) paths.push_back(path);
+  return paths;
+}
+
+}  // namespace mlpk::onnx
