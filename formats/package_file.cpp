@@ -1,0 +1,111 @@
+#include "formats/package_file.h"
+
+#include <algorithm>
+#include <map>
+
+#include "formats/error.h"
+#include "formats/sha256.h"
+#include "formats/suggest.h"
+
+namespace mlpk {
+namespace {
+
+constexpr std::string_view kWayOut =
+    "\n  the package was damaged or changed after its build: get it or build it again";
+constexpr size_t kDigestDigits = 64;
+
+std::vector<Member> read_members(const Bytes& bytes, const std::string& origin) {
+  if (!looks_like_archive(bytes)) {
+    if (path_extension(origin) == ".onnx") {
+      fail("{} is a model, but a package is expected\n  make one with: mlpack build {}", origin, origin);
+    }
+    fail("{} is not a package\n  expected an uncompressed tar, as mlpack build writes it", origin);
+  }
+  std::vector<Member> members = read_archive(bytes, origin);
+  if (members.size() < 2 || members[0].path != kManifestPath || members[1].path != kManifestDigestPath) {
+    fail("{} is not a package\n  expected {} and {} as its first two members", origin, kManifestPath,
+         kManifestDigestPath);
+  }
+  return members;
+}
+
+// The digest may also stand alone.
+bool matches(const Bytes& manifest, std::string_view recorded) {
+  const std::string line = manifest_digest_line(manifest);
+  const std::string digest = line.substr(0, kDigestDigits);
+  return recorded == line || recorded == digest || recorded == digest + "\n";
+}
+
+}  // namespace
+
+std::string manifest_digest_line(const Bytes& manifest) {
+  return fmt::format("{}  {}\n", sha256(manifest), kManifestPath);
+}
+
+PackageFile::PackageFile(const Bytes& bytes, std::string origin)
+    : origin_(std::move(origin)), members_(read_members(bytes, origin_)) {
+  if (!matches(members_[0].content, members_[1].content.text())) {
+    fail("{}: {} does not have the digest in {}{}", origin_, kManifestPath, kManifestDigestPath, kWayOut);
+  }
+  manifest_ = manifest::parse(manifest_text(), fmt::format("{}: {}", origin_, kManifestPath));
+  check_members();
+  for (const manifest::Target& target : manifest_.targets) weights(target);
+}
+
+void PackageFile::check_members() const {
+  std::map<std::string_view, int64_t> listed;
+  for (const auto& file : manifest_.files) listed[file->path] = file->size;
+
+  const size_t end = members_.size() - (members_.back().path == kSignaturePath ? 1 : 0);
+  for (size_t i = 2; i < end; ++i) {
+    const Member& member = members_[i];
+    const auto entry = listed.extract(member.path);
+    if (!entry)
+      fail("{} has a member {} that its manifest does not list{}", origin_, quote(member.path), kWayOut);
+    if (std::cmp_not_equal(entry.mapped(), member.content.size())) {
+      fail("{}: {} has {} bytes, but the manifest says {}{}", origin_, quote(member.path),
+           member.content.size(), entry.mapped(), kWayOut);
+    }
+  }
+  if (!listed.empty()) {
+    fail("{} is missing the member {}, which its manifest lists{}", origin_, quote(listed.begin()->first),
+         kWayOut);
+  }
+}
+
+void PackageFile::check_digests(bool trust_weights) const {
+  std::string differing;
+  for (const auto& file : manifest_.files) {
+    const auto holds_weights = [&](const manifest::Target& target) {
+      return target.weights.path == file->path;
+    };
+    if (trust_weights && file.is<manifest::LibraryFile>() &&
+        std::ranges::any_of(manifest_.targets, holds_weights)) {
+      continue;
+    }
+    if (sha256(member(file->path).content) != file->sha256) {
+      differing += (differing.empty() ? "" : ", ") + quote(file->path);
+    }
+  }
+  if (!differing.empty()) {
+    fail("{}: the SHA-256 digest of {} does not match the manifest{}", origin_, differing, kWayOut);
+  }
+}
+
+const Member& PackageFile::member(std::string_view path) const {
+  const auto found = std::ranges::find(members_, path, &Member::path);
+  if (found == members_.end()) fail("{} has no member {}", origin_, quote(path));
+  return *found;
+}
+
+Bytes PackageFile::weights(const manifest::Target& target) const {
+  const Bytes& library = member(target.weights.path).content;
+  const auto offset = static_cast<size_t>(target.weights.member_offset);
+  const auto size = static_cast<size_t>(target.weights.size);
+  if (offset > library.size() || size > library.size() - offset) {
+    fail("{}: the manifest puts the weights outside {}{}", origin_, quote(target.weights.path), kWayOut);
+  }
+  return library.slice(offset, size);
+}
+
+}  // namespace mlpk
