@@ -1,0 +1,11 @@
+// Determinants.
+#pragma once
+
+#include "packager/ir/builder.h"
+
+namespace mlpk::ops {
+
+// [..., n, n] -> [...], by elimination with partial pivoting.
+ir::Value determinant(ir::Builder& b, ir::Value x);
+
+}  // namespace mlpk::ops

@@ -1,0 +1,118 @@
+#include "packager/ops/quantize.h"
+
+#include "formats/error.h"
+
+namespace mlpk::ops {
+
+using ir::Builder;
+using ir::Fn;
+using ir::Reduction;
+using ir::Shape;
+using ir::Value;
+
+Value spread(Builder& b, Value parameter, const Shape& shape, int64_t axis, int64_t block_size) {
+  if (!parameter) return {};
+  if (parameter.type().size() == 1) return b.reshape(parameter, {});
+  const int rank = static_cast<int>(shape.size());
+  const int along = ir::normalize_axis(axis, rank);
+  if (block_size < 0) fail("the block size is {}; expected a positive one", block_size);
+  if (parameter.rank() != (block_size == 0 ? 1 : rank)) {
+    fail("a scale or zero point of {} does not fit a tensor of shape {}", to_string(parameter.type()),
+         ir::to_string(shape));
+  }
+  if (block_size == 0) {
+    b.require_eq(parameter.dim(0), shape[along], "the number of scales and the quantised axis");
+    Shape aligned(rank, 1);
+    aligned[along] = shape[along];
+    return b.reshape(parameter, aligned);
+  }
+  b.require_eq(parameter.dim(along), ceil_div(shape[along], block_size), "the numbers of scales and blocks");
+  Shape blocks = parameter.shape();
+  blocks.insert(blocks.begin() + along + 1, block_size);
+  Shape whole = parameter.shape();
+  whole[along] = whole[along] * block_size;
+  const Value repeated = b.reshape(b.broadcast(b.unsqueeze(parameter, along + 1), blocks), whole);
+  return b.slice(repeated, along, 0, shape[along]);
+}
+
+Value round_to_stored(Builder& b, Value steps, Value zero, DType dtype, bool saturate) {
+  if (is_integer(dtype)) steps = b.unary(Fn::Round, steps);
+  if (zero) steps = b.add(steps, b.cast(zero, steps.dtype()));
+  return b.cast(steps, dtype, saturate && is_float(dtype));
+}
+
+Value quantize(Builder& b, Value x, const Quantization& quantization, DType dtype) {
+  const Value real = b.cast(b.widen(x), DType::F32);
+  return round_to_stored(b, b.div(real, b.cast(quantization.scale, DType::F32)), quantization.zero, dtype);
+}
+
+Value dequantize(Builder& b, Value x, const Quantization& quantization) {
+  Value steps = b.cast(x, DType::F32);
+  if (quantization.zero) steps = b.sub(steps, b.cast(quantization.zero, DType::F32));
+  return b.mul(steps, b.cast(quantization.scale, DType::F32));
+}
+
+Quantized quantize_dynamically(Builder& b, Value x) {
+  constexpr double kSteps = 255;
+  x = b.widen(x);
+  const Value low = b.min(b.reduce(Reduction::Min, x, ir::all_axes(x.rank()), false), 0.0);
+  const Value high = b.max(b.reduce(Reduction::Max, x, ir::all_axes(x.rank()), false), 0.0);
+  const Value scale = b.select(b.eq(low, high), 1.0, b.div(b.sub(high, low), kSteps));
+  const Value zero = round_to_stored(b, b.div(b.unary(Fn::Neg, low), scale), {}, DType::U8);
+  return {quantize(b, x, {scale, zero}, DType::U8), {scale, zero}};
+}
+
+// With the zero points p and q: (A - p)(B - q) = AB - p * column_sums(B - q) - q * row_sums(A).
+Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value right_zero) {
+  for (const Value operand : {left, right}) {
+    if (!is_integer(operand.dtype()) || byte_size(operand.dtype()) > 2 || operand.rank() == 0) {
+      fail("expected matrices of 8- or 16-bit integers, found {}", to_string(operand.type()));
+    }
+  }
+  if (left.rank() == 1) {
+    return b.squeeze(integer_matmul(b, b.unsqueeze(left, 0), left_zero, right, right_zero),
+                     right.rank() == 1 ? -1 : -2);
+  }
+  if (right.rank() == 1) {
+    return b.squeeze(integer_matmul(b, left, left_zero, b.unsqueeze(right, 1), right_zero), -1);
+  }
+  if ((left_zero && left_zero.rank() > 0 && left_zero.dim(-1) != 1) ||
+      (right_zero && right_zero.rank() > 1 && right_zero.dim(-2) != 1)) {
+    fail("a zero point varies along the axis that is summed");
+  }
+  const auto wide = [&](Value x) { return b.cast(x, DType::I32); };
+  Value product = b.matmul(left, right);
+  if (left_zero) {
+    const Value centered = right_zero ? b.sub(wide(right), wide(right_zero)) : wide(right);
+    const Value column_sums = b.reduce(Reduction::Sum, centered, {centered.rank() - 2});
+    product = b.sub(product, b.mul(wide(left_zero), column_sums));
+  }
+  if (right_zero) {
+    const Value row_sums = b.reduce(Reduction::Sum, wide(left), {left.rank() - 1});
+    product = b.sub(product, b.mul(wide(right_zero), row_sums));
+  }
+  return product;
+}
+
+Value quantized_matmul(Builder& b, const Quantized& left, const Quantized& right) {
+  const Value product =
+      integer_matmul(b, left.stored, left.quantization.zero, right.stored, right.quantization.zero);
+  const Value left_scale = b.cast(left.quantization.scale, DType::F32);
+  return dequantize(b, product, {b.mul(left_scale, b.cast(right.quantization.scale, DType::F32)), {}});
+}
+
+Value unpack_bits(Builder& b, Value packed, int64_t bits) {
+  if (bits != 2 && bits != 4 && bits != 8) fail("the weights have {} bits; expected 2, 4 or 8", bits);
+  if (packed.dtype() != DType::U8 || packed.rank() == 0) {
+    fail("expected bytes that hold packed fields, found {}", to_string(packed.type()));
+  }
+  if (bits == 8) return packed;
+  const int64_t fields = 8 / bits;
+  const Value shifts = b.cast(b.mul(b.iota(fields), static_cast<double>(bits)), DType::U8);
+  const Value shifted = b.apply(Fn::Shr, {b.unsqueeze(packed, packed.rank()), shifts});
+  Shape shape = packed.shape();
+  shape.back() = shape.back() * fields;
+  return b.reshape(b.apply(Fn::And, {shifted, static_cast<double>((1 << bits) - 1)}), shape);
+}
+
+}  // namespace mlpk::ops

@@ -1,0 +1,51 @@
+// Recurrent layers, one direction at a time. The caller multiplies the inputs of all steps by their weights
+// at once, so that a step is left with only the product that depends on the step before.
+#pragma once
+
+#include <functional>
+
+#include "packager/ir/builder.h"
+
+namespace mlpk::ops {
+
+using Mapping = std::function<ir::Value(ir::Value)>;
+
+// (one step's input product [batch, gates * hidden], the states [batch, hidden]) -> the next states.
+// The first state is the step's output.
+using Cell = std::function<ir::Values(ir::Value, const ir::Values&)>;
+
+// `recurrence` multiplies the output of the step before by its weights.
+Cell rnn_cell(ir::Builder& b, Mapping recurrence, Mapping activation);
+
+// Gates in the order update, reset, candidate.
+struct Gru {
+  ir::Value weights;         // [hidden, 3 * hidden]
+  ir::Value candidate_bias;  // [hidden], added to the candidate's recurrent product; may be absent
+  bool reset_after_product = false;
+  Mapping gate;
+  Mapping candidate;
+};
+Cell gru_cell(ir::Builder& b, const Gru& gru);
+
+// Gates in the order input, output, forget, candidate. The states are the output and the memory.
+struct Lstm {
+  Mapping recurrence;
+  ir::Value peepholes;   // [3 * hidden]; may be absent
+  bool coupled = false;  // the forget gate is 1 - the input gate
+  Mapping gate;
+  Mapping candidate;
+  Mapping output;
+};
+Cell lstm_cell(ir::Builder& b, const Lstm& lstm);
+
+struct Recurrence {
+  ir::Value outputs;  // [steps, batch, hidden]
+  ir::Values states;  // after the last step
+};
+
+// Runs the cell over `products` [steps, batch, gates * hidden]. With `lengths` [batch], a sequence's steps
+// past its length give zeros and leave its states alone, and an empty sequence ends with states of zeros.
+Recurrence run_cell(ir::Builder& b, const Cell& cell, ir::Value products, const ir::Values& states,
+                    ir::Value lengths, bool backwards);
+
+}  // namespace mlpk::ops

@@ -1,0 +1,193 @@
+#include "packager/ops/roi.h"
+
+#include <array>
+#include <limits>
+
+#include "formats/error.h"
+#include "packager/ops/sample.h"
+
+namespace mlpk::ops {
+
+using ir::Builder;
+using ir::Dim;
+using ir::Fn;
+using ir::kIndexed;
+using ir::Reduction;
+using ir::Shape;
+using ir::Value;
+using ir::Values;
+
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// The columns of a box's low corner. The high corner's are two further on.
+constexpr int kX = 0;
+constexpr int kY = 1;
+
+void check(Builder& b, Value x, const Regions& regions) {
+  if (x.rank() != 4) fail("the input is {}; expected [N,C,H,W]", to_string(x.type()));
+  if (regions.boxes.rank() != 2 || regions.boxes.dim(1) != 4 || regions.images.rank() != 1) {
+    fail("expected a box and a batch index for each region, found {} and {}", to_string(regions.boxes.type()),
+         to_string(regions.images.type()));
+  }
+  if (regions.height < 1 || regions.width < 1) {
+    fail("the pooled size is {}x{}; expected at least 1x1", regions.height, regions.width);
+  }
+  b.require_eq(regions.boxes.dim(0), regions.images.dim(0), "the numbers of boxes and batch indices");
+}
+
+// `boxes` has a last axis of 4, which the result keeps with size 1.
+Value edge(Builder& b, Value boxes, int column) { return b.slice(boxes, -1, column, 1); }
+
+// How one axis of each box is divided.
+struct Bins {
+  Value start;
+  Value size;
+  Value samples;  // in each bin, as a float
+};
+
+Bins divide(Builder& b, Value boxes, int column, int64_t count, const RoiSampling& sampling) {
+  const Value start = edge(b, boxes, column);
+  Value extent = b.sub(edge(b, boxes, column + 2), start);
+  if (!sampling.half_pixel) extent = b.max(extent, 1.0);
+  const Value size = b.div(extent, static_cast<double>(count));
+  if (sampling.samples > 0)
+    return {start, size, b.scalar(size.dtype(), static_cast<double>(sampling.samples))};
+  return {start, size, b.max(b.unary(Fn::Ceil, size), 0.0)};
+}
+
+Value sample_position(Builder& b, const Bins& bins, Value bin, Value sample) {
+  const DType dtype = bins.size.dtype();
+  const Value bin_start = b.add(bins.start, b.mul(b.cast(bin, dtype), bins.size));
+  return b.add(bin_start, b.div(b.mul(b.add(b.cast(sample, dtype), 0.5), bins.size), bins.samples));
+}
+
+// The two elements around a position. Up to one element past the edge reads the edge, and further reads 0.
+struct Neighbours {
+  std::array<Value, 2> indices;
+  std::array<Value, 2> weights;
+  Value inside;
+};
+
+Neighbours neighbours(Builder& b, Value position, const Dim& size) {
+  const Value end = real_size(b, size, position.dtype());
+  const Value from_start = b.ge(position, -1.0);
+  const Value inside = b.both(from_start, b.le(position, end));
+  position = b.clamp(position, 0.0, b.sub(end, 1.0));
+  const Value below = b.unary(Fn::Floor, position);
+  const Value fraction = b.sub(position, below);
+  return {{clamped_index(b, below, size), clamped_index(b, b.add(below, 1.0), size)},
+          {b.sub(1.0, fraction), fraction},
+          inside};
+}
+
+// The channels are axis 1 of `shape`.
+Value bilinear(Builder& b, Value x, Value image, Value row, Value column, const Shape& shape, Fn combine) {
+  const Neighbours rows = neighbours(b, row, x.dim(2));
+  const Neighbours columns = neighbours(b, column, x.dim(3));
+  Value result;
+  for (size_t i = 0; i < 2; ++i) {
+    for (size_t j = 0; j < 2; ++j) {
+      const Value corner =
+          b.gather(x, {kIndexed, 1, kIndexed, kIndexed}, {image, rows.indices[i], columns.indices[j]}, shape);
+      const Value term = b.mul(b.mul(rows.weights[i], columns.weights[j]), corner);
+      result = result ? b.apply(combine, {result, term}) : term;
+    }
+  }
+  return b.select(b.both(rows.inside, columns.inside), result, 0.0);
+}
+
+// All samples at once, in the space [region, channel, row, column, sample's row, sample's column].
+Value align_fixed(Builder& b, Value x, Value boxes, const Regions& regions, const RoiSampling& sampling) {
+  const Dim count = boxes.dim(0);
+  const Shape space = {count, x.dim(1), regions.height, regions.width, sampling.samples, sampling.samples};
+  boxes = b.reshape(boxes, {count, 1, 1, 1, 1, 4});
+  const auto position = [&](int column, int axis) {
+    const Bins bins = divide(b, boxes, column, space[axis].upper(), sampling);
+    const Value bin = b.iota(space[axis], axis, 6);
+    return sample_position(b, bins, bin, b.iota(sampling.samples, axis + 2, 6));
+  };
+  const Value row = position(kY, 2);
+  const Value column = position(kX, 3);
+  const Value image = b.reshape(regions.images, {count, 1, 1, 1, 1, 1});
+  const Value samples = bilinear(b, x, image, row, column, space, sampling.largest ? Fn::Max : Fn::Add);
+  return sampling.largest ? b.reduce(Reduction::Max, samples, {4, 5}, false) : b.mean(samples, {4, 5}, false);
+}
+
+// One region, whose number of samples depends on its box: each trip takes one sample in every bin.
+Value align_adaptive(Builder& b, Value x, Value box, Value image, const Regions& regions,
+                     const RoiSampling& sampling) {
+  const Shape space = {1, x.dim(1), regions.height, regions.width};
+  const Bins rows = divide(b, box, kY, regions.height, sampling);
+  const Bins columns = divide(b, box, kX, regions.width, sampling);
+  const Value count = b.mul(rows.samples, columns.samples);
+  const Value across = b.cast(columns.samples, DType::I64);
+  const Value trips = b.reshape(b.cast(count, DType::I64), {});
+  const Value go_on = b.scalar(DType::Bool, 1);
+  const Fn combine = sampling.largest ? Fn::Max : Fn::Add;
+  const Value nothing = b.full(x.dtype(), space, sampling.largest ? -kInfinity : 0);
+  const Value total = b.loop(trips, go_on, {nothing}, 0, [&](const Values& parameters) {
+    const Value sample_row = b.div(parameters[0], across);
+    const Value sample_column = b.apply(Fn::Rem, {parameters[0], across});
+    const Value row = sample_position(b, rows, b.iota(regions.height, 2, 4), sample_row);
+    const Value column = sample_position(b, columns, b.iota(regions.width, 3, 4), sample_column);
+    return Values{go_on,
+                  b.apply(combine, {parameters[1], bilinear(b, x, image, row, column, space, combine)})};
+  })[1];
+  const Value pooled = sampling.largest ? total : b.div(total, count);
+  return b.squeeze(b.select(b.gt(count, 0.0), pooled, 0.0), 0);
+}
+
+// bool [bins, size]: the elements of one axis that each bin of a rounded box touches.
+Value touched(Builder& b, Value box, int column, int64_t bins, const Dim& size) {
+  const Value start = edge(b, box, column);
+  const Value extent = b.max(b.add(b.sub(edge(b, box, column + 2), start), 1.0), 1.0);
+  const Value bin_size = b.div(extent, static_cast<double>(bins));
+  const Value bin = b.cast(b.iota(bins, 0, 2), box.dtype());
+  const Value offset = b.sub(b.cast(b.iota(size), box.dtype()), start);
+  const Value from_first = b.ge(offset, b.unary(Fn::Floor, b.mul(bin, bin_size)));
+  return b.both(from_first, b.lt(offset, b.unary(Fn::Ceil, b.mul(b.add(bin, 1.0), bin_size))));
+}
+
+// [..., size] -> [..., bins]
+Value largest_in_bins(Builder& b, Value x, Value bins) {
+  return b.reduce(Reduction::Max, b.select(bins, b.unsqueeze(x, x.rank() - 1), -kInfinity), {x.rank()},
+                  false);
+}
+
+}  // namespace
+
+Value roi_align(Builder& b, Value x, const Regions& regions, const RoiSampling& sampling) {
+  check(b, x, regions);
+  const Value wide = b.widen(x);
+  const Value boxes = b.sub(b.mul(b.widen(regions.boxes), regions.scale), sampling.half_pixel ? 0.5 : 0.0);
+  if (sampling.samples > 0) return b.narrow(align_fixed(b, wide, boxes, regions, sampling), x.dtype());
+  const Values pooled = b.repeat(boxes.dim(0), {}, [&](const Values& parameters) {
+    const Value box = b.take(boxes, parameters[0], 0);
+    return Values{align_adaptive(b, wide, box, b.take(regions.images, parameters[0], 0), regions, sampling)};
+  });
+  return b.narrow(pooled[0], x.dtype());
+}
+
+Value roi_max_pool(Builder& b, Value x, const Regions& regions) {
+  check(b, x, regions);
+  const Value wide = b.widen(x);
+  const Value scaled = b.mul(b.widen(regions.boxes), regions.scale);
+  const Value magnitude = b.unary(Fn::Floor, b.add(b.unary(Fn::Abs, scaled), 0.5));
+  const Value negated = b.unary(Fn::Neg, magnitude);
+  const Value boxes = b.select(b.lt(scaled, 0.0), negated, magnitude);
+  const Values pooled = b.repeat(boxes.dim(0), {}, [&](const Values& parameters) {
+    const Value box = b.take(boxes, parameters[0], 0);
+    const Value image = b.take(wide, b.take(regions.images, parameters[0], 0), 0);
+    const Value rows = touched(b, box, kY, regions.height, x.dim(2));
+    const Value columns = touched(b, box, kX, regions.width, x.dim(3));
+    const Value by_column = b.transpose(largest_in_bins(b, image, columns), {0, 2, 1});
+    const Value largest = b.transpose(largest_in_bins(b, by_column, rows), {0, 2, 1});
+    const Value any_row = b.reduce(Reduction::Max, rows, {1});
+    return Values{b.select(b.both(any_row, b.reduce(Reduction::Max, columns, {1}, false)), largest, 0.0)};
+  });
+  return b.narrow(pooled[0], x.dtype());
+}
+
+}  // namespace mlpk::ops
