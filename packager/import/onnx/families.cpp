@@ -17,6 +17,22 @@ const std::vector<Family>& families() {
       {"Normalisation", normalization_operators()},
       {"Control flow", control_flow_operators()},
       {"Sequences and optionals", sequence_operators()},
+      {"Resizing", resizing_operators()},
+      {"Sampling and regions", sampling_operators()},
+      {"Einsum and determinants", algebra_operators()},
+      {"Signals", signal_operators()},
+      {"Recurrent layers", recurrent_operators()},
+      {"Attention", attention_operators()},
+      {"Quantisation", quantization_operators()},
+      {"Selection by data", selection_operators()},
+      {"N-grams", ngram_operators()},
+      {"Losses and optimisers", training_operators()},
+      {"Tree ensembles", tree_operators()},
+      {"Linear models and support vector machines", linear_model_operators()},
+      {"Features and labels", feature_operators()},
+      {"ONNX Runtime's attention", microsoft_attention_operators()},
+      {"ONNX Runtime's fused layers", microsoft_fused_operators()},
+      {"ONNX Runtime's quantised layers", microsoft_quantized_operators()},
   };
   return kFamilies;
 }

@@ -18,5 +18,21 @@ std::vector<Operator> pooling_operators();
 std::vector<Operator> normalization_operators();
 std::vector<Operator> control_flow_operators();
 std::vector<Operator> sequence_operators();
+std::vector<Operator> resizing_operators();
+std::vector<Operator> sampling_operators();
+std::vector<Operator> algebra_operators();
+std::vector<Operator> signal_operators();
+std::vector<Operator> recurrent_operators();
+std::vector<Operator> attention_operators();
+std::vector<Operator> quantization_operators();
+std::vector<Operator> selection_operators();
+std::vector<Operator> ngram_operators();
+std::vector<Operator> training_operators();
+std::vector<Operator> tree_operators();
+std::vector<Operator> linear_model_operators();
+std::vector<Operator> feature_operators();
+std::vector<Operator> microsoft_attention_operators();
+std::vector<Operator> microsoft_fused_operators();
+std::vector<Operator> microsoft_quantized_operators();
 
 }  // namespace mlpk::import

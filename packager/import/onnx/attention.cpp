@@ -1,0 +1,167 @@
+#include "packager/import/onnx/attention.h"
+
+#include <limits>
+
+#include "packager/import/onnx/families.h"
+#include "packager/import/onnx/window_attributes.h"
+#include "packager/ops/attention.h"
+#include "packager/ops/math.h"
+#include "packager/ops/sample.h"
+
+namespace mlpk::import {
+
+namespace {
+
+// A mask may stop short of the last keys, which are then hidden.
+Value with_mask(Builder& b, Value scores, Value mask) {
+  mask = b.with_rank(b.widen(mask), 4);
+  const bool boolean = mask.dtype() == DType::Bool;
+  if (!boolean) mask = b.cast(mask, scores.dtype());
+  b.require_le(mask.dim(3), scores.dim(3), "the mask's last size and the number of keys");
+  const double hidden = boolean ? 0 : -std::numeric_limits<double>::infinity();
+  mask = b.pad(mask, {0, 0, 0, 0}, {0, 0, 0, scores.dim(3) - mask.dim(3)}, hidden);
+  return boolean ? ops::mask_scores(b, scores, mask) : b.add(scores, mask);
+}
+
+// Precisions under 32 bits are met by computing in 32.
+DType softmax_type(Context& c, Value scores) {
+  return c.dtype_attr("softmax_precision", scores.dtype()) == DType::F64 ? DType::F64 : scores.dtype();
+}
+
+void attention(Context& c) {
+  Builder& b = c.builder();
+  const bool merged = c.input(0).rank() == 3;
+  const auto heads = [&](int index, std::string_view count) {
+    if (merged) return ops::split_heads(b, c.input(index), c.int_attr(count));
+    if (c.has_attr(count)) b.require_eq(c.input(index, 4).dim(1), c.int_attr(count), "the numbers of heads");
+    return c.input(index, 4);
+  };
+  const Value queries = heads(0, "q_num_heads");
+  Value keys = heads(1, "kv_num_heads");
+  Value values = heads(2, "kv_num_heads");
+  Dim past = 0;
+  if (c.has_input(4) || c.has_input(5)) {
+    past = c.input(4, 4).dim(2);
+    keys = b.concat({c.input(4), keys}, 2);
+    values = b.concat({c.input(5, 4), values}, 2);
+  }
+
+  const Value products = ops::attention_scores(b, queries, keys, read_scale(c));
+  const Value capped = ops::soft_cap(b, products, c.float_attr("softcap", 0));
+  Value scores = c.has_input(3) ? with_mask(b, capped, c.input(3)) : capped;
+  if (c.flag_attr("is_causal")) scores = ops::mask_scores(b, scores, ops::causal_mask(b, scores, past));
+  if (c.has_input(6)) scores = ops::mask_scores(b, scores, ops::length_mask(b, scores, c.input(6, 1)));
+  const Value weights = b.cast(b.softmax(b.cast(scores, softmax_type(c, scores)), 3), scores.dtype());
+  const Value y = b.cast(ops::attend(b, weights, values), scores.dtype());
+
+  const Values stages = {products, capped, scores, weights};
+  const int64_t stage = c.int_attr("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage >= std::ssize(stages)) fail("qk_matmul_output_mode is {}; expected 0 to 3", stage);
+  c.output(0, b.narrow(merged ? ops::merge_heads(b, y) : y, queries.dtype()));
+  c.output(1, keys);
+  c.output(2, values);
+  c.output(3, b.narrow(stages[stage], queries.dtype()));
+}
+
+void flex_attention(Context& c) {
+  Builder& b = c.builder();
+  Value scores = ops::attention_scores(b, c.input(0), c.input(1), read_scale(c));
+  const DType precision = c.dtype_attr("softmax_precision", scores.dtype());
+  const auto modified = [&](Value x, std::string_view attribute) {
+    if (!c.has_attr(attribute)) return x;
+    const std::vector<Datum> results = c.call(c.graph_attr(attribute), {x});
+    if (results.size() != 1 || results[0].kind != Datum::Kind::Tensor)
+      fail("{} must give one tensor", attribute);
+    return b.reshape(results[0].value, x.shape());
+  };
+  scores = modified(b.cast(scores, precision), "score_mod");
+  c.output(ops::attend(b, modified(b.softmax(scores, 3), "prob_mod"), c.input(2)));
+}
+
+void rotary(Context& c) {
+  const auto angles = [&](int index) {
+    return c.has_input(3) ? c.builder().take(c.input(index, 2), c.input(3, 2), 0) : c.input(index, 3);
+  };
+  const Value cosines = angles(1);
+  const Value sines = angles(2);
+  c.output(rotary_embedding(c, cosines, sines, c.int_attr("num_heads", 0)));
+}
+
+void linear_attention(Context& c) {
+  Builder& b = c.builder();
+  const std::string rule = c.choice_attr("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  if (c.has_input(4) != rule.starts_with("gated") || c.has_input(5) != rule.ends_with("delta")) {
+    fail("update_rule is \"{}\"; a gated rule and no other takes decay, and a delta rule beta", rule);
+  }
+  c.ignore_attr("chunk_size");  // a hint for tuning
+  const int64_t key_heads = c.int_attr("kv_num_heads");
+  const auto heads = [&](int index, int64_t count) {
+    return ops::split_heads(b, b.widen(c.input(index)), count);
+  };
+  ops::LinearAttention attention = {heads(0, c.int_attr("q_num_heads")), heads(1, key_heads),
+                                    heads(2, key_heads)};
+  if (c.has_input(4)) attention.decays = heads(4, key_heads);
+  if (c.has_input(5)) attention.rates = heads(5, c.input(5, 3).dim(2) == 1 ? 1 : key_heads);
+  const DType dtype = attention.queries.dtype();
+  const Shape state = {attention.keys.dim(0), key_heads, attention.keys.dim(3), attention.values.dim(3)};
+  attention.state = c.has_input(3) ? b.broadcast(b.widen(c.input(3, 4)), state) : b.full(dtype, state, 0);
+
+  const ops::LinearAttentionResult result = ops::linear_attention(b, attention);
+  const auto scale = read_scale(c);
+  const Value y = scale ? b.mul(result.outputs, *scale)
+                        : b.div(result.outputs, b.unary(Fn::Sqrt, ops::real_size(b, state[2], dtype)));
+  c.output(0, b.narrow(ops::merge_heads(b, y), c.input(0).dtype()));
+  c.output(1, b.narrow(result.state, c.input(c.has_input(3) ? 3 : 0).dtype()));
+}
+
+void causal_conv_with_state(Context& c) {
+  Builder& b = c.builder();
+  const Value x = c.input(0, 3);
+  const Value weights = c.input(1, 3);
+  const int64_t kept = read_taps(c, weights)[0] - 1;
+  const auto channels = weights.dim(0).constant();
+  if (!channels) fail("the weights {} need a constant number of channels", to_string(weights.type()));
+  if (c.has_input(3))
+    b.require_eq(c.input(3, 3).dim(2), kept, "the length of past_state and the taps less one");
+  const Value history =
+      c.has_input(3) ? b.concat({c.input(3), x}, 2) : b.pad(x, {0, 0, kept}, {0, 0, 0}, 0.0);
+
+  const Value taps_first = b.transpose(weights, {2, 1, 0});
+  Value y = b.conv(ops::to_channels_last(b, history), taps_first, {{1}, {1}, {0}}, *channels, {x.dim(2)});
+  if (c.has_input(2)) y = b.add(y, c.input(2, 1));
+  if (c.choice_attr("activation", {"none", "silu", "swish"}) != "none") y = ops::swish(b, y, 1);
+  c.output(0, ops::to_channels_first(b, y));
+  c.output(1, b.slice(history, 2, x.dim(2), kept));
+}
+
+}  // namespace
+
+std::optional<double> read_scale(Context& c) {
+  const double scale = c.float_attr("scale", 0);
+  return scale == 0 ? std::nullopt : std::optional(scale);
+}
+
+Value rotary_embedding(Context& c, Value cosines, Value sines, int64_t heads) {
+  Builder& b = c.builder();
+  const bool merged = c.input(0).rank() == 3;
+  const Value x = merged ? ops::split_heads(b, c.input(0), heads) : c.input(0, 4);
+  const int64_t width = c.int_attr("rotary_embedding_dim", 0);
+  const Dim pairs = floor_div(width == 0 ? x.dim(3) : width, 2);
+  b.require_le(pairs, cosines.dim(2), "half the rotated width and the caches' width");
+  const Value used_cosines = b.slice(cosines, 2, 0, pairs);
+  const Value y =
+      ops::rotate_heads(b, x, used_cosines, b.slice(sines, 2, 0, pairs), c.flag_attr("interleaved"));
+  return merged ? ops::merge_heads(b, y) : y;
+}
+
+std::vector<Operator> attention_operators() {
+  return {
+      Operator("Attention", attention).since(23).type_sensitive(),
+      Operator("RotaryEmbedding", rotary).since(23),
+      Operator("LinearAttention", linear_attention).since(27).type_sensitive(),
+      Operator("CausalConvWithState", causal_conv_with_state).since(27),
+      Operator("FlexAttention", flex_attention).in(kPreviewDomain),
+  };
+}
+
+}  // namespace mlpk::import

@@ -1,0 +1,187 @@
+// The quantised operators that ONNX Runtime's quantisers write. Products are exact in integers. The rest
+// dequantise, compute in float32 and quantise again.
+#include "packager/import/onnx/families.h"
+#include "packager/import/onnx/quantization.h"
+#include "packager/import/onnx/window_attributes.h"
+#include "packager/ops/math.h"
+
+namespace mlpk::import {
+
+namespace {
+
+// ---- Products
+
+void output_with_bias(Context& c, Value y, int bias) {
+  c.output(c.has_input(bias) ? c.builder().add(y, c.input(bias, 1)) : y);
+}
+
+void dynamic_quantize_matmul(Context& c) {
+  Builder& b = c.builder();
+  const ops::Quantized left = ops::quantize_dynamically(b, c.input(0));
+  output_with_bias(c, ops::quantized_matmul(b, left, right_operand(c, c.input(1), 2, 3)), 4);
+}
+
+void matmul_integer_to_float(Context& c) {
+  const ops::Quantized left = left_operand(c, c.input(0), 2, 4);
+  output_with_bias(c, ops::quantized_matmul(c.builder(), left, right_operand(c, c.input(1), 3, 5)), 6);
+}
+
+void qgemm(Context& c) {
+  Builder& b = c.builder();
+  const auto matrix = [&](int index, std::string_view flag) {
+    return c.flag_attr(flag) ? b.transpose(c.input(index, 2), {1, 0}) : c.input(index, 2);
+  };
+  const auto [left, left_quantization] = left_operand(c, matrix(0, "transA"), 1, 2);
+  const auto [right, right_quantization] = right_operand(c, matrix(3, "transB"), 4, 5);
+  Value sums = ops::integer_matmul(b, left, left_quantization.zero, right, right_quantization.zero);
+  if (c.has_input(6)) sums = b.add(sums, c.input(6));
+  const Value unit =
+      b.mul(b.mul(left_quantization.scale, c.float_attr("alpha", 1)), right_quantization.scale);
+  c.output(c.has_input(7) ? requantize(c, sums, unit, 7) : ops::dequantize(b, sums, {unit, {}}));
+}
+
+// Packed zero points, of which a row may end in unused fields; or else the middle of the range.
+Value unpacked_zero_points(Context& c, int index, int64_t bits, const Shape& shape) {
+  Builder& b = c.builder();
+  if (!c.has_input(index)) return b.scalar(DType::U8, static_cast<double>(1 << (bits - 1)));
+  if (c.input(index).dtype() != DType::U8) return b.reshape(c.input(index), shape);
+  Shape bytes = shape;
+  bytes.back() = ceil_div(shape.back() * bits, 8);
+  return b.slice(ops::unpack_bits(b, b.reshape(c.input(index), bytes), bits), -1, 0, shape.back());
+}
+
+void matmul_nbits(Context& c) {
+  Builder& b = c.builder();
+  if (c.has_input(4)) fail("the input g_idx is not supported");
+  if (c.flag_attr("weight_prepacked")) fail("weights that are prepacked for a GPU are not supported");
+  c.ignore_attr("accuracy_level");  // allows less precision than float32, and does not ask for it
+  const int64_t depth = c.int_attr("K");
+  const int64_t columns = c.int_attr("N");
+  const int64_t bits = c.int_attr("bits", 4);
+  const int64_t block_size = c.int_attr("block_size");
+  if (block_size < 1) fail("block_size is {}; expected a positive one", block_size);
+  const Shape blocks = {columns, ceil_div(Dim(depth), block_size)};
+  const Shape whole = {columns, blocks[1] * block_size};
+
+  const Value stored = b.reshape(ops::unpack_bits(b, c.input(1), bits), whole);
+  const Value scales = ops::spread(b, b.reshape(c.input(2), blocks), whole, 1, block_size);
+  const Value zeros = ops::spread(b, unpacked_zero_points(c, 3, bits, blocks), whole, 1, block_size);
+  const Value weights = b.slice(ops::dequantize(b, stored, {scales, zeros}), 1, 0, depth);
+  output_with_bias(c, b.matmul(c.input(0), b.transpose(weights, {1, 0})), 5);
+}
+
+// Only the rows that are asked for are unpacked and dequantised, so the table stays small.
+void gather_block_quantized(Context& c) {
+  Builder& b = c.builder();
+  const Value table = c.input(0);
+  const int axis = c.axis_attr("gather_axis", 0, table.rank());
+  const int last = table.rank() - 1;
+  if (c.axis_attr("quantize_axis", 1, table.rank()) != last || axis == last) {
+    fail("only blocks along the last axis, gathered along another, are supported");
+  }
+  const int64_t bits = c.int_attr("bits", 4);
+  const int64_t block_size = c.int_attr("block_size", 128);
+  const bool packed = table.dtype() == DType::U8;
+  const auto rows_of = [&](Value x) { return x && x.rank() > 0 ? b.take(x, c.input(1), axis) : x; };
+  const Value stored = packed ? ops::unpack_bits(b, rows_of(table), bits) : rows_of(table);
+  const Value scales = c.input(2, table.rank());
+  const Value zeros = packed ? unpacked_zero_points(c, 3, bits, scales.shape()) : c.optional_input(3);
+  const auto spread = [&](Value x) { return ops::spread(b, rows_of(x), stored.shape(), -1, block_size); };
+  c.output(ops::dequantize(b, stored, {spread(scales), spread(zeros)}));
+}
+
+// ---- Through float32. A tensor is followed by its scale and zero point.
+
+Value real_input(Context& c, int index) {
+  return ops::dequantize(c.builder(), c.input(index), tensor_quantization(c, index + 1, index + 2));
+}
+
+// The result has the type of the input at `like`.
+void quantized_output(Context& c, Value y, int scale, int like = 0) {
+  c.output(ops::quantize(c.builder(), y, tensor_quantization(c, scale, scale + 1), c.input(like).dtype()));
+}
+
+void qlinear_binary(Context& c, Fn fn) {
+  quantized_output(c, c.builder().apply(fn, {real_input(c, 0), real_input(c, 3)}), 6);
+}
+
+void qlinear_sigmoid(Context& c) { quantized_output(c, c.builder().unary(Fn::Sigmoid, real_input(c, 0)), 3); }
+
+void qlinear_leaky_relu(Context& c) {
+  quantized_output(c, ops::leaky_relu(c.builder(), real_input(c, 0), c.float_attr("alpha", 0.01F)), 3);
+}
+
+void qlinear_where(Context& c) {
+  quantized_output(c, c.builder().apply(Fn::Select, {c.input(0), real_input(c, 1), real_input(c, 4)}), 7, 1);
+}
+
+void qlinear_concat(Context& c) {
+  Values parts;
+  for (int index = 2; index < c.input_count(); index += 3) parts.push_back(real_input(c, index));
+  quantized_output(c, c.builder().concat(parts, c.axis_attr("axis", 0, c.input(2).rank())), 0, 2);
+}
+
+void qlinear_softmax(Context& c) {
+  Builder& b = c.builder();
+  const Value x = real_input(c, 0);
+  const int axis = c.axis_attr("axis", -1, x.rank());
+  Shape shape = x.shape();
+  // It has the meaning of the Softmax that it replaced, which before opset 13 took all axes from this one.
+  if (c.int_attr("opset") < 13) {
+    shape.resize(axis);
+    shape.push_back(product(std::span(x.shape()).subspan(axis)));
+  }
+  quantized_output(c, b.reshape(b.softmax(b.reshape(x, shape), axis), x.shape()), 3);
+}
+
+// `pool` maps channels last to channels last.
+void qlinear_pool(Context& c, const std::function<Value(Value)>& pool) {
+  Builder& b = c.builder();
+  const Value x = real_input(c, 0);
+  if (x.rank() < 3) fail("the input is {}; expected a batch, channels and spatial axes", to_string(x.type()));
+  const bool last = c.flag_attr("channels_last");
+  quantized_output(c, last ? pool(x) : ops::to_channels_first(b, pool(ops::to_channels_last(b, x))), 3);
+}
+
+void qlinear_average_pool(Context& c) {
+  qlinear_pool(c, [&](Value x) {
+    ops::WindowSpec spec = read_window(c, c.ints_attr("kernel_shape"));
+    spec.ceil_mode = c.flag_attr("ceil_mode");
+    const Shape spatial(x.shape().begin() + 1, x.shape().end() - 1);
+    const ops::PlacedWindow placed = ops::place_window(c.builder(), spec, spatial);
+    return ops::average_pool(c.builder(), x, placed, c.flag_attr("count_include_pad"));
+  });
+}
+
+void qlinear_global_average_pool(Context& c) {
+  qlinear_pool(c, [&](Value x) {
+    Axes spatial = ir::all_axes(x.rank() - 1);
+    spatial.erase(spatial.begin());
+    return c.builder().mean(x, spatial);
+  });
+}
+
+}  // namespace
+
+std::vector<Operator> microsoft_quantized_operators() {
+  return {
+      Operator("DynamicQuantizeMatMul", dynamic_quantize_matmul).in(kMicrosoftDomain),
+      Operator("MatMulIntegerToFloat", matmul_integer_to_float).in(kMicrosoftDomain),
+      Operator("QGemm", qgemm).in(kMicrosoftDomain),
+      Operator("MatMulNBits", matmul_nbits).in(kMicrosoftDomain).limit("No g_idx or prepacked weights"),
+      Operator("GatherBlockQuantized", gather_block_quantized)
+          .in(kMicrosoftDomain)
+          .limit("Blocks along the last axis only"),
+      Operator("QLinearAdd", [](Context& c) { qlinear_binary(c, Fn::Add); }).in(kMicrosoftDomain),
+      Operator("QLinearMul", [](Context& c) { qlinear_binary(c, Fn::Mul); }).in(kMicrosoftDomain),
+      Operator("QLinearSigmoid", qlinear_sigmoid).in(kMicrosoftDomain),
+      Operator("QLinearLeakyRelu", qlinear_leaky_relu).in(kMicrosoftDomain),
+      Operator("QLinearWhere", qlinear_where).in(kMicrosoftDomain),
+      Operator("QLinearConcat", qlinear_concat).in(kMicrosoftDomain),
+      Operator("QLinearSoftmax", qlinear_softmax).in(kMicrosoftDomain),
+      Operator("QLinearAveragePool", qlinear_average_pool).in(kMicrosoftDomain),
+      Operator("QLinearGlobalAveragePool", qlinear_global_average_pool).in(kMicrosoftDomain),
+  };
+}
+
+}  // namespace mlpk::import

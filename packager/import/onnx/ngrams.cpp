@@ -1,0 +1,120 @@
+// TfIdfVectorizer on integer tokens. An n-gram is found by walking a trie, one level for each of its tokens.
+// A level is a table of keys, each made of a prefix's position in the level before and the next token's
+// position in the vocabulary. Whatever is not found has its table's size as its position, which is in no key.
+#include <algorithm>
+#include <map>
+
+#include "packager/import/onnx/families.h"
+#include "packager/import/onnx/ml_scores.h"
+#include "packager/ops/lookup.h"
+
+namespace mlpk::import {
+
+namespace {
+
+// Distinct keys, in the order in which they were first seen.
+class Table {
+ public:
+  int64_t insert(int64_t key) {
+    const auto [entry, fresh] = positions_.emplace(key, size());
+    if (fresh) keys_.push_back(key);
+    return entry->second;
+  }
+  int64_t size() const { return std::ssize(keys_); }
+  Value find(Builder& b, Value x) const {
+    return ops::find_key(b, x, Tensor::from_ints(DType::I64, {size()}, keys_));
+  }
+
+ private:
+  std::map<int64_t, int64_t> positions_;
+  Ints keys_;
+};
+
+struct Trie {
+  Table vocabulary;
+  int64_t radix = 0;          // of a key: more than any position in the vocabulary
+  std::vector<Table> levels;  // by length, less one
+  std::vector<Ints> columns;  // for each level's positions and one more: the column counted, or else `width`
+  int64_t width = 0;
+};
+
+Trie read_trie(Context& c) {
+  if (c.has_attr("pool_strings")) fail("n-grams of strings are not supported; tokenise to integers first");
+  const Ints pool = c.ints_attr("pool_int64s");
+  const Ints columns = c.ints_attr("ngram_indexes");
+  Ints starts = c.ints_attr("ngram_counts");
+  starts.push_back(std::ssize(pool));
+  if (columns.empty() || std::ranges::min(columns) < 0 || std::ranges::max(columns) > INT32_MAX) {
+    fail("ngram_indexes must hold a column for each n-gram");
+  }
+  if (starts[0] < 0 || !std::ranges::is_sorted(starts)) fail("ngram_counts must rise, within the pool");
+
+  Trie trie = {.radix = std::ssize(pool) + 1, .width = std::ranges::max(columns) + 1};
+  trie.levels.resize(starts.size() - 1);
+  trie.columns.resize(starts.size() - 1);
+  size_t ngram = 0;
+  for (int64_t length = 1; length < std::ssize(starts); ++length) {
+    for (int64_t first = starts[length - 1]; first < starts[length]; first += length) {
+      if (first + length > starts[length] || ngram == columns.size()) {
+        fail("the pool does not fit ngram_counts and ngram_indexes");
+      }
+      int64_t prefix = 0;
+      for (int64_t i = 0; i < length; ++i) {
+        prefix = trie.levels[i].insert(prefix * trie.radix + trie.vocabulary.insert(pool[first + i]));
+      }
+      trie.columns[length - 1].resize(trie.levels[length - 1].size(), trie.width);
+      trie.columns[length - 1][prefix] = columns[ngram++];
+    }
+  }
+  for (size_t i = 0; i < trie.levels.size(); ++i)
+    trie.columns[i].resize(trie.levels[i].size() + 1, trie.width);
+  return trie;
+}
+
+// f32 [rows, width]. The walk's space is [row, first token, distance between tokens].
+Value count_ngrams(Context& c, const Trie& trie, Value rows) {
+  Builder& b = c.builder();
+  const int64_t shortest = c.int_attr("min_gram_length");
+  const int64_t longest = std::min(c.int_attr("max_gram_length"), std::ssize(trie.levels));
+  const int64_t skips = std::clamp<int64_t>(c.int_attr("max_skip_count"), 0, rows.dim(1).upper());
+  const Value found = trie.vocabulary.find(b, b.cast(rows, DType::I64));
+  const Value tokens = b.pad(found, {0, 0}, {0, 1}, static_cast<double>(trie.vocabulary.size()));
+  const Value distances = b.add(b.iota(skips + 1), 1.0);
+
+  Value counts = b.full(DType::F32, {rows.dim(0), trie.width + 1}, 0);
+  Value positions = b.iota(rows.dim(1), 0, 2);
+  Value prefixes = b.size(0);
+  for (int64_t length = 1; length <= longest; ++length) {
+    if (length > 1) {
+      const Value ahead = b.add(positions, distances);
+      positions = b.min(ahead, b.size(rows.dim(1)));
+    }
+    const Value shifted = b.mul(prefixes, static_cast<double>(trie.radix));
+    prefixes = trie.levels[length - 1].find(b, b.add(shifted, b.take(tokens, positions, 1)));
+    if (length < shortest) continue;
+    const Value columns = b.take(b.ints(trie.columns[length - 1]), prefixes, 0);
+    counts = b.scatter(counts, {0, ir::kIndexed}, {columns}, b.full(DType::F32, columns.shape(), 1),
+                       Reduction::Sum);
+  }
+  return b.slice(counts, 1, 0, trie.width);
+}
+
+void tf_idf_vectorizer(Context& c) {
+  Builder& b = c.builder();
+  const Trie trie = read_trie(c);
+  Value y = count_ngrams(c, trie, feature_rows(c, DType::I64));
+  const std::string mode = c.choice_attr("mode", {"TF", "IDF", "TFIDF"});
+  const std::vector<float> weights = c.floats_attr("weights", {});
+  if (mode == "IDF") y = b.min(y, 1.0);
+  // The weights go by column, as runtimes and exporters have it.
+  if (mode != "TF" && !weights.empty()) y = b.mul(y, float_table(b, "weights", weights, {trie.width}));
+  c.output(c.input(0).rank() == 1 ? b.squeeze(y, 0) : y);
+}
+
+}  // namespace
+
+std::vector<Operator> ngram_operators() {
+  return {Operator("TfIdfVectorizer", tf_idf_vectorizer).since(9).limit("Integer tokens only")};
+}
+
+}  // namespace mlpk::import

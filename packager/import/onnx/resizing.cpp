@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <cmath>
+
+#include "packager/import/onnx/context.h"
+#include "packager/import/onnx/families.h"
+#include "packager/ops/resize.h"
+
+namespace mlpk::import {
+
+namespace {
+
+using ops::Alignment;
+using ops::Interpolation;
+using ops::ResizedAxis;
+using ops::Rounding;
+using ResizedAxes = std::vector<ResizedAxis>;
+
+// Before opset 13 an input that is not used is an empty tensor.
+bool is_given(const Context& c, int index) { return c.has_input(index) && c.input(index).type().size() != 0; }
+
+void expect_count(std::string_view input, size_t found, size_t expected) {
+  if (found != expected) fail("{} has {} elements; expected {}", input, found, expected);
+}
+
+// A crop changes even an axis that keeps its length.
+ResizedAxes by_scales(Context& c, const Axes& axes, const std::vector<double>& scales, bool crop) {
+  expect_count("scales", scales.size(), axes.size());
+  ResizedAxes resized;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (scales[i] == 1 && !crop) continue;
+    resized.push_back(ops::resized_by(c.builder(), c.input(0), axes[i], static_cast<float>(scales[i])));
+  }
+  return resized;
+}
+
+// Gives all axes the smallest or the largest of their scales.
+void keep_aspect_ratio(Builder& b, Value x, ResizedAxes& axes, bool largest) {
+  const ResizedAxes asked = axes;
+  const auto pick = [&](const Dim& p, const Dim& q) { return largest ? max(p, q) : min(p, q); };
+  for (ResizedAxis& axis : axes) {
+    for (const ResizedAxis& other : asked) {
+      if (other.axis == axis.axis) continue;
+      const Dim& other_size = x.dim(other.axis);
+      const Dim rounded = floor_div(x.dim(axis.axis) * other.length * 2 + other_size, other_size * 2);
+      axis.length = pick(axis.length, rounded);
+      axis.scale = largest ? b.max(axis.scale, other.scale) : b.min(axis.scale, other.scale);
+      axis.shrinkage = max(axis.shrinkage, other.shrinkage);
+    }
+    axis.exact_length = b.mul(ops::real_size(b, x.dim(axis.axis), DType::F32), axis.scale);
+  }
+}
+
+ResizedAxes to_sizes(Context& c, const Axes& axes, const Shape& sizes, std::string_view policy, bool crop) {
+  expect_count("sizes", sizes.size(), axes.size());
+  const Value x = c.input(0);
+  ResizedAxes resized;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (sizes[i] == x.dim(axes[i]) && policy == "stretch" && !crop) continue;
+    resized.push_back(ops::resized_to(c.builder(), x, axes[i], sizes[i]));
+  }
+  if (policy != "stretch") keep_aspect_ratio(c.builder(), x, resized, policy == "not_smaller");
+  return resized;
+}
+
+// Sets each axis's ends, and drops the axes that are then known to stay as they are.
+void read_crop(Context& c, ResizedAxes& axes) {
+  Builder& b = c.builder();
+  const Value roi = b.cast(c.input(1, 1), DType::F32);
+  const auto count = std::ssize(axes);
+  b.require_eq(roi.dim(0), 2 * count, "the size of roi and twice the number of axes");
+  for (int64_t i = 0; i < count; ++i) {
+    axes[i].start = b.reshape(b.slice(roi, 0, i, 1), {});
+    axes[i].end = b.reshape(b.slice(roi, 0, count + i, 1), {});
+  }
+  const auto is_known = [&](Value value, double number) {
+    const auto known = c.known().constant(value);
+    return known && known->as_double(0) == number;
+  };
+  std::erase_if(axes, [&](const ResizedAxis& axis) {
+    return axis.length == c.input(0).dim(axis.axis) && is_known(axis.start, 0) && is_known(axis.end, 1);
+  });
+}
+
+Interpolation read_interpolation(Context& c) {
+  const std::string mode = c.choice_attr("mode", {"nearest", "linear", "bilinear", "cubic"});
+  if (mode == "nearest") return Interpolation::Nearest;
+  return mode == "cubic" ? Interpolation::Cubic : Interpolation::Linear;
+}
+
+Alignment read_alignment(Context& c) {
+  const std::string mode =
+      c.choice_attr("coordinate_transformation_mode",
+                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  if (mode == "half_pixel_symmetric") return Alignment::HalfPixelSymmetric;
+  if (mode == "pytorch_half_pixel") return Alignment::HalfPixelOrFirst;
+  if (mode == "align_corners") return Alignment::Corners;
+  if (mode == "asymmetric") return Alignment::Asymmetric;
+  if (mode == "tf_half_pixel_for_nn") return Alignment::HalfPixelUnshifted;
+  return mode == "tf_crop_and_resize" ? Alignment::Crop : Alignment::HalfPixel;
+}
+
+Rounding read_rounding(Context& c) {
+  const std::string mode =
+      c.choice_attr("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  if (mode == "floor") return Rounding::Down;
+  if (mode == "ceil") return Rounding::Up;
+  return mode == "round_prefer_ceil" ? Rounding::HalfUp : Rounding::HalfDown;
+}
+
+Axes read_axes(Context& c, int rank) {
+  if (!c.has_attr("axes")) return ir::all_axes(rank);
+  Axes axes;
+  for (const int64_t axis : c.ints_attr("axes")) {
+    axes.push_back(ir::normalize_axis(axis, rank));
+    if (std::ranges::count(axes, axes.back()) > 1) fail("axes repeats {}", axis);
+  }
+  return axes;
+}
+
+// ONNX's tests align the corners to the length before it is rounded down, and runtimes to the length after.
+void note_rounded_corners(Context& c, const ResizedAxes& axes) {
+  const bool differs = std::ranges::any_of(axes, [&](const ResizedAxis& axis) {
+    const auto exact = c.known().constant(axis.exact_length);
+    const Value number = exact ? axis.exact_length : axis.scale;
+    const auto known = c.known().constant(number);
+    return known && known->as_double(0) != std::floor(known->as_double(0));
+  });
+  if (differs) {
+    c.note(
+        "Resize with align_corners has a scale that can give a fractional length. The result follows ONNX's "
+        "tests, and then differs from ONNX Runtime's; export with sizes to make them agree");
+  }
+}
+
+void resize(Context& c) {
+  const ops::Resizing resizing = {.interpolation = read_interpolation(c),
+                                  .alignment = read_alignment(c),
+                                  .rounding = read_rounding(c),
+                                  .cubic_slope = c.float_attr("cubic_coeff_a", -0.75F),
+                                  .antialias = c.flag_attr("antialias"),
+                                  .exclude_outside = c.flag_attr("exclude_outside"),
+                                  .fill = c.float_attr("extrapolation_value", 0)};
+  const std::string policy =
+      c.choice_attr("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const Axes axes = read_axes(c, c.input(0).rank());
+  const bool crop = resizing.alignment == Alignment::Crop;
+  if (is_given(c, 2) == is_given(c, 3)) fail("expected either scales or sizes");
+  ResizedAxes resized = is_given(c, 3) ? to_sizes(c, axes, c.sizes(3), policy, crop)
+                                       : by_scales(c, axes, c.constant(2).to_doubles(), crop);
+  if (crop) read_crop(c, resized);
+  if (resizing.alignment == Alignment::Corners) note_rounded_corners(c, resized);
+  c.output(ops::resize(c.builder(), c.input(0), resized, resizing));
+}
+
+// Upsample, and the first Resize.
+void upsample(Context& c) {
+  std::vector<double> scales;
+  if (c.opset() >= 9) {
+    scales = c.constant(1).to_doubles();
+  } else if (c.has_attr("height_scale")) {
+    scales = {1, 1, c.float_attr("height_scale"), c.float_attr("width_scale")};
+  } else {
+    const std::vector<float> listed = c.floats_attr("scales");
+    scales.assign(listed.begin(), listed.end());
+  }
+  const ResizedAxes axes = by_scales(c, ir::all_axes(c.input(0).rank()), scales, false);
+  const ops::Resizing resizing = {read_interpolation(c), Alignment::Asymmetric, Rounding::UpWhenShrinking};
+  c.output(ops::resize(c.builder(), c.input(0), axes, resizing));
+}
+
+}  // namespace
+
+std::vector<Operator> resizing_operators() {
+  return {
+      Operator("Resize", upsample).since(10).until(10).known_inputs({{1, "scales"}}),
+      Operator("Resize", resize).since(11).known_inputs({{2, "scales"}, {3, "sizes"}}),
+      Operator("Upsample", upsample).until(8),
+      Operator("Upsample", upsample).since(9).known_inputs({{1, "scales"}}),
+  };
+}
+
+}  // namespace mlpk::import
