@@ -1,10 +1,15 @@
 # Each library uses only those above it.
 mlpk_library(support support USES mlpk_formats)
+mlpk_library(ir ir USES mlpk_support)
 mlpk_library(target target USES mlpk_formats)
 
 mlpk_library(eval eval USES mlpk_ir)
 set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementwise.cpp eval/movement.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
+
+mlpk_library(plan plan USES mlpk_ir)
+mlpk_library(kir kir USES mlpk_ir)
+mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_target)
 
 mlpk_library(toolchain toolchain USES mlpk_formats)
 target_link_libraries(mlpk_toolchain PRIVATE mlpk::llvm)

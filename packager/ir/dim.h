@@ -22,6 +22,8 @@ struct Symbol {
   std::string name;
   int64_t min = 0;
   int64_t max = 0;
+
+  bool operator==(const Symbol& other) const { return id == other.id; }
 };
 
 struct Atom;
@@ -53,6 +55,7 @@ class Dim {
   int64_t evaluate(std::span<const int64_t> values) const;
   Dim substitute(const std::function<Dim(const Symbol&)>& replacement) const;
   std::vector<Symbol> symbols() const;  // each once, by id
+  bool uses(const Symbol& symbol) const;
 
   friend Dim operator+(const Dim& a, const Dim& b);
   friend Dim operator*(const Dim& a, const Dim& b);

@@ -71,6 +71,8 @@ void walk(const Region& region, const std::function<void(const Node&)>& visit);
 // A node's inputs, then the outer values that its regions use, each of those once.
 Values dependencies(const Node& node);
 
+Values results(const Node& node);
+
 // Whether the node must run even if nothing uses its results.
 bool has_effect(const Node& node);
 

@@ -103,6 +103,15 @@ struct Transpose {
   bool operator==(const Transpose&) const = default;
 };
 
+// One item for each axis, reordered as Transpose does.
+template <class T>
+std::vector<T> permuted(const std::vector<T>& items, const Axes& permutation) {
+  std::vector<T> result;
+  result.reserve(items.size());
+  for (const int axis : permutation) result.push_back(items[axis]);
+  return result;
+}
+
 struct Broadcast {
   bool operator==(const Broadcast&) const = default;
 };

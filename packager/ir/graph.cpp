@@ -1,0 +1,52 @@
+#include "packager/ir/graph.h"
+
+#include <set>
+
+#include "formats/error.h"
+
+namespace mlpk::ir {
+
+const Dim& Value::dim(int axis) const {
+  MLPK_ASSERT(axis >= -rank() && axis < rank());
+  return shape()[axis < 0 ? axis + rank() : axis];
+}
+
+std::strong_ordering Value::operator<=>(const Value& other) const {
+  const auto key = [](const Value& value) { return std::pair(value ? value.node->id : -1, value.index); };
+  return key(*this) <=> key(other);
+}
+
+void walk(const Region& region, const std::function<void(const Node&)>& visit) {
+  for (const Node* node : region.nodes) {
+    visit(*node);
+    for (const Region& inner : node->regions) walk(inner, visit);
+  }
+}
+
+Values dependencies(const Node& node) {
+  Values values = node.inputs;
+  std::set<Value> captured;
+  for (const Region& region : node.regions) {
+    std::set<const Node*> inside(region.nodes.begin(), region.nodes.end());
+    for (const Value parameter : region.parameters) inside.insert(parameter.node);
+    const auto use = [&](const Values& used) {
+      for (const Value value : used) {
+        if (!inside.contains(value.node)) captured.insert(value);
+      }
+    };
+    for (const Node* inner : region.nodes) use(dependencies(*inner));
+    use(region.results);
+  }
+  values.insert(values.end(), captured.begin(), captured.end());
+  return values;
+}
+
+Values results(const Node& node) {
+  Values values(node.types.size());
+  for (int index = 0; index < std::ssize(values); ++index) values[index] = node.result(index);
+  return values;
+}
+
+bool has_effect(const Node& node) { return node.as<Require>() != nullptr || node.as<Bind>() != nullptr; }
+
+}  // namespace mlpk::ir

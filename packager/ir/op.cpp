@@ -1,0 +1,37 @@
+#include "packager/ir/op.h"
+
+#include <array>
+
+namespace mlpk::ir {
+
+std::string_view name(Fn fn) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"neg",     "abs", "not", "floor", "ceil", "round", "sqrt", "exp", "expm1", "log",   "log1p", "tanh",
+       "sigmoid", "erf", "sin", "cos",   "atan", "add",   "sub",  "mul", "div",   "rem",   "pow",   "min",
+       "max",     "and", "or",  "xor",   "shl",  "shr",   "eq",   "lt",  "le",    "select"});
+  static_assert(kNames.size() == static_cast<size_t>(Fn::Select) + 1);
+  return kNames[static_cast<size_t>(fn)];
+}
+
+int arity(Fn fn) {
+  if (fn == Fn::Select) return 3;
+  return fn < Fn::Add ? 1 : 2;
+}
+
+std::string_view name(Reduction reduction) {
+  constexpr auto kNames = std::to_array<std::string_view>({"sum", "product", "min", "max", "replace"});
+  return kNames[static_cast<size_t>(reduction)];
+}
+
+std::string_view name(const Op& op) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"parameter",  "constant",  "sizes",  "iota",    "elementwise", "cast",    "bitcast",   "reshape",
+       "transpose",  "broadcast", "slice",  "pad",     "concat",      "gather",  "scatter",   "reduce",
+       "arg_reduce", "scan",      "matmul", "conv",    "pool",        "softmax", "normalize", "sort",
+       "compact",    "suppress",  "trees",  "require", "bind",        "if",      "loop"});
+  static_assert(kNames.size() == std::variant_size_v<Op>);
+  if (const auto* elementwise = std::get_if<Elementwise>(&op)) return name(elementwise->fn);
+  return kNames[op.index()];
+}
+
+}  // namespace mlpk::ir

@@ -1,0 +1,23 @@
+#include "packager/kernels/arguments.h"
+
+namespace mlpk::kernels {
+
+int Arguments::add(const plan::View& view, DType dtype) {
+  const plan::View start{view.buffer, view.offset, {}};
+  for (int i = 0; i < std::ssize(all_); ++i) {
+    if (all_[i].name.empty() && all_[i].view == start) return i;
+  }
+  all_.push_back({dtype, start});
+  return static_cast<int>(all_.size()) - 1;
+}
+
+int Arguments::add(const std::string& name, const std::function<Tensor()>& make) {
+  for (int i = 0; i < std::ssize(all_); ++i) {
+    if (all_[i].name == name) return i;
+  }
+  const Tensor data = make();
+  all_.push_back({data.dtype(), {}, name, data});
+  return static_cast<int>(all_.size()) - 1;
+}
+
+}  // namespace mlpk::kernels

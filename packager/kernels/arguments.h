@@ -1,0 +1,30 @@
+// The pointers that one call passes to its kernel. The call is written once for all variants, so they
+// share this list: each adds what it needs and finds what an earlier one added.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "packager/plan/plan.h"
+
+namespace mlpk::kernels {
+
+struct Argument {
+  DType dtype = DType::F32;
+  plan::View view;   // where it points, without strides, unless it has a name
+  std::string name;  // of data that the generator made
+  Tensor data;
+};
+
+class Arguments {
+ public:
+  int add(const plan::View& view, DType dtype);
+  int add(const std::string& name, const std::function<Tensor()>& make);
+  const std::vector<Argument>& all() const { return all_; }
+
+ private:
+  std::vector<Argument> all_;
+};
+
+}  // namespace mlpk::kernels

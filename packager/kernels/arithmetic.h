@@ -1,0 +1,29 @@
+// The arithmetic of ir/op.h as kernel IR, on scalars and on vectors.
+#pragma once
+
+#include <span>
+
+#include "packager/ir/op.h"
+#include "packager/kir/expr.h"
+
+namespace mlpk::kernels {
+
+// Operands are all scalars, or all vectors and masks. One may be written more than once in the result,
+// so pass variables where they are costly.
+kir::Expr apply(ir::Fn fn, const std::vector<kir::Expr>& operands);
+bool has_vector_form(ir::Fn fn);
+
+// ir::Cast and ir::Bitcast of a scalar.
+kir::Expr convert(const kir::Expr& x, DType dtype, bool saturate = false);
+kir::Expr reinterpret(const kir::Expr& x, DType dtype);
+
+kir::Expr combine(ir::Reduction reduction, const kir::Expr& total, const kir::Expr& next);
+kir::Expr identity(ir::Reduction reduction, DType dtype);
+
+// One element of a tensor.
+kir::Expr literal(const Tensor& tensor, int64_t position);
+
+// A float in every lane, or a bool as a mask.
+kir::Expr splat(const kir::Expr& x);
+
+}  // namespace mlpk::kernels

@@ -1,0 +1,17 @@
+// The generators, each for one kind of anchor. select.cpp has the table that chooses among them.
+#pragma once
+
+#include "packager/kernels/kernel.h"
+
+namespace mlpk::kernels {
+
+void elementwise(Kernel& kernel);  // a call with no anchor
+void reduce(Kernel& kernel);
+void softmax(Kernel& kernel);
+void normalize(Kernel& kernel);
+void matmul(Kernel& kernel);
+void convolution(Kernel& kernel);
+void channelwise(Kernel& kernel);  // pools and depthwise convolutions
+bool is_depthwise(const Kernel& kernel);
+
+}  // namespace mlpk::kernels

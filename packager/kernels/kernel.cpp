@@ -1,0 +1,151 @@
+#include "packager/kernels/kernel.h"
+
+#include "formats/error.h"
+#include "packager/kernels/expression.h"
+#include "packager/support/checked.h"
+
+namespace mlpk::kernels {
+
+using Form = kir::Type::Form;
+
+Dim Strided::offset(const Index& index) const {
+  MLPK_ASSERT(index.size() == strides.size());
+  Dim sum = 0;
+  for (size_t axis = 0; axis < index.size(); ++axis) sum = sum + index[axis] * strides[axis];
+  return sum;
+}
+
+Index unflatten(const Dim& position, std::span<const Dim> shape) {
+  Index index(shape.size(), 0);
+  size_t first = 0;
+  while (first < shape.size() && shape[first] == 1) ++first;
+  Dim rest = position;
+  for (size_t axis = shape.size(); axis > first + 1; --axis) {
+    const Dim outer = floor_div(rest, shape[axis - 1]);
+    index[axis - 1] = rest - outer * shape[axis - 1];
+    rest = outer;
+  }
+  if (first < shape.size()) index[first] = rest;
+  return index;
+}
+
+Dim flatten(std::span<const Dim> index, std::span<const Dim> shape) {
+  Dim position = 0;
+  for (size_t axis = 0; axis < index.size(); ++axis) position = position * shape[axis] + index[axis];
+  return position;
+}
+
+Kernel::Kernel(const plan::Call& call, std::span<const ir::Symbol> symbols, const Settings& settings,
+               Arguments& arguments)
+    : call_(call), settings_(settings), arguments_(arguments), code_(symbols) {
+  for (const ir::Symbol& symbol : symbols) parameters_[symbol.id] = {Parameter::Kind::Size, symbol.id};
+  status_ = code_.variable("status", kir::named(DType::I32, "MLPK_OK"));
+}
+
+Expr Kernel::element(ir::Value value, const Index& index) { return Evaluator(*this).scalar(value, index); }
+
+Expr Kernel::vector(ir::Value value, const Index& index, const Lanes& lanes) {
+  return Evaluator(*this, lanes).vector(value, index);
+}
+
+Lanes Kernel::lanes(const Dim& first, const Dim& count, const Dim& extent) {
+  return {code_.index("at", first, 0, extent.upper() - 1), code_.index("count", count)};
+}
+
+Expr Kernel::argument(const std::string& name, int position, Form form) {
+  Expr& pointer = pointers_[position];
+  if (!pointer) {
+    pointer = code_.parameter(name, {arguments_.all()[position].dtype, form});
+    parameters_[pointer->variable] = {Parameter::Kind::Argument, position};
+  }
+  return pointer;
+}
+
+Strided Kernel::memory(ir::Value value) {
+  const plan::View& view = call_.memory.at(value);
+  return {argument("in", arguments_.add(view, value.dtype()), Form::ConstPointer), view.strides};
+}
+
+Strided Kernel::result(int position) {
+  const plan::View& view = call_.destinations[position];
+  const Expr pointer = argument("out", arguments_.add(view, call_.results[position].dtype()), Form::Pointer);
+  return {pointer, view.strides};
+}
+
+void Kernel::finish(const Index& index, const Expr& value) { Evaluator(*this).store(index, value); }
+
+void Kernel::finish(const Index& index, const Lanes& lanes, const Expr& value) {
+  Evaluator(*this, lanes).store(index, value);
+}
+
+Dim Kernel::checked_index(const Expr& value, const Dim& size) {
+  const Expr given = code_.let("given", kir::cast(DType::I64, value));
+  const Expr index = code_.variable("index", select(less(given, Dim(0)), given + Expr(size), given));
+  code_.when(either(less(index, Dim(0)), less_equal(size, index)), [&] {
+    code_.assign(status_, kir::named(DType::I32, "MLPK_ERROR_INDEX"));
+    code_.assign(index, Dim(0));
+  });
+  return code_.index("checked", index, 0, size.upper() - 1);
+}
+
+Expr Kernel::constant(const std::string& name, const std::function<Tensor()>& make) {
+  return argument(name, arguments_.add(name, make), Form::ConstPointer);
+}
+
+Expr Kernel::scratch(const std::string& name, DType dtype, const Dim& count) {
+  Expr pointer = code_.parameter(name, {dtype, Form::Pointer});
+  parameters_[pointer->variable] = {Parameter::Kind::Scratch, result_.scratch_bytes};
+  result_.scratch_bytes += round_up(checked_mul(count.upper(), byte_size(dtype)), settings_.target.alignment);
+  return pointer;
+}
+
+bool Kernel::worth_sharing(const Dim& work) {
+  constexpr int64_t kLeastWork = 400'000;  // MLPK_SHARED_WORK, which the prelude applies to the actual sizes
+  return work.upper() >= kLeastWork;
+}
+
+void Kernel::tasks(const Dim& count, const Dim& work, const kir::Builder::LoopBody& body) {
+  MLPK_ASSERT(!result_.shared);
+  result_.work = work;
+  result_.shared = worth_sharing(work);
+  if (!result_.shared) {
+    code_.loop("task", count, body);
+    return;
+  }
+  const auto bound = [&](const char* name, Parameter::Kind kind) {
+    const Dim part = code_.index_parameter(name, 0, kWorkParts);
+    parameters_[part.symbols().front().id] = {kind};
+    return code_.index("task_bound", floor_div(part * count, kWorkParts));
+  };
+  const Dim begin = bound("begin", Parameter::Kind::Begin);
+  const Dim end = bound("end", Parameter::Kind::End);
+  code_.loop("task", begin, end, 1, body);
+}
+
+void Kernel::tasks(std::span<const Dim> shape, const Dim& work,
+                   const std::function<void(const Index&)>& body) {
+  // Enough leading axes to share out; the rest are plain loops, which need no division.
+  constexpr int64_t kEnoughTasks = 32;
+  size_t leading = 0;
+  while (worth_sharing(work) && leading < shape.size() &&
+         ir::product(shape.first(leading)).lower() < kEnoughTasks)
+    ++leading;
+  tasks(ir::product(shape.first(leading)), work, [&](const Dim& task) {
+    Index index = unflatten(task, shape.first(leading));
+    for (size_t axis = 0; axis < leading; ++axis)
+      index[axis] = code_.index("i", index[axis], 0, shape[axis].upper() - 1);
+    code_.loops(shape.subspan(leading), [&](const Index& rest) {
+      index.insert(index.end(), rest.begin(), rest.end());
+      body(index);
+    });
+  });
+}
+
+Kernel::Result Kernel::done() {
+  result_.function = code_.finish(status_);
+  for (const int variable : result_.function.parameters)
+    result_.parameters.push_back(parameters_.at(variable));
+  return std::move(result_);
+}
+
+}  // namespace mlpk::kernels

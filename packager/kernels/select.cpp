@@ -1,0 +1,45 @@
+#include "packager/kernels/select.h"
+
+#include <array>
+
+#include "formats/error.h"
+#include "packager/kernels/generators.h"
+
+namespace mlpk::kernels {
+namespace {
+
+struct Generator {
+  std::string_view name;
+  bool (*applies)(const Kernel&);
+  void (*write)(Kernel&);
+};
+
+template <class Op>
+bool is(const Kernel& kernel) {
+  return kernel.anchor().as<Op>() != nullptr;
+}
+
+// The first that applies is used.
+constexpr auto kGenerators = std::to_array<Generator>({
+    {"map", [](const Kernel& kernel) { return kernel.call().anchor == nullptr; }, elementwise},
+    {"matmul", is<ir::MatMul>, matmul},
+    {"depthwise", is_depthwise, channelwise},
+    {"conv", is<ir::Conv>, convolution},
+    {"pool", is<ir::Pool>, channelwise},
+    {"reduce", is<ir::Reduce>, reduce},
+    {"softmax", is<ir::Softmax>, softmax},
+    {"normalize", is<ir::Normalize>, normalize},
+});
+
+}  // namespace
+
+std::string_view generate(Kernel& kernel) {
+  for (const Generator& generator : kGenerators) {
+    if (!generator.applies(kernel)) continue;
+    generator.write(kernel);
+    return generator.name;
+  }
+  bug("no kernel computes {}", name(kernel.anchor().op));
+}
+
+}  // namespace mlpk::kernels

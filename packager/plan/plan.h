@@ -1,0 +1,99 @@
+// A graph as an ordered list of kernel calls over buffers.
+//
+// A value is either in memory, as a View, or is worked out element by element inside the kernel that
+// reads it. A kernel has at most one anchor: a node such as a convolution, which owns the loops. The
+// elementwise nodes between the anchor and the kernel's result are its epilogue.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "packager/ir/graph.h"
+#include "packager/plan/view.h"
+
+namespace mlpk::plan {
+
+struct Buffer {
+  enum class Kind : uint8_t { Input, Output, Constant, Arena };
+  Kind kind = Kind::Arena;
+  DType dtype = DType::F32;
+  int64_t bytes = 0;     // at the bound
+  int64_t position = 0;  // the input's or output's number, or the byte offset in the arena
+  Tensor constant;
+};
+
+struct Call {
+  const ir::Node* anchor = nullptr;
+  ir::Values results;  // one, unless the anchor has more
+  std::vector<View> destinations;
+  std::map<ir::Value, View> memory;    // every value that is read, not computed
+  std::vector<const ir::Node*> nodes;  // every node that is computed, in the graph's order
+};
+
+// An integer or bool that control flow reads.
+using Scalar = std::variant<ir::Dim, View>;
+
+struct Require {
+  ir::Dim value;
+};
+
+struct Bind {
+  ir::Symbol symbol;
+  Scalar value;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+struct Branch {
+  Scalar condition;
+  Steps then_steps;
+  Steps else_steps;
+};
+
+// See ir::Loop. All the views are dense.
+struct Loop {
+  // After each trip `from` is copied to `to`, or to the trip's row of `to`.
+  struct Transfer {
+    View from;
+    View to;
+    ir::Dim bytes;
+  };
+  Scalar trips;
+  Scalar first_condition;
+  Scalar next_condition;
+  View counter;  // an i64: the trip while the loop runs, and the trips made after it
+  ir::Dim capacity;
+  Steps body;
+  std::vector<Transfer> carried;
+  std::vector<Transfer> stacked;
+};
+
+struct Step {
+  std::variant<Call, Require, Bind, Branch, Loop> action;
+};
+
+// Points into its graph.
+struct Plan {
+  std::vector<Buffer> buffers;
+  Steps steps;
+  int64_t arena_bytes = 0;
+};
+
+struct Options {
+  int64_t alignment = 64;
+  bool fuse = true;   // compute elementwise nodes inside other kernels
+  bool place = true;  // compute the parts of a Concat, and transposed results, straight into their places
+  bool reuse = true;  // give a dead buffer's space to later ones
+};
+
+Plan make_plan(const ir::Graph& graph, const Options& options);
+
+// Throws InternalError if a buffer is read before it is written, or shares arena space with a live one.
+void verify(const Plan& plan);
+
+std::string to_string(const Plan& plan);
+
+}  // namespace mlpk::plan
