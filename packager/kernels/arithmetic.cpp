@@ -72,7 +72,7 @@ bool has_vector_form(Fn fn) {
   }
 }
 
-Expr apply(Fn fn, const std::vector<Expr>& operands) {
+Expr operate(Fn fn, const std::vector<Expr>& operands) {
   const Expr& x = operands[0];
   if (x.type().is_vector()) return on_vectors(fn, operands);
   const DType dtype = operands.back().dtype();
@@ -125,10 +125,10 @@ Expr reinterpret(const Expr& x, DType dtype) {
 
 Expr combine(ir::Reduction reduction, const Expr& total, const Expr& next) {
   switch (reduction) {
-    case ir::Reduction::Sum: return apply(Fn::Add, {total, next});
-    case ir::Reduction::Product: return apply(Fn::Mul, {total, next});
-    case ir::Reduction::Min: return apply(Fn::Min, {total, next});
-    case ir::Reduction::Max: return apply(Fn::Max, {total, next});
+    case ir::Reduction::Sum: return operate(Fn::Add, {total, next});
+    case ir::Reduction::Product: return operate(Fn::Mul, {total, next});
+    case ir::Reduction::Min: return operate(Fn::Min, {total, next});
+    case ir::Reduction::Max: return operate(Fn::Max, {total, next});
     case ir::Reduction::Replace: break;
   }
   return next;

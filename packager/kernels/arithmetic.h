@@ -10,7 +10,7 @@ namespace mlpk::kernels {
 
 // Operands are all scalars, or all vectors and masks. One may be written more than once in the result,
 // so pass variables where they are costly.
-kir::Expr apply(ir::Fn fn, const std::vector<kir::Expr>& operands);
+kir::Expr operate(ir::Fn fn, const std::vector<kir::Expr>& operands);
 bool has_vector_form(ir::Fn fn);
 
 // ir::Cast and ir::Bitcast of a scalar.

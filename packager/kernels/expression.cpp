@@ -125,7 +125,7 @@ Expr Evaluator::compute(Value value, const Index& index, bool as_vector) {
 
   const Expr input = evaluate(node.inputs[0], index, as_vector);
   if (as_vector)
-    return apply(Fn::Select, {input, splat(kir::number(DType::F32, 1)), splat(kir::number(DType::F32, 0))});
+    return operate(Fn::Select, {input, splat(kir::number(DType::F32, 1)), splat(kir::number(DType::F32, 0))});
   if (const auto* cast = node.as<ir::Cast>()) return convert(input, value.dtype(), cast->saturate);
   MLPK_ASSERT(node.as<ir::Bitcast>() != nullptr);
   return reinterpret(input, value.dtype());
@@ -154,7 +154,7 @@ Expr Evaluator::elementwise(const ir::Node& node, const Index& index, bool as_ve
     if (is_number(node.inputs[0])) std::swap(operands[0], operands[1]);
     return kir::call(kir::kVector, fn == Fn::Min ? "mlpk_vat_most" : "mlpk_vat_least", operands);
   }
-  return apply(fn, operands);
+  return operate(fn, operands);
 }
 
 Expr Evaluator::guarded(const Expr& condition, const Expr& otherwise, const std::function<Expr()>& value) {
@@ -237,7 +237,7 @@ Expr Evaluator::by_lanes(Value value, const Index& index) {
   each_lane(index,
             [&](const Index& at) { code_.assign(lanes[lane_], convert(scalar(value, at), DType::F32)); });
   const Expr floats = load_vector(lanes, kernel_.width(), kernel_.width());
-  return value.dtype() == DType::F32 ? floats : apply(Fn::Lt, {splat(kir::number(DType::F32, 0)), floats});
+  return value.dtype() == DType::F32 ? floats : operate(Fn::Lt, {splat(kir::number(DType::F32, 0)), floats});
 }
 
 void Evaluator::store(const Index& index, const Expr& anchor_value) {
