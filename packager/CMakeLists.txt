@@ -17,3 +17,7 @@ mlpk_embed(mlpk_toolchain clang_header ${MLPK_CLANG_HEADERS})
 list(TRANSFORM MLPK_CLANG_HEADERS REPLACE ".*/" "" OUTPUT_VARIABLE header_names)
 list(JOIN header_names ":" header_names)
 target_compile_definitions(mlpk_toolchain PRIVATE MLPK_CLANG_HEADERS="${header_names}")
+
+mlpk_library(emit emit USES mlpk_ir mlpk_target)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/core/*.[ch])
+mlpk_embed(mlpk_emit runtime_source ${runtime_sources})

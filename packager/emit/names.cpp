@@ -44,11 +44,10 @@ std::string c_identifier(std::string_view name) {
   return kReserved.find(' ' + word + ' ') == std::string_view::npos ? word : word + '_';
 }
 
-std::string NameScope::add(std::string_view name) {
-  const std::string base = c_identifier(name);
-  std::string candidate = base;
+std::string NameScope::add_exactly(const std::string& identifier) {
+  std::string candidate = identifier;
   for (int number = 2; !taken_.insert(upper_case(candidate)).second; ++number) {
-    candidate = fmt::format("{}_{}", base, number);
+    candidate = fmt::format("{}_{}", identifier, number);
   }
   return candidate;
 }

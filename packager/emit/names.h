@@ -18,7 +18,8 @@ std::string c_identifier(std::string_view name);
 // Hands out identifiers that differ from one another even in upper case, by adding _2, _3, ...
 class NameScope {
  public:
-  std::string add(std::string_view name);
+  std::string add(std::string_view name) { return add_exactly(c_identifier(name)); }
+  std::string add_exactly(const std::string& identifier);
 
  private:
   std::set<std::string> taken_;

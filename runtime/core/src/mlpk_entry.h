@@ -86,6 +86,9 @@ static inline int mlpk_set_up(mlpk_instance* instance, void* workspace, size_t b
 
 /* ---- The packed convention ---- */
 
+#define MLPK_PACKED_PARAMETERS \
+  void *instance, const mlpk_value *inputs, size_t input_count, const mlpk_value *outputs, size_t output_count
+
 static inline mlpk_tensor* mlpk_value_tensor(const mlpk_value* value) {
   return value->kind == MLPK_VALUE_TENSOR ? (mlpk_tensor*)value->pointer : NULL;
 }

@@ -1,0 +1,88 @@
+#include "formats/descriptor.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <optional>
+#include <tuple>
+
+#include "formats/error.h"
+#include "formats/sha256.h"
+#include "formats/value/json.h"
+
+namespace mlpk {
+namespace {
+
+constexpr std::string_view kTag = "\x89MLPK-DESCRIPTOR ";
+constexpr size_t kSizeDigits = 8;
+constexpr size_t kDigestDigits = 64;
+static_assert(kTag.size() + kSizeDigits + 1 + kDigestDigits + 1 == kDescriptorHeaderBytes);
+
+struct Header {
+  size_t size = 0;
+  std::string_view digest;
+};
+
+// A program that can read descriptors holds the tag too, but without the size after it.
+std::optional<Header> read_header(std::string_view after_tag) {
+  if (after_tag.size() <= kSizeDigits || after_tag[kSizeDigits] != ' ') return std::nullopt;
+  Header header{.digest = after_tag.substr(kSizeDigits + 1, kDigestDigits)};
+  const char* end = after_tag.data() + kSizeDigits;
+  if (std::from_chars(after_tag.data(), end, header.size, 16).ptr != end) return std::nullopt;
+  return header;
+}
+
+// memmem is many times faster than string_view::find on weights, where any one byte is common.
+size_t find_tag(std::string_view text, size_t from) {
+  if (from >= text.size()) return std::string_view::npos;
+  const void* found = memmem(text.data() + from, text.size() - from, kTag.data(), kTag.size());
+  return found == nullptr ? std::string_view::npos : static_cast<const char*>(found) - text.data();
+}
+
+}  // namespace
+
+std::string encode_descriptor(const manifest::Descriptor& descriptor) {
+  const std::string json = value::to_json(descriptor, value::JsonStyle::Compact);
+  MLPK_ASSERT(json.size() <= UINT32_MAX);
+  return fmt::format("{}{:08x} {} {}", kTag, json.size(), sha256(Bytes::borrow(json.data(), json.size())),
+                     json);
+}
+
+std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::string_view origin) {
+  const std::string_view text = file.text();
+  std::vector<manifest::Descriptor> found;
+  for (size_t at = find_tag(text, 0); at != std::string_view::npos; at = find_tag(text, at + kTag.size())) {
+    const std::optional<Header> header = read_header(text.substr(at + kTag.size()));
+    if (!header) continue;
+    const size_t start = at + kDescriptorHeaderBytes;
+    if (start + header->size > text.size() || sha256(file.slice(start, header->size)) != header->digest) {
+      fail("{} is damaged: the descriptor at byte {} does not match its checksum\n  build or fetch it again",
+           origin, at);
+    }
+    auto descriptor = value::from_json<manifest::Descriptor>(text.substr(start, header->size), origin);
+    if (std::ranges::find(found, descriptor) == found.end()) found.push_back(std::move(descriptor));
+  }
+  std::ranges::sort(found, [](const auto& a, const auto& b) {
+    return std::tie(a.name, a.target) < std::tie(b.name, b.target);
+  });
+  return found;
+}
+
+std::vector<manifest::Descriptor> read_descriptors(const Bytes& file, std::string_view origin) {
+  std::vector<manifest::Descriptor> found = find_descriptors(file, origin);
+  if (found.empty()) {
+    fail(
+        "{} is not a package, nor a library or program with one linked in\n"
+        "  `mlpack build` makes a package from a model",
+        origin);
+  }
+  return found;
+}
+
+std::string descriptors_json(const std::vector<manifest::Descriptor>& descriptors) {
+  value::Node array{.kind = value::Node::Kind::Array};
+  for (const manifest::Descriptor& descriptor : descriptors) array.items.push_back(to_node(descriptor));
+  return value::print_json(array);
+}
+
+}  // namespace mlpk

@@ -1,0 +1,122 @@
+#include <algorithm>
+
+#include "packager/emit/c_text.h"
+#include "packager/emit/interface_parts.h"
+#include "packager/emit/names.h"
+
+namespace mlpk::emit {
+namespace {
+
+void write_sizes(CText& out, std::span<const PackageApi> targets) {
+  int64_t workspace = 0;
+  int64_t scratch = 0;
+  int64_t alignment = 0;
+  for (const PackageApi& target : targets) {
+    workspace = std::max(workspace, target.workspace_bytes);
+    scratch = std::max(scratch, target.scratch_bytes);
+    alignment = std::max(alignment, target.target->alignment);
+  }
+  out.line(
+      R"(/* The workspace of one instance: its size for one thread, its size for more, and its alignment. */
+#define {0}_WORKSPACE_BYTES {1}
+#define {0}_WORKSPACE_BYTES_FOR(threads) \
+  ({0}_WORKSPACE_BYTES + ((threads) > 1 ? (size_t)(threads) - 1 : 0) * {2})
+#define {0}_WORKSPACE_ALIGNMENT {3}
+)",
+      upper_case(targets[0].name), workspace, scratch, alignment);
+}
+
+void write_instance(CText& out, const PackageApi& package) {
+  out.line("/* For one thread at a time. Callers may read it, and only the functions below write it. */");
+  out.line("typedef struct {}_instance {{\n  mlpk_instance base;", package.name);
+  for (const FunctionApi& function : package.functions) {
+    if (function.states.empty()) continue;
+    out.line("  struct {{");
+    for (const DimensionApi& dimension : function.kept) {
+      const bool is_argument = position_of(function.arguments, dimension.symbol) >= 0;
+      out.line(
+          "    int64_t {}; /* {} */", dimension.c_name,
+          is_argument ? "what the next call must give, or -1 for any value" : "its size at the next call");
+    }
+    out.line("    uint32_t side; /* which of the two copies the next call reads */");
+    out.line("  }} {};", state_member(function));
+  }
+  out.line("}} {}_instance;\n", package.name);
+}
+
+std::string describe_port(const PortApi& api) {
+  return c_comment_text(fmt::format("{}: {}", api.port.name, ir::to_string(api.port.type)));
+}
+
+void write_constants(CText& out, const FunctionApi& function) {
+  const auto macro = [&](const std::string& c_name) { return upper_case(function.symbol + "_" + c_name); };
+  const auto write_range = [&](const DimensionApi& dimension) {
+    out.line("#define {}_MIN {}", macro(dimension.c_name), dimension.symbol.min);
+    out.line("#define {}_MAX {}", macro(dimension.c_name), dimension.symbol.max);
+  };
+  for (const DimensionApi& dimension : function.arguments) write_range(dimension);
+  for (const DimensionApi& dimension : function.kept) {
+    if (position_of(function.arguments, dimension.symbol) < 0) write_range(dimension);
+  }
+  for (const DimensionApi& dimension : function.results) write_range(dimension);
+  for (const auto* ports : {&function.inputs, &function.outputs}) {
+    for (const PortApi& api : *ports) {
+      out.line("#define {}_COUNT {} /* {} */", macro(api.c_name), api.port.type.size().upper(),
+               describe_port(api));
+    }
+  }
+}
+
+void write_function(CText& out, const PackageApi& package, const FunctionApi& function,
+                    const manifest::Function& listed) {
+  out.line("/* {}", c_comment_text(manifest::signature_text(listed)));
+  for (const StateApi& state : function.states) {
+    out.line("   State: {} becomes {}", describe_port(state.output), describe_port(state.input));
+  }
+  out.line("   Each _COUNT is the most elements that a tensor has. */");
+  write_constants(out, function);
+  out.line("{};\n", prototype(package, function));
+}
+
+}  // namespace
+
+std::string emit_header(std::span<const PackageApi> targets, std::span<const manifest::Function> functions) {
+  const PackageApi& package = targets[0];
+  CText out(fmt::format(R"(The typed API of {0}. Link with -l{0}.
+
+   Functions return an mlpk_status, and zero is success. Tensors are dense and row-major, need only their
+   element's alignment, and an output overlaps no other tensor. Nothing here allocates memory.
+)",
+                        package.name));
+  out.line(R"(#ifndef MLPK_PACKAGE_{0}_H
+#define MLPK_PACKAGE_{0}_H
+
+#include "mlpk/abi.h"
+#include "mlpk/registry.h"
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+)",
+           package.name);
+  write_sizes(out, targets);
+  write_instance(out, package);
+  out.line(
+      R"(/* Picks the instruction set and clears the state. The workspace belongs to the instance for as long as
+   that is used. options may be null. There is nothing to undo afterwards. */
+int {0}_init({0}_instance* instance, void* workspace, size_t bytes, const mlpk_options* options);
+
+/* Clears the state. */
+void {0}_reset({0}_instance* instance);
+
+/* The registry, given MLPK_ABI_VERSION. */
+const mlpk_module* {0}_query(uint32_t abi_version);
+)",
+      package.name);
+  for (size_t i = 0; i < functions.size(); ++i)
+    write_function(out, package, package.functions[i], functions[i]);
+  out.line("#ifdef __cplusplus\n}}\n#endif\n\n#endif");
+  return out.text();
+}
+
+}  // namespace mlpk::emit

@@ -1,0 +1,117 @@
+#include "packager/emit/interface.h"
+
+#include <algorithm>
+
+#include "formats/error.h"
+#include "packager/emit/interface_parts.h"
+
+namespace mlpk {
+
+std::string_view runtime_source(std::string_view name);
+
+namespace emit {
+namespace {
+
+manifest::Port to_manifest(const PortApi& api) {
+  const ir::Port& port = api.port;
+  manifest::Port result{.name = port.name, .dtype = port.type.dtype, .labels = port.labels};
+  for (const ir::Dim& dim : port.type.shape) {
+    if (dim.is_constant()) {
+      result.shape.emplace_back(dim.constant_term());
+    } else if (const std::optional<ir::Symbol> symbol = dim.as_symbol()) {
+      result.shape.emplace_back(symbol->name);
+    } else {
+      result.shape.emplace_back(ir::to_string(dim));
+    }
+    result.max_shape.push_back(dim.upper());
+  }
+  return result;
+}
+
+manifest::Dimension to_manifest(const DimensionApi& api) {
+  return {.name = api.symbol.name, .min = api.symbol.min, .max = api.symbol.max};
+}
+
+manifest::State to_manifest(const StateApi& api) { return {to_manifest(api.input), to_manifest(api.output)}; }
+
+manifest::Step to_manifest(const StepInfo& step) {
+  return {.kernel = step.kernel, .nodes = step.nodes, .flops = step.flops};
+}
+
+template <class T>
+auto all_to_manifest(const std::vector<T>& items) {
+  std::vector<decltype(to_manifest(items[0]))> result;
+  result.reserve(items.size());
+  for (const T& item : items) result.push_back(to_manifest(item));
+  return result;
+}
+
+std::vector<manifest::Function> manifest_functions(const std::vector<PackageApi>& targets) {
+  std::vector<manifest::Function> functions;
+  for (const FunctionApi& api : targets[0].functions) {
+    manifest::Function function{.name = api.code->name,
+                                .symbol = api.symbol,
+                                .inputs = all_to_manifest(api.inputs),
+                                .outputs = all_to_manifest(api.outputs),
+                                .free_dims = all_to_manifest(api.arguments),
+                                .data_dims = all_to_manifest(api.results),
+                                .states = all_to_manifest(api.states)};
+    for (const PackageApi& target : targets) {
+      const FunctionApi& same = target.functions.at(functions.size());
+      MLPK_ASSERT(prototype(target, same) == prototype(targets[0], api));
+      function.workspace_bytes = std::max(function.workspace_bytes, same.workspace_bytes);
+    }
+    functions.push_back(std::move(function));
+  }
+  return functions;
+}
+
+manifest::Target manifest_target(const PackageApi& package) {
+  manifest::Target result{.name = package.target->name, .triple = package.target->triple};
+  for (const target::Variant& variant : package.target->variants) {
+    result.variants.push_back({.name = variant.name, .features = variant.features});
+  }
+  for (const FunctionApi& function : package.functions) {
+    result.functions.push_back({.name = function.code->name,
+                                .workspace_bytes = function.workspace_bytes,
+                                .scratch_bytes = package.scratch_bytes,
+                                .state_bytes = 2 * function.copy_bytes,
+                                .alignment = package.target->alignment,
+                                .steps = all_to_manifest(function.code->steps)});
+  }
+  result.weights.size = package.weights_bytes;
+  return result;
+}
+
+SourceFile copied(const std::string& name, const std::string& folder = "") {
+  const std::string_view text = runtime_source(name);
+  MLPK_ASSERT(!text.empty());
+  return {folder + name, std::string(text)};
+}
+
+}  // namespace
+
+Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets) {
+  MLPK_ASSERT(!targets.empty());
+  std::vector<PackageApi> apis;
+  for (const CompiledTarget& one : targets) apis.push_back(describe_api(name, *one.target, *one.code));
+
+  Interface result;
+  result.functions = manifest_functions(apis);
+  result.headers = {{name + ".h", emit_header(apis, result.functions)},
+                    copied("abi.h", "mlpk/"),
+                    copied("registry.h", "mlpk/"),
+                    copied("suggest.h", "mlpk/")};
+  result.extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c")};
+  for (const PackageApi& api : apis) {
+    result.targets.push_back({.sources = {{name + "_entry.c", emit_entry_points(api)},
+                                          {name + "_metadata.c", emit_metadata(api, result.functions)},
+                                          copied("mlpk_cpu.h"),
+                                          copied("mlpk_entry.h")},
+                              .manifest = manifest_target(api)});
+  }
+  return result;
+}
+
+}  // namespace emit
+}  // namespace mlpk

@@ -1,0 +1,21 @@
+// The pieces that emit_interface() puts together, one source file each.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "formats/manifest.h"
+#include "packager/emit/api.h"
+
+namespace mlpk::emit {
+
+// NAME.h. Its sizes are enough for every target.
+std::string emit_header(std::span<const PackageApi> targets, std::span<const manifest::Function> functions);
+
+// NAME_entry.c: init, reset and the typed functions.
+std::string emit_entry_points(const PackageApi& package);
+
+// NAME_metadata.c: the descriptor, the packed functions, the registry and its query function.
+std::string emit_metadata(const PackageApi& package, std::span<const manifest::Function> functions);
+
+}  // namespace mlpk::emit
