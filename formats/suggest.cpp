@@ -79,14 +79,10 @@ std::string did_you_mean(std::string_view wanted, std::span<const std::string> n
   return line + "?";
 }
 
-std::string suggest_and_list(std::string_view wanted, std::span<const std::string> names,
-                             std::string_view plural, std::span<const std::string> shown) {
-  if (names.empty()) return fmt::format("\n  there are no {}", plural);
-  std::string text = did_you_mean(wanted, names);
-  if (text.empty()) text = "\n  no name is close to it";
-
+std::string list_line(std::string_view plural, std::span<const std::string> entries) {
+  if (entries.empty()) return fmt::format("\n  there are no {}", plural);
+  std::string text;
   std::string line = fmt::format("  {}:", plural);
-  const std::span<const std::string> entries = shown.empty() ? names : shown;
   for (size_t i = 0; i < entries.size(); ++i) {
     const std::string entry = printable(entries[i]);
     if (i > 0) line += ',';
@@ -97,6 +93,13 @@ std::string suggest_and_list(std::string_view wanted, std::span<const std::strin
     line += ' ' + entry;
   }
   return text + '\n' + line;
+}
+
+std::string suggest_and_list(std::string_view wanted, std::span<const std::string> names,
+                             std::string_view plural, std::span<const std::string> shown) {
+  std::string text = did_you_mean(wanted, names);
+  if (text.empty() && !names.empty()) text = "\n  no name is close to it";
+  return text + list_line(plural, shown.empty() ? names : shown);
 }
 
 }  // namespace mlpk

@@ -21,8 +21,11 @@ std::vector<std::string> suggestions(std::string_view wanted, std::span<const st
 // A line to append to a message: `\n  did you mean "predict"?`, or nothing where no name is close.
 std::string did_you_mean(std::string_view wanted, std::span<const std::string> names);
 
+// A line to append to a message: `\n  PLURAL: a, b, c`, wrapped if it is long.
+std::string list_line(std::string_view plural, std::span<const std::string> entries);
+
 // Two lines to append to a message: did_you_mean() or `\n  no name is close to it`, and then
-// `\n  PLURAL: a, b, c`. The list shows `shown` in place of the names where that is given.
+// list_line(). The list shows `shown` in place of the names where that is given.
 std::string suggest_and_list(std::string_view wanted, std::span<const std::string> names,
                              std::string_view plural, std::span<const std::string> shown = {});
 

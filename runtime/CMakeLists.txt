@@ -1,3 +1,23 @@
 # The freestanding headers that every package carries.
 add_library(mlpk_core INTERFACE)
 target_include_directories(mlpk_core INTERFACE core/include)
+
+# The loader, as libmlpk_loader.a and libmlpk_loader.so. Its pool is the one that packages carry in extras/.
+file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cpp)
+add_library(mlpk_loader_objects OBJECT ${loader_sources} core/extras/mlpk_pool.c)
+target_include_directories(mlpk_loader_objects PRIVATE loader/include core/extras)
+target_link_libraries(mlpk_loader_objects PRIVATE mlpk_formats)
+set_target_properties(mlpk_loader_objects PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
+set_source_files_properties(core/extras/mlpk_pool.c PROPERTIES COMPILE_OPTIONS -O2)
+
+add_library(mlpk_loader STATIC $<TARGET_OBJECTS:mlpk_loader_objects>)
+add_library(mlpk_loader_shared SHARED $<TARGET_OBJECTS:mlpk_loader_objects>)
+foreach(library mlpk_loader mlpk_loader_shared)
+  target_include_directories(${library} INTERFACE loader/include)
+  target_link_libraries(${library} PUBLIC mlpk_core PRIVATE mlpk_formats Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+set_target_properties(
+  mlpk_loader_shared PROPERTIES OUTPUT_NAME mlpk_loader VERSION ${PROJECT_VERSION} SOVERSION 1
+                                LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map)
+target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map
+                    LINKER:--gc-sections)

@@ -1,0 +1,98 @@
+#include "runtime/loader/library.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "formats/sha256.h"
+#include "runtime/loader/failure.h"
+
+namespace mlpk::loader {
+namespace {
+
+[[noreturn]] void refuse_system(std::string_view origin, std::string_view action) {
+  refuse(MLPK_ERROR_IO, "cannot load the code of {}: cannot {}: {}", origin, action,
+         std::generic_category().message(errno));
+}
+
+int create_in_memory(const std::string& name) {
+  // Linux 6.3 and later may insist on MFD_EXEC, and earlier versions refuse it.
+  constexpr unsigned kExecutable = 0x10;
+  constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+  constexpr size_t kLongestName = 200;
+  const std::string label = "mlpk:" + name.substr(0, kLongestName);
+  const int file = memfd_create(label.c_str(), kFlags | kExecutable);
+  return file < 0 && errno == EINVAL ? memfd_create(label.c_str(), kFlags) : file;
+}
+
+void write_and_seal(int file, std::span<const std::byte> bytes, std::string_view origin) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) refuse_system(origin, "copy it");
+    if (written > 0) bytes = bytes.subspan(written);
+  }
+  if (fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    refuse_system(origin, "seal it");
+  }
+}
+
+// With the process's number in place of "self", a debugger that follows the path finds this file too.
+std::string path_of(int file, std::string_view origin) {
+  std::array<char, 32> process{};
+  if (readlink("/proc/self", process.data(), process.size() - 1) < 0)
+    refuse_system(origin, "read /proc/self");
+  return fmt::format("/proc/{}/fd/{}", process.data(), file);
+}
+
+}  // namespace
+
+void Library::File::reset(int number) {
+  if (number_ >= 0) close(number_);
+  number_ = number;
+}
+
+// The C library takes a path that it has seen for the library that it loaded from there, and descriptors'
+// numbers come round again. Ours stays open while the code is loaded, but a library can outlast dlclose, and
+// other code in the process may load from memory too. So this moves on until the path is a new one.
+std::string Library::unused_path(std::string_view origin) {
+  while (true) {
+    std::string path = path_of(file_.number(), origin);
+    void* stale = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (stale == nullptr) return path;
+    dlclose(stale);
+    const int next = fcntl(file_.number(), F_DUPFD_CLOEXEC, file_.number() + 1);
+    if (next < 0) refuse_system(origin, "get a file descriptor");
+    file_.reset(next);
+  }
+}
+
+Library::Library(const Bytes& image, std::string_view digest, const std::string& name,
+                 std::string_view origin) {
+  file_.reset(create_in_memory(name));
+  if (file_.number() < 0) refuse_system(origin, "make a file in memory");
+  write_and_seal(file_.number(), image.span(), origin);
+
+  const std::string path = unused_path(origin);
+  if (!digest.empty() && sha256(map_file(path)) != digest) {
+    fail("{} has changed since it was opened\n  replace a package by renaming, not by writing into it",
+         origin);
+  }
+  handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle_ == nullptr) {
+    const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
+    std::string_view text = reason == nullptr ? "" : reason;
+    if (text.starts_with(path + ": ")) text.remove_prefix(path.size() + 2);
+    fail("cannot load the code of {}: {}", origin, text);
+  }
+}
+
+Library::~Library() { dlclose(handle_); }
+
+void* Library::symbol(const std::string& name) const { return dlsym(handle_, name.c_str()); }
+
+}  // namespace mlpk::loader

@@ -1,0 +1,44 @@
+// A shared object that is loaded from memory. Nothing is written to disk.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "formats/file.h"
+
+namespace mlpk::loader {
+
+class Library {
+ public:
+  // Copies the image into a sealed file in memory and loads that. Where a digest is given it is the sealed
+  // copy that must have it, so a file that has changed since it was checked does not run.
+  Library(const Bytes& image, std::string_view digest, const std::string& name, std::string_view origin);
+  ~Library();
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+
+  // Null if the library does not export it.
+  void* symbol(const std::string& name) const;
+
+ private:
+  class File {
+   public:
+    File() = default;
+    ~File() { reset(-1); }
+    File(const File&) = delete;
+    File& operator=(const File&) = delete;
+
+    int number() const { return number_; }
+    void reset(int number);
+
+   private:
+    int number_ = -1;
+  };
+
+  std::string unused_path(std::string_view origin);
+
+  File file_;
+  void* handle_ = nullptr;
+};
+
+}  // namespace mlpk::loader

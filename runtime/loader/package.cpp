@@ -1,0 +1,126 @@
+#include "runtime/loader/package.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "formats/descriptor.h"
+#include "formats/suggest.h"
+#include "formats/value/json.h"
+#include "runtime/loader/failure.h"
+#include "runtime/loader/host.h"
+
+namespace mlpk::loader {
+namespace {
+
+void check_options(const mlpk_open_options& options) {
+  constexpr uint32_t kKnown = MLPK_OPEN_TRUST_WEIGHTS | MLPK_OPEN_LIST_ONLY;
+  if ((options.flags & ~kKnown) != 0 || std::ranges::any_of(options.reserved, std::identity())) {
+    refuse(MLPK_ERROR_ARGUMENT,
+           "mlpk_open_options has a flag or a field that this loader does not know\n"
+           "  start from all zeros, or use a newer loader");
+  }
+}
+
+size_t choose_package(const std::vector<std::string>& names, const char* wanted, std::string_view origin) {
+  if (wanted == nullptr) {
+    if (names.size() == 1) return 0;
+    refuse(MLPK_ERROR_NAME, "{} holds {} packages, so one must be named{}", origin, names.size(),
+           list_line("packages", names));
+  }
+  const auto found = std::ranges::find(names, std::string_view(wanted));
+  if (found == names.end()) {
+    refuse(MLPK_ERROR_NAME, "{} holds no package {}{}", origin, quote(wanted),
+           suggest_and_list(wanted, names, "packages"));
+  }
+  return found - names.begin();
+}
+
+}  // namespace
+
+OpenPackage::OpenPackage(Bytes bytes, std::string origin, const mlpk_open_options& options)
+    : bytes_(std::move(bytes)),
+      origin_(std::move(origin)),
+      list_only_((options.flags & MLPK_OPEN_LIST_ONLY) != 0) {
+  check_options(options);
+  if (looks_like_library(bytes_)) {
+    open_library(options);
+  } else {
+    open_package(options);
+  }
+}
+
+void OpenPackage::open_package(const mlpk_open_options& options) {
+  const PackageFile& file = file_.emplace(bytes_, origin_);
+  name_ = file.manifest().name;
+  choose_package({name_}, options.name, origin_);
+  if (!list_only_) file.check_digests((options.flags & MLPK_OPEN_TRUST_WEIGHTS) != 0);
+  manifest_text_ = file.manifest_text();
+  listing_ = std::make_unique<Listing>(file.manifest().functions, origin_);
+}
+
+void OpenPackage::open_library(const mlpk_open_options& options) {
+  const std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes_, origin_);
+  std::vector<std::string> names(descriptors.size());
+  std::ranges::transform(descriptors, names.begin(), &manifest::Descriptor::name);
+  descriptor_ = descriptors[choose_package(names, options.name, origin_)];
+  name_ = descriptor_.name;
+  manifest_text_ = value::to_json(descriptor_);
+  listing_ = std::make_unique<Listing>(descriptor_.functions, origin_);
+}
+
+const Code& OpenPackage::code() const {
+  if (list_only_) {
+    refuse(MLPK_ERROR_ARGUMENT, "{} was opened only for listing\n  open it without MLPK_OPEN_LIST_ONLY",
+           origin_);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (code_.module == nullptr) code_ = file_ ? load_package(*file_) : load_library();
+  return code_;
+}
+
+Code OpenPackage::load_package(const PackageFile& file) const {
+  const manifest::Target& target = host_target(file.manifest(), origin_);
+  const manifest::File& loadable = *loadable_file(file.manifest(), target);
+  Code code;
+  code.library =
+      std::make_unique<Library>(file.member(loadable.path).content, loadable.sha256, name_, origin_);
+  code.module = query(*code.library);
+
+  const Bytes weights = file.weights(target);
+  if (weights.size() != code.module->weights_bytes) {
+    fail("{}: the code reads {} bytes of weights, and the manifest gives {}\n  build it again", origin_,
+         code.module->weights_bytes, weights.size());
+  }
+  // In place, unless the caller's memory or another tar program has moved them off their boundary.
+  code.weights = weights.data();
+  if (weights.data() == nullptr ||
+      reinterpret_cast<uintptr_t>(weights.data()) % code.module->alignment != 0) {
+    code.weights_copy = std::make_unique<Pages>(weights.size(), "the weights");
+    std::ranges::copy(weights.span(), static_cast<std::byte*>(code.weights_copy->data()));
+    code.weights = code.weights_copy->data();
+  }
+  return code;
+}
+
+Code OpenPackage::load_library() const {
+  require_host_library(bytes_, descriptor_, origin_);
+  Code code;
+  code.library = std::make_unique<Library>(bytes_, "", name_, origin_);
+  code.module = query(*code.library);
+  return code;
+}
+
+const mlpk_module* OpenPackage::query(const Library& library) const {
+  const std::string symbol = name_ + "_query";
+  const auto function = reinterpret_cast<mlpk_query>(library.symbol(symbol));
+  if (function == nullptr)
+    fail("{} can be listed but not run: it does not export {}", origin_, printable(symbol));
+  const mlpk_module* module = function(MLPK_ABI_VERSION);
+  if (module == nullptr) {
+    fail("{} does not offer version {} of the ABI\n  use a newer loader", origin_, MLPK_ABI_VERSION);
+  }
+  listing_->check_against(*module);
+  return module;
+}
+
+}  // namespace mlpk::loader

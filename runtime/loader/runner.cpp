@@ -1,0 +1,87 @@
+#include "runtime/loader/runner.h"
+
+#include "formats/suggest.h"
+#include "runtime/loader/diagnosis.h"
+#include "runtime/loader/failure.h"
+
+namespace mlpk::loader {
+
+Instance::Instance(std::shared_ptr<const OpenPackage> package, mlpk_options options)
+    : package_(std::move(package)),
+      module_(package_->code().module),
+      instance_((module_->instance_bytes + sizeof(int64_t) - 1) / sizeof(int64_t)) {
+  if (options.weights != nullptr) {
+    refuse(MLPK_ERROR_ARGUMENT, "mlpk_options.weights must be null: the loader uses the weights of {}",
+           package_->origin());
+  }
+  options.weights = package_->code().weights;
+  if (options.threads > 1 && options.parallel_for == nullptr) start_pool(options);
+
+  const size_t bytes = mlpk_workspace_bytes(module_, options.threads);
+  void* workspace = workspace_.emplace(bytes, "the workspace").data();
+  const int status = module_->init(instance_.data(), workspace, bytes, &options);
+  if (status != MLPK_OK) refuse_set_up(status, options);
+}
+
+void Instance::start_pool(mlpk_options& options) {
+  if (options.threads > MLPK_POOL_MAX_THREADS) {
+    refuse(MLPK_ERROR_ARGUMENT, "{} threads were asked for, and the most is {}", options.threads,
+           MLPK_POOL_MAX_THREADS);
+  }
+  pool_.reset(mlpk_pool_create(options.threads));
+  if (!pool_)
+    refuse(MLPK_ERROR_IO, "the system refused to start {} threads\n  ask for fewer", options.threads);
+  options.pool = pool_.get();
+  options.parallel_for = mlpk_pool_run;
+}
+
+void Instance::refuse_set_up(int status, const mlpk_options& options) const {
+  const std::string& origin = package_->origin();
+  const std::vector<std::string> variants(module_->variants, module_->variants + module_->variant_count);
+  if (status == MLPK_ERROR_NAME && options.variant != nullptr) {
+    refuse(status, "{} has no variant {}{}", origin, quote(options.variant),
+           suggest_and_list(options.variant, variants, "variants"));
+  }
+  if (status == MLPK_ERROR_CPU) {
+    const std::string what =
+        options.variant == nullptr ? "any variant" : "the variant " + quote(options.variant);
+    refuse(status, "this CPU cannot run {} of {}{}", what, origin, list_line("variants", variants));
+  }
+  if (status == MLPK_ERROR_ARGUMENT && options.weights == nullptr) {
+    refuse(status,
+           "cannot set up {}: it has no weights, or mlpk_options has an unknown field set\n"
+           "  in place of a package's code.so use the package, or `mlpack extract --shared`",
+           origin);
+  }
+  refuse(status, "cannot set up {}: {}\n  mlpk_options starts from all zeros", origin,
+         mlpk_status_text(status));
+}
+
+const char* Instance::variant() const {
+  return static_cast<const mlpk_instance*>(static_cast<const void*>(instance_.data()))->options.variant;
+}
+
+void Instance::call(const char* function, const Arguments& arguments) {
+  const size_t index = package_->listing().find(function);
+  const int status = module_->functions[index]->call(
+      instance_.data(), arguments.inputs, arguments.input_count, arguments.outputs, arguments.output_count);
+  if (status != MLPK_OK) refuse_call(status, index, arguments, true);
+}
+
+void Instance::output_shapes(const char* function, const Arguments& arguments) {
+  const size_t index = package_->listing().find(function);
+  const int status = module_->functions[index]->output_shapes(
+      instance_.data(), arguments.inputs, arguments.input_count, arguments.outputs, arguments.output_count);
+  if (status != MLPK_OK) refuse_call(status, index, arguments, false);
+}
+
+void Instance::refuse_call(int status, size_t index, const Arguments& arguments, bool with_data) {
+  throw Failure(status, diagnose({.status = status,
+                                  .function = module_->functions[index],
+                                  .details = &package_->listing().details(index),
+                                  .instance = instance_.data(),
+                                  .arguments = arguments,
+                                  .with_data = with_data}));
+}
+
+}  // namespace mlpk::loader

@@ -1,0 +1,41 @@
+// An instance of an open package, with the memory and threads that it needs.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "mlpk_pool.h"
+#include "runtime/loader/diagnosis.h"
+#include "runtime/loader/package.h"
+
+namespace mlpk::loader {
+
+class Instance {
+ public:
+  Instance(std::shared_ptr<const OpenPackage> package, mlpk_options options);
+
+  // These fail with a full message, and otherwise allocate nothing.
+  void call(const char* function, const Arguments& arguments);
+  void output_shapes(const char* function, const Arguments& arguments);
+
+  void reset() { module_->reset(instance_.data()); }
+  const char* variant() const;
+
+ private:
+  struct StopPool {
+    void operator()(mlpk_pool* pool) const { mlpk_pool_destroy(pool); }
+  };
+
+  void start_pool(mlpk_options& options);
+  [[noreturn]] void refuse_set_up(int status, const mlpk_options& options) const;
+  [[noreturn]] void refuse_call(int status, size_t index, const Arguments& arguments, bool with_data);
+
+  std::shared_ptr<const OpenPackage> package_;
+  const mlpk_module* module_;
+  std::vector<int64_t> instance_;
+  std::optional<Pages> workspace_;
+  std::unique_ptr<mlpk_pool, StopPool> pool_;
+};
+
+}  // namespace mlpk::loader
