@@ -6,6 +6,17 @@ mlpk_library(onnx onnx USES mlpk_formats)
 # mlpk-schema shares these objects, so that it builds whatever state its own output is in.
 add_library(mlpk_value OBJECT value/node.cpp value/json.cpp)
 target_include_directories(mlpk_value PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(mlpk_value PRIVATE fmt::fmt)
-target_sources(mlpk_formats PRIVATE $<TARGET_OBJECTS:mlpk_value> generated/manifest.cpp generated/spec.cpp)
+target_link_libraries(mlpk_value PUBLIC fmt::fmt)
+target_sources(mlpk_formats PRIVATE $<TARGET_OBJECTS:mlpk_value> generated/manifest.cpp
+                                    generated/remote.cpp generated/spec.cpp)
 mlpk_embed(mlpk_formats embedded_schema ${CMAKE_CURRENT_SOURCE_DIR}/generated/manifest.schema.json)
+
+# YAML is a library of its own, so that the loader does not link yaml-cpp.
+find_package(yaml-cpp REQUIRED)
+add_library(mlpk_yaml_object OBJECT value/yaml.cpp)
+target_include_directories(mlpk_yaml_object PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(mlpk_yaml_object PUBLIC fmt::fmt yaml-cpp)
+add_library(mlpk_yaml STATIC $<TARGET_OBJECTS:mlpk_yaml_object>)
+target_link_libraries(mlpk_yaml PUBLIC mlpk_formats yaml-cpp)
+
+add_subdirectory(schema)

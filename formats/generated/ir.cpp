@@ -6,40 +6,123 @@
 
 namespace mlpk::schema {
 
-bool operator==(const Type& a, const Type& b) { return a.kind == b.kind && a.name == b.name && a.arguments == b.arguments && a.length == b.length && a.alias == b.alias; }
+bool operator==(const Type& a, const Type& b) {
+  return a.kind == b.kind &&
+         a.name == b.name &&
+         a.arguments == b.arguments &&
+         a.length == b.length &&
+         a.alias == b.alias;
+}
 size_t hash_value(const Type& object) { return value::hash_fields(object); }
 value::Node to_node(const Type& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Type& object) { value::read_fields(at, object); }
-bool operator==(const Layout& a, const Layout& b) { return a.offset == b.offset && a.size == b.size && a.alignment == b.alignment; }
+
+bool operator==(const Layout& a, const Layout& b) {
+  return a.offset == b.offset &&
+         a.size == b.size &&
+         a.alignment == b.alignment;
+}
 size_t hash_value(const Layout& object) { return value::hash_fields(object); }
 value::Node to_node(const Layout& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Layout& object) { value::read_fields(at, object); }
-bool operator==(const Layouts& a, const Layouts& b) { return a.bits32 == b.bits32 && a.bits64 == b.bits64; }
+
+bool operator==(const Layouts& a, const Layouts& b) {
+  return a.bits32 == b.bits32 &&
+         a.bits64 == b.bits64;
+}
 size_t hash_value(const Layouts& object) { return value::hash_fields(object); }
 value::Node to_node(const Layouts& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Layouts& object) { value::read_fields(at, object); }
-bool operator==(const Field& a, const Field& b) { return a.name == b.name && a.doc == b.doc && a.type == b.type && a.required == b.required && a.initial == b.initial && a.layouts == b.layouts; }
+
+bool operator==(const Field& a, const Field& b) {
+  return a.name == b.name &&
+         a.doc == b.doc &&
+         a.type == b.type &&
+         a.required == b.required &&
+         a.initial == b.initial &&
+         a.layouts == b.layouts;
+}
 size_t hash_value(const Field& object) { return value::hash_fields(object); }
 value::Node to_node(const Field& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Field& object) { value::read_fields(at, object); }
-bool operator==(const EnumValue& a, const EnumValue& b) { return a.name == b.name && a.key == b.key && a.number == b.number && a.doc == b.doc; }
+
+bool operator==(const EnumValue& a, const EnumValue& b) {
+  return a.name == b.name &&
+         a.key == b.key &&
+         a.number == b.number &&
+         a.doc == b.doc;
+}
 size_t hash_value(const EnumValue& object) { return value::hash_fields(object); }
 value::Node to_node(const EnumValue& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, EnumValue& object) { value::read_fields(at, object); }
-bool operator==(const Hierarchy& a, const Hierarchy& b) { return a.parent == b.parent && a.tag == b.tag && a.key == b.key && a.abstract == b.abstract && a.index == b.index && a.child_slots == b.child_slots; }
+
+bool operator==(const Hierarchy& a, const Hierarchy& b) {
+  return a.parent == b.parent &&
+         a.tag == b.tag &&
+         a.key == b.key &&
+         a.abstract == b.abstract &&
+         a.index == b.index &&
+         a.child_slots == b.child_slots;
+}
 size_t hash_value(const Hierarchy& object) { return value::hash_fields(object); }
 value::Node to_node(const Hierarchy& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Hierarchy& object) { value::read_fields(at, object); }
-bool operator==(const Declaration& a, const Declaration& b) { return a.kind == b.kind && a.name == b.name && a.doc == b.doc && a.module == b.module && a.unstable == b.unstable && a.grows == b.grows && a.type == b.type && a.value == b.value && a.values == b.values && a.fields == b.fields && a.hierarchy == b.hierarchy && a.custom == b.custom && a.layouts == b.layouts; }
+
+bool operator==(const Declaration& a, const Declaration& b) {
+  return a.kind == b.kind &&
+         a.name == b.name &&
+         a.doc == b.doc &&
+         a.module == b.module &&
+         a.unstable == b.unstable &&
+         a.grows == b.grows &&
+         a.type == b.type &&
+         a.value == b.value &&
+         a.values == b.values &&
+         a.fields == b.fields &&
+         a.hierarchy == b.hierarchy &&
+         a.custom == b.custom &&
+         a.layouts == b.layouts;
+}
 size_t hash_value(const Declaration& object) { return value::hash_fields(object); }
 value::Node to_node(const Declaration& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Declaration& object) { value::read_fields(at, object); }
-bool operator==(const Module& a, const Module& b) { return a.name == b.name && a.doc == b.doc && a.cpp_namespace == b.cpp_namespace && a.export_macro == b.export_macro; }
+
+bool operator==(const Module& a, const Module& b) {
+  return a.name == b.name &&
+         a.doc == b.doc &&
+         a.cpp_namespace == b.cpp_namespace &&
+         a.export_macro == b.export_macro;
+}
 size_t hash_value(const Module& object) { return value::hash_fields(object); }
 value::Node to_node(const Module& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Module& object) { value::read_fields(at, object); }
-bool operator==(const Schema& a, const Schema& b) { return a.modules == b.modules && a.declarations == b.declarations; }
+
+bool operator==(const Schema& a, const Schema& b) {
+  return a.modules == b.modules &&
+         a.declarations == b.declarations;
+}
 size_t hash_value(const Schema& object) { return value::hash_fields(object); }
 value::Node to_node(const Schema& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Schema& object) { value::read_fields(at, object); }
+
+bool operator==(const Output& a, const Output& b) {
+  return a.path == b.path &&
+         a.backend == b.backend &&
+         a.select == b.select;
+}
+size_t hash_value(const Output& object) { return value::hash_fields(object); }
+value::Node to_node(const Output& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Output& object) { value::read_fields(at, object); }
+
+bool operator==(const Project& a, const Project& b) {
+  return a.modules == b.modules &&
+         a.released == b.released &&
+         a.root == b.root &&
+         a.files == b.files &&
+         a.regions == b.regions;
+}
+size_t hash_value(const Project& object) { return value::hash_fields(object); }
+value::Node to_node(const Project& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Project& object) { value::read_fields(at, object); }
+
 }  // namespace mlpk::schema

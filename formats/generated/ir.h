@@ -3,15 +3,19 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <variant>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
+
 #include "formats/value/value.h"
 
 namespace mlpk::schema {
 
 // What a type is made of.
-enum class TypeKind : uint8_t {
+enum class TypeKind : int {
   Bool = 0,  // True or false.
   Int = 1,  // A signed 64-bit integer.
   Float = 2,  // A finite double.
@@ -171,7 +175,7 @@ value::Node to_node(const EnumValue& object);
 void from_node(const value::Cursor& at, EnumValue& object);
 
 // What a declaration declares.
-enum class DeclarationKind : uint8_t {
+enum class DeclarationKind : int {
   Constant = 0,  // A named value.
   Alias = 1,  // Another name for a type.
   Enum = 2,  // A set of numbered values.
@@ -196,7 +200,7 @@ constexpr auto enum_keys(DeclarationKind) {
 }
 
 // A method that the C++ back end defines unless told not to.
-enum class Method : uint8_t {
+enum class Method : int {
   Equal = 0,  // `operator==`.
   Hash = 1,  // `hash_value`.
   Read = 2,  // `from_node`.
@@ -338,5 +342,55 @@ bool operator==(const Schema& a, const Schema& b);
 size_t hash_value(const Schema& object);
 value::Node to_node(const Schema& object);
 void from_node(const value::Cursor& at, Schema& object);
+
+// A file that a back end writes whole.
+struct Output {
+  // From the project's root.
+  std::string path;
+  // The back end's name.
+  std::string backend;
+  // The modules and declarations to write.
+  std::vector<std::string> select;
+
+  static constexpr value::TypeInfo kType{"output", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"path", true}, self.path);
+    visit(value::Field{"backend", true}, self.backend);
+    visit(value::Field{"select", true}, self.select);
+  }
+};
+bool operator==(const Output& a, const Output& b);
+size_t hash_value(const Output& object);
+value::Node to_node(const Output& object);
+void from_node(const value::Cursor& at, Output& object);
+
+// The file that lists a schema's modules and what is made from them.
+struct Project {
+  // Stems of YAML files beside it. Each may use those before it.
+  std::vector<std::string> modules;
+  // The IR of the last release. It lies beside this file.
+  std::optional<std::string> released;
+  // The folder that the following paths start from.
+  std::string root = ".";
+  // Files that are written whole.
+  std::vector<Output> files;
+  // Hand-written files whose marked regions are filled.
+  std::vector<std::string> regions;
+
+  static constexpr value::TypeInfo kType{"project", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"modules", true}, self.modules);
+    visit(value::Field{"released", false}, self.released);
+    visit(value::Field{"root", false}, self.root);
+    visit(value::Field{"files", false}, self.files);
+    visit(value::Field{"regions", false}, self.regions);
+  }
+};
+bool operator==(const Project& a, const Project& b);
+size_t hash_value(const Project& object);
+value::Node to_node(const Project& object);
+void from_node(const value::Cursor& at, Project& object);
 
 }  // namespace mlpk::schema

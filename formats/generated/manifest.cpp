@@ -6,134 +6,325 @@
 
 namespace mlpk::manifest {
 
-bool operator==(const Port& a, const Port& b) { return a.name == b.name && a.dtype == b.dtype && a.shape == b.shape && a.max_shape == b.max_shape && a.labels == b.labels; }
+bool operator==(const Port& a, const Port& b) {
+  return a.name == b.name &&
+         a.dtype == b.dtype &&
+         a.shape == b.shape &&
+         a.max_shape == b.max_shape &&
+         a.labels == b.labels;
+}
 size_t hash_value(const Port& object) { return value::hash_fields(object); }
 value::Node to_node(const Port& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Port& object) { value::read_fields(at, object); }
-bool operator==(const Dimension& a, const Dimension& b) { return a.name == b.name && a.min == b.min && a.max == b.max; }
+
+bool operator==(const Dimension& a, const Dimension& b) {
+  return a.name == b.name &&
+         a.min == b.min &&
+         a.max == b.max;
+}
 size_t hash_value(const Dimension& object) { return value::hash_fields(object); }
 value::Node to_node(const Dimension& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Dimension& object) { value::read_fields(at, object); }
-bool operator==(const State& a, const State& b) { return a.input == b.input && a.output == b.output; }
+
+bool operator==(const State& a, const State& b) {
+  return a.input == b.input &&
+         a.output == b.output;
+}
 size_t hash_value(const State& object) { return value::hash_fields(object); }
 value::Node to_node(const State& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, State& object) { value::read_fields(at, object); }
-bool operator==(const Function& a, const Function& b) { return a.name == b.name && a.symbol == b.symbol && a.inputs == b.inputs && a.outputs == b.outputs && a.workspace_bytes == b.workspace_bytes && a.free_dims == b.free_dims && a.data_dims == b.data_dims && a.states == b.states; }
+
+bool operator==(const Function& a, const Function& b) {
+  return a.name == b.name &&
+         a.symbol == b.symbol &&
+         a.inputs == b.inputs &&
+         a.outputs == b.outputs &&
+         a.workspace_bytes == b.workspace_bytes &&
+         a.free_dims == b.free_dims &&
+         a.data_dims == b.data_dims &&
+         a.states == b.states;
+}
 size_t hash_value(const Function& object) { return value::hash_fields(object); }
 value::Node to_node(const Function& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Function& object) { value::read_fields(at, object); }
-bool operator==(const Step& a, const Step& b) { return a.kernel == b.kernel && a.nodes == b.nodes && a.flops == b.flops; }
+
+bool operator==(const Step& a, const Step& b) {
+  return a.kernel == b.kernel &&
+         a.nodes == b.nodes &&
+         a.flops == b.flops;
+}
 size_t hash_value(const Step& object) { return value::hash_fields(object); }
 value::Node to_node(const Step& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Step& object) { value::read_fields(at, object); }
-bool operator==(const TargetFunction& a, const TargetFunction& b) { return a.name == b.name && a.workspace_bytes == b.workspace_bytes && a.scratch_bytes == b.scratch_bytes && a.state_bytes == b.state_bytes && a.stack_bytes == b.stack_bytes && a.alignment == b.alignment && a.steps == b.steps; }
+
+bool operator==(const TargetFunction& a, const TargetFunction& b) {
+  return a.name == b.name &&
+         a.workspace_bytes == b.workspace_bytes &&
+         a.scratch_bytes == b.scratch_bytes &&
+         a.state_bytes == b.state_bytes &&
+         a.stack_bytes == b.stack_bytes &&
+         a.alignment == b.alignment &&
+         a.steps == b.steps;
+}
 size_t hash_value(const TargetFunction& object) { return value::hash_fields(object); }
 value::Node to_node(const TargetFunction& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TargetFunction& object) { value::read_fields(at, object); }
-bool operator==(const Variant& a, const Variant& b) { return a.name == b.name && a.features == b.features; }
+
+bool operator==(const Variant& a, const Variant& b) {
+  return a.name == b.name &&
+         a.features == b.features;
+}
 size_t hash_value(const Variant& object) { return value::hash_fields(object); }
 value::Node to_node(const Variant& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Variant& object) { value::read_fields(at, object); }
-bool operator==(const Weights& a, const Weights& b) { return a.path == b.path && a.offset == b.offset && a.member_offset == b.member_offset && a.size == b.size && a.sha256 == b.sha256; }
+
+bool operator==(const Weights& a, const Weights& b) {
+  return a.path == b.path &&
+         a.offset == b.offset &&
+         a.member_offset == b.member_offset &&
+         a.size == b.size &&
+         a.sha256 == b.sha256;
+}
 size_t hash_value(const Weights& object) { return value::hash_fields(object); }
 value::Node to_node(const Weights& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Weights& object) { value::read_fields(at, object); }
-bool operator==(const Target& a, const Target& b) { return a.name == b.name && a.triple == b.triple && a.variants == b.variants && a.functions == b.functions && a.weights == b.weights && a.code_bytes == b.code_bytes; }
+
+bool operator==(const Target& a, const Target& b) {
+  return a.name == b.name &&
+         a.triple == b.triple &&
+         a.variants == b.variants &&
+         a.functions == b.functions &&
+         a.weights == b.weights &&
+         a.code_bytes == b.code_bytes;
+}
 size_t hash_value(const Target& object) { return value::hash_fields(object); }
 value::Node to_node(const Target& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Target& object) { value::read_fields(at, object); }
-bool operator==(const Symbol& a, const Symbol& b) { return a.name == b.name && a.kind == b.kind && a.target == b.target && a.hidden == b.hidden; }
+
+bool operator==(const Symbol& a, const Symbol& b) {
+  return a.name == b.name &&
+         a.kind == b.kind &&
+         a.target == b.target &&
+         a.hidden == b.hidden;
+}
 size_t hash_value(const Symbol& object) { return value::hash_fields(object); }
 value::Node to_node(const Symbol& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Symbol& object) { value::read_fields(at, object); }
-std::vector<value::Any<File>> File::prototypes() { return {HeaderFile{}, SourceFile{}, BuildFile{}, ExtraFile{}, BindingFile{}, ObjectFile{}, LibraryFile{}, LoadableFile{}, TensorFile{}}; }
-bool operator==(const File& a, const File& b) { return a.path == b.path && a.size == b.size && a.sha256 == b.sha256 && a.target == b.target; }
+
+std::vector<value::Any<File>> File::prototypes() {
+  return {
+      HeaderFile{},
+      SourceFile{},
+      BuildFile{},
+      ExtraFile{},
+      BindingFile{},
+      ObjectFile{},
+      LibraryFile{},
+      LoadableFile{},
+      TensorFile{}};
+}
+bool operator==(const File& a, const File& b) {
+  return a.path == b.path &&
+         a.size == b.size &&
+         a.sha256 == b.sha256 &&
+         a.target == b.target;
+}
 size_t hash_value(const File& object) { return value::hash_fields(object); }
 value::Node to_node(const File& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, File& object) { value::read_fields(at, object); }
-std::vector<value::Any<TextFile>> TextFile::prototypes() { return {HeaderFile{}, SourceFile{}, BuildFile{}, ExtraFile{}, BindingFile{}}; }
-bool operator==(const TextFile& a, const TextFile& b) { return static_cast<const File&>(a) == static_cast<const File&>(b); }
+
+std::vector<value::Any<TextFile>> TextFile::prototypes() {
+  return {HeaderFile{}, SourceFile{}, BuildFile{}, ExtraFile{}, BindingFile{}};
+}
+bool operator==(const TextFile& a, const TextFile& b) {
+  return static_cast<const File&>(a) == static_cast<const File&>(b);
+}
 size_t hash_value(const TextFile& object) { return value::hash_fields(object); }
 value::Node to_node(const TextFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TextFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<HeaderFile>> HeaderFile::prototypes() { return {HeaderFile{}}; }
-bool operator==(const HeaderFile& a, const HeaderFile& b) { return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b); }
+
+std::vector<value::Any<HeaderFile>> HeaderFile::prototypes() {
+  return {HeaderFile{}};
+}
+bool operator==(const HeaderFile& a, const HeaderFile& b) {
+  return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
+}
 size_t hash_value(const HeaderFile& object) { return value::hash_fields(object); }
 value::Node to_node(const HeaderFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, HeaderFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<SourceFile>> SourceFile::prototypes() { return {SourceFile{}}; }
-bool operator==(const SourceFile& a, const SourceFile& b) { return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b); }
+
+std::vector<value::Any<SourceFile>> SourceFile::prototypes() {
+  return {SourceFile{}};
+}
+bool operator==(const SourceFile& a, const SourceFile& b) {
+  return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
+}
 size_t hash_value(const SourceFile& object) { return value::hash_fields(object); }
 value::Node to_node(const SourceFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, SourceFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<BuildFile>> BuildFile::prototypes() { return {BuildFile{}}; }
-bool operator==(const BuildFile& a, const BuildFile& b) { return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b); }
+
+std::vector<value::Any<BuildFile>> BuildFile::prototypes() {
+  return {BuildFile{}};
+}
+bool operator==(const BuildFile& a, const BuildFile& b) {
+  return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
+}
 size_t hash_value(const BuildFile& object) { return value::hash_fields(object); }
 value::Node to_node(const BuildFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<ExtraFile>> ExtraFile::prototypes() { return {ExtraFile{}}; }
-bool operator==(const ExtraFile& a, const ExtraFile& b) { return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b); }
+
+std::vector<value::Any<ExtraFile>> ExtraFile::prototypes() {
+  return {ExtraFile{}};
+}
+bool operator==(const ExtraFile& a, const ExtraFile& b) {
+  return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
+}
 size_t hash_value(const ExtraFile& object) { return value::hash_fields(object); }
 value::Node to_node(const ExtraFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ExtraFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<BindingFile>> BindingFile::prototypes() { return {BindingFile{}}; }
-bool operator==(const BindingFile& a, const BindingFile& b) { return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b); }
+
+std::vector<value::Any<BindingFile>> BindingFile::prototypes() {
+  return {BindingFile{}};
+}
+bool operator==(const BindingFile& a, const BindingFile& b) {
+  return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
+}
 size_t hash_value(const BindingFile& object) { return value::hash_fields(object); }
 value::Node to_node(const BindingFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BindingFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<CodeFile>> CodeFile::prototypes() { return {ObjectFile{}, LibraryFile{}, LoadableFile{}}; }
-bool operator==(const CodeFile& a, const CodeFile& b) { return static_cast<const File&>(a) == static_cast<const File&>(b); }
+
+std::vector<value::Any<CodeFile>> CodeFile::prototypes() {
+  return {ObjectFile{}, LibraryFile{}, LoadableFile{}};
+}
+bool operator==(const CodeFile& a, const CodeFile& b) {
+  return static_cast<const File&>(a) == static_cast<const File&>(b);
+}
 size_t hash_value(const CodeFile& object) { return value::hash_fields(object); }
 value::Node to_node(const CodeFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, CodeFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<ObjectFile>> ObjectFile::prototypes() { return {ObjectFile{}}; }
-bool operator==(const ObjectFile& a, const ObjectFile& b) { return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b); }
+
+std::vector<value::Any<ObjectFile>> ObjectFile::prototypes() {
+  return {ObjectFile{}};
+}
+bool operator==(const ObjectFile& a, const ObjectFile& b) {
+  return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b);
+}
 size_t hash_value(const ObjectFile& object) { return value::hash_fields(object); }
 value::Node to_node(const ObjectFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ObjectFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<LibraryFile>> LibraryFile::prototypes() { return {LibraryFile{}}; }
-bool operator==(const LibraryFile& a, const LibraryFile& b) { return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b); }
+
+std::vector<value::Any<LibraryFile>> LibraryFile::prototypes() {
+  return {LibraryFile{}};
+}
+bool operator==(const LibraryFile& a, const LibraryFile& b) {
+  return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b);
+}
 size_t hash_value(const LibraryFile& object) { return value::hash_fields(object); }
 value::Node to_node(const LibraryFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, LibraryFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<LoadableFile>> LoadableFile::prototypes() { return {LoadableFile{}}; }
-bool operator==(const LoadableFile& a, const LoadableFile& b) { return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b); }
+
+std::vector<value::Any<LoadableFile>> LoadableFile::prototypes() {
+  return {LoadableFile{}};
+}
+bool operator==(const LoadableFile& a, const LoadableFile& b) {
+  return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b);
+}
 size_t hash_value(const LoadableFile& object) { return value::hash_fields(object); }
 value::Node to_node(const LoadableFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, LoadableFile& object) { value::read_fields(at, object); }
-std::vector<value::Any<TensorFile>> TensorFile::prototypes() { return {TensorFile{}}; }
-bool operator==(const TensorFile& a, const TensorFile& b) { return static_cast<const File&>(a) == static_cast<const File&>(b); }
+
+std::vector<value::Any<TensorFile>> TensorFile::prototypes() {
+  return {TensorFile{}};
+}
+bool operator==(const TensorFile& a, const TensorFile& b) {
+  return static_cast<const File&>(a) == static_cast<const File&>(b);
+}
 size_t hash_value(const TensorFile& object) { return value::hash_fields(object); }
 value::Node to_node(const TensorFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TensorFile& object) { value::read_fields(at, object); }
-bool operator==(const Tolerance& a, const Tolerance& b) { return a.absolute == b.absolute && a.relative == b.relative; }
+
+bool operator==(const Tolerance& a, const Tolerance& b) {
+  return a.absolute == b.absolute &&
+         a.relative == b.relative;
+}
 size_t hash_value(const Tolerance& object) { return value::hash_fields(object); }
 value::Node to_node(const Tolerance& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Tolerance& object) { value::read_fields(at, object); }
-bool operator==(const TestInput& a, const TestInput& b) { return a.path == b.path && a.shape == b.shape && a.seed == b.seed && a.low == b.low && a.high == b.high; }
+
+bool operator==(const TestInput& a, const TestInput& b) {
+  return a.path == b.path &&
+         a.shape == b.shape &&
+         a.seed == b.seed &&
+         a.low == b.low &&
+         a.high == b.high;
+}
 size_t hash_value(const TestInput& object) { return value::hash_fields(object); }
 value::Node to_node(const TestInput& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TestInput& object) { value::read_fields(at, object); }
-bool operator==(const TestOutput& a, const TestOutput& b) { return a.path == b.path && a.shape == b.shape && a.stride == b.stride; }
+
+bool operator==(const TestOutput& a, const TestOutput& b) {
+  return a.path == b.path &&
+         a.shape == b.shape &&
+         a.stride == b.stride;
+}
 size_t hash_value(const TestOutput& object) { return value::hash_fields(object); }
 value::Node to_node(const TestOutput& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TestOutput& object) { value::read_fields(at, object); }
-bool operator==(const TestVector& a, const TestVector& b) { return a.function == b.function && a.inputs == b.inputs && a.outputs == b.outputs && a.tolerance == b.tolerance && a.origin == b.origin && a.keeps_state == b.keeps_state; }
+
+bool operator==(const TestVector& a, const TestVector& b) {
+  return a.function == b.function &&
+         a.inputs == b.inputs &&
+         a.outputs == b.outputs &&
+         a.tolerance == b.tolerance &&
+         a.origin == b.origin &&
+         a.keeps_state == b.keeps_state;
+}
 size_t hash_value(const TestVector& object) { return value::hash_fields(object); }
 value::Node to_node(const TestVector& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TestVector& object) { value::read_fields(at, object); }
-bool operator==(const Source& a, const Source& b) { return a.function == b.function && a.format == b.format && a.size == b.size && a.sha256 == b.sha256 && a.external == b.external && a.constants == b.constants; }
+
+bool operator==(const Source& a, const Source& b) {
+  return a.function == b.function &&
+         a.format == b.format &&
+         a.size == b.size &&
+         a.sha256 == b.sha256 &&
+         a.external == b.external &&
+         a.constants == b.constants;
+}
 size_t hash_value(const Source& object) { return value::hash_fields(object); }
 value::Node to_node(const Source& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Source& object) { value::read_fields(at, object); }
-bool operator==(const Tool& a, const Tool& b) { return a.version == b.version && a.llvm_version == b.llvm_version; }
+
+bool operator==(const Tool& a, const Tool& b) {
+  return a.version == b.version &&
+         a.llvm_version == b.llvm_version;
+}
 size_t hash_value(const Tool& object) { return value::hash_fields(object); }
 value::Node to_node(const Tool& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Tool& object) { value::read_fields(at, object); }
-bool operator==(const Manifest& a, const Manifest& b) { return a.format_version == b.format_version && a.name == b.name && a.functions == b.functions && a.targets == b.targets && a.symbols == b.symbols && a.files == b.files && a.tests == b.tests && a.sources == b.sources && a.options == b.options && a.tool == b.tool; }
+
+bool operator==(const Manifest& a, const Manifest& b) {
+  return a.format_version == b.format_version &&
+         a.name == b.name &&
+         a.functions == b.functions &&
+         a.targets == b.targets &&
+         a.symbols == b.symbols &&
+         a.files == b.files &&
+         a.tests == b.tests &&
+         a.sources == b.sources &&
+         a.options == b.options &&
+         a.tool == b.tool;
+}
 size_t hash_value(const Manifest& object) { return value::hash_fields(object); }
 value::Node to_node(const Manifest& object) { return value::write_fields(object); }
-bool operator==(const Descriptor& a, const Descriptor& b) { return a.format_version == b.format_version && a.name == b.name && a.target == b.target && a.functions == b.functions; }
+
+bool operator==(const Descriptor& a, const Descriptor& b) {
+  return a.format_version == b.format_version &&
+         a.name == b.name &&
+         a.target == b.target &&
+         a.functions == b.functions;
+}
 size_t hash_value(const Descriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const Descriptor& object) { return value::write_fields(object); }
+
 }  // namespace mlpk::manifest

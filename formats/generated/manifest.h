@@ -3,12 +3,18 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
-#include "formats/value/value.h"
+
 #include "formats/generated/dtype.h"
 #include "formats/generated/spec.h"
+#include "formats/value/value.h"
 
 namespace mlpk::manifest {
 
@@ -28,8 +34,8 @@ struct Port {
   std::vector<Extent> shape;
   // An upper bound on each dimension of `shape`, over all calls.
   std::vector<int64_t> max_shape;
-  // For an integer output that stands for strings, the string for each value. For scores that came out of a
-  // map, the key of each column.
+  // For an integer output that stands for strings, the string for each value. For scores that came out of
+  // a map, the key of each column.
   std::vector<std::string> labels;
 
   static constexpr value::TypeInfo kType{"port", 0, 0};
@@ -260,7 +266,7 @@ value::Node to_node(const Target& object);
 void from_node(const value::Cursor& at, Target& object);
 
 // What a symbol names.
-enum class SymbolKind : uint8_t {
+enum class SymbolKind : int {
   Function = 0,  // Code.
   Data = 1,  // Read-only data.
 };
@@ -326,7 +332,6 @@ void from_node(const value::Cursor& at, File& object);
 
 // A file that people can read.
 struct TextFile : File {
-
   static constexpr value::TypeInfo kType{"text_file", 1, 5};
   static std::vector<value::Any<TextFile>> prototypes();
 };
@@ -337,7 +342,6 @@ void from_node(const value::Cursor& at, TextFile& object);
 
 // A public header under `include/`.
 struct HeaderFile : TextFile {
-
   static constexpr value::TypeInfo kType{"header", 2, 0};
   static std::vector<value::Any<HeaderFile>> prototypes();
 };
@@ -348,7 +352,6 @@ void from_node(const value::Cursor& at, HeaderFile& object);
 
 // A source or header that the objects come from.
 struct SourceFile : TextFile {
-
   static constexpr value::TypeInfo kType{"source", 3, 0};
   static std::vector<value::Any<SourceFile>> prototypes();
 };
@@ -359,7 +362,6 @@ void from_node(const value::Cursor& at, SourceFile& object);
 
 // A file for Make, CMake or pkg-config.
 struct BuildFile : TextFile {
-
   static constexpr value::TypeInfo kType{"build", 4, 0};
   static std::vector<value::Any<BuildFile>> prototypes();
 };
@@ -370,7 +372,6 @@ void from_node(const value::Cursor& at, BuildFile& object);
 
 // An optional source outside the library.
 struct ExtraFile : TextFile {
-
   static constexpr value::TypeInfo kType{"extra", 5, 0};
   static std::vector<value::Any<ExtraFile>> prototypes();
 };
@@ -381,7 +382,6 @@ void from_node(const value::Cursor& at, ExtraFile& object);
 
 // Part of the typed calls for another language.
 struct BindingFile : TextFile {
-
   static constexpr value::TypeInfo kType{"binding", 6, 0};
   static std::vector<value::Any<BindingFile>> prototypes();
 };
@@ -392,7 +392,6 @@ void from_node(const value::Cursor& at, BindingFile& object);
 
 // Machine code.
 struct CodeFile : File {
-
   static constexpr value::TypeInfo kType{"code_file", 7, 3};
   static std::vector<value::Any<CodeFile>> prototypes();
 };
@@ -403,7 +402,6 @@ void from_node(const value::Cursor& at, CodeFile& object);
 
 // The object of one source file.
 struct ObjectFile : CodeFile {
-
   static constexpr value::TypeInfo kType{"object", 8, 0};
   static std::vector<value::Any<ObjectFile>> prototypes();
 };
@@ -414,7 +412,6 @@ void from_node(const value::Cursor& at, ObjectFile& object);
 
 // The static library: code, metadata and weights.
 struct LibraryFile : CodeFile {
-
   static constexpr value::TypeInfo kType{"library", 9, 0};
   static std::vector<value::Any<LibraryFile>> prototypes();
 };
@@ -425,7 +422,6 @@ void from_node(const value::Cursor& at, LibraryFile& object);
 
 // The code that the loader opens.
 struct LoadableFile : CodeFile {
-
   static constexpr value::TypeInfo kType{"loadable", 10, 0};
   static std::vector<value::Any<LoadableFile>> prototypes();
 };
@@ -436,7 +432,6 @@ void from_node(const value::Cursor& at, LoadableFile& object);
 
 // An input or expected output of a test vector.
 struct TensorFile : File {
-
   static constexpr value::TypeInfo kType{"tensor", 11, 0};
   static std::vector<value::Any<TensorFile>> prototypes();
 };
@@ -449,9 +444,9 @@ void from_node(const value::Cursor& at, TensorFile& object);
 // `relative` times the largest finite magnitude in the expected tensor.
 struct Tolerance {
   // The fixed part.
-  double absolute = 0;
+  double absolute = 0.0;
   // The part that scales with the output.
-  double relative = 0;
+  double relative = 0.0;
 
   static constexpr value::TypeInfo kType{"tolerance", 0, 0};
   template <class Self, class Visit>
@@ -466,7 +461,7 @@ value::Node to_node(const Tolerance& object);
 void from_node(const value::Cursor& at, Tolerance& object);
 
 // Where a test vector's inputs come from.
-enum class VectorOrigin : uint8_t {
+enum class VectorOrigin : int {
   Seeded = 0,  // A generator with a fixed seed.
   User = 1,  // Files given to the build.
 };
@@ -487,9 +482,9 @@ struct TestInput {
   // The generator's seed.
   int64_t seed = 0;
   // The lower bound of generated values.
-  double low = 0;
+  double low = 0.0;
   // The upper bound of generated values.
-  double high = 0;
+  double high = 0.0;
 
   static constexpr value::TypeInfo kType{"test_input", 0, 0};
   template <class Self, class Visit>
@@ -628,7 +623,7 @@ struct Manifest {
   // The models.
   std::vector<Source> sources;
   // The options of the build.
-  spec::BuildOptions options;
+  ::mlpk::spec::BuildOptions options;
   // What built the package.
   Tool tool;
 
@@ -650,7 +645,7 @@ struct Manifest {
 bool operator==(const Manifest& a, const Manifest& b);
 size_t hash_value(const Manifest& object);
 value::Node to_node(const Manifest& object);
-void from_node(const value::Cursor& at, Manifest& object);
+void from_node(const value::Cursor& at, Manifest& object);  // written by hand
 
 // The part of the manifest that a library holds about itself.
 struct Descriptor {
@@ -675,6 +670,6 @@ struct Descriptor {
 bool operator==(const Descriptor& a, const Descriptor& b);
 size_t hash_value(const Descriptor& object);
 value::Node to_node(const Descriptor& object);
-void from_node(const value::Cursor& at, Descriptor& object);
+void from_node(const value::Cursor& at, Descriptor& object);  // written by hand
 
 }  // namespace mlpk::manifest

@@ -3,15 +3,20 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <map>
-#include <variant>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
+
 #include "formats/value/value.h"
 
 namespace mlpk::spec {
 
 // What the build favours.
-enum class Optimize : uint8_t {
+enum class Optimize : int {
   Speed = 0,  // The fastest code.
   Size = 1,  // The smallest code and weights.
 };
@@ -24,7 +29,7 @@ constexpr auto enum_keys(Optimize) {
 }
 
 // A language other than C for which the package holds typed calls.
-enum class Binding : uint8_t {
+enum class Binding : int {
   Rust = 0,  // A `no_std` crate.
 };
 

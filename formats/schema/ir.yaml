@@ -1,4 +1,4 @@
-doc: The IR of `mlpk-schema`, which is all that its back ends read.
+doc: The input and the IR of `mlpk-schema`. The IR is all that its back ends read.
 namespace: mlpk::schema
 unstable: true
 declarations:
@@ -119,3 +119,19 @@ declarations:
     fields:
       modules: {type: "Array[Module]", doc: In the order in which they were read.}
       declarations: {type: "Array[Declaration]", doc: Each comes after all that it holds by value.}
+
+  - object: Output
+    doc: A file that a back end writes whole.
+    fields:
+      path: {type: String, doc: From the project's root.}
+      backend: {type: String, doc: The back end's name.}
+      select: {type: "Array[String]", doc: The modules and declarations to write.}
+
+  - object: Project
+    doc: The file that lists a schema's modules and what is made from them.
+    fields:
+      modules: {type: "Array[String]", doc: Stems of YAML files beside it. Each may use those before it.}
+      released: {type: "Optional[String]", doc: The IR of the last release. It lies beside this file.}
+      root: {type: String, default: ".", doc: The folder that the following paths start from.}
+      files: {type: "Array[Output]", default: [], doc: Files that are written whole.}
+      regions: {type: "Array[String]", default: [], doc: Hand-written files whose marked regions are filled.}

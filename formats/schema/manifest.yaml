@@ -357,7 +357,7 @@ declarations:
     fields:
       format_version:
         type: Int
-        initial: 1
+        initial: FormatVersion
         doc: Readers refuse a version above their own, and ignore fields that they do not know.
       name:
         type: String
@@ -396,7 +396,7 @@ declarations:
     fields:
       format_version:
         type: Int
-        initial: 1
+        initial: FormatVersion
         doc: As in the manifest.
       name:
         type: String

@@ -14,6 +14,9 @@
 extern "C" {
 #endif
 
+/* mlpk-schema begin c abi */
+/* clang-format off */
+
 /* What to pass to NAME_query. */
 #define MLPK_ABI_VERSION 1
 
@@ -105,14 +108,18 @@ typedef struct mlpk_value {
 
 /* The packed convention. The caller owns every struct and every tensor's memory. An output tensor comes
    with the shape of its bound for these inputs; extents that depend on the data are overwritten. */
-typedef int (*mlpk_packed)(void* instance, const mlpk_value* inputs, size_t input_count,
-                           const mlpk_value* outputs, size_t output_count);
+typedef int (*mlpk_packed)(
+    void* instance,
+    const mlpk_value* inputs,
+    size_t input_count,
+    const mlpk_value* outputs,
+    size_t output_count);
 
 /* Does items [begin, end) of a kernel, with the scratch memory of the given thread. */
 typedef void (*mlpk_task)(void* argument, int64_t begin, int64_t end, uint32_t thread);
 
-/* Calls task on disjoint ranges that cover [0, count), and returns when all are done. Calls that overlap in
-   time get different thread numbers, each less than the options' threads. */
+/* Calls task on disjoint ranges that cover [0, count), and returns when all are done. Calls that overlap
+   in time get different thread numbers, each less than the options' threads. */
 typedef void (*mlpk_parallel_for)(void* pool, mlpk_task task, void* argument, int64_t count);
 
 /* Called on the calling thread before (finished is 0) and after (1) each step of a function. */
@@ -166,7 +173,8 @@ typedef struct mlpk_function {
   const mlpk_port* outputs;         /* In the model's order. */
   const mlpk_dimension* dimensions; /* In the order of the typed function's parameters. */
   mlpk_packed call;                 /* Checks its arguments and runs the function. */
-  mlpk_packed output_shapes; /* Runs nothing: sets the dtype and extents of outputs whose ndim is right. */
+  /* Runs nothing: sets the dtype and extents of outputs whose ndim is right. */
+  mlpk_packed output_shapes;
 } mlpk_function;
 
 /* NAME_init, for an instance of the module's instance_bytes that is aligned as an int64_t. */
@@ -192,13 +200,118 @@ typedef struct mlpk_module {
   size_t weights_bytes;                  /* The size of the weights. */
   mlpk_init init;                        /* Sets up an instance. */
   mlpk_reset reset;                      /* Clears an instance's state. */
-  mlpk_packed names; /* () -> bytes: the functions' names as a JSON array. Needs no instance. */
-  mlpk_packed
-      describe; /* ([name: bytes]) -> bytes: JSON for the package or one function. Needs no instance. */
+  /* () -> bytes: the functions' names as a JSON array. Needs no instance. */
+  mlpk_packed names;
+  /* ([name: bytes]) -> bytes: JSON for the package or one function. Needs no instance. */
+  mlpk_packed describe;
 } mlpk_module;
 
 /* The type of NAME_query, which returns null for a version that it cannot serve. */
 typedef const mlpk_module* (*mlpk_query)(uint32_t abi_version);
+
+/* The size or offset that the other languages assume, with 32-bit and with 64-bit pointers. Machines whose
+   pointers have another width, or that do not align int64_t to 8, are left unchecked. */
+#ifndef MLPK_ASSERT_LAYOUT
+struct mlpk_layout_probe {
+  char narrow;
+  int64_t wide;
+};
+#define MLPK_ASSERT_LAYOUT(name, actual, bits32, bits64)                             \
+  typedef char name[sizeof(struct mlpk_layout_probe) != 16 || sizeof(void*) < 4 ||   \
+                    sizeof(void*) > 8 || (actual) == (sizeof(void*) == 4 ? (bits32) : (bits64)) ? 1 : -1]
+#define MLPK_ASSERT_SIZE(type, bits32, bits64) \
+  MLPK_ASSERT_LAYOUT(mlpk_size_of_##type, sizeof(type), bits32, bits64)
+#define MLPK_ASSERT_OFFSET(type, field, bits32, bits64) \
+  MLPK_ASSERT_LAYOUT(mlpk_offset_of_##field##_in_##type, offsetof(type, field), bits32, bits64)
+#endif
+
+MLPK_ASSERT_SIZE(mlpk_dtype, 4, 4);
+MLPK_ASSERT_OFFSET(mlpk_dtype, code, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_dtype, bits, 1, 1);
+MLPK_ASSERT_OFFSET(mlpk_dtype, lanes, 2, 2);
+
+MLPK_ASSERT_SIZE(mlpk_tensor, 40, 48);
+MLPK_ASSERT_OFFSET(mlpk_tensor, data, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_tensor, device_type, 4, 8);
+MLPK_ASSERT_OFFSET(mlpk_tensor, device_id, 8, 12);
+MLPK_ASSERT_OFFSET(mlpk_tensor, ndim, 12, 16);
+MLPK_ASSERT_OFFSET(mlpk_tensor, dtype, 16, 20);
+MLPK_ASSERT_OFFSET(mlpk_tensor, shape, 20, 24);
+MLPK_ASSERT_OFFSET(mlpk_tensor, strides, 24, 32);
+MLPK_ASSERT_OFFSET(mlpk_tensor, byte_offset, 32, 40);
+
+MLPK_ASSERT_SIZE(mlpk_bytes, 16, 32);
+MLPK_ASSERT_OFFSET(mlpk_bytes, data, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_bytes, size, 4, 8);
+MLPK_ASSERT_OFFSET(mlpk_bytes, free, 8, 16);
+MLPK_ASSERT_OFFSET(mlpk_bytes, argument, 12, 24);
+
+MLPK_ASSERT_SIZE(mlpk_value, 8, 16);
+MLPK_ASSERT_OFFSET(mlpk_value, kind, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_value, pointer, 4, 8);
+
+MLPK_ASSERT_SIZE(mlpk_options, 52, 96);
+MLPK_ASSERT_OFFSET(mlpk_options, threads, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_options, flags, 4, 4);
+MLPK_ASSERT_OFFSET(mlpk_options, parallel_for, 8, 8);
+MLPK_ASSERT_OFFSET(mlpk_options, pool, 12, 16);
+MLPK_ASSERT_OFFSET(mlpk_options, profile, 16, 24);
+MLPK_ASSERT_OFFSET(mlpk_options, profile_argument, 20, 32);
+MLPK_ASSERT_OFFSET(mlpk_options, weights, 24, 40);
+MLPK_ASSERT_OFFSET(mlpk_options, variant, 28, 48);
+MLPK_ASSERT_OFFSET(mlpk_options, reserved, 32, 56);
+
+MLPK_ASSERT_SIZE(mlpk_instance, 64, 112);
+MLPK_ASSERT_OFFSET(mlpk_instance, options, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_instance, workspace, 52, 96);
+MLPK_ASSERT_OFFSET(mlpk_instance, variant, 56, 104);
+MLPK_ASSERT_OFFSET(mlpk_instance, reserved, 60, 108);
+
+MLPK_ASSERT_SIZE(mlpk_dimension, 24, 24);
+MLPK_ASSERT_OFFSET(mlpk_dimension, name, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_dimension, min, 8, 8);
+MLPK_ASSERT_OFFSET(mlpk_dimension, max, 16, 16);
+
+MLPK_ASSERT_SIZE(mlpk_port, 16, 24);
+MLPK_ASSERT_OFFSET(mlpk_port, name, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_port, shape, 4, 8);
+MLPK_ASSERT_OFFSET(mlpk_port, rank, 8, 16);
+MLPK_ASSERT_OFFSET(mlpk_port, dtype, 12, 20);
+
+MLPK_ASSERT_SIZE(mlpk_function, 44, 72);
+MLPK_ASSERT_OFFSET(mlpk_function, size, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_function, input_count, 4, 4);
+MLPK_ASSERT_OFFSET(mlpk_function, output_count, 8, 8);
+MLPK_ASSERT_OFFSET(mlpk_function, dimension_count, 12, 12);
+MLPK_ASSERT_OFFSET(mlpk_function, name, 16, 16);
+MLPK_ASSERT_OFFSET(mlpk_function, signature, 20, 24);
+MLPK_ASSERT_OFFSET(mlpk_function, inputs, 24, 32);
+MLPK_ASSERT_OFFSET(mlpk_function, outputs, 28, 40);
+MLPK_ASSERT_OFFSET(mlpk_function, dimensions, 32, 48);
+MLPK_ASSERT_OFFSET(mlpk_function, call, 36, 56);
+MLPK_ASSERT_OFFSET(mlpk_function, output_shapes, 40, 64);
+
+MLPK_ASSERT_SIZE(mlpk_module, 68, 120);
+MLPK_ASSERT_OFFSET(mlpk_module, size, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_module, abi_version, 4, 4);
+MLPK_ASSERT_OFFSET(mlpk_module, function_count, 8, 8);
+MLPK_ASSERT_OFFSET(mlpk_module, variant_count, 12, 12);
+MLPK_ASSERT_OFFSET(mlpk_module, name, 16, 16);
+MLPK_ASSERT_OFFSET(mlpk_module, target, 20, 24);
+MLPK_ASSERT_OFFSET(mlpk_module, functions, 24, 32);
+MLPK_ASSERT_OFFSET(mlpk_module, variants, 28, 40);
+MLPK_ASSERT_OFFSET(mlpk_module, instance_bytes, 32, 48);
+MLPK_ASSERT_OFFSET(mlpk_module, workspace_bytes, 36, 56);
+MLPK_ASSERT_OFFSET(mlpk_module, scratch_bytes, 40, 64);
+MLPK_ASSERT_OFFSET(mlpk_module, alignment, 44, 72);
+MLPK_ASSERT_OFFSET(mlpk_module, weights_bytes, 48, 80);
+MLPK_ASSERT_OFFSET(mlpk_module, init, 52, 88);
+MLPK_ASSERT_OFFSET(mlpk_module, reset, 56, 96);
+MLPK_ASSERT_OFFSET(mlpk_module, names, 60, 104);
+MLPK_ASSERT_OFFSET(mlpk_module, describe, 64, 112);
+
+/* clang-format on */
+/* mlpk-schema end */
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,26 @@
+# What `mlpk-schema` reads and writes. docs/schema.md describes the language.
+modules: [dtype, spec, manifest, remote, abi, loader, ir]
+root: ../..
+
+files:
+  - {path: formats/generated/dtype.h, backend: cpp-header, select: [dtype]}
+  - {path: formats/generated/spec.h, backend: cpp-header, select: [spec]}
+  - {path: formats/generated/spec.cpp, backend: cpp-source, select: [spec]}
+  - {path: formats/generated/manifest.h, backend: cpp-header, select: [manifest]}
+  - {path: formats/generated/manifest.cpp, backend: cpp-source, select: [manifest]}
+  - {path: formats/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}
+  - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
+  - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
+  - {path: formats/generated/remote.h, backend: cpp-header, select: [remote]}
+  - {path: formats/generated/remote.cpp, backend: cpp-source, select: [remote]}
+  - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
+  - {path: runtime/python/mlpack_aot/manifest.py, backend: python-dataclasses, select: [dtype, spec, manifest]}
+  - {path: runtime/rust/abi.rs, backend: rust, select: [abi]}
+  - {path: runtime/rust/loader.rs, backend: rust, select: [abi, loader]}
+  - {path: docs/reference/manifest.md, backend: markdown, select: [dtype, spec, manifest]}
+  - {path: docs/reference/c-api.md, backend: markdown, select: [abi, loader]}
+  - {path: docs/reference/remote.md, backend: markdown, select: [remote]}
+
+regions:
+  - runtime/core/include/mlpk/abi.h
+  - runtime/loader/include/mlpk/loader.h
