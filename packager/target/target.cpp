@@ -82,21 +82,21 @@ std::span<const Target> all_targets() {
 
 const Target& find_target(std::string_view name) {
   std::vector<std::string> names;
-  std::string list;
   for (const Target& target : all_targets()) {
     if (target.name == name) return target;
     names.push_back(target.name);
-    list += (list.empty() ? "" : ", ") + target.name;
   }
-  if (std::ranges::count(kUnsupported, name) > 0) {
-    fail("the target {} is not supported yet\n  targets: {}", quote(name), list);
+  if (is_reserved_target(name)) {
+    fail("the target {} is not supported yet{}", quote(name), list_line("targets", names));
   }
   for (const auto& [other, ours] : kOtherNames) {
     if (other == name)
-      fail("there is no target {}\n  did you mean {}?\n  targets: {}", quote(name), quote(ours), list);
+      fail("there is no target {}\n  did you mean {}?{}", quote(name), quote(ours), list_line("targets", names));
   }
   fail("there is no target {}{}", quote(name), suggest_and_list(name, names, "targets"));
 }
+
+bool is_reserved_target(std::string_view name) { return std::ranges::count(kUnsupported, name) > 0; }
 
 const Target& default_target() { return find_target(host().name); }
 

@@ -34,6 +34,9 @@ std::span<const Target> all_targets();
 // Fails with suggestions for a name that is not in the table.
 const Target& find_target(std::string_view name);
 
+// Whether the name is kept for a target that is not in the table yet.
+bool is_reserved_target(std::string_view name);
+
 // The host's portable target.
 const Target& default_target();
 

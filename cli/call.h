@@ -1,0 +1,39 @@
+// A call through the loader's public API, with this project's tensors on both sides.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/dlpack.h"
+#include "mlpk/loader.hpp"
+
+namespace mlpk::cli {
+
+class TensorCall {
+ public:
+  // One input for each of the function's, in order. The runner must outlive the call.
+  TensorCall(Runner& runner, const std::string& function, std::vector<Tensor> inputs)
+      : call_(runner, function), inputs_(std::move(inputs)) {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const Tensor& input = inputs_[i];
+      call_.set_input(call_.function().inputs[i].name, input.bytes().data(), to_dlpack(input.dtype()),
+                      input.shape());
+    }
+  }
+
+  void run() { call_.run(); }
+
+  // Copies of the last run's results.
+  std::vector<Tensor> outputs() const {
+    std::vector<Tensor> tensors;
+    for (size_t i = 0; i < call_.function().output_count; ++i)
+      tensors.push_back(from_dlpack(call_.output(i)));
+    return tensors;
+  }
+
+ private:
+  Call call_;
+  std::vector<Tensor> inputs_;
+};
+
+}  // namespace mlpk::cli

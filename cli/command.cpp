@@ -1,0 +1,29 @@
+#include "cli/command.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "formats/suggest.h"
+
+namespace mlpk::cli {
+
+const std::string& required(const Value& value, std::string_view what) {
+  if (!value) misuse("{} is missing", what);
+  return *value;
+}
+
+int64_t parse_integer(std::string_view text, std::string_view what, int64_t min, int64_t max) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || value < min || value > max) {
+    misuse("{} takes a whole number from {} to {}, but has {}", what, min, max, quote(text));
+  }
+  return value;
+}
+
+void check_choice(const std::string& text, std::string_view what, const Values& choices) {
+  if (std::ranges::count(choices, text) > 0) return;
+  misuse("{} does not take {}{}", what, quote(text), suggest_and_list(text, choices, "choices"));
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,61 @@
+// A command as data: its flags, its help and what it does. Only parser.cpp knows CLI11.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace mlpk::cli {
+
+// The command line is wrong whatever the files hold (exit 2).
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <class... Args>
+[[noreturn]] void misuse(fmt::format_string<Args...> format, Args&&... arguments) {
+  throw UsageError(fmt::vformat(format, fmt::make_format_args(arguments...)));
+}
+
+using Value = std::optional<std::string>;
+using Values = std::vector<std::string>;
+
+struct Flag {
+  std::string names;  // "-o,--output"; without a dash, a positional argument
+  std::string value_name;
+  std::string help;
+  std::variant<bool*, Value*, Values*> into;  // a switch, a value, or one that may be repeated
+  std::string group = "Options";
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string usage;  // what follows the command's name
+  std::vector<std::string> examples;
+  std::vector<Flag> flags;    // they point into what `run` holds
+  std::function<void()> run;  // throws to fail
+};
+
+Command build_command();
+Command extract_command();
+Command inspect_command();
+Command run_command();
+Command verify_command();
+
+// Fills the command's flags. Gives the help text instead if the arguments ask for it.
+std::optional<std::string> parse(const Command& command, const Values& arguments);
+
+// For values of flags. `what` names the flag or argument in the UsageError.
+const std::string& required(const Value& value, std::string_view what);
+int64_t parse_integer(std::string_view text, std::string_view what, int64_t min, int64_t max);
+void check_choice(const std::string& text, std::string_view what, const Values& choices);
+
+}  // namespace mlpk::cli

@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "packager/package/target_files.h"
+
+namespace mlpk::cli {
+namespace {
+
+struct Arguments {
+  Value package, folder, target;
+  bool shared = false;
+};
+
+const manifest::Target& shared_target(const PackageFile& package, const Value& wanted) {
+  const std::vector<manifest::Target>& targets = package.manifest().targets;
+  Values names;
+  for (const manifest::Target& target : targets) {
+    if (wanted ? target.name == *wanted : target.triple == target::default_target().triple) return target;
+    names.push_back(target.name);
+  }
+  if (wanted)
+    fail("{} has no target {}{}", package.origin(), quote(*wanted),
+         suggest_and_list(*wanted, names, "targets"));
+  if (targets.size() != 1) {
+    fail("{} has no target for this machine\n  choose one with --target: {}", package.origin(),
+         joined(names));
+  }
+  return targets[0];
+}
+
+void extract(const Arguments& arguments) {
+  const std::string& path = required(arguments.package, "PACKAGE");
+  OutputFolder folder(required(arguments.folder, "-C DIR"));
+  if (arguments.target && !arguments.shared)
+    misuse("--target chooses the library for --shared, which is missing");
+
+  const PackageFile package(map_file(path), path);
+  package.check_digests();
+  for (const Member& member : package.members()) folder.add(member.path, {member.content});
+  if (arguments.shared) {
+    const Bytes library = package::link_shared_library(package, shared_target(package, arguments.target));
+    folder.add(fmt::format("lib{}.so", package.manifest().name), {library}, /*executable=*/true);
+  }
+  folder.commit();
+}
+
+}  // namespace
+
+Command extract_command() {
+  const auto a = std::make_shared<Arguments>();
+  return {
+      .name = "extract",
+      .summary = "Check a package's digests and unpack it",
+      .usage = "PACKAGE -C DIR [OPTIONS]",
+      .examples = {"mlpack extract digits.mlpk -C digits", "mlpack extract digits.mlpk -C digits --shared"},
+      .flags =
+          {
+              {"PACKAGE", "", "The package", &a->package},
+              {"-C,--directory", "DIR", "Where to unpack it; made if it is missing", &a->folder},
+              {"--shared", "", "Also link a stand-alone DIR/libNAME.so", &a->shared},
+              {"--target", "TARGET", "The target of that library (default: this machine's)", &a->target},
+          },
+      .run = [a] { extract(*a); }};
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,204 @@
+#include <algorithm>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "formats/descriptor.h"
+#include "formats/error.h"
+#include "formats/package_file.h"
+#include "formats/suggest.h"
+#include "formats/value/json.h"
+
+namespace mlpk::cli {
+namespace {
+
+using manifest::Function;
+using manifest::Manifest;
+
+struct Arguments {
+  Value file, function;
+  bool json = false;
+  bool symbols = false;
+  bool files = false;
+  bool schema = false;
+};
+
+[[noreturn]] void fail_for_function(const std::vector<Function>& functions, const std::string& name,
+                                    const std::string& file) {
+  Values names;
+  Values signatures;
+  for (const Function& function : functions) {
+    names.push_back(function.name);
+    signatures.push_back(manifest::signature_text(function));
+  }
+  fail("{} has no function {}{}", file, quote(name), suggest_and_list(name, names, "functions", signatures));
+}
+
+std::string range_text(const manifest::Dimension& dim) {
+  return fmt::format("{} = {}..{}", dim.name, dim.min, dim.max);
+}
+
+std::string functions_text(const std::vector<Function>& functions) {
+  std::string text = "functions\n";
+  for (const Function& function : functions) {
+    Values facts = {"symbol " + function.symbol, "workspace " + size_text(function.workspace_bytes)};
+    for (const auto& dim : function.free_dims) facts.push_back(range_text(dim));
+    for (const auto& state : function.states) facts.push_back("state " + state.input.name);
+    text += fmt::format("  {}\n    {}\n", printable(manifest::signature_text(function)),
+                        printable(joined(facts)));
+  }
+  return text;
+}
+
+std::string function_text(const Function& function) {
+  Rows rows = {{"symbol", function.symbol}, {"workspace", size_text(function.workspace_bytes)}};
+  const auto add_port = [&](const std::string& role, const manifest::Port& port, const std::string& remark) {
+    rows.push_back({role, fmt::format("{}: {}{}", port.name, manifest::type_text(port), remark)});
+    if (!port.labels.empty()) rows.push_back({"  labels", joined(port.labels)});
+  };
+  for (const auto& port : function.inputs) add_port("input", port, "");
+  for (const auto& port : function.outputs) add_port("output", port, "");
+  for (const auto& state : function.states) add_port("state", state.input, ", from " + state.output.name);
+  for (const auto& dim : function.free_dims) rows.push_back({"dimension", range_text(dim)});
+  for (const auto& dim : function.data_dims)
+    rows.push_back({"dimension", range_text(dim) + ", set by the data"});
+  return fmt::format("{}\n{}", printable(manifest::signature_text(function)), table(rows, "<<"));
+}
+
+std::string needs_text(const Manifest& manifest, const Function& function) {
+  Rows rows = {{"target", "workspace", "each more thread", "state", "stack", "alignment", "kernel calls"}};
+  for (const manifest::Target& target : manifest.targets) {
+    const manifest::TargetFunction& needs = target.functions[&function - manifest.functions.data()];
+    rows.push_back({target.name, size_text(needs.workspace_bytes), size_text(needs.scratch_bytes),
+                    size_text(needs.state_bytes), size_text(needs.stack_bytes),
+                    std::to_string(needs.alignment), std::to_string(needs.steps.size())});
+  }
+  return table(rows, "<>>>>>>");
+}
+
+std::string overview(const Manifest& manifest, size_t file_size) {
+  Rows targets;
+  for (const manifest::Target& target : manifest.targets) {
+    Values variants;
+    for (const manifest::Variant& variant : target.variants) variants.push_back(variant.name);
+    targets.push_back({target.name, "weights " + size_text(target.weights.size),
+                       "code " + size_text(target.code_bytes), "variants " + joined(variants)});
+  }
+  return fmt::format(
+      "package {}: {}, format {}, built by mlpack {}\n\n{}\ntargets\n{}\n{} (--files), {} (--symbols), {}\n",
+      printable(manifest.name), size_text(static_cast<int64_t>(file_size)), manifest.format_version,
+      printable(manifest.tool.version), functions_text(manifest.functions), table(targets, "<<<<"),
+      counted(manifest.files.size(), "file"), counted(manifest.symbols.size(), "symbol"),
+      counted(manifest.tests.size(), "test vector"));
+}
+
+std::string symbols_text(const Manifest& manifest) {
+  Rows rows;
+  for (const manifest::Symbol& symbol : manifest.symbols) {
+    rows.push_back(
+        {symbol.name, std::string(value::key_of(symbol.kind)), symbol.target, symbol.hidden ? "hidden" : ""});
+  }
+  return "symbols\n" + table(rows, "<<<<");
+}
+
+std::string files_text(const Manifest& manifest) {
+  Rows rows;
+  for (const auto& file : manifest.files) {
+    rows.push_back({file->path, file.key(), size_text(file->size), file->sha256.substr(0, 12)});
+  }
+  return "files\n" + table(rows, "<<><");
+}
+
+std::string package_text(const Arguments& arguments, const Bytes& bytes) {
+  const PackageFile package(bytes, *arguments.file);
+  const Manifest& manifest = package.manifest();
+  Values sections;
+  if (arguments.function) {
+    const Function* function = manifest::find_function(manifest, *arguments.function);
+    if (function == nullptr) fail_for_function(manifest.functions, *arguments.function, *arguments.file);
+    if (arguments.json) return value::to_json(*function);
+    sections = {function_text(*function), needs_text(manifest, *function)};
+  }
+  if (arguments.json) return std::string(package.manifest_text());
+  if (arguments.symbols) sections.push_back(symbols_text(manifest));
+  if (arguments.files) sections.push_back(files_text(manifest));
+  return sections.empty() ? overview(manifest, bytes.size()) : joined(sections, "\n");
+}
+
+// A function of a library is named alone, or as PACKAGE.FUNCTION where several packages have that name.
+const Function& find_in_library(const std::vector<manifest::Descriptor>& descriptors, const std::string& name,
+                                const std::string& file) {
+  std::vector<Function> all;
+  Values candidates;
+  const Function* found = nullptr;
+  for (const manifest::Descriptor& descriptor : descriptors) {
+    for (const Function& function : descriptor.functions) {
+      const std::string qualified = descriptor.name + "." + function.name;
+      if (qualified == name) return function;
+      if (function.name == name) {
+        found = &function;
+        candidates.push_back(qualified);
+      }
+      all.push_back(function);
+      if (descriptors.size() > 1) all.back().name = qualified;
+    }
+  }
+  if (candidates.size() > 1)
+    fail("{} has several functions {}\n  name one of: {}", file, quote(name), joined(candidates));
+  if (found == nullptr) fail_for_function(all, name, file);
+  return *found;
+}
+
+std::string library_text(const Arguments& arguments, const Bytes& bytes) {
+  const std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes, *arguments.file);
+  if (arguments.symbols || arguments.files) {
+    fail("--symbols and --files read a package's manifest, but {} is a library or a program",
+         *arguments.file);
+  }
+  if (arguments.function) {
+    const Function& function = find_in_library(descriptors, *arguments.function, *arguments.file);
+    return arguments.json ? value::to_json(function) : function_text(function);
+  }
+  if (arguments.json) return descriptors_json(descriptors);
+  Values sections;
+  for (const manifest::Descriptor& descriptor : descriptors) {
+    sections.push_back(fmt::format("package {}, linked in for {}\n\n{}", printable(descriptor.name),
+                                   printable(descriptor.target), functions_text(descriptor.functions)));
+  }
+  return joined(sections, "\n");
+}
+
+void inspect(const Arguments& arguments) {
+  if (arguments.schema) {
+    if (arguments.file) misuse("--schema takes no FILE");
+    return print(manifest::json_schema());
+  }
+  const std::string& path = required(arguments.file, "FILE");
+  const Bytes bytes = map_file(path);
+  // By its name, a damaged package or a model gets the message about packages.
+  const bool is_package =
+      looks_like_archive(bytes) || path_extension(path) == ".mlpk" || path_extension(path) == ".onnx";
+  print(is_package ? package_text(arguments, bytes) : library_text(arguments, bytes));
+}
+
+}  // namespace
+
+Command inspect_command() {
+  const auto a = std::make_shared<Arguments>();
+  return {.name = "inspect",
+          .summary = "Show what a package, a library or a program holds, without running it",
+          .usage = "FILE [FUNCTION] [OPTIONS]",
+          .examples = {"mlpack inspect digits.mlpk", "mlpack inspect digits.mlpk predict",
+                       "mlpack inspect libdigits.a --json"},
+          .flags =
+              {
+                  {"FILE", "", "A package, or a library or program that was linked from packages", &a->file},
+                  {"FUNCTION", "", "Show this function in detail", &a->function},
+                  {"--json", "", "Print the manifest, or the function's part of it", &a->json},
+                  {"--symbols", "", "List the global symbols", &a->symbols},
+                  {"--files", "", "List the members", &a->files},
+                  {"--schema", "", "Print the manifest's JSON Schema, and read no file", &a->schema},
+              },
+          .run = [a] { inspect(*a); }};
+}
+
+}  // namespace mlpk::cli

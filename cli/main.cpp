@@ -1,0 +1,98 @@
+// Finds the command, runs it, and turns its failure into a message and an exit status.
+#include <algorithm>
+#include <new>
+#include <system_error>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/signals.h"
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "mlpk/loader.hpp"
+
+namespace mlpk::cli {
+namespace {
+
+enum ExitStatus : uint8_t { kDone = 0, kFailed = 1, kWrongUsage = 2, kBug = 70 };
+
+std::string overview(const std::vector<Command>& commands) {
+  Rows rows;
+  for (const Command& command : commands) rows.push_back({command.name, command.summary});
+  return fmt::format(
+      "Compiles a trained model into a package that C programs link, and that a loader opens by name.\n\n"
+      "Usage: mlpack COMMAND [ARGUMENTS]\n"
+      "       mlpack COMMAND --help\n"
+      "       mlpack --version\n\n"
+      "Commands:\n{}\n"
+      "Examples:\n"
+      "  mlpack build digits.onnx\n"
+      "  mlpack run digits.mlpk -i sample.npy\n",
+      table(rows, "<<"));
+}
+
+const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
+  Values names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  if (name.starts_with('-')) {
+    const Values flags = {"--help", "--version"};
+    misuse("there is no flag {} before a command{}\n  commands: {}", quote(name), did_you_mean(name, flags),
+           joined(names));
+  }
+  misuse("there is no command {}{}", quote(name), suggest_and_list(name, names, "commands"));
+}
+
+void dispatch(Values arguments) {
+  const std::vector<Command> commands = {build_command(), inspect_command(), run_command(), extract_command(),
+                                         verify_command()};
+  if (arguments.empty()) misuse("the command is missing\n\n{}", overview(commands));
+  if (arguments[0] == "--version") return print("mlpack " MLPK_VERSION "\n");
+  if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {
+    if (arguments.size() == 1) return print(overview(commands));
+    arguments = {arguments[1], "--help"};
+  }
+
+  const Command& command = find_command(commands, arguments[0]);
+  try {
+    if (const auto help = parse(command, {arguments.begin() + 1, arguments.end()})) return print(*help);
+    command.run();
+  } catch (const UsageError& error) {
+    misuse("{}\n  usage: mlpack {} {}", error.what(), command.name, command.usage);
+  }
+}
+
+ExitStatus failure(ExitStatus status, const std::string& message) {
+  if (status == kBug) {
+    report("internal error",
+           message + "\n  this is a bug in mlpack: please report it with the command and its files");
+  } else {
+    report("error", message);
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace mlpk::cli
+
+int main(int count, char** words) {
+  using namespace mlpk::cli;
+  try {
+    handle_signals();
+    dispatch({words + 1, words + count});
+    return kDone;
+  } catch (const UsageError& error) {
+    return failure(kWrongUsage, error.what());
+  } catch (const mlpk::Error& error) {
+    return failure(kFailed, error.what());
+  } catch (const mlpk::LoaderError& error) {
+    return failure(error.status() == MLPK_ERROR_INTERNAL ? kBug : kFailed, error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(kFailed, "there is not enough memory");
+  } catch (const std::system_error& error) {
+    return failure(kFailed, std::string("the system refused a request: ") + error.what());
+  } catch (const std::exception& error) {
+    return failure(kBug, error.what());
+  }
+}

@@ -1,0 +1,242 @@
+#include "cli/run/outputs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cli/console.h"
+#include "cli/run/json.h"
+#include "formats/error.h"
+#include "formats/onnx/tensor_proto.h"
+#include "formats/suggest.h"
+#include "formats/tensors/tensor_file.h"
+#include "formats/tensors/test_vector.h"
+
+namespace mlpk::cli {
+namespace {
+
+constexpr int64_t kValuesShown = 10;
+constexpr int64_t kRowsShown = 16;
+constexpr int64_t kValuesInJson = 1024;
+
+struct Statistics {
+  double min = NAN;  // these three leave out NaNs
+  double max = NAN;
+  double mean = NAN;
+  int64_t nan_count = 0;
+};
+
+Statistics statistics_of(const Tensor& tensor) {
+  Statistics result;
+  double sum = 0;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.as_double(i);
+    if (std::isnan(value)) {
+      ++result.nan_count;
+      continue;
+    }
+    result.min = std::fmin(result.min, value);
+    result.max = std::fmax(result.max, value);
+    sum += value;
+  }
+  if (result.nan_count < tensor.size())
+    result.mean = sum / static_cast<double>(tensor.size() - result.nan_count);
+  return result;
+}
+
+// The string that an integer element stands for, if the model has one.
+const std::string* label_of_element(const manifest::Port& port, const Tensor& tensor, int64_t index) {
+  const int64_t value = is_integer(tensor.dtype()) ? tensor.as_int(index) : -1;
+  return value >= 0 && value < std::ssize(port.labels) ? &port.labels[value] : nullptr;
+}
+
+// The last axis that is longer than 1, since convolutional classifiers give [1,1000,1,1].
+int64_t class_count(const Tensor& tensor) {
+  const auto axis =
+      std::find_if(tensor.shape().rbegin(), tensor.shape().rend(), [](int64_t n) { return n != 1; });
+  return axis == tensor.shape().rend() || (tensor.rank() == 2 && tensor.shape()[1] == 1) ? 1 : *axis;
+}
+
+struct Ranked {
+  int64_t column = 0;
+  int64_t element = 0;
+  std::optional<std::string> label;
+};
+
+// The best columns of each row. Scores are floats or quantised; wider integers are indices or counts.
+std::vector<std::vector<Ranked>> rank(const manifest::Port& port, const Tensor& tensor,
+                                      const Ranking& ranking) {
+  const bool holds_scores = is_float(tensor.dtype()) || byte_size(tensor.dtype()) <= 2;
+  if (ranking.count == 0 || tensor.size() == 0 || !holds_scores) return {};
+  const int64_t width = class_count(tensor);
+  const std::vector<std::string>& labels = std::ssize(ranking.labels) == width ? ranking.labels : port.labels;
+  const int64_t count = std::min(ranking.count, width);
+
+  std::vector<std::vector<Ranked>> rows;
+  std::vector<int64_t> columns(width);
+  for (int64_t start = 0; start < tensor.size(); start += width) {
+    const auto key = [&](int64_t column) {
+      const double score = tensor.as_double(start + column);
+      return std::pair(std::isnan(score) ? INFINITY : -score, column);
+    };
+    std::iota(columns.begin(), columns.end(), 0);
+    std::ranges::partial_sort(columns, columns.begin() + count, {}, key);
+    std::vector<Ranked>& row = rows.emplace_back();
+    for (const int64_t column : std::span(columns).first(count)) {
+      row.push_back({column, start + column});
+      if (std::ssize(labels) == width) row.back().label = labels[column];
+    }
+  }
+  return rows;
+}
+
+std::string ranking_text(const Tensor& tensor, const std::vector<std::vector<Ranked>>& rows) {
+  Rows lines;
+  for (int64_t i = 0; i < std::min(std::ssize(rows), kRowsShown); ++i) {
+    for (const Ranked& entry : rows[i]) {
+      lines.push_back(
+          {std::to_string(entry.column), element_text(tensor, entry.element), entry.label.value_or("")});
+      if (rows.size() > 1)
+        lines.back().insert(lines.back().begin(), &entry == rows[i].data() ? fmt::format("row {}", i) : "");
+    }
+  }
+  std::string text = table(lines, rows.size() > 1 ? "<><<" : "><<");
+  if (std::ssize(rows) > kRowsShown)
+    text += fmt::format("  ... and {} more rows\n", rows.size() - kRowsShown);
+  return text;
+}
+
+std::string values_text(const manifest::Port& port, const Tensor& tensor) {
+  std::vector<std::string> values;
+  for (int64_t i = 0; i < std::min(tensor.size(), kValuesShown); ++i) {
+    const std::string* label = label_of_element(port, tensor, i);
+    values.push_back(label != nullptr ? quote(*label) : element_text(tensor, i));
+  }
+  if (tensor.size() > kValuesShown) values.emplace_back("...");
+  return fmt::format("  [{}]\n", joined(values));
+}
+
+json::Node element_json(const Tensor& tensor, int64_t index) {
+  const bool fits_integer =
+      is_signed(tensor.dtype()) || (!is_float(tensor.dtype()) && tensor.as_int(index) >= 0);
+  return fits_integer ? json::integer(tensor.as_int(index)) : json::real(tensor.as_double(index));
+}
+
+json::Node ranking_json(const Tensor& tensor, const std::vector<std::vector<Ranked>>& rows) {
+  json::Node result = json::array();
+  for (const std::vector<Ranked>& row : rows) {
+    json::Node& entries = result.items.emplace_back(json::array());
+    for (const Ranked& entry : row) {
+      entries.items.push_back(json::object(
+          {{"index", json::integer(entry.column)}, {"value", element_json(tensor, entry.element)}}));
+      if (entry.label) entries.items.back().add("label", json::string(*entry.label));
+    }
+  }
+  return result;
+}
+
+Chunks tensor_file(const StoredTensor& output, const std::string& format) {
+  return format == "pb" ? Chunks{Bytes(onnx::serialize_tensor_proto(output.name, output.tensor))}
+                        : write_npy(output.tensor);
+}
+
+}  // namespace
+
+bool names_a_folder(const std::string& path) {
+  const std::string extension = path_extension(path);
+  return extension != ".npz" && extension != ".npy" && extension != ".pb";
+}
+
+void write_outputs(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                   const std::string& path, const std::string& format) {
+  std::vector<StoredTensor> named;
+  for (size_t i = 0; i < outputs.size(); ++i) named.push_back({function.outputs[i].name, outputs[i]});
+  if (names_a_folder(path)) {
+    OutputFolder folder(path);
+    for (size_t i = 0; i < named.size(); ++i) {
+      folder.add(fmt::format("output_{}.{}", i, format), tensor_file(named[i], format));
+    }
+    folder.commit();
+  } else if (path_extension(path) == ".npz") {
+    write_file(path, write_npz(named));
+  } else if (named.size() == 1) {
+    write_file(path, tensor_file(named[0], path_extension(path).substr(1)));
+  } else {
+    fail("{} holds one tensor, but {} has {}\n  give -o a .npz file or a folder", path, quote(function.name),
+         counted(named.size(), "output"));
+  }
+}
+
+std::vector<std::string> read_labels(const std::string& path, const std::vector<Tensor>& outputs) {
+  const Bytes bytes = map_file(path);
+  std::string_view text = bytes.text();
+  if (text.find('\0') != std::string_view::npos)
+    fail("{} is not UTF-8 text\n  save it as UTF-8, with one label a line", path);
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+
+  std::vector<std::string> labels;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
+    const std::string_view line = text.substr(start, end - start);
+    labels.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
+    start = end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
+  }
+  std::vector<std::string> types;
+  for (const Tensor& output : outputs) {
+    if (class_count(output) == std::ssize(labels)) return labels;
+    types.push_back(describe(output));
+  }
+  fail(
+      "{} has {}, which is not the number of classes of any output\n  outputs: {}\n  give one label a line, "
+      "and no heading",
+      path, counted(labels.size(), "label"), joined(types));
+}
+
+std::string outputs_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                         const Ranking& ranking) {
+  std::string text;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const manifest::Port& port = function.outputs[i];
+    const Tensor& tensor = outputs[i];
+    text += fmt::format("{}: {}", printable(port.name), describe(tensor));
+    if (tensor.size() > 1) {
+      const Statistics found = statistics_of(tensor);
+      text += fmt::format("  min {:.6g}  max {:.6g}  mean {:.6g}", found.min, found.max, found.mean);
+      if (found.nan_count > 0) text += fmt::format("  {} NaN", found.nan_count);
+    }
+    const auto rows = rank(port, tensor, ranking);
+    text += "\n" + (rows.empty() ? values_text(port, tensor) : ranking_text(tensor, rows));
+  }
+  return text;
+}
+
+value::Node outputs_json(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                         const Ranking& ranking) {
+  json::Node result = json::array();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& tensor = outputs[i];
+    json::Node shape = json::array();
+    for (const int64_t extent : tensor.shape()) shape.items.push_back(json::integer(extent));
+    const Statistics found = statistics_of(tensor);
+    json::Node entry = json::object({{"name", json::string(function.outputs[i].name)},
+                                     {"dtype", json::string(std::string(info(tensor.dtype()).long_name))},
+                                     {"shape", shape},
+                                     {"min", json::real(found.min)},
+                                     {"max", json::real(found.max)},
+                                     {"mean", json::real(found.mean)},
+                                     {"nan_count", json::integer(found.nan_count)}});
+    if (tensor.size() <= kValuesInJson) {
+      json::Node values = json::array();
+      for (int64_t k = 0; k < tensor.size(); ++k) values.items.push_back(element_json(tensor, k));
+      entry.add("values", std::move(values));
+    }
+    if (const auto rows = rank(function.outputs[i], tensor, ranking); !rows.empty()) {
+      entry.add("top", ranking_json(tensor, rows));
+    }
+    result.items.push_back(std::move(entry));
+  }
+  return result;
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,151 @@
+#include "cli/run/timing.h"
+
+#include <algorithm>
+
+#include "cli/console.h"
+#include "cli/run/json.h"
+#include "formats/error.h"
+
+namespace mlpk::cli {
+namespace {
+
+constexpr double kWarmUpMs = 50;
+constexpr double kMeasureMs = 1000;
+constexpr int64_t kMaxWarmUpRuns = 100;
+constexpr int64_t kMinRuns = 5;
+constexpr int64_t kMaxRuns = 100'000;
+constexpr size_t kNodesShown = 4;
+
+// State that grows reaches its bound sooner or later. The stream then starts again.
+double time_call(Runner& runner, TensorCall& call) {
+  for (bool fresh = false;; fresh = true) {
+    try {
+      const Stopwatch watch;
+      call.run();
+      return watch.milliseconds();
+    } catch (const LoaderError& error) {
+      if (error.status() != MLPK_ERROR_STATE || fresh) throw;
+      runner.reset();
+    }
+  }
+}
+
+void warm_up(Runner& runner, TensorCall& call) {
+  const Stopwatch watch;
+  for (int64_t i = 0; i < kMaxWarmUpRuns && watch.milliseconds() < kWarmUpMs; ++i) time_call(runner, call);
+}
+
+std::vector<double> time_calls(Runner& runner, TensorCall& call, std::optional<int64_t> repeat) {
+  const Stopwatch watch;
+  std::vector<double> times;
+  while (std::ssize(times) < repeat.value_or(kMaxRuns)) {
+    if (!repeat && std::ssize(times) >= kMinRuns && watch.milliseconds() > kMeasureMs) break;
+    times.push_back(time_call(runner, call));
+  }
+  return times;
+}
+
+// A step in a loop runs many times in a call, and one in a branch may not run at all.
+struct StepClock {
+  Stopwatch watch;
+  double milliseconds = 0;
+  int64_t runs = 0;
+};
+
+void on_step(void* argument, uint32_t step, uint32_t finished) {
+  auto& clocks = *static_cast<std::vector<StepClock>*>(argument);
+  if (step >= clocks.size()) return;
+  StepClock& clock = clocks[step];
+  if (finished == 0) {
+    clock.watch = {};
+  } else {
+    clock.milliseconds += clock.watch.milliseconds();
+    ++clock.runs;
+  }
+}
+
+bool is_at_bounds(const manifest::Function& function, const std::vector<Tensor>& inputs) {
+  const auto is_fixed = [](const manifest::Extent& extent) {
+    return std::holds_alternative<int64_t>(extent);
+  };
+  const auto has_fixed_size = [&](const manifest::State& state) {
+    return std::ranges::all_of(state.input.shape, is_fixed);
+  };
+  return function.data_dims.empty() && std::ranges::all_of(function.states, has_fixed_size) &&
+         std::ranges::equal(inputs, function.inputs, {}, &Tensor::shape, &manifest::Port::max_shape);
+}
+
+}  // namespace
+
+Benchmark benchmark(Runner& runner, TensorCall& call, std::optional<int64_t> repeat) {
+  warm_up(runner, call);
+  std::vector<double> times = time_calls(runner, call, repeat);
+  std::ranges::sort(times);
+  const size_t count = times.size();
+  return {.median_ms = (times[(count - 1) / 2] + times[count / 2]) / 2,
+          .min_ms = times[0],
+          .p99_ms = times[(count * 99 + 99) / 100 - 1],
+          .runs = std::ssize(times)};
+}
+
+std::vector<KernelTime> profile(const Package& package, mlpk_options options,
+                                const manifest::Function& function, const std::vector<manifest::Step>& steps,
+                                const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
+  std::vector<StepClock> clocks(steps.size());
+  options.profile = on_step;
+  options.profile_argument = &clocks;
+  Runner runner(package, options);
+  TensorCall call(runner, function.name, inputs);
+  warm_up(runner, call);
+  std::ranges::fill(clocks, StepClock{});
+  const auto calls = static_cast<double>(time_calls(runner, call, repeat).size());
+
+  double total = 0;
+  for (const StepClock& clock : clocks) total += clock.milliseconds;
+  const bool knows_work = is_at_bounds(function, inputs);
+  std::vector<KernelTime> kernels;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const StepClock& clock = clocks[i];
+    kernels.push_back({steps[i], clock.milliseconds / calls, total > 0 ? clock.milliseconds / total : 0});
+    if (knows_work && steps[i].flops > 0 && clock.milliseconds > 0) {
+      kernels.back().gflops =
+          static_cast<double>(steps[i].flops) * static_cast<double>(clock.runs) / clock.milliseconds / 1e6;
+    }
+  }
+  return kernels;
+}
+
+std::string profile_text(const std::vector<KernelTime>& kernels) {
+  Rows rows = {{"step", "ms", "share", "GFLOP/s", "kernel", "nodes"}};
+  double total = 0;
+  for (const KernelTime& kernel : kernels) {
+    std::vector<std::string> nodes = kernel.step.nodes;
+    if (nodes.size() > kNodesShown) {
+      nodes[kNodesShown - 1] = fmt::format("and {} more", nodes.size() - (kNodesShown - 1));
+      nodes.resize(kNodesShown);
+    }
+    rows.push_back({std::to_string(rows.size() - 1), fmt::format("{:.4f}", kernel.milliseconds),
+                    fmt::format("{:.1f}%", 100 * kernel.share),
+                    kernel.gflops ? fmt::format("{:.1f}", *kernel.gflops) : "-", kernel.step.kernel,
+                    joined(nodes)});
+    total += kernel.milliseconds;
+  }
+  rows.push_back({"all", fmt::format("{:.4f}", total)});
+  return table(rows, ">>>><<");
+}
+
+value::Node profile_json(const std::vector<KernelTime>& kernels) {
+  json::Node result = json::array();
+  for (const KernelTime& kernel : kernels) {
+    json::Node nodes = json::array();
+    for (const std::string& node : kernel.step.nodes) nodes.items.push_back(json::string(node));
+    result.items.push_back(json::object({{"kernel", json::string(kernel.step.kernel)},
+                                         {"ms", json::real(kernel.milliseconds)},
+                                         {"share", json::real(kernel.share)},
+                                         {"gflops", json::real(kernel.gflops.value_or(NAN))},
+                                         {"nodes", nodes}}));
+  }
+  return result;
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,50 @@
+// The timing of whole calls (--bench) and of their kernels (--profile).
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/call.h"
+#include "formats/manifest.h"
+
+namespace mlpk::cli {
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+struct Benchmark {
+  double median_ms = 0;
+  double min_ms = 0;
+  double p99_ms = 0;
+  int64_t runs = 0;
+};
+
+// Times `repeat` calls after a warm-up or, without it, as many as take about a second.
+Benchmark benchmark(Runner& runner, TensorCall& call, std::optional<int64_t> repeat);
+
+struct KernelTime {
+  manifest::Step step;
+  double milliseconds = 0;  // in one call of the function, as a mean
+  double share = 0;
+  std::optional<double> gflops;  // unknown unless every dimension is at its bound
+};
+
+// Runs the function on an instance of its own, with the profile hook set. `steps` are the function's.
+std::vector<KernelTime> profile(const Package& package, mlpk_options options,
+                                const manifest::Function& function, const std::vector<manifest::Step>& steps,
+                                const std::vector<Tensor>& inputs, std::optional<int64_t> repeat);
+
+std::string profile_text(const std::vector<KernelTime>& kernels);
+value::Node profile_json(const std::vector<KernelTime>& kernels);
+
+}  // namespace mlpk::cli

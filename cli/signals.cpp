@@ -1,0 +1,67 @@
+#include "cli/signals.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <string_view>
+#include <thread>
+
+#include "formats/file.h"
+
+namespace mlpk::cli {
+namespace {
+
+// A signal that is ignored, as under nohup, or that a sanitiser handles, is left as it is.
+bool has_default_action(int number) {
+  struct sigaction action{};
+  return sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
+void wait_and_clean_up(sigset_t signals) {
+  int number = 0;
+  sigwait(&signals, &number);
+  abandon_outputs();
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  std::raise(number);
+}
+
+void report_fault(int number) {
+  const bool is_input = number == SIGBUS;
+  const std::string_view message =
+      is_input ? "error: a file was cut short or became unreadable while it was in use\n"
+               : "internal error: mlpack, or the code of a package, has faulted\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  _exit(is_input ? 1 : 70);
+}
+
+void handle_faults() {
+  // The handler needs a stack of its own when the fault is an overflow of the main one.
+  static std::array<char, 65536> memory;
+  const stack_t stack = {.ss_sp = memory.data(), .ss_flags = 0, .ss_size = memory.size()};
+  if (has_default_action(SIGSEGV)) sigaltstack(&stack, nullptr);
+  struct sigaction action{};
+  action.sa_handler = report_fault;
+  action.sa_flags = SA_ONSTACK;
+  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
+    if (has_default_action(number)) sigaction(number, &action, nullptr);
+  }
+}
+
+}  // namespace
+
+void handle_signals() {
+  handle_faults();
+  std::signal(SIGXFSZ, SIG_IGN);  // a write past the size limit then fails with a message
+
+  // Cleaning up takes a lock, which a handler may not. So every thread blocks these, and one waits for them.
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if (has_default_action(number)) sigaddset(&signals, number);
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread(wait_and_clean_up, signals).detach();
+}
+
+}  // namespace mlpk::cli

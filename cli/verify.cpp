@@ -1,0 +1,129 @@
+#include <algorithm>
+
+#include "cli/call.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "formats/tensors/npy.h"
+#include "formats/tensors/test_vector.h"
+#include "packager/package/audit.h"
+#include "packager/target/target.h"
+
+namespace mlpk::cli {
+namespace {
+
+Tensor stored_tensor(const PackageFile& file, const std::string& path, DType dtype) {
+  return with_dtype(read_npy(file.member(path).content, fmt::format("{} in {}", quote(path), file.origin())),
+                    dtype);
+}
+
+Tensor vector_input(const PackageFile& file, const manifest::TestInput& input, const manifest::Port& port) {
+  if (input.path) return stored_tensor(file, *input.path, port.dtype);
+  if (!std::ranges::equal(input.shape, port.max_shape, std::less_equal())) {
+    fail("{}: a test vector's shape does not fit the input {}", file.origin(), quote(port.name));
+  }
+  return seeded_tensor(port.dtype, input);
+}
+
+// Lines that describe the outputs that are wrong.
+std::string run_vector(const PackageFile& file, const manifest::TestVector& vector, Runner& runner) {
+  const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
+  if (function == nullptr || function->inputs.size() != vector.inputs.size() ||
+      function->outputs.size() != vector.outputs.size()) {
+    fail("{}: a test vector for {} fits no function", file.origin(), quote(vector.function));
+  }
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < vector.inputs.size(); ++i) {
+    inputs.push_back(vector_input(file, vector.inputs[i], function->inputs[i]));
+  }
+  if (!vector.keeps_state) runner.reset();
+  TensorCall call(runner, vector.function, inputs);
+  call.run();
+
+  std::string wrong;
+  const std::vector<Tensor> outputs = call.outputs();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const manifest::TestOutput& expected = vector.outputs[i];
+    const manifest::Port& port = function->outputs[i];
+    const std::optional<std::string> difference =
+        outputs[i].shape() != expected.shape
+            ? fmt::format("expected {}, found {}", describe(port.dtype, expected.shape), describe(outputs[i]))
+            : find_difference(every_nth(outputs[i], expected.stride),
+                              stored_tensor(file, expected.path, port.dtype), vector.tolerance);
+    if (!difference) continue;
+    wrong += fmt::format("\n  {} on {}, output {}: {} of {}", quote(vector.function), runner.variant(),
+                         quote(port.name), *difference, expected.path);
+  }
+  return wrong;
+}
+
+// The variants of the targets that are for this machine's processor, each once.
+Values host_variants(const manifest::Manifest& manifest) {
+  Values names;
+  for (const manifest::Target& target : manifest.targets) {
+    if (target.triple != target::default_target().triple) continue;
+    for (const manifest::Variant& variant : target.variants) {
+      if (std::ranges::count(names, variant.name) == 0) names.push_back(variant.name);
+    }
+  }
+  return names;
+}
+
+// Runs every vector on every variant that this CPU can run, and says what was run.
+std::string verify_vectors(const PackageFile& file, const Bytes& bytes) {
+  const std::vector<manifest::TestVector>& vectors = file.manifest().tests;
+  if (vectors.empty()) return "the package has none";
+  // The digests have been checked, the weights' included.
+  const Package package(bytes.data(), bytes.size(), {.flags = MLPK_OPEN_TRUST_WEIGHTS});
+  Values passed;
+  Values skipped;
+  std::string wrong;
+  for (const std::string& variant : host_variants(file.manifest())) {
+    try {
+      Runner runner(package, {.variant = variant.c_str()});
+      for (const manifest::TestVector& vector : vectors) wrong += run_vector(file, vector, runner);
+      passed.push_back(variant);
+    } catch (const LoaderError& error) {
+      if (error.status() != MLPK_ERROR_CPU) throw;
+      skipped.push_back(variant);
+    }
+  }
+  if (!wrong.empty()) fail("{} gives wrong results for its test vectors{}", file.origin(), wrong);
+
+  for (const manifest::Target& target : file.manifest().targets) {
+    if (target.triple != target::default_target().triple) skipped.push_back(target.name);
+  }
+  Values parts;
+  if (!passed.empty())
+    parts.push_back(fmt::format("{} passed on {}", counted(vectors.size(), "vector"), joined(passed)));
+  if (!skipped.empty())
+    parts.push_back(fmt::format("not run for {}, which this CPU cannot execute", joined(skipped)));
+  return joined(parts, "; ");
+}
+
+void verify(const std::string& path) {
+  const Bytes bytes = map_file(path);
+  const PackageFile file(bytes, path);
+  const manifest::Manifest& manifest = file.manifest();
+  file.check_digests();
+  for (const manifest::Target& target : manifest.targets) package::verify_target(file, target);
+  const Rows rows = {{"digests", counted(manifest.files.size(), "file") + " as in the manifest"},
+                     {"symbols", counted(manifest.symbols.size(), "symbol") + " as in the manifest"},
+                     {"test vectors", verify_vectors(file, bytes)}};
+  print(fmt::format("{}: ok\n{}", printable(path), table(rows, "<<")));
+}
+
+}  // namespace
+
+Command verify_command() {
+  const auto package = std::make_shared<Value>();
+  return {.name = "verify",
+          .summary = "Check a package's digests and symbols, and run its code on its test vectors",
+          .usage = "PACKAGE",
+          .examples = {"mlpack verify digits.mlpk"},
+          .flags = {{"PACKAGE", "", "The package", package.get()}},
+          .run = [package] { verify(required(*package, "PACKAGE")); }};
+}
+
+}  // namespace mlpk::cli

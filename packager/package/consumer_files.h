@@ -1,0 +1,21 @@
+// The files with which Make, CMake and pkg-config use an unpacked package. Their text is in templates/.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "packager/emit/code.h"
+#include "packager/package/contents.h"
+
+namespace mlpk::package {
+
+// cmake/ and pkgconfig/.
+std::vector<Item> discovery_files(const manifest::Manifest& manifest);
+
+// A target's src/Makefile, which with_weights_offset() completes.
+std::string makefile(const std::string& name, const manifest::Target& target, int64_t alignment,
+                     std::span<const emit::SourceFile> sources);
+std::string with_weights_offset(const std::string& makefile, int64_t offset);
+
+}  // namespace mlpk::package

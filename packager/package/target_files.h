@@ -1,0 +1,29 @@
+// Everything under targets/T: sources, objects, the static library and the loader's code.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "formats/package_file.h"
+#include "packager/emit/interface.h"
+#include "packager/package/contents.h"
+
+namespace mlpk::package {
+
+struct TargetSources {
+  const target::Target& target;
+  const emit::TargetCode& code;
+  const emit::TargetInterface& interface;
+  const std::vector<emit::SourceFile>& headers;  // those of include/
+};
+
+// Compiles on up to `jobs` threads, audits the objects, and adds the target's files, its symbols and its
+// entry in the manifest. The manifest already has its name and functions.
+void add_target(const TargetSources& sources, int jobs,
+                const std::function<void(const std::string&)>& progress, Contents& contents);
+
+// A stand-alone libNAME.so, with the weights in it.
+Bytes link_shared_library(const PackageFile& package, const manifest::Target& target);
+
+}  // namespace mlpk::package
