@@ -85,7 +85,8 @@ std::string verify_vectors(const PackageFile& file, const Bytes& bytes) {
       for (const manifest::TestVector& vector : vectors) wrong += run_vector(file, vector, runner);
       passed.push_back(variant);
     } catch (const LoaderError& error) {
-      if (error.status() != MLPK_ERROR_CPU) throw;
+      // The CPU lacks the variant, or the loader has chosen another of the package's targets.
+      if (error.status() != MLPK_ERROR_CPU && error.status() != MLPK_ERROR_NAME) throw;
       skipped.push_back(variant);
     }
   }
@@ -97,8 +98,7 @@ std::string verify_vectors(const PackageFile& file, const Bytes& bytes) {
   Values parts;
   if (!passed.empty())
     parts.push_back(fmt::format("{} passed on {}", counted(vectors.size(), "vector"), joined(passed)));
-  if (!skipped.empty())
-    parts.push_back(fmt::format("not run for {}, which this CPU cannot execute", joined(skipped)));
+  if (!skipped.empty()) parts.push_back(fmt::format("not run on this machine for {}", joined(skipped)));
   return joined(parts, "; ");
 }
 

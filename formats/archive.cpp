@@ -9,6 +9,14 @@
 #include "formats/error.h"
 #include "formats/suggest.h"
 
+// The tar writer calls this to refuse a socket. libarchive defines it beside a table of all its formats, so
+// its own definition would link every compressor, a cipher and an XML library.
+extern "C" [[gnu::weak]] void __archive_write_entry_filetype_unsupported(archive* handle,
+                                                                         archive_entry* /*entry*/,
+                                                                         const char* format) {
+  archive_set_error(handle, -1, "the %s format cannot hold this kind of file", format);
+}
+
 namespace mlpk {
 namespace {
 
