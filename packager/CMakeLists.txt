@@ -21,6 +21,8 @@ target_compile_definitions(mlpk_toolchain PRIVATE MLPK_CLANG_HEADERS="${header_n
 mlpk_library(emit emit USES mlpk_ir mlpk_target)
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/core/*.[ch])
 mlpk_embed(mlpk_emit runtime_source ${runtime_sources})
+file(GLOB rust_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/rust/*.rs)
+mlpk_embed(mlpk_emit rust_source ${rust_sources})
 
 mlpk_library(package package USES mlpk_emit mlpk_eval mlpk_tensors mlpk_toolchain)
 file(GLOB package_templates CONFIGURE_DEPENDS package/templates/*)

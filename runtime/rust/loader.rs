@@ -45,6 +45,31 @@ pub const MLPK_ERROR_PACKAGE: mlpk_status = 16;
 pub const MLPK_ERROR_MEMORY: mlpk_status = 17;
 /// A bug in the loader.
 pub const MLPK_ERROR_INTERNAL: mlpk_status = 18;
+/// What a value means, if it is one of these.
+pub const fn describe_mlpk_status(value: mlpk_status) -> Option<&'static str> {
+    match value {
+        MLPK_OK => Some("Success."),
+        MLPK_ERROR_ARGUMENT => Some("A null pointer, a wrong kind of value, or an option that is not valid."),
+        MLPK_ERROR_WORKSPACE => Some("The workspace is too small."),
+        MLPK_ERROR_ALIGNMENT => Some("The workspace, the weights or a tensor is misaligned."),
+        MLPK_ERROR_CPU => Some("This CPU lacks instructions that the code needs."),
+        MLPK_ERROR_INSTANCE => Some("The instance has not been set up."),
+        MLPK_ERROR_COUNT => Some("The number of inputs or outputs is wrong."),
+        MLPK_ERROR_DTYPE => Some("A tensor has the wrong element type."),
+        MLPK_ERROR_SHAPE => Some("Sizes are wrong or inconsistent."),
+        MLPK_ERROR_LAYOUT => Some("A tensor is not dense and row-major in the CPU's memory."),
+        MLPK_ERROR_RANGE => Some("A free dimension is outside the range that the package was built for."),
+        MLPK_ERROR_INDEX => Some("An index in the data is out of range."),
+        MLPK_ERROR_BOUND => Some("A size that depends on the data passed its planned bound."),
+        MLPK_ERROR_STATE => Some("Growing state has reached its bound: reset the instance."),
+        MLPK_ERROR_NAME => Some("Nothing has that name."),
+        MLPK_ERROR_IO => Some("A file cannot be read, or the system refused a request."),
+        MLPK_ERROR_PACKAGE => Some("A package is damaged, altered, or of a newer format."),
+        MLPK_ERROR_MEMORY => Some("The loader ran out of memory."),
+        MLPK_ERROR_INTERNAL => Some("A bug in the loader."),
+        _ => None,
+    }
+}
 
 /// The families of element types, numbered as in DLPack.
 pub type mlpk_dtype_code = u8;
@@ -70,11 +95,35 @@ pub const MLPK_DTYPE_FLOAT8_E5M2FNUZ: mlpk_dtype_code = 13;
 pub const MLPK_DTYPE_FLOAT8_E8M0FNU: mlpk_dtype_code = 14;
 /// 4-bit float.
 pub const MLPK_DTYPE_FLOAT4_E2M1FN: mlpk_dtype_code = 17;
+/// What a value means, if it is one of these.
+pub const fn describe_mlpk_dtype_code(value: mlpk_dtype_code) -> Option<&'static str> {
+    match value {
+        MLPK_DTYPE_INT => Some("Signed integer."),
+        MLPK_DTYPE_UINT => Some("Unsigned integer."),
+        MLPK_DTYPE_FLOAT => Some("IEEE binary float."),
+        MLPK_DTYPE_BFLOAT => Some("bfloat16."),
+        MLPK_DTYPE_BOOL => Some("One byte that is 0 or 1."),
+        MLPK_DTYPE_FLOAT8_E4M3FN => Some("8-bit float without infinities."),
+        MLPK_DTYPE_FLOAT8_E4M3FNUZ => Some("The same without negative zero."),
+        MLPK_DTYPE_FLOAT8_E5M2 => Some("8-bit float with five exponent bits."),
+        MLPK_DTYPE_FLOAT8_E5M2FNUZ => Some("The same without infinities and negative zero."),
+        MLPK_DTYPE_FLOAT8_E8M0FNU => Some("8-bit power of two."),
+        MLPK_DTYPE_FLOAT4_E2M1FN => Some("4-bit float."),
+        _ => None,
+    }
+}
 
 /// Where a tensor's memory is, numbered as in DLPack.
 pub type mlpk_device_type = i32;
 /// Ordinary memory.
 pub const MLPK_DEVICE_CPU: mlpk_device_type = 1;
+/// What a value means, if it is one of these.
+pub const fn describe_mlpk_device_type(value: mlpk_device_type) -> Option<&'static str> {
+    match value {
+        MLPK_DEVICE_CPU => Some("Ordinary memory."),
+        _ => None,
+    }
+}
 
 /// What an mlpk_value points to.
 pub type mlpk_value_kind = u32;
@@ -82,6 +131,14 @@ pub type mlpk_value_kind = u32;
 pub const MLPK_VALUE_TENSOR: mlpk_value_kind = 1;
 /// An mlpk_bytes.
 pub const MLPK_VALUE_BYTES: mlpk_value_kind = 2;
+/// What a value means, if it is one of these.
+pub const fn describe_mlpk_value_kind(value: mlpk_value_kind) -> Option<&'static str> {
+    match value {
+        MLPK_VALUE_TENSOR => Some("An mlpk_tensor, or a DLTensor."),
+        MLPK_VALUE_BYTES => Some("An mlpk_bytes."),
+        _ => None,
+    }
+}
 
 /// An element type, laid out as DLDataType. An element of under 8 bits takes a whole byte.
 #[repr(C)]
@@ -378,6 +435,14 @@ pub type mlpk_open_flag = u32;
 pub const MLPK_OPEN_TRUST_WEIGHTS: mlpk_open_flag = 1;
 /// Check only the manifest. Such a package makes no runners.
 pub const MLPK_OPEN_LIST_ONLY: mlpk_open_flag = 2;
+/// What a value means, if it is one of these.
+pub const fn describe_mlpk_open_flag(value: mlpk_open_flag) -> Option<&'static str> {
+    match value {
+        MLPK_OPEN_TRUST_WEIGHTS => Some("Skip the digest of the weights, so that they are not read until used."),
+        MLPK_OPEN_LIST_ONLY => Some("Check only the manifest. Such a package makes no runners."),
+        _ => None,
+    }
+}
 
 /// How to open a package. All zeros means the defaults.
 #[repr(C)]

@@ -31,6 +31,10 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
   return text;
 }
 
+std::string escape(const std::string& line) {
+  return replace_all(replace_all(line, "\\", "\\\\"), "\"", "\\\"");
+}
+
 bool is_identifier(std::string_view name) {
   const auto is_part = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name.front())) != 0 && name.back() != '_' &&

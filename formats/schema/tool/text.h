@@ -10,6 +10,7 @@ namespace mlpk::schema {
 std::vector<std::string> split_words(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::string escape(const std::string& line);  // for the inside of a literal in double quotes
 
 bool is_identifier(std::string_view name);
 std::string snake_case(std::string_view name);  // "HeaderFile" gives "header_file"

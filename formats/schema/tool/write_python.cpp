@@ -18,8 +18,7 @@ constexpr std::string_view kKeywords =
     "global if import in int is lambda list nonlocal not or pass raise return str try while with yield";
 
 std::string docstring(const std::string& doc, const std::string& indent) {
-  std::string text =
-      wrap(replace_all(replace_all(doc, "\\", "\\\\"), "\"", "\\\""), indent + R"(""")", indent);
+  std::string text = wrap(escape(doc), indent + R"(""")", indent);
   return text.insert(text.size() - 1, R"(""")");
 }
 

@@ -49,6 +49,24 @@ std::string assertion(const std::string& name, int bits, const Layout& layout) {
       name, bits, layout.size, layout.alignment);
 }
 
+std::string enum_values(const Declaration& enumeration) {
+  std::string constants;
+  std::string arms;
+  for (const EnumValue& value : enumeration.values) {
+    constants += fmt::format("{}pub const {}: {} = {};\n", wrap(value.doc, "/// "), value.name,
+                             enumeration.name, value.number);
+    arms += fmt::format("        {} => Some(\"{}\"),\n", value.name, escape(value.doc));
+  }
+  return fmt::format(R"({0}/// What a value means, if it is one of these.
+pub const fn describe_{1}(value: {2}) -> Option<&'static str> {{
+    match value {{
+{3}        _ => None,
+    }}
+}}
+)",
+                     constants, snake_case(enumeration.name), enumeration.name, arms);
+}
+
 std::string definition(const Declaration& declaration) {
   const std::string& name = declaration.name;
   std::string text = wrap(declaration.doc, "/// ");
@@ -59,11 +77,7 @@ std::string definition(const Declaration& declaration) {
     case DeclarationKind::Alias:
     case DeclarationKind::Enum:
       text += fmt::format("pub type {} = {};\n", name, rust_type(declaration.type.value()));
-      for (const EnumValue& value : declaration.values) {
-        text += fmt::format("{}pub const {}: {} = {};\n", wrap(value.doc, "/// "), value.name, name,
-                            value.number);
-      }
-      return text;
+      return declaration.values.empty() ? text : text + enum_values(declaration);
     case DeclarationKind::Struct:
       text += fmt::format("#[repr(C)]\n#[derive(Clone, Copy, Debug)]\npub struct {} {{\n", name);
       for (const Field& field : declaration.fields) {
