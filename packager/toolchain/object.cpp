@@ -55,9 +55,13 @@ class CallGraph {
     return *node.depth;
   }
 
+  Node& node_of(const llvm::object::SectionRef& section) {
+    return nodes_[{section.getObject(), section.getIndex()}];
+  }
+
   Node* node_of(const SymbolRef& symbol) {
     const auto section = value_of(symbol.getSection(), origin_);
-    if (section != symbol.getObject()->section_end()) return &nodes_[*section];
+    if (section != symbol.getObject()->section_end()) return &node_of(*section);
     const auto global = globals_.find(value_of(symbol.getName(), origin_).str());
     return global == globals_.end() ? nullptr : global->second;
   }
@@ -91,7 +95,7 @@ class CallGraph {
           target->frame =
               static_cast<int64_t>(llvm::decodeULEB128(entry + file.getBytesInAddress())) + kFrameOverhead;
         } else {
-          Node& source = nodes_[*patched];
+          Node& source = node_of(*patched);
           (is_call(file, relocation) ? source.calls : source.references).push_back(target);
         }
       }
@@ -100,7 +104,7 @@ class CallGraph {
 
   std::string origin_ = "a compiled object";
   std::vector<std::unique_ptr<ELFObjectFileBase>> files_;
-  std::map<llvm::object::SectionRef, Node> nodes_;
+  std::map<std::pair<const void*, uint64_t>, Node> nodes_;  // by object and section
   std::map<std::string, Node*> globals_;
 };
 
