@@ -8,3 +8,6 @@ function(mlpk_tests name folder)
   target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
+
+add_executable(mlpk_interpret conformance/interpret.cpp)
+target_link_libraries(mlpk_interpret PRIVATE mlpk_import)

@@ -60,6 +60,9 @@ class Context {
   std::vector<Dim> sizes(int index) const;
   Dim size(int index) const;  // of a tensor with one element
 
+  // Refuses the node because this input is not known, and names the flags that would make it so.
+  [[noreturn]] void fail_unknown(int index) const;
+
   // ---- Attributes. Those without a fallback fail if the node lacks them.
   bool has_attr(std::string_view name) const;  // does not count as reading
   int64_t int_attr(std::string_view name);
@@ -96,6 +99,8 @@ class Context {
   void output(int index, Datum datum);        // f32 is narrowed to the type that inputs were widened from
   void exact_output(int index, Datum datum);  // never narrowed
 
+  Scope& scope() const { return scope_; }  // for control flow
+
   // For the importer: checks the attributes, and gives the outputs.
   std::vector<Datum> finish();
 
@@ -104,7 +109,7 @@ class Context {
   template <class T>
   const T& attr(std::string_view name, std::string_view kind);
   Value known_input(int index) const;
-  [[noreturn]] void fail_unknown(int index) const;
+  Value unwidened_input(int index) const;
 
   Scope& scope_;
   const onnx::Node& node_;
@@ -112,7 +117,9 @@ class Context {
   int opset_;
   std::vector<Datum> inputs_;
   std::vector<Datum> outputs_;
-  std::vector<bool> read_;     // by attribute
+  std::vector<bool> read_;                // by attribute
+  std::shared_ptr<const Labels> labels_;  // of the strings that are being moved
+  bool widens_ = false;
   std::optional<DType> half_;  // what inputs are widened from
 };
 

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "packager/ir/graph.h"
+#include "formats/onnx/model.h"
+#include "packager/ir/builder.h"
 
 namespace mlpk::import {
 
@@ -36,6 +37,8 @@ struct Datum {
   std::shared_ptr<const Labels> labels;
   ir::Values items;
 };
+
+Datum constant_datum(ir::Builder& b, const onnx::Literal& literal);
 
 // "f32[1,3]", "a sequence of 2 tensors"
 std::string describe(const Datum& datum);

@@ -15,8 +15,6 @@ const std::vector<Family>& families() {
       {"Matrix products and convolutions", linear_operators()},
       {"Pooling", pooling_operators()},
       {"Normalisation", normalization_operators()},
-      {"Control flow", control_flow_operators()},
-      {"Sequences and optionals", sequence_operators()},
       {"Resizing", resizing_operators()},
       {"Sampling and regions", sampling_operators()},
       {"Einsum and determinants", algebra_operators()},

@@ -32,8 +32,8 @@ int newest_opset(std::string_view domain);
 
 // What an operator sees of f16 and bf16 inputs.
 enum class Halves : uint8_t {
-  Widened,  // f32; its f32 results are narrowed to the type of the first such input
-  Moved,    // it only moves elements: as Widened if the first input was computed in f32, or else as Kept
+  Widened,  // f32; if the first float input is one, its f32 results are narrowed to that type
+  Moved,    // it only moves elements, strings too: Widened if the first input was computed in f32, else Kept
   Kept,     // the types that the model has: the operator is type-sensitive
 };
 
@@ -75,5 +75,14 @@ const std::vector<Family>& families();
 
 // All rows with this name, whatever their versions.
 std::vector<const Operator*> find_operators(std::string_view domain, std::string_view name);
+
+// Operators of the default domain that a package cannot hold.
+struct RefusedOperators {
+  std::vector<std::string_view> names;
+  std::string_view reason;
+  std::string_view way_out;
+};
+
+const std::vector<RefusedOperators>& refused_operators();
 
 }  // namespace mlpk::import

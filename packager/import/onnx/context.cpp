@@ -1,0 +1,279 @@
+#include "packager/import/onnx/context.h"
+
+#include <algorithm>
+
+#include "formats/suggest.h"
+#include "packager/import/onnx/scope.h"
+#include "packager/import/onnx/unknown.h"
+
+namespace mlpk::import {
+namespace {
+
+bool is_half(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16; }
+
+// The first input that is a float of 16 bits or more.
+Value first_float(const std::vector<Datum>& inputs) {
+  for (const Datum& input : inputs) {
+    if (input.value && is_float(input.value.dtype()) && info(input.value.dtype()).bits >= 16)
+      return input.value;
+  }
+  return {};
+}
+
+bool was_narrowed(Value value) { return value.as<ir::Cast>() != nullptr && value.as<ir::Cast>()->implicit; }
+
+}  // namespace
+
+Context::Context(Scope& scope, const onnx::Node& node, const Operator& row, int opset,
+                 std::vector<Datum> inputs)
+    : scope_(scope),
+      node_(node),
+      row_(row),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      outputs_(node.outputs.size()),
+      read_(node.attributes.size()) {
+  const Value first = first_float(inputs_);
+  widens_ = row.halves == Halves::Widened || (row.halves == Halves::Moved && first && was_narrowed(first));
+  if (widens_ && first && is_half(first.dtype())) half_ = first.dtype();
+  if (row.halves == Halves::Moved && datum(0).kind == Datum::Kind::Strings) labels_ = datum(0).labels;
+  // A hint about reusing buffers, which opset 6 dropped.
+  if (node.domain.empty() && opset < 6) ignore_attr("consumed_inputs");
+}
+
+Builder& Context::builder() const { return scope_.translation().builder; }
+
+eval::Known& Context::known() const { return scope_.translation().known; }
+
+void Context::note(const std::string& text) const {
+  scope_.translation().notes.push_back(fmt::format("{}: {}", scope_.describe_node(node_), text));
+}
+
+const Datum& Context::datum(int index) const {
+  static const Datum kAbsent;
+  return index >= 0 && index < input_count() ? inputs_[index] : kAbsent;
+}
+
+bool Context::has_input(int index) const { return datum(index).kind != Datum::Kind::Absent; }
+
+Value Context::unwidened_input(int index) const {
+  const Datum& given = datum(index);
+  const bool is_moved_string = given.kind == Datum::Kind::Strings && labels_ && *given.labels == *labels_;
+  if (given.kind != Datum::Kind::Tensor && !is_moved_string) {
+    fail("input {} must be a tensor of numbers, but is {}", index, describe(given));
+  }
+  return given.value;
+}
+
+Value Context::input(int index) const {
+  const Value value = unwidened_input(index);
+  return widens_ && is_half(value.dtype()) ? builder().widen(value) : value;
+}
+
+Value Context::input(int index, int rank) const {
+  const Value value = input(index);
+  if (value.rank() != rank)
+    fail("input {} must have rank {}, but is {}", index, rank, describe(datum(index)));
+  return value;
+}
+
+Value Context::optional_input(int index) const { return has_input(index) ? input(index) : Value(); }
+
+Values Context::inputs(int first) const {
+  Values values;
+  for (int index = first; index < input_count(); ++index) values.push_back(input(index));
+  return values;
+}
+
+Value Context::known_input(int index) const {
+  if (std::ranges::count(row_.known, index, &KnownInput::index) == 0) {
+    bug("the row of {} does not list input {} as known", row_.name, index);
+  }
+  return unwidened_input(index);
+}
+
+void Context::fail_unknown(int index) const {
+  const Value value = known_input(index);
+  throw Unsupported(fmt::format("its input \"{}\" must be known at build time{}",
+                                std::ranges::find(row_.known, index, &KnownInput::index)->name,
+                                ways_to_know(scope_.translation(), value)));
+}
+
+Tensor Context::constant(int index) const {
+  const Value value = known_input(index);
+  const auto extents = ir::to_extents(value.shape());
+  if (extents && element_count(*extents) == 0) return Tensor::zeros(value.dtype(), *extents);
+  std::optional<Tensor> tensor = known().constant(value);
+  if (!tensor) fail_unknown(index);
+  return std::move(*tensor);
+}
+
+Ints Context::constant_ints(int index) const { return constant(index).to_ints(); }
+
+int64_t Context::constant_int(int index) const {
+  const Tensor tensor = constant(index);
+  if (tensor.size() != 1) fail("input {} must have one element, but is {}", index, mlpk::describe(tensor));
+  return tensor.as_int(0);
+}
+
+double Context::constant_number(int index) const {
+  const Tensor tensor = constant(index);
+  if (tensor.size() != 1) fail("input {} must have one element, but is {}", index, mlpk::describe(tensor));
+  return tensor.as_double(0);
+}
+
+std::vector<Dim> Context::sizes(int index) const {
+  const Value value = known_input(index);
+  if (!is_float(value.dtype())) {
+    if (auto sizes = bounded_sizes(scope_.translation(), value)) return std::move(*sizes);
+  }
+  return ir::to_shape(constant_ints(index));
+}
+
+Dim Context::size(int index) const {
+  const std::vector<Dim> all = sizes(index);
+  if (all.size() != 1) fail("input {} must have one element, but is {}", index, describe(datum(index)));
+  return all[0];
+}
+
+bool Context::has_attr(std::string_view name) const {
+  return std::ranges::count(node_.attributes, name, &onnx::Attribute::name) > 0;
+}
+
+const onnx::Attribute* Context::find_attr(std::string_view name) {
+  const auto found = std::ranges::find(node_.attributes, name, &onnx::Attribute::name);
+  if (found == node_.attributes.end()) return nullptr;
+  read_[found - node_.attributes.begin()] = true;
+  return &*found;
+}
+
+template <class T>
+const T& Context::attr(std::string_view name, std::string_view kind) {
+  const onnx::Attribute* attribute = find_attr(name);
+  if (attribute == nullptr) fail("it lacks the attribute \"{}\"", name);
+  const T* value = std::get_if<T>(&attribute->value);
+  if (value == nullptr) fail("the attribute \"{}\" must be {}", name, kind);
+  return *value;
+}
+
+void Context::ignore_attr(std::string_view name) { find_attr(name); }
+
+int64_t Context::int_attr(std::string_view name) { return attr<int64_t>(name, "an integer"); }
+
+int64_t Context::int_attr(std::string_view name, int64_t fallback) {
+  return has_attr(name) ? int_attr(name) : fallback;
+}
+
+int Context::axis_attr(std::string_view name, int64_t fallback, int rank) {
+  return ir::normalize_axis(int_attr(name, fallback), rank);
+}
+
+float Context::float_attr(std::string_view name) { return attr<float>(name, "a float"); }
+
+float Context::float_attr(std::string_view name, float fallback) {
+  return has_attr(name) ? float_attr(name) : fallback;
+}
+
+std::string Context::string_attr(std::string_view name) { return attr<std::string>(name, "a string"); }
+
+std::string Context::string_attr(std::string_view name, std::string_view fallback) {
+  return has_attr(name) ? string_attr(name) : std::string(fallback);
+}
+
+std::string Context::choice_attr(std::string_view name, std::initializer_list<std::string_view> choices) {
+  std::string value = string_attr(name, *choices.begin());
+  if (std::ranges::count(choices, value) > 0) return value;
+  std::string list;
+  for (const std::string_view choice : choices) list += (list.empty() ? "" : ", ") + quote(choice);
+  throw Unsupported(
+      fmt::format("the attribute \"{}\" must be one of {}, but is {}", name, list, quote(value)));
+}
+
+Ints Context::ints_attr(std::string_view name) { return attr<Ints>(name, "a list of integers"); }
+
+Ints Context::ints_attr(std::string_view name, Ints fallback) {
+  return has_attr(name) ? ints_attr(name) : std::move(fallback);
+}
+
+std::vector<float> Context::floats_attr(std::string_view name) {
+  return attr<std::vector<float>>(name, "a list of floats");
+}
+
+std::vector<float> Context::floats_attr(std::string_view name, std::vector<float> fallback) {
+  return has_attr(name) ? floats_attr(name) : std::move(fallback);
+}
+
+std::vector<std::string> Context::strings_attr(std::string_view name) {
+  return attr<std::vector<std::string>>(name, "a list of strings");
+}
+
+std::vector<std::string> Context::strings_attr(std::string_view name, std::vector<std::string> fallback) {
+  return has_attr(name) ? strings_attr(name) : std::move(fallback);
+}
+
+DType Context::dtype_attr(std::string_view name) {
+  const int64_t number = int_attr(name);
+  const std::optional<DType> dtype = dtype_from_number(number);
+  if (dtype) return *dtype;
+  throw Unsupported(fmt::format("the attribute \"{}\" asks for elements that are {}, which is not supported",
+                                name, onnx::element_type_name(number)));
+}
+
+DType Context::dtype_attr(std::string_view name, DType fallback) {
+  return has_attr(name) ? dtype_attr(name) : fallback;
+}
+
+Tensor Context::tensor_attr(std::string_view name) {
+  const onnx::Literal& literal = literal_attr(name);
+  if (literal.strings) fail("the attribute \"{}\" must hold numbers, but holds strings", name);
+  return literal.tensor;
+}
+
+const onnx::Literal& Context::literal_attr(std::string_view name) {
+  return attr<onnx::Literal>(name, "a tensor");
+}
+
+const onnx::Graph& Context::graph_attr(std::string_view name) {
+  return *attr<std::shared_ptr<const onnx::Graph>>(name, "a graph");
+}
+
+std::vector<Datum> Context::call(const onnx::Graph& graph, const std::vector<Datum>& arguments) const {
+  return scope_.call(graph, arguments);
+}
+
+bool Context::wants_output(int index) const {
+  return index < output_count() && !node_.outputs[index].empty() && scope_.is_used(node_.outputs[index]);
+}
+
+void Context::output(int index, Datum datum) {
+  if (datum.kind == Datum::Kind::Tensor && labels_) {
+    datum.kind = Datum::Kind::Strings;
+    datum.labels = labels_;
+  } else if (datum.kind == Datum::Kind::Tensor && half_ && datum.value.dtype() == DType::F32) {
+    datum.value = builder().narrow(datum.value, *half_);
+  }
+  exact_output(index, std::move(datum));
+}
+
+void Context::exact_output(int index, Datum datum) {
+  if (index < output_count()) outputs_[index] = std::move(datum);
+}
+
+std::vector<Datum> Context::finish() {
+  std::string unread;
+  for (size_t i = 0; i < read_.size(); ++i) {
+    if (!read_[i]) unread += (unread.empty() ? "" : " or ") + quote(node_.attributes[i].name);
+  }
+  if (!unread.empty()) {
+    throw Unsupported(fmt::format("no attribute {} is supported for it in opset {}", unread, opset_));
+  }
+  for (int index = 0; index < output_count(); ++index) {
+    if (wants_output(index) && outputs_[index].kind == Datum::Kind::Absent) {
+      throw Unsupported(
+          fmt::format("its output {}, {}, is not supported", index, quote(node_.outputs[index])));
+    }
+  }
+  return std::move(outputs_);
+}
+
+}  // namespace mlpk::import

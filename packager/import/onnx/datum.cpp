@@ -1,0 +1,50 @@
+#include "packager/import/onnx/datum.h"
+
+#include "formats/error.h"
+
+namespace mlpk::import {
+
+Datum Datum::strings(ir::Value positions, Labels labels) {
+  Datum datum(positions);
+  datum.kind = Kind::Strings;
+  datum.labels = std::make_shared<const Labels>(std::move(labels));
+  return datum;
+}
+
+Datum Datum::maps(ir::Value rows, Labels keys) {
+  Datum datum = strings(rows, std::move(keys));
+  datum.kind = Kind::Maps;
+  return datum;
+}
+
+Datum Datum::sequence(ir::Values items) {
+  Datum datum;
+  datum.kind = Kind::Sequence;
+  datum.items = std::move(items);
+  return datum;
+}
+
+Datum Datum::nothing() {
+  Datum datum;
+  datum.kind = Kind::Nothing;
+  return datum;
+}
+
+Datum constant_datum(ir::Builder& b, const onnx::Literal& literal) {
+  const ir::Value value = b.constant(literal.tensor);
+  return literal.strings ? Datum::strings(value, *literal.strings) : Datum(value);
+}
+
+std::string describe(const Datum& datum) {
+  switch (datum.kind) {
+    case Datum::Kind::Absent: return "left out";
+    case Datum::Kind::Tensor: return to_string(datum.value.type());
+    case Datum::Kind::Strings: return "string" + to_string(datum.value.shape());
+    case Datum::Kind::Maps: return "a sequence of maps";
+    case Datum::Kind::Sequence: return fmt::format("a sequence of length {}", datum.items.size());
+    case Datum::Kind::Nothing: return "an empty optional";
+  }
+  bug("a datum has no kind");
+}
+
+}  // namespace mlpk::import

@@ -1,0 +1,22 @@
+// The order in which a graph's nodes are imported.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "formats/onnx/model.h"
+
+namespace mlpk::import {
+
+struct Schedule {
+  std::vector<const onnx::Node*> nodes;  // each after those that it reads; the file's order if that will do
+  std::set<std::string> used;            // the names that those nodes and the graph's outputs read
+};
+
+// Leaves out the nodes that no output needs. Fails on a cycle, and on a name that two nodes give.
+Schedule schedule(const onnx::Graph& graph);
+
+std::vector<const onnx::Graph*> subgraphs(const onnx::Node& node);
+
+}  // namespace mlpk::import

@@ -1,0 +1,250 @@
+#include "packager/import/onnx/scope.h"
+
+#include <algorithm>
+
+#include "formats/suggest.h"
+#include "packager/import/onnx/context.h"
+#include "packager/import/onnx/schedule.h"
+
+namespace mlpk::import {
+namespace {
+
+// Functions that call each other and loops that unroll can make a small file arbitrarily large.
+constexpr int kMaxDepth = 100;
+constexpr int64_t kMaxNodes = 1'000'000;
+
+std::string domain_name(std::string_view domain) { return domain.empty() ? "ai.onnx" : printable(domain); }
+
+[[noreturn]] void refuse_operator(const onnx::Node& node) {
+  for (const RefusedOperators& refused : refused_operators()) {
+    if (node.domain.empty() && std::ranges::count(refused.names, node.op_type) > 0) {
+      throw Unsupported(
+          fmt::format("the operator is not supported: {}\n  {}", refused.reason, refused.way_out));
+    }
+  }
+  if (newest_opset(node.domain) == 0) {
+    throw Unsupported(
+        fmt::format("the operator is not supported, nor is any of its domain\n"
+                    "  export the model with standard operators in its place"));
+  }
+  throw Unsupported("the operator is not supported");
+}
+
+}  // namespace
+
+Translation::Mark Translation::mark() {
+  return {problems.size(), notes.size(), builder.graph().signature.symbols.size()};
+}
+
+void Translation::return_to(const Mark& mark) {
+  problems.resize(mark.problems);
+  notes.resize(mark.notes);
+  builder.graph().signature.symbols.resize(mark.symbols);
+  checked_functions.clear();
+}
+
+Scope::Scope(Translation& translation) : translation_(translation), frame_{&translation.model.opsets} {}
+
+Scope::Scope(const Scope& caller, const Frame& frame, const Scope* outer)
+    : translation_(caller.translation_), frame_(frame), outer_(outer), depth_(caller.depth_ + 1) {
+  if (depth_ > kMaxDepth) fail("functions and subgraphs are nested more than {} deep", kMaxDepth);
+}
+
+void Scope::define(const std::string& name, std::optional<Datum> datum) {
+  if (!name.empty()) names_[name] = std::move(datum);
+}
+
+std::optional<Datum> Scope::find(const std::string& name) const {
+  if (name.empty()) return Datum();
+  if (const auto entry = names_.find(name); entry != names_.end()) return entry->second;
+  if (outer_ == nullptr) fail("no input, initialiser or node gives the value {}", quote(name));
+  return outer_->find(name);
+}
+
+const onnx::Function* Scope::find_function(const onnx::Node& node) const {
+  for (const onnx::Function& function : translation_.model.functions) {
+    if (function.name == node.op_type && function.domain == node.domain &&
+        function.overload == node.overload) {
+      return &function;
+    }
+  }
+  return nullptr;
+}
+
+int Scope::opset_of(const std::string& domain) const {
+  for (const onnx::Opsets* opsets : {frame_.opsets, &translation_.model.opsets}) {
+    const auto entry = opsets->find(domain);
+    if (entry == opsets->end()) continue;
+    if (entry->second < 1 || entry->second > newest_opset(domain)) {
+      throw Unsupported(
+          fmt::format("opset {} of {} is not supported\n  export the model with opset {} or older",
+                      entry->second, domain_name(domain), newest_opset(domain)));
+    }
+    return static_cast<int>(entry->second);
+  }
+  // Optimisers add nodes of other domains without always declaring them.
+  if (domain.empty()) fail("the model names no opset of ai.onnx");
+  return newest_opset(domain);
+}
+
+const Operator& Scope::find_row(const onnx::Node& node) const {
+  const std::vector<const Operator*> rows = find_operators(node.domain, node.op_type);
+  if (rows.empty()) refuse_operator(node);
+  const int opset = opset_of(node.domain);
+  std::string ranges;
+  for (const Operator* row : rows) {
+    const int last = row->last_opset == 0 ? newest_opset(node.domain) : row->last_opset;
+    if (row->first_opset <= opset && opset <= last) return *row;
+    ranges += fmt::format("{}{} to {}", ranges.empty() ? "" : " and ", row->first_opset, last);
+  }
+  throw Unsupported(
+      fmt::format("the operator is supported in opsets {}, but the model has opset {}", ranges, opset));
+}
+
+std::string Scope::origin_of(const onnx::Node& node) const {
+  if (!node.name.empty()) return frame_.prefix + node.name;
+  return frame_.prefix + node.op_type + (node.outputs.empty() ? "" : ":" + node.outputs[0]);
+}
+
+std::string Scope::describe_node(const onnx::Node& node) const {
+  const std::string domain = node.domain.empty() ? "" : node.domain + ".";
+  return fmt::format("node {} ({})", quote(origin_of(node)), printable(domain + node.op_type));
+}
+
+onnx::Node Scope::with_references_resolved(const onnx::Node& node) const {
+  onnx::Node resolved = node;
+  resolved.attributes.clear();
+  for (const onnx::Attribute& attribute : node.attributes) {
+    const auto* reference = std::get_if<onnx::AttributeReference>(&attribute.value);
+    if (reference == nullptr) {
+      resolved.attributes.push_back(attribute);
+    } else if (frame_.attributes.contains(reference->name)) {
+      resolved.attributes.push_back({attribute.name, frame_.attributes.at(reference->name).value});
+    }
+  }
+  return resolved;
+}
+
+std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
+  Schedule order = schedule(graph);
+  used_ = std::move(order.used);
+  for (const onnx::Initializer& initializer : graph.initializers) {
+    if (is_used(initializer.name) && !names_.contains(initializer.name)) {
+      define(initializer.name, constant_datum(translation_.builder, initializer.value));
+    }
+  }
+  const std::string origin = translation_.builder.origin();
+  for (const onnx::Node* node : order.nodes) {
+    if (++translation_.nodes_imported > kMaxNodes) {
+      fail("inlining functions and unrolling loops gives more than {} nodes", kMaxNodes);
+    }
+    import_node(*node);
+  }
+  translation_.builder.set_origin(origin);
+
+  std::vector<Datum> outputs;
+  for (const onnx::ValueInfo& output : graph.outputs) {
+    std::optional<Datum> datum = find(output.name);
+    if (!datum) throw Blocked();
+    outputs.push_back(std::move(*datum));
+  }
+  return outputs;
+}
+
+void Scope::import_node(const onnx::Node& node) {
+  std::vector<Datum> outputs;
+  try {
+    std::vector<Datum> inputs;
+    for (const std::string& name : node.inputs) {
+      if (std::optional<Datum> datum = find(name)) inputs.push_back(std::move(*datum));
+    }
+    if (inputs.size() == node.inputs.size()) {
+      outputs = build(with_references_resolved(node), std::move(inputs));
+    } else {
+      check_supported(node);
+    }
+  } catch (const Error& error) {
+    report(node, error);
+  } catch (const Blocked&) {
+    outputs.clear();
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    define(node.outputs[i], i < outputs.size() ? std::optional(outputs[i]) : std::nullopt);
+  }
+}
+
+std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> inputs) {
+  translation_.builder.set_origin(origin_of(node));
+  if (const onnx::Function* function = find_function(node)) return call_function(*function, node, inputs);
+  const Operator& row = find_row(node);
+  Context context(*this, node, row, opset_of(node.domain), std::move(inputs));
+  row.import(context);
+  return context.finish();
+}
+
+std::vector<Datum> Scope::call(const onnx::Graph& graph, const std::vector<Datum>& arguments) {
+  Scope inner(*this, frame_, this);
+  size_t given = 0;
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    // Old files list a subgraph's initialisers among its inputs.
+    const bool is_initializer =
+        graph.inputs.size() != arguments.size() &&
+        std::ranges::count(graph.initializers, input.name, &onnx::Initializer::name) > 0;
+    if (is_initializer) continue;
+    if (given < arguments.size()) inner.define(input.name, arguments[given]);
+    ++given;
+  }
+  if (given != arguments.size())
+    fail("its subgraph takes {} inputs, but is given {}", given, arguments.size());
+  return inner.import_graph(graph);
+}
+
+std::vector<Datum> Scope::call_function(const onnx::Function& function, const onnx::Node& node,
+                                        const std::vector<Datum>& inputs) {
+  const onnx::Graph& body = function.body;
+  if (inputs.size() > body.inputs.size() || node.outputs.size() > body.outputs.size()) {
+    fail("the function has {} inputs and {} outputs, but the node has {} and {}", body.inputs.size(),
+         body.outputs.size(), inputs.size(), node.outputs.size());
+  }
+  Frame frame = {&function.opsets, {}, origin_of(node) + "/"};
+  for (const onnx::Attribute& attribute : function.defaults) frame.attributes[attribute.name] = attribute;
+  for (const onnx::Attribute& attribute : node.attributes) {
+    if (!frame.attributes.contains(attribute.name) &&
+        std::ranges::count(function.parameters, attribute.name) == 0) {
+      fail("the function has no attribute {}", quote(attribute.name));
+    }
+    frame.attributes[attribute.name] = attribute;
+  }
+  Scope inner(*this, frame, nullptr);
+  for (size_t i = 0; i < body.inputs.size(); ++i) {
+    inner.define(body.inputs[i].name, i < inputs.size() ? inputs[i] : Datum());
+  }
+  return inner.import_graph(body);
+}
+
+void Scope::check_supported(const onnx::Node& node) {
+  if (const onnx::Function* function = find_function(node)) {
+    if (!translation_.checked_functions.insert(function).second) return;
+    Scope(*this, {&function->opsets, {}, origin_of(node) + "/"}, nullptr).check_supported(function->body);
+    return;
+  }
+  find_row(node);
+  for (const onnx::Graph* graph : subgraphs(node)) check_supported(*graph);
+}
+
+void Scope::check_supported(const onnx::Graph& graph) {
+  for (const onnx::Node* node : schedule(graph).nodes) {
+    try {
+      check_supported(*node);
+    } catch (const Error& error) {
+      report(*node, error);
+    }
+  }
+}
+
+void Scope::report(const onnx::Node& node, const Error& error) {
+  translation_.problems.push_back({fmt::format("{}: {}", describe_node(node), error.what()),
+                                   dynamic_cast<const Unsupported*>(&error) != nullptr});
+}
+
+}  // namespace mlpk::import

@@ -1,0 +1,107 @@
+// Imports the nodes of one ONNX graph: the model's, a branch, a loop's body or a function's.
+//
+// A node that cannot be compiled becomes a Problem, and import goes on. The nodes that read its outputs
+// cannot be built, but are still checked for being supported at all, so one run lists all it can.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "formats/error.h"
+#include "packager/eval/known.h"
+#include "packager/import/onnx/datum.h"
+#include "packager/import/onnx/operators.h"
+
+namespace mlpk::import {
+
+// An Error that says that something is not supported, where others may only say that shapes do not fit.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
+// Thrown for what cannot be built because of a Problem that is already recorded.
+class Blocked : public std::exception {};
+
+struct Problem {
+  std::string text;
+  bool unsupported = false;
+};
+
+// What all scopes of one model share.
+struct Translation {
+  Translation(const onnx::Model& source, ir::Graph& graph) : model(source), builder(graph) {}
+
+  // A point to return to after trying something in a region that is then thrown away.
+  struct Mark {
+    size_t problems = 0;
+    size_t notes = 0;
+    size_t symbols = 0;
+  };
+  Mark mark();
+  void return_to(const Mark& mark);
+
+  const onnx::Model& model;
+  ir::Builder builder;
+  eval::Known known;
+  std::vector<Problem> problems;
+  std::vector<std::string> notes;
+  std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
+  std::set<const onnx::Function*> checked_functions;
+  int64_t nodes_imported = 0;
+};
+
+class Scope {
+ public:
+  // The scope of the model's graph.
+  explicit Scope(Translation& translation);
+
+  Translation& translation() const { return translation_; }
+
+  // Imports a graph whose inputs are defined, and gives its outputs. Throws Blocked if any is missing.
+  void define(const std::string& name, std::optional<Datum> datum);  // nullopt: a Problem stands in its way
+  std::vector<Datum> import_graph(const onnx::Graph& graph);
+
+  // Imports a graph that a node of this scope holds.
+  std::vector<Datum> call(const onnx::Graph& graph, const std::vector<Datum>& arguments);
+
+  bool is_used(const std::string& name) const { return used_.contains(name); }
+  std::string describe_node(const onnx::Node& node) const;
+
+ private:
+  // What a function's call means for the graphs within it.
+  struct Frame {
+    const onnx::Opsets* opsets = nullptr;
+    std::map<std::string, onnx::Attribute> attributes;
+    std::string prefix;  // of node names
+  };
+
+  Scope(const Scope& caller, const Frame& frame, const Scope* outer);
+
+  std::optional<Datum> find(const std::string& name) const;
+  const onnx::Function* find_function(const onnx::Node& node) const;
+  int opset_of(const std::string& domain) const;
+  const Operator& find_row(const onnx::Node& node) const;
+  std::string origin_of(const onnx::Node& node) const;
+  onnx::Node with_references_resolved(const onnx::Node& node) const;
+
+  void import_node(const onnx::Node& node);
+  std::vector<Datum> build(const onnx::Node& node, std::vector<Datum> inputs);
+  std::vector<Datum> call_function(const onnx::Function& function, const onnx::Node& node,
+                                   const std::vector<Datum>& inputs);
+  void check_supported(const onnx::Node& node);
+  void check_supported(const onnx::Graph& graph);
+  void report(const onnx::Node& node, const Error& error);
+
+  Translation& translation_;
+  Frame frame_;
+  const Scope* outer_ = nullptr;
+  int depth_ = 0;
+  std::map<std::string, std::optional<Datum>> names_;
+  std::set<std::string> used_;
+};
+
+}  // namespace mlpk::import

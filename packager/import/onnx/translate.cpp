@@ -1,0 +1,138 @@
+#include "packager/import/onnx/translate.h"
+
+#include <algorithm>
+
+#include "formats/suggest.h"
+#include "packager/import/onnx/scope.h"
+
+namespace mlpk::import {
+namespace {
+
+// What exporters write for a dimension that has no name. Two of these need not be equal.
+bool is_placeholder(const std::string& name) { return name == "?" || name == "None" || name == "-1"; }
+
+std::string describe(const onnx::Type& type) {
+  switch (type.kind) {
+    case onnx::Type::Kind::Tensor:
+      return "a tensor whose elements are " + onnx::element_type_name(type.element_type);
+    case onnx::Type::Kind::Sequence: return "a sequence";
+    case onnx::Type::Kind::Map: return "a map";
+    case onnx::Type::Kind::Optional: return "an optional";
+    default: return "of no known type";
+  }
+}
+
+std::optional<DType> tensor_dtype(const onnx::Type& type) {
+  return type.kind == onnx::Type::Kind::Tensor ? dtype_from_number(type.element_type) : std::nullopt;
+}
+
+void add_problem(Translation& translation, std::string text) {
+  translation.problems.push_back({std::move(text)});
+}
+
+void define_inputs(Scope& scope, const Options& options) {
+  Translation& translation = scope.translation();
+  const std::vector<DeclaredInput> declared = declared_inputs(translation.model);
+  BoundInputs bound = bind_inputs(translation.builder, declared, options);
+  translation.symbol_flags = std::move(bound.symbol_flags);
+  translation.notes = std::move(bound.notes);
+  for (std::string& problem : bound.problems) add_problem(translation, std::move(problem));
+
+  for (const onnx::ValueInfo& input : translation.model.graph.inputs) {
+    const auto entry = std::ranges::find(declared, input.name, &DeclaredInput::name);
+    if (bound.values.contains(input.name)) {
+      scope.define(input.name, bound.values.at(input.name));
+    } else if (!entry->has_default) {
+      scope.define(input.name, std::nullopt);
+      if (entry->dtype) continue;
+      add_problem(translation, fmt::format("input {} is {}, but a function takes only tensors of numbers",
+                                           quote(input.name), describe(input.type)));
+    }
+  }
+}
+
+void add_output(Translation& translation, const onnx::ValueInfo& declared, const Datum& datum) {
+  if (!datum.value) {
+    fail(
+        "output {} is {}, but a function gives only tensors\n  end the model with ConcatFromSequence or "
+        "SequenceAt",
+        quote(declared.name), import::describe(datum));
+  }
+  const std::optional<DType> dtype = tensor_dtype(declared.type);
+  if (dtype && *dtype != datum.value.dtype()) {
+    fail("output {} is declared as {}, but its nodes give {}", quote(declared.name), name(*dtype),
+         import::describe(datum));
+  }
+  const std::vector<ir::Port>& outputs = translation.builder.graph().signature.outputs;
+  if (std::ranges::count(outputs, declared.name, &ir::Port::name) > 0) return;
+  translation.builder.output(declared.name, datum.value, datum.labels ? *datum.labels : Labels());
+}
+
+void import_outputs(Scope& scope, const Options& options) {
+  Translation& translation = scope.translation();
+  const onnx::Graph& graph = translation.model.graph;
+  if (graph.outputs.empty()) fail("it has no outputs");
+  const std::vector<Datum> outputs = scope.import_graph(graph);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    try {
+      add_output(translation, graph.outputs[i], outputs[i]);
+    } catch (const Error& error) {
+      add_problem(translation, error.what());
+    }
+  }
+  if (translation.problems.empty()) connect_states(translation.builder, options);
+}
+
+// Each problem once, in order, with its further lines indented below it.
+std::string list_problems(const std::vector<Problem>& problems) {
+  std::set<std::string> seen;
+  std::string text;
+  for (const Problem& problem : problems) {
+    if (!seen.insert(problem.text).second) continue;
+    text += "\n  ";
+    for (const char letter : problem.text) text += letter == '\n' ? "\n  " : std::string(1, letter);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
+  std::set<std::string> initialized;
+  for (const onnx::Initializer& initializer : model.graph.initializers) initialized.insert(initializer.name);
+  std::vector<DeclaredInput> inputs;
+  for (const onnx::ValueInfo& input : model.graph.inputs) {
+    DeclaredInput declared = {input.name, tensor_dtype(input.type), {}, initialized.contains(input.name)};
+    if (input.type.shape) {
+      declared.shape.emplace();
+      for (const onnx::Dimension& dim : *input.type.shape) {
+        declared.shape->push_back({dim.value, dim.value || is_placeholder(dim.name) ? "" : dim.name});
+      }
+    }
+    inputs.push_back(std::move(declared));
+  }
+  return inputs;
+}
+
+ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options) {
+  ir::Graph graph;
+  Translation translation(model, graph);
+  Scope scope(translation);
+  try {
+    define_inputs(scope, options);
+    import_outputs(scope, options);
+  } catch (const Error& error) {
+    add_problem(translation, error.what());
+  } catch (const Blocked&) {
+    MLPK_ASSERT(!translation.problems.empty());
+  }
+  std::set<std::string> noted;
+  for (const std::string& note : translation.notes) {
+    if (options.note && noted.insert(note).second) options.note(note);
+  }
+  if (!translation.problems.empty())
+    fail("{} cannot be compiled{}", path, list_problems(translation.problems));
+  return graph;
+}
+
+}  // namespace mlpk::import

@@ -1,0 +1,108 @@
+#include "packager/import/onnx/unknown.h"
+
+#include <algorithm>
+
+#include "formats/suggest.h"
+
+namespace mlpk::import {
+namespace {
+
+// A range wider than this comes from a type, not from the model, and is no use for planning memory.
+constexpr int64_t kMaxBound = int64_t{1} << 30;
+constexpr int64_t kMaxBoundElements = 64;
+
+struct Causes {
+  std::set<size_t> inputs;
+  std::map<int, std::string> symbols;  // names, by id
+  bool loop = false;
+
+  void add(const ir::Dim& size) {
+    for (const ir::Symbol& symbol : size.symbols()) symbols[symbol.id] = symbol.name;
+  }
+};
+
+Causes find_causes(Translation& translation, ir::Value value) {
+  const ir::Values& parameters = translation.builder.graph().body.parameters;
+  Causes causes;
+  std::set<ir::Value> seen;
+  ir::Values pending = {value};
+  while (!pending.empty()) {
+    const ir::Value next = pending.back();
+    pending.pop_back();
+    if (!seen.insert(next).second) continue;
+    if (next.as<ir::Parameter>() != nullptr) {
+      const auto input = std::ranges::find(parameters, next);
+      if (input == parameters.end()) {
+        causes.loop = true;
+      } else {
+        causes.inputs.insert(input - parameters.begin());
+      }
+      continue;
+    }
+    if (const auto* sizes = next.as<ir::Sizes>()) {
+      for (const ir::Dim& size : sizes->values) causes.add(size);
+    }
+    if (next.as<ir::Iota>() != nullptr || next.as<ir::Broadcast>() != nullptr) causes.add(next.type().size());
+    for (const ir::Value input : dependencies(*next.node)) pending.push_back(input);
+  }
+  return causes;
+}
+
+std::string explain(Translation& translation, const Causes& causes) {
+  const ir::Signature& signature = translation.builder.graph().signature;
+  std::string text;
+  for (const size_t input : causes.inputs) {
+    const std::string& name = signature.inputs[input].name;
+    text += fmt::format("\n  it depends on the input {}; bind that with --const {}=FILE", quote(name),
+                        printable(name));
+  }
+  for (const auto& [id, name] : causes.symbols) {
+    if (id < signature.free_symbols) {
+      text += fmt::format("\n  it depends on the free dimension {}; give that one size with {}", quote(name),
+                          translation.symbol_flags.at(name));
+    } else {
+      text += fmt::format("\n  it depends on {}, a size that is known only at the call", quote(name));
+    }
+  }
+  if (causes.loop) text += "\n  it changes from one trip of a loop to the next";
+  return text;
+}
+
+}  // namespace
+
+std::optional<std::vector<ir::Dim>> bounded_sizes(Translation& translation, ir::Value value) {
+  const std::optional<int64_t> count = value.type().size().constant();
+  if (!count || *count > kMaxBoundElements) return translation.known.sizes(value);
+  if (*count == 0) return std::vector<ir::Dim>();
+  if (auto sizes = translation.known.sizes(value)) return sizes;
+
+  // A shape is often put together from parts, each with bounds of its own.
+  std::vector<ir::Dim> sizes;
+  if (value.as<ir::Reshape>() != nullptr || (value.as<ir::Concat>() != nullptr && value.rank() == 1)) {
+    for (const ir::Value input : value.node->inputs) {
+      const auto part = bounded_sizes(translation, input);
+      if (!part) return std::nullopt;
+      sizes.insert(sizes.end(), part->begin(), part->end());
+    }
+    return sizes;
+  }
+  const auto range = translation.known.range(value);
+  if (!range || range->min < -kMaxBound || range->max > kMaxBound) return std::nullopt;
+  ir::Builder& b = translation.builder;
+  for (int64_t i = 0; i < *count; ++i) {
+    sizes.push_back(b.bind(b.slice(b.flatten(value), 0, i, 1), "size", range->min, range->max));
+  }
+  return sizes;
+}
+
+std::string ways_to_know(Translation& translation, ir::Value value) {
+  return explain(translation, find_causes(translation, value));
+}
+
+std::string ways_to_know(Translation& translation, const ir::Dim& size) {
+  Causes causes;
+  causes.add(size);
+  return explain(translation, causes);
+}
+
+}  // namespace mlpk::import

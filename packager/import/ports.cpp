@@ -1,0 +1,287 @@
+#include "packager/import/ports.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+
+namespace mlpk::import {
+namespace {
+
+std::string to_string(SizeRange range) {
+  return range.min == range.max ? std::to_string(range.min) : fmt::format("{}..{}", range.min, range.max);
+}
+
+bool same(SizeRange a, SizeRange b) { return a.min == b.min && a.max == b.max; }
+
+// "f32[batch,?,3]"
+std::string describe(const DeclaredInput& input) {
+  const std::string dtype(input.dtype ? name(*input.dtype) : "");
+  if (!input.shape) return dtype + " of any shape";
+  std::string text;
+  for (const DeclaredDim& dim : *input.shape) {
+    if (!text.empty()) text += ",";
+    text += dim.size ? std::to_string(*dim.size) : printable(dim.name.empty() ? "?" : dim.name);
+  }
+  return fmt::format("{}[{}]", dtype, text);
+}
+
+// "--shape input=Nx3xN"
+std::string shape_flag(const DeclaredInput& input) {
+  std::string text;
+  for (const DeclaredDim& dim : input.shape.value_or(std::vector<DeclaredDim>(2))) {
+    text += (text.empty() ? "" : "x") + (dim.size ? std::to_string(*dim.size) : "N");
+  }
+  return fmt::format("--shape {}={}", printable(input.name), text);
+}
+
+bool fits(const DeclaredInput& input, const std::vector<SizeRange>& sizes) {
+  return !input.shape || std::ranges::equal(*input.shape, sizes, [](const DeclaredDim& dim, SizeRange range) {
+    return !dim.size || same(range, {*dim.size, *dim.size});
+  });
+}
+
+bool mentions(std::string name, std::initializer_list<std::string_view> words) {
+  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return name.find(word) != std::string::npos; });
+}
+
+class Binder {
+ public:
+  Binder(ir::Builder& builder, const std::vector<DeclaredInput>& inputs, const Options& options)
+      : b_(builder), inputs_(inputs), options_(options), named_ranges_(options.dims) {}
+
+  BoundInputs bind() && {
+    for (const DeclaredInput& input : inputs_) learn_named_ranges(input);
+    for (const DeclaredInput& input : inputs_) {
+      try {
+        bind(input);
+      } catch (const Error& error) {
+        result_.problems.emplace_back(error.what());
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // The sizes that --shape or --const gives for an input.
+  std::optional<std::vector<SizeRange>> given_sizes(const DeclaredInput& input) const {
+    if (options_.shapes.contains(input.name)) return options_.shapes.at(input.name);
+    if (!options_.constants.contains(input.name)) return std::nullopt;
+    std::vector<SizeRange> sizes;
+    for (const int64_t extent : options_.constants.at(input.name).shape()) sizes.push_back({extent, extent});
+    return sizes;
+  }
+
+  // A size given for a named dimension of one input holds for that name in the others.
+  void learn_named_ranges(const DeclaredInput& input) {
+    const auto sizes = given_sizes(input);
+    if (!sizes || !input.shape || !fits(input, *sizes)) return;
+    for (size_t axis = 0; axis < sizes->size(); ++axis) {
+      const std::string& name = (*input.shape)[axis].name;
+      if (!name.empty()) named_ranges_.emplace(name, (*sizes)[axis]);
+    }
+  }
+
+  void bind(const DeclaredInput& input) {
+    if (!input.dtype) return;
+    if (result_.values.contains(input.name)) fail("two inputs have the name {}", quote(input.name));
+    if (options_.constants.contains(input.name)) {
+      result_.values[input.name] = b_.constant(checked_constant(input));
+    } else if (!input.has_default) {
+      result_.values[input.name] = b_.input(input.name, {*input.dtype, shape_of(input)});
+    }
+  }
+
+  Tensor checked_constant(const DeclaredInput& input) const {
+    if (options_.shapes.contains(input.name)) {
+      fail("input {} has both --const and --shape\n  the file gives its shape, so drop --shape",
+           quote(input.name));
+    }
+    Tensor tensor = options_.constants.at(input.name);
+    if (tensor.dtype() == input.dtype && fits(input, given_sizes(input).value_or(std::vector<SizeRange>()))) {
+      return tensor;
+    }
+    // A single number is as often saved with one axis as with none.
+    const size_t rank = input.shape ? input.shape->size() : 0;
+    if (tensor.dtype() == input.dtype && tensor.size() == 1 &&
+        fits(input, std::vector<SizeRange>(rank, {1, 1}))) {
+      return tensor.reshaped(Extents(rank, 1));
+    }
+    fail("input {} is {}, but its --const file holds {}", quote(input.name), describe(input),
+         mlpk::describe(tensor));
+  }
+
+  ir::Shape shape_of(const DeclaredInput& input) {
+    const auto sizes = given_sizes(input);
+    if (sizes && !fits(input, *sizes)) {
+      std::string text;
+      for (const SizeRange range : *sizes) text += (text.empty() ? "" : "x") + to_string(range);
+      fail("input {} is {}, but --shape gives {}\n  only its free dimensions can be chosen: {}",
+           quote(input.name), describe(input), text, shape_flag(input));
+    }
+    if (!sizes && !input.shape) {
+      fail(
+          "input {} has no shape in the model\n  set it with --shape {}=SIZES, as in 1x3x224x224 or 1x1..512",
+          quote(input.name), printable(input.name));
+    }
+    const std::vector<DeclaredDim> dims =
+        input.shape ? *input.shape : std::vector<DeclaredDim>(sizes->size());
+    ir::Shape shape;
+    std::string unset;
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (dims[axis].size) {
+        shape.emplace_back(*dims[axis].size);
+      } else if (sizes) {
+        shape.push_back(given_dim(input, axis, dims[axis].name, (*sizes)[axis]));
+      } else if (named_ranges_.contains(dims[axis].name)) {
+        shape.push_back(named_dim(dims[axis].name));
+      } else if (is_batch(dims[axis].name, axis, dims.size())) {
+        shape.push_back(default_batch(input, dims[axis].name));
+      } else {
+        unset += "\n  " + ask_for(input, axis, dims[axis].name);
+      }
+    }
+    if (!unset.empty())
+      fail("input {} is {}, and a free dimension has no size{}", quote(input.name), describe(input), unset);
+    return shape;
+  }
+
+  static std::string ask_for(const DeclaredInput& input, size_t axis, const std::string& name) {
+    if (name.empty())
+      return fmt::format("set axis {} with {}, where N is a size or a range like 1..512", axis,
+                         shape_flag(input));
+    return fmt::format("set {0} with --dim {1}=N, or to a range with --dim {1}=MIN..MAX", quote(name),
+                       printable(name));
+  }
+
+  // By its name, or by standing first wherever it appears, in front of some other axis.
+  bool is_batch(const std::string& name, size_t axis, size_t rank) const {
+    if (name.empty()) return axis == 0 && rank > 1;
+    if (mentions(name, {"batch"})) return true;
+    if (mentions(name, {"seq", "len", "time", "frame", "token", "step", "height", "width"})) return false;
+    bool leads = false;
+    for (const DeclaredInput& input : inputs_) {
+      if (!input.shape) continue;
+      for (size_t other = 0; other < input.shape->size(); ++other) {
+        if ((*input.shape)[other].name != name) continue;
+        if (other != 0) return false;
+        leads = leads || input.shape->size() > 1;
+      }
+    }
+    return leads;
+  }
+
+  ir::Dim default_batch(const DeclaredInput& input, const std::string& name) {
+    result_.notes.push_back(
+        name.empty() ? fmt::format("the free batch dimension of input {} is 1; set it with {}",
+                                   quote(input.name), shape_flag(input))
+                     : fmt::format("the free batch dimension {} is 1; set it with --dim {}=N or MIN..MAX",
+                                   quote(name), printable(name)));
+    return 1;
+  }
+
+  ir::Dim given_dim(const DeclaredInput& input, size_t axis, const std::string& name, SizeRange range) {
+    if (!name.empty()) {
+      const SizeRange named = named_ranges_.at(name);
+      if (same(named, range)) return named_dim(name);
+      if (options_.dims.contains(name)) {
+        fail("--shape gives {} for the dimension {} of input {}, but --dim gives {}", to_string(range),
+             quote(name), quote(input.name), to_string(named));
+      }
+      // Exporters do give one name to sizes that differ.
+      result_.notes.push_back(fmt::format("the dimension {} is {} in input {}, and {} elsewhere", quote(name),
+                                          to_string(range), quote(input.name), to_string(named)));
+    }
+    std::string own = fmt::format("{}_dim{}", input.name, axis);
+    while (named_ranges_.contains(own)) own += "_";
+    return new_dim(own, range, shape_flag(input));
+  }
+
+  ir::Dim named_dim(const std::string& name) {
+    if (!named_dims_.contains(name)) {
+      named_dims_[name] = new_dim(name, named_ranges_.at(name), fmt::format("--dim {}=N", printable(name)));
+    }
+    return named_dims_.at(name);
+  }
+
+  ir::Dim new_dim(const std::string& name, SizeRange range, std::string flag) {
+    if (range.min < 0 || range.min > range.max)
+      fail("the dimension {} cannot be {}", quote(name), to_string(range));
+    result_.symbol_flags[name] = std::move(flag);
+    return b_.free_symbol(name, range.min, range.max);
+  }
+
+  ir::Builder& b_;
+  const std::vector<DeclaredInput>& inputs_;
+  const Options& options_;
+  std::map<std::string, SizeRange> named_ranges_;
+  std::map<std::string, ir::Dim> named_dims_;
+  BoundInputs result_;
+};
+
+int find_port(const std::vector<ir::Port>& ports, const std::string& name) {
+  const auto port = std::ranges::find(ports, name, &ir::Port::name);
+  return port == ports.end() ? -1 : static_cast<int>(port - ports.begin());
+}
+
+// Whether the caller gives this size, through an input that is not state.
+bool is_set_by_caller(const ir::Signature& signature, const ir::Dim& dim) {
+  for (int input = 0; input < std::ssize(signature.inputs); ++input) {
+    const bool is_state = std::ranges::count(signature.states, input, &ir::State::input) > 0;
+    if (!is_state && std::ranges::count(signature.inputs[input].type.shape, dim) > 0) return true;
+  }
+  return false;
+}
+
+// The output takes the input's shape, except on axes whose size only the state has: those may change.
+void fit_state(ir::Builder& b, const ir::State& state) {
+  ir::Graph& graph = b.graph();
+  const ir::Port& input = graph.signature.inputs[state.input];
+  ir::Port& output = graph.signature.outputs[state.output];
+  const std::string what = fmt::format("for --state, output {}, {}, and input {}, {},", quote(output.name),
+                                       to_string(output.type), quote(input.name), to_string(input.type));
+  if (input.type.dtype != output.type.dtype || input.type.rank() != output.type.rank()) {
+    fail("{} must have one type and rank", what);
+  }
+  ir::Shape shape = output.type.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const ir::Dim& wanted = input.type.shape[axis];
+    if (!wanted.is_constant() && !is_set_by_caller(graph.signature, wanted)) continue;
+    if (known_lt(wanted, shape[axis]) || known_lt(shape[axis], wanted)) {
+      fail(
+          "{} differ on axis {}\n  for state that grows, give that axis of the input a range that starts at "
+          "0",
+          what, axis);
+    }
+    b.require_eq(shape[axis], wanted, "the sizes of a state");
+    shape[axis] = wanted;
+  }
+  ir::Value& result = graph.body.results[state.output];
+  result = b.reshape(result, shape);
+  output.type = result.type();
+}
+
+}  // namespace
+
+BoundInputs bind_inputs(ir::Builder& b, const std::vector<DeclaredInput>& inputs, const Options& options) {
+  return Binder(b, inputs, options).bind();
+}
+
+void connect_states(ir::Builder& b, const Options& options) {
+  ir::Signature& signature = b.graph().signature;
+  for (const auto& [output, input] : options.states) {
+    const ir::State state = {find_port(signature.inputs, input), find_port(signature.outputs, output)};
+    if (state.input < 0 || state.output < 0) continue;
+    for (const ir::State& other : signature.states) {
+      if (other.input == state.input) fail("--state names the input {} twice", quote(input));
+      if (other.output == state.output) fail("--state names the output {} twice", quote(output));
+    }
+    signature.states.push_back(state);
+  }
+  for (const ir::State& state : signature.states) fit_state(b, state);
+}
+
+}  // namespace mlpk::import

@@ -1,0 +1,39 @@
+// A function's inputs and state, from what a model of any format declares and the user's options.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "packager/import/import.h"
+#include "packager/ir/builder.h"
+
+namespace mlpk::import {
+
+struct DeclaredDim {
+  std::optional<int64_t> size;  // absent if free
+  std::string name;             // of a free one; may be empty
+};
+
+struct DeclaredInput {
+  std::string name;
+  std::optional<DType> dtype;                     // absent for what is no tensor of numbers
+  std::optional<std::vector<DeclaredDim>> shape;  // absent if even the rank is unknown
+  bool has_default = false;                       // a weight that --const may replace, and no parameter
+};
+
+struct BoundInputs {
+  std::map<std::string, ir::Value> values;          // the parameters, and the constants from --const
+  std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
+  std::vector<std::string> problems;                // with the inputs that have no value for that reason
+  std::vector<std::string> notes;
+};
+
+// Makes the graph's free symbols and parameters. docs/shapes.md has the rules.
+BoundInputs bind_inputs(ir::Builder& b, const std::vector<DeclaredInput>& inputs, const Options& options);
+
+// Applies each --state that names an output and an input of the finished graph.
+void connect_states(ir::Builder& b, const Options& options);
+
+}  // namespace mlpk::import

@@ -1,0 +1,132 @@
+#include "packager/ops/math.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace mlpk::ops {
+
+using ir::Builder;
+using ir::Fn;
+using ir::Value;
+
+namespace {
+
+// Above this, x * x + 1 rounds to x * x even in f64, and the square may overflow in f32.
+constexpr double kHuge = 1e9;
+
+Value with_sign_of(Builder& b, Value magnitude, Value x) {
+  return b.select(b.lt(x, 0.0), b.unary(Fn::Neg, magnitude), magnitude);
+}
+
+// exp(|x|) / 2, without overflowing before the result does.
+Value half_exp(Builder& b, Value magnitude) {
+  const Value root = b.unary(Fn::Exp, b.mul(magnitude, 0.5));
+  return b.mul(b.mul(root, 0.5), root);
+}
+
+Value log_of_twice(Builder& b, Value x) { return b.add(b.unary(Fn::Log, x), std::numbers::ln2); }
+
+}  // namespace
+
+Value relu(Builder& b, Value x) { return b.max(x, 0.0); }
+
+Value leaky_relu(Builder& b, Value x, ir::Operand slope) {
+  return b.select(b.lt(x, 0.0), b.mul(x, slope), x);
+}
+
+Value thresholded_relu(Builder& b, Value x, double threshold) { return b.select(b.gt(x, threshold), x, 0.0); }
+
+Value elu(Builder& b, Value x, double alpha) {
+  return b.select(b.lt(x, 0.0), b.mul(b.unary(Fn::Expm1, x), alpha), x);
+}
+
+Value hard_sigmoid(Builder& b, Value x, double alpha, double beta) {
+  return b.clamp(b.add(b.mul(x, alpha), beta), 0.0, 1.0);
+}
+
+Value hard_swish(Builder& b, Value x) { return b.mul(x, hard_sigmoid(b, x, 1.0 / 6, 0.5)); }
+
+Value softplus(Builder& b, Value x) {
+  const Value tail = b.unary(Fn::Exp, b.unary(Fn::Neg, b.unary(Fn::Abs, x)));
+  return b.add(relu(b, x), b.unary(Fn::Log1p, tail));
+}
+
+Value softsign(Builder& b, Value x) { return b.div(x, b.add(b.unary(Fn::Abs, x), 1.0)); }
+
+Value swish(Builder& b, Value x, double alpha) {
+  return b.mul(x, b.unary(Fn::Sigmoid, alpha == 1 ? x : b.mul(x, alpha)));
+}
+
+Value gelu(Builder& b, Value x) {
+  return b.mul(b.mul(x, 0.5), b.add(b.unary(Fn::Erf, b.mul(x, std::numbers::sqrt2 / 2)), 1.0));
+}
+
+// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
+Value gelu_tanh(Builder& b, Value x) {
+  const double scale = 2 * std::sqrt(2 / std::numbers::pi);
+  const Value twice_u = b.mul(x, b.add(b.mul(b.mul(x, x), 0.044715 * scale), scale));
+  return b.mul(x, b.unary(Fn::Sigmoid, twice_u));
+}
+
+Value log_softmax(Builder& b, Value x, int axis) {
+  const Value shifted = b.sub(x, b.reduce(ir::Reduction::Max, x, {axis}));
+  return b.sub(shifted, b.unary(Fn::Log, b.reduce(ir::Reduction::Sum, b.unary(Fn::Exp, shifted), {axis})));
+}
+
+Value is_nan(Builder& b, Value x) { return b.unary(Fn::Not, b.eq(x, x)); }
+
+Value sign(Builder& b, Value x) {
+  const Value not_positive = is_unsigned(x.dtype()) ? x : b.select(b.lt(x, 0.0), -1.0, x);
+  return b.select(b.gt(x, 0.0), 1.0, not_positive);
+}
+
+Value floor_mod(Builder& b, Value x, Value y) {
+  const Value rest = b.apply(Fn::Rem, {x, y});
+  if (is_unsigned(x.dtype())) return rest;
+  const Value signs_differ = b.apply(Fn::Xor, {b.lt(rest, 0.0), b.lt(y, 0.0)});
+  return b.select(b.both(signs_differ, b.unary(Fn::Not, b.eq(rest, 0.0))), b.add(rest, y), rest);
+}
+
+Value tan(Builder& b, Value x) { return b.div(b.unary(Fn::Sin, x), b.unary(Fn::Cos, x)); }
+
+Value asin(Builder& b, Value x) {
+  return b.unary(Fn::Atan, b.div(x, b.unary(Fn::Sqrt, b.mul(b.sub(1.0, x), b.add(x, 1.0)))));
+}
+
+Value acos(Builder& b, Value x) {
+  return b.mul(b.unary(Fn::Atan, b.unary(Fn::Sqrt, b.div(b.sub(1.0, x), b.add(x, 1.0)))), 2.0);
+}
+
+Value sinh(Builder& b, Value x) {
+  const Value magnitude = b.unary(Fn::Abs, x);
+  const Value grown = b.unary(Fn::Expm1, magnitude);
+  const Value small = b.mul(b.add(grown, b.div(grown, b.add(grown, 1.0))), 0.5);
+  return with_sign_of(b, b.select(b.gt(grown, kHuge), half_exp(b, magnitude), small), x);
+}
+
+Value cosh(Builder& b, Value x) {
+  const Value half = half_exp(b, b.unary(Fn::Abs, x));
+  return b.add(half, b.div(0.25, half));
+}
+
+Value asinh(Builder& b, Value x) {
+  const Value magnitude = b.unary(Fn::Abs, x);
+  const Value square = b.mul(x, x);
+  const Value excess = b.div(square, b.add(b.unary(Fn::Sqrt, b.add(square, 1.0)), 1.0));
+  const Value small = b.unary(Fn::Log1p, b.add(magnitude, excess));
+  return with_sign_of(b, b.select(b.gt(magnitude, kHuge), log_of_twice(b, magnitude), small), x);
+}
+
+Value acosh(Builder& b, Value x) {
+  const Value less_one = b.sub(x, 1.0);
+  const Value root = b.mul(b.unary(Fn::Sqrt, less_one), b.unary(Fn::Sqrt, b.add(x, 1.0)));
+  return b.select(b.gt(x, kHuge), log_of_twice(b, x), b.unary(Fn::Log1p, b.add(less_one, root)));
+}
+
+Value atanh(Builder& b, Value x) {
+  const Value magnitude = b.unary(Fn::Abs, x);
+  const Value ratio = b.div(b.mul(magnitude, 2.0), b.sub(1.0, magnitude));
+  return with_sign_of(b, b.mul(b.unary(Fn::Log1p, ratio), 0.5), x);
+}
+
+}  // namespace mlpk::ops

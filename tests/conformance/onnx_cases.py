@@ -1,0 +1,190 @@
+"""Runs the test cases that ship with the onnx package, and judges each.
+
+scripts/conformance is this file as a command.
+"""
+
+import argparse
+import collections
+import re
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from backends import Interpreted, Job, compiled, load_array
+from onnx.backend.test.loader import load_model_tests
+
+# The node cases, and three smaller suites whose models are mostly of old opsets.
+SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
+WORKERS = 2
+
+# The only inputs that a case may have bound with --const: each decides the shape of a result.
+SHAPE_INPUTS = {
+    "AffineGrid": {"size"},
+    "BlackmanWindow": {"size"},
+    "CenterCropPad": {"shape"},
+    "Col2Im": {"image_shape", "block_shape"},
+    "ConstantOfShape": {"input"},
+    "DFT": {"dft_length", "axis"},
+    "Expand": {"shape"},
+    "HammingWindow": {"size"},
+    "HannWindow": {"size"},
+    "Loop": {"M"},
+    "MaxUnpool": {"output_shape"},
+    "MelWeightMatrix": {"num_mel_bins", "dft_length"},
+    "OneHot": {"depth"},
+    "Pad": {"pads", "axes"},
+    "Range": {"start", "limit", "delta"},
+    "Reduce": {"axes"},
+    "Reshape": {"shape"},
+    "Resize": {"scales", "sizes"},
+    "STFT": {"frame_step", "frame_length"},
+    "SequenceAt": {"position"},
+    "SequenceErase": {"position"},
+    "SequenceInsert": {"position"},
+    "Slice": {"axes", "steps"},
+    "Split": {"split"},
+    "SplitToSequence": {"split"},
+    "Squeeze": {"axes"},
+    "Tile": {"repeats"},
+    "TopK": {"K"},
+    "Unsqueeze": {"axes"},
+    "Upsample": {"scales"},
+}
+
+
+@dataclass
+class Verdict:
+    kind: str  # "passed", "refused", "wrong" or "crashed"
+    detail: str = ""
+
+
+def load_cases(suite, pattern=""):
+    cases = sorted(load_model_tests(kind=suite), key=lambda case: case.name)
+    return [case for case in cases if re.search(pattern, case.name)]
+
+
+def known_refusals():
+    """By case name, words that its refusal must hold."""
+    refusals = {}
+    reason = None
+    for line in Path(__file__).with_name("refusals.txt").read_text().splitlines():
+        if line.startswith("reason: "):
+            reason = line.removeprefix("reason: ")
+        elif line and not line.startswith("#"):
+            refusals[line.strip()] = reason
+    return refusals
+
+
+def shape_inputs_asked_for(message):
+    """The graph inputs that a refusal wants bound for the sake of one of SHAPE_INPUTS."""
+    names = set()
+    needs = r'\((\w+)\): its input "(\w+)" must be known.*((?:\n    .*)*)'
+    for operator, role, advice in re.findall(needs, message):
+        if role in SHAPE_INPUTS.get(re.sub("^Reduce.*", "Reduce", operator), ()):
+            names.update(re.findall(r"--const (.+)=FILE", advice))
+    return names
+
+
+def make_job(case, data, folder):
+    path = Path(case.model_dir) / "model.onnx"
+    graph = onnx.load(path).graph
+    initialized = {tensor.name for tensor in graph.initializer}
+    job = Job(path, {}, folder)
+    for index, value in enumerate(value for value in graph.input if value.name not in initialized):
+        declared = value.type.tensor_type
+        if declared.elem_type in (onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING):
+            continue
+        job.inputs[value.name] = data / f"input_{index}.pb"
+        if not declared.HasField("shape") or not all(dim.HasField("dim_value") for dim in declared.shape.dim):
+            job.shapes[value.name] = onnx.load_tensor(job.inputs[value.name]).dims
+    return job, len(graph.output)
+
+
+def difference(actual, expected, case):
+    """Why two arrays do not agree within the case's own tolerance, or None."""
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"{actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+    if "float" in expected.dtype.name:
+        with np.errstate(invalid="ignore"):
+            wide = [array.astype(np.float64) for array in (actual, expected)]
+        agree = np.isclose(*wide, rtol=case.rtol, atol=case.atol, equal_nan=True)
+    else:
+        agree = np.asarray(actual == expected)
+    if agree.all():
+        return None
+    return f"{(~agree).sum()} of {agree.size} differ: {actual[~agree][:4]}, not {expected[~agree][:4]}"
+
+
+def judge_data_set(case, data, interpreter, compile_it):
+    with tempfile.TemporaryDirectory() as folder:
+        job, outputs = make_job(case, data, Path(folder))
+        # The interpreter's refusals are the command's, and show far sooner which inputs need binding.
+        ending = interpreter(job)
+        while ending.refused and (wanted := shape_inputs_asked_for(ending.message) - job.constants):
+            job.constants |= wanted
+            job.shapes = {name: shape for name, shape in job.shapes.items() if name not in wanted}
+            ending = interpreter(job)
+        if compile_it:
+            for stale in job.folder.iterdir():
+                stale.unlink()
+            ending = compiled(job)
+        if ending.status != 0:
+            return Verdict("refused" if ending.refused else "crashed", ending.message.strip())
+        for index in range(outputs):
+            if found := difference(job.output(index), load_array(data / f"output_{index}.pb"), case):
+                return Verdict("wrong", f"output {index}: {found}")
+    return Verdict("passed")
+
+
+def judge_share(cases, compile_it):
+    verdicts = {}
+    with Interpreted() as interpreter:
+        for case in cases:
+            sets = sorted(Path(case.model_dir).glob("test_data_set_*"))
+            each = [judge_data_set(case, data, interpreter, compile_it) for data in sets]
+            verdicts[case.name] = next((verdict for verdict in each if verdict.kind != "passed"), each[0])
+    return verdicts
+
+
+def judge(cases, compile_it, workers=WORKERS):
+    """A verdict for each case, by name."""
+    with ThreadPoolExecutor(workers) as pool:
+        shares = pool.map(lambda first: judge_share(cases[first::workers], compile_it), range(workers))
+        return dict(sorted(item for share in shares for item in share.items()))
+
+
+def surprises(verdicts):
+    """A line for each verdict that is not the one that refusals.txt expects."""
+    refusals = known_refusals()
+    lines = []
+    for name, verdict in verdicts.items():
+        if name not in refusals:
+            if verdict.kind != "passed":
+                lines.append(f"{name} {verdict.kind}: {verdict.detail}")
+        elif verdict.kind == "passed":
+            lines.append(f"{name} passes now: take it out of refusals.txt")
+        elif verdict.kind != "refused" or refusals[name] not in verdict.detail:
+            lines.append(f'{name} {verdict.kind}, and not because "{refusals[name]}": {verdict.detail}')
+    return lines
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Runs the test cases of the onnx package.")
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the cases' names")
+    parser.add_argument("--quick", action="store_true", help="import and interpret, without compiling")
+    parser.add_argument("--suite", choices=SUITES, default="node")
+    parser.add_argument("-j", type=int, default=WORKERS, help="how many cases to run at a time")
+    arguments = parser.parse_args()
+    verdicts = judge(load_cases(arguments.suite, arguments.pattern), not arguments.quick, arguments.j)
+    lines = surprises(verdicts)
+    counts = collections.Counter(verdict.kind for verdict in verdicts.values())
+    print(*lines, ", ".join(f"{count} {kind}" for kind, count in counts.most_common()), sep="\n")
+    return 1 if lines else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
