@@ -120,6 +120,16 @@ Value tile(Builder& b, Value x, const Shape& repeats) {
   return b.reshape(b.broadcast(b.reshape(x, single), repeated), merged);
 }
 
+Values split(Builder& b, Value x, int axis, const std::vector<Dim>& sizes) {
+  std::vector<Dim> starts = {0};
+  for (const Dim& size : sizes) starts.push_back(starts.back() + size);
+  b.require_eq(starts.back(), x.dim(axis), "the sum of the parts and the axis");
+  Values parts;
+  for (size_t part = 0; part < sizes.size(); ++part)
+    parts.push_back(b.slice(x, axis, starts[part], sizes[part]));
+  return parts;
+}
+
 Value stack(Builder& b, Values parts, int axis) {
   for (Value& part : parts) part = b.unsqueeze(part, axis);
   return b.concat(std::move(parts), axis);

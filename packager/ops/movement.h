@@ -20,6 +20,9 @@ ir::Value pad_axis(ir::Builder& b, ir::Value x, int axis, ir::Dim before, ir::Di
 
 ir::Value tile(ir::Builder& b, ir::Value x, const ir::Shape& repeats);
 
+// Cuts an axis into parts of these sizes, which must add up to it.
+ir::Values split(ir::Builder& b, ir::Value x, int axis, const std::vector<ir::Dim>& sizes);
+
 // Joins tensors of one shape along a new axis.
 ir::Value stack(ir::Builder& b, ir::Values parts, int axis);
 

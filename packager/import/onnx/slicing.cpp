@@ -67,20 +67,13 @@ std::vector<Dim> split_sizes(Context& c, const Dim& total) {
 }
 
 void split(Context& c) {
-  Builder& b = c.builder();
   const Value x = c.input(0);
   const int axis = c.axis_attr("axis", 0, x.rank());
   const std::vector<Dim> sizes = split_sizes(c, x.dim(axis));
   if (std::ssize(sizes) != c.output_count())
     fail("it has {} sizes for {} outputs", sizes.size(), c.output_count());
-  Dim total = 0;
-  for (const Dim& size : sizes) total = total + size;
-  b.require_eq(total, x.dim(axis), "the sum of the parts and the axis");
-  Dim start = 0;
-  for (int part = 0; part < c.output_count(); ++part) {
-    c.output(part, b.slice(x, axis, start, sizes[part]));
-    start = start + sizes[part];
-  }
+  const Values parts = ops::split(c.builder(), x, axis, sizes);
+  for (int part = 0; part < c.output_count(); ++part) c.output(part, parts[part]);
 }
 
 void pad(Context& c) {

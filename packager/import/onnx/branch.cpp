@@ -1,0 +1,143 @@
+// If. A condition that is known at build time picks its branch, and the other is never looked at.
+#include <algorithm>
+#include <array>
+
+#include "packager/import/onnx/families.h"
+#include "packager/import/onnx/scope.h"
+#include "packager/import/onnx/subgraph.h"
+#include "packager/import/onnx/unknown.h"
+
+namespace mlpk::import {
+namespace {
+
+struct Branch {
+  std::string_view name;
+  const onnx::Graph* graph = nullptr;
+  ir::Region region;
+  std::vector<Datum> outputs;
+  bool blocked = false;
+  std::string misfit;  // why it is blocked, if that is nothing but shapes or values that do not fit
+};
+
+// An axis on which a result's size depends on the branch, or on what happens within one.
+struct LooseAxis {
+  size_t result = 0;
+  int axis = 0;
+  Dim capacity;
+  int64_t lower = 0;
+};
+
+void output_all(Context& c, const std::vector<Datum>& outputs) {
+  for (int i = 0; i < std::ssize(outputs); ++i) c.output(i, outputs[i]);
+}
+
+void import_branch(Context& c, Branch& branch) {
+  const std::vector<Problem>& problems = c.scope().translation().problems;
+  const ptrdiff_t earlier = std::ssize(problems);
+  try {
+    branch.region = c.builder().region({}, [&](const Values&) {
+      branch.outputs = call_expecting(c, *branch.graph, {}, c.output_count());
+      return tensors_of(branch.outputs);
+    });
+  } catch (const Blocked&) {
+    branch.blocked = true;
+    const std::span added(problems.begin() + earlier, problems.end());
+    if (!added.empty() && std::ranges::none_of(added, &Problem::unsupported)) branch.misfit = added[0].text;
+  }
+}
+
+std::vector<LooseAxis> find_loose_axes(const Values& first, const Values& second, size_t outer_symbols) {
+  std::vector<LooseAxis> loose;
+  for (size_t result = 0; result < first.size(); ++result) {
+    for (int axis = 0; axis < first[result].rank(); ++axis) {
+      const Dim& a = first[result].dim(axis);
+      const Dim& b = second[result].dim(axis);
+      const auto bound = [&](const Dim& size) {
+        return uses_later_symbol(size, outer_symbols) ? size.upper() : size;
+      };
+      if (a == b && !uses_later_symbol(a, outer_symbols)) continue;
+      loose.push_back(
+          {result, axis, max(bound(a), bound(b)), std::max<int64_t>(std::min(a.lower(), b.lower()), 0)});
+    }
+  }
+  return loose;
+}
+
+// Pads each loose axis to its capacity, and adds its real size as a further result.
+void pad_results(Builder& b, ir::Region& region, const std::vector<LooseAxis>& loose) {
+  const ir::Region tail = b.region({}, [&](const Values&) {
+    Values results = region.results;
+    for (const LooseAxis& at : loose) {
+      const Value value = results[at.result];
+      std::vector<Dim> after(value.rank(), 0);
+      after[at.axis] = at.capacity - value.dim(at.axis);
+      results[at.result] = b.pad(value, std::vector<Dim>(value.rank(), 0), after, 0.0);
+      results.push_back(b.size(value.dim(at.axis)));
+    }
+    return results;
+  });
+  region.nodes.insert(region.nodes.end(), tail.nodes.begin(), tail.nodes.end());
+  region.results = tail.results;
+}
+
+void join_branches(Context& c, Value condition, std::array<Branch, 2>& branches, size_t outer_symbols) {
+  Builder& b = c.builder();
+  for (int i = 0; i < c.output_count(); ++i) {
+    if (same_structure(branches[0].outputs[i], branches[1].outputs[i])) continue;
+    throw Unsupported(
+        fmt::format("its branches give {} and {}, so its input \"cond\" must be known at build time{}",
+                    describe(branches[0].outputs[i]), describe(branches[1].outputs[i]),
+                    ways_to_know(c.scope().translation(), condition)));
+  }
+  const size_t count = branches[0].region.results.size();
+  const std::vector<LooseAxis> loose =
+      find_loose_axes(branches[0].region.results, branches[1].region.results, outer_symbols);
+  for (Branch& branch : branches) pad_results(b, branch.region, loose);
+  Values results = b.if_else(condition, std::move(branches[0].region), std::move(branches[1].region));
+  for (size_t i = 0; i < loose.size(); ++i) {
+    const LooseAxis& at = loose[i];
+    const Dim size = b.bind(results[count + i], "size", at.lower, at.capacity.upper());
+    results[at.result] = b.slice(results[at.result], at.axis, 0, size);
+  }
+  output_all(c, with_tensors(branches[0].outputs, results));
+}
+
+void if_else(Context& c) {
+  Builder& b = c.builder();
+  const Value condition = c.input(0);
+  std::array<Branch, 2> branches = {{{"then_branch"}, {"else_branch"}}};
+  for (Branch& branch : branches) branch.graph = &c.graph_attr(branch.name);
+  if (const std::optional<bool> truth = known_truth(c, condition)) {
+    output_all(c, call_expecting(c, *branches[*truth ? 0 : 1].graph, {}, c.output_count()));
+    return;
+  }
+
+  Translation& translation = c.scope().translation();
+  const Translation::Mark mark = translation.mark();
+  for (Branch& branch : branches) import_branch(c, branch);
+  if (!branches[0].blocked && !branches[1].blocked) {
+    join_branches(c, condition, branches, mark.symbols);
+    return;
+  }
+
+  // A model with one branch for each kind of input has a branch that cannot run on the shapes that it is
+  // built for. Taking that one fails the call, as it would in any runtime.
+  const Branch& dead = branches[branches[0].blocked ? 0 : 1];
+  const Branch& live = branches[branches[0].blocked ? 1 : 0];
+  if (live.blocked || dead.misfit.empty()) throw Blocked();
+  translation.return_to(mark);
+  c.note(fmt::format("a call that takes its {} fails, because of {}", dead.name, dead.misfit));
+  b.require_eq(b.bind(condition, "condition", 0, 1), branches[0].blocked ? 0 : 1,
+               "the condition and its branch");
+  output_all(c, call_expecting(c, *live.graph, {}, c.output_count()));
+}
+
+}  // namespace
+
+std::vector<Operator> branch_operators() {
+  return {Operator("If", if_else)
+              .type_sensitive()
+              .limit("branches that both stay must give the same types and ranks")};
+}
+
+}  // namespace mlpk::import
