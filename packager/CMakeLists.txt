@@ -14,7 +14,7 @@ target_sources(mlpk_import PRIVATE ${onnx_importer})
 
 mlpk_library(plan plan USES mlpk_ir)
 mlpk_library(kir kir USES mlpk_ir)
-mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_target)
+mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_target mlpk_eval)
 
 mlpk_library(toolchain toolchain USES mlpk_formats)
 target_link_libraries(mlpk_toolchain PRIVATE mlpk::llvm)

@@ -144,6 +144,11 @@ Expr identity(ir::Reduction reduction, DType dtype) {
   return kir::number(dtype, reduction == ir::Reduction::Product ? 1 : 0);
 }
 
+Expr order_key(const Expr& x) {
+  const DType key = x.dtype() == DType::F32 ? DType::U32 : DType::U64;
+  return kir::call({key}, fmt::format("mlpk_key_{}", name(x.dtype())), {x});
+}
+
 Expr literal(const Tensor& tensor, int64_t position) {
   const DType dtype = tensor.dtype();
   if (!is_float(dtype)) return kir::integer(dtype, tensor.as_int(position));

@@ -20,6 +20,9 @@ kir::Expr reinterpret(const kir::Expr& x, DType dtype);
 kir::Expr combine(ir::Reduction reduction, const kir::Expr& total, const kir::Expr& next);
 kir::Expr identity(ir::Reduction reduction, DType dtype);
 
+// An unsigned integer of its size that compares as the float x does. NaN gives 0.
+kir::Expr order_key(const kir::Expr& x);
+
 // One element of a tensor.
 kir::Expr literal(const Tensor& tensor, int64_t position);
 

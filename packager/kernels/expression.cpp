@@ -13,14 +13,6 @@ namespace {
 using ir::Fn;
 using ir::Value;
 
-// The index into an operand that broadcasts.
-Index stretched(Index index, Value operand) {
-  for (int axis = 0; axis < operand.rank(); ++axis) {
-    if (operand.dim(axis) == 1) index[axis] = 0;
-  }
-  return index;
-}
-
 // The index in `from` of the element that has `index` in `to`.
 Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape& to) {
   Index result(from.size(), 0);
@@ -66,6 +58,13 @@ bool computes_on_vectors(const ir::Node& node) {
 }
 
 }  // namespace
+
+Index stretched(Index index, Value operand) {
+  for (int axis = 0; axis < operand.rank(); ++axis) {
+    if (operand.dim(axis) == 1) index[axis] = 0;
+  }
+  return index;
+}
 
 Expr load_vector(const Expr& address, const Dim& count, int width) {
   if (count == width) return kir::call(kir::kVector, "mlpk_vload", {address});

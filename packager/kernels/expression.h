@@ -55,6 +55,9 @@ class Evaluator {
   std::vector<Known> known_;
 };
 
+// The index into an operand that broadcasts.
+Index stretched(Index index, ir::Value operand);
+
 // The first `count` lanes at an address. The count is the variant's width where that is all of them.
 Expr load_vector(const Expr& address, const Dim& count, int width);
 Expr store_vector(const Expr& address, const Expr& value, const Dim& count, int width);

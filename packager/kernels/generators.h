@@ -14,4 +14,12 @@ void convolution(Kernel& kernel);
 void channelwise(Kernel& kernel);  // pools and depthwise convolutions
 bool is_depthwise(const Kernel& kernel);
 
+void arg_reduce(Kernel& kernel);
+void scan(Kernel& kernel);
+void scatter(Kernel& kernel);
+void compact(Kernel& kernel);
+void sort(Kernel& kernel);
+void suppress(Kernel& kernel);
+void tree_ensemble(Kernel& kernel);
+
 }  // namespace mlpk::kernels

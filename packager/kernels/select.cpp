@@ -29,6 +29,13 @@ constexpr auto kGenerators = std::to_array<Generator>({
     {"reduce", is<ir::Reduce>, reduce},
     {"softmax", is<ir::Softmax>, softmax},
     {"normalize", is<ir::Normalize>, normalize},
+    {"arg_reduce", is<ir::ArgReduce>, arg_reduce},
+    {"scan", is<ir::Scan>, scan},
+    {"scatter", is<ir::Scatter>, scatter},
+    {"compact", is<ir::Compact>, compact},
+    {"sort", is<ir::Sort>, sort},
+    {"suppress", is<ir::Suppress>, suppress},
+    {"trees", is<ir::TreeEnsemble>, tree_ensemble},
 });
 
 }  // namespace

@@ -1,0 +1,111 @@
+// Kernels in which each step depends on those before it: ArgReduce, Scan, Scatter and Compact.
+#include "packager/kernels/arithmetic.h"
+#include "packager/kernels/expression.h"
+#include "packager/kernels/generators.h"
+
+namespace mlpk::kernels {
+namespace {
+
+using ir::Fn;
+
+// Whether x takes the place of the best so far.
+Expr is_better(const ir::ArgReduce& op, const Expr& x, const Expr& best) {
+  const std::vector<Expr> x_is_behind = op.largest ? std::vector{x, best} : std::vector{best, x};
+  const Expr ahead = negation(kernels::apply(op.last ? Fn::Lt : Fn::Le, x_is_behind));
+  if (!is_float(x.dtype())) return ahead;
+  // A NaN on either side counts as ahead so far, but only a later NaN can displace one.
+  return both(ahead, op.last ? either(equal(best, best), negation(equal(x, x))) : equal(best, best));
+}
+
+}  // namespace
+
+void arg_reduce(Kernel& kernel) {
+  kir::Builder& code = kernel.code();
+  const ir::ArgReduce& op = *kernel.anchor().as<ir::ArgReduce>();
+  const ir::Value x = kernel.anchor().inputs[0];
+  kernel.tasks(kernel.anchor().types[0].shape, 8 * x.type().size(), [&](const Index& index) {
+    const Expr best =
+        code.variable("best", identity(op.largest ? ir::Reduction::Max : ir::Reduction::Min, x.dtype()));
+    const Expr position = code.variable("position", Dim(0));
+    code.loop("k", x.dim(op.axis), [&](const Dim& k) {
+      Index at = index;
+      at[op.axis] = k;
+      const Expr element = kernel.element(x, at);
+      code.when(is_better(op, element, best), [&] {
+        code.assign(best, element);
+        code.assign(position, k);
+      });
+    });
+    kernel.finish(index, position);
+  });
+}
+
+void scan(Kernel& kernel) {
+  kir::Builder& code = kernel.code();
+  const ir::Scan& op = *kernel.anchor().as<ir::Scan>();
+  const ir::Value x = kernel.anchor().inputs[0];
+  const std::span<const Dim> shape = x.shape();
+  const std::span<const Dim> inner = shape.subspan(op.axis + 1);
+  kernel.tasks(shape.first(op.axis), 8 * x.type().size(), [&](const Index& outer) {
+    // One running total for each position on the later axes, so that memory is read in order.
+    const Dim lines = ir::product(inner);
+    const Expr totals =
+        lines == 1 ? code.array("total", x.dtype(), 1) : kernel.scratch("totals", x.dtype(), lines);
+    code.loop("line", lines,
+              [&](const Dim& line) { code.assign(totals[line], identity(op.combine, x.dtype())); });
+    code.loops(shape.subspan(op.axis), [&](const Index& rest) {
+      Index index = outer;
+      index.insert(index.end(), rest.begin(), rest.end());
+      const Expr total = totals[flatten(std::span(rest).subspan(1), inner)];
+      code.assign(total, combine(op.combine, total, kernel.element(x, index)));
+      kernel.finish(index, total);
+    });
+  });
+}
+
+void scatter(Kernel& kernel) {
+  kir::Builder& code = kernel.code();
+  const ir::Node& node = kernel.anchor();
+  const ir::Scatter& op = *node.as<ir::Scatter>();
+  const ir::Value data = node.inputs[0];
+  const ir::Value updates = node.inputs[1];
+  const Strided result = kernel.result();
+  code.loops(data.shape(),
+             [&](const Index& index) { code.assign(result.at(index), kernel.element(data, index)); });
+  code.loops(updates.shape(), [&](const Index& index) {
+    Index target;
+    Expr exists = kir::boolean(true);
+    auto operand = node.inputs.begin() + 2;
+    for (int axis = 0; axis < data.rank(); ++axis) {
+      if (op.follows[axis] != ir::kIndexed) {
+        target.push_back(index[op.follows[axis]]);
+        continue;
+      }
+      target.push_back(
+          kernel.checked_index(kernel.element(*operand, stretched(index, *operand)), data.dim(axis)));
+      exists = both(exists, less(Expr(Dim(0)), data.dim(axis)));
+      ++operand;
+    }
+    code.when(exists, [&] {
+      code.assign(result.at(target), combine(op.combine, result.at(target), kernel.element(updates, index)));
+    });
+  });
+}
+
+void compact(Kernel& kernel) {
+  kir::Builder& code = kernel.code();
+  const ir::Value mask = kernel.anchor().inputs[0];
+  const Dim size = mask.dim(0);
+  const Strided positions = kernel.result(0);
+  const Expr count = code.variable("count", Dim(0));
+  code.loop("i", size, [&](const Dim& i) {
+    // Every position is written and only a true one is kept, which needs no branch.
+    code.assign(positions.at({code.index("next", count, 0, size.upper() - 1)}), i);
+    code.assign(count, count + kir::cast(DType::I64, kernel.element(mask, {i})));
+  });
+  code.assign(kernel.result(1).at({}), count);
+  code.loop("i", code.index("found", count, 0, size.upper()), size, 1,
+            [&](const Dim& i) { code.assign(positions.at({i}), Dim(0)); });
+}
+
+}  // namespace mlpk::kernels
