@@ -11,3 +11,5 @@ endfunction()
 
 add_executable(mlpk_interpret conformance/interpret.cpp)
 target_link_libraries(mlpk_interpret PRIVATE mlpk_import)
+mlpk_tests(ir packager/ir mlpk_ir)
+mlpk_tests(eval packager/eval mlpk_eval)

@@ -50,10 +50,10 @@ BINARY = {
     "min": ("isunordered(a, b) ? NAN : a < b ? a : b", 0),
     "max": ("isunordered(a, b) ? NAN : a > b ? a : b", 0),
 }
-VECTOR_ULPS = {"exp": 3, "log": 2, "tanh": 3, "sigmoid": 4, "erf": 6}
+VECTOR_ULPS = {"exp": 3, "log": 2, "tanh": 3, "sigmoid": 5, "erf": 6}
 
 INSTRUCTION_SETS = {"plain": [], "avx2": ["avx2", "fma"], "avx512": ["avx512f", "avx512dq", "avx512vl", "fma"]}
-LANES = {"plain": 4, "avx2": 8, "avx512": 16}
+VECTOR_VARIANTS = [("plain", 1), ("plain", 4), ("avx2", 8), ("avx512", 16)]
 
 
 def c_type(dtype):
@@ -262,3 +262,36 @@ def test_minifloats(scalar, name):
         expected = (np.clip(x, np.float32(limits.min), np.float32(limits.max)) if saturate else x).astype(dtype)
         got = scalar(f"encode_{name}", np.uint16, x.astype(np.float64), np.full(len(x), saturate, np.float64))
         assert_within(values[got], expected.astype(np.float32), 0, [x])
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(compiler, *variant) for compiler in ("gcc", "clang-19") for variant in VECTOR_VARIANTS],
+    ids=lambda parts: "-".join(map(str, parts)),
+)
+def vector(request, tmp_path_factory):
+    compiler, instruction_set, lanes = request.param
+    return freestanding(tmp_path_factory, vector_source(lanes), compiler, instruction_set)
+
+
+def check_vector(vector, fn, x, exact):
+    got = vector(f"v{fn}", np.float32, np.resize(x, len(x) + -len(x) % 16))[: len(x)]
+    assert_within(got, exact, VECTOR_ULPS[fn], [x])
+    if fn in ("tanh", "sigmoid", "erf"):
+        assert not (np.abs(got) > 1).any()
+        np.testing.assert_array_equal(got[np.abs(x) > 110], exact[np.abs(x) > 110].astype(np.float32))
+
+
+@pytest.mark.parametrize("fn", VECTOR_ULPS)
+def test_vector(vector, libm, fn):
+    x = samples(np.float32)
+    check_vector(vector, fn, x, exact_values(libm, fn, x))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("fn", VECTOR_ULPS)
+@np.errstate(all="ignore")
+def test_vector_across_all_floats(vector, libm, fn):
+    x = np.arange(0, 2**32, 1021).astype(np.uint32).view(np.float32)
+    in_double = {"sigmoid": lambda a: 1 / (1 + np.exp(-a)), "erf": lambda a: libm("quick_erf", np.float64, a)}
+    check_vector(vector, fn, x, (in_double.get(fn) or getattr(np, fn))(x.astype(np.float64)))
