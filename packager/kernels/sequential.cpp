@@ -11,7 +11,7 @@ using ir::Fn;
 // Whether x takes the place of the best so far.
 Expr is_better(const ir::ArgReduce& op, const Expr& x, const Expr& best) {
   const std::vector<Expr> x_is_behind = op.largest ? std::vector{x, best} : std::vector{best, x};
-  const Expr ahead = negation(kernels::apply(op.last ? Fn::Lt : Fn::Le, x_is_behind));
+  const Expr ahead = negation(operate(op.last ? Fn::Lt : Fn::Le, x_is_behind));
   if (!is_float(x.dtype())) return ahead;
   // A NaN on either side counts as ahead so far, but only a later NaN can displace one.
   return both(ahead, op.last ? either(equal(best, best), negation(equal(x, x))) : equal(best, best));
