@@ -55,7 +55,8 @@ std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::strin
     const std::optional<Header> header = read_header(text.substr(at + kTag.size()));
     if (!header) continue;
     const size_t start = at + kDescriptorHeaderBytes;
-    if (start + header->size > text.size() || sha256(file.slice(start, header->size)) != header->digest) {
+    if (start + header->size > text.size() || text[start - 1] != ' ' ||
+        sha256(file.slice(start, header->size)) != header->digest) {
       fail("{} is damaged: the descriptor at byte {} does not match its checksum\n  build or fetch it again",
            origin, at);
     }
