@@ -1,5 +1,6 @@
 #include "packager/package/build.h"
 
+#include <algorithm>
 #include <future>
 
 #include "formats/error.h"
@@ -7,6 +8,7 @@
 #include "formats/suggest.h"
 #include "formats/tensors/npy.h"
 #include "packager/emit/interface.h"
+#include "packager/emit/rust.h"
 #include "packager/package/consumer_files.h"
 #include "packager/package/target_files.h"
 #include "packager/package/test_vectors.h"
@@ -120,6 +122,9 @@ manifest::Manifest build(const BuildRequest& request, OutputFile& file) {
   }
   for (Item& item : discovery_files(contents.manifest)) contents.items.push_back(std::move(item));
   add_text_files<manifest::ExtraFile>("extras/", interface.extras, contents);
+  if (std::ranges::count(request.options.bindings, spec::Binding::Rust) > 0) {
+    add_text_files<manifest::BindingFile>("bindings/rust/", emit::rust_crate(contents.manifest), contents);
+  }
   add_provenance(request, models, contents.manifest);
   add_test_vectors(request, std::move(test_vectors), contents);
 
