@@ -5,6 +5,7 @@
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/quantization.h"
 #include "packager/ops/attention.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::import {
 
@@ -86,7 +87,7 @@ void packed_attention(Context& c, Value projections, Value mask, Value cache, Va
     heads.values = b.concat({b.squeeze(b.slice(cache, 0, 1, 1), 0), heads.values}, 2);
   }
   c.output(0, masked_attention(c, heads, heads.keys.dim(2) - heads.queries.dim(2), mask, bias));
-  if (c.wants_output(1)) c.output(1, b.concat({b.unsqueeze(heads.keys, 0), b.unsqueeze(heads.values, 0)}, 0));
+  if (c.wants_output(1)) c.output(1, ops::stack(b, {heads.keys, heads.values}, 0));
 }
 
 void attention(Context& c) {

@@ -4,6 +4,7 @@
 #include "packager/import/onnx/quantization.h"
 #include "packager/import/onnx/window_attributes.h"
 #include "packager/ops/math.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::import {
 
@@ -48,10 +49,8 @@ void simplified_layer_normalization(Context& c) {
   const Value x = c.input(0);
   const int axis = c.axis_attr("axis", -1, x.rank());
   c.ignore_attr("stash_type");  // statistics never have under 32 bits here
-  Shape rows(x.shape().begin(), x.shape().begin() + axis);
-  rows.push_back(product(std::span(x.shape()).subspan(axis)));
-  const Value y =
-      b.reshape(b.normalize(b.reshape(x, rows), false, c.float_attr("epsilon", 1e-5F)), x.shape());
+  const Value rows = ops::flatten_from(b, x, axis);
+  const Value y = b.reshape(b.normalize(rows, false, c.float_attr("epsilon", 1e-5F)), x.shape());
   c.output(b.mul(y, b.cast(c.input(1), y.dtype())));
 }
 

@@ -4,6 +4,7 @@
 #include "packager/import/onnx/quantization.h"
 #include "packager/import/onnx/window_attributes.h"
 #include "packager/ops/math.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::import {
 
@@ -125,13 +126,9 @@ void qlinear_softmax(Context& c) {
   Builder& b = c.builder();
   const Value x = real_input(c, 0);
   const int axis = c.axis_attr("axis", -1, x.rank());
-  Shape shape = x.shape();
   // It has the meaning of the Softmax that it replaced, which before opset 13 took all axes from this one.
-  if (c.int_attr("opset") < 13) {
-    shape.resize(axis);
-    shape.push_back(product(std::span(x.shape()).subspan(axis)));
-  }
-  quantized_output(c, b.reshape(b.softmax(b.reshape(x, shape), axis), x.shape()), 3);
+  const Value rows = c.int_attr("opset") < 13 ? ops::flatten_from(b, x, axis) : x;
+  quantized_output(c, b.reshape(b.softmax(rows, axis), x.shape()), 3);
 }
 
 // `pool` maps channels last to channels last.

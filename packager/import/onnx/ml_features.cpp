@@ -6,6 +6,7 @@
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ops/lookup.h"
 #include "packager/ops/math.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::import {
 
@@ -93,7 +94,7 @@ void feature_vectorizer(Context& c) {
   Values parts;
   for (int i = 0; i < c.input_count(); ++i) {
     const Value x = b.with_rank(b.cast(c.input(i), DType::F32), std::max(c.input(i).rank(), 2));
-    const Value rows = b.reshape(x, {x.dim(0), product(std::span(x.shape()).subspan(1))});
+    const Value rows = ops::flatten_from(b, x, 1);
     parts.push_back(b.pad(rows, {0, 0}, {0, widths[i] - rows.dim(1)}, 0.0));
   }
   c.output(b.concat(parts, 1));

@@ -34,54 +34,48 @@ struct Trie {
   Table vocabulary;
   int64_t radix = 0;          // of a key: more than any position in the vocabulary
   std::vector<Table> levels;  // by length, less one
-  std::vector<Ints> columns;  // for each level's positions and one more: the column counted, or else `width`
-  int64_t width = 0;
+  std::vector<Ints> ngrams;   // for each level's positions and one more: the n-gram's number, or else `count`
 };
 
-Trie read_trie(Context& c) {
+Trie read_trie(Context& c, int64_t count) {
   if (c.has_attr("pool_strings")) fail("n-grams of strings are not supported; tokenise to integers first");
   const Ints pool = c.ints_attr("pool_int64s");
-  const Ints columns = c.ints_attr("ngram_indexes");
   Ints starts = c.ints_attr("ngram_counts");
   starts.push_back(std::ssize(pool));
-  if (columns.empty() || std::ranges::min(columns) < 0 || std::ranges::max(columns) > INT32_MAX) {
-    fail("ngram_indexes must hold a column for each n-gram");
-  }
   if (starts[0] < 0 || !std::ranges::is_sorted(starts)) fail("ngram_counts must rise, within the pool");
 
-  Trie trie = {.radix = std::ssize(pool) + 1, .width = std::ranges::max(columns) + 1};
+  Trie trie = {.radix = std::ssize(pool) + 1};
   trie.levels.resize(starts.size() - 1);
-  trie.columns.resize(starts.size() - 1);
-  size_t ngram = 0;
+  trie.ngrams.resize(starts.size() - 1);
+  int64_t ngram = 0;
   for (int64_t length = 1; length < std::ssize(starts); ++length) {
     for (int64_t first = starts[length - 1]; first < starts[length]; first += length) {
-      if (first + length > starts[length] || ngram == columns.size()) {
+      if (first + length > starts[length] || ngram == count) {
         fail("the pool does not fit ngram_counts and ngram_indexes");
       }
       int64_t prefix = 0;
       for (int64_t i = 0; i < length; ++i) {
         prefix = trie.levels[i].insert(prefix * trie.radix + trie.vocabulary.insert(pool[first + i]));
       }
-      trie.columns[length - 1].resize(trie.levels[length - 1].size(), trie.width);
-      trie.columns[length - 1][prefix] = columns[ngram++];
+      trie.ngrams[length - 1].resize(trie.levels[length - 1].size(), count);
+      trie.ngrams[length - 1][prefix] = ngram++;
     }
   }
-  for (size_t i = 0; i < trie.levels.size(); ++i)
-    trie.columns[i].resize(trie.levels[i].size() + 1, trie.width);
+  for (size_t i = 0; i < trie.levels.size(); ++i) trie.ngrams[i].resize(trie.levels[i].size() + 1, count);
   return trie;
 }
 
-// f32 [rows, width]. The walk's space is [row, first token, distance between tokens].
-Value count_ngrams(Context& c, const Trie& trie, Value rows) {
+// For each length that counts, the numbers of the n-grams at [row, first token, distance between tokens].
+Values find_ngrams(Context& c, const Trie& trie, Value rows) {
   Builder& b = c.builder();
   const int64_t shortest = c.int_attr("min_gram_length");
   const int64_t longest = std::min(c.int_attr("max_gram_length"), std::ssize(trie.levels));
   const int64_t skips = std::clamp<int64_t>(c.int_attr("max_skip_count"), 0, rows.dim(1).upper());
-  const Value found = trie.vocabulary.find(b, b.cast(rows, DType::I64));
-  const Value tokens = b.pad(found, {0, 0}, {0, 1}, static_cast<double>(trie.vocabulary.size()));
+  const Value known = trie.vocabulary.find(b, rows);
+  const Value tokens = b.pad(known, {0, 0}, {0, 1}, static_cast<double>(trie.vocabulary.size()));
   const Value distances = b.add(b.iota(skips + 1), 1.0);
 
-  Value counts = b.full(DType::F32, {rows.dim(0), trie.width + 1}, 0);
+  Values found;
   Value positions = b.iota(rows.dim(1), 0, 2);
   Value prefixes = b.size(0);
   for (int64_t length = 1; length <= longest; ++length) {
@@ -91,23 +85,34 @@ Value count_ngrams(Context& c, const Trie& trie, Value rows) {
     }
     const Value shifted = b.mul(prefixes, static_cast<double>(trie.radix));
     prefixes = trie.levels[length - 1].find(b, b.add(shifted, b.take(tokens, positions, 1)));
-    if (length < shortest) continue;
-    const Value columns = b.take(b.ints(trie.columns[length - 1]), prefixes, 0);
-    counts = b.scatter(counts, {0, ir::kIndexed}, {columns}, b.full(DType::F32, columns.shape(), 1),
-                       Reduction::Sum);
+    if (length >= shortest) found.push_back(b.take(b.ints(trie.ngrams[length - 1]), prefixes, 0));
   }
-  return b.slice(counts, 1, 0, trie.width);
+  return found;
 }
 
 void tf_idf_vectorizer(Context& c) {
   Builder& b = c.builder();
-  const Trie trie = read_trie(c);
-  Value y = count_ngrams(c, trie, feature_rows(c, DType::I64));
+  Ints columns = c.ints_attr("ngram_indexes");
+  if (columns.empty() || std::ranges::min(columns) < 0 || std::ranges::max(columns) > INT32_MAX) {
+    fail("ngram_indexes must hold a column for each n-gram");
+  }
+  const Trie trie = read_trie(c, std::ssize(columns));
   const std::string mode = c.choice_attr("mode", {"TF", "IDF", "TFIDF"});
-  const std::vector<float> weights = c.floats_attr("weights", {});
-  if (mode == "IDF") y = b.min(y, 1.0);
-  // The weights go by column, as runtimes and exporters have it.
-  if (mode != "TF" && !weights.empty()) y = b.mul(y, float_table(b, "weights", weights, {trie.width}));
+  std::vector<float> listed = c.floats_attr("weights", {});
+  if (mode == "TF" || listed.empty()) listed.assign(columns.size(), 1);
+
+  // Whatever is no n-gram goes to one more column, which is cut off.
+  const int64_t width = std::ranges::max(columns) + 1;
+  const Value weights = b.pad(float_table(b, "weights", listed, {std::ssize(columns)}), {0}, {1}, 0.0);
+  columns.push_back(width);
+  const Value rows = feature_rows(c, DType::I64);
+  Value y = b.full(DType::F32, {rows.dim(0), width + 1}, 0);
+  for (const Value ngrams : find_ngrams(c, trie, rows)) {
+    const Value targets = b.take(b.ints(columns), ngrams, 0);
+    y = b.scatter(y, {0, ir::kIndexed}, {targets}, b.take(weights, ngrams, 0),
+                  mode == "IDF" ? Reduction::Replace : Reduction::Sum);
+  }
+  y = b.slice(y, 1, 0, width);
   c.output(c.input(0).rank() == 1 ? b.squeeze(y, 0) : y);
 }
 

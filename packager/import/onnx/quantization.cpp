@@ -84,6 +84,12 @@ void qlinear_matmul(Context& c) {
   Builder& b = c.builder();
   const auto [left, left_quantization] = left_operand(c, c.input(0), 1, 2);
   const auto [right, right_quantization] = right_operand(c, c.input(3), 4, 5);
+  if (is_float(left.dtype()) || is_float(right.dtype())) {
+    const Value real_left = ops::dequantize(b, left, left_quantization);
+    const Value product = b.matmul(real_left, ops::dequantize(b, right, right_quantization));
+    c.output(requantize(c, product, b.scalar(DType::F32, 1), 6));
+    return;
+  }
   const Value sums = ops::integer_matmul(b, left, left_quantization.zero, right, right_quantization.zero);
   c.output(requantize(c, sums, b.mul(left_quantization.scale, right_quantization.scale), 6));
 }
@@ -154,7 +160,7 @@ std::vector<Operator> quantization_operators() {
       Operator("DynamicQuantizeLinear", dynamic_quantize_linear).since(11),
       Operator("MatMulInteger", matmul_integer).since(10),
       Operator("ConvInteger", conv_integer).since(10),
-      Operator("QLinearMatMul", qlinear_matmul).since(10).limit("Not on float8"),
+      Operator("QLinearMatMul", qlinear_matmul).since(10),
       Operator("QLinearConv", qlinear_conv).since(10),
       Operator("QuantizeLinear", quantize_linear).in(kMicrosoftDomain).type_sensitive(),
       Operator("DequantizeLinear", dequantize_linear).in(kMicrosoftDomain).type_sensitive(),

@@ -17,7 +17,7 @@ ops::Quantization tensor_quantization(Context& c, int scale, int zero);
 ops::Quantized left_operand(Context& c, Value stored, int scale, int zero);
 ops::Quantized right_operand(Context& c, Value stored, int scale, int zero);
 
-// Rounds the i32 `sums`, whose unit is `unit`, to the type and scale of the inputs at `scale` and after it.
+// Rounds `sums`, whose unit is `unit`, to the type and scale of the inputs at `scale` and after it.
 Value requantize(Context& c, Value sums, Value unit, int scale);
 
 }  // namespace mlpk::import

@@ -1,5 +1,6 @@
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/window_attributes.h"
+#include "packager/ops/movement.h"
 #include "packager/ops/roi.h"
 #include "packager/ops/sample.h"
 
@@ -63,7 +64,7 @@ void deform_conv(Context& c) {
   Value y = ops::deformable_conv(b, x,
                                  {weights, offsets, c.optional_input(4), placed.window,
                                   c.int_attr("group", 1), c.int_attr("offset_group", 1)});
-  if (c.has_input(3)) y = ops::to_channels_first(b, b.add(ops::to_channels_last(b, y), c.input(3, 1)));
+  if (c.has_input(3)) y = b.add(y, ops::along_axis(b, c.input(3, 1), 1, y.rank()));
   c.output(y);
 }
 

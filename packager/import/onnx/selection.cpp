@@ -4,6 +4,7 @@
 
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::import {
 
@@ -34,8 +35,7 @@ void unique(Context& c) {
   Builder& b = c.builder();
   const Value x = c.has_attr("axis") ? c.input(0) : b.flatten(c.input(0));
   const int axis = c.axis_attr("axis", 0, x.rank());
-  const Value moved = b.move_axis(x, axis, 0);
-  const Value matrix = b.reshape(moved, {x.dim(axis), product(std::span(moved.shape()).subspan(1))});
+  const Value matrix = ops::flatten_from(b, b.move_axis(x, axis, 0), 1);
   const ops::Distinct distinct = ops::distinct_rows(b, matrix, c.flag_attr("sorted", true));
   c.output(0, b.take(x, distinct.firsts, axis));
   c.output(1, distinct.firsts);
