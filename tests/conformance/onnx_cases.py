@@ -9,7 +9,7 @@ import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -58,8 +58,14 @@ SHAPE_INPUTS = {
 
 @dataclass
 class Verdict:
-    kind: str  # "passed", "refused", "wrong" or "crashed"
+    kind: str  # "passed", "refused", "wrong", "crashed", or "fixed" for one that needs fixed sizes
     detail: str = ""
+
+
+@dataclass
+class Mode:
+    compiled: bool = True
+    free: bool = False  # with free dimensions, in the cases whose operators allow them
 
 
 def load_cases(suite, pattern=""):
@@ -104,6 +110,29 @@ def make_job(case, data, folder):
     return job, len(graph.output)
 
 
+def with_free_dimensions(job, names):
+    """The job with each size above 1 of these inputs as a free dimension, with room on both sides of it."""
+    model = onnx.load(job.model)
+    freed = replace(job, model=job.folder / "model.onnx", dims={})
+    for value in model.graph.input:
+        for dim in value.type.tensor_type.shape.dim:
+            if value.name in names and (size := dim.dim_value) > 1:
+                dim.dim_param = f"n{size}"
+                freed.dims[dim.dim_param] = (1, size + 3)
+    onnx.save(model, freed.model)
+    return freed
+
+
+def free_what_can_be(job, interpreter):
+    """Frees all inputs or, as weights need fixed shapes, only the first. None if both are refused."""
+    names = [name for name in job.inputs if name not in job.constants and name not in job.shapes]
+    for chosen in (names, names[:1]):
+        freed = with_free_dimensions(job, chosen)
+        if not interpreter(freed).refused:
+            return freed
+    return None
+
+
 def difference(actual, expected, case):
     """Why two arrays do not agree within the case's own tolerance, or None."""
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
@@ -119,7 +148,7 @@ def difference(actual, expected, case):
     return f"{(~agree).sum()} of {agree.size} differ: {actual[~agree][:4]}, not {expected[~agree][:4]}"
 
 
-def judge_data_set(case, data, interpreter, compile_it):
+def judge_data_set(case, data, interpreter, mode):
     with tempfile.TemporaryDirectory() as folder:
         job, outputs = make_job(case, data, Path(folder))
         # The interpreter's refusals are the command's, and show far sooner which inputs need binding.
@@ -128,8 +157,12 @@ def judge_data_set(case, data, interpreter, compile_it):
             job.constants |= wanted
             job.shapes = {name: shape for name, shape in job.shapes.items() if name not in wanted}
             ending = interpreter(job)
-        if compile_it:
-            for stale in job.folder.iterdir():
+        if mode.free and ending.status == 0:
+            if not (job := free_what_can_be(job, interpreter)):
+                return Verdict("fixed")
+            ending = interpreter(job)
+        if mode.compiled:
+            for stale in job.folder.glob("output_*"):
                 stale.unlink()
             ending = compiled(job)
         if ending.status != 0:
@@ -140,20 +173,20 @@ def judge_data_set(case, data, interpreter, compile_it):
     return Verdict("passed")
 
 
-def judge_share(cases, compile_it):
+def judge_share(cases, mode):
     verdicts = {}
     with Interpreted() as interpreter:
         for case in cases:
             sets = sorted(Path(case.model_dir).glob("test_data_set_*"))
-            each = [judge_data_set(case, data, interpreter, compile_it) for data in sets]
+            each = [judge_data_set(case, data, interpreter, mode) for data in sets]
             verdicts[case.name] = next((verdict for verdict in each if verdict.kind != "passed"), each[0])
     return verdicts
 
 
-def judge(cases, compile_it, workers=WORKERS):
+def judge(cases, mode, workers=WORKERS):
     """A verdict for each case, by name."""
     with ThreadPoolExecutor(workers) as pool:
-        shares = pool.map(lambda first: judge_share(cases[first::workers], compile_it), range(workers))
+        shares = pool.map(lambda first: judge_share(cases[first::workers], mode), range(workers))
         return dict(sorted(item for share in shares for item in share.items()))
 
 
@@ -163,7 +196,7 @@ def surprises(verdicts):
     lines = []
     for name, verdict in verdicts.items():
         if name not in refusals:
-            if verdict.kind != "passed":
+            if verdict.kind not in ("passed", "fixed"):
                 lines.append(f"{name} {verdict.kind}: {verdict.detail}")
         elif verdict.kind == "passed":
             lines.append(f"{name} passes now: take it out of refusals.txt")
@@ -176,10 +209,12 @@ def main():
     parser = argparse.ArgumentParser(description="Runs the test cases of the onnx package.")
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the cases' names")
     parser.add_argument("--quick", action="store_true", help="import and interpret, without compiling")
+    parser.add_argument("--free", action="store_true", help="make the inputs' dimensions free")
     parser.add_argument("--suite", choices=SUITES, default="node")
     parser.add_argument("-j", type=int, default=WORKERS, help="how many cases to run at a time")
     arguments = parser.parse_args()
-    verdicts = judge(load_cases(arguments.suite, arguments.pattern), not arguments.quick, arguments.j)
+    mode = Mode(not arguments.quick, arguments.free)
+    verdicts = judge(load_cases(arguments.suite, arguments.pattern), mode, arguments.j)
     lines = surprises(verdicts)
     counts = collections.Counter(verdict.kind for verdict in verdicts.values())
     print(*lines, ", ".join(f"{count} {kind}" for kind, count in counts.most_common()), sep="\n")
