@@ -29,7 +29,7 @@ mlpk_embed(mlpk_emit runtime_source ${runtime_sources})
 file(GLOB rust_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/rust/*.rs)
 mlpk_embed(mlpk_emit rust_source ${rust_sources})
 
-mlpk_library(package package USES mlpk_emit mlpk_eval mlpk_tensors mlpk_toolchain)
+mlpk_library(package package USES mlpk_emit mlpk_import mlpk_eval mlpk_tensors mlpk_toolchain)
 file(GLOB package_templates CONFIGURE_DEPENDS package/templates/*)
 mlpk_embed(mlpk_package package_template ${package_templates})
 target_compile_definitions(mlpk_package PUBLIC MLPK_VERSION="${PROJECT_VERSION}")
