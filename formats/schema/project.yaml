@@ -1,5 +1,6 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
 modules: [dtype, spec, manifest, remote, abi, loader, ir]
+released: released.json
 root: ../..
 
 files:

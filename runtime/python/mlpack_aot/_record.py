@@ -5,6 +5,7 @@ import enum
 import functools
 import types
 import typing
+from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 
@@ -16,7 +17,9 @@ class Record:
     _key: ClassVar[str | None] = None
     _concrete: ClassVar[dict[str, type["Record"]]]
 
-    def __init_subclass__(cls, tag: str | None = None, key: str | None = None, abstract: bool = False) -> None:
+    def __init_subclass__(
+        cls, tag: str | None = None, key: str | None = None, abstract: bool = False
+    ) -> None:
         if tag is not None:
             cls._tag = tag
             cls._concrete = {}
@@ -50,7 +53,7 @@ def _is_required(field: dataclasses.Field[Any]) -> bool:
 
 
 @functools.cache
-def _annotations(record: type) -> dict[str, Any]:
+def _annotations(record: Any) -> dict[str, Any]:
     return typing.get_type_hints(record)
 
 
@@ -101,11 +104,12 @@ def _read_record(base: type[Record], document: dict[str, Any], where: str) -> Re
         key = _read(str, document.get(base._tag), f"{where}.{base._tag}")
         known = base._concrete.get(key)
         record = known if known is not None and issubclass(known, base) else base
+    annotations = _annotations(typing.cast(Hashable, record))
     values = {}
     for field in dataclasses.fields(record):
         name = _member_name(field)
         if name in document:
-            values[field.name] = _read(_annotations(record)[field.name], document[name], f"{where}.{name}")
+            values[field.name] = _read(annotations[field.name], document[name], f"{where}.{name}")
         elif _is_required(field):
             raise ValueError(f'{where}: the field "{name}" is missing')
     result = record(**values)

@@ -1,0 +1,48 @@
+// schema_echo TYPE FILE json|yaml: reads a .json or .yaml file into a generated type, and prints it again.
+#include <cstdio>
+
+#include "formats/error.h"
+#include "formats/file.h"
+#include "formats/generated/remote.h"
+#include "formats/manifest.h"
+#include "formats/value/convert.h"
+#include "formats/value/json.h"
+#include "formats/value/yaml.h"
+#include "sample/documents.h"
+
+namespace {
+
+using namespace mlpk;
+
+template <class T>
+value::Node through(const std::string& path) {
+  const Bytes bytes = map_file(path);
+  const bool is_yaml = path.ends_with(".yaml");
+  const value::Node root = (is_yaml ? value::parse_yaml : value::parse_json)(bytes.text(), path);
+  T object;
+  value::read(value::Cursor(root, path, is_yaml ? value::Unknown::Refuse : value::Unknown::Ignore), object);
+  return value::write(object);
+}
+
+value::Node through(const std::string& type, const std::string& path) {
+  if (type == "Drawing") return through<sample::Drawing>(path);
+  if (type == "Manifest") return through<manifest::Manifest>(path);
+  if (type == "BuildSpec") return through<spec::BuildSpec>(path);
+  if (type == "Message") return through<value::Any<remote::Message>>(path);
+  fail("there is no type {}", type);
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  if (count != 4) return 2;
+  try {
+    const value::Node node = through(words[1], words[2]);
+    fmt::print("{}",
+               std::string_view(words[3]) == "yaml" ? value::print_yaml(node) : value::print_json(node));
+    return 0;
+  } catch (const Error& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    return 1;
+  }
+}
