@@ -73,7 +73,8 @@ def test_a_call_with_a_free_dimension_agrees_with_onnx_runtime(mlpack, cargo):
         assert_eq!(y, [7.0; 15]);
 
         assert_eq!(model.predict_bounds(4)?.out_y, [4, 3]);
-        let shapes = std::thread::scope(|scope| scope.spawn(|| model.predict(2, &x, &mut y)).join().unwrap())?;
+        let call = || model.predict(2, &x, &mut y);
+        let shapes = std::thread::scope(|scope| scope.spawn(call).join().unwrap())?;
         assert_eq!(shapes.out_y, [2, 3]);
         assert_eq!(y[6..], [7.0; 9]);
         assert!(y[0].atanh().is_finite());
@@ -89,7 +90,8 @@ def test_a_call_with_a_free_dimension_agrees_with_onnx_runtime(mlpack, cargo):
 
 def test_state_that_grows_and_results_that_depend_on_the_data(mlpack, cargo):
     model = make_model("""
-        g (float[2] x, bool[2] keep, float[past] seen) => (int64[1, k] found, float[all] history, float[all] more) {
+        g (float[2] x, bool[2] keep, float[past] seen)
+            => (int64[1, k] found, float[all] history, float[all] more) {
             zero = Constant<value = float {0}>()
             kept = Where(keep, x, zero)
             more = Concat<axis = 0>(seen, kept)
