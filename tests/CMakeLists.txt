@@ -11,6 +11,8 @@ endfunction()
 
 add_executable(mlpk_interpret conformance/interpret.cpp)
 target_link_libraries(mlpk_interpret PRIVATE mlpk_import)
+add_executable(mlpk_operator_docs conformance/operator_docs.cpp)
+target_link_libraries(mlpk_operator_docs PRIVATE mlpk_import)
 mlpk_tests(ir packager/ir mlpk_ir)
 mlpk_tests(eval packager/eval mlpk_eval)
 mlpk_tests(formats formats mlpk_formats)

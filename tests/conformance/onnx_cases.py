@@ -55,6 +55,10 @@ SHAPE_INPUTS = {
     "Upsample": {"scales"},
 }
 
+# The files of these two cases hold the rounding noise of a float32 transform, 1.9e-7, where the true value
+# is 0. That is more than their own tolerance, so they are held to it against the transform in float64.
+NOISY_INVERSE_TRANSFORMS = {"test_dft_inverse", "test_dft_inverse_opset19"}
+
 
 @dataclass
 class Verdict:
@@ -133,6 +137,15 @@ def free_what_can_be(job, interpreter):
     return None
 
 
+def expected_output(case, data, index):
+    expected = load_array(data / f"output_{index}.pb")
+    if case.name not in NOISY_INVERSE_TRANSFORMS:
+        return expected
+    signal = load_array(data / "input_0.pb").astype(np.float64)
+    exact = np.fft.ifft(signal[..., 0] + 1j * signal[..., 1], axis=1)
+    return np.stack([exact.real, exact.imag], axis=-1).astype(expected.dtype)
+
+
 def difference(actual, expected, case):
     """Why two arrays do not agree within the case's own tolerance, or None."""
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
@@ -168,7 +181,7 @@ def judge_data_set(case, data, interpreter, mode):
         if ending.status != 0:
             return Verdict("refused" if ending.refused else "crashed", ending.message.strip())
         for index in range(outputs):
-            if found := difference(job.output(index), load_array(data / f"output_{index}.pb"), case):
+            if found := difference(job.output(index), expected_output(case, data, index), case):
                 return Verdict("wrong", f"output {index}: {found}")
     return Verdict("passed")
 

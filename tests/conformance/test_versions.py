@@ -32,7 +32,11 @@ CHANGED_MEANINGS = [
     ([11, 13], X, scalar("high", 0.25) + " y = Clip(x, , high)"),
     ([7, 9], X, "y = Slice<starts = [1, -3], ends = [1000, -1], axes = [0, 2]>(x)"),
     ([7], X, "y = Slice<starts = [0, 1], ends = [1, 3]>(x)"),
-    ([10, 13], X, ints("s", -1) + ints("e", -1000) + ints("a", 2) + ints("t", -3) + "y = Slice(x, s, e, a, t)"),
+    (
+        [10, 13],
+        X,
+        ints("s", -1) + ints("e", -1000) + ints("a", 2) + ints("t", -3) + "y = Slice(x, s, e, a, t)",
+    ),
     ([7, 11], X, "y, z = Split<axis = 2, split = [1, 3]>(x)"),
     ([7, 11, 13], X, "y, z = Split<axis = 2>(x)"),
     ([13, 18], X, ints("s", 1, 3) + "y, z = Split<axis = 2>(x, s)"),
@@ -42,7 +46,10 @@ CHANGED_MEANINGS = [
     ([7, 11], X, "y = Unsqueeze<axes = [4, 0]>(x)"),
     ([7, 10], X, "y = Pad<pads = [0, 1, -1, 1, 0, 2], value = 1.5>(x)"),
     *(([7], X, f'y = Pad<pads = [0, 1, 3, 0, 2, 1], mode = "{mode}">(x)') for mode in ("reflect", "edge")),
-    *(([11, 19], X, ints("p", 0, 1, -1, 0, 0, 2) + f'y = Pad<mode = "{mode}">(x, p)') for mode in ("reflect", "edge")),
+    *(
+        ([11, 19], X, ints("p", 0, 1, -1, 0, 0, 2) + f'y = Pad<mode = "{mode}">(x, p)')
+        for mode in ("reflect", "edge")
+    ),
     ([19], X, ints("p", 0, 0, 9, 0, 4, 5) + 'y = Pad<mode = "wrap">(x, p)'),
     *(
         ([7, 11, 12] if op == "Sum" else [7, 13, 17], X, f"y = Reduce{op}<axes = [0, 2], keepdims = 0>(x)")
@@ -56,17 +63,41 @@ CHANGED_MEANINGS = [
     ([7, 13, 14], X, ints("s", 0, -1, 2) + "y = Reshape(x, s)"),
     ([7, 10, 12, 13], X, "y = Dropout(x)"),
     ([7, 9, 16], X + ", float[4] slope", "y = PRelu(x, slope)"),
-    ([7, 9, 11, 13], "float[3,2] a, float[4,3] b, float[4] c", "y = Gemm<transA = 1, transB = 1, alpha = 0.5, beta = 2.0>(a, b, c)"),
-    ([7, 9, 14, 15], X + ", float[3] s, float[3] b, float[3] m, float[3] v", "a = Abs(v) y = BatchNormalization<epsilon = 0.01>(x, s, b, m, a)"),
-    ([7], X + ", float[3,4] s, float[3,4] b, float[3,4] m, float[3,4] v", "a = Abs(v) y = BatchNormalization<spatial = 0>(x, s, b, m, a)"),
+    (
+        [7, 9, 11, 13],
+        "float[3,2] a, float[4,3] b, float[4] c",
+        "y = Gemm<transA = 1, transB = 1, alpha = 0.5, beta = 2.0>(a, b, c)",
+    ),
+    (
+        [7, 9, 14, 15],
+        X + ", float[3] s, float[3] b, float[3] m, float[3] v",
+        "a = Abs(v) y = BatchNormalization<epsilon = 0.01>(x, s, b, m, a)",
+    ),
+    (
+        [7],
+        X + ", float[3,4] s, float[3,4] b, float[3,4] m, float[3,4] v",
+        "a = Abs(v) y = BatchNormalization<spatial = 0>(x, s, b, m, a)",
+    ),
     ([21], IMAGE + ", float[4] s, float[4] b", "y = GroupNormalization<num_groups = 2>(x, s, b)"),
     ([7, 11, 13], "float[1,8,2,3] x", "y = DepthToSpace<blocksize = 2>(x)"),
     ([11], "float[1,8,2,3] x", 'y = DepthToSpace<blocksize = 2, mode = "CRD">(x)'),
-    ([9, 10], X, "i = Constant<value = int64[1,1,2] {2, 0}>() u = Constant<value = float[1,1,2] {5, 6}>() y = Scatter<axis = 1>(x, i, u)"),
-    ([11], "float[2] v", ints("i", 0, -1, 2, 7, -9) + scalar("d", 4, "int64") + "y = OneHot<axis = 0>(i, d, v)"),
+    (
+        [9, 10],
+        X,
+        "i = Constant<value = int64[1,1,2] {2, 0}>() u = Constant<value = float[1,1,2] {5, 6}>() y = Scatter<axis = 1>(x, i, u)",
+    ),
+    (
+        [11],
+        "float[2] v",
+        ints("i", 0, -1, 2, 7, -9) + scalar("d", 4, "int64") + "y = OneHot<axis = 0>(i, d, v)",
+    ),
     ([7, 13], IMAGE, "y = LRN<size = 3, alpha = 0.5, beta = 0.6, bias = 2.0>(x)"),
     ([7, 9, 13], IMAGE, "y = MeanVarianceNormalization(x)"),
-    ([7], IMAGE, "y = MeanVarianceNormalization<across_channels = 1>(x) z = MeanVarianceNormalization<normalize_variance = 0>(x)"),
+    (
+        [7],
+        IMAGE,
+        "y = MeanVarianceNormalization<across_channels = 1>(x) z = MeanVarianceNormalization<normalize_variance = 0>(x)",
+    ),
 ]
 
 RETIRED_OPERATORS = [
@@ -89,7 +120,11 @@ WINDOWS = [
         )
     ),
     *(
-        ([7, 11], IMAGE + ", float[4,3,3,2] w, float[6] b", f"y = ConvTranspose<group = 2, {attributes}>(x, w, b)")
+        (
+            [7, 11],
+            IMAGE + ", float[4,3,3,2] w, float[6] b",
+            f"y = ConvTranspose<group = 2, {attributes}>(x, w, b)",
+        )
         for attributes in (
             "strides = [2, 3], dilations = [3, 2], pads = [2, 0, 1, 3], output_padding = [1, 2]",
             "strides = [1, 2], dilations = [2, 1], pads = [5, 3, 1, 0]",
@@ -99,9 +134,17 @@ WINDOWS = [
             'strides = [2, 1], auto_pad = "SAME_LOWER"',
         )
     ),
-    ([11], "float[1,2,5] x, float[2,1,4] w", "y = ConvTranspose<group = 2, strides = [2], pads = [1, 1]>(x, w)"),
+    (
+        [11],
+        "float[1,2,5] x, float[2,1,4] w",
+        "y = ConvTranspose<group = 2, strides = [2], pads = [1, 1]>(x, w)",
+    ),
     *(
-        (opsets, IMAGE, f"y = AveragePool<kernel_shape = [3, 2], count_include_pad = {padding}, {attributes}>(x)")
+        (
+            opsets,
+            IMAGE,
+            f"y = AveragePool<kernel_shape = [3, 2], count_include_pad = {padding}, {attributes}>(x)",
+        )
         for padding in (0, 1)
         for opsets, attributes in (
             ([7, 11, 19], "pads = [1, 0, 2, 1], strides = [2, 2]"),
@@ -115,8 +158,16 @@ WINDOWS = [
         ([10, 12], IMAGE, f"y, z = MaxPool<kernel_shape = [3, 2], pads = [1, 1, 0, 1], {attributes}>(x)")
         for attributes in ("strides = [2, 2], ceil_mode = 1", "dilations = [2, 1], storage_order = 1")
     ),
-    ([7, 18], IMAGE, "y = LpPool<kernel_shape = [2, 2], p = 3, pads = [1, 0, 0, 1]>(x) z = GlobalLpPool<p = 1>(x)"),
-    ([11], "float[2,3,4,6] x", "p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, i)"),
+    (
+        [7, 18],
+        IMAGE,
+        "y = LpPool<kernel_shape = [2, 2], p = 3, pads = [1, 0, 0, 1]>(x) z = GlobalLpPool<p = 1>(x)",
+    ),
+    (
+        [11],
+        "float[2,3,4,6] x",
+        "p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, i)",
+    ),
 ]
 
 CORNERS = [

@@ -38,14 +38,19 @@ def make_model(text, weights=None, opset=17):
     return model
 
 
-def onnx_runtime(model, inputs):
-    """ONNX Runtime's outputs by name, for a path or a ModelProto, with its own rewrites off."""
+def onnx_session(model):
+    """ONNX Runtime on a path or a ModelProto, with its own rewrites off."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_runtime(model, inputs):
+    """ONNX Runtime's outputs by name."""
+    session = onnx_session(model)
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(names, inputs), strict=True))
 

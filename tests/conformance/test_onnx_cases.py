@@ -1,0 +1,58 @@
+"""The cases that ship with the onnx package: each passes, or is refused for the reason in refusals.txt."""
+
+import onnx
+import pytest
+from onnx_cases import SUITES, Mode, judge, known_refusals, load_cases, surprises
+
+SHARDS = 16
+NODE_CASES = 1765
+MOST_REFUSED_NODE_CASES = 76  # lower this as cases leave the list; it never rises
+
+# With a free length a transform is a float32 matrix product, whose noise at exact zeros is above the cases'
+# 1e-7. The last case broadcasts a free dimension that is 1 at the call.
+NEED_FIXED_SIZES = ("test_dft", "test_stft", "test_linear_attention_gated_per_head_decay_expanded")
+
+
+def check(cases, mode):
+    lines = surprises(judge(cases, mode, workers=1))
+    assert not lines, "\n".join(lines)
+
+
+def cases_that_allow_free_dimensions():
+    return [case for case in load_cases("node") if not case.name.startswith(NEED_FIXED_SIZES)]
+
+
+def test_the_list_of_refusals_only_shrinks():
+    assert onnx.__version__ == "1.22.0"
+    node_cases = {case.name for case in load_cases("node")}
+    assert len(node_cases) == NODE_CASES
+    assert len(known_refusals().keys() & node_cases) == MOST_REFUSED_NODE_CASES
+    assert known_refusals().keys() <= {case.name for suite in SUITES for case in load_cases(suite)}
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_interpreted(suite):
+    check(load_cases(suite), Mode(compiled=False))
+
+
+def test_interpreted_with_free_dimensions():
+    verdicts = judge(cases_that_allow_free_dimensions(), Mode(compiled=False, free=True), workers=1)
+    assert not surprises(verdicts)
+    assert sum(verdict.kind == "passed" for verdict in verdicts.values()) >= 1600
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_compiled(shard):
+    check(load_cases("node")[shard::SHARDS], Mode())
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("suite", SUITES[1:])
+def test_compiled_older_suites(suite):
+    check(load_cases(suite), Mode())
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_compiled_with_free_dimensions(shard):
+    check(cases_that_allow_free_dimensions()[shard::SHARDS], Mode(free=True))

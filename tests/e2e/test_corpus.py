@@ -1,0 +1,153 @@
+"""The real ONNX models of the corpus agree with ONNX Runtime, and the recurrent ones stream with --state."""
+
+import wave
+
+import numpy as np
+import onnx
+import pytest
+from c_programs import linking, run_c
+from harness import CORPUS, assert_agree, onnx_runtime, onnx_session
+
+SILERO_FILES = ["silero-vad/silero_vad.onnx", "silero-vad/silero_vad_op18_ifless.onnx"]
+GTCRN_FILES = ["gtcrn/gtcrn.onnx", "gtcrn/gtcrn_simple.onnx"]
+GTCRN_CACHES = ["conv_cache", "tra_cache", "inter_cache"]
+
+# The values that a model expects, where they are not about -1 to 1.
+RANGES = {
+    "mnist-cntk": (0, 1),
+    "super-resolution": (0, 1),
+    "squeezenet-fp16": (0, 255),
+    "qdq-resnet8": (0, 255),
+    "xgboost-wine": (0, 14),
+}
+
+# Reads frames and writes each one's result. Then resets, and does it all again.
+STREAM = r"""
+#include "stream.h"
+
+int main(void) {
+  static _Alignas(STREAM_WORKSPACE_ALIGNMENT) char workspace[STREAM_WORKSPACE_BYTES];
+  stream_instance instance;
+  float frame[FRAME], result[RESULT];
+  CHECK(stream_init(&instance, workspace, sizeof workspace, NULL) == MLPK_OK);
+  FILE* frames = fopen("frames", "rb");
+  FILE* results = fopen("results", "wb");
+  CHECK(frames && results);
+  for (int pass = 0; pass < 2; ++pass) {
+    while (fread(frame, sizeof frame, 1, frames) == 1) {
+      CHECK(stream_predict(&instance, ARGUMENTS, result) == MLPK_OK);
+      CHECK(fwrite(result, sizeof result, 1, results) == 1);
+    }
+    rewind(frames);
+    stream_reset(&instance);
+  }
+  return fclose(results) != 0;
+}
+"""
+
+
+def read_wave(path):
+    with wave.open(str(path)) as file:
+        return np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32) / 32768
+
+
+def windows(signal, size, hop):
+    return np.lib.stride_tricks.sliding_window_view(signal, size)[::hop]
+
+
+def random_inputs(path):
+    """With free dimensions as 1."""
+    graph = onnx.load(path).graph
+    weights = {tensor.name for tensor in graph.initializer}
+    generator = np.random.default_rng(0)
+    inputs = {}
+    for value in graph.input:
+        if value.name not in weights:
+            declared = value.type.tensor_type
+            values = generator.uniform(
+                *RANGES.get(path.parent.name, (-1, 1)), [dim.dim_value or 1 for dim in declared.shape.dim]
+            )
+            inputs[value.name] = values.astype(onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type))
+    return inputs
+
+
+def stream(mlpack, package, frames, result_shape, arguments="frame"):
+    """Each frame's result, through the typed API."""
+    folder = mlpack.unpack(package)
+    frames.tofile(folder / "frames")
+    macros = [f"-DFRAME={frames[0].size}", f"-DRESULT={np.prod(result_shape)}", f"-DARGUMENTS={arguments}"]
+    run_c(folder, STREAM, *macros, *linking(folder))
+    first, after_reset = np.fromfile(folder / "results", np.float32).reshape(2, len(frames), *result_shape)
+    np.testing.assert_array_equal(after_reset, first)
+    return first
+
+
+def onnx_runtime_stream(path, name, frames, states, **fixed):
+    """The first output for each frame. The other outputs are fed back as the states, in order."""
+    session = onnx_session(path)
+    results = []
+    for frame in frames:
+        result, *kept = session.run(None, {name: frame, **states, **fixed})
+        states = dict(zip(states, kept, strict=True))
+        results.append(result)
+    return np.stack(results)
+
+
+@pytest.mark.parametrize("name", sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*.onnx")))
+def test_agrees_with_onnx_runtime(mlpack, corpus, name):
+    inputs, flags = random_inputs(corpus / name), []
+    if name in SILERO_FILES:
+        inputs |= {"input": read_wave(corpus / "gtcrn/mix.wav")[None, 32000:32576], "sr": np.array(16000)}
+        flags = ["--shape", "input=1x576", "--shape", "state=2x1x128"]
+    mlpack.check(corpus / name, inputs, *flags)
+
+
+def test_xgboost_gives_its_own_recorded_answer(mlpack, corpus):
+    with np.load(corpus / "xgboost-wine/io.npz") as sample:
+        outputs = mlpack.run(mlpack.build(corpus / "xgboost-wine/model.onnx"), {"input": sample["input"]})
+        np.testing.assert_allclose(outputs["probabilities"], sample["probabilities"], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", SILERO_FILES)
+@pytest.mark.parametrize(("rate", "bound"), [(16000, False), (8000, True)])
+def test_silero_streams(mlpack, corpus, name, rate, bound):
+    hop = rate * 32 // 1000
+    size = hop + hop // 8
+    signal = read_wave(corpus / "gtcrn/mix.wav")[:: 16000 // rate]
+    frames = np.ascontiguousarray(windows(signal, size, hop)[:, None])
+    flags = ["--shape", f"input=1x{size}", "--shape", "state=2x1x128", "--state", "stateN=state"]
+    np.save(mlpack.folder / "rate.npy", np.array(rate))
+    package = mlpack.build(
+        corpus / name, *flags, *(["--const", "sr=rate.npy"] if bound else []), name="stream"
+    )
+
+    actual = stream(mlpack, package, frames, (1, 1), "frame" if bound else f"frame,&(int64_t){{{rate}}}")
+    states = {"state": np.zeros((2, 1, 128), np.float32)}
+    expected = onnx_runtime_stream(corpus / name, "input", frames, states, sr=np.array(rate))
+    assert expected.min() < 0.1 < 0.9 < expected.max(), "the recording should have both speech and pauses"
+    assert_agree({"speech": actual}, {"speech": expected})
+
+
+@pytest.mark.parametrize("name", SILERO_FILES)
+def test_silero_with_a_free_batch(mlpack, corpus, name):
+    package = mlpack.build(corpus / name, "--shape", "input=1..4x576", "--shape", "state=2x1..4x128")
+    frames = windows(read_wave(corpus / "gtcrn/mix.wav"), 576, 16000)
+    for batch in (1, 3):
+        inputs = {
+            "input": frames[:batch].copy(),
+            "state": np.zeros((2, batch, 128), np.float32),
+            "sr": np.array(16000),
+        }
+        assert_agree(mlpack.run(package, inputs), onnx_runtime(corpus / name, inputs))
+
+
+@pytest.mark.parametrize("name", GTCRN_FILES)
+def test_gtcrn_streams(mlpack, corpus, name):
+    spectra = np.fft.rfft(
+        windows(read_wave(corpus / "gtcrn/mix.wav"), 512, 256) * np.sqrt(np.hanning(513)[:-1])
+    )
+    frames = np.stack([spectra.real, spectra.imag], axis=-1).astype(np.float32).reshape(-1, 1, 257, 1, 2)
+    flags = [word for cache in GTCRN_CACHES for word in ("--state", f"{cache}_out={cache}")]
+    actual = stream(mlpack, mlpack.build(corpus / name, *flags, name="stream"), frames, frames.shape[1:])
+    states = {cache: np.zeros_like(random_inputs(corpus / name)[cache]) for cache in GTCRN_CACHES}
+    assert_agree({"enh": actual}, {"enh": onnx_runtime_stream(corpus / name, "mix", frames, states)})
