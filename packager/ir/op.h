@@ -217,7 +217,7 @@ struct Pool {
   bool operator==(const Pool&) const = default;
 };
 
-// ---- Composites: kept whole for their fast kernels. ops/expand.h spells each in primitives.
+// ---- Composites: kept whole for their fast kernels. passes/expand.cpp spells each in primitives.
 
 // exp(x - max) / sum along one axis.
 struct Softmax {

@@ -43,11 +43,15 @@ struct Lanes {
 Index unflatten(const Dim& position, std::span<const Dim> shape);
 Dim flatten(std::span<const Dim> index, std::span<const Dim> shape);
 
+struct Choices {
+  bool optimize_size = false;
+  bool winograd = true;
+};
+
 struct Settings {
   const target::Target& target;
   const target::Variant& variant;
-  bool optimize_size = false;
-  bool winograd = true;
+  Choices choices;
 };
 
 class Kernel {

@@ -16,7 +16,7 @@ namespace mlpk::kir {
 using ir::Dim;
 
 struct Type {
-  // A Vector is F32 (mlpk_vf), or Bool for a mask (mlpk_vi). Its width is that of the variant.
+  // A Vector is F32 (mlpk_vf), or I32 or Bool for a mask (mlpk_vi). Its width is that of the variant.
   enum class Form : uint8_t { Scalar, Vector, Pointer, ConstPointer, Void };
   DType dtype = DType::F32;
   Form form = Form::Scalar;

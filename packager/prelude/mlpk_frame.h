@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "mlpk/abi.h"
+#include "mlpk_integer.h"
 
 #if defined(__GNUC__) && !defined(_WIN32)
 #define MLPK_HIDDEN __attribute__((visibility("hidden")))

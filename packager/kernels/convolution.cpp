@@ -1,0 +1,248 @@
+// Convolutions as products of [pixels, taps x channels] by [taps x channels, filters], without ever
+// building the left matrix. There are three ways for a tile to find its pixels' inputs:
+//
+//   - With no padding, each tap is a fixed distance from a pixel's first.
+//   - On a wide map, the input lines that one line of results needs are first copied to scratch, with their
+//     padding. Neighbouring pixels are then a fixed distance apart too, so tiles can be tall.
+//   - Otherwise each tap gets a pointer for each pixel: to the input, or to zeros.
+#include <algorithm>
+#include <utility>
+
+#include "packager/kernels/arithmetic.h"
+#include "packager/kernels/expression.h"
+#include "packager/kernels/generators.h"
+#include "packager/kernels/product.h"
+#include "packager/kernels/window.h"
+
+namespace mlpk::kernels {
+namespace {
+
+// Rows that each need an address register of their own.
+constexpr int kAddressRegisters = 8;
+
+// Lines shorter than this leave too much to the remainder tile.
+constexpr int64_t kWideMap = 20;
+
+// With fewer channels than this, finding the pointers would take as long as using them.
+constexpr int64_t kManyChannels = 64;
+
+class Convolution {
+ public:
+  explicit Convolution(Kernel& kernel)
+      : kernel_(kernel),
+        code_(kernel.code()),
+        window_(kernel.anchor()),
+        x_(kernel.memory(window_.input)),
+        weights_(kernel.anchor().inputs[1]),
+        groups_(kernel.anchor().as<ir::Conv>()->groups),
+        channels_(weights_.dim(-2).constant_term()),
+        filters_(weights_.dim(-1).constant_term() / groups_),
+        depth_(ir::product(window_.taps).constant_term() * channels_) {}
+
+  void write() {
+    Product product{{}, 0, depth_, filters_};
+    product.right = weights_;
+    product.right_index = [&](const Index& batch, const Dim& k, const Dim& column) {
+      Index index = unflatten(k, std::span(weights_.shape()).first(weights_.rank() - 1));
+      index.push_back(batch.back() * filters_ + column);
+      return index;
+    };
+    product.matrices = {groups_, filters_, depth_, groups_ * filters_, filters_};
+    product.matrix_of = [](const Index& batch) { return batch.back(); };
+
+    const bool scattered = x_.strides.back() != 1 && channels_ > 1;
+    const bool small_weights =
+        depth_ * filters_ * byte_size(weights_.dtype()) <= kernel_.settings().target.l2_bytes / 2;
+    const bool wide = window_.result[window_.axes()].upper() >= kWideMap && small_weights &&
+                      (channels_ < kManyChannels || filters_ <= 32);
+    if ((window_.is_padded() && (scattered || wide)) || (wide && depth_ > channels_)) {
+      by_lines(product);
+    } else {
+      by_pixels(product);
+    }
+    multiply(kernel_, product);
+  }
+
+ private:
+  // The batch is (group), and the rows are all the pixels of all the images.
+  void by_pixels(Product& product) {
+    const auto pixels = std::span(window_.result).first(window_.axes() + 1);
+    product.batches = {groups_};
+    product.rows = ir::product(pixels);
+    const bool pointwise = depth_ == channels_ && !window_.is_padded() &&
+                           std::ranges::equal(pixels, std::span(window_.input.shape()).first(pixels.size()));
+    if (!pointwise || channels_ % 1024 == 0) product.max_tile_rows = kAddressRegisters;
+    product.row_bytes = channels_ * byte_size(x_.pointer.dtype()) *
+                        (depth_ > channels_ ? element_count(window_.op.strides) : 1);
+    product.result_index = [this, pixels](const Index& batch, const Dim& row, const Dim& column) {
+      Index index = unflatten(row, pixels);
+      index.push_back(batch[0] * filters_ + column);
+      return index;
+    };
+    product.walk = [this, pixels](const Index& batch, const std::vector<Dim>& rows, const Dim& /*origin*/,
+                                  const Product::Sweep& sweep) {
+      std::vector<Index> corners;
+      for (const Dim& row : rows) {
+        Index corner = unflatten(row, pixels);
+        for (int axis = 0; axis < window_.axes(); ++axis)
+          corner[axis + 1] = window_.position(axis, corner[axis + 1], 0);
+        corner.push_back(batch[0] * channels_);
+        corners.push_back(std::move(corner));
+      }
+      walk_taps(corners, sweep);
+    };
+  }
+
+  void walk_taps(std::vector<Index> corners, const Product::Sweep& sweep) const {
+    std::vector<Dim> starts;
+    for (Index& corner : corners) {
+      starts.push_back(code_.index("start", x_.offset(corner)));
+      for (int axis = 1; axis <= window_.axes(); ++axis) corner[axis] = code_.index("corner", corner[axis]);
+    }
+    Expr zeros;
+    if (window_.is_padded())
+      zeros = kernel_.constant("zeros", [&] { return Tensor::zeros(x_.pointer.dtype(), {channels_}); });
+    code_.loops(window_.taps, [&](const Index& tap) {
+      std::vector<Expr> pointers;
+      for (size_t row = 0; row < corners.size(); ++row) {
+        Dim position = starts[row];
+        Expr inside = kir::boolean(true);
+        for (int axis = 0; axis < window_.axes(); ++axis) {
+          const Dim shift = tap[axis] * window_.op.dilations[axis];
+          position = position + shift * x_.strides[axis + 1];
+          if (window_.is_padded(axis))
+            inside = both(inside, kir::within(corners[row][axis + 1] + shift, window_.input.dim(axis + 1)));
+        }
+        const Expr pointer = offset(x_.pointer, position);
+        pointers.push_back(code_.let("left", zeros ? select(inside, pointer, zeros) : pointer));
+      }
+      sweep(flatten(tap, window_.taps) * channels_, channels_,
+            [&](int row, const Dim& k) { return pointers[row][k * x_.strides.back()]; });
+    });
+  }
+
+  // The batch is (image, the other spatial axes..., group), and the rows are the pixels of one line.
+  void by_lines(Product& product) {
+    const int last = window_.axes() - 1;
+    const int64_t stride = window_.op.strides[last];
+    const auto outer_taps = std::span(window_.taps).first(last);
+    product.batches = ir::Shape(window_.result.begin(), window_.result.end() - 2);
+    product.batches.emplace_back(groups_);
+    product.rows = window_.result[last + 1];
+    product.max_tile_rows = 28;
+    const int64_t pixel_bytes =
+        ir::product(outer_taps).constant_term() * channels_ * stride * byte_size(x_.pointer.dtype());
+    product.max_block_rows =
+        std::clamp<int64_t>(kernel_.settings().target.l1_bytes / std::max<int64_t>(pixel_bytes, 1), 56, 512);
+    product.result_index = [this](Index index, const Dim& row, const Dim& column) {
+      const Dim group = std::exchange(index.back(), row);
+      index.push_back(group * filters_ + column);
+      return index;
+    };
+    product.prepare = [this](const Index& batch, const Dim& origin, int64_t rows) {
+      stage(batch, origin, rows);
+    };
+    product.walk = [this, last, stride, outer_taps](const Index& /*batch*/, const std::vector<Dim>& rows,
+                                                    const Dim& origin, const Product::Sweep& sweep) {
+      const int64_t taps = window_.taps[last].constant_term();
+      const int64_t dilation = window_.op.dilations[last];
+      code_.loop("line", ir::product(outer_taps), [&](const Dim& line) {
+        std::vector<Expr> pointers;
+        for (const Dim& row : rows)
+          pointers.push_back(
+              code_.let("left", offset(lines_.pointer, lines_.offset({line, (row - origin) * stride, 0}))));
+        // Taps that follow one another in memory make one long sweep.
+        const int64_t joined = lines_.strides[1] * dilation == lines_.strides[2] * channels_ ? taps : 1;
+        code_.loop("tap", taps / joined, [&](const Dim& tap) {
+          sweep((line * taps + tap) * channels_, joined * channels_,
+                [&](int row, const Dim& k) { return pointers[row][lines_.offset({0, tap * dilation, k})]; });
+        });
+      });
+    };
+  }
+
+  // Fills lines_, as [line][pixel][channel] or, where the input keeps its channels apart,
+  // [line][channel][pixel].
+  void stage(const Index& batch, const Dim& origin, int64_t rows) {
+    const int last = window_.axes() - 1;
+    const auto outer_taps = std::span(window_.taps).first(last);
+    const int64_t span = window_.span(last, rows);
+    const bool planar = x_.strides.back() != 1 && channels_ > 1;
+    lines_ = {kernel_.scratch("lines", x_.pointer.dtype(), ir::product(outer_taps) * span * channels_),
+              {span * channels_, planar ? 1 : channels_, planar ? span : 1}};
+
+    const Dim left = code_.index("left_edge", window_.position(last, origin, 0));
+    const Dim begin = code_.index("begin", ir::min(ir::max(-left, 0), span));
+    const Dim end = code_.index("end", ir::max(ir::min(window_.input.dim(last + 1) - left, span), begin));
+    code_.loops(outer_taps, [&](const Index& tap) {
+      Index index = batch;
+      Expr inside = kir::boolean(true);
+      for (int axis = 0; axis < last; ++axis) {
+        index[axis + 1] = window_.position(axis, batch[axis + 1], tap[axis]);
+        inside = both(inside, kir::within(index[axis + 1], window_.input.dim(axis + 1)));
+      }
+      index.back() = left + begin;
+      index.push_back(batch.back() * channels_);
+      const Dim count = code_.index("count", select(inside, end - begin, Dim(0)), 0, span);
+      const Dim line = lines_.offset({flatten(tap, outer_taps), 0, 0});
+      const Dim& pixel = lines_.strides[1];
+      code_.loop("channel", planar ? channels_ : 1, [&](const Dim& channel) {
+        const Dim to = line + channel * span;
+        const Dim from = x_.offset(index) + channel * x_.strides.back();
+        clear(to, begin * pixel);
+        if (x_.strides[last + 1] == pixel) {
+          copy(to + begin * pixel, from, count * pixel);
+        } else {
+          code_.loop("j", count, [&](const Dim& j) {
+            copy(to + (begin + j) * pixel, from + j * x_.strides[last + 1], pixel);
+          });
+        }
+        clear(to + (begin + count) * pixel, (span - begin - count) * pixel);
+      });
+    });
+  }
+
+  void clear(const Dim& to, const Dim& count) const {
+    const Simd simd(kernel_, x_.pointer.dtype());
+    const Dim total = code_.index("count", count);
+    code_.loop("j", 0, total, simd.width(),
+               [&](const Dim& j) { put(simd, to + j, simd.number(0), ir::min(total - j, simd.width())); });
+  }
+
+  void copy(const Dim& to, const Dim& from, const Dim& count) const {
+    const Simd simd(kernel_, x_.pointer.dtype());
+    simd.over(count, 1, [&](const Block& block) {
+      const Lanes& lanes = block[0];
+      const Dim position = from + lanes.first;
+      put(simd, to + lanes.first,
+          simd.has_vectors() ? load_vector(offset(x_.pointer, position), lanes.count, simd.width())
+                             : x_.pointer[position],
+          lanes.count);
+    });
+  }
+
+  void put(const Simd& simd, const Dim& position, const Expr& value, const Dim& count) const {
+    if (simd.has_vectors()) {
+      code_.run(store_vector(offset(lines_.pointer, position), value, count, simd.width()));
+    } else {
+      code_.assign(lines_.pointer[position], value);
+    }
+  }
+
+  Kernel& kernel_;
+  kir::Builder& code_;
+  SlidingWindow window_;
+  Strided x_;
+  ir::Value weights_;
+  int64_t groups_;
+  int64_t channels_;  // in a group, as are the filters
+  int64_t filters_;
+  int64_t depth_;
+  Strided lines_;
+};
+
+}  // namespace
+
+void convolution(Kernel& kernel) { Convolution(kernel).write(); }
+
+}  // namespace mlpk::kernels

@@ -1,0 +1,143 @@
+// Kernels with no anchor: a loop over the result, in whichever form its memory accesses suit.
+#include <algorithm>
+
+#include "packager/kernels/expression.h"
+#include "packager/kernels/generators.h"
+#include "packager/kernels/simd.h"
+
+namespace mlpk::kernels {
+namespace {
+
+// A long run of elements is shared between threads in pieces of this many.
+constexpr int64_t kPiece = 4096;
+
+class Map {
+ public:
+  explicit Map(Kernel& kernel)
+      : kernel_(kernel),
+        root_(kernel.call().results[0]),
+        shape_(root_.shape()),
+        work_(root_.type().size() * std::max<int64_t>(fused_cost(kernel.call()), 1)),
+        costly_(fused_cost(kernel.call()) >= kCostlyFunction) {}
+
+  void write() const {
+    const int inner = plan::innermost_axis(shape_);
+    const Simd simd(kernel_, root_.dtype());
+    if (!simd.has_vectors() || (inner < 0 && !costly_)) {
+      by_elements();
+      return;
+    }
+    // Axes are merged into the vector loop for as long as that scatters no access. A costly function is
+    // worth a scattered load, if the vectors would otherwise be mostly empty.
+    int first = std::max(inner, 0);
+    const int scattered = irregular(simd, first);
+    while (first > 0 &&
+           (irregular(simd, first - 1) <= scattered || (costly_ && 2 * run(first).upper() < simd.width())))
+      --first;
+    if (scattered > 0 && transpose(simd, inner)) return;
+    if (!costly_ && (scattered > 0 || run(first).upper() < 4)) {
+      by_elements();
+    } else {
+      by_vectors(simd, first);
+    }
+  }
+
+ private:
+  // The elements in the axes from `first` on.
+  Dim run(int first) const { return ir::product(std::span(shape_).subspan(first)); }
+
+  Index joined(Index outer, int first, const Dim& position) const {
+    outer.resize(first);
+    for (Dim& item : unflatten(position, std::span(shape_).subspan(first))) outer.push_back(std::move(item));
+    return outer;
+  }
+
+  int irregular(const Simd& simd, int first) const {
+    return simd.irregular(run(first), [&](const Lanes& lanes) {
+      kernel_.finish(joined(Index(first, 0), first, lanes.first), lanes, {});
+    });
+  }
+
+  void by_elements() const {
+    kernel_.tasks(shape_, work_, [&](const Index& index) { kernel_.finish(index, {}); });
+  }
+
+  void by_vectors(const Simd& simd, int first) const {
+    const Dim extent = run(first);
+    const bool in_pieces = Kernel::worth_sharing(work_) && extent.upper() > kPiece;
+    ir::Shape outer(shape_.begin(), shape_.begin() + first);
+    outer.push_back(in_pieces ? ceil_div(extent, kPiece) : 1);
+    kernel_.tasks(outer, work_, [&](const Index& index) {
+      const Dim start = index.back() * kPiece;
+      simd.over(
+          start, in_pieces ? ir::min(extent - start, kPiece) : extent, extent, 1,
+          [&](const Block& block) { kernel_.finish(joined(index, first, block[0].first), block[0], {}); });
+    });
+  }
+
+  // Where the operands are contiguous along another axis, squares are read along that one and turned.
+  bool transpose(const Simd& simd, int inner) const {
+    const auto reads_well = [&](int axis) {
+      return 2 * shape_[axis].upper() >= simd.width() &&
+             simd.is_regular(shape_[axis], [&](const Lanes& lanes) {
+               Index index(shape_.size(), 0);
+               index[axis] = lanes.first;
+               kernel_.vector(root_, index, lanes);
+             });
+    };
+    if (costly_ || simd.width() == 1 || 2 * shape_[inner].upper() < simd.width() ||
+        kernel_.result().strides[inner] != 1)
+      return false;
+    for (int axis = inner - 1; axis >= 0; --axis) {
+      if (shape_[axis] == 1 || !reads_well(axis)) continue;
+      by_squares(simd, axis, inner);
+      return true;
+    }
+    return false;
+  }
+
+  void by_squares(const Simd& simd, int across, int inner) const {
+    kir::Builder& code = kernel_.code();
+    const int width = simd.width();
+    ir::Shape squares = shape_;
+    for (const int axis : {across, inner}) squares[axis] = ceil_div(shape_[axis], width);
+    const Strided result = kernel_.result();
+    kernel_.tasks(squares, work_, [&](Index index) {
+      const auto lanes_along = [&](int axis) {
+        const Dim first = index[axis] * width;
+        const bool whole = floor_mod(shape_[axis], width) == 0;
+        return kernel_.lanes(first, whole ? Dim(width) : ir::min(shape_[axis] - first, width), shape_[axis]);
+      };
+      const Lanes read = lanes_along(across);
+      const Lanes written = lanes_along(inner);
+      std::vector<Expr> square;
+      index[across] = read.first;
+      for (int lane = 0; lane < width; ++lane) {
+        index[inner] =
+            code.index("at", written.first + ir::min(lane, written.count - 1), 0, shape_[inner].upper() - 1);
+        square.push_back(kernel_.vector(root_, index, read));
+      }
+      square = simd.transpose(std::move(square));
+      index[inner] = written.first;
+      for (int lane = 0; lane < width; ++lane) {
+        index[across] = read.first + lane;
+        code.when(less(Expr(Dim(lane)), read.count), [&] {
+          code.run(
+              store_vector(offset(result.pointer, result.offset(index)), square[lane], written.count, width));
+        });
+      }
+    });
+  }
+
+  Kernel& kernel_;
+  ir::Value root_;
+  ir::Shape shape_;
+  Dim work_;
+  bool costly_;
+};
+
+}  // namespace
+
+void elementwise(Kernel& kernel) { Map(kernel).write(); }
+
+}  // namespace mlpk::kernels

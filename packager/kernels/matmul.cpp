@@ -1,0 +1,142 @@
+// Matrix products: by register tiles, or as dot products where a tile would be mostly empty.
+#include <algorithm>
+
+#include "packager/kernels/expression.h"
+#include "packager/kernels/generators.h"
+#include "packager/kernels/product.h"
+
+namespace mlpk::kernels {
+namespace {
+
+// Rows this far apart, or a multiple of it, all fall into one set of the first-level cache.
+constexpr int64_t kCacheWayBytes = 4096;
+constexpr int kCacheWays = 8;
+
+// Rows that each need an address register of their own.
+constexpr int kAddressRegisters = 8;
+
+// A panel would be mostly padding.
+constexpr int64_t kFewColumns = 4;
+constexpr int64_t kLongDot = 16;
+
+// The index of a matrix's element in an operand whose leading axes broadcast.
+Index operand_index(ir::Value operand, Index leading, const Dim& row, const Dim& column) {
+  leading.resize(operand.rank() - 2, 0);
+  for (int axis = 0; axis < operand.rank() - 2; ++axis) {
+    if (operand.dim(axis) == 1) leading[axis] = 0;
+  }
+  leading.insert(leading.end(), {row, column});
+  return leading;
+}
+
+Tensor columns_first(const Tensor& matrix, int64_t depth, int64_t columns) {
+  Tensor result = Tensor::zeros(DType::F32, {columns, depth});
+  for (int64_t i = 0; i < result.size(); ++i)
+    result.mutable_data<float>()[i] = matrix.data<float>()[i % depth * columns + i / depth];
+  return result;
+}
+
+bool suits_dot_products(Kernel& kernel) {
+  const ir::Value a = kernel.anchor().inputs[0];
+  const ir::Value b = kernel.anchor().inputs[1];
+  if (a.dtype() != DType::F32 || a.dim(-1).upper() < kLongDot || kernel.memory(a).strides.back() != 1)
+    return false;
+  if (b.as<ir::Constant>() != nullptr)
+    return b.dim(-1).upper() <= kFewColumns && b.type().size() == b.dim(-1) * b.dim(-2);
+  return std::min(a.dim(-2).upper(), b.dim(-1).upper()) <= 2 &&
+         Simd(kernel, DType::F32).is_regular(b.dim(-2), [&](const Lanes& lanes) {
+           kernel.vector(b, operand_index(b, {}, lanes.first, 0), lanes);
+         });
+}
+
+void dot_products(Kernel& kernel) {
+  constexpr int kTotals = 4;
+  kir::Builder& code = kernel.code();
+  const ir::Value a = kernel.anchor().inputs[0];
+  const ir::Value b = kernel.anchor().inputs[1];
+  const ir::Type& type = kernel.anchor().types[0];
+  const Dim depth = a.dim(-1);
+  const Simd simd(kernel, DType::F32);
+  Expr columns;
+  if (const auto* constant = b.as<ir::Constant>()) {
+    columns = kernel.constant(
+        "columns", [&] { return columns_first(constant->value, depth.upper(), b.dim(-1).upper()); });
+  }
+  kernel.tasks(type.shape, type.size() * depth * 2, [&](const Index& index) {
+    const Dim& row = index[index.size() - 2];
+    std::vector<Expr> totals(std::clamp<int64_t>(depth.upper() / simd.width() / 2, 1, kTotals));
+    for (Expr& total : totals) total = code.variable("total", simd.number(0));
+    simd.over(depth, static_cast<int>(totals.size()), [&](const Block& block) {
+      for (size_t v = 0; v < block.size(); ++v) {
+        const Lanes& k = block[v];
+        const Expr left = kernel.vector(a, operand_index(a, index, row, k.first), k);
+        const Expr right =
+            columns ? load_vector(offset(columns, index.back() * depth + k.first), k.count, simd.width())
+                    : kernel.vector(b, operand_index(b, index, k.first, index.back()), k);
+        code.assign(totals[v], simd.masked(k, simd.fma(left, right, totals[v]), totals[v]));
+      }
+    });
+    Expr sum = totals[0];
+    for (size_t v = 1; v < totals.size(); ++v) sum = sum + totals[v];
+    kernel.finish(index, simd.first_lane(simd.across(ir::Reduction::Sum, sum)));
+  });
+}
+
+}  // namespace
+
+void matmul(Kernel& kernel) {
+  if (suits_dot_products(kernel)) {
+    dot_products(kernel);
+    return;
+  }
+  const ir::Value a = kernel.anchor().inputs[0];
+  const ir::Value b = kernel.anchor().inputs[1];
+  const ir::Shape& shape = kernel.anchor().types[0].shape;
+  const Strided left = kernel.memory(a);
+
+  // The last leading axes along which the right operand stays the same are just more rows.
+  int batch_axes = a.rank() - 2;
+  while (batch_axes > 0 && b.dim(batch_axes - 1) == 1) --batch_axes;
+  const ir::Shape row_shape(shape.begin() + batch_axes, shape.end() - 1);
+  const auto result_index = [&](Index index, const Dim& row, const Dim& column) {
+    for (Dim& item : unflatten(row, row_shape)) index.push_back(std::move(item));
+    index.push_back(column);
+    return index;
+  };
+  const auto left_position = [&](const Index& batch, const Dim& row) {
+    const Index index = result_index(batch, row, 0);
+    return left.offset(operand_index(a, index, index[index.size() - 2], 0));
+  };
+
+  Product product{ir::Shape(shape.begin(), shape.begin() + batch_axes), ir::product(row_shape), a.dim(-1),
+                  shape.back()};
+  const std::optional<int64_t> row_stride = left.strides[a.rank() - 2].constant();
+  product.row_bytes = product.depth.upper() * byte_size(a.dtype());
+  if (!row_stride) product.max_tile_rows = kAddressRegisters;
+  if (row_stride && *row_stride * byte_size(a.dtype()) % kCacheWayBytes == 0)
+    product.max_tile_rows = kCacheWays;
+  product.walk = [&](const Index& batch, const std::vector<Dim>& rows, const Dim& /*origin*/,
+                     const Product::Sweep& sweep) {
+    std::vector<Expr> pointers;
+    pointers.reserve(rows.size());
+    for (const Dim& row : rows)
+      pointers.push_back(kernel.code().let("left", offset(left.pointer, left_position(batch, row))));
+    sweep(0, product.depth, [&](int row, const Dim& k) { return pointers[row][k * left.strides.back()]; });
+  };
+  product.right = b;
+  product.right_index = [&](const Index& batch, const Dim& k, const Dim& column) {
+    return operand_index(b, batch, k, column);
+  };
+  const auto matrices = std::span(b.shape()).first(b.rank() - 2);
+  const int64_t depth = product.depth.upper();
+  const int64_t columns = product.columns.upper();
+  product.matrices = {ir::product(matrices).upper(), depth * columns, depth, columns, columns};
+  product.matrix_of = [&](const Index& batch) {
+    const Index index = operand_index(b, batch, 0, 0);
+    return flatten(std::span(index).first(matrices.size()), matrices);
+  };
+  product.result_index = result_index;
+  multiply(kernel, product);
+}
+
+}  // namespace mlpk::kernels

@@ -1,0 +1,39 @@
+// The loops around the register tile for a batch of [rows, depth] x [depth, columns] products. Matrix
+// products and convolutions differ only in how a tile walks its left operand.
+#pragma once
+
+#include <functional>
+
+#include "packager/kernels/tile.h"
+
+namespace mlpk::kernels {
+
+struct Product {
+  ir::Shape batches;
+  Dim rows;
+  Dim depth;
+  Dim columns;
+  int max_tile_rows = 16;
+  int64_t row_bytes = 0;  // of left operand that each further row brings into the cache
+
+  // Takes `count` steps from depth `first`. `left` gives the element for a row of the tile and a step.
+  using Sweep = std::function<void(const Dim& first, const Dim& count,
+                                   const std::function<Expr(int row, const Dim& step)>& left)>;
+  // Sweeps the whole depth for some rows. `origin` is the first row of their block.
+  std::function<void(const Index& batch, const std::vector<Dim>& rows, const Dim& origin, const Sweep&)> walk;
+
+  // If set, runs once before a block of at most `block_rows` rows is multiplied by all the columns.
+  std::function<void(const Index& batch, const Dim& origin, int64_t block_rows)> prepare;
+  int64_t max_block_rows = 0;  // with `prepare`
+
+  ir::Value right;
+  std::function<Index(const Index& batch, const Dim& step, const Dim& column)> right_index;
+  Matrices matrices;                                 // where `right` is a constant
+  std::function<Dim(const Index& batch)> matrix_of;  // likewise
+
+  std::function<Index(const Index& batch, const Dim& row, const Dim& column)> result_index;
+};
+
+void multiply(Kernel& kernel, const Product& product);
+
+}  // namespace mlpk::kernels

@@ -1,0 +1,72 @@
+// Reductions. Vectors run along the innermost axis, whether that is reduced or kept.
+#include <algorithm>
+
+#include "packager/kernels/arithmetic.h"
+#include "packager/kernels/generators.h"
+#include "packager/kernels/simd.h"
+
+namespace mlpk::kernels {
+namespace {
+
+// Independent totals hide the latency of an addition.
+constexpr int kTotals = 4;
+constexpr int64_t kShortestVector = 4;
+
+}  // namespace
+
+void reduce(Kernel& kernel) {
+  kir::Builder& code = kernel.code();
+  const ir::Reduce& op = *kernel.anchor().as<ir::Reduce>();
+  const ir::Value x = kernel.anchor().inputs[0];
+  const int inner = std::max(plan::innermost_axis(x.shape()), 0);
+  const Dim extent = x.dim(inner);
+  const Simd simd(kernel, x.dtype(), extent.upper() >= kShortestVector);
+  const int totals_count = simd.has_vectors() && fused_cost(kernel.call()) < kCostlyFunction ? kTotals : 1;
+  const Expr nothing = simd.splat(identity(op.combine, x.dtype()));
+
+  ir::Shape kept = kernel.anchor().types[0].shape;
+  ir::Shape reduced(x.rank(), 1);
+  for (const int axis : op.axes) reduced[axis] = x.dim(axis);
+  kept[inner] = reduced[inner] = 1;
+
+  const auto new_totals = [&](size_t count) {
+    std::vector<Expr> totals(count);
+    for (Expr& total : totals) total = code.variable("total", nothing);
+    return totals;
+  };
+  const auto accumulate = [&](const std::vector<Expr>& totals, const Index& outer, Index index,
+                              const Block& block, bool mask) {
+    for (size_t axis = 0; axis < index.size(); ++axis) index[axis] = index[axis] + outer[axis];
+    for (size_t v = 0; v < block.size(); ++v) {
+      index[inner] = block[v].first;
+      const Expr next = simd.read(x, index, block[v]);
+      code.assign(totals[v],
+                  combine(op.combine, totals[v], mask ? simd.masked(block[v], next, nothing) : next));
+    }
+  };
+
+  kernel.tasks(kept, x.type().size() * (1 + fused_cost(kernel.call())), [&](Index outer) {
+    if (std::ranges::binary_search(op.axes, inner)) {
+      const std::vector<Expr> totals = new_totals(totals_count);
+      code.loops(reduced, [&](const Index& index) {
+        simd.over(extent, totals_count,
+                  [&](const Block& block) { accumulate(totals, outer, index, block, true); });
+      });
+      Expr total = totals[0];
+      for (size_t v = 1; v < totals.size(); ++v)
+        total = code.let("total", combine(op.combine, total, totals[v]));
+      kernel.finish(outer, simd.first_lane(simd.across(op.combine, total)));
+      return;
+    }
+    simd.over(extent, totals_count, [&](const Block& block) {
+      const std::vector<Expr> totals = new_totals(block.size());
+      code.loops(reduced, [&](const Index& index) { accumulate(totals, outer, index, block, false); });
+      for (size_t v = 0; v < block.size(); ++v) {
+        outer[inner] = block[v].first;
+        simd.finish(outer, block[v], totals[v]);
+      }
+    });
+  });
+}
+
+}  // namespace mlpk::kernels

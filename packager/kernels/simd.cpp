@@ -1,0 +1,171 @@
+#include "packager/kernels/simd.h"
+
+#include "formats/error.h"
+#include "packager/kernels/arithmetic.h"
+#include "packager/kernels/expression.h"
+
+namespace mlpk::kernels {
+namespace {
+
+constexpr kir::Type kIntegers{DType::I32, kir::Type::Form::Vector};
+
+}  // namespace
+
+Simd::Simd(Kernel& kernel, DType dtype, bool vectors, bool contraction)
+    : kernel_(kernel),
+      dtype_(dtype),
+      vectors_(vectors &&
+               (dtype == DType::F32 || (dtype == DType::I32 && contraction && kernel.width() > 1))),
+      width_(vectors_ ? kernel.width() : 1) {}
+
+Expr Simd::splat(const Expr& scalar) const {
+  Expr value = convert(scalar, dtype_);
+  if (!vectors_) return value;
+  return dtype_ == DType::F32 ? kernels::splat(value) : kir::call(kIntegers, "mlpk_vsplat_i32", {value});
+}
+
+Expr Simd::load(const Expr& pointer, const Dim& position) const {
+  if (!vectors_) return convert(pointer[position], dtype_);
+  if (dtype_ == DType::F32) return load_vector(offset(pointer, position), width_, width_);
+  return kir::call(kIntegers, fmt::format("mlpk_vload_{}", name(pointer.dtype())),
+                   {offset(pointer, position)});
+}
+
+void Simd::store(const Expr& pointer, const Dim& position, const Expr& value) const {
+  if (!vectors_) {
+    kernel_.code().assign(pointer[position], value);
+  } else {
+    kernel_.code().run(kir::call(kir::kVoid, dtype_ == DType::F32 ? "mlpk_vstore" : "mlpk_vstore_i32",
+                                 {offset(pointer, position), value}));
+  }
+}
+
+Expr Simd::fma(const Expr& a, const Expr& b, const Expr& c) const {
+  if (!vectors_) return operate(ir::Fn::Add, {operate(ir::Fn::Mul, {a, b}), c});
+  return kir::call(a.type(), dtype_ == DType::F32 ? "mlpk_vfma" : "mlpk_vfma_i32", {a, b, c});
+}
+
+Expr Simd::read(ir::Value value, const Index& index, const Lanes& lanes) const {
+  return vectors_ ? kernel_.vector(value, index, lanes) : convert(kernel_.element(value, index), dtype_);
+}
+
+Expr Simd::masked(const Lanes& lanes, const Expr& value, const Expr& otherwise) const {
+  if (lanes.count == width_) return value;
+  return operate(ir::Fn::Select, {kir::call(kir::kMask, "mlpk_vfirst", {lanes.count}), value, otherwise});
+}
+
+Expr Simd::across(ir::Reduction reduction, const Expr& value) const {
+  Expr total = kernel_.code().let("all", value);
+  for (int distance = width_ / 2; distance > 0; distance /= 2) {
+    total = kernel_.code().let(
+        "all",
+        combine(reduction, total, kir::call(kir::kVector, fmt::format("mlpk_vswap{}", distance), {total})));
+  }
+  return total;
+}
+
+Expr Simd::first_lane(const Expr& value) const {
+  return vectors_ ? kir::call({dtype_}, "mlpk_vlane", {value, Dim(0)}) : value;
+}
+
+std::vector<Expr> Simd::transpose(std::vector<Expr> square) const {
+  for (int round = 1; round < width_; round *= 2) {
+    std::vector<Expr> next;
+    for (int i = 0; i < width_ / 2; ++i) {
+      for (const char* half : {"mlpk_vzip_low", "mlpk_vzip_high"}) {
+        next.push_back(
+            kernel_.code().let("zip", kir::call(kir::kVector, half, {square[i], square[i + width_ / 2]})));
+      }
+    }
+    square = std::move(next);
+  }
+  return square;
+}
+
+Block Simd::block(const Dim& first, int64_t count, const Dim& extent) const {
+  Block block;
+  for (int64_t done = 0; done < count; done += width_)
+    block.push_back(kernel_.lanes(first + done, std::min<int64_t>(width_, count - done), extent));
+  return block;
+}
+
+void Simd::over(const Dim& first, const Dim& count, const Dim& extent, int vectors,
+                const BlockBody& body) const {
+  kir::Builder& code = kernel_.code();
+  const int64_t step = int64_t{vectors} * width_;
+  const Dim whole = code.index("whole", floor_div(count, step) * step);
+  code.loop("j", 0, whole, step, [&](const Dim& j) { body(block(first + j, step, extent)); });
+  if (floor_mod(count, step) == 0) return;
+  if (count.is_constant()) {
+    body(block(first + whole, count.constant_term() % step, extent));
+    return;
+  }
+  code.loop("j", whole, count, width_, [&](const Dim& j) {
+    body({kernel_.lanes(first + j, code.index("count", ir::min(count - j, width_), 1, width_), extent)});
+  });
+}
+
+int Simd::irregular(const Dim& extent, const std::function<void(const Lanes&)>& body) const {
+  const int before = kernel_.irregular();
+  kernel_.code().rehearse([&] { body(kernel_.lanes(0, width_, extent)); });
+  return kernel_.irregular() - before;
+}
+
+void Simd::finish(const Index& index, const Lanes& lanes, const Expr& value) const {
+  if (vectors_) {
+    kernel_.finish(index, lanes, value);
+  } else {
+    kernel_.finish(index, value);
+  }
+}
+
+void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, const Block& block,
+                  const TileIndex& index, bool in_registers) const {
+  kir::Builder& code = kernel_.code();
+  const bool integers = vectors_ && dtype_ != DType::F32;
+  const bool short_epilogue =
+      fused_cost(kernel_.call()) < kCostlyFunction && !kernel_.settings().choices.optimize_size;
+  const auto finish_row = [&](const Dim& row, const std::function<Expr(int64_t)>& value) {
+    for (int64_t v = 0; v < std::ssize(block); ++v) {
+      const Lanes& lanes = block[v];
+      code.when(less(Expr(Dim(0)), lanes.count), [&] { finish(index(row, lanes.first), lanes, value(v)); });
+    }
+  };
+  if (!integers && rows == std::ssize(tile) && (tile.size() == 1 || (in_registers && short_epilogue))) {
+    for (int64_t row = 0; row < std::ssize(tile); ++row)
+      finish_row(row, [&](int64_t v) { return tile[row][v]; });
+    return;
+  }
+
+  const int64_t stride = std::ssize(block) * width_;
+  const Expr stack = code.array("tile", dtype_, std::ssize(tile) * stride);
+  Dim columns = 0;
+  for (int64_t v = 0; v < std::ssize(block); ++v) {
+    for (int64_t row = 0; row < std::ssize(tile); ++row)
+      store(stack, row * stride + v * width_, tile[row][v]);
+    columns = columns + block[v].count;
+  }
+  code.loop("row", rows, [&](const Dim& row) {
+    if (integers || !vectors_) {
+      code.loop("j", columns, [&](const Dim& j) {
+        kernel_.finish(index(row, block[0].first + j), stack[row * stride + j]);
+      });
+    } else {
+      finish_row(row, [&](int64_t v) { return load(stack, row * stride + v * width_); });
+    }
+  });
+}
+
+int64_t fused_cost(const plan::Call& call) {
+  int64_t cost = 0;
+  for (const ir::Node* node : call.nodes) {
+    if (node == call.anchor || plan::is_view(*node)) continue;
+    const auto* op = node->as<ir::Elementwise>();
+    const bool costly =
+        op != nullptr && ((op->fn >= ir::Fn::Sqrt && op->fn <= ir::Fn::Atan) || op->fn == ir::Fn::Pow);
+    cost += costly ? kCostlyFunction : 1;
+  }
+  return cost;
+}
+
+}  // namespace mlpk::kernels

@@ -1,0 +1,76 @@
+// Vectors where the element type has them, and scalars as vectors of one lane where it does not, so that
+// one generator serves every type.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "packager/kernels/kernel.h"
+
+namespace mlpk::kernels {
+
+// Neighbouring vectors along one axis. Only the last can be partly filled.
+using Block = std::vector<Lanes>;
+
+class Simd {
+ public:
+  // f32 has vectors, if they are wanted. So has i32 in a contraction, where only splat(), load(), fma()
+  // and finish() are used.
+  Simd(Kernel& kernel, DType dtype, bool vectors = true, bool contraction = false);
+
+  Kernel& kernel() const { return kernel_; }
+  DType dtype() const { return dtype_; }
+  int width() const { return width_; }
+  bool has_vectors() const { return vectors_; }
+
+  Expr splat(const Expr& scalar) const;  // converted to the type
+  Expr number(double value) const { return splat(kir::number(dtype_, value)); }
+  Expr load(const Expr& pointer, const Dim& position) const;  // all lanes, converted to the type
+  void store(const Expr& pointer, const Dim& position, const Expr& value) const;
+  Expr fma(const Expr& a, const Expr& b, const Expr& c) const;
+  Expr read(ir::Value value, const Index& index, const Lanes& lanes) const;
+
+  // `value` in the lanes that count, and `otherwise` in the rest.
+  Expr masked(const Lanes& lanes, const Expr& value, const Expr& otherwise) const;
+  // The combination of all lanes, in every lane.
+  Expr across(ir::Reduction reduction, const Expr& value) const;
+  Expr first_lane(const Expr& value) const;
+  // Lane j of vector i becomes lane i of vector j. Takes width() vectors.
+  std::vector<Expr> transpose(std::vector<Expr> square) const;
+
+  // Covers [0, extent), or `count` positions from `first`, with blocks of at most `vectors` vectors.
+  using BlockBody = std::function<void(const Block&)>;
+  void over(const Dim& extent, int vectors, const BlockBody& body) const {
+    over(0, extent, extent, vectors, body);
+  }
+  void over(const Dim& first, const Dim& count, const Dim& extent, int vectors, const BlockBody& body) const;
+  Block block(const Dim& first, int64_t count, const Dim& extent) const;
+
+  // Whether `body` reads and writes whole vectors only. It leaves no code behind.
+  bool is_regular(const Dim& extent, const std::function<void(const Lanes&)>& body) const {
+    return irregular(extent, body) == 0;
+  }
+  int irregular(const Dim& extent, const std::function<void(const Lanes&)>& body) const;
+
+  void finish(const Index& index, const Lanes& lanes, const Expr& value) const;
+
+  // Finishes the first `rows` rows of a tile, which has one value for each row and vector of the block.
+  // Unless `in_registers`, and the epilogue is short, the tile goes through the stack so that a loop can
+  // run the epilogue.
+  using TileIndex = std::function<Index(const Dim& row, const Dim& column)>;
+  void finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, const Block& block,
+              const TileIndex& index, bool in_registers) const;
+
+ private:
+  Kernel& kernel_;
+  DType dtype_;
+  bool vectors_;
+  int width_;
+};
+
+// Simple operations for each element of the call's result, apart from its anchor's. A transcendental
+// function counts as many.
+int64_t fused_cost(const plan::Call& call);
+constexpr int64_t kCostlyFunction = 16;
+
+}  // namespace mlpk::kernels

@@ -1,0 +1,158 @@
+#include "packager/kernels/tile.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "packager/support/checked.h"
+
+namespace mlpk::kernels {
+namespace {
+
+constexpr int kMaxVectors = 8;
+constexpr int64_t kCacheLine = 64;
+
+// Cycles for one step, on a core that starts two multiply-adds and two loads a cycle, finishes a
+// multiply-add in four, and streams about 24 bytes a cycle from its second-level cache.
+double step_cycles(int rows, int vectors, int vector_bytes) {
+  if (rows == 0 || vectors == 0) return 0;
+  const double loads = rows + vectors;
+  return std::max({rows * vectors / 2.0, loads / 1.6, 4.5, vectors * vector_bytes / 24.0}) + 0.08 * loads +
+         0.3;
+}
+
+}  // namespace
+
+Tile choose_tile(const Simd& simd, const Dim& rows, int64_t depth, int64_t columns, int max_rows) {
+  const Settings& settings = simd.kernel().settings();
+  const bool fused = settings.variant.fma && simd.dtype() == DType::F32;
+  const int registers = (simd.has_vectors() ? settings.variant.registers : 12) - (fused ? 1 : 2);
+  const int bytes = simd.width() * static_cast<int>(byte_size(simd.dtype()));
+  const int64_t all_rows = std::max<int64_t>(rows.upper(), 1);
+  const int64_t all_vectors = std::max<int64_t>(ceil_div(columns, simd.width()), 1);
+  Tile best;
+  double least = std::numeric_limits<double>::infinity();
+  for (int v = 1; v <= std::min<int64_t>(kMaxVectors, all_vectors); ++v) {
+    for (int r = 1; r <= std::min<int64_t>(max_rows, all_rows) && r * v + (r > 1 ? v : 0) <= registers; ++r) {
+      const int rest_rows = rows.is_constant() ? static_cast<int>(all_rows % r) : 0;
+      const int rest_vectors = static_cast<int>(all_vectors % v);
+      const auto strip = [&](int height) {
+        return static_cast<double>(all_vectors - rest_vectors) / v * step_cycles(height, v, bytes) +
+               step_cycles(height, rest_vectors, bytes);
+      };
+      double cycles = static_cast<double>(all_rows - rest_rows) / r * strip(r) + strip(rest_rows);
+      if (r < all_rows && depth * v * bytes > settings.target.l2_bytes / 2)
+        cycles *= 1 + 0.02 * v;             // the block leaves the cache
+      if (rest_rows != 0) cycles *= 1.005;  // more code
+      if (rest_vectors != 0) cycles *= 1.005;
+      if (cycles < least) {
+        least = cycles;
+        best = {r, v};
+      }
+    }
+  }
+  return best;
+}
+
+Accumulators::Accumulators(const Simd& simd, int rows, int vectors)
+    : simd_(simd), values_(rows, std::vector<Expr>(vectors)) {
+  for (std::vector<Expr>& row : values_) {
+    for (Expr& value : row) value = simd.kernel().code().variable("sum", simd.number(0));
+  }
+}
+
+void Accumulators::step(const std::function<Expr(int)>& left, const std::function<Expr(int)>& right) const {
+  kir::Builder& code = simd_.kernel().code();
+  std::vector<Expr> columns(values_[0].size());
+  for (int v = 0; v < std::ssize(columns); ++v) columns[v] = code.let("b", right(v));
+  for (int row = 0; row < std::ssize(values_); ++row) {
+    const Expr a = code.let("a", simd_.splat(left(row)));
+    for (size_t v = 0; v < columns.size(); ++v)
+      code.assign(values_[row][v], simd_.fma(a, columns[v], values_[row][v]));
+  }
+}
+
+void for_row_tiles(kir::Builder& code, const Dim& rows, int tile_rows, const Dim& block,
+                   int64_t tiles_per_block, const std::function<void(const RowTile&)>& body) {
+  const auto tile_at = [&](const Dim& number, const Dim& first, int64_t height, const Dim& valid) {
+    RowTile tile{number, {}, valid};
+    for (int64_t row = 0; row < height; ++row) {
+      tile.rows.push_back(valid == height || row == 0
+                              ? first + row
+                              : code.index("row", first + ir::min(row, valid - 1), 0, rows.upper() - 1));
+    }
+    body(tile);
+  };
+  const Dim whole = floor_div(rows, tile_rows);
+  const Dim first_tile = block * tiles_per_block;
+  const Dim tiles = code.index("tiles", ir::min(whole - first_tile, tiles_per_block));
+  code.loop("t", tiles, [&](const Dim& t) {
+    tile_at(t, code.index("row", (first_tile + t) * tile_rows, 0, rows.upper() - tile_rows), tile_rows,
+            tile_rows);
+  });
+  if (floor_mod(rows, tile_rows) == 0) return;
+  code.when(less(Expr(tiles), Dim(tiles_per_block)), [&] {
+    if (rows.is_constant()) {
+      const int64_t rest = rows.constant_term() % tile_rows;
+      tile_at(tiles, rows - rest, rest, rest);
+      return;
+    }
+    const int64_t height = ceil_div(tile_rows, 3);
+    code.loop("row", code.index("rest", whole * tile_rows), rows, height, [&](const Dim& row) {
+      tile_at(tiles, row, height, code.index("valid", ir::min(rows - row, height), 1, height));
+    });
+  });
+}
+
+void for_column_block(const Simd& simd, const Dim& columns, int vectors, const Dim& block,
+                      const Simd::BlockBody& body) {
+  Kernel& kernel = simd.kernel();
+  const int64_t step = int64_t{vectors} * simd.width();
+  if (!columns.is_constant()) {
+    Block lanes;
+    for (int64_t v = 0; v < vectors; ++v) {
+      const Dim first = block * step + v * simd.width();
+      lanes.push_back(kernel.lanes(first, ir::max(ir::min(columns - first, simd.width()), 0), columns));
+    }
+    body(lanes);
+    return;
+  }
+  const int64_t rest = columns.constant_term() % step;
+  kernel.code().when(
+      rest == 0 ? kir::boolean(true) : less(Expr(block), floor_div(columns, step)),
+      [&] { body(simd.block(block * step, step, columns)); },
+      [&] { body(simd.block(columns - rest, rest, columns)); });
+}
+
+Tensor pack_panels(const Tensor& source, const Matrices& matrices, int panel) {
+  const int64_t size = byte_size(source.dtype());
+  Tensor packed = Tensor::zeros(source.dtype(),
+                                {matrices.count, ceil_div(matrices.columns, panel), matrices.depth, panel});
+  std::byte* to = packed.mutable_data<std::byte>();
+  for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {
+    for (int64_t column = 0; column < matrices.columns; column += panel) {
+      const int64_t bytes = std::min<int64_t>(panel, matrices.columns - column) * size;
+      for (int64_t k = 0; k < matrices.depth; ++k, to += panel * size) {
+        std::memcpy(
+            to,
+            source.data<std::byte>() + (matrix * matrices.stride + k * matrices.depth_stride + column) * size,
+            bytes);
+      }
+    }
+  }
+  return packed;
+}
+
+Dim panel_position(const Dim& column, const Dim& depth, int panel) {
+  return floor_div(column, panel) * depth * panel + floor_mod(column, panel);
+}
+
+void prefetch_share(kir::Builder& code, const Expr& base, int64_t bytes, int64_t tiles, int64_t depth,
+                    const Dim& tile, const Dim& step) {
+  const int64_t share = ceil_div(bytes, tiles * depth);
+  for (int64_t line = 0; line < share; line += kCacheLine) {
+    code.run(kir::call(kir::kVoid, "mlpk_prefetch", {base, (tile * depth + step) * share + bytes + line}));
+  }
+}
+
+}  // namespace mlpk::kernels

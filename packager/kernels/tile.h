@@ -1,0 +1,74 @@
+// The register tile at the heart of every contraction.
+//
+// A tile of results, some rows by some vectors, stays in registers along the whole depth. Each step loads
+// one vector of the right operand for each column of the tile, broadcasts one element of the left operand
+// for each row, and does rows x vectors multiply-adds.
+//
+// Constant right operands are packed in panels: [panel][depth][Target::panel columns], with zeros past the
+// last column. Every variant's vector is a whole part of a panel's row, so all of them read one copy.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "packager/kernels/simd.h"
+
+namespace mlpk::kernels {
+
+struct Tile {
+  int rows = 1;
+  int vectors = 1;
+};
+
+// The tile that covers rows x columns in the fewest estimated cycles.
+Tile choose_tile(const Simd& simd, const Dim& rows, int64_t depth, int64_t columns, int max_rows);
+
+class Accumulators {
+ public:
+  Accumulators(const Simd& simd, int rows, int vectors);
+
+  // One step along the depth: `left` gives a row's scalar, and `right` a column's vector.
+  void step(const std::function<Expr(int row)>& left, const std::function<Expr(int vector)>& right) const;
+
+  const std::vector<std::vector<Expr>>& values() const { return values_; }
+
+ private:
+  const Simd& simd_;
+  std::vector<std::vector<Expr>> values_;
+};
+
+// `rows` holds each of the tile's rows. Only the first `valid` differ; the rest repeat the last of those.
+struct RowTile {
+  Dim number;  // among the tiles of its block
+  std::vector<Dim> rows;
+  Dim valid;
+};
+
+// Covers one block of `tiles_per_block` tiles. The block that holds the last rows also has the remainder.
+void for_row_tiles(kir::Builder& code, const Dim& rows, int tile_rows, const Dim& block,
+                   int64_t tiles_per_block, const std::function<void(const RowTile&)>& body);
+
+// Runs `body` for one block of `vectors` vectors. With a symbolic count of columns, any can be empty.
+void for_column_block(const Simd& simd, const Dim& columns, int vectors, const Dim& block,
+                      const Simd::BlockBody& body);
+
+// Where matrices lie within a tensor, in elements.
+struct Matrices {
+  int64_t count = 1;
+  int64_t stride = 0;
+  int64_t depth = 0;
+  int64_t depth_stride = 0;
+  int64_t columns = 0;
+};
+
+Tensor pack_panels(const Tensor& source, const Matrices& matrices, int panel);
+
+// The position of a column's first element among the panels of one matrix.
+Dim panel_position(const Dim& column, const Dim& depth, int panel);
+
+// Spreads the fetching of the `bytes` after `base` over the steps of some tiles, so that weights that come
+// from far away arrive while the block before them is in use.
+void prefetch_share(kir::Builder& code, const Expr& base, int64_t bytes, int64_t tiles, int64_t depth,
+                    const Dim& tile, const Dim& step);
+
+}  // namespace mlpk::kernels

@@ -1,0 +1,39 @@
+// Spells out in primitives each composite that its kernel does not suit.
+#include "packager/passes/passes.h"
+#include "packager/passes/rewrite.h"
+
+namespace mlpk::passes {
+namespace {
+
+using ir::Value;
+
+// The kernels take rows of floats a vector at a time, so very short rows are better done side by side.
+bool suits_kernel(Value x, int axis) {
+  constexpr int64_t kShortestRow = 6;
+  return x.dtype() == DType::F32 && axis == x.rank() - 1 && x.dim(axis).upper() >= kShortestRow;
+}
+
+Value softmax(ir::Builder& b, Value x, int axis) {
+  const Value powers = b.unary(ir::Fn::Exp, b.sub(x, b.reduce(ir::Reduction::Max, x, {axis})));
+  return b.div(powers, b.reduce(ir::Reduction::Sum, powers, {axis}));
+}
+
+Value normalize(ir::Builder& b, Value x, const ir::Normalize& op) {
+  if (op.center) x = b.sub(x, b.mean(x, {-1}));
+  return b.div(x, b.unary(ir::Fn::Sqrt, b.add(b.mean(b.mul(x, x), {-1}), op.epsilon)));
+}
+
+}  // namespace
+
+ir::Graph expand(const ir::Graph& graph, const Options& options) {
+  return rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const ir::Values& inputs) {
+    const auto kept = [&](int axis) { return options.keep_composites && suits_kernel(inputs[0], axis); };
+    if (const auto* op = node.as<ir::Softmax>(); op != nullptr && !kept(op->axis))
+      return softmax(b, inputs[0], op->axis);
+    if (const auto* op = node.as<ir::Normalize>(); op != nullptr && !kept(inputs[0].rank() - 1))
+      return normalize(b, inputs[0], *op);
+    return Value();
+  });
+}
+
+}  // namespace mlpk::passes

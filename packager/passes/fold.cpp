@@ -1,0 +1,108 @@
+// Computes at build time what depends on no input, unless storing it would cost far more than its sources.
+#include <algorithm>
+
+#include "formats/error.h"
+#include "packager/eval/interpreter.h"
+#include "packager/eval/known.h"
+#include "packager/passes/passes.h"
+#include "packager/passes/rewrite.h"
+
+namespace mlpk::passes {
+namespace {
+
+// A constant of this size is always worth its space.
+constexpr int64_t kSmallBytes = 1024;
+
+// Tables made from nothing, such as masks and twiddle factors, are stored up to this size.
+constexpr int64_t kTableBytes = int64_t{1} << 20;
+
+// From 4-bit weights, with their scales, to float32.
+constexpr int64_t kGrowth = 8;
+
+// No value beyond this size, or kGrowth times its sources, is computed even in passing.
+constexpr int64_t kWorkingBytes = int64_t{256} << 20;
+
+int64_t bytes_of(const ir::Type& type) { return type.size().upper() * byte_size(type.dtype); }
+
+class Folder {
+ public:
+  Folder(const ir::Graph& graph, const Options& options)
+      : options_(options), source_bytes_(graph.storage.size(), -1), wanted_(graph.storage.size()) {
+    walk(graph.body, [&](const ir::Node& node) { measure(node); });
+    choose(graph.body);
+  }
+
+  ir::Value operator()(ir::Builder& b, const ir::Node& node, const ir::Values& /*inputs*/) {
+    if (!wanted_[node.id] || node.as<ir::Constant>() != nullptr) return {};
+    try {
+      if (folds(node)) {
+        const std::optional<Tensor> value = known_.constant(node.result());
+        return value ? b.constant(*value) : ir::Value();
+      }
+      return sizes(b, node);
+    } catch (const Error&) {
+      return {};  // an index out of range, perhaps in a branch that never runs: that is for the call to
+                  // report
+    }
+  }
+
+ private:
+  void measure(const ir::Node& node) {
+    if (node.types.size() != 1 || !node.regions.empty() || !to_extents(node.types[0].shape)) return;
+    int64_t bytes = node.as<ir::Constant>() != nullptr ? bytes_of(node.types[0]) : 0;
+    for (const ir::Value input : node.inputs) {
+      if (source_bytes_[input.node->id] < 0) return;
+      bytes = std::max(bytes, source_bytes_[input.node->id]);
+      if (node.as<ir::Concat>() != nullptr) bytes += source_bytes_[input.node->id];
+    }
+    if (node.as<ir::Sizes>() != nullptr && !to_extents(node.as<ir::Sizes>()->values)) return;
+    if (bytes_of(node.types[0]) <= std::max(kWorkingBytes, kGrowth * bytes))
+      source_bytes_[node.id] = std::min(bytes, bytes_of(node.types[0]));
+  }
+
+  bool folds(const ir::Node& node) const {
+    const int64_t sources = source_bytes_[node.id];
+    if (sources < 0) return false;
+    const int64_t bytes = bytes_of(node.types[0]);
+    if (bytes <= std::max(kSmallBytes, sources)) return true;
+    if (options_.optimize_size || node.as<ir::Broadcast>() != nullptr || node.as<ir::Iota>() != nullptr)
+      return false;
+    return bytes <= std::max(kTableBytes, kGrowth * sources);
+  }
+
+  // Marks the nodes that remain, or become constants. What only a constant needs is never stored.
+  void choose(const ir::Region& region) {
+    for (const ir::Value result : region.results) wanted_[result.node->id] = true;
+    for (auto it = region.nodes.rbegin(); it != region.nodes.rend(); ++it) {
+      const ir::Node& node = **it;
+      if ((!wanted_[node.id] && !has_effect(node)) || folds(node)) continue;
+      for (const ir::Value input : node.inputs) wanted_[input.node->id] = true;
+      for (const ir::Region& inner : node.regions) choose(inner);
+    }
+  }
+
+  // Arithmetic on symbolic sizes needs no kernel.
+  ir::Value sizes(ir::Builder& b, const ir::Node& node) {
+    const ir::Type& type = node.types[0];
+    if (is_float(type.dtype) || node.inputs.empty() || !to_extents(type.shape)) return {};
+    std::optional<std::vector<ir::Dim>> values = known_.sizes(node.result());
+    if (!values) return {};
+    if (const auto numbers = to_extents(*values))
+      return b.constant(Tensor::from_ints(type.dtype, *to_extents(type.shape), *numbers));
+    return b.cast(b.add(ir::Sizes{std::move(*values)}, {}, {{DType::I64, type.shape}}).result(), type.dtype);
+  }
+
+  const Options& options_;
+  std::vector<int64_t> source_bytes_;  // by node: of the constants that it is made from, or -1 if it is not
+  std::vector<bool> wanted_;
+  eval::Known known_;
+};
+
+}  // namespace
+
+ir::Graph fold(const ir::Graph& graph, const Options& options) {
+  Folder folder(graph, options);
+  return rewrite(graph, std::ref(folder));
+}
+
+}  // namespace mlpk::passes

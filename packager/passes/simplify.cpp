@@ -1,0 +1,133 @@
+// Replaces operations with cheaper ones that give the same results, or round no worse.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "packager/passes/passes.h"
+#include "packager/passes/rewrite.h"
+
+namespace mlpk::passes {
+namespace {
+
+using ir::Builder;
+using ir::Fn;
+using ir::Value;
+using ir::Values;
+
+Value power(Builder& b, Value x, double exponent) {
+  if (exponent == 1) return x;
+  if (exponent == 2) return b.mul(x, x);
+  if (exponent == 3) return b.mul(b.mul(x, x), x);
+  if (exponent == 4) return power(b, b.mul(x, x), 2);
+  if (!is_float(x.dtype())) return {};
+  if (exponent == -1) return b.div(1, x);
+  if (std::fabs(exponent) != 0.5) return {};
+  // pow differs from sqrt at -0 and at minus infinity.
+  const Value root = b.select(b.eq(x, -HUGE_VAL), HUGE_VAL, b.unary(Fn::Abs, b.unary(Fn::Sqrt, x)));
+  return exponent > 0 ? root : b.div(1, root);
+}
+
+// x / c as x * (1 / c), where that is exact or `smooth` says that a last bit cannot matter.
+Value without_division(Builder& b, Value x, Value divisor, bool smooth) {
+  const std::optional<double> c = uniform_constant(divisor);
+  if (!c || x.dtype() != DType::F32 || !std::isnormal(static_cast<float>(*c)) ||
+      !std::isnormal(static_cast<float>(1 / *c)))
+    return {};
+  int exponent = 0;
+  return smooth || std::fabs(std::frexp(*c, &exponent)) == 0.5 ? b.mul(x, 1 / *c) : Value();
+}
+
+Value elementwise(Builder& b, Fn fn, const Values& inputs) {
+  if (inputs.size() == 2) {
+    const std::optional<double> right = uniform_constant(inputs[1]);
+    if (fn == Fn::Pow && right) return power(b, inputs[0], *right);
+    if ((fn == Fn::Mul || fn == Fn::Div) && right == 1.0) return inputs[0];
+    if (fn == Fn::Mul && uniform_constant(inputs[0]) == 1.0) return inputs[1];
+    if (fn == Fn::Div) return without_division(b, inputs[0], inputs[1], false);
+  }
+  if (fn == Fn::Erf && is(inputs[0], Fn::Div)) {
+    if (const Value scaled = without_division(b, inputs[0].input(0), inputs[0].input(1), true))
+      return b.unary(fn, scaled);
+  }
+  return {};
+}
+
+// Elementwise operations broadcast by themselves, and so run on the smaller operands.
+Value elementwise(Builder& b, const ir::Node& node, Values inputs) {
+  const Fn fn = node.as<ir::Elementwise>()->fn;
+  for (Value& input : inputs) {
+    if (input.as<ir::Broadcast>() != nullptr) input = input.input(0);
+  }
+  Value result = elementwise(b, fn, inputs);
+  if (!result) result = b.apply(fn, {inputs.begin(), inputs.end()});
+  return b.broadcast(result, node.types[0].shape);
+}
+
+// A transpose that moves only axes of size 1 leaves the elements in order.
+Value transpose(Builder& b, const ir::Node& node, Value x) {
+  ir::Axes moved = node.as<ir::Transpose>()->permutation;
+  std::erase_if(moved, [&](int axis) { return x.dim(axis) == 1; });
+  return std::ranges::is_sorted(moved) ? b.reshape(x, node.types[0].shape) : Value();
+}
+
+// Taking one constant position of an axis is a slice, which is a view.
+Value gather(Builder& b, const ir::Node& node, const Values& inputs) {
+  const Value data = inputs[0];
+  const ir::Shape& shape = node.types[0].shape;
+  const ir::Axes& follows = node.as<ir::Gather>()->follows;
+  std::vector<ir::Dim> starts(follows.size(), 0);
+  ir::Shape sizes(follows.size(), 1);
+  auto index = inputs.begin() + 1;
+  int previous = -1;
+  for (size_t axis = 0; axis < follows.size(); ++axis) {
+    if (follows[axis] != ir::kIndexed) {
+      if (follows[axis] <= std::exchange(previous, follows[axis])) return {};
+      sizes[axis] = shape[follows[axis]];
+      continue;
+    }
+    const std::optional<double> position = uniform_constant(*index++);
+    const ir::Dim& extent = data.shape()[axis];
+    if (!position || std::fabs(*position + 0.5) > static_cast<double>(extent.lower())) return {};
+    starts[axis] = (*position < 0 ? extent : 0) + static_cast<int64_t>(*position);
+  }
+  if (ir::product(sizes) != node.types[0].size() || node.types[0].size() == 0) return {};
+  return b.reshape(b.slice(data, starts, ir::Ints(follows.size(), 1), sizes), shape);
+}
+
+// A convolution skips what lies outside its input, which is as good as zeros there.
+Value conv(Builder& b, const ir::Node& node, const Values& inputs) {
+  const auto* pad = inputs[0].as<ir::Pad>();
+  if (pad == nullptr || uniform_constant(inputs[0].input(1)) != 0.0) return {};
+  const Value x = inputs[0].input(0);
+  ir::Conv op = *node.as<ir::Conv>();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const ir::Dim& before = pad->before[axis];
+    const ir::Dim after = inputs[0].dim(axis) - x.dim(axis) - before;
+    const bool spatial = axis > 0 && axis < x.rank() - 1;
+    if (spatial ? before.lower() < 0 || after.lower() < 0 : before != 0 || after != 0) return {};
+    if (spatial) op.window.before[axis - 1] = op.window.before[axis - 1] + before;
+  }
+  return b.add(std::move(op), {x, inputs[1]}, node.types).result();
+}
+
+Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
+  if (node.as<ir::Elementwise>() != nullptr) return elementwise(b, node, inputs);
+  if (node.as<ir::Reshape>() != nullptr) return b.reshape(inputs[0], node.types[0].shape);
+  if (node.as<ir::Transpose>() != nullptr) return transpose(b, node, inputs[0]);
+  if (node.as<ir::Gather>() != nullptr) return gather(b, node, inputs);
+  if (node.as<ir::Conv>() != nullptr) return conv(b, node, inputs);
+  if (node.as<ir::Cast>() != nullptr && inputs[0].as<ir::Broadcast>() != nullptr) {
+    const Value small = inputs[0].input(0);
+    return b.broadcast(b.add(node.op, {small}, {{node.types[0].dtype, small.shape()}}).result(),
+                       node.types[0].shape);
+  }
+  return {};
+}
+
+}  // namespace
+
+ir::Graph simplify(const ir::Graph& graph, const Options& /*options*/) {
+  return rewrite(graph, simplify_node);
+}
+
+}  // namespace mlpk::passes

@@ -1,0 +1,141 @@
+#include "packager/plan/arena.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "formats/error.h"
+#include "packager/support/checked.h"
+
+namespace mlpk::plan {
+namespace {
+
+class Timeline {
+ public:
+  explicit Timeline(size_t buffers) : lifetimes_(buffers) {}
+
+  void add(const Steps& steps) {
+    for (const Step& step : steps) {
+      ++now_;
+      std::visit([&](const auto& action) { add(action); }, step.action);
+    }
+  }
+
+  std::vector<Lifetime> take() { return std::move(lifetimes_); }
+
+ private:
+  void use(const View& view, bool reads) {
+    Lifetime& lifetime = lifetimes_[view.buffer];
+    if (lifetime.first < 0) lifetime = {now_, now_, reads};
+    lifetime.last = now_;
+  }
+
+  void read(const Scalar& scalar) {
+    if (const View* view = std::get_if<View>(&scalar)) use(*view, true);
+  }
+
+  void add(const Require& /*require*/) {}
+  void add(const Bind& bind) { read(bind.value); }
+
+  void add(const Call& call) {
+    for (const auto& [value, view] : call.memory) use(view, value.type().size().upper() > 0);
+    for (const View& view : call.destinations) use(view, false);
+  }
+
+  void add(const Branch& branch) {
+    read(branch.condition);
+    add(branch.then_steps);
+    add(branch.else_steps);
+  }
+
+  void add(const Loop& loop) {
+    const int start = now_;
+    read(loop.trips);
+    read(loop.first_condition);
+    use(loop.counter, false);
+    for (const Loop::Transfer& transfer : loop.stacked) use(transfer.to, false);
+    add(loop.body);
+    ++now_;
+    read(loop.trips);
+    read(loop.next_condition);
+    use(loop.counter, false);
+    for (const auto* transfers : {&loop.carried, &loop.stacked}) {
+      for (const Loop::Transfer& transfer : *transfers) {
+        use(transfer.from, transfer.bytes.upper() > 0);
+        use(transfer.to, false);
+      }
+    }
+    for (Lifetime& lifetime : lifetimes_) {
+      if (lifetime.first <= start && lifetime.last > start) lifetime.last = now_;
+    }
+  }
+
+  std::vector<Lifetime> lifetimes_;
+  int now_ = 0;
+};
+
+std::vector<int> arena_buffers(const Plan& plan, const std::vector<Lifetime>& lives) {
+  std::vector<int> buffers;
+  for (int i = 0; i < std::ssize(plan.buffers); ++i) {
+    if (plan.buffers[i].kind == Buffer::Kind::Arena && plan.buffers[i].bytes > 0 && lives[i].first >= 0)
+      buffers.push_back(i);
+  }
+  return buffers;
+}
+
+}  // namespace
+
+std::vector<Lifetime> lifetimes(const Plan& plan) {
+  Timeline timeline(plan.buffers.size());
+  timeline.add(plan.steps);
+  return timeline.take();
+}
+
+void assign_arena(Plan& plan, const Options& options) {
+  const std::vector<Lifetime> lives = lifetimes(plan);
+  std::vector<int> order = arena_buffers(plan, lives);
+  std::ranges::sort(order, [&](int a, int b) {
+    return std::tuple(-plan.buffers[a].bytes, lives[a].first, a) <
+           std::tuple(-plan.buffers[b].bytes, lives[b].first, b);
+  });
+
+  struct Placed {
+    int64_t begin;
+    int64_t end;
+    Lifetime life;
+  };
+  std::vector<Placed> placed;  // by begin
+  for (const int index : order) {
+    const int64_t bytes = round_up(plan.buffers[index].bytes, options.alignment);
+    int64_t position = 0;
+    for (const Placed& other : placed) {
+      if (other.begin >= position + bytes) break;
+      if (!options.reuse || other.life.overlaps(lives[index])) position = std::max(position, other.end);
+    }
+    plan.buffers[index].position = position;
+    plan.arena_bytes = std::max(plan.arena_bytes, checked_add(position, bytes));
+    placed.insert(std::ranges::upper_bound(placed, position, {}, &Placed::begin),
+                  {position, position + bytes, lives[index]});
+  }
+}
+
+void verify(const Plan& plan) {
+  const std::vector<Lifetime> lives = lifetimes(plan);
+  std::vector<int> order = arena_buffers(plan, lives);
+  std::ranges::sort(order, {}, [&](int index) { return lives[index].first; });
+  std::vector<int> alive;
+  for (const int index : order) {
+    const Buffer& buffer = plan.buffers[index];
+    if (lives[index].read_first) bug("buffer {} is read before it is written", index);
+    if (buffer.position + buffer.bytes > plan.arena_bytes) bug("buffer {} lies outside the arena", index);
+    std::erase_if(alive, [&](int other) { return !lives[other].overlaps(lives[index]); });
+    for (const int other : alive) {
+      const Buffer& rival = plan.buffers[other];
+      if (buffer.position < rival.position + rival.bytes && rival.position < buffer.position + buffer.bytes) {
+        bug("buffers {} and {} share space while both are alive", index, other);
+      }
+    }
+    alive.push_back(index);
+  }
+}
+
+}  // namespace mlpk::plan

@@ -1,0 +1,36 @@
+// Lays the intermediate buffers out in one arena.
+//
+// Number the steps. A buffer is then a rectangle: as wide as the steps from its first use to its last, and
+// as high as its bytes. The task is to slide the rectangles up or down until none overlap, keeping the pile
+// low. Placing the highest first, each in the lowest gap that fits, comes close to the most bytes alive at
+// one step, which no layout can beat. In a chain a -> b -> c, c does not overlap a in time, and takes its
+// place:
+//
+//   bytes |     [ b ]
+//         | [ a ] [ c ]
+//         +------------- steps
+//
+// A buffer that enters a loop is alive to the loop's end, since the next trip reads it again.
+#pragma once
+
+#include <vector>
+
+#include "packager/plan/plan.h"
+
+namespace mlpk::plan {
+
+struct Lifetime {
+  int first = -1;  // -1 for a buffer that no step uses
+  int last = -1;
+  bool read_first = false;
+
+  bool overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
+};
+
+// By buffer.
+std::vector<Lifetime> lifetimes(const Plan& plan);
+
+// Sets each arena buffer's position, and the plan's arena_bytes.
+void assign_arena(Plan& plan, const Options& options);
+
+}  // namespace mlpk::plan

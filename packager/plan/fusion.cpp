@@ -1,0 +1,382 @@
+#include "packager/plan/fusion.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/error.h"
+#include "packager/ir/builder.h"
+#include "packager/ir/reshape.h"
+#include "packager/support/checked.h"
+
+namespace mlpk::plan {
+namespace {
+
+using ir::Node;
+using ir::Value;
+
+// Bounds the size of a kernel's expression, and the depth of the recursion that writes it.
+constexpr int kMaxGroupSize = 64;
+
+// A convolution reads so few channels well enough at any stride, which spares an image its transposition.
+constexpr int64_t kFewChannels = 4;
+
+// The order in which a kernel reads a value. Two reads on one path want the same element at the same time.
+constexpr int kInOrder = 0;  // the path of the kernel's own result
+
+struct Access {
+  int group = 0;
+  int path = kInOrder;
+  bool repeated = false;  // more than once an element, or in several ways
+};
+
+struct Demand {
+  std::optional<Access> access;
+  std::vector<int> copies;  // groups that copy the value somewhere
+  bool memory = false;      // read through strides
+  bool dense = false;       // ... which were worked out for a dense home
+  bool stored = false;      // a view that needs a home of its own
+
+  bool only_copied() const { return !access && !memory && !stored && copies.size() == 1; }
+};
+
+template <class... Ops>
+bool is_any(const Node& node) {
+  return ((node.as<Ops>() != nullptr) || ...);
+}
+
+bool is_expression(const Node& node) {
+  return is_view(node) ||
+         is_any<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Pad, ir::Gather, ir::Iota, ir::Sizes>(node);
+}
+
+bool takes_epilogue(const Node& node) {
+  return is_any<ir::MatMul, ir::Conv, ir::Pool, ir::Reduce, ir::Softmax, ir::Normalize>(node);
+}
+
+// Splitting axes suits any strides. Merging them does not.
+bool merges_axes(const Node& node, bool only_innermost) {
+  if (node.as<ir::Reshape>() == nullptr) return false;
+  const std::vector<ir::AxisGroup> groups = ir::match_axes(node.inputs[0].shape(), node.types[0].shape);
+  return std::any_of(only_innermost && !groups.empty() ? groups.end() - 1 : groups.begin(), groups.end(),
+                     [](const ir::AxisGroup& group) { return group.from.size() > 1; });
+}
+
+bool moves_innermost(const Node& node) {
+  const auto* transpose = node.as<ir::Transpose>();
+  const int axis = innermost_axis(node.types[0].shape);
+  return transpose != nullptr && axis >= 0 &&
+         transpose->permutation[axis] != innermost_axis(node.inputs[0].shape());
+}
+
+// A value's strides if what it views is dense, or nothing where strides cannot express it.
+std::optional<View> strides_over_dense(Value value) {
+  if (!is_view(*value.node)) return dense_view(0, value.shape());
+  const Value input = value.input(0);
+  return through(*value.node, strides_over_dense(input).value_or(dense_view(0, input.shape())));
+}
+
+class Fuser {
+ public:
+  Fuser(const ir::Graph& graph, const Options& options) : graph_(graph), options_(options) {}
+
+  Fusion run() {
+    const ir::Region& body = graph_.body;
+    for (int i = 0; i < std::ssize(body.parameters); ++i) {
+      fusion_.homes[body.parameters[i]] = new_buffer(body.parameters[i].type(), Buffer::Kind::Input, i);
+    }
+    for (int i = 0; i < std::ssize(body.results); ++i) {
+      const View output = new_buffer(body.results[i].type(), Buffer::Kind::Output, i);
+      fusion_.groups_after[&body].push_back(request_copy(body.results[i], output, body));
+    }
+    visit(body);
+    return std::move(fusion_);
+  }
+
+ private:
+  View new_buffer(const ir::Type& type, Buffer::Kind kind = Buffer::Kind::Arena, int position = 0) {
+    const int64_t bytes = checked_mul(std::max<int64_t>(type.size().upper(), 0), byte_size(type.dtype));
+    fusion_.buffers.push_back({kind, type.dtype, bytes, position});
+    return dense_view(static_cast<int>(fusion_.buffers.size()) - 1, type.shape);
+  }
+
+  int add_group(Group group) {
+    fusion_.groups.push_back(std::move(group));
+    return static_cast<int>(fusion_.groups.size()) - 1;
+  }
+
+  int request_copy(Value value, const View& to, const ir::Region& region, bool exclusive = false) {
+    const int group = add_group({{value}, {to}, &region, nullptr, true, exclusive});
+    demands_[value].copies.push_back(group);
+    return group;
+  }
+
+  void read(Value value, Access access) {
+    std::optional<Access>& earlier = demands_[value].access;
+    if (earlier)
+      access.repeated |= earlier->repeated || earlier->group != access.group || earlier->path != access.path;
+    earlier = access;
+  }
+
+  void read_scalar(Value value) {
+    if (!known_scalar(value)) demands_[value].memory = true;
+  }
+
+  void read_channels_last(Value value) {
+    const std::optional<View> view = strides_over_dense(value);
+    const bool scattered =
+        view && is_view(*value.node) && value.dim(-1).upper() > kFewChannels && view->strides.back() != 1;
+    (scattered ? demands_[value].stored : demands_[value].memory) = true;
+  }
+
+  // A size that the data decides later is not yet known where the value is computed.
+  bool knows_sizes(Value value, const View& view) const {
+    const auto known = [&](const ir::Dim& dim) {
+      return std::ranges::all_of(dim.symbols(), [&](const ir::Symbol& symbol) {
+        return symbol.id < graph_.signature.free_symbols ||
+               std::ranges::any_of(value.shape(), [&](const ir::Dim& own) { return own.uses(symbol); });
+      });
+    };
+    return known(view.offset) && std::ranges::all_of(view.strides, known);
+  }
+
+  // Takes over the destination of one of the value's copies, if any suits, and returns the dropped copy.
+  std::optional<Group> move_in(Value value, const ir::Region& region) {
+    Demand& demand = demands_[value];
+    const auto suits = [&](int index) {
+      const Group& copy = fusion_.groups[index];
+      const View& view = copy.destinations[0];
+      const bool dense = is_dense(view, value.shape());
+      return options_.place && copy.region == &region && (!copy.exclusive || demand.only_copied()) &&
+             (dense || (!demand.dense && has_unit_stride(view, value.shape()))) && knows_sizes(value, view);
+    };
+    const auto found = std::ranges::find_if(demand.copies, suits);
+    if (found == demand.copies.end()) return std::nullopt;
+    Group& copy = fusion_.groups[*found];
+    copy.dropped = true;
+    fusion_.homes[value] = copy.destinations[0];
+    demand.copies.erase(found);
+    return copy;
+  }
+
+  const View& home(Value value, const ir::Region& region) {
+    if (!fusion_.homes.contains(value) && !move_in(value, region))
+      fusion_.homes[value] = new_buffer(value.type());
+    return fusion_.homes[value];
+  }
+
+  // The copies that remain read the value as any kernel does.
+  Demand& settle_copies(Value value) {
+    for (const int group : std::exchange(demands_[value].copies, {})) read(value, {group});
+    return demands_[value];
+  }
+
+  bool can_join(const Demand& demand, const ir::Region& region) const {
+    if (!options_.fuse || demand.memory || !demand.access || demand.access->repeated) return false;
+    const Group& group = fusion_.groups[demand.access->group];
+    return group.region == &region && group.size < kMaxGroupSize;
+  }
+
+  Access start_group(const Node& node, const ir::Region& region) {
+    Group group{results(node), {}, &region};
+    for (const Value value : group.results) group.destinations.push_back(home(value, region));
+    const int index = add_group(std::move(group));
+    fusion_.groups_at[&node].push_back(index);
+    return {index};
+  }
+
+  void visit(const ir::Region& region) {
+    for (auto it = region.nodes.rbegin(); it != region.nodes.rend(); ++it) {
+      const Node& node = **it;
+      if (node.as<ir::Bind>() != nullptr) read_scalar(node.inputs[0]);
+      if (std::ranges::none_of(results(node), [&](Value value) { return demands_.contains(value); }))
+        continue;
+      if (const auto* constant = node.as<ir::Constant>()) {
+        fusion_.homes[node.result()] = new_buffer(node.types[0], Buffer::Kind::Constant);
+        fusion_.buffers.back().constant = constant->value;
+      } else if (node.as<ir::Concat>() != nullptr) {
+        visit_concat(node, region);
+      } else if (node.as<ir::If>() != nullptr) {
+        visit_if(node, region);
+      } else if (node.as<ir::Loop>() != nullptr) {
+        visit_loop(node, region);
+      } else if (is_view(node)) {
+        visit_view(node, region);
+      } else if (is_expression(node)) {
+        visit_expression(node, region);
+      } else {
+        visit_anchor(node, region);
+      }
+    }
+  }
+
+  void visit_concat(const Node& node, const ir::Region& region) {
+    const int axis = node.as<ir::Concat>()->axis;
+    View slice = home(node.result(), region);
+    for (const Value part : node.inputs) {
+      fusion_.groups_at[&node].push_back(request_copy(part, slice, region));
+      slice.offset = slice.offset + part.dim(axis) * slice.strides[axis];
+    }
+  }
+
+  void visit_if(const Node& node, const ir::Region& region) {
+    read_scalar(node.inputs[0]);
+    for (const ir::Region& branch : node.regions) {
+      for (const Value value : results(node)) {
+        fusion_.groups_after[&branch].push_back(
+            request_copy(branch.results[value.index], home(value, region), branch));
+      }
+      visit(branch);
+    }
+  }
+
+  void visit_loop(const Node& node, const ir::Region& region) {
+    const ir::Region& body = node.regions[0];
+    read_scalar(node.inputs[0]);
+    read_scalar(node.inputs[1]);
+    read_scalar(body.results[0]);
+    std::map<Value, View> next;
+    std::vector<View>& left_at = fusion_.loop_results[&node];
+    for (const Value value : results(node)) {
+      const View view = fusion_.homes[value] = new_buffer(value.type());
+      const bool carried = value.index < std::ssize(body.parameters);
+      if (carried) fusion_.homes[body.parameters[value.index]] = view;
+      if (value.index == 0) continue;
+      if (carried)
+        fusion_.groups_at[&node].push_back(request_copy(node.inputs[value.index + 1], view, region, true));
+      const Value result = body.results[value.index];
+      if (!next.contains(result)) {
+        next[result] = new_buffer(result.type());
+        fusion_.groups_after[&body].push_back(request_copy(result, next[result], body));
+      }
+      left_at.push_back(next[result]);
+    }
+    visit(body);
+  }
+
+  // Where the input of a Reshape or Transpose must lie for its result to lie at `view`.
+  static std::optional<View> before(const Node& node, const View& view) {
+    const Value input = node.inputs[0];
+    if (const auto* transpose = node.as<ir::Transpose>()) {
+      if (moves_innermost(node)) return std::nullopt;
+      return View{view.buffer, view.offset, ir::permuted(view.strides, ir::inverse(transpose->permutation))};
+    }
+    if (node.as<ir::Reshape>() == nullptr || input.type().size() != node.types[0].size()) return std::nullopt;
+    return reshaped(view, node.types[0].shape, input.shape());
+  }
+
+  void visit_view(const Node& node, const ir::Region& region) {
+    const Value value = node.result();
+    const Value input = node.inputs[0];
+    Demand& demand = demands_[value];
+    // Reading through such a reshape would divide for every element.
+    if (demand.access && merges_axes(node, true)) demand.memory = true;
+    const bool restarts = demand.memory && !strides_over_dense(value);
+    if (demand.memory) fusion_.strided[value] = restarts;
+    if (demand.memory && !restarts) {
+      demands_[input].memory = true;
+      demands_[input].dense |= demand.dense || merges_axes(node, false);
+    }
+
+    const bool needs_home = restarts || demand.stored;
+    std::optional<Group> moved;
+    if (needs_home || (!demand.memory && is_any<ir::Reshape, ir::Transpose>(node)))
+      moved = move_in(value, region);
+    if (moved || needs_home) {
+      const std::optional<View> place = before(node, home(value, region));
+      if (place) {
+        fusion_.groups_at[&node].push_back(request_copy(input, *place, region, moved && moved->exclusive));
+      } else {
+        read_operands(node, start_group(node, region));
+      }
+    } else if (!demand.memory) {
+      read_operands(node, *settle_copies(value).access);
+    }
+  }
+
+  void visit_expression(const Node& node, const ir::Region& region) {
+    const Value value = node.result();
+    if (node.inputs.empty() && !demands_[value].memory) return;  // as cheap to compute as to load
+    const bool moved = move_in(value, region).has_value();
+    const Demand& demand = settle_copies(value);
+    const Access access = !moved && can_join(demand, region) ? *demand.access : start_group(node, region);
+    ++fusion_.groups[access.group].size;
+    read_operands(node, access);
+  }
+
+  void read_operands(const Node& node, const Access& access) {
+    const ir::Type& type = node.types[0];
+    const bool in_step = is_any<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Reshape>(node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value input = node.inputs[i];
+      Access next{access.group, in_step ? access.path : ++paths_, access.repeated};
+      if (node.as<ir::Gather>() != nullptr) {
+        next.repeated |=
+            i == 0 ? input.type().size().upper() <= type.size().upper() : input.shape() != type.shape;
+      } else if (node.as<ir::Pad>() != nullptr) {
+        next.repeated |= i == 1;
+      } else if (is_any<ir::Elementwise, ir::Broadcast>(node)) {
+        next.repeated |= input.shape() != type.shape;
+      } else {
+        next.repeated |= moves_innermost(node);  // it would be computed lane by lane
+      }
+      read(input, next);
+    }
+  }
+
+  void visit_anchor(const Node& node, const ir::Region& region) {
+    bool moved = false;
+    for (const Value value : results(node)) {
+      moved |= move_in(value, region).has_value();
+      settle_copies(value);
+    }
+    const Demand& demand = demands_[node.result()];
+    const bool joins = !moved && takes_epilogue(node) && can_join(demand, region) &&
+                       demand.access->path == kInOrder &&
+                       fusion_.groups[demand.access->group].anchor == nullptr;
+    const int group = joins ? demand.access->group : start_group(node, region).group;
+    fusion_.groups[group].anchor = &node;
+
+    const bool reads_once = is_any<ir::Reduce, ir::Softmax, ir::Normalize>(node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (i == 0 && node.as<ir::MatMul>() != nullptr) {
+        demands_[node.inputs[0]].memory = true;
+      } else if (i == 0 && is_any<ir::Conv, ir::Pool>(node)) {
+        read_channels_last(node.inputs[0]);
+      } else {
+        read(node.inputs[i], {group, ++paths_, !reads_once});
+      }
+    }
+  }
+
+  const ir::Graph& graph_;
+  const Options& options_;
+  Fusion fusion_;
+  std::map<Value, Demand> demands_;
+  int paths_ = kInOrder;
+};
+
+View strided_view(const Fusion& fusion, Value value) {
+  const auto found = fusion.strided.find(value);
+  if (found == fusion.strided.end() || found->second) return fusion.homes.at(value);
+  const std::optional<View> view = through(*value.node, strided_view(fusion, value.input(0)));
+  MLPK_ASSERT(view);
+  return *view;
+}
+
+}  // namespace
+
+std::optional<View> Fusion::find(Value value) const {
+  if (const auto found = homes.find(value); found != homes.end()) return found->second;
+  return strided.contains(value) ? std::optional(strided_view(*this, value)) : std::nullopt;
+}
+
+Fusion fuse(const ir::Graph& graph, const Options& options) { return Fuser(graph, options).run(); }
+
+std::optional<ir::Dim> known_scalar(Value value) {
+  if (value.as<ir::Reshape>() != nullptr) value = value.input(0);
+  if (const auto* constant = value.as<ir::Constant>()) return constant->value.as_int(0);
+  if (const auto* sizes = value.as<ir::Sizes>()) return sizes->values[0];
+  return std::nullopt;
+}
+
+}  // namespace mlpk::plan

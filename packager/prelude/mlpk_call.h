@@ -1,0 +1,86 @@
+/* How a function's body calls its kernels.
+   SPDX-License-Identifier: 0BSD */
+#ifndef MLPK_CALL_H
+#define MLPK_CALL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "mlpk_frame.h"
+
+/* A kernel's work comes in this many parts, and one call does those in [begin, end). */
+#define MLPK_PARTS 1024
+
+/* Below this many operations, waking other threads costs more than it saves. */
+#define MLPK_SHARED_WORK 400000
+
+typedef int mlpk_kernel(const void* const* arguments, const int64_t* dims, uint8_t* scratch, int64_t begin,
+                        int64_t end);
+
+#if defined(__GNUC__)
+#define MLPK_OUT_OF_LINE static __attribute__((noinline, unused))
+#define MLPK_COPY __builtin_memcpy
+#define MLPK_FILL __builtin_memset
+#else
+#include <string.h>
+#define MLPK_OUT_OF_LINE static
+#define MLPK_COPY memcpy
+#define MLPK_FILL memset
+#endif
+
+typedef struct mlpk_job {
+  mlpk_kernel* kernel;
+  const void* const* arguments;
+  const mlpk_frame* frame;
+  int64_t scratch_bytes;
+  int64_t shares;
+  int status;
+} mlpk_job;
+
+static inline void mlpk_run_shares(void* argument, int64_t begin, int64_t end, uint32_t thread) {
+  mlpk_job* job = (mlpk_job*)argument;
+  const int status =
+      job->kernel(job->arguments, job->frame->dims, job->frame->scratch + thread * job->scratch_bytes,
+                  begin * MLPK_PARTS / job->shares, end * MLPK_PARTS / job->shares);
+  if (status == MLPK_OK) return;
+#if defined(__GNUC__)
+  __atomic_store_n(&job->status, status, __ATOMIC_RELAXED);
+#else
+  job->status = status;
+#endif
+}
+
+static inline int mlpk_run_with_hooks(mlpk_job* job, uint32_t step, int64_t work) {
+  const mlpk_options* options = job->frame->options;
+  if (options->profile) options->profile(options->profile_argument, step, 0);
+  if (options->threads > 1 && work >= MLPK_SHARED_WORK) {
+    /* A long kernel gets more shares than threads, so that one slow thread does not hold up the rest. */
+    job->shares = (int64_t)options->threads * (work >= (int64_t)64 * MLPK_SHARED_WORK ? 2 : 1);
+    options->parallel_for(options->pool, mlpk_run_shares, job, job->shares);
+  } else {
+    mlpk_run_shares(job, 0, 1, 0);
+  }
+  if (options->profile) options->profile(options->profile_argument, step, 1);
+  return job->status;
+}
+
+/* `work` is 0 for a kernel that cannot be shared between threads. */
+MLPK_OUT_OF_LINE int mlpk_run(const mlpk_frame* frame, int64_t scratch_bytes, uint32_t step,
+                              mlpk_kernel* kernel, int64_t work, const void* const* arguments) {
+  if (frame->options->profile || (frame->options->threads > 1 && work >= MLPK_SHARED_WORK)) {
+    mlpk_job job = {kernel, arguments, frame, scratch_bytes, 1, MLPK_OK};
+    return mlpk_run_with_hooks(&job, step, work);
+  }
+  return kernel(arguments, frame->dims, frame->scratch, 0, MLPK_PARTS);
+}
+
+/* Runs a kernel on the pointers that follow `work`, and returns from the body if it fails.
+   It uses the body's `frame`, `kernels` and `scratch_bytes`. */
+#define MLPK_RUN(step, kernel, work, ...)                                                      \
+  do {                                                                                         \
+    const void* const arguments[] = {__VA_ARGS__};                                             \
+    const int status = mlpk_run(frame, scratch_bytes, step, kernels[kernel], work, arguments); \
+    if (status != MLPK_OK) return status;                                                      \
+  } while (0)
+
+#endif
