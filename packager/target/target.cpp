@@ -91,7 +91,8 @@ const Target& find_target(std::string_view name) {
   }
   for (const auto& [other, ours] : kOtherNames) {
     if (other == name)
-      fail("there is no target {}\n  did you mean {}?{}", quote(name), quote(ours), list_line("targets", names));
+      fail("there is no target {}\n  did you mean {}?{}", quote(name), quote(ours),
+           list_line("targets", names));
   }
   fail("there is no target {}{}", quote(name), suggest_and_list(name, names, "targets"));
 }

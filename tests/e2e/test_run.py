@@ -30,35 +30,38 @@ def subtract(tmp_path_factory):
     return Mlpack(tmp_path_factory.mktemp("subtract")).build(model)
 
 
-def save_pb(path, array, name=""):
-    path.write_bytes(onnx.numpy_helper.from_array(array, name).SerializeToString())
+def write_input_files(folder):
+    np.save(folder / "a.npy", A)
+    np.save(folder / "b.npy", B)
+    np.save(folder / "big-endian-fortran.npy", np.asfortranarray(A).astype(">f4"))
+    for array, version in [(A, 2), (B, 3)]:
+        with (folder / f"version-{version}.npy").open("wb") as file:
+            np.lib.format.write_array(file, array, (version, 0))
+    np.savez(folder / "keyed.npz", **{"b=é:0": B, "a": A})
+    np.savez_compressed(folder / "compressed.npz", **{"b=é:0": B, "a": A})
+    np.savez(folder / "unnamed.npz", A, B)
+    for path, array, name in [("a.pb", A, "a"), ("b.pb", B, "b=é:0"), ("1.pb", A, ""), ("x=2.pb", B, "")]:
+        onnx.save_tensor(onnx.numpy_helper.from_array(array, name), folder / path)
 
 
-def save_npy(path, array, version):
-    with path.open("wb") as file:
-        np.lib.format.write_array(file, array, version)
-
-
-WAYS = {
-    "by position": lambda f: [np.save(f / "1.npy", A), np.save(f / "2.npy", B)] and ["1.npy", "2.npy"],
-    "named after unnamed": lambda f: [np.save(f / "1.npy", A), np.save(f / "2.npy", B)] and ["2.npy", "a=1.npy"],
-    "big-endian and Fortran": lambda f: [
-        np.save(f / "1.npy", np.asfortranarray(A).astype(">f4")), np.save(f / "2.npy", B)
-    ] and ["b=é:0=2.npy", "a=1.npy"],
-    "versions 2 and 3": lambda f: [
-        save_npy(f / "1.npy", A, (2, 0)), save_npy(f / "2.npy", B, (3, 0))
-    ] and ["1.npy", "2.npy"],
-    "npz": lambda f: [np.savez(f / "i.npz", **{"b=é:0": B, "a": A})] and ["i.npz"],
-    "compressed npz": lambda f: [np.savez_compressed(f / "i.npz", **{"b=é:0": B, "a": A})] and ["i.npz"],
-    "unnamed npz": lambda f: [np.savez(f / "i.npz", A, B)] and ["i.npz"],
-    "named pb": lambda f: [save_pb(f / "1.pb", A, "a"), save_pb(f / "2.pb", B, "b=é:0")] and ["2.pb", "1.pb"],
-    "unnamed pb": lambda f: [save_pb(f / "1.pb", A), save_pb(f / "x=2.pb", B)] and ["1.pb", "x=2.pb"],
-}  # fmt: skip
-
-
-@pytest.mark.parametrize("way", WAYS)
-def test_ways_to_give_inputs(mlpack, subtract, way):
-    mlpack("run", subtract, *(f"--input={given}" for given in WAYS[way](mlpack.folder)), "-o", "o.npz")
+@pytest.mark.parametrize(
+    "given",
+    [
+        "a.npy b.npy",
+        "b.npy a=a.npy",
+        "b=é:0=b.npy a=big-endian-fortran.npy",
+        "version-2.npy version-3.npy",
+        "keyed.npz",
+        "a=keyed.npz b.npy",
+        "compressed.npz",
+        "unnamed.npz",
+        "b.pb a.pb",
+        "1.pb x=2.pb",
+    ],
+)
+def test_ways_to_give_inputs(mlpack, subtract, given):
+    write_input_files(mlpack.folder)
+    mlpack("run", subtract, *(f"--input={word}" for word in given.split()), "-o", "o.npz")
     assert zipfile.ZipFile(mlpack.folder / "o.npz").testzip() is None
     assert_agree(dict(np.load(mlpack.folder / "o.npz")), {"/out/d:0": A - B, "n": -A}, tolerance=0)
 
@@ -83,17 +86,13 @@ def test_every_type_and_odd_shapes_pass_through(mlpack):
         ", ".join(f"{kind} out_{name}" for kind, name in ports),
         "\n".join(f"out_{name} = Identity(in_{name})" for _, name in ports),
     )
-    mlpack("run", mlpack.build(make_model(text, opset=21)), "-i", save_all(mlpack, inputs), "-o", "o.npz")
+    np.savez(mlpack.folder / "all.npz", **inputs)
+    mlpack("run", mlpack.build(make_model(text, opset=21)), "-i", "all.npz", "-o", "o.npz")
     outputs = np.load(mlpack.folder / "o.npz")
     for name, given in inputs.items():
         got = outputs[name.replace("in_", "out_")]
         got = got.view(given.dtype) if got.dtype.kind == "V" else got
         assert (got.dtype, got.shape, got.tolist()) == (given.dtype, given.shape, given.tolist()), name
-
-
-def save_all(mlpack, arrays):
-    np.savez(mlpack.folder / "all.npz", **arrays)
-    return "all.npz"
 
 
 @pytest.mark.parametrize(
