@@ -84,7 +84,7 @@ def compile_c(path, source, *arguments, arrays=None, compiler="gcc"):
     """Builds the program at `path` from the prelude, constant arrays by name, and the source."""
     constants = "".join(c_array(name, array) for name, array in (arrays or {}).items())
     file = path.with_suffix(".cpp" if "++" in compiler else ".c")
-    file.write_text(f"{PRELUDE}{constants}#line 1\n{source}")
+    file.write_text(f"{PRELUDE}{constants}#line 1\n{source}\n")
     execute(compiler, *WARNINGS, file, *arguments, "-o", path)
     return path
 

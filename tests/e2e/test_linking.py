@@ -348,7 +348,7 @@ def test_libraries_describe_themselves(mlpack):
     functions = mlpack.manifest(package)["functions"]
     folder = mlpack.unpack(package)
     mlpack("extract", package, "-C", "alone", "--shared")
-    [shared] = [path for path in (mlpack.folder / "alone").rglob("libnet.so") if HOST_TARGET in str(path)]
+    shared = mlpack.folder / "alone/libnet.so"
     execute("strip", shared, "-o", mlpack.folder / "stripped.so")
     for file in [library(folder, "x86-64"), library(folder, "aarch64"), shared, "stripped.so"]:
         assert mlpack.manifest(file)["functions"] == functions, file

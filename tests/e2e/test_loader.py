@@ -341,7 +341,7 @@ def test_libraries_open_too(mlpack, program):
     net = mlpack.unpack(mlpack.folder / "a.mlpk")
     other = mlpack.unpack(mlpack.build(dense_model(2), name="other"))
     mlpack("extract", "a.mlpk", "-C", "alone", "--shared")
-    shutil.copy(next((mlpack.folder / "alone").rglob("libnet.so")), mlpack.folder)
+    shutil.copy(mlpack.folder / "alone/libnet.so", mlpack.folder)
     shutil.copy(library(net), mlpack.folder)
     shutil.copy(net / "targets" / HOST_TARGET / "code.so", mlpack.folder)
     keep = "-Wl,-u,net_query,-u,other_query"
