@@ -441,7 +441,8 @@ value::Node to_node(const TensorFile& object);
 void from_node(const value::Cursor& at, TensorFile& object);
 
 // How far a floating-point output may be from the expected one. An element may differ by `absolute` plus
-// `relative` times the largest finite magnitude in the expected tensor.
+// `relative` times the largest finite magnitude in the expected tensor. That also holds for integers of up
+// to 16 bits; booleans and wider integers must be equal.
 struct Tolerance {
   // The fixed part.
   double absolute = 0.0;

@@ -239,7 +239,8 @@ declarations:
 
   - object: Tolerance
     doc: How far a floating-point output may be from the expected one. An element may differ by `absolute`
-      plus `relative` times the largest finite magnitude in the expected tensor.
+      plus `relative` times the largest finite magnitude in the expected tensor. That also holds for integers of
+      up to 16 bits; booleans and wider integers must be equal.
     fields:
       absolute:
         type: Float

@@ -330,7 +330,8 @@ class TensorFile(File, key="tensor"):
 @dataclasses.dataclass(kw_only=True)
 class Tolerance(Record):
     """How far a floating-point output may be from the expected one. An element may differ by `absolute`
-    plus `relative` times the largest finite magnitude in the expected tensor."""
+    plus `relative` times the largest finite magnitude in the expected tensor. That also holds for integers
+    of up to 16 bits; booleans and wider integers must be equal."""
 
     absolute: float = 0.0
     """The fixed part."""
