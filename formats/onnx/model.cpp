@@ -250,6 +250,7 @@ Model read_model(const std::string& path) {
   try {
     Model model = read_model(Message(source.file.text()), source);
     model.external_files = external.paths();
+    model.file = source.file;
     return model;
   } catch (const Error& error) {
     fail("{} cannot be read as an ONNX model: {}", path, error.what());

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "formats/file.h"
 #include "formats/tensor.h"
 
 namespace mlpk::onnx {
@@ -99,6 +100,7 @@ struct Model {
   Graph graph;
   std::vector<Function> functions;
   std::vector<std::string> external_files;  // each once
+  Bytes file;
 };
 
 // Throws Error, naming the file, if it is damaged or no ONNX model. External data must be in regular files

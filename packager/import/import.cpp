@@ -94,7 +94,8 @@ std::vector<Model> import_models(const std::vector<std::string>& paths, const Op
   std::string errors;
   for (size_t i = 0; i < paths.size(); ++i) {
     try {
-      models.push_back({paths[i], translate(sources[i], paths[i], options), sources[i].external_files});
+      models.push_back(
+          {paths[i], translate(sources[i], paths[i], options), sources[i].external_files, sources[i].file});
       ir::verify(models.back().graph);
     } catch (const Error& error) {
       errors += (errors.empty() ? "" : "\n") + std::string(error.what());

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/file.h"
 #include "formats/tensor.h"
 #include "packager/ir/graph.h"
 
@@ -30,6 +31,7 @@ struct Model {
   std::string path;
   ir::Graph graph;
   std::vector<std::string> external_files;  // other files that were read
+  Bytes file;                               // the model file as it was read
 };
 
 // Imports each file. An option applies to every model that has its name, and one that fits none is an

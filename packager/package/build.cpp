@@ -66,9 +66,9 @@ emit::Interface generate_interface(const BuildRequest& request, const std::vecto
 
 manifest::Source describe_source(const ModelFile& file, const import::Model& model,
                                  const import::Options& options) {
-  const Bytes bytes = map_file(file.path);
-  manifest::Source source{
-      .function = file.function, .size = static_cast<int64_t>(bytes.size()), .sha256 = sha256(bytes)};
+  manifest::Source source{.function = file.function,
+                          .size = static_cast<int64_t>(model.file.size()),
+                          .sha256 = sha256(model.file)};
   for (const std::string& path : model.external_files) source.external.push_back(sha256(map_file(path)));
   for (const auto& [name, tensor] : options.constants) source.constants[name] = sha256(write_npy(tensor));
   return source;

@@ -121,7 +121,7 @@ def test_dump_ir_writes_each_stage(mlpack):
     mlpack("build", MODEL, "--dump-ir", "ir")
     dumps = sorted((mlpack.folder / "ir").iterdir())
     assert len(dumps) > 2
-    assert "image" in dumps[0].read_text()
+    assert "softmax" in dumps[0].read_text()
 
 
 def test_inspect(mlpack, digits):
@@ -197,5 +197,6 @@ def test_a_long_build_shows_progress_on_a_terminal(mlpack):
     shown = os.read(ours, 65536).decode()
     os.close(ours)
     os.close(theirs)
+    assert mlpack.manifest("old.mlpk")["sources"][0]["size"] == MODEL.stat().st_size
     assert "compiling for" in shown
     assert shown.split("\x1b[K")[-1].startswith("built: old.mlpk")
