@@ -12,7 +12,9 @@ import pytest
 from harness import ROOT, execute
 
 FLOATS = {"f32": np.float32, "f64": np.float64}
-INTEGERS = {f"{kind[0]}{bits}": np.dtype(f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+INTEGERS = {
+    f"{kind[0]}{bits}": np.dtype(f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)
+}
 MINIFLOATS = {
     "f16": np.float16,
     "bf16": ml_dtypes.bfloat16,
@@ -52,7 +54,11 @@ BINARY = {
 }
 VECTOR_ULPS = {"exp": 3, "log": 2, "tanh": 3, "sigmoid": 5, "erf": 6}
 
-INSTRUCTION_SETS = {"plain": [], "avx2": ["avx2", "fma"], "avx512": ["avx512f", "avx512dq", "avx512vl", "fma"]}
+INSTRUCTION_SETS = {
+    "plain": [],
+    "avx2": ["avx2", "fma"],
+    "avx512": ["avx512f", "avx512dq", "avx512vl", "fma"],
+}
 VECTOR_VARIANTS = [("plain", 1), ("plain", 4), ("avx2", 8), ("avx512", 16)]
 
 
@@ -97,11 +103,25 @@ class Library:
     def __init__(self, folder, lines, compiler, *flags):
         (folder / "loops.c").write_text("\n".join(lines) + "\n")
         strict = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", "-shared", "-fPIC"]
-        execute(compiler, *strict, "-I", ROOT / "packager/prelude", "loops.c", "-o", "loops.so", *flags, cwd=folder)
+        execute(
+            compiler,
+            *strict,
+            "-I",
+            ROOT / "packager/prelude",
+            "loops.c",
+            "-o",
+            "loops.so",
+            *flags,
+            cwd=folder,
+        )
         self.library = ctypes.CDLL(str(folder / "loops.so"))
 
     def __call__(self, name, result, a, b=None):
-        arrays = [np.empty(len(a), result), np.ascontiguousarray(a), np.ascontiguousarray(a if b is None else b)]
+        arrays = [
+            np.empty(len(a), result),
+            np.ascontiguousarray(a),
+            np.ascontiguousarray(a if b is None else b),
+        ]
         self.library[name](*(ctypes.c_void_p(array.ctypes.data) for array in arrays), ctypes.c_int64(len(a)))
         return arrays[0]
 
@@ -116,7 +136,9 @@ def freestanding(factory, lines, compiler, instruction_set):
     return Library(factory.mktemp("prelude"), lines, compiler, *flags)
 
 
-@pytest.fixture(scope="module", params=[("gcc", "plain"), ("clang-19", "plain"), ("clang-19", "avx2")], ids="-".join)
+@pytest.fixture(
+    scope="module", params=[("gcc", "plain"), ("clang-19", "plain"), ("clang-19", "avx2")], ids="-".join
+)
 def scalar(request, tmp_path_factory):
     return freestanding(tmp_path_factory, scalar_source(), *request.param)
 
@@ -124,7 +146,9 @@ def scalar(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def libm(tmp_path_factory):
     lines = ["#include <math.h>\n#include <stdint.h>"]
-    lines += [loop(f"exact_{fn}", "double", "long double", exact) for fn, (exact, _) in (UNARY | BINARY).items()]
+    lines += [
+        loop(f"exact_{fn}", "double", "long double", exact) for fn, (exact, _) in (UNARY | BINARY).items()
+    ]
     lines.append(loop("quick_erf", "double", "double", "erf(a)"))
     return Library(tmp_path_factory.mktemp("libm"), lines, "gcc", "-lm")
 
@@ -238,7 +262,9 @@ def test_floats_saturate_to_integers(scalar, source):
     x = np.concatenate([special_values(edges.dtype), edges, np.nextafter(edges, 0), edges - 1])
     ranges = {name: (np.iinfo(dtype).min, np.iinfo(dtype).max) for name, dtype in INTEGERS.items()}
     for name, (low, high) in (ranges | NARROW_INTEGERS).items():
-        expected = [0 if math.isnan(value) else int(min(max(value, low), high)) % 2**64 for value in x.tolist()]
+        expected = [
+            0 if math.isnan(value) else int(min(max(value, low), high)) % 2**64 for value in x.tolist()
+        ]
         assert scalar(f"{name}_from_{source}", np.uint64, x).tolist() == expected, name
 
 
@@ -253,13 +279,17 @@ def test_minifloats(scalar, name):
 
     ordered = np.unique(values[np.isfinite(values)])
     ties = ordered[:-1] / 2 + ordered[1:] / 2
-    x = np.concatenate([values, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), samples(np.float32, 2000)])
+    x = np.concatenate(
+        [values, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), samples(np.float32, 2000)]
+    )
     if name == "f8e8m0":
         x = x[x >= np.finfo(np.float32).tiny]  # ml_dtypes rounds a float's denormals up, not to nearest
     if name == "f4e2m1":
         x = x[~np.isnan(x)]  # the type has no NaN, and libraries differ on the zero that stands for it
     for saturate in (0, 1):
-        expected = (np.clip(x, np.float32(limits.min), np.float32(limits.max)) if saturate else x).astype(dtype)
+        expected = (np.clip(x, np.float32(limits.min), np.float32(limits.max)) if saturate else x).astype(
+            dtype
+        )
         got = scalar(f"encode_{name}", np.uint16, x.astype(np.float64), np.full(len(x), saturate, np.float64))
         assert_within(values[got], expected.astype(np.float32), 0, [x])
 
