@@ -17,9 +17,6 @@
 namespace mlpk::kernels {
 namespace {
 
-// Rows that each need an address register of their own.
-constexpr int kAddressRegisters = 8;
-
 // Lines shorter than this leave too much to the remainder tile.
 constexpr int64_t kWideMap = 20;
 
@@ -71,7 +68,8 @@ class Convolution {
     product.rows = ir::product(pixels);
     const bool pointwise = depth_ == channels_ && !window_.is_padded() &&
                            std::ranges::equal(pixels, std::span(window_.input.shape()).first(pixels.size()));
-    if (!pointwise || channels_ % 1024 == 0) product.max_tile_rows = kAddressRegisters;
+    product.max_tile_rows =
+        pointwise ? max_rows_at_stride(channels_ * byte_size(x_.pointer.dtype())) : kMaxScatteredRows;
     product.row_bytes = channels_ * byte_size(x_.pointer.dtype()) *
                         (depth_ > channels_ ? element_count(window_.op.strides) : 1);
     product.result_index = [this, pixels](const Index& batch, const Dim& row, const Dim& column) {
@@ -129,7 +127,7 @@ class Convolution {
     product.batches = ir::Shape(window_.result.begin(), window_.result.end() - 2);
     product.batches.emplace_back(groups_);
     product.rows = window_.result[last + 1];
-    product.max_tile_rows = 28;
+    product.max_tile_rows = max_rows_at_stride(channels_ * stride * byte_size(x_.pointer.dtype()));
     const int64_t pixel_bytes =
         ir::product(outer_taps).constant_term() * channels_ * stride * byte_size(x_.pointer.dtype());
     product.max_block_rows =

@@ -11,6 +11,8 @@ void softmax(Kernel& kernel);
 void normalize(Kernel& kernel);
 void matmul(Kernel& kernel);
 void convolution(Kernel& kernel);
+void winograd(Kernel& kernel);
+bool suits_winograd(const Kernel& kernel);
 void channelwise(Kernel& kernel);  // pools and depthwise convolutions
 bool is_depthwise(const Kernel& kernel);
 

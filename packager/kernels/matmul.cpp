@@ -8,13 +8,6 @@
 namespace mlpk::kernels {
 namespace {
 
-// Rows this far apart, or a multiple of it, all fall into one set of the first-level cache.
-constexpr int64_t kCacheWayBytes = 4096;
-constexpr int kCacheWays = 8;
-
-// Rows that each need an address register of their own.
-constexpr int kAddressRegisters = 8;
-
 // A panel would be mostly padding.
 constexpr int64_t kFewColumns = 4;
 constexpr int64_t kLongDot = 16;
@@ -112,9 +105,8 @@ void matmul(Kernel& kernel) {
                   shape.back()};
   const std::optional<int64_t> row_stride = left.strides[a.rank() - 2].constant();
   product.row_bytes = product.depth.upper() * byte_size(a.dtype());
-  if (!row_stride) product.max_tile_rows = kAddressRegisters;
-  if (row_stride && *row_stride * byte_size(a.dtype()) % kCacheWayBytes == 0)
-    product.max_tile_rows = kCacheWays;
+  product.max_tile_rows =
+      row_stride ? max_rows_at_stride(*row_stride * byte_size(a.dtype())) : kMaxScatteredRows;
   product.walk = [&](const Index& batch, const std::vector<Dim>& rows, const Dim& /*origin*/,
                      const Product::Sweep& sweep) {
     std::vector<Expr> pointers;

@@ -13,7 +13,7 @@ struct Product {
   Dim rows;
   Dim depth;
   Dim columns;
-  int max_tile_rows = 16;
+  int max_tile_rows = kMaxScatteredRows;
   int64_t row_bytes = 0;  // of left operand that each further row brings into the cache
 
   // Takes `count` steps from depth `first`. `left` gives the element for a row of the tile and a step.

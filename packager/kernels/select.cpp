@@ -24,6 +24,7 @@ constexpr auto kGenerators = std::to_array<Generator>({
     {"map", [](const Kernel& kernel) { return kernel.call().anchor == nullptr; }, elementwise},
     {"matmul", is<ir::MatMul>, matmul},
     {"depthwise", is_depthwise, channelwise},
+    {"winograd", suits_winograd, winograd},
     {"conv", is<ir::Conv>, convolution},
     {"pool", is<ir::Pool>, channelwise},
     {"reduce", is<ir::Reduce>, reduce},

@@ -1,0 +1,359 @@
+// 3x3 convolutions with fewer multiplications, by Winograd's minimal filtering.
+//
+// A convolution is a product of polynomials, and a product of polynomials can be had by evaluating both at
+// enough points, multiplying the values, and interpolating. For m results of a 3-tap filter that takes
+// n = m + 2 points, so n multiplications in place of 3m. In two dimensions, with m = 4, a square of 6x6
+// inputs gives 4x4 results for 36 multiplications in place of 144:
+//
+//   results = At [ (G filter G') * (Bt inputs B) ] A
+//
+// The sum over channels happens inside the brackets, so the middle is 36 independent matrix products of
+// [squares, channels] by [channels, filters], and the transforms are paid once a channel and once a filter.
+// The price is weights that are n*n/9 times as large, and a few more bits of rounding error. On a small map
+// each weight is used too little to hide the time that it takes to fetch, so m = 2, or the plain kernel,
+// wins.
+#include <algorithm>
+#include <array>
+
+#include "packager/kernels/expression.h"
+#include "packager/kernels/generators.h"
+#include "packager/kernels/tile.h"
+#include "packager/kernels/window.h"
+#include "packager/support/checked.h"
+
+namespace mlpk::kernels {
+namespace {
+
+using Line = std::vector<Expr>;
+
+// For m = 4 the points are 0, +-a, +-b and infinity. These are exact in binary and, being near reciprocals,
+// lose fewer bits than 1 and 2 do. For m = 2 they are 0, +-1 and infinity.
+constexpr double kA = 0.625;
+constexpr double kB = 1.5;
+
+// Filters are taken this many panels at a time, so that their products stay in the cache.
+constexpr int64_t kGroupPanels = 4;
+
+std::vector<std::array<double, 3>> filter_transform(int m) {
+  if (m == 2) return {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+  const std::array points = {0.0, kA, -kA, kB, -kB};
+  std::vector<std::array<double, 3>> rows;
+  for (const double p : points) {
+    double scale = 1;
+    for (const double q : points) scale *= p == q ? 1 : p - q;
+    rows.push_back({1 / scale, p / scale, p * p / scale});
+  }
+  rows.push_back({0, 0, 1});
+  return rows;
+}
+
+struct Sizes {
+  explicit Sizes(const Kernel& kernel, int results)
+      : m(results),
+        n(m + 2),
+        channels(kernel.anchor().inputs[1].dim(2).upper()),
+        filters(kernel.anchor().inputs[1].dim(3).upper()) {
+    const target::Target& target = kernel.settings().target;
+    const ir::Shape& shape = kernel.anchor().types[0].shape;
+    squares = {shape[0], ceil_div(shape[1], m), ceil_div(shape[2], m)};
+    const int64_t panels = ceil_div(filters, target.panel);
+    groups = ceil_div(panels, kGroupPanels);
+    group_filters = ceil_div(panels, groups) * target.panel;
+
+    // A block's transformed inputs and products should stay in the second-level cache, beside the weights
+    // if those fit too. If they do not, they are fetched for each block, so blocks must not be small.
+    typical_squares =
+        std::max<int64_t>(std::max<int64_t>(shape[0].lower(), 1) * (squares[1] * squares[2]).upper(), 1);
+    const bool weights_stay = weight_bytes() <= target.l2_bytes * 6 / 10;
+    const int64_t room = weights_stay
+                             ? std::min(target.l2_bytes * 85 / 100 - weight_bytes(), target.l2_bytes / 3)
+                             : target.l2_bytes * 8 / 10;
+    const int64_t most =
+        std::max<int64_t>(room / (int64_t{n} * n * (channels + group_filters) * 4), weights_stay ? 12 : 24);
+    block = ceil_div(typical_squares, ceil_div(typical_squares, most));
+  }
+
+  int64_t weight_bytes() const { return int64_t{n} * n * channels * groups * group_filters * 4; }
+
+  int m;
+  int n;
+  int64_t channels;
+  int64_t filters;
+  ir::Shape squares;  // images, rows, columns
+  int64_t typical_squares = 0;
+  int64_t groups = 0;
+  int64_t group_filters = 0;
+  int64_t block = 0;  // squares that are transformed together
+};
+
+// In the time of one multiply-add. The choice fixes the weights' layout, so it cannot depend on the variant.
+constexpr double kFetchCost = 5;      // a byte of weights from beyond the second-level cache
+constexpr double kTransformCost = 9;  // an element into or out of the transformed domain
+
+double cost(const Sizes& s) {
+  const auto squares = static_cast<double>(s.typical_squares);
+  const double products = squares * static_cast<double>(s.weight_bytes()) / 4 * 1.1;
+  const double fetching = kFetchCost * static_cast<double>(s.weight_bytes());
+  return std::max(products, fetching) + 0.2 * std::min(products, fetching) +
+         kTransformCost * squares * s.n * s.n * static_cast<double>(s.channels + s.filters);
+}
+
+// 4, 2, or 0 for the plain kernel.
+int best_size(const Kernel& kernel) {
+  const ir::Node& node = kernel.anchor();
+  const auto* conv = node.as<ir::Conv>();
+  if (conv == nullptr || !kernel.settings().choices.winograd || node.types[0].dtype != DType::F32) return 0;
+  const ir::Value weights = node.inputs[1];
+  const ir::Ints ones = {1, 1};
+  if (weights.as<ir::Constant>() == nullptr || conv->groups != 1 || conv->window.strides != ones ||
+      conv->window.dilations != ones || weights.dim(0) != 3 || weights.dim(1) != 3 ||
+      weights.dim(2).upper() < kernel.settings().target.panel || weights.dim(3) == 0 ||
+      kernel.call().memory.at(node.inputs[0]).strides.back() != 1) {
+    return 0;
+  }
+  const Sizes large(kernel, 4);
+  const Sizes small(kernel, 2);
+  const ir::Shape& shape = node.types[0].shape;
+  const int64_t pixels = std::max<int64_t>(shape[0].lower(), 1) * (shape[1] * shape[2]).upper();
+  const double plain = 9.0 * static_cast<double>(pixels * large.channels *
+                                                 round_up(large.filters, kernel.settings().target.panel));
+  if (std::min(cost(large), cost(small)) > 0.9 * plain) return 0;
+  return cost(large) < cost(small) ? 4 : 2;
+}
+
+// [group][position][panel][channel][column]
+Tensor transform_weights(const Tensor& weights, const Sizes& s, int panel) {
+  const auto g = filter_transform(s.m);
+  Tensor packed = Tensor::zeros(DType::F32, {s.groups, s.n, s.n, s.group_filters / panel, s.channels, panel});
+  const float* from = weights.data<float>();
+  const int64_t tap_stride = s.channels * s.filters;
+  for (int64_t filter = 0; filter < s.filters; filter += panel) {
+    const int64_t count = std::min<int64_t>(panel, s.filters - filter);
+    for (int position = 0; position < s.n * s.n; ++position) {
+      std::array<double, 9> scales{};
+      for (int tap = 0; tap < 9; ++tap) scales[tap] = g[position / s.n][tap / 3] * g[position % s.n][tap % 3];
+      float* to =
+          packed.mutable_data<float>() +
+          ((filter / s.group_filters * s.n * s.n + position) * s.group_filters + filter % s.group_filters) *
+              s.channels;
+      for (int64_t channel = 0; channel < s.channels; ++channel) {
+        for (int64_t j = 0; j < count; ++j) {
+          double sum = 0;
+          for (int tap = 0; tap < 9; ++tap)
+            sum += scales[tap] * from[tap * tap_stride + channel * s.filters + filter + j];
+          to[channel * panel + j] = static_cast<float>(sum);
+        }
+      }
+    }
+  }
+  return packed;
+}
+
+class Winograd {
+ public:
+  explicit Winograd(Kernel& kernel)
+      : kernel_(kernel),
+        code_(kernel.code()),
+        simd_(kernel, DType::F32),
+        window_(kernel.anchor()),
+        s_(kernel, best_size(kernel)),
+        panel_(kernel.settings().target.panel),
+        // One extra cache line in each plane spreads a square's elements over the cache's sets.
+        input_row_(round_up(s_.channels, panel_)),
+        input_plane_(s_.block * input_row_ + panel_),
+        product_plane_(s_.block * s_.group_filters + panel_),
+        inputs_(kernel.scratch("inputs", DType::F32, input_plane_ * s_.n * s_.n)),
+        products_(kernel.scratch("products", DType::F32, product_plane_ * s_.n * s_.n)) {}
+
+  void write() const {
+    const Dim squares = ir::product(s_.squares);
+    const Expr transformed = code_.variable("transformed", Dim(-1));
+    const Dim work = kernel_.anchor().types[0].size() * (18 * s_.channels);
+    kernel_.tasks(ir::Shape{ceil_div(squares, s_.block), s_.groups}, work, [&](const Index& task) {
+      const Dim first = task[0] * s_.block;
+      code_.when(negation(equal(transformed, task[0])), [&] {
+        code_.assign(transformed, task[0]);
+        // Rows past the last square repeat it, so that the products see no stale numbers.
+        code_.loop("square", s_.block,
+                   [&](const Dim& row) { transform_inputs(row, locate(ir::min(first + row, squares - 1))); });
+      });
+      code_.loop("position", int64_t{s_.n} * s_.n, [&](const Dim& position) { multiply(task[1], position); });
+      code_.loop("square", code_.index("count", ir::min(squares - first, s_.block)),
+                 [&](const Dim& row) { transform_products(row, locate(first + row), task[1]); });
+    });
+  }
+
+ private:
+  // The image, and the first row and column of a square's results.
+  Index locate(const Dim& square) const {
+    Index index =
+        unflatten(code_.index("square", square, 0, ir::product(s_.squares).upper() - 1), s_.squares);
+    for (size_t axis = 0; axis < index.size(); ++axis) {
+      index[axis] = code_.index("i", index[axis], 0, s_.squares[axis].upper() - 1) * (axis == 0 ? 1 : s_.m);
+    }
+    return index;
+  }
+
+  Expr let(const Expr& value) const { return code_.let("v", value); }
+  Expr scaled(double scale, const Expr& x, const Expr& rest) const {
+    return let(simd_.fma(simd_.number(scale), x, rest));
+  }
+
+  Line input_line(const Line& d) const {
+    if (s_.m == 2) return {let(d[0] - d[2]), let(d[1] + d[2]), let(d[2] - d[1]), let(d[3] - d[1])};
+    const auto outer = [&](int i) {
+      return scaled(kA * kA * kB * kB, d[i], scaled(-kA * kA - kB * kB, d[i + 2], d[i + 4]));
+    };
+    Line line = {outer(0)};
+    for (const auto& [point, other] : {std::pair(kA, kB), std::pair(kB, kA)}) {
+      const Expr even = scaled(-other * other, d[2], d[4]);
+      const Expr odd = scaled(-other * other, d[1], d[3]);
+      line.insert(line.end(), {scaled(point, odd, even), scaled(-point, odd, even)});
+    }
+    line.push_back(outer(1));
+    return line;
+  }
+
+  Line result_line(const Line& p) const {
+    const Expr sum_a = let(p[1] + p[2]);
+    const Expr difference_a = let(p[1] - p[2]);
+    if (s_.m == 2) return {let(p[0] + sum_a), let(difference_a + p[3])};
+    const Expr sum_b = let(p[3] + p[4]);
+    const Expr difference_b = let(p[3] - p[4]);
+    return {let(p[0] + sum_a + sum_b), scaled(kA, difference_a, simd_.number(kB) * difference_b),
+            scaled(kA * kA, sum_a, simd_.number(kB * kB) * sum_b),
+            scaled(kA * kA * kA, difference_a, scaled(kB * kB * kB, difference_b, p[5]))};
+  }
+
+  // Transforms the columns of a square, and gives its rows to `row`, which transforms each in its turn.
+  using LineTransform = Line (Winograd::*)(const Line&) const;
+  void transform(LineTransform line, const std::function<Expr(int, int)>& element,
+                 const std::function<void(int, const Line&)>& row) const {
+    std::vector<Line> rows;
+    for (int j = 0; j < s_.n; ++j) {
+      Line column;
+      for (int i = 0; i < s_.n; ++i) column.push_back(let(element(i, j)));
+      column = (this->*line)(column);
+      rows.resize(column.size());
+      for (size_t i = 0; i < column.size(); ++i) rows[i].push_back(column[i]);
+    }
+    for (int i = 0; i < std::ssize(rows); ++i) row(i, (this->*line)(rows[i]));
+  }
+
+  void transform_inputs(const Dim& row, const Index& corner) const {
+    const Strided x = kernel_.memory(window_.input);
+    const Expr zeros = kernel_.constant("zeros", [&] { return Tensor::zeros(DType::F32, {s_.channels}); });
+    std::vector<Line> pointers(s_.n);
+    for (int i = 0; i < s_.n; ++i) {
+      for (int j = 0; j < s_.n; ++j) {
+        const Index index = {corner[0], window_.position(0, corner[1], i), window_.position(1, corner[2], j),
+                             0};
+        const Expr inside =
+            both(kir::within(index[1], window_.input.dim(1)), kir::within(index[2], window_.input.dim(2)));
+        pointers[i].push_back(code_.let("pixel", select(inside, offset(x.pointer, x.offset(index)), zeros)));
+      }
+    }
+    simd_.over(s_.channels, 1, [&](const Block& block) {
+      const Lanes& lanes = block[0];
+      transform(
+          &Winograd::input_line,
+          [&](int i, int j) {
+            return load_vector(offset(pointers[i][j], lanes.first), lanes.count, simd_.width());
+          },
+          [&](int i, const Line& line) {
+            for (int j = 0; j < s_.n; ++j)
+              simd_.store(inputs_, (i * s_.n + j) * input_plane_ + row * input_row_ + lanes.first, line[j]);
+          });
+    });
+  }
+
+  void multiply(const Dim& group, const Dim& position) const {
+    const Expr weights = kernel_.constant("weights", [&] {
+      return transform_weights(kernel_.anchor().inputs[1].as<ir::Constant>()->value, s_, panel_);
+    });
+    const Tile tile =
+        choose_tile(simd_, s_.block, s_.channels, s_.group_filters, max_rows_at_stride(input_row_ * 4));
+    const int64_t tiles = ceil_div(s_.block, tile.rows);
+    const int64_t columns = int64_t{tile.vectors} * simd_.width();
+    code_.loop("block", ceil_div(s_.group_filters, columns), [&](const Dim& number) {
+      for_column_block(simd_, s_.group_filters, tile.vectors, number, [&](const Block& block) {
+        Line right;
+        for (int64_t v = 0; v < std::ssize(block); ++v) {
+          right.push_back(code_.let(
+              "right", offset(weights, (group * (s_.n * s_.n) + position) * (s_.group_filters * s_.channels) +
+                                           panel_position(number * columns + v * simd_.width(), s_.channels,
+                                                          panel_))));
+        }
+        for_row_tiles(code_, s_.block, tile.rows, 0, tiles, [&](const RowTile& rows) {
+          const Expr left =
+              code_.let("left", offset(inputs_, position * input_plane_ + rows.rows[0] * input_row_));
+          const Accumulators sums(simd_, static_cast<int>(rows.rows.size()), static_cast<int>(block.size()));
+          code_.loop("k", s_.channels, [&](const Dim& k) {
+            prefetch_share(code_, right[0], s_.channels * columns * 4, tiles, s_.channels, rows.number, k);
+            sums.step([&](int row) { return left[row * input_row_ + k]; },
+                      [&](int v) { return simd_.load(right[v], k * panel_); });
+          });
+          for (size_t row = 0; row < rows.rows.size(); ++row) {
+            for (size_t v = 0; v < block.size(); ++v) {
+              simd_.store(products_,
+                          position * product_plane_ + rows.rows[row] * s_.group_filters + block[v].first,
+                          sums.values()[row][v]);
+            }
+          }
+        });
+      });
+    });
+  }
+
+  void transform_products(const Dim& row, const Index& corner, const Dim& group) const {
+    const Dim first = group * s_.group_filters;
+    const Dim count = s_.filters % s_.group_filters == 0
+                          ? Dim(s_.group_filters)
+                          : code_.index("count", ir::min(s_.filters - first, s_.group_filters));
+    const Dim pixels = floor_mod(window_.result[2], s_.m) == 0
+                           ? Dim(s_.m)
+                           : code_.index("pixels", ir::min(window_.result[2] - corner[2], s_.m));
+    code_.loop("j", 0, count, simd_.width(), [&](const Dim& j) {
+      const bool whole = s_.filters % simd_.width() == 0;
+      const Lanes lanes = kernel_.lanes(
+          first + j, whole ? Dim(simd_.width()) : ir::min(count - j, simd_.width()), s_.filters);
+      transform(
+          &Winograd::result_line,
+          [&](int a, int b) {
+            return simd_.load(products_, (a * s_.n + b) * product_plane_ + row * s_.group_filters + j);
+          },
+          [&](int i, const Line& line) {
+            std::vector<Line> tile;
+            for (const Expr& value : line) tile.push_back({value});
+            code_.when(less(Expr(corner[1] + i), window_.result[1]), [&] {
+              simd_.finish(
+                  tile, pixels, {lanes},
+                  [&](const Dim& pixel, const Dim& filter) {
+                    return Index{corner[0], corner[1] + i, corner[2] + pixel, filter};
+                  },
+                  true);
+            });
+          });
+    });
+  }
+
+  Kernel& kernel_;
+  kir::Builder& code_;
+  Simd simd_;
+  SlidingWindow window_;
+  Sizes s_;
+  int panel_;
+  int64_t input_row_;
+  int64_t input_plane_;
+  int64_t product_plane_;
+  Expr inputs_;    // [position][square][channel]
+  Expr products_;  // [position][square][filter of the group]
+};
+
+}  // namespace
+
+bool suits_winograd(const Kernel& kernel) { return best_size(kernel) != 0; }
+
+void winograd(Kernel& kernel) { Winograd(kernel).write(); }
+
+}  // namespace mlpk::kernels
