@@ -1,4 +1,4 @@
-"""If, Loop, Scan, sequences, functions and free dimensions, interpreted and compiled, against ONNX Runtime."""
+"""Control flow, sequences, functions and free dimensions, interpreted and compiled, against ONNX Runtime."""
 
 import numpy as np
 import onnx.parser
@@ -67,7 +67,8 @@ def test_a_dead_branch_is_not_checked(backend, tmp_path):
 
 def test_a_branch_that_does_not_fit_the_shapes_fails_only_the_calls_that_take_it(backend, tmp_path):
     model = make_model("""g (bool c, float[2,3] x) => (y) {
-      y = If(c) <then_branch = t () => (a) { a = Neg(x) }, else_branch = e () => (b) { b = MatMul(x, x) }> }""")
+      y = If(c) <then_branch = t () => (a) { a = Neg(x) },
+                 else_branch = e () => (b) { b = MatMul(x, x) }> }""")
     job = Job.of_arrays(model, {"c": True, "x": floats(2, 3)}, tmp_path)
     assert backend(job).status == 0
     np.testing.assert_array_equal(job.output(0), -floats(2, 3))
@@ -192,7 +193,8 @@ def test_the_shape_arithmetic_of_exporters(check):
       end = Constant<value_ints = [9223372036854775807]>() two = Constant<value_ints = [2]>()
       y = Slice(heads, one, end, one, two)
       length = Gather(lead, one) count = Squeeze(length, zero) f = Cast<to = 1>(count)
-      start = Constant<value_float = 0.0>() step = Constant<value_float = 2.0>() z = Range(start, f, step) }}"""
+      start = Constant<value_float = 0.0>() step = Constant<value_float = 2.0>()
+      z = Range(start, f, step) }}"""
     check(text, *({"x": floats(b, n, 6)} for b, n in ((1, 1), (3, 8))), dims={"b": (1, 3), "n": (1, 9)})
 
 

@@ -84,7 +84,8 @@ CHANGED_MEANINGS = [
     (
         [9, 10],
         X,
-        "i = Constant<value = int64[1,1,2] {2, 0}>() u = Constant<value = float[1,1,2] {5, 6}>() y = Scatter<axis = 1>(x, i, u)",
+        "i = Constant<value = int64[1,1,2] {2, 0}>() "
+        "u = Constant<value = float[1,1,2] {5, 6}>() y = Scatter<axis = 1>(x, i, u)",
     ),
     (
         [11],
@@ -96,7 +97,8 @@ CHANGED_MEANINGS = [
     (
         [7],
         IMAGE,
-        "y = MeanVarianceNormalization<across_channels = 1>(x) z = MeanVarianceNormalization<normalize_variance = 0>(x)",
+        "y = MeanVarianceNormalization<across_channels = 1>(x) "
+        "z = MeanVarianceNormalization<normalize_variance = 0>(x)",
     ),
 ]
 
@@ -166,12 +168,17 @@ WINDOWS = [
     (
         [11],
         "float[2,3,4,6] x",
-        "p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, i)",
+        "p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) "
+        "y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, i)",
     ),
 ]
 
 CORNERS = [
-    *(([22], X, scalar("k", scale) + f"a = Mul(x, k) y = {op}(a)") for op in ("Sinh", "Cosh", "Asinh", "Tan", "Softplus") for scale in (1e-4, 30.0)),
+    *(
+        ([22], X, scalar("k", scale) + f"a = Mul(x, k) y = {op}(a)")
+        for op in ("Sinh", "Cosh", "Asinh", "Tan", "Softplus")
+        for scale in (1e-4, 30.0)
+    ),
     ([22], X, scalar("k", 1e30) + "a = Mul(x, k) y = Asinh(a) b = Abs(a) z = Acosh(b)"),
     ([22], X, "y = Asin(x) z = Acos(x)"),
     ([22], X, "y = Atanh(x)"),
@@ -184,7 +191,7 @@ CORNERS = [
     ([13], X, "i = Constant<value = int64[1,1] {-2}>() y = Gather<axis = 1>(x, i)"),
     ([13], "float[3] v, float[2,3,4] m", "y = MatMul(v, m) z = MatMul(v, v)"),
     ([13], X, scalar("a", 0.5) + scalar("b", -1.0) + scalar("c", -0.3) + "y = Range(a, b, c)"),
-]  # fmt: skip
+]
 
 
 def random_inputs(declarations):

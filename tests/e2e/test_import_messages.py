@@ -61,7 +61,8 @@ REFUSALS = {
         ["stacks a result", "--const m=FILE"],
     ),
     "growing while loop": (
-        """g (bool c, float[1] x) => (y) { y = Loop(, c, x) <body = b (int64 i, bool k, float[] v) => (go, w) {
+        """g (bool c, float[1] x) => (y) {
+           y = Loop(, c, x) <body = b (int64 i, bool k, float[] v) => (go, w) {
              go = Not(k) w = Concat<axis = 0>(v, v) }> }""",
         [],
         ["changes from f32[1] to f32[2]"],
