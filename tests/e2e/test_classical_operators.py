@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from harness import assert_agree, onnx_runtime
-from nodes import ML, Data, check_nodes, free, node, refusal, side_by_side
+from nodes import ML, ONE_VARIANT, Data, check_nodes, free, node, refusal, side_by_side
 from onnx import numpy_helper
 
 ml = partial(node, domain=ML)
@@ -164,7 +164,7 @@ def samples(classes=0, names=False, missing=False):
 def check_converted(mlpack, model, x):
     """Strings come out as positions in the output's labels, and maps as rows with labelled columns."""
     feeds = {"x": x[100:]}
-    package = mlpack.build(model, "--shape", f"x=1..64x{FEATURES}")
+    package = mlpack.build(model, "--shape", f"x=1..64x{FEATURES}", *ONE_VARIANT)
     actual, expected = mlpack.run(package, feeds), onnx_runtime(model, feeds)
     for output in mlpack.manifest(package)["functions"][0]["outputs"]:
         wanted = expected[output["name"]]
