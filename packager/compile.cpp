@@ -35,7 +35,7 @@ constexpr auto kPasses = std::to_array<Pass>({
 
 // Choices of the later stages, which can be switched off as passes can.
 constexpr auto kChoices =
-    std::to_array<std::string_view>({"composites", "fuse", "place", "reuse", "winograd"});
+    std::to_array<std::string_view>({"composites", "fuse", "attention", "place", "reuse", "winograd"});
 
 bool enabled(const CompileOptions& options, std::string_view name) {
   return std::ranges::find(options.disabled_passes, name) == options.disabled_passes.end();
@@ -66,8 +66,9 @@ ir::Graph optimise(const ir::Graph& source, const CompileOptions& options) {
 
 plan::Plan plan_function(const ir::Graph& graph, const target::Target& target,
                          const CompileOptions& options) {
-  plan::Plan plan = plan::make_plan(graph, {target.alignment, enabled(options, "fuse"),
-                                            enabled(options, "place"), enabled(options, "reuse")});
+  plan::Plan plan =
+      plan::make_plan(graph, {target.alignment, enabled(options, "fuse"), enabled(options, "place"),
+                              enabled(options, "attention"), enabled(options, "reuse")});
   verify(plan);
   if (options.dump) options.dump("plan", to_string(plan));
   return plan;

@@ -37,15 +37,19 @@ class Convolution {
         depth_(ir::product(window_.taps).constant_term() * channels_) {}
 
   void write() {
-    Product product{{}, 0, depth_, filters_};
-    product.right = weights_;
-    product.right_index = [&](const Index& batch, const Dim& k, const Dim& column) {
+    const auto weight_index = [&](const Index& batch, const Dim& k, const Dim& column) {
       Index index = unflatten(k, std::span(weights_.shape()).first(weights_.rank() - 1));
       index.push_back(batch.back() * filters_ + column);
       return index;
     };
-    product.matrices = {groups_, filters_, depth_, groups_ * filters_, filters_};
-    product.matrix_of = [](const Index& batch) { return batch.back(); };
+    Product product;
+    product.right = {weights_,
+                     "panels",
+                     depth_,
+                     filters_,
+                     weight_index,
+                     {groups_, filters_, depth_, groups_ * filters_, filters_},
+                     [](const Index& batch) { return batch.back(); }};
 
     const bool scattered = x_.strides.back() != 1 && channels_ > 1;
     const bool small_weights =

@@ -109,7 +109,7 @@ Expr Evaluator::compute(Value value, const Index& index, bool as_vector) {
   const ir::Node& node = *value.node;
   if (const Tensor* constant = scalar_constant(value))
     return as_vector ? splat(literal(*constant, 0)) : literal(*constant, 0);
-  if (kernel_.call().memory.contains(value)) return load(value, index, as_vector);
+  if (kernel_.is_in_memory(value)) return load(value, index, as_vector);
   if (&node == kernel_.call().anchor) {
     if (as_vector == anchor_value_.type().is_vector()) return anchor_value_;
     return kir::call({DType::F32}, "mlpk_vlane", {anchor_value_, lane_});

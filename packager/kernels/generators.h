@@ -10,6 +10,7 @@ void reduce(Kernel& kernel);
 void softmax(Kernel& kernel);
 void normalize(Kernel& kernel);
 void matmul(Kernel& kernel);
+void attention(Kernel& kernel);
 void convolution(Kernel& kernel);
 void winograd(Kernel& kernel);
 bool suits_winograd(const Kernel& kernel);

@@ -62,6 +62,7 @@ Expr Kernel::argument(const std::string& name, int position, Form form) {
 }
 
 Strided Kernel::memory(ir::Value value) {
+  if (const auto found = provided_.find(value); found != provided_.end()) return found->second;
   const plan::View& view = call_.memory.at(value);
   return {argument("in", arguments_.add(view, value.dtype()), Form::ConstPointer), view.strides};
 }

@@ -72,6 +72,12 @@ class Kernel {
   Strided memory(
       ir::Value value);  // for the first operand of MatMul and Conv, which the plan keeps in memory
 
+  bool is_in_memory(ir::Value value) const {
+    return call_.memory.contains(value) || provided_.contains(value);
+  }
+  // Says where the generator has put a value that it computes itself.
+  void provide(ir::Value value, Strided place) { provided_[value] = std::move(place); }
+
   // ---- Writing. An anchor that takes an epilogue (plan/fusion.h) uses finish(), once for each element of
   // its result. Any other reads and writes its results directly.
   void finish(const Index& index, const Expr& value);
@@ -128,6 +134,7 @@ class Kernel {
   Expr status_;
   std::map<int, Expr> pointers_;         // by argument
   std::map<int, Parameter> parameters_;  // by variable
+  std::map<ir::Value, Strided> provided_;
   Result result_;
   int irregular_ = 0;
 };

@@ -12,16 +12,6 @@ namespace {
 constexpr int64_t kFewColumns = 4;
 constexpr int64_t kLongDot = 16;
 
-// The index of a matrix's element in an operand whose leading axes broadcast.
-Index operand_index(ir::Value operand, Index leading, const Dim& row, const Dim& column) {
-  leading.resize(operand.rank() - 2, 0);
-  for (int axis = 0; axis < operand.rank() - 2; ++axis) {
-    if (operand.dim(axis) == 1) leading[axis] = 0;
-  }
-  leading.insert(leading.end(), {row, column});
-  return leading;
-}
-
 Tensor columns_first(const Tensor& matrix, int64_t depth, int64_t columns) {
   Tensor result = Tensor::zeros(DType::F32, {columns, depth});
   for (int64_t i = 0; i < result.size(); ++i)
@@ -57,9 +47,9 @@ void dot_products(Kernel& kernel) {
   }
   kernel.tasks(type.shape, type.size() * depth * 2, [&](const Index& index) {
     const Dim& row = index[index.size() - 2];
-    std::vector<Expr> totals(std::clamp<int64_t>(depth.upper() / simd.width() / 2, 1, kTotals));
-    for (Expr& total : totals) total = code.variable("total", simd.number(0));
-    simd.over(depth, static_cast<int>(totals.size()), [&](const Block& block) {
+    const int count = static_cast<int>(std::clamp<int64_t>(depth.upper() / simd.width() / 2, 1, kTotals));
+    const Totals totals(simd, ir::Reduction::Sum, count);
+    simd.over(depth, count, [&](const Block& block) {
       for (size_t v = 0; v < block.size(); ++v) {
         const Lanes& k = block[v];
         const Expr left = kernel.vector(a, operand_index(a, index, row, k.first), k);
@@ -69,9 +59,7 @@ void dot_products(Kernel& kernel) {
         code.assign(totals[v], simd.masked(k, simd.fma(left, right, totals[v]), totals[v]));
       }
     });
-    Expr sum = totals[0];
-    for (size_t v = 1; v < totals.size(); ++v) sum = sum + totals[v];
-    kernel.finish(index, simd.first_lane(simd.across(ir::Reduction::Sum, sum)));
+    kernel.finish(index, simd.first_lane(totals.combined()));
   });
 }
 
@@ -101,10 +89,10 @@ void matmul(Kernel& kernel) {
     return left.offset(operand_index(a, index, index[index.size() - 2], 0));
   };
 
-  Product product{ir::Shape(shape.begin(), shape.begin() + batch_axes), ir::product(row_shape), a.dim(-1),
-                  shape.back()};
+  Product product{ir::Shape(shape.begin(), shape.begin() + batch_axes), ir::product(row_shape),
+                  right_matrices(kernel.anchor(), "panels")};
   const std::optional<int64_t> row_stride = left.strides[a.rank() - 2].constant();
-  product.row_bytes = product.depth.upper() * byte_size(a.dtype());
+  product.row_bytes = a.dim(-1).upper() * byte_size(a.dtype());
   product.max_tile_rows =
       row_stride ? max_rows_at_stride(*row_stride * byte_size(a.dtype())) : kMaxScatteredRows;
   product.walk = [&](const Index& batch, const std::vector<Dim>& rows, const Dim& /*origin*/,
@@ -113,19 +101,7 @@ void matmul(Kernel& kernel) {
     pointers.reserve(rows.size());
     for (const Dim& row : rows)
       pointers.push_back(kernel.code().let("left", offset(left.pointer, left_position(batch, row))));
-    sweep(0, product.depth, [&](int row, const Dim& k) { return pointers[row][k * left.strides.back()]; });
-  };
-  product.right = b;
-  product.right_index = [&](const Index& batch, const Dim& k, const Dim& column) {
-    return operand_index(b, batch, k, column);
-  };
-  const auto matrices = std::span(b.shape()).first(b.rank() - 2);
-  const int64_t depth = product.depth.upper();
-  const int64_t columns = product.columns.upper();
-  product.matrices = {ir::product(matrices).upper(), depth * columns, depth, columns, columns};
-  product.matrix_of = [&](const Index& batch) {
-    const Index index = operand_index(b, batch, 0, 0);
-    return flatten(std::span(index).first(matrices.size()), matrices);
+    sweep(0, a.dim(-1), [&](int row, const Dim& k) { return pointers[row][k * left.strides.back()]; });
   };
   product.result_index = result_index;
   multiply(kernel, product);

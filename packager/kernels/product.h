@@ -4,15 +4,14 @@
 
 #include <functional>
 
-#include "packager/kernels/tile.h"
+#include "packager/kernels/right_operand.h"
 
 namespace mlpk::kernels {
 
 struct Product {
   ir::Shape batches;
   Dim rows;
-  Dim depth;
-  Dim columns;
+  RightMatrices right;
   int max_tile_rows = kMaxScatteredRows;
   int64_t row_bytes = 0;  // of left operand that each further row brings into the cache
 
@@ -25,11 +24,6 @@ struct Product {
   // If set, runs once before a block of at most `block_rows` rows is multiplied by all the columns.
   std::function<void(const Index& batch, const Dim& origin, int64_t block_rows)> prepare;
   int64_t max_block_rows = 0;  // with `prepare`
-
-  ir::Value right;
-  std::function<Index(const Index& batch, const Dim& step, const Dim& column)> right_index;
-  Matrices matrices;                                 // where `right` is a constant
-  std::function<Dim(const Index& batch)> matrix_of;  // likewise
 
   std::function<Index(const Index& batch, const Dim& row, const Dim& column)> result_index;
 };

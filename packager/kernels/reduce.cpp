@@ -29,13 +29,8 @@ void reduce(Kernel& kernel) {
   for (const int axis : op.axes) reduced[axis] = x.dim(axis);
   kept[inner] = reduced[inner] = 1;
 
-  const auto new_totals = [&](size_t count) {
-    std::vector<Expr> totals(count);
-    for (Expr& total : totals) total = code.variable("total", nothing);
-    return totals;
-  };
-  const auto accumulate = [&](const std::vector<Expr>& totals, const Index& outer, Index index,
-                              const Block& block, bool mask) {
+  const auto accumulate = [&](const Totals& totals, const Index& outer, Index index, const Block& block,
+                              bool mask) {
     for (size_t axis = 0; axis < index.size(); ++axis) index[axis] = index[axis] + outer[axis];
     for (size_t v = 0; v < block.size(); ++v) {
       index[inner] = block[v].first;
@@ -47,19 +42,16 @@ void reduce(Kernel& kernel) {
 
   kernel.tasks(kept, x.type().size() * (1 + fused_cost(kernel.call())), [&](Index outer) {
     if (std::ranges::binary_search(op.axes, inner)) {
-      const std::vector<Expr> totals = new_totals(totals_count);
+      const Totals totals(simd, op.combine, totals_count);
       code.loops(reduced, [&](const Index& index) {
         simd.over(extent, totals_count,
                   [&](const Block& block) { accumulate(totals, outer, index, block, true); });
       });
-      Expr total = totals[0];
-      for (size_t v = 1; v < totals.size(); ++v)
-        total = code.let("total", combine(op.combine, total, totals[v]));
-      kernel.finish(outer, simd.first_lane(simd.across(op.combine, total)));
+      kernel.finish(outer, simd.first_lane(totals.combined()));
       return;
     }
     simd.over(extent, totals_count, [&](const Block& block) {
-      const std::vector<Expr> totals = new_totals(block.size());
+      const Totals totals(simd, op.combine, block.size());
       code.loops(reduced, [&](const Index& index) { accumulate(totals, outer, index, block, false); });
       for (size_t v = 0; v < block.size(); ++v) {
         outer[inner] = block[v].first;

@@ -1,124 +1,100 @@
-// Softmax and normalisation over the last axis. Each computes a row of its operand once, into scratch that
-// stays in the first-level cache, and makes its later passes over that.
+#include "packager/kernels/rows.h"
+
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/generators.h"
-#include "packager/kernels/simd.h"
 
 namespace mlpk::kernels {
 namespace {
 
 using ir::Reduction;
 
-class Rows {
- public:
-  explicit Rows(Kernel& kernel)
-      : kernel_(kernel),
-        simd_(kernel, DType::F32),
-        x_(kernel.anchor().inputs[0]),
-        length_(x_.dim(-1)),
-        row_(kernel.scratch("row", DType::F32, length_ + kernel.width())) {}
-
-  const Simd& simd() const { return simd_; }
-  Expr length() const { return splat(kir::cast(DType::F32, length_)); }
-
-  void each(int64_t cost, const std::function<void()>& body) {
-    const Dim work = x_.type().size() * (cost + fused_cost(kernel_.call()));
-    kernel_.tasks(std::span(x_.shape()).first(x_.rank() - 1), work, [&](const Index& index) {
-      index_ = index;
-      body();
-    });
-  }
-
-  Expr operand(const Lanes& lanes) const { return kernel_.vector(x_, at(lanes), lanes); }
-  Expr staged(const Lanes& lanes) const { return simd_.load(row_, lanes.first); }
-
-  Expr stage(const Lanes& lanes, const Expr& value) const {
-    Expr kept = kernel_.code().let("v", value);
-    simd_.store(row_, lanes.first, kept);
-    return kept;
-  }
-
-  // Folds `add` over the row with `count` independent totals, and gives their combination in every lane.
-  Expr total(Reduction reduction, int count,
-             const std::function<Expr(const Expr& total, const Lanes&)>& add) const {
-    kir::Builder& code = kernel_.code();
-    std::vector<Expr> totals(count);
-    for (Expr& total : totals) total = code.variable("total", splat(identity(reduction, DType::F32)));
-    simd_.over(length_, count, [&](const Block& block) {
-      for (size_t v = 0; v < block.size(); ++v) code.assign(totals[v], add(totals[v], block[v]));
-    });
-    Expr all = totals[0];
-    for (int v = 1; v < count; ++v) all = code.let("total", combine(reduction, all, totals[v]));
-    return simd_.across(reduction, all);
-  }
-
-  void finish(const std::function<Expr(const Lanes&)>& value) const {
-    simd_.over(length_, 1,
-               [&](const Block& block) { kernel_.finish(at(block[0]), block[0], value(block[0])); });
-  }
-
- private:
-  Index at(const Lanes& lanes) const {
-    Index index = index_;
-    index.push_back(lanes.first);
-    return index;
-  }
-
-  Kernel& kernel_;
-  Simd simd_;
-  ir::Value x_;
-  Dim length_;
-  Expr row_;
-  Index index_;
-};
+void each_row(Kernel& kernel, int64_t cost, const std::function<void(const Row&, const Row::Sink&)>& body) {
+  const ir::Value x = kernel.anchor().inputs[0];
+  const Expr staging = kernel.scratch("row", DType::F32, x.dim(-1) + kernel.width());
+  kernel.tasks(
+      std::span(x.shape()).first(x.rank() - 1), x.type().size() * (cost + fused_cost(kernel.call())),
+      [&](const Index& index) {
+        const Row row(kernel, x, index, staging);
+        body(row, [&](const Lanes& lanes, const Expr& value) { kernel.finish(row.at(lanes), lanes, value); });
+      });
+}
 
 }  // namespace
 
-void softmax(Kernel& kernel) {
-  Rows rows(kernel);
-  const Simd& simd = rows.simd();
-  rows.each(kCostlyFunction + 4, [&] {
-    // A NaN may be missed here. It reaches every result through the sum.
-    const Expr lowest = splat(identity(Reduction::Max, DType::F32));
-    const Expr largest = rows.total(Reduction::Max, 1, [&](const Expr& total, const Lanes& lanes) {
-      return kir::call(kir::kVector, "mlpk_vat_least",
-                       {total, rows.stage(lanes, simd.masked(lanes, rows.operand(lanes), lowest))});
-    });
-    const Expr sum = rows.total(Reduction::Sum, 1, [&](const Expr& total, const Lanes& lanes) {
-      return total +
-             rows.stage(lanes, kir::call(kir::kVector, "mlpk_vexp_bounded", {rows.staged(lanes) - largest}));
-    });
-    const Expr scale = kernel.code().let("scale", simd.number(1) / sum);
-    rows.finish([&](const Lanes& lanes) { return rows.staged(lanes) * scale; });
+Row::Row(Kernel& kernel, ir::Value x, Index index, Expr staging)
+    : kernel_(kernel),
+      simd_(kernel, DType::F32),
+      x_(x),
+      index_(std::move(index)),
+      staging_(std::move(staging)) {}
+
+Index Row::at(const Lanes& lanes) const {
+  Index index = index_;
+  index.push_back(lanes.first);
+  return index;
+}
+
+Expr Row::stage(const Lanes& lanes, const Expr& value) const {
+  Expr kept = kernel_.code().let("v", value);
+  simd_.store(staging_, lanes.first, kept);
+  return kept;
+}
+
+Expr Row::operand(const Lanes& lanes, const Expr& padding) const {
+  return stage(lanes, simd_.masked(lanes, kernel_.vector(x_, at(lanes), lanes), padding));
+}
+
+Expr Row::total(Reduction reduction, int count,
+                const std::function<Expr(const Expr&, const Lanes&)>& add) const {
+  const Totals totals(simd_, reduction, count);
+  simd_.over(x_.dim(-1), count, [&](const Block& block) {
+    for (size_t v = 0; v < block.size(); ++v) kernel_.code().assign(totals[v], add(totals[v], block[v]));
   });
+  return totals.combined();
+}
+
+void Row::softmax(const Sink& sink) const {
+  // A NaN may be missed here. It reaches every result through the sum.
+  const Expr lowest = splat(identity(Reduction::Max, DType::F32));
+  const Expr largest = total(Reduction::Max, 1, [&](const Expr& total, const Lanes& lanes) {
+    return kir::call(kir::kVector, "mlpk_vat_least", {total, operand(lanes, lowest)});
+  });
+  const Expr sum = total(Reduction::Sum, 1, [&](const Expr& total, const Lanes& lanes) {
+    return total + stage(lanes, kir::call(kir::kVector, "mlpk_vexp_bounded", {staged(lanes) - largest}));
+  });
+  const Expr scale = kernel_.code().let("scale", simd_.number(1) / sum);
+  simd_.over(x_.dim(-1), 1, [&](const Block& block) { sink(block[0], staged(block[0]) * scale); });
+}
+
+void Row::normalize(const ir::Normalize& op, const Sink& sink) const {
+  kir::Builder& code = kernel_.code();
+  const Expr zero = simd_.number(0);
+  const Expr length = splat(kir::cast(DType::F32, x_.dim(-1)));
+  Expr mean;
+  if (op.center) {
+    const Expr sum = total(Reduction::Sum, 2, [&](const Expr& total, const Lanes& lanes) {
+      return total + operand(lanes, zero);
+    });
+    mean = code.let("mean", sum / length);
+  }
+  const auto centered = [&](const Lanes& lanes) { return op.center ? staged(lanes) - mean : staged(lanes); };
+  const Expr squares = total(Reduction::Sum, 4, [&](const Expr& total, const Lanes& lanes) {
+    const Expr c =
+        code.let("c", op.center ? simd_.masked(lanes, centered(lanes), zero) : operand(lanes, zero));
+    return simd_.fma(c, c, total);
+  });
+  const Expr scale = code.let(
+      "scale", simd_.number(1) / operate(ir::Fn::Sqrt, {squares / length + simd_.number(op.epsilon)}));
+  simd_.over(x_.dim(-1), 1, [&](const Block& block) { sink(block[0], centered(block[0]) * scale); });
+}
+
+void softmax(Kernel& kernel) {
+  each_row(kernel, kCostlyFunction + 4, [](const Row& row, const Row::Sink& sink) { row.softmax(sink); });
 }
 
 void normalize(Kernel& kernel) {
-  kir::Builder& code = kernel.code();
-  const ir::Normalize& op = *kernel.anchor().as<ir::Normalize>();
-  Rows rows(kernel);
-  const Simd& simd = rows.simd();
-  rows.each(6, [&] {
-    const Expr zero = simd.number(0);
-    const auto operand = [&](const Lanes& lanes) {
-      return rows.stage(lanes, simd.masked(lanes, rows.operand(lanes), zero));
-    };
-    Expr mean;
-    if (op.center) {
-      const Expr sum = rows.total(
-          Reduction::Sum, 2, [&](const Expr& total, const Lanes& lanes) { return total + operand(lanes); });
-      mean = code.let("mean", sum / rows.length());
-    }
-    const auto centered = [&](const Lanes& lanes) {
-      return op.center ? rows.staged(lanes) - mean : rows.staged(lanes);
-    };
-    const Expr squares = rows.total(Reduction::Sum, 4, [&](const Expr& total, const Lanes& lanes) {
-      const Expr c = code.let("c", op.center ? simd.masked(lanes, centered(lanes), zero) : operand(lanes));
-      return simd.fma(c, c, total);
-    });
-    const Expr root = operate(ir::Fn::Sqrt, {squares / rows.length() + simd.number(op.epsilon)});
-    const Expr scale = code.let("scale", simd.number(1) / root);
-    rows.finish([&](const Lanes& lanes) { return centered(lanes) * scale; });
+  each_row(kernel, 6, [&](const Row& row, const Row::Sink& sink) {
+    row.normalize(*kernel.anchor().as<ir::Normalize>(), sink);
   });
 }
 

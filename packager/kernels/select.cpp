@@ -22,6 +22,7 @@ bool is(const Kernel& kernel) {
 // The first that applies is used.
 constexpr auto kGenerators = std::to_array<Generator>({
     {"map", [](const Kernel& kernel) { return kernel.call().anchor == nullptr; }, elementwise},
+    {"attention", [](const Kernel& kernel) { return kernel.call().softmax != nullptr; }, attention},
     {"matmul", is<ir::MatMul>, matmul},
     {"depthwise", is_depthwise, channelwise},
     {"winograd", suits_winograd, winograd},

@@ -54,16 +54,6 @@ Expr Simd::masked(const Lanes& lanes, const Expr& value, const Expr& otherwise) 
   return operate(ir::Fn::Select, {kir::call(kir::kMask, "mlpk_vfirst", {lanes.count}), value, otherwise});
 }
 
-Expr Simd::across(ir::Reduction reduction, const Expr& value) const {
-  Expr total = kernel_.code().let("all", value);
-  for (int distance = width_ / 2; distance > 0; distance /= 2) {
-    total = kernel_.code().let(
-        "all",
-        combine(reduction, total, kir::call(kir::kVector, fmt::format("mlpk_vswap{}", distance), {total})));
-  }
-  return total;
-}
-
 Expr Simd::first_lane(const Expr& value) const {
   return vectors_ ? kir::call({dtype_}, "mlpk_vlane", {value, Dim(0)}) : value;
 }
@@ -154,6 +144,23 @@ void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, c
       finish_row(row, [&](int64_t v) { return load(stack, row * stride + v * width_); });
     }
   });
+}
+
+Totals::Totals(const Simd& simd, ir::Reduction reduction, size_t count)
+    : simd_(simd), reduction_(reduction), totals_(count) {
+  for (Expr& total : totals_)
+    total = simd.kernel().code().variable("total", simd.splat(identity(reduction, simd.dtype())));
+}
+
+Expr Totals::combined() const {
+  kir::Builder& code = simd_.kernel().code();
+  Expr all = totals_[0];
+  for (size_t i = 1; i < totals_.size(); ++i) all = code.let("all", combine(reduction_, all, totals_[i]));
+  for (int distance = simd_.width() / 2; distance > 0; distance /= 2) {
+    all = code.let("all", combine(reduction_, all,
+                                  kir::call(kir::kVector, fmt::format("mlpk_vswap{}", distance), {all})));
+  }
+  return all;
 }
 
 int64_t fused_cost(const plan::Call& call) {

@@ -57,8 +57,8 @@ Tile choose_tile(const Simd& simd, const Dim& rows, int64_t depth, int64_t colum
 // Rows a multiple of 4 KiB apart all fall into one set of the first-level cache, which has eight ways or so.
 int max_rows_at_stride(int64_t bytes) { return bytes % 4096 == 0 ? 8 : 28; }
 
-Accumulators::Accumulators(const Simd& simd, int rows, int vectors)
-    : simd_(simd), values_(rows, std::vector<Expr>(vectors)) {
+Accumulators::Accumulators(const Simd& simd, const RowTile& tile, const Block& block)
+    : simd_(simd), values_(tile.rows.size(), std::vector<Expr>(block.size())) {
   for (std::vector<Expr>& row : values_) {
     for (Expr& value : row) value = simd.kernel().code().variable("sum", simd.number(0));
   }

@@ -29,9 +29,16 @@ constexpr int kMaxScatteredRows = 8;
 // The tallest tile whose rows are this many bytes apart.
 int max_rows_at_stride(int64_t bytes);
 
+// `rows` holds each of the tile's rows. Only the first `valid` differ; the rest repeat the last of those.
+struct RowTile {
+  Dim number;  // among the tiles of its block
+  std::vector<Dim> rows;
+  Dim valid;
+};
+
 class Accumulators {
  public:
-  Accumulators(const Simd& simd, int rows, int vectors);
+  Accumulators(const Simd& simd, const RowTile& tile, const Block& block);
 
   // One step along the depth: `left` gives a row's scalar, and `right` a column's vector.
   void step(const std::function<Expr(int row)>& left, const std::function<Expr(int vector)>& right) const;
@@ -41,13 +48,6 @@ class Accumulators {
  private:
   const Simd& simd_;
   std::vector<std::vector<Expr>> values_;
-};
-
-// `rows` holds each of the tile's rows. Only the first `valid` differ; the rest repeat the last of those.
-struct RowTile {
-  Dim number;  // among the tiles of its block
-  std::vector<Dim> rows;
-  Dim valid;
 };
 
 // Covers one block of `tiles_per_block` tiles. The block that holds the last rows also has the remainder.

@@ -287,7 +287,7 @@ class Winograd {
         for_row_tiles(code_, s_.block, tile.rows, 0, tiles, [&](const RowTile& rows) {
           const Expr left =
               code_.let("left", offset(inputs_, position * input_plane_ + rows.rows[0] * input_row_));
-          const Accumulators sums(simd_, static_cast<int>(rows.rows.size()), static_cast<int>(block.size()));
+          const Accumulators sums(simd_, rows, block);
           code_.loop("k", s_.channels, [&](const Dim& k) {
             prefetch_share(code_, right[0], s_.channels * columns * 4, tiles, s_.channels, rows.number, k);
             sums.step([&](int row) { return left[row * input_row_ + k]; },

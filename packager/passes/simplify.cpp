@@ -95,7 +95,7 @@ Value gather(Builder& b, const ir::Node& node, const Values& inputs) {
 }
 
 // A convolution skips what lies outside its input, which is as good as zeros there.
-Value conv(Builder& b, const ir::Node& node, const Values& inputs) {
+Value absorb_padding(Builder& b, const ir::Node& node, const Values& inputs) {
   const auto* pad = inputs[0].as<ir::Pad>();
   if (pad == nullptr || uniform_constant(inputs[0].input(1)) != 0.0) return {};
   const Value x = inputs[0].input(0);
@@ -110,12 +110,30 @@ Value conv(Builder& b, const ir::Node& node, const Values& inputs) {
   return b.add(std::move(op), {x, inputs[1]}, node.types).result();
 }
 
+// Several filters for each channel are a depthwise convolution of the channels repeated.
+Value repeat_channels(Builder& b, const ir::Node& node, const Values& inputs) {
+  constexpr int64_t kMostRepeats = 8;  // beyond this a group fills enough of a vector by itself
+  ir::Conv op = *node.as<ir::Conv>();
+  const int64_t filters = inputs[1].dim(-1).constant_term();
+  if (op.groups == 1 || inputs[1].dim(-2) != 1 || filters <= op.groups || filters > kMostRepeats * op.groups)
+    return {};
+  ir::Shape shape = inputs[0].shape();
+  shape.emplace_back(filters / op.groups);
+  const Value repeated = b.broadcast(b.unsqueeze(inputs[0], -1), shape);
+  shape.pop_back();
+  shape.back() = op.groups = filters;
+  return b.add(std::move(op), {b.reshape(repeated, shape), inputs[1]}, node.types).result();
+}
+
 Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
   if (node.as<ir::Elementwise>() != nullptr) return elementwise(b, node, inputs);
   if (node.as<ir::Reshape>() != nullptr) return b.reshape(inputs[0], node.types[0].shape);
   if (node.as<ir::Transpose>() != nullptr) return transpose(b, node, inputs[0]);
   if (node.as<ir::Gather>() != nullptr) return gather(b, node, inputs);
-  if (node.as<ir::Conv>() != nullptr) return conv(b, node, inputs);
+  if (node.as<ir::Conv>() != nullptr) {
+    const Value repeated = repeat_channels(b, node, inputs);
+    return repeated ? repeated : absorb_padding(b, node, inputs);
+  }
   if (node.as<ir::Cast>() != nullptr && inputs[0].as<ir::Broadcast>() != nullptr) {
     const Value small = inputs[0].input(0);
     return b.broadcast(b.add(node.op, {small}, {{node.types[0].dtype, small.shape()}}).result(),

@@ -77,7 +77,8 @@ std::optional<View> strides_over_dense(Value value) {
 
 class Fuser {
  public:
-  Fuser(const ir::Graph& graph, const Options& options) : graph_(graph), options_(options) {}
+  Fuser(const ir::Graph& graph, const Options& options)
+      : graph_(graph), options_(options), uses_(count_uses(graph)) {}
 
   Fusion run() {
     const ir::Region& body = graph_.body;
@@ -336,8 +337,22 @@ class Fuser {
     const int group = joins ? demand.access->group : start_group(node, region).group;
     fusion_.groups[group].anchor = &node;
 
+    std::optional<Attention> attention =
+        options_.attention ? find_attention(node, region, uses_) : std::nullopt;
+    if (!attention) {
+      read_anchor_operands(node, group, {});
+      return;
+    }
+    // Nothing asks for the nodes in between, so they are never visited.
+    read_anchor_operands(node, group, attention->nodes);
+    for (const Node* inner : attention->nodes) read_anchor_operands(*inner, group, attention->nodes);
+    fusion_.groups[group].attention = std::move(*attention);
+  }
+
+  void read_anchor_operands(const Node& node, int group, const std::set<const Node*>& absorbed) {
     const bool reads_once = is_any<ir::Reduce, ir::Softmax, ir::Normalize>(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (absorbed.contains(node.inputs[i].node)) continue;
       if (i == 0 && node.as<ir::MatMul>() != nullptr) {
         demands_[node.inputs[0]].memory = true;
       } else if (i == 0 && is_any<ir::Conv, ir::Pool>(node)) {
@@ -352,6 +367,7 @@ class Fuser {
   const Options& options_;
   Fusion fusion_;
   std::map<Value, Demand> demands_;
+  std::map<Value, int> uses_;
   int paths_ = kInOrder;
 };
 

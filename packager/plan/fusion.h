@@ -17,6 +17,7 @@
 #include <optional>
 #include <vector>
 
+#include "packager/plan/attention.h"
 #include "packager/plan/plan.h"
 
 namespace mlpk::plan {
@@ -31,6 +32,7 @@ struct Group {
   bool exclusive = false;  // the destination is overwritten later, so it suits a value with no other use
   bool dropped = false;
   int size = 0;
+  Attention attention;
 };
 
 struct Fusion {

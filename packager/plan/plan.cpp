@@ -64,7 +64,8 @@ class Scheduler {
             return value.type().size().upper() <= 0;
           }))
         continue;
-      Call call{group.anchor, group.results, group.destinations};
+      Call call{group.anchor, group.results,          group.destinations,     {},
+                {},           group.attention.scores, group.attention.softmax};
       std::set<const ir::Node*> seen;
       collect(group.results[0], !group.is_copy, call, seen);
       std::ranges::sort(call.nodes, {}, &ir::Node::id);

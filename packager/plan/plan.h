@@ -30,6 +30,10 @@ struct Call {
   std::vector<View> destinations;
   std::map<ir::Value, View> memory;    // every value that is read, not computed
   std::vector<const ir::Node*> nodes;  // every node that is computed, in the graph's order
+
+  // Set where the anchor is the second product of an attention (attention.h).
+  const ir::Node* scores = nullptr;
+  const ir::Node* softmax = nullptr;
 };
 
 // An integer or bool that control flow reads.
@@ -84,9 +88,10 @@ struct Plan {
 
 struct Options {
   int64_t alignment = 64;
-  bool fuse = true;   // compute elementwise nodes inside other kernels
-  bool place = true;  // compute the parts of a Concat, and transposed results, straight into their places
-  bool reuse = true;  // give a dead buffer's space to later ones
+  bool fuse = true;       // compute elementwise nodes inside other kernels
+  bool place = true;      // compute the parts of a Concat, and transposed results, straight into their places
+  bool attention = true;  // compute both products of an attention in one kernel
+  bool reuse = true;      // give a dead buffer's space to later ones
 };
 
 Plan make_plan(const ir::Graph& graph, const Options& options);
