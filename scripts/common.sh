@@ -42,16 +42,20 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
 }
 
-# Makes .venv hold the pinned Python packages.
+# install_python_packages [FOLDER REQUIREMENTS] makes a virtual environment hold the pinned Python packages.
 install_python_packages() {
-  cmp -s tests/requirements.txt .venv/requirements.txt && return 0
-  step "installing Python packages into .venv"
-  local python=python3
+  local folder=${1:-.venv} requirements=${2:-tests/requirements.txt} python=python3
+  cmp -s "$requirements" "$folder/requirements.txt" && return 0
+  step "installing Python packages into $folder"
   is_debian_12 && python=/usr/bin/python3
-  [[ -x .venv/bin/pip ]] || "$python" -m venv .venv
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check -r tests/requirements.txt
-  cp tests/requirements.txt .venv/requirements.txt
+  [[ -x $folder/bin/pip ]] || "$python" -m venv "$folder"
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements" || return
+  cp "$requirements" "$folder/requirements.txt"
 }
+
+# PyTorch and the benchmark's peers take gigabytes, so all checkouts share one environment for them.
+bench_venv=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/venv
+install_bench_packages() { install_python_packages "$bench_venv" tests/bench/requirements.txt; }
 
 # configure FOLDER [CMAKE_OPTION...] sets up a build folder, unless that has been done.
 configure() {
