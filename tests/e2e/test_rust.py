@@ -157,6 +157,26 @@ def test_any_names_give_valid_identifiers(mlpack, cargo):
     assert bytes(name).decode() == names[3]
 
 
+def test_labels_scalars_and_empty_tensors(mlpack, cargo):
+    model = make_model("""
+        g (int64 code, float16[0] none) => (string word, float16[0] same) {
+            word = ai.onnx.ml.LabelEncoder<keys_int64s = [4, 7], values_strings = ["chat", "café"]>(code)
+            same = Neg(none)
+        }""")
+    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 2))
+    [word] = cargo(
+        mlpack.build(model, "--bindings", "rust"),
+        "model",
+        """
+        let mut word = [0];
+        let shapes = Model::new(&mut [0; MEMORY_BYTES])?.predict(&[7], &[0u16; 0], &mut word, &mut [])?;
+        assert_eq!((shapes.out_word.len(), shapes.out_same), (0, [0]));
+        println!("{:?}", predict::OUT_WORD_LABELS[word[0] as usize]);
+        """,
+    )
+    assert word == "café"
+
+
 def test_the_crate_picks_its_target_or_says_what_there_is(mlpack, cargo):
     model = make_model("g (float[1] x) => (float[1] y) { y = Neg(x) }")
     other = "x86-64" if HOST_TARGET == "aarch64" else "aarch64"

@@ -108,9 +108,10 @@ std::string write_rust(const Request& request) {
   }
   if (!functions.empty()) body += fmt::format("\nextern \"C\" {{\n{}}}\n", join(functions, "\n"));
   if (!request.whole_file) return body + "\n";
-  return fmt::format("// {}\n{}#![allow(non_camel_case_types, non_upper_case_globals, dead_code)]\n{}",
-                     kBanner, wrap(module_of(request.schema, *request.declarations.back()).doc, "//! "),
-                     body);
+  return fmt::format(
+      "// {}\n{}#![allow(non_camel_case_types, non_upper_case_globals, dead_code, "
+      "rustdoc::broken_intra_doc_links)]\n{}",
+      kBanner, wrap(module_of(request.schema, *request.declarations.back()).doc, "//! "), body);
 }
 
 }  // namespace mlpk::schema

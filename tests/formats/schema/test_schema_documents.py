@@ -218,6 +218,14 @@ def test_python_and_cpp_read_a_manifest_alike(cpp):
     jsonschema.validate(written, json.loads((ROOT / "formats/generated/manifest.schema.json").read_text()))
 
 
+def test_a_real_manifest_survives_python_and_fits_the_printed_schema(mlpack, digits):
+    text = mlpack("inspect", digits, "--json").stdout
+    assert same(import_from(PYTHON, "mlpack_aot").parse_manifest(text).to_json(), json.loads(text))
+    schema = json.loads(mlpack("inspect", "--schema").stdout)
+    jsonschema.validate(json.loads(text), schema)
+    assert {"format_version", "name", "functions", "symbols", "files"} <= set(schema["required"])
+
+
 def test_a_newer_format_is_refused_by_name_before_anything_else(cpp):
     newer = {"format_version": 2, "functions": "reshaped"}
     message = "format_version is 2, and this release reads up to 1"
