@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tests/packager/compile/grower.h"
 
 namespace mlpk::testing {
@@ -14,7 +16,7 @@ Grown Grower::unary(const Grown& x) {
   }
   const Grown y = tame(x);
   const Value v = y.value;
-  switch (random_.below(6)) {
+  switch (random_.below(8)) {
     case 0: return y.with(b_.max(v, 0));
     case 1: return y.with(b_.clamp(v, -0.5, 1.5));
     case 2: return y.inexact(b_.mul(v, b_.unary(Fn::Sigmoid, v)), y.size);
@@ -22,6 +24,13 @@ Grown Grower::unary(const Grown& x) {
       return y.inexact(
           b_.unary(random_.pick({Fn::Sqrt, Fn::Log, Fn::Log1p}), b_.add(b_.unary(Fn::Abs, v), 1)), 2);
     case 4: return y.inexact(b_.unary(random_.pick({Fn::Exp, Fn::Expm1}), b_.min(v, 1)), 3);
+    case 5:
+      return y.inexact(b_.mul(v, b_.add(b_.unary(Fn::Erf, b_.div(v, random_.pick({1.4, 2.0}))), 1)),
+                       2 * y.size);
+    case 6: {
+      const Value base = b_.clamp(v, 0.5, 1.5);
+      return y.inexact(b_.apply(Fn::Pow, {base, random_.pick<double>({-1, -0.5, 0.5, 1, 2, 3, 4, 1.7})}), 5);
+    }
     default:
       return y.inexact(
           b_.unary(random_.pick({Fn::Tanh, Fn::Sigmoid, Fn::Erf, Fn::Sin, Fn::Cos, Fn::Atan}), v), 2);
@@ -77,6 +86,20 @@ Grown Grower::cast(const Grown& x) {
   const bool stays_small = from == DType::Bool || (is_float(from) && !x.extreme && from != DType::F8E8M0);
   return {b_.cast(x.value, to, random_.one_in(2)), false,
           is_float(to) && (!stays_small || to == DType::F8E8M0), x.size};
+}
+
+// Masks x by position, against a limit that is worked out from its shape.
+Grown Grower::positions(const Grown& x) {
+  const int rank = x.value.rank();
+  if (rank == 0) return x;
+  const int axis = random_.below(rank);
+  const int other = random_.below(rank);
+  const Value half = b_.div(b_.take(b_.sizes(x.value.shape()), b_.size(axis), 0), 2);
+  const Value limit = b_.add(b_.iota(x.value.dim(other), other, rank), random_.one_in(2) ? half : b_.size(0));
+  const Value mask = b_.le(b_.iota(x.value.dim(axis), axis, rank), limit);
+  if (!is_float(x.value.dtype()) || random_.one_in(2)) return x.with(b_.select(mask, x.value, 1));
+  const Grown y = tame(x);
+  return y.inexact(b_.softmax(b_.select(mask, y.value, -HUGE_VAL), axis), 1);
 }
 
 // Functions with poles or jumps, on exact operands of any size. Nothing uses their results but an output.

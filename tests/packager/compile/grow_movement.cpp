@@ -44,11 +44,14 @@ Grown Grower::slice(const Grown& x) {
 Grown Grower::pad(const Grown& x) {
   ir::Shape before;
   ir::Shape after;
+  const bool is_spatial = theme_ == Theme::Image && !random_.one_in(4);
   for (const Dim& dim : x.value.shape()) {
     const int crop = dim.lower() >= 2 ? -1 : 0;
     before.emplace_back(random_.pick({0, 0, 1, 2, crop}));
     after.emplace_back(random_.pick({0, 0, 1, 3, crop}));
     if (!symbols_.empty() && random_.one_in(12)) before.back() = symbols_[0];
+    const bool is_end = before.size() == 1 || before.size() == x.value.shape().size();
+    if (is_spatial && is_end) before.back() = after.back() = 0;
   }
   const DType dtype = x.value.dtype();
   return x.with(

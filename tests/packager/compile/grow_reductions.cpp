@@ -44,6 +44,13 @@ Grown Grower::reduce(const Grown& x) {
 Grown Grower::normalize(const Grown& x) {
   if (x.value.rank() == 0) return x;
   const Grown y = tame_float(x);
+  if (random_.one_in(4) && y.value.type().size().lower() > 0) {  // as exporters spell it
+    const ir::Axes axes =
+        y.value.rank() > 1 && random_.one_in(3) ? ir::Axes{-2, random_.pick({-1, -2})} : ir::Axes{-1};
+    const Value c = random_.one_in(2) ? b_.sub(y.value, b_.mean(y.value, axes)) : y.value;
+    const Value root = b_.unary(ir::Fn::Sqrt, b_.add(b_.mean(b_.mul(c, c), axes), 0.25));
+    return y.inexact(random_.one_in(2) ? b_.div(c, root) : b_.mul(c, b_.div(1, root)), 4);
+  }
   if (random_.one_in(2)) return y.inexact(b_.normalize(y.value, random_.one_in(2), 0.25), 4);
   const int axis = random_.one_in(2) ? -1 : random_.below(x.value.rank());
   return y.inexact(b_.softmax(y.value, axis), 1);
@@ -122,6 +129,13 @@ Grown Grower::pool(const Grown& x) {
   // A window that is all padding gives an infinity.
   const Value largest = b_.pool(Reduction::Max, y.value, taps, geometry, spatial);
   return y.with(is_float(largest.dtype()) ? b_.max(largest, -y.size) : largest);
+}
+
+// Another step between the transposes that an imported model has around its convolutions.
+Grown Grower::channels_first(const Grown& x) {
+  if (x.value.rank() < 3) return x;
+  const Grown y = step(x.with(b_.move_axis(x.value, -1, 1)));
+  return y.value.rank() < 3 ? y : y.with(b_.move_axis(y.value, 1, -1));
 }
 
 // An ArgReduce or a Sort.

@@ -54,6 +54,7 @@ class Grower {
   Grown binary(const Grown& x);
   Grown choose(const Grown& x);
   Grown cast(const Grown& x);
+  Grown positions(const Grown& x);
   Grown touchy(const Grown& x);
 
   // grow_movement.cpp
@@ -70,6 +71,7 @@ class Grower {
   Grown matmul(const Grown& x);
   Grown conv(const Grown& x);
   Grown pool(const Grown& x);
+  Grown channels_first(const Grown& x);
   Grown rank(const Grown& x);
   Grown select(const Grown& x);
   Grown trees(const Grown& x);

@@ -85,13 +85,14 @@ Grown Grower::step(const Grown& x) {
   using G = Grower;
   for (;;) {
     Step chosen = random_.pick<Step>(
-        {&G::unary,  &G::unary,     &G::binary,    &G::binary,  &G::binary,  &G::choose,    &G::cast,
-         &G::touchy, &G::transpose, &G::transpose, &G::reshape, &G::reshape, &G::slice,     &G::pad,
-         &G::concat, &G::index,     &G::index,     &G::reduce,  &G::reduce,  &G::normalize, &G::matmul,
-         &G::conv,   &G::pool,      &G::rank,      &G::select,  &G::trees,   &G::branch,    &G::loop});
+        {&G::unary,  &G::unary,     &G::binary,    &G::binary,    &G::binary,    &G::choose,
+         &G::cast,   &G::touchy,    &G::transpose, &G::transpose, &G::reshape,   &G::reshape,
+         &G::slice,  &G::pad,       &G::concat,    &G::index,     &G::index,     &G::reduce,
+         &G::reduce, &G::normalize, &G::matmul,    &G::conv,      &G::pool,      &G::rank,
+         &G::select, &G::trees,     &G::branch,    &G::loop,      &G::positions, &G::channels_first});
     if (theme_ == Theme::Image && !random_.one_in(4)) {
-      chosen = random_.pick<Step>(
-          {&G::conv, &G::conv, &G::conv, &G::pool, &G::binary, &G::binary, &G::unary, &G::concat});
+      chosen = random_.pick<Step>({&G::conv, &G::conv, &G::conv, &G::pool, &G::binary, &G::binary, &G::unary,
+                                   &G::concat, &G::pad, &G::channels_first});
     } else if (theme_ == Theme::Matrix && !random_.one_in(3)) {
       chosen =
           random_.pick<Step>({&G::matmul, &G::matmul, &G::normalize, &G::binary, &G::unary, &G::transpose});
