@@ -146,7 +146,7 @@ Outcome Compiled::run(size_t function, std::span<const Tensor> inputs, std::span
   };
 
   const GuardedBuffer& weights = allocate(round_up(code_.weights.size, alignment_));
-  std::fill_n(weights.data(), code_.weights.size, 0);
+  std::memset(weights.data(), 0, code_.weights.size);
   for (const emit::Weights::Piece& piece : code_.weights.pieces) weights.put(piece.data, piece.offset);
   weights.protect(PROT_READ);
 

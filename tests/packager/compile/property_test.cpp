@@ -61,9 +61,16 @@ std::vector<Setting> settings(uint64_t turn) {
   const target::Target all = runnable_target();
   target::Target one = all;
   one.variants = {all.variants[turn % all.variants.size()]};
-  std::vector<Setting> result = {{"all passes", all},
+  // Clang's optimiser takes most of the time, and it is not what is tested. Without it every access that a
+  // generator wrote also reaches memory.
+  const auto unoptimised = [](target::Target target) {
+    for (target::Variant& variant : target.variants) variant.flags.emplace_back("-O0");
+    return target;
+  };
+  one = unoptimised(one);
+  std::vector<Setting> result = {{"all passes", turn % 8 == 0 ? all : unoptimised(all)},
                                  {"no passes", one, {.disabled_passes = pass_names()}},
-                                 {"no vectors", target::without_vectors(all)},
+                                 {"no vectors", unoptimised(target::without_vectors(all))},
                                  {"for size", one, {.optimize_size = true}}};
   for (const std::string& pass : pass_names())
     result.push_back({"without " + pass, one, {.disabled_passes = {pass}}});
@@ -116,7 +123,7 @@ void check(std::span<const Case> cases, const Setting& setting) {
 
 TEST(RandomGraphs, AgreeWithTheInterpreter) {
   uint64_t first = 0;
-  uint64_t count = 96;
+  uint64_t count = 192;
   if (const char* seeds = std::getenv("MLPK_SEEDS"))
     ASSERT_EQ(std::sscanf(seeds, "%lu:%lu", &first, &count), 2);
   for (uint64_t seed = first; seed < first + count;) {
