@@ -81,9 +81,12 @@ std::vector<manifest::Descriptor> read_descriptors(const Bytes& file, std::strin
 }
 
 std::string descriptors_json(const std::vector<manifest::Descriptor>& descriptors) {
-  value::Node array{.kind = value::Node::Kind::Array};
-  for (const manifest::Descriptor& descriptor : descriptors) array.items.push_back(to_node(descriptor));
-  return value::print_json(array);
+  manifest::Linked linked{.packages = descriptors};
+  if (descriptors.size() == 1) linked.name = descriptors[0].name;
+  for (const manifest::Descriptor& descriptor : descriptors) {
+    linked.functions.insert(linked.functions.end(), descriptor.functions.begin(), descriptor.functions.end());
+  }
+  return value::to_json(linked);
 }
 
 }  // namespace mlpk

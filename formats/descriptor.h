@@ -26,7 +26,7 @@ std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::strin
 // The same, but fails where there is none.
 std::vector<manifest::Descriptor> read_descriptors(const Bytes& file, std::string_view origin);
 
-// An indented JSON array.
+// A manifest::Linked as indented JSON.
 std::string descriptors_json(const std::vector<manifest::Descriptor>& descriptors);
 
 }  // namespace mlpk

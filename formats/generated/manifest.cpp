@@ -327,4 +327,13 @@ bool operator==(const Descriptor& a, const Descriptor& b) {
 size_t hash_value(const Descriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const Descriptor& object) { return value::write_fields(object); }
 
+bool operator==(const Linked& a, const Linked& b) {
+  return a.name == b.name &&
+         a.functions == b.functions &&
+         a.packages == b.packages;
+}
+size_t hash_value(const Linked& object) { return value::hash_fields(object); }
+value::Node to_node(const Linked& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Linked& object) { value::read_fields(at, object); }
+
 }  // namespace mlpk::manifest

@@ -673,4 +673,26 @@ size_t hash_value(const Descriptor& object);
 value::Node to_node(const Descriptor& object);
 void from_node(const value::Cursor& at, Descriptor& object);  // written by hand
 
+// What was linked into a library or a program. The keys that a manifest also has mean the same.
+struct Linked {
+  // The package's name, if there is only one.
+  std::optional<std::string> name;
+  // The public functions of all the packages. Each one's symbol starts with its package's name.
+  std::vector<Function> functions;
+  // Each package, by name.
+  std::vector<Descriptor> packages;
+
+  static constexpr value::TypeInfo kType{"linked", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"name", false}, self.name);
+    visit(value::Field{"functions", true}, self.functions);
+    visit(value::Field{"packages", true}, self.packages);
+  }
+};
+bool operator==(const Linked& a, const Linked& b);
+size_t hash_value(const Linked& object);
+value::Node to_node(const Linked& object);
+void from_node(const value::Cursor& at, Linked& object);
+
 }  // namespace mlpk::manifest

@@ -156,7 +156,8 @@ declarations:
 
   - function: mlpk_describe_file
     doc: Describes the packages that were linked into a static library, shared library or program of any
-      target, without running it, as a JSON array. The caller releases the result with mlpk_bytes_release.
+      target, without running it, as JSON with `functions` and `packages`. The caller releases the result
+      with mlpk_bytes_release.
     parameters:
       path: CString
       json: Ptr[mlpk_bytes]

@@ -408,3 +408,16 @@ declarations:
       functions:
         type: Array[Function]
         doc: The public functions.
+
+  - object: Linked
+    doc: What was linked into a library or a program. The keys that a manifest also has mean the same.
+    fields:
+      name:
+        type: Optional[String]
+        doc: The package's name, if there is only one.
+      functions:
+        type: Array[Function]
+        doc: The public functions of all the packages. Each one's symbol starts with its package's name.
+      packages:
+        type: Array[Descriptor]
+        doc: Each package, by name.

@@ -547,7 +547,7 @@ extern "C" {
         output_count: usize) -> i32;
 
     /// Describes the packages that were linked into a static library, shared library or program of any
-    /// target, without running it, as a JSON array. The caller releases the result with
-    /// mlpk_bytes_release.
+    /// target, without running it, as JSON with `functions` and `packages`. The caller releases the result
+    /// with mlpk_bytes_release.
     pub fn mlpk_describe_file(path: *const u8, json: *mut mlpk_bytes) -> i32;
 }

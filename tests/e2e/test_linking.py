@@ -1,7 +1,6 @@
 """A package's static library in users' programs: the typed API and the registry, with nothing else linked."""
 
 import json
-import re
 
 import pytest
 from c_programs import WARNINGS, compile_c, dense_model, library, linking, random, run_c
@@ -229,8 +228,14 @@ def test_two_versions_and_another_model_in_one_program(mlpack, net, arrays):
 
     # The program never mentions a registry, and has lost its symbols.
     execute("strip", mlpack.folder / "app")
+    linked = mlpack.manifest("app")
+    assert [package["name"] for package in linked["packages"]] == ["net", "net_v2", "other"]
+    assert [each["symbol"] for each in linked["functions"]] == [
+        "net_predict",
+        "net_v2_predict",
+        "other_predict",
+    ]
     listed = mlpack("inspect", "app").stdout
-    assert re.findall(r"\b(?:net|net_v2|other)\b", listed)[0] == "net"
     assert "net_v2" in listed and "other" in listed
     assert (listed.count("-> (y: f32[2,5])"), listed.count("-> (y: f32[2,9])")) == (2, 1)
 

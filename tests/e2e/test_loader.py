@@ -393,7 +393,7 @@ def test_an_owned_string_is_freed_exactly_once(mlpack, program):
     mlpk_bytes_release(&json);
     CHECK(mlpk_describe_file("net.onnx", &json) == MLPK_ERROR_PACKAGE && !json.free);
     """
-    [described] = json.loads(program(statements, "#include <sanitizer/asan_interface.h>"))
+    described = json.loads(program(statements, "#include <sanitizer/asan_interface.h>"))
     assert described["functions"] == mlpack.manifest("a.mlpk")["functions"]
 
 

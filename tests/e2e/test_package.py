@@ -175,7 +175,7 @@ def test_extract_and_the_stand_alone_library(mlpack, two_targets):
     inputs = {"image": np.load(SAMPLE)}
     assert_agree(mlpack.run(folder / "libdigits.so", inputs), onnx_runtime(MODEL, inputs))
     for path in ["libdigits.so", f"targets/{OTHER_TARGET}/libdigits.a"]:
-        (descriptor,) = mlpack.manifest(folder / path)
+        (descriptor,) = mlpack.manifest(folder / path)["packages"]
         assert descriptor["functions"] == mlpack.manifest(two_targets)["functions"]
         assert "symbol" in mlpack("inspect", folder / path, "digits.predict").stdout
 

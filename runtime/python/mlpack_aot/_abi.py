@@ -387,6 +387,7 @@ def declare(library: ctypes.CDLL) -> None:
         ctypes.c_size_t]
 
     # Describes the packages that were linked into a static library, shared library or program of any
-    # target, without running it, as a JSON array. The caller releases the result with mlpk_bytes_release.
+    # target, without running it, as JSON with `functions` and `packages`. The caller releases the result
+    # with mlpk_bytes_release.
     library.mlpk_describe_file.restype = ctypes.c_int
     library.mlpk_describe_file.argtypes = [ctypes.c_char_p, ctypes.POINTER(mlpk_bytes)]

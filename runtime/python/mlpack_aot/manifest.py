@@ -458,3 +458,15 @@ class Descriptor(Record):
     """The name of the target that the library is for."""
     functions: list[Function]
     """The public functions."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class Linked(Record):
+    """What was linked into a library or a program. The keys that a manifest also has mean the same."""
+
+    name: str | None = None
+    """The package's name, if there is only one."""
+    functions: list[Function]
+    """The public functions of all the packages. Each one's symbol starts with its package's name."""
+    packages: list[Descriptor]
+    """Each package, by name."""

@@ -117,7 +117,8 @@ MLPK_API int mlpk_runner_call(
     size_t output_count);
 
 /* Describes the packages that were linked into a static library, shared library or program of any target,
-   without running it, as a JSON array. The caller releases the result with mlpk_bytes_release. */
+   without running it, as JSON with `functions` and `packages`. The caller releases the result with
+   mlpk_bytes_release. */
 MLPK_API int mlpk_describe_file(const char* path, mlpk_bytes* json);
 
 /* The size or offset that the other languages assume, with 32-bit and with 64-bit pointers. Machines whose
