@@ -194,6 +194,23 @@ def test_digests_are_checked_and_trust_skips_only_the_weights(mlpack, program):
         assert cause in message
 
 
+def test_weights_are_used_in_place(mlpack, program):
+    """A write to the file shows in the results, so the pages are the file's own, which processes share."""
+    weights = mlpack.manifest("a.mlpk")["targets"][0]["weights"]
+    program(f"""
+    mlpk_package* package = open_with("a.mlpk", MLPK_OPEN_TRUST_WEIGHTS);
+    mlpk_runner* runner;
+    CHECK(mlpk_runner_create(package, NULL, &runner) == MLPK_OK);
+    mlpk_runner_destroy(runner);
+    FILE* file = fopen("a.mlpk", "r+b");
+    fseek(file, {weights["offset"]}, SEEK_SET);
+    for (int i = 0; i < {weights["size"]}; ++i) fputc(0, file);
+    fclose(file);
+    const float zeros[10] = {{0}};
+    CHECK(gives(package, zeros));
+    """)
+
+
 def test_messages_about_names_and_files(program):
     messages = program("""
     mlpk_package *package = open_with("a.mlpk", 0), *other;
