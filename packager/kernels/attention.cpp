@@ -67,8 +67,7 @@ class Attention {
 
  private:
   Tile tile_for(const ir::Node& matmul, int max_rows) const {
-    const ir::Value right = matmul.inputs[1];
-    return choose_tile(simd_, block_, right.dim(-2).upper(), right.dim(-1).upper(), max_rows);
+    return choose_tile(simd_, block_, matmul.inputs[1].dim(-1).upper(), max_rows);
   }
 
   void each_block(const RightOperand& operand,

@@ -81,21 +81,22 @@ class Convolution {
       index.push_back(batch[0] * filters_ + column);
       return index;
     };
-    product.walk = [this, pixels](const Index& batch, const std::vector<Dim>& rows, const Dim& /*origin*/,
-                                  const Product::Sweep& sweep) {
+    product.most_parts = depth_ == channels_ ? channels_ : ir::product(window_.taps).constant_term();
+    product.walk = [this, pixels](const Product::Walk& walk, const Product::Sweep& sweep) {
       std::vector<Index> corners;
-      for (const Dim& row : rows) {
+      for (const Dim& row : walk.rows) {
         Index corner = unflatten(row, pixels);
         for (int axis = 0; axis < window_.axes(); ++axis)
           corner[axis + 1] = window_.position(axis, corner[axis + 1], 0);
-        corner.push_back(batch[0] * channels_);
+        corner.push_back(walk.batch[0] * channels_);
         corners.push_back(std::move(corner));
       }
-      walk_taps(corners, sweep);
+      walk_taps(corners, walk, sweep);
     };
   }
 
-  void walk_taps(std::vector<Index> corners, const Product::Sweep& sweep) const {
+  // A part is some of the taps or, where there is only one, some of the channels.
+  void walk_taps(std::vector<Index> corners, const Product::Walk& walk, const Product::Sweep& sweep) const {
     std::vector<Dim> starts;
     for (Index& corner : corners) {
       starts.push_back(code_.index("start", x_.offset(corner)));
@@ -104,7 +105,10 @@ class Convolution {
     Expr zeros;
     if (window_.is_padded())
       zeros = kernel_.constant("zeros", [&] { return Tensor::zeros(x_.pointer.dtype(), {channels_}); });
-    code_.loops(window_.taps, [&](const Index& tap) {
+    const int64_t taps = ir::product(window_.taps).constant_term();
+    const int64_t channels = taps == 1 ? channels_ / walk.parts : channels_;
+    const Dim first_channel = taps == 1 ? walk.part * channels : 0;
+    const auto add_tap = [&](const Index& tap) {
       std::vector<Expr> pointers;
       for (size_t row = 0; row < corners.size(); ++row) {
         Dim position = starts[row];
@@ -118,8 +122,15 @@ class Convolution {
         const Expr pointer = offset(x_.pointer, position);
         pointers.push_back(code_.let("left", zeros ? select(inside, pointer, zeros) : pointer));
       }
-      sweep(flatten(tap, window_.taps) * channels_, channels_,
-            [&](int row, const Dim& k) { return pointers[row][k * x_.strides.back()]; });
+      sweep(flatten(tap, window_.taps) * channels_ + first_channel, channels,
+            [&](int row, const Dim& k) { return pointers[row][(first_channel + k) * x_.strides.back()]; });
+    };
+    if (taps == 1 || walk.parts == 1) {
+      code_.loops(window_.taps, add_tap);
+      return;
+    }
+    code_.loop("tap", taps / walk.parts, [&](const Dim& tap) {
+      add_tap(unflatten(walk.part * (taps / walk.parts) + tap, window_.taps));
     });
   }
 
@@ -144,15 +155,15 @@ class Convolution {
     product.prepare = [this](const Index& batch, const Dim& origin, int64_t rows) {
       stage(batch, origin, rows);
     };
-    product.walk = [this, last, stride, outer_taps](const Index& /*batch*/, const std::vector<Dim>& rows,
-                                                    const Dim& origin, const Product::Sweep& sweep) {
+    product.walk = [this, last, stride, outer_taps](const Product::Walk& walk, const Product::Sweep& sweep) {
       const int64_t taps = window_.taps[last].constant_term();
       const int64_t dilation = window_.op.dilations[last];
       code_.loop("line", ir::product(outer_taps), [&](const Dim& line) {
         std::vector<Expr> pointers;
-        for (const Dim& row : rows)
-          pointers.push_back(
-              code_.let("left", offset(lines_.pointer, lines_.offset({line, (row - origin) * stride, 0}))));
+        for (const Dim& row : walk.rows) {
+          pointers.push_back(code_.let(
+              "left", offset(lines_.pointer, lines_.offset({line, (row - walk.origin) * stride, 0}))));
+        }
         // Taps that follow one another in memory make one long sweep.
         const int64_t joined = lines_.strides[1] * dilation == lines_.strides[2] * channels_ ? taps : 1;
         code_.loop("tap", taps / joined, [&](const Dim& tap) {

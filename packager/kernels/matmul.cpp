@@ -95,13 +95,17 @@ void matmul(Kernel& kernel) {
   product.row_bytes = a.dim(-1).upper() * byte_size(a.dtype());
   product.max_tile_rows =
       row_stride ? max_rows_at_stride(*row_stride * byte_size(a.dtype())) : kMaxScatteredRows;
-  product.walk = [&](const Index& batch, const std::vector<Dim>& rows, const Dim& /*origin*/,
-                     const Product::Sweep& sweep) {
+  product.most_parts = a.dim(-1).constant().value_or(1);
+  product.walk = [&](const Product::Walk& walk, const Product::Sweep& sweep) {
+    const Dim count = floor_div(a.dim(-1), walk.parts);
+    const Dim& stride = left.strides.back();
     std::vector<Expr> pointers;
-    pointers.reserve(rows.size());
-    for (const Dim& row : rows)
-      pointers.push_back(kernel.code().let("left", offset(left.pointer, left_position(batch, row))));
-    sweep(0, a.dim(-1), [&](int row, const Dim& k) { return pointers[row][k * left.strides.back()]; });
+    pointers.reserve(walk.rows.size());
+    for (const Dim& row : walk.rows) {
+      pointers.push_back(kernel.code().let(
+          "left", offset(left.pointer, left_position(walk.batch, row) + walk.part * count * stride)));
+    }
+    sweep(walk.part * count, count, [&](int row, const Dim& k) { return pointers[row][k * stride]; });
   };
   product.result_index = result_index;
   multiply(kernel, product);

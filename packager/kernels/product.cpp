@@ -1,6 +1,7 @@
 #include "packager/kernels/product.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "packager/support/checked.h"
 
@@ -24,12 +25,15 @@ class Multiplier {
         p_(product),
         depth_(p_.right.depth.upper()),
         simd_(kernel, kernel.anchor().types[0].dtype, true, true),
-        tile_(choose_tile(simd_, p_.rows, depth_, p_.right.columns.upper(), p_.max_tile_rows)),
+        tile_(choose_tile(simd_, p_.rows, p_.right.columns.upper(), p_.max_tile_rows)),
         right_(simd_, p_.right, tile_.vectors,
                p_.rows.upper() <= tile_.rows ? RightOperand::Use::Once : RightOperand::Use::ByBlock),
         right_bytes_(depth_ * p_.right.columns.upper() * byte_size(p_.right.value.dtype())),
         tiles_per_block_(tiles_per_block()),
-        block_rows_(tiles_per_block_ * tile_.rows) {}
+        block_rows_(tiles_per_block_ * tile_.rows),
+        parts_(parts()) {
+    if (parts_ > 1) partial_ = kernel.scratch("partial", simd_.dtype(), block_rows_ * right_.block_columns());
+  }
 
   void write() const {
     ir::Shape tasks = p_.batches;
@@ -64,32 +68,108 @@ class Multiplier {
     return p_.rows.is_constant() ? ceil_div(tiles, ceil_div(tiles, most)) : std::min(most, tiles);
   }
 
+  // A block of weights and the one being fetched after it must both stay in the cache, beside the left
+  // operand. A deeper block is taken in parts, with the sums kept in scratch in between.
+  int64_t parts() const {
+    const int64_t bytes = depth_ * right_.block_columns() * byte_size(p_.right.value.dtype());
+    const int64_t wanted = ceil_div(bytes, kernel_.settings().target.l2_bytes / 4);
+    if (!right_.is_constant() || tiles_per_block_ == 1 || wanted <= 1) return 1;
+    for (int64_t parts = wanted; parts <= 4 * wanted; ++parts) {
+      if (p_.most_parts % parts == 0) return parts;
+    }
+    return p_.most_parts < wanted ? p_.most_parts : 1;
+  }
+
   void multiply_block(const Index& batch, const Dim& row_block, const Dim& number) const {
     right_.at_block(number, [&](const Block& block) {
       right_.prepare(batch, number, block);
       const RightOperand::Reader reader = right_.open(batch, number, block);
-      for_row_tiles(code_, p_.rows, tile_.rows, row_block, tiles_per_block_, [&](const RowTile& tile) {
-        const Accumulators sums(simd_, tile, block);
-        const auto sweep = [&](const Dim& from, const Dim& count, const auto& left) {
-          code_.loop("k", count, [&](const Dim& k) {
-            prefetch(reader, tile, from + k);
-            sums.step([&](int row) { return left(row, k); }, [&](int v) { return reader.load(v, from + k); });
-          });
-        };
-        p_.walk(batch, tile.rows, row_block * block_rows_, sweep);
-        const auto result_index = [&](const Dim& row, const Dim& column) {
-          return p_.result_index(batch, tile.rows[0] + row, column);
-        };
-        simd_.finish(sums.values(), tile.valid, block, result_index, depth_ <= kShallow);
+      code_.loop("part", parts_, [&](const Dim& part) {
+        for_row_tiles(code_, p_.rows, tile_.rows, row_block, tiles_per_block_, [&](const RowTile& tile) {
+          multiply_tile({batch, tile.rows, row_block * block_rows_, part, parts_}, tile, block, reader);
+        });
       });
     });
   }
 
-  void prefetch(const RightOperand::Reader& reader, const RowTile& tile, const Dim& step) const {
-    const int64_t tiles = p_.rows.is_constant() ? tiles_per_block_ : std::min(tiles_per_block_, kFewTiles);
-    if (!right_.is_constant() || right_bytes_ <= kPrefetchBytes || tiles == 1) return;
-    const int64_t bytes = depth_ * right_.block_columns() * byte_size(reader.start.dtype());
-    prefetch_share(code_, reader.start, bytes, tiles, depth_, tile.number, step);
+  void multiply_tile(const Product::Walk& walk, const RowTile& tile, const Block& block,
+                     const RightOperand::Reader& reader) const {
+    const Accumulators sums(simd_, tile, block);
+    const auto each_partial_sum = [&](const std::function<void(const Expr& sum, const Dim& position)>& body) {
+      for (size_t row = 0; row < tile.rows.size(); ++row) {
+        for (int64_t v = 0; v < std::ssize(block); ++v) {
+          body(sums.values()[row][v],
+               (tile.rows[row] - walk.origin) * right_.block_columns() + v * simd_.width());
+        }
+      }
+    };
+    code_.when(less(Expr(Dim(0)), walk.part), [&] {
+      each_partial_sum(
+          [&](const Expr& sum, const Dim& position) { code_.assign(sum, simd_.load(partial_, position)); });
+    });
+    const auto prefetch = prefetcher(reader, tile, walk.part);
+    p_.walk(walk, [&](const Dim& from, const Dim& count, const auto& left) {
+      code_.loop("k", count, [&](const Dim& k) {
+        prefetch(from + k - walk.part * (depth_ / parts_));
+        sums.step([&](int row) { return left(row, k); }, [&](int v) { return reader.load(v, from + k); });
+      });
+    });
+    const auto result_index = [&](const Dim& row, const Dim& column) {
+      return p_.result_index(walk.batch, tile.rows[0] + row, column);
+    };
+    code_.when(
+        less(Expr(walk.part), Dim(parts_ - 1)),
+        [&] {
+          each_partial_sum(
+              [&](const Expr& sum, const Dim& position) { simd_.store(partial_, position, sum); });
+        },
+        [&] { simd_.finish(sums.values(), tile.valid, block, result_index, depth_ <= kShallow); });
+  }
+
+  int64_t typical_tiles() const {
+    return p_.rows.is_constant() ? tiles_per_block_ : std::min(tiles_per_block_, kFewTiles);
+  }
+
+  // The first of the weights that the tile fetches ahead, in bytes from the block's start. Tiles take turns
+  // at the panels of the next part, which after the last part is the first of the next block.
+  Dim upcoming(const RowTile& tile, const Dim& part, int64_t turn) const {
+    const int64_t row_bytes = panel_row_bytes();
+    const int64_t part_bytes = depth_ / parts_ * row_bytes;
+    const Dim wraps = floor_div(part + 1, parts_);
+    const Dim next = (part + 1 - wraps * parts_) * part_bytes + wraps * (panels() * depth_ * row_bytes);
+    const Dim number = tile.number + turn * typical_tiles();
+    return code_.index("ahead", next + floor_mod(number, panels()) * (depth_ * row_bytes) +
+                                    floor_div(number, panels()) * (part_bytes / sharers()));
+  }
+
+  int64_t panels() const { return ceil_div(right_.block_columns(), kernel_.settings().target.panel); }
+  int64_t panel_row_bytes() const {
+    return kernel_.settings().target.panel * byte_size(p_.right.value.dtype());
+  }
+  int64_t sharers() const {
+    return static_cast<int64_t>(
+        std::bit_floor<uint64_t>(std::clamp<int64_t>(typical_tiles() / panels(), 1, 16)));
+  }
+
+  // Gives the code that fetches a share of the next weights at each step of a part.
+  std::function<void(const Dim& step)> prefetcher(const RightOperand::Reader& reader, const RowTile& tile,
+                                                  const Dim& part) const {
+    if (!right_.is_constant() || right_bytes_ <= kPrefetchBytes || typical_tiles() == 1)
+      return [](const Dim&) {};
+    if (parts_ == 1) {
+      return [&](const Dim& step) {
+        const int64_t bytes = depth_ * right_.block_columns() * byte_size(reader.start.dtype());
+        prefetch_share(code_, reader.start, bytes, typical_tiles(), depth_, tile.number, step);
+      };
+    }
+    std::vector<Dim> starts;
+    for (int64_t turn = 0; turn * typical_tiles() < panels(); ++turn)
+      starts.push_back(upcoming(tile, part, turn));
+    return [&, starts](const Dim& step) {
+      for (const Dim& start : starts)
+        code_.run(kir::call(kir::kVoid, "mlpk_prefetch",
+                            {reader.start, start + step * (panel_row_bytes() / sharers())}));
+    };
   }
 
   Kernel& kernel_;
@@ -102,6 +182,8 @@ class Multiplier {
   int64_t right_bytes_;
   int64_t tiles_per_block_;
   int64_t block_rows_;
+  int64_t parts_;
+  Expr partial_;
 };
 
 }  // namespace

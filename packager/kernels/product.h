@@ -18,8 +18,18 @@ struct Product {
   // Takes `count` steps from depth `first`. `left` gives the element for a row of the tile and a step.
   using Sweep = std::function<void(const Dim& first, const Dim& count,
                                    const std::function<Expr(int row, const Dim& step)>& left)>;
-  // Sweeps the whole depth for some rows. `origin` is the first row of their block.
-  std::function<void(const Index& batch, const std::vector<Dim>& rows, const Dim& origin, const Sweep&)> walk;
+  // The depth may be taken in any count of equal parts that divides this.
+  int64_t most_parts = 1;
+
+  struct Walk {
+    Index batch;
+    std::vector<Dim> rows;
+    Dim origin;  // the first row of their block
+    Dim part;
+    int64_t parts = 1;
+  };
+  // Sweeps one part of the depth for some rows.
+  std::function<void(const Walk&, const Sweep&)> walk;
 
   // If set, runs once before a block of at most `block_rows` rows is multiplied by all the columns.
   std::function<void(const Index& batch, const Dim& origin, int64_t block_rows)> prepare;

@@ -23,7 +23,7 @@ double step_cycles(int rows, int vectors, int vector_bytes) {
 
 }  // namespace
 
-Tile choose_tile(const Simd& simd, const Dim& rows, int64_t depth, int64_t columns, int max_rows) {
+Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows) {
   const Settings& settings = simd.kernel().settings();
   const bool fused = settings.variant.fma && simd.dtype() == DType::F32;
   const int registers = (simd.has_vectors() ? settings.variant.registers : 12) - (fused ? 1 : 2);
@@ -41,8 +41,6 @@ Tile choose_tile(const Simd& simd, const Dim& rows, int64_t depth, int64_t colum
                step_cycles(height, rest_vectors, bytes);
       };
       double cycles = static_cast<double>(all_rows - rest_rows) / r * strip(r) + strip(rest_rows);
-      if (r < all_rows && depth * v * bytes > settings.target.l2_bytes / 2)
-        cycles *= 1 + 0.02 * v;             // the block leaves the cache
       if (rest_rows != 0) cycles *= 1.005;  // more code
       if (rest_vectors != 0) cycles *= 1.005;
       if (cycles < least) {

@@ -21,7 +21,7 @@ struct Tile {
 };
 
 // The tile that covers rows x columns in the fewest estimated cycles.
-Tile choose_tile(const Simd& simd, const Dim& rows, int64_t depth, int64_t columns, int max_rows);
+Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows);
 
 // The tallest tile whose rows each need an address register of their own.
 constexpr int kMaxScatteredRows = 8;

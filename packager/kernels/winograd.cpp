@@ -271,8 +271,7 @@ class Winograd {
     const Expr weights = kernel_.constant("weights", [&] {
       return transform_weights(kernel_.anchor().inputs[1].as<ir::Constant>()->value, s_, panel_);
     });
-    const Tile tile =
-        choose_tile(simd_, s_.block, s_.channels, s_.group_filters, max_rows_at_stride(input_row_ * 4));
+    const Tile tile = choose_tile(simd_, s_.block, s_.group_filters, max_rows_at_stride(input_row_ * 4));
     const int64_t tiles = ceil_div(s_.block, tile.rows);
     const int64_t columns = int64_t{tile.vectors} * simd_.width();
     code_.loop("block", ceil_div(s_.group_filters, columns), [&](const Dim& number) {
