@@ -23,7 +23,12 @@ from engines import Declined
 from harness import BUILD, MLPACK, execute
 
 PACKAGES = BUILD / "bench"
-DISTRIBUTIONS = {"onnxruntime": "onnxruntime", "openvino": "openvino"}
+DISTRIBUTIONS = {
+    "onnxruntime": "onnxruntime",
+    "openvino": "openvino",
+    "tvm": "apache-tvm",
+    "iree": "iree-base-compiler",
+}
 
 
 def parse_arguments():
@@ -150,7 +155,8 @@ def cpu_name():
 
 def describe_run(arguments, settings):
     installed = {
-        distribution.name: distribution.version for distribution in importlib.metadata.distributions()
+        distribution.name.replace("_", "-"): distribution.version
+        for distribution in importlib.metadata.distributions()
     }
     engines = [name for name in (measure.BASELINE, *settings.peers) if DISTRIBUTIONS[name] in installed]
     groups = {

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from harness import BUILD
 from mlpack_aot import _abi as abi
+from onnx.helper import np_dtype_to_tensor_dtype
 
 
 class Declined(Exception):
@@ -196,8 +197,6 @@ class OnnxRuntime(Engine):
         return names, (c_void_p * len(arrays))(*map(self.tensor, arrays.values()))
 
     def tensor(self, array):
-        from onnx.helper import np_dtype_to_tensor_dtype
-
         data = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
         kind = extents(array), c_size_t(array.ndim), np_dtype_to_tensor_dtype(array.dtype)
         return self.create("CreateTensorWithDataAsOrtValue", self.memory, *data, *kind)

@@ -14,7 +14,7 @@ import pretrained
 import seeded
 import torch
 from harness import CORPUS
-from recipes import photos
+from recipes import CENTRED, photos
 
 RECIPES = pretrained.RECIPES | seeded.RECIPES
 
@@ -91,7 +91,7 @@ def copy_from_corpus(name, path):
         raise catalogue.Unavailable(f"there is no {source}")
     shutil.copyfile(source, path)
     if name == "ultraface":
-        return {"input": photos(240, 320, ((0.5,) * 3, (0.5,) * 3))[:1].numpy()}
+        return {"input": photos(240, 320, CENTRED)[:1].numpy()}
     graph = onnx.load(path).graph
     weights = {tensor.name for tensor in graph.initializer}
     return {
@@ -107,6 +107,9 @@ def write(name, path, exporter):
     torch.manual_seed(0)
     if name in CORPUS_FILES:
         return copy_from_corpus(name, path)
+    if name in pretrained.PUBLISHED:
+        shutil.copyfile(pretrained.download(*pretrained.PUBLISHED[name]), path)
+        return {port: tensor.numpy() for port, tensor in pretrained.minilm().inputs.items()}
     if base == "forest":
         return export_forest(path, free_batch=name != base)
     return export_torch(RECIPES[base](), path, exporter, free_batch=name != base)

@@ -11,6 +11,7 @@ import statistics
 import time
 from dataclasses import dataclass, field
 
+import compilers
 import engines
 import numpy as np
 from harness import assert_agree
@@ -20,7 +21,7 @@ OURS = "mlpack"
 BASELINE = "onnxruntime"
 CONTROL = "control"
 OURS_ALONE = "mlpack-1-thread"
-PEERS = {"openvino": engines.OpenVino}
+PEERS = {"openvino": engines.OpenVino, "tvm": compilers.Tvm, "iree": compilers.Iree}
 
 TURN_SECONDS = 0.015
 SLOW_CALL_SECONDS = 0.25  # a peer that is slower than this sits out some rounds

@@ -7,7 +7,10 @@ import torch
 from sklearn.datasets import load_sample_images
 
 ROWS = 16
+
+# The mean and deviation of each colour.
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+CENTRED = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
 
 
 @dataclass

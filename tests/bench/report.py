@@ -126,8 +126,8 @@ def markdown(results):
         versions = ", ".join(f"{TITLES[name]} {version}" for name, version in results["versions"].items())
         parts += [
             f"`{results['command']}`: {conditions(results)}, {results['rounds']} rounds; {versions}.\n"
-            f"{results['cpu']}, variant `{results['models'][0]['variant']}`, with a measured multiply-add peak "
-            f"of {peak(results) / 1e9:.0f} GFLOP/s a core.\n"
+            f"{results['cpu']}, variant `{results['models'][0]['variant']}`, with a measured "
+            f"multiply-add peak of {peak(results) / 1e9:.0f} GFLOP/s a core.\n"
             "A ratio is the other engine's time over mlpack's.",
             speed_table(results),
             cost_table(results),

@@ -56,8 +56,8 @@ double bench_time(bench_adapter adapter, const bench_call* ring, size_t ring_siz
 enum { CHAINS = 12, STEPS = 200000 };
 
 /* Defines a function that gives the floating-point operations a second of multiply-adds on registers. */
-#define DEFINE_PEAK(name, lanes)                                                                         \
-  double name(clockid_t clock) {                                                                         \
+#define DEFINE_PEAK(name, lanes, features)                                                               \
+  __attribute__((features)) double name(clockid_t clock) {                                               \
     typedef float vector __attribute__((vector_size((lanes) * sizeof(float))));                          \
     volatile vector opaque = {0};                                                                        \
     const vector factor = opaque + 0.5F;                                                                 \
@@ -73,8 +73,8 @@ enum { CHAINS = 12, STEPS = 200000 };
   }
 
 /* They are named for the variants whose registers they use. */
+DEFINE_PEAK(bench_peak_baseline, 4, )
 #if defined(__x86_64__)
-__attribute__((target("avx512f"))) DEFINE_PEAK(bench_peak_avx512, 16) __attribute__((target("avx2,fma")))
-DEFINE_PEAK(bench_peak_avx2, 8)
+DEFINE_PEAK(bench_peak_avx2, 8, target("avx2,fma"))
+DEFINE_PEAK(bench_peak_avx512, 16, target("avx512f"))
 #endif
-    DEFINE_PEAK(bench_peak_baseline, 4)
