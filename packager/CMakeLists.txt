@@ -19,6 +19,10 @@ mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_target mlpk_eval)
 
 mlpk_library(toolchain toolchain USES mlpk_formats)
 target_link_libraries(mlpk_toolchain PRIVATE mlpk::llvm)
+if(MLPK_SANITIZE)
+  # LLVM's inline allocators would poison memory that its uninstrumented libraries then hand out.
+  target_compile_options(mlpk_toolchain PRIVATE -fno-sanitize=address)
+endif()
 mlpk_embed(mlpk_toolchain clang_header ${MLPK_CLANG_HEADERS})
 list(TRANSFORM MLPK_CLANG_HEADERS REPLACE ".*/" "" OUTPUT_VARIABLE header_names)
 list(JOIN header_names ":" header_names)
