@@ -227,7 +227,8 @@ def float_tables() -> list[str]:
         table(
             "float",
             "verf_pieces",
-            f"erf((i + r) / 8) = the sum of [32 n + i] r^n for |r| <= 1/2, to {max(p.error for p in pieces):.1e}",
+            f"erf((i + r) / 8) = the sum of [32 n + i] r^n for |r| <= 1/2, "
+            f"to {max(p.error for p in pieces):.1e}",
             [literal(piece.numerator[n], "float") for n in range(5) for piece in pieces],
         ),
     ]

@@ -64,7 +64,9 @@ def unbuilt_unit(path: Path) -> Unit:
     """A file that only packages or tests compile. It may include the header of the example's package."""
     is_cpp = path.suffix in (".cpp", ".hpp") or "\nnamespace " in path.read_text()
     language = ("clang++-19", "-xc++", "-std=c++20") if is_cpp else ("clang-19", "-xc", "-std=gnu99")
-    return Unit(path, (*language, *(f"-I{folder}" for folder in INCLUDE_FOLDERS), "-c", str(path)))
+    # Generated kernels define the vector width before they include the prelude.
+    flags = ("-DMLPK_LANES=4", *(f"-I{folder}" for folder in INCLUDE_FOLDERS))
+    return Unit(path, (*language, *flags, "-c", str(path)))
 
 
 def unpack_example() -> None:

@@ -68,7 +68,8 @@ def c_type(dtype):
 
 def loop(name, operand, result, expression):
     return f"""void {name}({result}* out, const {operand}* x, const {operand}* y, int64_t n) {{
-      for (int64_t i = 0; i < n; ++i) {{ {operand} a = x[i], b = y[i]; (void)b; out[i] = {expression}; }} }}"""
+      for (int64_t i = 0; i < n; ++i) {{ {operand} a = x[i], b = y[i]; (void)b; out[i] = {expression}; }}
+    }}"""
 
 
 def scalar_source():
@@ -96,7 +97,8 @@ def vector_source(lanes):
     for fn in VECTOR_ULPS:
         yield f"""void v{fn}(float* out, const float* x, const float* y, int64_t n) {{
           (void)y;
-          for (int64_t i = 0; i < n; i += MLPK_LANES) mlpk_vstore(out + i, mlpk_v{fn}(mlpk_vload(x + i))); }}"""
+          for (int64_t i = 0; i < n; i += MLPK_LANES) mlpk_vstore(out + i, mlpk_v{fn}(mlpk_vload(x + i)));
+        }}"""
 
 
 class Library:
