@@ -130,6 +130,14 @@ Values split(Builder& b, Value x, int axis, const std::vector<Dim>& sizes) {
   return parts;
 }
 
+Value repeat_elements(Builder& b, Value x, int axis, int64_t times) {
+  Shape runs = x.shape();
+  runs.insert(runs.begin() + axis + 1, times);
+  Shape result = x.shape();
+  result[axis] = result[axis] * times;
+  return b.reshape(b.broadcast(b.unsqueeze(x, axis + 1), runs), result);
+}
+
 Value stack(Builder& b, Values parts, int axis) {
   for (Value& part : parts) part = b.unsqueeze(part, axis);
   return b.concat(std::move(parts), axis);

@@ -23,6 +23,9 @@ ir::Value tile(ir::Builder& b, ir::Value x, const ir::Shape& repeats);
 // Cuts an axis into parts of these sizes, which must add up to it.
 ir::Values split(ir::Builder& b, ir::Value x, int axis, const std::vector<ir::Dim>& sizes);
 
+// a b -> a a b b, as numpy.repeat.
+ir::Value repeat_elements(ir::Builder& b, ir::Value x, int axis, int64_t times);
+
 // Joins tensors of one shape along a new axis.
 ir::Value stack(ir::Builder& b, ir::Values parts, int axis);
 

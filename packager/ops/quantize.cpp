@@ -1,6 +1,7 @@
 #include "packager/ops/quantize.h"
 
 #include "formats/error.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::ops {
 
@@ -27,12 +28,7 @@ Value spread(Builder& b, Value parameter, const Shape& shape, int64_t axis, int6
     return b.reshape(parameter, aligned);
   }
   b.require_eq(parameter.dim(along), ceil_div(shape[along], block_size), "the numbers of scales and blocks");
-  Shape blocks = parameter.shape();
-  blocks.insert(blocks.begin() + along + 1, block_size);
-  Shape whole = parameter.shape();
-  whole[along] = whole[along] * block_size;
-  const Value repeated = b.reshape(b.broadcast(b.unsqueeze(parameter, along + 1), blocks), whole);
-  return b.slice(repeated, along, 0, shape[along]);
+  return b.slice(repeat_elements(b, parameter, along, block_size), along, 0, shape[along]);
 }
 
 Value round_to_stored(Builder& b, Value steps, Value zero, DType dtype, bool saturate) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "formats/error.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::ops {
 
@@ -113,7 +114,7 @@ Value interpolate(Builder& b, Value x, Value positions, const ResizedAxis& axis,
   const Value indices = clamped_index(b, sources, size);
 
   // A few taps are spelled out, which keeps the whole resize elementwise.
-  constexpr int64_t kMostSpelledOut = 4;
+  constexpr int64_t kMostSpelledOut = 12;
   if (!taps.is_constant() || taps.upper() > kMostSpelledOut) {
     const Value terms = b.mul(b.take(x, indices, axis.axis), lined_up(b, weights, x, axis.axis));
     return b.reduce(Reduction::Sum, terms, {axis.axis + 1}, false);
@@ -128,13 +129,38 @@ Value interpolate(Builder& b, Value x, Value positions, const ResizedAxis& axis,
   return sum;
 }
 
+// How many times over the axis just repeats each element, if it does.
+std::optional<int64_t> repetitions(const Dim& size, const ResizedAxis& axis, const Resizing& resizing) {
+  const bool floored = resizing.rounding == Rounding::Down || resizing.rounding == Rounding::UpWhenShrinking;
+  const bool to_nearest = resizing.rounding == Rounding::HalfDown || resizing.rounding == Rounding::HalfUp;
+  const bool repeats = (resizing.alignment == Alignment::Asymmetric && floored) ||
+                       (resizing.alignment == Alignment::HalfPixel && to_nearest);
+  if (resizing.interpolation != Interpolation::Nearest || !repeats || !axis.whole_scale) return std::nullopt;
+  return axis.length == size * *axis.whole_scale ? axis.whole_scale : std::nullopt;
+}
+
+// A gather along an inner axis costs the most, so it comes where the tensor is smallest: shrinking goes from
+// the outside in, and growing then from the inside out.
+std::vector<ResizedAxis> in_cheapest_order(std::vector<ResizedAxis> axes, Value x) {
+  std::ranges::sort(axes, {}, [&](const ResizedAxis& axis) {
+    return axis.length.upper() <= x.dim(axis.axis).upper() ? axis.axis : 2 * x.rank() - axis.axis;
+  });
+  return axes;
+}
+
 }  // namespace
 
 ResizedAxis resized_to(Builder& b, Value x, int axis, const Dim& length) {
   b.require_le(0, length, "zero and a resized length");
   const Value exact = real_size(b, length, kPosition);
   const Value scale = b.div(exact, real_size(b, x.dim(axis), kPosition));
-  return {axis, length, scale, exact, max(ceil_div(x.dim(axis), max(length, 1)), 1)};
+  const auto ratio = x.dim(axis) == 0 ? std::nullopt : exact_div(length, x.dim(axis));
+  return {axis,
+          length,
+          scale,
+          exact,
+          max(ceil_div(x.dim(axis), max(length, 1)), 1),
+          ratio ? ratio->constant() : std::nullopt};
 }
 
 ResizedAxis resized_by(Builder& b, Value x, int axis, float scale) {
@@ -152,7 +178,9 @@ ResizedAxis resized_by(Builder& b, Value x, int axis, float scale) {
         b.bind(b.cast(exact, DType::I64), "resized", scaled_length(std::max<int64_t>(size.lower(), 0), scale),
                scaled_length(size.upper(), scale));
   }
-  return {axis, *length, factor, exact, static_cast<int64_t>(std::ceil(1 / static_cast<double>(scale)))};
+  const auto whole = scale == std::floor(scale) ? std::optional(static_cast<int64_t>(scale)) : std::nullopt;
+  return {axis, *length, factor, exact, static_cast<int64_t>(std::ceil(1 / static_cast<double>(scale))),
+          whole};
 }
 
 Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Resizing& resizing) {
@@ -163,8 +191,12 @@ Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Re
   x = through_floats ? b.cast(x, byte_size(dtype) > 2 ? DType::F64 : DType::F32) : b.widen(x);
 
   Value outside;
-  for (const ResizedAxis& axis : axes) {
+  for (const ResizedAxis& axis : in_cheapest_order(axes, x)) {
     const Dim size = x.dim(axis.axis);
+    if (const auto times = repetitions(size, axis, resizing)) {
+      x = repeat_elements(b, x, axis.axis, *times);
+      continue;
+    }
     const Value positions = source_positions(b, size, axis, resizing.alignment);
     if (resizing.alignment == Alignment::Crop) {
       const Value before = b.lt(positions, 0.0);

@@ -3,6 +3,7 @@
 // runtimes do, so that a position on the edge between two elements falls the same way.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "packager/ops/sample.h"
@@ -24,11 +25,12 @@ enum class Rounding : uint8_t { HalfDown, HalfUp, Down, Up, UpWhenShrinking };
 
 struct ResizedAxis {
   int axis = 0;
-  ir::Dim length;          // of the result
-  ir::Value scale;         // f32 scalar
-  ir::Value exact_length;  // f32 scalar: `length` before it was rounded
-  ir::Dim shrinkage = 1;   // at least 1 and 1 / scale; for antialiasing
-  ir::Value start;         // f32 scalars, as fractions of the input; for Alignment::Crop
+  ir::Dim length;                      // of the result
+  ir::Value scale;                     // f32 scalar
+  ir::Value exact_length;              // f32 scalar: `length` before it was rounded
+  ir::Dim shrinkage = 1;               // at least 1 and 1 / scale; for antialiasing
+  std::optional<int64_t> whole_scale;  // the scale, if it is known to be a whole number
+  ir::Value start;                     // f32 scalars, as fractions of the input; for Alignment::Crop
   ir::Value end;
 };
 

@@ -98,21 +98,21 @@ Value bilinear(Builder& b, Value x, Value image, Value row, Value column, const 
   return b.select(b.both(rows.inside, columns.inside), result, 0.0);
 }
 
-// All samples at once, in the space [region, channel, row, column, sample's row, sample's column].
+// All samples at once, in the space [region, channel, sample's row, sample's column, row, column].
 Value align_fixed(Builder& b, Value x, Value boxes, const Regions& regions, const RoiSampling& sampling) {
   const Dim count = boxes.dim(0);
-  const Shape space = {count, x.dim(1), regions.height, regions.width, sampling.samples, sampling.samples};
+  const Shape space = {count, x.dim(1), sampling.samples, sampling.samples, regions.height, regions.width};
   boxes = b.reshape(boxes, {count, 1, 1, 1, 1, 4});
   const auto position = [&](int column, int axis) {
     const Bins bins = divide(b, boxes, column, space[axis].upper(), sampling);
     const Value bin = b.iota(space[axis], axis, 6);
-    return sample_position(b, bins, bin, b.iota(sampling.samples, axis + 2, 6));
+    return sample_position(b, bins, bin, b.iota(sampling.samples, axis - 2, 6));
   };
-  const Value row = position(kY, 2);
-  const Value column = position(kX, 3);
+  const Value row = position(kY, 4);
+  const Value column = position(kX, 5);
   const Value image = b.reshape(regions.images, {count, 1, 1, 1, 1, 1});
   const Value samples = bilinear(b, x, image, row, column, space, sampling.largest ? Fn::Max : Fn::Add);
-  return sampling.largest ? b.reduce(Reduction::Max, samples, {4, 5}, false) : b.mean(samples, {4, 5}, false);
+  return sampling.largest ? b.reduce(Reduction::Max, samples, {2, 3}, false) : b.mean(samples, {2, 3}, false);
 }
 
 // One region, whose number of samples depends on its box: each trip takes one sample in every bin.

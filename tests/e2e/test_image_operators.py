@@ -22,6 +22,10 @@ def test_nearest(mlpack):
         for alignment, rounding in product(ALIGNMENTS, ROUNDINGS)
     ]
     nodes.append(resize(Data().integers(0, 255, 1, 2, 3, 4, dtype=np.uint8), scales=[1, 2, 3.0, 0.7]))
+    nodes += [
+        resize(x, sizes=[1, 2, 30, 42], alignment=alignment, nearest_mode=rounding)
+        for alignment, rounding in product(["half_pixel", "asymmetric"], ROUNDINGS)
+    ]
     check_nodes(mlpack, nodes, 19, tolerance=0)
 
 

@@ -45,6 +45,7 @@ void keep_aspect_ratio(Builder& b, Value x, ResizedAxes& axes, bool largest) {
       axis.length = pick(axis.length, rounded);
       axis.scale = largest ? b.max(axis.scale, other.scale) : b.min(axis.scale, other.scale);
       axis.shrinkage = max(axis.shrinkage, other.shrinkage);
+      axis.whole_scale.reset();
     }
     axis.exact_length = b.mul(ops::real_size(b, x.dim(axis.axis), DType::F32), axis.scale);
   }
@@ -121,9 +122,8 @@ Axes read_axes(Context& c, int rank) {
 // ONNX's tests align the corners to the length before it is rounded down, and runtimes to the length after.
 void note_rounded_corners(Context& c, const ResizedAxes& axes) {
   const bool differs = std::ranges::any_of(axes, [&](const ResizedAxis& axis) {
-    const auto exact = c.known().constant(axis.exact_length);
-    const Value number = exact ? axis.exact_length : axis.scale;
-    const auto known = c.known().constant(number);
+    auto known = c.known().constant(axis.exact_length);
+    if (!known) known = c.known().constant(axis.scale);
     return known && known->as_double(0) != std::floor(known->as_double(0));
   });
   if (differs) {
