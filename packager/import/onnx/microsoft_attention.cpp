@@ -6,6 +6,7 @@
 #include "packager/import/onnx/quantization.h"
 #include "packager/ops/attention.h"
 #include "packager/ops/movement.h"
+#include "packager/support/checked.h"
 
 namespace mlpk::import {
 
@@ -158,7 +159,7 @@ Heads grouped_heads(Context& c) {
     return {ops::split_heads(b, c.input(0), query_heads), ops::split_heads(b, c.input(1), key_heads),
             ops::split_heads(b, c.input(2), key_heads)};
   }
-  const Value all = ops::split_heads(b, c.input(0), query_heads + 2 * key_heads);
+  const Value all = ops::split_heads(b, c.input(0), checked_add(query_heads, checked_mul(2, key_heads)));
   return {b.slice(all, 1, 0, query_heads), b.slice(all, 1, query_heads, key_heads),
           b.slice(all, 1, query_heads + key_heads, key_heads)};
 }

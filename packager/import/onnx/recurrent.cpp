@@ -46,6 +46,7 @@ class Layer {
   // An input's part for the current direction, or an absent Value.
   Value part(Value whole, int axis = 0) const {
     if (!whole) return {};
+    if (whole.rank() == 0) fail("expected an axis of directions, found {}", to_string(whole.type()));
     b_.require_eq(whole.dim(axis), directions_, "an input's size and the number of directions");
     return b_.squeeze(b_.slice(whole, axis, current_, 1), axis);
   }

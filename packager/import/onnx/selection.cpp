@@ -27,7 +27,7 @@ void compress(Context& c) {
   Builder& b = c.builder();
   const Value x = c.has_attr("axis") ? c.input(0) : b.flatten(c.input(0));
   const int axis = c.axis_attr("axis", 0, x.rank());
-  const Value mask = c.input(1, 1);
+  const Value mask = b.cast(c.input(1, 1), DType::Bool);
   c.output(b.take(x, true_positions(c, b.slice(mask, 0, 0, min(mask.dim(0), x.dim(axis)))), axis));
 }
 
