@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "packager/ops/sample.h"
+#include "packager/ops/window.h"
 
 namespace mlpk::ops {
 
@@ -82,15 +83,15 @@ Neighbours neighbours(Builder& b, Value position, const Dim& size) {
           inside};
 }
 
-// The channels are axis 1 of `shape`.
+// Both x and `shape` have the channels last, so that each position reads a run of neighbouring elements.
 Value bilinear(Builder& b, Value x, Value image, Value row, Value column, const Shape& shape, Fn combine) {
-  const Neighbours rows = neighbours(b, row, x.dim(2));
-  const Neighbours columns = neighbours(b, column, x.dim(3));
+  const Neighbours rows = neighbours(b, row, x.dim(1));
+  const Neighbours columns = neighbours(b, column, x.dim(2));
   Value result;
   for (size_t i = 0; i < 2; ++i) {
     for (size_t j = 0; j < 2; ++j) {
-      const Value corner =
-          b.gather(x, {kIndexed, 1, kIndexed, kIndexed}, {image, rows.indices[i], columns.indices[j]}, shape);
+      const Value corner = b.gather(x, {kIndexed, kIndexed, kIndexed, static_cast<int>(shape.size()) - 1},
+                                    {image, rows.indices[i], columns.indices[j]}, shape);
       const Value term = b.mul(b.mul(rows.weights[i], columns.weights[j]), corner);
       result = result ? b.apply(combine, {result, term}) : term;
     }
@@ -98,27 +99,27 @@ Value bilinear(Builder& b, Value x, Value image, Value row, Value column, const 
   return b.select(b.both(rows.inside, columns.inside), result, 0.0);
 }
 
-// All samples at once, in the space [region, channel, sample's row, sample's column, row, column].
+// All samples at once, in the space [region, row, column, sample's row, sample's column, channel].
 Value align_fixed(Builder& b, Value x, Value boxes, const Regions& regions, const RoiSampling& sampling) {
   const Dim count = boxes.dim(0);
-  const Shape space = {count, x.dim(1), sampling.samples, sampling.samples, regions.height, regions.width};
+  const Shape space = {count, regions.height, regions.width, sampling.samples, sampling.samples, x.dim(3)};
   boxes = b.reshape(boxes, {count, 1, 1, 1, 1, 4});
   const auto position = [&](int column, int axis) {
     const Bins bins = divide(b, boxes, column, space[axis].upper(), sampling);
     const Value bin = b.iota(space[axis], axis, 6);
-    return sample_position(b, bins, bin, b.iota(sampling.samples, axis - 2, 6));
+    return sample_position(b, bins, bin, b.iota(sampling.samples, axis + 2, 6));
   };
-  const Value row = position(kY, 4);
-  const Value column = position(kX, 5);
+  const Value row = position(kY, 1);
+  const Value column = position(kX, 2);
   const Value image = b.reshape(regions.images, {count, 1, 1, 1, 1, 1});
   const Value samples = bilinear(b, x, image, row, column, space, sampling.largest ? Fn::Max : Fn::Add);
-  return sampling.largest ? b.reduce(Reduction::Max, samples, {2, 3}, false) : b.mean(samples, {2, 3}, false);
+  return sampling.largest ? b.reduce(Reduction::Max, samples, {3, 4}, false) : b.mean(samples, {3, 4}, false);
 }
 
 // One region, whose number of samples depends on its box: each trip takes one sample in every bin.
 Value align_adaptive(Builder& b, Value x, Value box, Value image, const Regions& regions,
                      const RoiSampling& sampling) {
-  const Shape space = {1, x.dim(1), regions.height, regions.width};
+  const Shape space = {regions.height, regions.width, x.dim(3)};
   const Bins rows = divide(b, box, kY, regions.height, sampling);
   const Bins columns = divide(b, box, kX, regions.width, sampling);
   const Value count = b.mul(rows.samples, columns.samples);
@@ -130,13 +131,13 @@ Value align_adaptive(Builder& b, Value x, Value box, Value image, const Regions&
   const Value total = b.loop(trips, go_on, {nothing}, 0, [&](const Values& parameters) {
     const Value sample_row = b.div(parameters[0], across);
     const Value sample_column = b.apply(Fn::Rem, {parameters[0], across});
-    const Value row = sample_position(b, rows, b.iota(regions.height, 2, 4), sample_row);
-    const Value column = sample_position(b, columns, b.iota(regions.width, 3, 4), sample_column);
+    const Value row = sample_position(b, rows, b.iota(regions.height, 0, 3), sample_row);
+    const Value column = sample_position(b, columns, b.iota(regions.width, 1, 3), sample_column);
     return Values{go_on,
                   b.apply(combine, {parameters[1], bilinear(b, x, image, row, column, space, combine)})};
   })[1];
   const Value pooled = sampling.largest ? total : b.div(total, count);
-  return b.squeeze(b.select(b.gt(count, 0.0), pooled, 0.0), 0);
+  return b.select(b.gt(count, 0.0), pooled, 0.0);
 }
 
 // bool [bins, size]: the elements of one axis that each bin of a rounded box touches.
@@ -160,14 +161,15 @@ Value largest_in_bins(Builder& b, Value x, Value bins) {
 
 Value roi_align(Builder& b, Value x, const Regions& regions, const RoiSampling& sampling) {
   check(b, x, regions);
-  const Value wide = b.widen(x);
+  const Value wide = to_channels_last(b, b.widen(x));
+  const auto result = [&](Value pooled) { return b.narrow(to_channels_first(b, pooled), x.dtype()); };
   const Value boxes = b.sub(b.mul(b.widen(regions.boxes), regions.scale), sampling.half_pixel ? 0.5 : 0.0);
-  if (sampling.samples > 0) return b.narrow(align_fixed(b, wide, boxes, regions, sampling), x.dtype());
+  if (sampling.samples > 0) return result(align_fixed(b, wide, boxes, regions, sampling));
   const Values pooled = b.repeat(boxes.dim(0), {}, [&](const Values& parameters) {
     const Value box = b.take(boxes, parameters[0], 0);
     return Values{align_adaptive(b, wide, box, b.take(regions.images, parameters[0], 0), regions, sampling)};
   });
-  return b.narrow(pooled[0], x.dtype());
+  return result(pooled[0]);
 }
 
 Value roi_max_pool(Builder& b, Value x, const Regions& regions) {
