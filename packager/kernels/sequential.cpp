@@ -8,6 +8,8 @@ namespace {
 
 using ir::Fn;
 
+constexpr int64_t kLongAxis = 128;
+
 // Whether x takes the place of the best so far.
 Expr is_better(const ir::ArgReduce& op, const Expr& x, const Expr& best) {
   const std::vector<Expr> x_is_behind = op.largest ? std::vector{x, best} : std::vector{best, x};
@@ -31,7 +33,10 @@ void arg_reduce(Kernel& kernel) {
       Index at = index;
       at[op.axis] = k;
       const Expr element = kernel.element(x, at);
-      code.when(is_better(op, element, best), [&] {
+      // Along a long axis a new best is rare, and a predicted branch beats waiting for each comparison.
+      const Expr better = is_better(op, element, best);
+      const bool is_long = x.dim(op.axis).upper() >= kLongAxis;
+      code.when(is_long ? kir::call({DType::Bool}, "MLPK_RARELY", {better}) : better, [&] {
         code.assign(best, element);
         code.assign(position, k);
       });

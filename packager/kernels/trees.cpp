@@ -18,6 +18,11 @@ constexpr int64_t kShallow = 8;
 constexpr int64_t kMaxDenseTargets = 64;
 constexpr int64_t kWidestVector = 16;
 
+// Of a node's number, which fits a size_t on any target.
+Expr opaque(const Expr& node) {
+  return kir::cast(DType::I64, kir::call({DType::U64}, "mlpk_opaque", {node}));
+}
+
 class TreeWriter {
  public:
   explicit TreeWriter(Kernel& kernel)
@@ -66,28 +71,30 @@ class TreeWriter {
 
   Expr threshold(const Expr& node) const { return nodes_[node * Expr(Dim(2))]; }
 
-  void step(const std::vector<Expr>& walks) {
-    for (const Expr& node : walks) {
-      const Expr link = code_.let("link", nodes_[node * Expr(Dim(2)) + Expr(Dim(1))]);
-      const Expr column =
-          kir::binary("&", link, kir::integer(word_, (int64_t{1} << packed_.column_bits) - 1));
-      const Expr first_child = kir::binary(">>", link, kir::integer(word_, packed_.column_bits));
-      code_.assign(node, kir::cast(DType::I64, first_child) +
-                             kir::cast(DType::I64, less(threshold(node), keys_[column])));
-    }
+  void step(const Expr& node) {
+    const Expr link = code_.let("link", nodes_[node * Expr(Dim(2)) + Expr(Dim(1))]);
+    const Expr column = kir::binary("&", link, kir::integer(word_, (int64_t{1} << packed_.column_bits) - 1));
+    const Expr first_child = kir::binary(">>", link, kir::integer(word_, packed_.column_bits));
+    code_.assign(node, opaque(first_child + kir::cast(word_, less(threshold(node), keys_[column]))));
   }
 
   void walk(const std::vector<Expr>& walks) {
     if (packed_.depth <= kShallow) {
-      code_.loop("level", packed_.depth, [&](const Dim&) { step(walks); });
+      code_.loop("level", packed_.depth, [&](const Dim&) {
+        for (const Expr& node : walks) step(node);
+      });
       return;
     }
-    Expr common_bits = threshold(walks[0]);
-    for (size_t i = 1; i < walks.size(); ++i)
-      common_bits = kir::binary("&", common_bits, threshold(walks[i]));
-    code_.repeat_while(less(common_bits, kir::integer(word_, packed_.least_leaf_threshold)), [&] {
-      step(walks);
-      step(walks);
+    // Every other step also notes whether all the walks had already ended, from the words it loads anyway.
+    const Expr common_bits = code_.variable("common", kir::integer(word_, 0));
+    const Expr leaf_bits = kir::integer(word_, packed_.least_leaf_threshold);
+    code_.repeat_while(less(common_bits, leaf_bits), [&] {
+      for (const Expr& node : walks) step(node);
+      code_.assign(common_bits, leaf_bits);
+      for (const Expr& node : walks) {
+        code_.assign(common_bits, kir::binary("&", common_bits, threshold(node)));
+        step(node);
+      }
     });
   }
 
@@ -96,8 +103,7 @@ class TreeWriter {
     const Expr roots = table("roots", word_, packed_.roots);
     code_.loop("tree", 0, std::ssize(packed_.roots), group_, [&](const Dim& tree) {
       std::vector<Expr> walks;
-      for (int64_t i = 0; i < group_; ++i)
-        walks.push_back(code_.variable("node", kir::cast(DType::I64, roots[tree + i])));
+      for (int64_t i = 0; i < group_; ++i) walks.push_back(code_.variable("node", opaque(roots[tree + i])));
       walk(walks);
       const Expr reached = code_.array("reached", word_, group_);
       for (int64_t i = 0; i < group_; ++i)

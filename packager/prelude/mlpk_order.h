@@ -3,7 +3,23 @@
 #ifndef MLPK_ORDER_H
 #define MLPK_ORDER_H
 
+#include <stddef.h>
+
 #include "mlpk_float.h"
+
+#if defined(__GNUC__)
+#define MLPK_RARELY(condition) __builtin_expect(condition, 0)
+#else
+#define MLPK_RARELY(condition) (condition)
+#endif
+
+/* x, hidden from the optimiser, which would turn walks side by side into one chain of slow vector gathers. */
+static inline size_t mlpk_opaque(size_t x) {
+#if defined(__GNUC__)
+  __asm__("" : "+r"(x));
+#endif
+  return x;
+}
 
 /* An integer that compares as x does: half the range, plus or minus the bits of |x|. NaN gives 0. */
 static inline uint32_t mlpk_key_f32(float x) {
