@@ -44,6 +44,10 @@ Tensor compute(const ir::Normalize& op, const Call& call);
 Tensor compute(const ir::MatMul& op, const Call& call);
 Tensor compute(const ir::Conv& op, const Call& call);
 
+// quantized.cpp
+Tensor compute(const ir::QuantizedConv& op, const Call& call);
+Tensor compute(const ir::QuantizedAdd& op, const Call& call);
+
 // selection.cpp
 Tensor compute(const ir::ArgReduce& op, const Call& call);
 Tensor compute(const ir::Sort& op, const Call& call);

@@ -232,6 +232,22 @@ struct Normalize {
   bool operator==(const Normalize&) const = default;
 };
 
+// Defined in quantized.h, with the arithmetic of the two layers below.
+struct QuantizedFilter;
+struct QuantizedSum;
+
+// i8 or u8 [N, H, W, C] -> [N, H', W', M]: a convolution with constant weights, then its requantisation.
+struct QuantizedConv {
+  std::shared_ptr<const QuantizedFilter> filter;
+  bool operator==(const QuantizedConv&) const = default;
+};
+
+// Two operands of the result's type, which is i8 or u8, each with a scale and a zero point of its own.
+struct QuantizedAdd {
+  std::shared_ptr<const QuantizedSum> sum;
+  bool operator==(const QuantizedAdd&) const = default;
+};
+
 // ---- Order and selection
 
 // The i64 positions that sort the last axis, stably, with NaN above every number. The result's last axis
@@ -296,10 +312,10 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
-using Op =
-    std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose, Broadcast,
-                 Slice, Pad, Concat, Gather, Scatter, Reduce, ArgReduce, Scan, MatMul, Conv, Pool, Softmax,
-                 Normalize, Sort, Compact, Suppress, TreeEnsemble, Require, Bind, If, Loop>;
+using Op = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose,
+                        Broadcast, Slice, Pad, Concat, Gather, Scatter, Reduce, ArgReduce, Scan, MatMul, Conv,
+                        Pool, Softmax, Normalize, QuantizedConv, QuantizedAdd, Sort, Compact, Suppress,
+                        TreeEnsemble, Require, Bind, If, Loop>;
 
 // "conv", or for an Elementwise its function: "add".
 std::string_view name(const Op& op);

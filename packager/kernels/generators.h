@@ -17,6 +17,9 @@ bool suits_winograd(const Kernel& kernel);
 void channelwise(Kernel& kernel);  // pools and depthwise convolutions
 bool is_depthwise(const Kernel& kernel);
 
+void quantized_conv(Kernel& kernel);
+void quantized_add(Kernel& kernel);
+
 void arg_reduce(Kernel& kernel);
 void scan(Kernel& kernel);
 void scatter(Kernel& kernel);

@@ -99,6 +99,9 @@ class Kernel {
   // This thread's uninitialised memory, aligned, for count.upper() elements.
   Expr scratch(const std::string& name, DType dtype, const Dim& count);
 
+  // Names a header of the prelude that mlpk_kernel.h does not include.
+  void include(std::string header) { result_.header = std::move(header); }
+
   // The outermost loop, which threads may share; at most one a kernel, with nothing written outside it.
   // `work` is the whole kernel's count of simple operations, a multiply-add being two, and must not depend
   // on the variant.
@@ -120,6 +123,7 @@ class Kernel {
     int64_t scratch_bytes = 0;
     Dim work;
     bool shared = false;  // whether it takes a range
+    std::string header;
   };
 
   Result done();

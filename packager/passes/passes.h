@@ -10,6 +10,7 @@ struct Options {
   bool keep_composites = true;
 };
 
+ir::Graph quantize(const ir::Graph& graph, const Options& options);
 ir::Graph fold(const ir::Graph& graph, const Options& options);
 ir::Graph share(const ir::Graph& graph, const Options& options);
 ir::Graph recognise(const ir::Graph& graph, const Options& options);

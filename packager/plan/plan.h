@@ -92,6 +92,7 @@ struct Options {
   bool place = true;      // compute the parts of a Concat, and transposed results, straight into their places
   bool attention = true;  // compute both products of an attention in one kernel
   bool reuse = true;      // give a dead buffer's space to later ones
+  bool overlap = false;   // let a quantised layer write over its input; see overlap.h
 };
 
 Plan make_plan(const ir::Graph& graph, const Options& options);

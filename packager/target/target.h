@@ -9,6 +9,9 @@
 
 namespace mlpk::target {
 
+// An instruction that adds four products of bytes to each 32-bit lane, by the type of the left bytes.
+enum class ByteDot : uint8_t { None, Unsigned, Signed };
+
 // One instruction set of a target. Every kernel is generated once for each.
 struct Variant {
   std::string name;                   // a C identifier: "avx2"
@@ -17,6 +20,8 @@ struct Variant {
   int lanes = 1;                      // floats in a vector; 1 where there are no vectors
   int registers = 16;                 // vector registers
   bool fma = false;
+  ByteDot byte_dot = ByteDot::None;
+  std::string extends;  // a variant with fewer features, whose kernels serve wherever they are the same
 };
 
 struct Target {
