@@ -10,11 +10,13 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 import onnx
-from backends import Interpreted, Job, compiled, load_array
+from backends import Ending, Interpreted, Job, compiled, compiled_together, load_array
+from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import load_model_tests
 
 # The node cases, and three smaller suites whose models are mostly of old opsets.
@@ -70,6 +72,7 @@ class Verdict:
 class Mode:
     compiled: bool = True
     free: bool = False  # with free dimensions, in the cases whose operators allow them
+    batch: int = 40  # cases in one package
 
 
 def load_cases(suite, pattern=""):
@@ -161,46 +164,67 @@ def difference(actual, expected, case):
     return f"{(~agree).sum()} of {agree.size} differ: {actual[~agree][:4]}, not {expected[~agree][:4]}"
 
 
-def judge_data_set(case, data, interpreter, mode):
-    with tempfile.TemporaryDirectory() as folder:
-        job, outputs = make_job(case, data, Path(folder))
-        # The interpreter's refusals are the command's, and show far sooner which inputs need binding.
-        ending = interpreter(job)
-        while ending.refused and (wanted := shape_inputs_asked_for(ending.message) - job.constants):
-            job.constants |= wanted
-            job.shapes = {name: shape for name, shape in job.shapes.items() if name not in wanted}
-            ending = interpreter(job)
-        if mode.free and ending.status == 0:
-            if not (job := free_what_can_be(job, interpreter)):
-                return Verdict("fixed")
-            ending = interpreter(job)
-        if mode.compiled:
-            for stale in job.folder.glob("output_*"):
-                stale.unlink()
-            ending = compiled(job)
-        if ending.status != 0:
-            return Verdict("refused" if ending.refused else "crashed", ending.message.strip())
-        for index in range(outputs):
-            if found := difference(job.output(index), expected_output(case, data, index), case):
+@dataclass
+class Trial:
+    """One case, with its job and how that ended."""
+
+    case: TestCase
+    data: Path
+    outputs: int
+    job: Job | None
+    ending: Ending
+
+    def verdict(self):
+        if not self.job:
+            return Verdict("fixed")
+        if self.ending.status != 0:
+            return Verdict("refused" if self.ending.refused else "crashed", self.ending.message.strip())
+        for index in range(self.outputs):
+            expected = expected_output(self.case, self.data, index)
+            if found := difference(self.job.output(index), expected, self.case):
                 return Verdict("wrong", f"output {index}: {found}")
-    return Verdict("passed")
+        return Verdict("passed")
 
 
-def judge_share(cases, mode):
-    verdicts = {}
-    with Interpreted() as interpreter:
-        for case in cases:
-            sets = sorted(Path(case.model_dir).glob("test_data_set_*"))
-            each = [judge_data_set(case, data, interpreter, mode) for data in sets]
-            verdicts[case.name] = next((verdict for verdict in each if verdict.kind != "passed"), each[0])
-    return verdicts
+def interpret(case, folder, interpreter, free):
+    """The interpreter's refusals are the command's, and show far sooner which inputs need binding."""
+    [data] = Path(case.model_dir).glob("test_data_set_*")
+    job, outputs = make_job(case, data, folder)
+    ending = interpreter(job)
+    while ending.refused and (wanted := shape_inputs_asked_for(ending.message) - job.constants):
+        job.constants |= wanted
+        job.shapes = {name: shape for name, shape in job.shapes.items() if name not in wanted}
+        ending = interpreter(job)
+    if free and ending.status == 0 and (job := free_what_can_be(job, interpreter)):
+        ending = interpreter(job)
+    return Trial(case, data, outputs, job, ending)
+
+
+def compile_instead(trials):
+    for trial in trials:
+        for interpreted_output in trial.job.folder.glob("output_*"):
+            interpreted_output.unlink()
+    accepted = [trial for trial in trials if not trial.ending.refused]
+    for trial in trials:
+        if trial.ending.refused:
+            trial.ending = compiled(trial.job)
+    for trial, ending in zip(accepted, compiled_together([trial.job for trial in accepted]), strict=True):
+        trial.ending = ending
+
+
+def judge_batch(cases, mode):
+    with tempfile.TemporaryDirectory() as root, Interpreted() as interpreter:
+        trials = [interpret(case, Path(tempfile.mkdtemp(dir=root)), interpreter, mode.free) for case in cases]
+        if mode.compiled:
+            compile_instead([trial for trial in trials if trial.job])
+        return {trial.case.name: trial.verdict() for trial in trials}
 
 
 def judge(cases, mode, workers=WORKERS):
     """A verdict for each case, by name."""
+    batches = [cases[first : first + mode.batch] for first in range(0, len(cases), mode.batch)]
     with ThreadPoolExecutor(workers) as pool:
-        shares = pool.map(lambda first: judge_share(cases[first::workers], mode), range(workers))
-        return dict(sorted(item for share in shares for item in share.items()))
+        return dict(item for batch in pool.map(judge_batch, batches, repeat(mode)) for item in batch.items())
 
 
 def surprises(verdicts):
@@ -223,10 +247,11 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the cases' names")
     parser.add_argument("--quick", action="store_true", help="import and interpret, without compiling")
     parser.add_argument("--free", action="store_true", help="make the inputs' dimensions free")
+    parser.add_argument("--batch", type=int, default=Mode.batch, help="how many cases share a package")
     parser.add_argument("--suite", choices=SUITES, default="node")
     parser.add_argument("-j", type=int, default=WORKERS, help="how many cases to run at a time")
     arguments = parser.parse_args()
-    mode = Mode(not arguments.quick, arguments.free)
+    mode = Mode(not arguments.quick, arguments.free, arguments.batch)
     verdicts = judge(load_cases(arguments.suite, arguments.pattern), mode, arguments.j)
     lines = surprises(verdicts)
     counts = collections.Counter(verdict.kind for verdict in verdicts.values())

@@ -125,11 +125,23 @@ def test_a_value_that_grows_is_unrolled(check):
     check(text, {"x": floats(2)}, dims={"n": (1, 4)})
 
 
-def test_a_sequence_that_grows_is_unrolled(check):
+@pytest.mark.parametrize(("keepdims", "new_axis"), [(0, 1), (1, 0)])
+def test_a_loop_that_collects_a_sequence_of_free_length(check, keepdims, new_axis):
+    text = f"""g (float[2,n,3] x) => (y) {{
+      items = SplitToSequence<axis = 1, keepdims = {keepdims}>(x)
+      m = SequenceLength(items) none = SequenceEmpty()
+      all = Loop(m, , none) <body = b (int64 i, bool k, seq(float[]) s) => (go, t) {{
+        go = Identity(k) item = SequenceAt(items, i) e = Exp(item) t = SequenceInsert(s, e) }}>
+      y = ConcatFromSequence<axis = -1, new_axis = {new_axis}>(all) }}"""
+    check(text, {"x": floats(2, 1, 3)}, {"x": floats(2, 5, 3)}, dims={"n": (1, 6)})
+
+
+def test_a_sequence_that_grows_at_its_front_is_unrolled(check):
     text = """g (float[4,3] x) => (y) {
       items = SplitToSequence<keepdims = 0>(x) m = SequenceLength(items) none = SequenceEmpty()
       all = Loop(m, , none) <body = b (int64 i, bool k, seq(float[3]) s) => (go, t) {
-        go = Identity(k) item = SequenceAt(items, i) e = Exp(item) t = SequenceInsert(s, e) }>
+        go = Identity(k) item = SequenceAt(items, i) e = Exp(item)
+        first = Constant<value_int = 0>() t = SequenceInsert(s, e, first) }>
       y = ConcatFromSequence<axis = 1, new_axis = 1>(all) }"""
     check(text, {"x": floats(4, 3)})
 

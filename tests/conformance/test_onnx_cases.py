@@ -18,6 +18,11 @@ def check(cases, mode):
     assert not lines, "\n".join(lines)
 
 
+def share(cases, shard):
+    """Neighbours stay together, as they share kernels."""
+    return cases[len(cases) * shard // SHARDS : len(cases) * (shard + 1) // SHARDS]
+
+
 def cases_that_allow_free_dimensions():
     return [case for case in load_cases("node") if not case.name.startswith(NEED_FIXED_SIZES)]
 
@@ -43,7 +48,13 @@ def test_interpreted_with_free_dimensions():
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_compiled(shard):
-    check(load_cases("node")[shard::SHARDS], Mode())
+    check(share(load_cases("node"), shard), Mode())
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_compiled_each_in_its_own_package(shard):
+    check(share(load_cases("node"), shard), Mode(batch=1))
 
 
 @pytest.mark.full
@@ -55,4 +66,4 @@ def test_compiled_older_suites(suite):
 @pytest.mark.full
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_compiled_with_free_dimensions(shard):
-    check(cases_that_allow_free_dimensions()[shard::SHARDS], Mode(free=True))
+    check(share(cases_that_allow_free_dimensions(), shard), Mode(free=True))

@@ -29,7 +29,7 @@ REFUSALS = {
     "state of another shape": (RECURRENT, ["--state", "y=h"], ["f32[4]", "f32[2]", "differ on axis 0"]),
     "shape from data": (RESHAPED, [], ['(Reshape): its input "shape" must be known', "--const shape=FILE"]),
     "length from a free dimension": (
-        "g (float[n,2] x) => (y) { s = SplitToSequence(x) y = SequenceLength(s) }",
+        "g (float[n,2] x) => (y) { s = SplitToSequence(x) t = SequenceErase(s) y = SequenceLength(t) }",
         ["--dim", "n=1..4"],
         ['free dimension "n"', "--dim n=N"],
     ),
@@ -114,7 +114,9 @@ def test_an_opset_from_the_future_is_refused(mlpack):
 
 def test_a_function_that_calls_itself_is_refused(mlpack):
     function = '<domain: "local", opset_import: ["local" : 1]> F (x) => (y) { y = local.F(x) }'
-    assert "nested" in refusal(mlpack, make_model("g (float[2] x) => (y) { y = local.F(x) }" + function))
+    assert "calls itself" in refusal(
+        mlpack, make_model("g (float[2] x) => (y) { y = local.F(x) }" + function)
+    )
 
 
 def test_a_node_that_no_output_needs_is_not_checked(mlpack):

@@ -24,6 +24,12 @@ Datum Datum::sequence(ir::Values items) {
   return datum;
 }
 
+Datum Datum::stack(ir::Value rows) {
+  Datum datum(rows);
+  datum.kind = Kind::Stack;
+  return datum;
+}
+
 Datum Datum::nothing() {
   Datum datum;
   datum.kind = Kind::Nothing;
@@ -42,6 +48,7 @@ std::string describe(const Datum& datum) {
     case Datum::Kind::Strings: return "string" + to_string(datum.value.shape());
     case Datum::Kind::Maps: return "a sequence of maps";
     case Datum::Kind::Sequence: return fmt::format("a sequence of length {}", datum.items.size());
+    case Datum::Kind::Stack: return "a sequence of length " + to_string(datum.value.dim(0));
     case Datum::Kind::Nothing: return "an empty optional";
   }
   bug("a datum has no kind");

@@ -20,6 +20,7 @@ struct Datum {
     Strings,   // a tensor of strings: the integers in `value` are positions in `labels`
     Maps,      // a sequence of maps: each row of `value` is one, and `labels` has each column's key
     Sequence,  // `items`. An optional that holds something is that thing.
+    Stack,     // a sequence of tensors of one shape, as the rows of `value`. Its length may be free.
     Nothing,   // an optional that holds nothing
   };
 
@@ -30,7 +31,10 @@ struct Datum {
   static Datum strings(ir::Value positions, Labels labels);
   static Datum maps(ir::Value rows, Labels keys);
   static Datum sequence(ir::Values items);
+  static Datum stack(ir::Value rows);
   static Datum nothing();
+
+  bool is_sequence() const { return kind == Kind::Sequence || kind == Kind::Stack; }
 
   Kind kind = Kind::Absent;
   ir::Value value;

@@ -1,7 +1,7 @@
 // Loop and Scan.
 //
-// A Loop stays a loop if its body keeps the shapes that it is given. One whose values or sequences grow, or
-// that needs the trip's number at build time, is unrolled, for which its trips must be known.
+// A Loop stays a loop if its body keeps the shapes that it is given, or only appends to a sequence. One whose
+// values grow otherwise, or that needs the trip's number at build time, is unrolled if its trips are known.
 #include <algorithm>
 
 #include "packager/import/onnx/families.h"
@@ -24,6 +24,20 @@ class Varies : public Error {
  public:
   using Error::Error;
 };
+
+// Whether all that a body does with a carried sequence is to append one item, as `outputs.append(h)` does.
+bool only_appends(const onnx::Graph& body, const std::string& input, const std::string& output) {
+  const auto readers = [&](const std::string& name) {
+    return std::ranges::count_if(body.nodes,
+                                 [&](const onnx::Node& node) { return names_read(node).contains(name); }) +
+           std::ranges::count(body.outputs, name, &onnx::ValueInfo::name);
+  };
+  const auto appends = [&](const onnx::Node& node) {
+    return node.op_type == "SequenceInsert" && node.domain.empty() && node.inputs.size() == 2 &&
+           node.inputs[0] == input && node.outputs == std::vector{output};
+  };
+  return std::ranges::any_of(body.nodes, appends) && readers(input) == 1 && readers(output) == 1;
+}
 
 class LoopImport {
  public:
@@ -77,8 +91,14 @@ class LoopImport {
 
   size_t first_row() const { return 1 + initial_.size(); }
 
-  // The output of the node that stacks the body's output `index`.
+  // The body's output `index` becomes the node's output before it.
   bool is_wanted_row(size_t index) const { return c_.wants_output(static_cast<int>(index) - 1); }
+
+  // A carried sequence that starts empty and only gains an item in each trip can be stacked like any row.
+  bool is_collected(size_t carried) const {
+    return initial_[carried].kind == Datum::Kind::Sequence && initial_[carried].items.empty() &&
+           only_appends(body_, body_.inputs[carried + 2].name, body_.outputs[carried + 1].name);
+  }
 
   std::vector<Datum> call_body(Value trip, std::vector<Datum> carried) const {
     carried.insert(carried.begin(), {trip, b_.reshape(b_.scalar(DType::Bool, 1), go_on_.shape())});
@@ -131,28 +151,35 @@ class LoopImport {
     const size_t outer_symbols = translation_.mark().symbols;
     const Values carried = tensors_of(initial_);
     bool runs_all_trips = known_truth(c_, go_on_).value_or(false);
+    std::vector<size_t> stacked;  // the body's outputs that are rows
     const Values results =
         b_.loop(trips_, go_on_, carried, limit_.value_or(0), [&](const Values& parameters) {
           const Values current(parameters.begin() + 1, parameters.end());
-          const std::vector<Datum> outputs =
-              call_body(trip_number(parameters[0]), with_tensors(initial_, current));
+          std::vector<Datum> outputs = call_body(trip_number(parameters[0]), with_tensors(initial_, current));
+          Values rows;
+          for (size_t i = 1; i < outputs.size(); ++i) {
+            const bool is_row = i >= first_row();
+            if (is_row ? !is_wanted_row(i) : !is_collected(i - 1)) continue;
+            stacked.push_back(i);
+            rows.push_back(checked_row(is_row ? outputs[i].value : outputs[i].items.at(0), outer_symbols));
+            outputs[i].items.clear();
+          }
           check_steady(carried_part(outputs), exactly);
           runs_all_trips = runs_all_trips && known_truth(c_, outputs[0].value).value_or(false);
           Values next = tensors_of(carried_part(outputs));
           next.insert(next.begin(), outputs[0].value);
-          for (size_t i = first_row(); i < outputs.size(); ++i) {
-            if (is_wanted_row(i)) next.push_back(checked_row(outputs[i].value, outer_symbols));
-          }
+          next.insert(next.end(), rows.begin(), rows.end());
           return next;
         });
 
     output_carried(with_tensors(initial_, Values(results.begin() + 1, results.end())));
-    size_t next = 1 + carried.size();
-    if (next == results.size()) return;
-    const Dim capacity = results[next].dim(0);
+    if (stacked.empty()) return;
+    const Dim capacity = results.back().dim(0);
     const Dim made = runs_all_trips ? capacity : b_.bind(results[0], "trips", 0, capacity.upper());
-    for (size_t i = first_row(); i < body_.outputs.size(); ++i) {
-      if (is_wanted_row(i)) c_.output(static_cast<int>(i) - 1, b_.slice(results[next++], 0, 0, made));
+    for (size_t k = 0; k < stacked.size(); ++k) {
+      const Value rows = b_.slice(results[1 + carried.size() + k], 0, 0, made);
+      c_.output(static_cast<int>(stacked[k]) - 1,
+                stacked[k] < first_row() ? Datum::stack(rows) : Datum(rows));
     }
   }
 

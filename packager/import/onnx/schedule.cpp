@@ -10,8 +10,6 @@ namespace {
 
 using Names = std::set<std::string>;
 
-Names names_read(const onnx::Node& node);
-
 Names outer_names_read(const onnx::Graph& graph) {
   Names names;
   for (const onnx::ValueInfo& output : graph.outputs) names.insert(output.name);
@@ -21,13 +19,6 @@ Names outer_names_read(const onnx::Graph& graph) {
   for (const onnx::Node& node : graph.nodes) {
     for (const std::string& output : node.outputs) names.erase(output);
   }
-  return names;
-}
-
-Names names_read(const onnx::Node& node) {
-  Names names(node.inputs.begin(), node.inputs.end());
-  for (const onnx::Graph* graph : subgraphs(node)) names.merge(outer_names_read(*graph));
-  names.erase("");
   return names;
 }
 
@@ -44,6 +35,13 @@ std::map<std::string, size_t> find_producers(const onnx::Graph& graph) {
 }
 
 }  // namespace
+
+Names names_read(const onnx::Node& node) {
+  Names names(node.inputs.begin(), node.inputs.end());
+  for (const onnx::Graph* graph : subgraphs(node)) names.merge(outer_names_read(*graph));
+  names.erase("");
+  return names;
+}
 
 std::vector<const onnx::Graph*> subgraphs(const onnx::Node& node) {
   std::vector<const onnx::Graph*> graphs;

@@ -17,6 +17,9 @@ struct Schedule {
 // Leaves out the nodes that no output needs. Fails on a cycle, and on a name that two nodes give.
 Schedule schedule(const onnx::Graph& graph);
 
+// Its inputs, and the outer names that its subgraphs read.
+std::set<std::string> names_read(const onnx::Node& node);
+
 std::vector<const onnx::Graph*> subgraphs(const onnx::Node& node);
 
 }  // namespace mlpk::import

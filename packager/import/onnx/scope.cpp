@@ -24,8 +24,8 @@ std::string domain_name(std::string_view domain) { return domain.empty() ? "ai.o
   }
   if (newest_opset(node.domain) == 0) {
     throw Unsupported(
-        fmt::format("the operator is not supported, nor is any of its domain\n"
-                    "  export the model with standard operators in its place"));
+        "the operator is not supported, nor is any of its domain\n"
+        "  export the model with standard operators in its place");
   }
   throw Unsupported("the operator is not supported");
 }
@@ -206,7 +206,8 @@ std::vector<Datum> Scope::call_function(const onnx::Function& function, const on
     fail("the function has {} inputs and {} outputs, but the node has {} and {}", body.inputs.size(),
          body.outputs.size(), inputs.size(), node.outputs.size());
   }
-  Frame frame = {&function.opsets, {}, origin_of(node) + "/"};
+  Frame frame = {&function.opsets, {}, origin_of(node) + "/", frame_.active};
+  if (!frame.active.insert(&function).second) throw Unsupported("the function calls itself");
   for (const onnx::Attribute& attribute : function.defaults) frame.attributes[attribute.name] = attribute;
   for (const onnx::Attribute& attribute : node.attributes) {
     if (!frame.attributes.contains(attribute.name) &&

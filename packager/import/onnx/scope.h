@@ -76,7 +76,8 @@ class Scope {
   struct Frame {
     const onnx::Opsets* opsets = nullptr;
     std::map<std::string, onnx::Attribute> attributes;
-    std::string prefix;  // of node names
+    std::string prefix;                      // of node names
+    std::set<const onnx::Function*> active;  // the functions whose calls lead here
   };
 
   Scope(const Scope& caller, const Frame& frame, const Scope* outer);

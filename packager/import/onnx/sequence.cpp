@@ -1,4 +1,4 @@
-// Sequences and optionals. They exist only during import: a sequence is a list of the graph's values.
+// Sequences and optionals. They exist only during import: a sequence is a list of values, or the rows of one.
 #include <algorithm>
 
 #include "packager/import/onnx/families.h"
@@ -12,12 +12,28 @@ namespace {
 
 constexpr int64_t kMaxLength = 1 << 16;
 
+int64_t known_length(Context& c, const Dim& length) {
+  if (!length.is_constant()) {
+    throw Unsupported(fmt::format("its sequence's length must be known at build time{}",
+                                  ways_to_know(c.scope().translation(), length)));
+  }
+  if (length.upper() > kMaxLength)
+    fail("its sequence has {} items, and the most is {}", length.upper(), kMaxLength);
+  return length.upper();
+}
+
 Values sequence_input(Context& c, int index) {
   const Datum& datum = c.datum(index);
-  if (datum.kind != Datum::Kind::Sequence)
-    fail("input {} must be a sequence of tensors, but is {}", index, describe(datum));
-  return datum.items;
+  if (!datum.is_sequence()) fail("input {} must be a sequence of tensors, but is {}", index, describe(datum));
+  if (datum.kind == Datum::Kind::Sequence) return datum.items;
+  Builder& b = c.builder();
+  Values items = ops::split(b, datum.value, 0, std::vector<Dim>(known_length(c, datum.value.dim(0)), 1));
+  for (Value& item : items) item = b.squeeze(item, 0);
+  return items;
 }
+
+// The first input's rows, if it is a stack.
+Value stacked_input(Context& c) { return c.datum(0).kind == Datum::Kind::Stack ? c.datum(0).value : Value(); }
 
 // Counted from the start, and at most `last`.
 int64_t position_input(Context& c, int index, int64_t length, int64_t last) {
@@ -34,12 +50,19 @@ void empty(Context& c) {
   c.output(Datum::sequence({}));
 }
 
-void length(Context& c) { c.output(c.builder().size(std::ssize(sequence_input(c, 0)))); }
+void length(Context& c) {
+  const Value rows = stacked_input(c);
+  c.output(c.builder().size(rows ? rows.dim(0) : std::ssize(sequence_input(c, 0))));
+}
 
 void at(Context& c) {
   Builder& b = c.builder();
-  const Values items = sequence_input(c, 0);
   const Value position = c.input(1);
+  if (const Value rows = stacked_input(c)) {
+    c.output(b.take(rows, b.reshape(position, {}), 0));
+    return;
+  }
+  const Values items = sequence_input(c, 0);
   const bool are_alike =
       std::ranges::all_of(items, [&](Value item) { return item.type() == items[0].type(); });
   if (!items.empty() && are_alike && !c.known().constant(position)) {
@@ -66,25 +89,28 @@ void erase(Context& c) {
 
 void concat(Context& c) {
   Builder& b = c.builder();
+  const bool adds_axis = c.flag_attr("new_axis");
+  if (const Value rows = stacked_input(c)) {
+    const int axis = ir::normalize_axis(c.int_attr("axis"), rows.rank() - (adds_axis ? 0 : 1));
+    const Value moved = b.move_axis(rows, 0, axis);
+    Shape shape = moved.shape();
+    if (!adds_axis) {
+      shape.erase(shape.begin() + axis);
+      shape[axis] = shape[axis] * rows.dim(0);
+    }
+    c.output(b.reshape(moved, shape));
+    return;
+  }
   const Values items = sequence_input(c, 0);
   if (items.empty()) fail("its sequence is empty");
-  const bool stacks = c.flag_attr("new_axis");
-  const int axis = ir::normalize_axis(c.int_attr("axis"), items[0].rank() + (stacks ? 1 : 0));
-  c.output(stacks ? ops::stack(b, items, axis) : b.concat(items, axis));
+  const int axis = ir::normalize_axis(c.int_attr("axis"), items[0].rank() + (adds_axis ? 1 : 0));
+  c.output(adds_axis ? ops::stack(b, items, axis) : b.concat(items, axis));
 }
 
 std::vector<Dim> equal_chunks(Context& c, const Dim& total, const Dim& chunk) {
   c.builder().require_le(1, chunk, "one and the size of a part");
-  const Dim count = ceil_div(total, chunk);
-  if (!count.is_constant()) {
-    throw Unsupported(fmt::format("its sequence's length must be known at build time{}",
-                                  ways_to_know(c.scope().translation(), count)));
-  }
-  if (count.upper() > kMaxLength)
-    fail("its sequence would have {} items, and the most is {}", count.upper(), kMaxLength);
-  std::vector<Dim> sizes;
-  sizes.reserve(count.upper());
-  for (int64_t part = 0; part < count.upper(); ++part) sizes.push_back(min(chunk, total - chunk * part));
+  std::vector<Dim> sizes(known_length(c, ceil_div(total, chunk)));
+  for (int64_t part = 0; part < std::ssize(sizes); ++part) sizes[part] = min(chunk, total - chunk * part);
   return sizes;
 }
 
@@ -93,26 +119,31 @@ void split(Context& c) {
   const Value x = c.input(0);
   const int axis = c.axis_attr("axis", 0, x.rank());
   const bool keeps_axis = c.flag_attr("keepdims", true) || c.has_input(1);
-  const bool has_list = c.has_input(1) && c.input(1).rank() > 0;
-  Values items = ops::split(
-      b, x, axis, has_list ? c.sizes(1) : equal_chunks(c, x.dim(axis), c.has_input(1) ? c.size(1) : 1));
-  for (Value& item : items) item = keeps_axis ? item : b.squeeze(item, axis);
-  c.output(Datum::sequence(std::move(items)));
+  if (c.has_input(1) && c.input(1).rank() > 0) {
+    c.output(Datum::sequence(ops::split(b, x, axis, c.sizes(1))));
+    return;
+  }
+  const Dim chunk = c.has_input(1) ? c.size(1) : 1;
+  if (chunk == 1) {
+    const Value rows = b.move_axis(x, axis, 0);
+    c.output(Datum::stack(keeps_axis ? b.unsqueeze(rows, axis + 1) : rows));
+  } else {
+    c.output(Datum::sequence(ops::split(b, x, axis, equal_chunks(c, x.dim(axis), chunk))));
+  }
 }
 
 void map(Context& c) {
   const onnx::Graph& body = c.graph_attr("body");
   const size_t count = sequence_input(c, 0).size();
+  std::vector<std::vector<Datum>> calls(count);
+  for (int index = 0; index < c.input_count(); ++index) {
+    const Datum& given = c.datum(index);
+    const Values items = given.is_sequence() ? sequence_input(c, index) : Values(count, c.input(index));
+    if (items.size() != count) fail("its sequences have the lengths {} and {}", count, items.size());
+    for (size_t item = 0; item < count; ++item) calls[item].emplace_back(items[item]);
+  }
   std::vector<Values> results(c.output_count());
-  for (size_t item = 0; item < count; ++item) {
-    std::vector<Datum> arguments;
-    for (int index = 0; index < c.input_count(); ++index) {
-      const Datum& given = c.datum(index);
-      const bool is_sequence = given.kind == Datum::Kind::Sequence;
-      if (is_sequence && given.items.size() != count)
-        fail("its sequences have the lengths {} and {}", count, given.items.size());
-      arguments.push_back(is_sequence ? given.items[item] : given);
-    }
+  for (const std::vector<Datum>& arguments : calls) {
     const std::vector<Datum> outputs = call_expecting(c, body, arguments, results.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].kind != Datum::Kind::Tensor)

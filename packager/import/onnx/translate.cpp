@@ -52,7 +52,7 @@ void define_inputs(Scope& scope, const Options& options) {
 }
 
 void add_output(Translation& translation, const onnx::ValueInfo& declared, const Datum& datum) {
-  if (!datum.value) {
+  if (!datum.value || datum.is_sequence()) {
     fail(
         "output {} is {}, but a function gives only tensors\n  end the model with ConcatFromSequence or "
         "SequenceAt",

@@ -39,8 +39,9 @@ Causes find_causes(Translation& translation, ir::Value value) {
       }
       continue;
     }
-    if (const auto* sizes = next.as<ir::Sizes>()) {
-      for (const ir::Dim& size : sizes->values) causes.add(size);
+    if (const auto sizes = translation.known.sizes(next)) {
+      for (const ir::Dim& size : *sizes) causes.add(size);
+      continue;
     }
     if (next.as<ir::Iota>() != nullptr || next.as<ir::Broadcast>() != nullptr) causes.add(next.type().size());
     for (const ir::Value input : dependencies(*next.node)) pending.push_back(input);
