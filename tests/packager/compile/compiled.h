@@ -37,6 +37,8 @@ class Compiled {
   Outcome run(size_t function, std::span<const Tensor> inputs, std::span<const Extents> shapes,
               const Conditions& conditions) const;
 
+  const emit::TargetCode& code() const { return code_; }
+
  private:
   using Body = int (*)(const mlpk_frame*);
 

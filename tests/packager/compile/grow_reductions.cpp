@@ -74,19 +74,45 @@ Grown Grower::matmul(const Grown& x) {
   return y.inexact(is_left ? b_.matmul(v, w) : b_.matmul(w, v), 2 * y.size);
 }
 
+// With x as the queries.
+Grown Grower::attention(const Grown& x) {
+  if (x.value.rank() < 2 || x.value.type().size().upper() > 20'000) return x;
+  const Grown queries = tame_float(x);
+  const DType dtype = queries.value.dtype();
+  const Dim keys = any_size(97);
+  const bool shares_heads = random_.one_in(4);
+  const auto matrices = [&](const Dim& rows, const Dim& columns) {
+    ir::Shape shape(x.value.shape().begin(), x.value.shape().end() - 2);
+    if (shares_heads && !shape.empty()) shape.back() = 1;
+    shape.insert(shape.end(), {rows, columns});
+    return fresh(dtype, shape);
+  };
+  const Dim depth = x.value.dim(-1);
+  Value scores = b_.matmul(queries.value, matrices(depth, keys));
+  scores = b_.mul(scores, 1 / (queries.size * std::sqrt(std::max<int64_t>(depth.upper(), 1))));
+  if (random_.one_in(2)) scores = b_.add(scores, partner({scores}).value);
+  if (random_.one_in(2)) {
+    const Value is_past = b_.le(b_.iota(keys, 1, 2), b_.iota(x.value.dim(-2), 0, 2));
+    scores = b_.select(is_past, scores, -HUGE_VAL);
+  }
+  const Value weights = b_.softmax(scores, -1);
+  return queries.inexact(b_.matmul(weights, matrices(keys, any_size(65))), 2);
+}
+
 ir::Window Grower::window(Value x, ir::Ints& taps, ir::Shape& spatial) {
   // Half of all windows are the square ones that real networks have, for which there are special kernels.
-  const bool is_common = random_.one_in(2);
+  const bool is_common = theme_ == Theme::Layers || random_.one_in(2);
   const int64_t common_taps = random_.pick({1, 3, 3, 3, 5});
-  const int64_t common_stride = random_.pick({1, 1, 2});
+  const int64_t common_stride = random_.pick({1, 1, 1, 2});
+  const bool is_centred = is_common && !random_.one_in(4);
   ir::Window result;
   for (int axis = 1; axis + 1 < x.rank(); ++axis) {
     taps.push_back(is_common ? common_taps : random_.pick({1, 2, 3, 3, 4, x.rank() == 5 ? 1 : 7}));
     result.strides.push_back(is_common ? common_stride : random_.pick({1, 1, 2, 3}));
     result.dilations.push_back(is_common ? 1 : random_.pick({1, 1, 2, 3}));
     const int64_t reach = (taps.back() - 1) * result.dilations.back();
-    const int64_t before = is_common ? reach / 2 : random_.between(0, reach);
-    const int64_t after = is_common ? reach / 2 : random_.between(0, reach);
+    const int64_t before = is_centred ? reach / 2 : random_.between(0, reach);
+    const int64_t after = is_centred ? reach / 2 : random_.between(0, reach);
     result.before.emplace_back(before);
     spatial.push_back(max(ceil_div(x.dim(axis) + before + after - reach, result.strides.back()), 0));
   }
@@ -98,10 +124,12 @@ Grown Grower::conv(const Grown& x) {
   const int64_t channels = x.value.dim(-1).upper();
   if (channels == 0 || channels > 130) return x;
   int64_t groups = random_.pick<int64_t>({1, 1, 1, 2, 3, channels, channels});
-  if (channels % groups != 0) groups = 1;
-  const int64_t width = groups == channels && channels > 1
-                            ? random_.pick({1, 1, 1, 2})
-                            : std::max<int64_t>(any_size(70 / groups).upper(), 1);
+  const bool is_dense_layer = theme_ == Theme::Layers && !random_.one_in(4);
+  if (channels % groups != 0 || is_dense_layer) groups = 1;
+  int64_t width = groups == channels && channels > 1 ? random_.pick({1, 1, 1, 2})
+                                                     : std::max<int64_t>(any_size(70 / groups).upper(), 1);
+
+  if (is_dense_layer) width = random_.pick({16, 31, 32, 40, 64, 81});
 
   const Grown y = tame(x);
   ir::Ints taps;

@@ -31,9 +31,10 @@ class Grower {
  private:
   // Gives its argument back where it does not apply.
   using Step = Grown (Grower::*)(const Grown&);
-  enum class Theme : uint8_t { Any, Image, Matrix };
+  enum class Theme : uint8_t { Any, Image, Matrix, Layers, Attention };
 
   // random_graph.cpp
+  Grown head();
   Grown start();
   Grown step(const Grown& x);
   void output(const Grown& x);
@@ -69,6 +70,7 @@ class Grower {
   Grown reduce(const Grown& x);
   Grown normalize(const Grown& x);
   Grown matmul(const Grown& x);
+  Grown attention(const Grown& x);
   Grown conv(const Grown& x);
   Grown pool(const Grown& x);
   Grown channels_first(const Grown& x);

@@ -100,12 +100,16 @@ std::string first_fault(const Case& tried, const Compiled& compiled, size_t func
   return {};
 }
 
-void check(std::span<const Case> cases, const Setting& setting) {
+// Adds the name of each kernel that it runs to `kernels`.
+void check(std::span<const Case> cases, const Setting& setting, std::string& kernels) {
   std::vector<const ir::Graph*> graphs;
   for (const Case& one : cases) graphs.push_back(&one.random.graph);
   std::string fault;
   try {
     const Compiled compiled(graphs, setting.target, setting.options);
+    for (const emit::FunctionCode& function : compiled.code().functions) {
+      for (const emit::StepInfo& step : function.steps) kernels += " " + step.kernel;
+    }
     for (size_t i = 0; i < cases.size() && fault.empty(); ++i)
       fault = first_fault(cases[i], compiled, i, setting.target);
   } catch (const std::exception& error) {
@@ -118,14 +122,15 @@ void check(std::span<const Case> cases, const Setting& setting) {
     return;
   }
   ADD_FAILURE() << "a package from seed " << cases[0].seed << " on, " << setting.name;
-  for (const Case& one : cases) check({&one, 1}, setting);
+  for (const Case& one : cases) check({&one, 1}, setting, kernels);
 }
 
 TEST(RandomGraphs, AgreeWithTheInterpreter) {
   uint64_t first = 0;
   uint64_t count = 192;
-  if (const char* seeds = std::getenv("MLPK_SEEDS"))
-    ASSERT_EQ(std::sscanf(seeds, "%lu:%lu", &first, &count), 2);
+  const char* seeds = std::getenv("MLPK_SEEDS");
+  ASSERT_TRUE(seeds == nullptr || std::sscanf(seeds, "%lu:%lu", &first, &count) == 2);
+  std::string kernels;
   for (uint64_t seed = first; seed < first + count;) {
     const uint64_t turn = seed / kGraphsInPackage;
     std::vector<Case> cases;
@@ -137,8 +142,14 @@ TEST(RandomGraphs, AgreeWithTheInterpreter) {
       if (i > 0 && i - 1 != turn % (all.size() - 1) && std::getenv("MLPK_EVERY_PASS") == nullptr) continue;
       // A touched guard page ends the process, and then this line is all there is to go by.
       fmt::print(stderr, "seeds {} to {}, {}\n", cases.front().seed, cases.back().seed, all[i].name);
-      check(cases, all[i]);
+      check(cases, all[i], kernels);
     }
+  }
+  if (seeds != nullptr) return;
+  for (const std::string kind :
+       {"attention", "matmul", "depthwise", "winograd", "conv", "pool", "reduce", "softmax", "normalize",
+        "arg_reduce", "scan", "scatter", "compact", "sort", "suppress", "trees"}) {
+    EXPECT_NE(kernels.find(" " + kind), std::string::npos) << "no graph has a kernel for " << kind;
   }
 }
 

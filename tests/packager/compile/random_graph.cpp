@@ -42,7 +42,8 @@ RandomGraph random_graph(uint64_t seed) {
 }
 
 void Grower::grow() {
-  theme_ = random_.pick({Theme::Any, Theme::Any, Theme::Image, Theme::Matrix});
+  theme_ = random_.pick({Theme::Any, Theme::Any, Theme::Any, Theme::Any, Theme::Image, Theme::Image,
+                         Theme::Matrix, Theme::Matrix, Theme::Layers, Theme::Attention});
   most_elements_ = random_.one_in(6) ? 150'000 : 6'000;  // the larger is enough to be shared among threads
   for (int count = random_.pick({0, 0, 1, 2}); count > 0; --count) {
     const int64_t least = random_.pick({0, 1, 1, 3});
@@ -50,8 +51,9 @@ void Grower::grow() {
   }
   for (const Dim& symbol : symbols_) source({DType::U8, {symbol}}, {}, false);
 
-  Grown x = start();
-  for (int64_t steps = random_.between(2, 9); steps > 0; --steps) {
+  const bool has_head = theme_ == Theme::Layers || theme_ == Theme::Attention;
+  Grown x = has_head ? head() : start();
+  for (int64_t steps = has_head ? random_.between(0, 3) : random_.between(2, 9); steps > 0; --steps) {
     earlier_.push_back(x);
     x = step(x);
     if (random_.one_in(8)) output(x);
@@ -61,6 +63,25 @@ void Grower::grow() {
     }
   }
   output(x);
+}
+
+// The shapes for which there are special kernels, and which chance alone seldom gives.
+Grown Grower::head() {
+  b_.set_origin("head");
+  most_elements_ = 20'000;
+  const auto input = [&](const ir::Shape& shape) { return Grown{source({DType::F32, shape}, {}, false)}; };
+  const Dim batch = random_.one_in(2) ? 1 : any_size(4);
+  if (theme_ == Theme::Attention) {
+    const Dim heads = any_size(3);
+    const Dim queries = any_size(65);
+    const Grown x = input({batch, queries, heads, any_size(33)});
+    return attention(x.with(b_.transpose(x.value, {0, 2, 1, 3})));
+  }
+  const int64_t channels = random_.pick({16, 19, 32, 48, 64, 65, 128});
+  const auto side = [&] {
+    return random_.one_in(3) ? any_size(19) : random_.between(6, channels < 40 ? 30 : 15);
+  };
+  return conv(input({batch, side(), side(), channels}));
 }
 
 Grown Grower::start() {
@@ -90,12 +111,12 @@ Grown Grower::step(const Grown& x) {
          &G::slice,  &G::pad,       &G::concat,    &G::index,     &G::index,     &G::reduce,
          &G::reduce, &G::normalize, &G::matmul,    &G::conv,      &G::pool,      &G::rank,
          &G::select, &G::trees,     &G::branch,    &G::loop,      &G::positions, &G::channels_first});
-    if (theme_ == Theme::Image && !random_.one_in(4)) {
+    if ((theme_ == Theme::Image || theme_ == Theme::Layers) && !random_.one_in(4)) {
       chosen = random_.pick<Step>({&G::conv, &G::conv, &G::conv, &G::pool, &G::binary, &G::binary, &G::unary,
                                    &G::concat, &G::pad, &G::channels_first});
     } else if (theme_ == Theme::Matrix && !random_.one_in(3)) {
-      chosen =
-          random_.pick<Step>({&G::matmul, &G::matmul, &G::normalize, &G::binary, &G::unary, &G::transpose});
+      chosen = random_.pick<Step>(
+          {&G::matmul, &G::matmul, &G::normalize, &G::binary, &G::unary, &G::transpose, &G::attention});
     }
     b_.set_origin(fmt::format("step{}", earlier_.size()));
     const Grown next = (this->*chosen)(x);
