@@ -37,6 +37,11 @@ std::string range_text(const manifest::Dimension& dim) {
   return fmt::format("{} = {}..{}", dim.name, dim.min, dim.max);
 }
 
+std::string quantization_text(const manifest::Quantization& quantization) {
+  return fmt::format("scale {}, zero point {}", static_cast<float>(quantization.scale),
+                     quantization.zero_point);
+}
+
 std::string functions_text(const std::vector<Function>& functions) {
   std::string text = "functions\n";
   for (const Function& function : functions) {
@@ -45,6 +50,12 @@ std::string functions_text(const std::vector<Function>& functions) {
     for (const auto& state : function.states) facts.push_back("state " + state.input.name);
     text += fmt::format("  {}\n    {}\n", printable(manifest::signature_text(function)),
                         printable(joined(facts)));
+    for (const auto* ports : {&function.inputs, &function.outputs}) {
+      for (const manifest::Port& port : *ports) {
+        if (!port.quantization) continue;
+        text += fmt::format("    {}: {}\n", printable(port.name), quantization_text(*port.quantization));
+      }
+    }
   }
   return text;
 }
@@ -54,6 +65,7 @@ std::string function_text(const Function& function) {
   const auto add_port = [&](const std::string& role, const manifest::Port& port, const std::string& remark) {
     rows.push_back({role, fmt::format("{}: {}{}", port.name, manifest::type_text(port), remark)});
     if (!port.labels.empty()) rows.push_back({"  labels", joined(port.labels)});
+    if (port.quantization) rows.push_back({"  quantised", quantization_text(*port.quantization)});
   };
   for (const auto& port : function.inputs) add_port("input", port, "");
   for (const auto& port : function.outputs) add_port("output", port, "");

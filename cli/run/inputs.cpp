@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "cli/console.h"
@@ -14,6 +15,17 @@
 
 namespace mlpk::cli {
 namespace {
+
+// As TFLite's own QUANTIZE does: in float32, with ties away from zero. NaN becomes the zero point.
+Tensor quantized(const Tensor& reals, DType dtype, const manifest::Quantization& quantization) {
+  Tensor result = Tensor::zeros(dtype, reals.shape());
+  for (int64_t i = 0; i < reals.size(); ++i) {
+    const float steps = static_cast<float>(reals.as_double(i)) / static_cast<float>(quantization.scale);
+    result.set_double(
+        i, (std::isnan(steps) ? 0 : std::round(steps)) + static_cast<double>(quantization.zero_point));
+  }
+  return result;
+}
 
 class Gatherer {
  public:
@@ -102,7 +114,9 @@ class Gatherer {
   void assign(size_t index, const StoredTensor& stored) {
     const manifest::Port& port = function_.inputs[index];
     if (slots_[index]) fail("the input {} is given twice", quote(port.name));
-    slots_[index] = with_dtype(stored, port.dtype);
+    slots_[index] = port.quantization && is_float(stored.tensor.dtype())
+                        ? quantized(stored.tensor, port.dtype, *port.quantization)
+                        : with_dtype(stored, port.dtype);
     for (size_t axis = 0; axis < std::min(port.shape.size(), stored.tensor.shape().size()); ++axis) {
       if (const auto* name = std::get_if<std::string>(&port.shape[axis]))
         sizes_[*name] = stored.tensor.shape()[axis];

@@ -6,12 +6,21 @@
 
 namespace mlpk::manifest {
 
+bool operator==(const Quantization& a, const Quantization& b) {
+  return a.scale == b.scale &&
+         a.zero_point == b.zero_point;
+}
+size_t hash_value(const Quantization& object) { return value::hash_fields(object); }
+value::Node to_node(const Quantization& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Quantization& object) { value::read_fields(at, object); }
+
 bool operator==(const Port& a, const Port& b) {
   return a.name == b.name &&
          a.dtype == b.dtype &&
          a.shape == b.shape &&
          a.max_shape == b.max_shape &&
-         a.labels == b.labels;
+         a.labels == b.labels &&
+         a.quantization == b.quantization;
 }
 size_t hash_value(const Port& object) { return value::hash_fields(object); }
 value::Node to_node(const Port& object) { return value::write_fields(object); }

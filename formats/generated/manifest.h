@@ -24,6 +24,25 @@ inline constexpr int64_t kFormatVersion = 1;
 // One dimension of a shape: a fixed size, the name of a dimension, or a formula such as `2*seq + 1`.
 using Extent = std::variant<int64_t, std::string>;
 
+// A stored integer stands for the real number (stored - zero_point) * scale.
+struct Quantization {
+  // The real size of one step. It is a float32 value.
+  double scale = 0;
+  // The stored value that stands for 0.
+  int64_t zero_point = 0;
+
+  static constexpr value::TypeInfo kType{"quantization", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"scale", true}, self.scale);
+    visit(value::Field{"zero_point", true}, self.zero_point);
+  }
+};
+bool operator==(const Quantization& a, const Quantization& b);
+size_t hash_value(const Quantization& object);
+value::Node to_node(const Quantization& object);
+void from_node(const value::Cursor& at, Quantization& object);
+
 // An input or output of a function.
 struct Port {
   // The model's own name for it, whatever characters that holds.
@@ -37,6 +56,8 @@ struct Port {
   // For an integer output that stands for strings, the string for each value. For scores that came out of
   // a map, the key of each column.
   std::vector<std::string> labels;
+  // For integers that stand for real numbers.
+  std::optional<Quantization> quantization;
 
   static constexpr value::TypeInfo kType{"port", 0, 0};
   template <class Self, class Visit>
@@ -46,6 +67,7 @@ struct Port {
     visit(value::Field{"shape", true}, self.shape);
     visit(value::Field{"max_shape", true}, self.max_shape);
     visit(value::Field{"labels", false}, self.labels);
+    visit(value::Field{"quantization", false}, self.quantization);
   }
 };
 bool operator==(const Port& a, const Port& b);

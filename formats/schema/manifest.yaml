@@ -11,6 +11,16 @@ declarations:
     type: Union[Int, String]
     doc: "One dimension of a shape: a fixed size, the name of a dimension, or a formula such as `2*seq + 1`."
 
+  - object: Quantization
+    doc: A stored integer stands for the real number (stored - zero_point) * scale.
+    fields:
+      scale:
+        type: Float
+        doc: The real size of one step. It is a float32 value.
+      zero_point:
+        type: Int
+        doc: The stored value that stands for 0.
+
   - object: Port
     doc: An input or output of a function.
     fields:
@@ -31,6 +41,9 @@ declarations:
         default: []
         doc: For an integer output that stands for strings, the string for each value. For scores that came
           out of a map, the key of each column.
+      quantization:
+        type: Optional[Quantization]
+        doc: For integers that stand for real numbers.
 
   - object: Dimension
     doc: A size that is known only at the call.

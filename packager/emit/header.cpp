@@ -63,6 +63,11 @@ void write_constants(CText& out, const FunctionApi& function) {
     for (const PortApi& api : *ports) {
       out.line("#define {}_COUNT {} /* {} */", macro(api.c_name), api.port.type.size().upper(),
                describe_port(api));
+      if (const std::optional<ir::Affine>& affine = api.port.quantization) {
+        out.line("#define {}_SCALE {:.8e}f /* real = (stored - zero point) * scale */", macro(api.c_name),
+                 affine->scale);
+        out.line("#define {}_ZERO_POINT ({})", macro(api.c_name), affine->zero);
+      }
     }
   }
 }

@@ -15,6 +15,7 @@ namespace {
 manifest::Port to_manifest(const PortApi& api) {
   const ir::Port& port = api.port;
   manifest::Port result{.name = port.name, .dtype = port.type.dtype, .labels = port.labels};
+  if (port.quantization) result.quantization = {port.quantization->scale, port.quantization->zero};
   for (const ir::Dim& dim : port.type.shape) {
     if (dim.is_constant()) {
       result.shape.emplace_back(dim.constant_term());

@@ -1,6 +1,7 @@
 // What a caller sees of a function.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,12 +24,20 @@ inline std::string to_string(const Type& type) {
   return std::string(name(type.dtype)) + to_string(type.shape);
 }
 
+// What a tensor's integers stand for: real = (stored - zero) * scale.
+struct Affine {
+  float scale = 1;
+  int32_t zero = 0;
+  bool operator==(const Affine&) const = default;
+};
+
 struct Port {
   std::string name;  // the model's own, whatever characters it holds
   Type type;
   // For an integer output that stands for strings: the string for each value.
   // For scores that came out of a map: the key of each column.
   std::vector<std::string> labels;
+  std::optional<Affine> quantization;
 };
 
 // An output that is kept in the instance and is an input of the next call. It starts as zeros, with each

@@ -101,6 +101,16 @@ Extent: typing.TypeAlias = int | str
 
 
 @dataclasses.dataclass(kw_only=True)
+class Quantization(Record):
+    """A stored integer stands for the real number (stored - zero_point) * scale."""
+
+    scale: float
+    """The real size of one step. It is a float32 value."""
+    zero_point: int
+    """The stored value that stands for 0."""
+
+
+@dataclasses.dataclass(kw_only=True)
 class Port(Record):
     """An input or output of a function."""
 
@@ -115,6 +125,8 @@ class Port(Record):
     labels: list[str] = dataclasses.field(default_factory=lambda: [])
     """For an integer output that stands for strings, the string for each value. For scores that came out
     of a map, the key of each column."""
+    quantization: Quantization | None = None
+    """For integers that stand for real numbers."""
 
 
 @dataclasses.dataclass(kw_only=True)
