@@ -181,7 +181,11 @@ Value Builder::narrow(Value x, DType dtype) {
 void Builder::require_le(const Dim& a, const Dim& b, std::string_view what) {
   if (known_le(a, b)) return;
   if (known_lt(b, a)) fail("{} do not fit: {} is more than {}", what, to_string(a), to_string(b));
-  add(Require{b - a}, {}, {});
+  const Require require{b - a};
+  const auto repeats = [&](const Node* node) {
+    return node->as<Require>() != nullptr && *node->as<Require>() == require;
+  };
+  if (std::ranges::none_of(region_->nodes, repeats)) add(require, {}, {});
 }
 
 void Builder::require_eq(const Dim& a, const Dim& b, std::string_view what) {

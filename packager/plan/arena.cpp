@@ -90,6 +90,19 @@ std::vector<Lifetime> lifetimes(const Plan& plan) {
   return timeline.take();
 }
 
+int64_t peak_bytes(const Plan& plan) {
+  const std::vector<Lifetime> lives = lifetimes(plan);
+  std::map<int, int64_t> changes;  // by step
+  for (const int index : arena_buffers(plan, lives)) {
+    changes[lives[index].first] += plan.buffers[index].bytes;
+    changes[lives[index].last + 1] -= plan.buffers[index].bytes;
+  }
+  int64_t alive = 0;
+  int64_t peak = 0;
+  for (const auto& [step, change] : changes) peak = std::max(peak, alive += change);
+  return peak;
+}
+
 void assign_arena(Plan& plan, const Options& options) {
   const std::vector<Lifetime> lives = lifetimes(plan);
   std::vector<int> order = arena_buffers(plan, lives);

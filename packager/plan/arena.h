@@ -30,6 +30,9 @@ struct Lifetime {
 // By buffer.
 std::vector<Lifetime> lifetimes(const Plan& plan);
 
+// The most bytes of arena buffers that are alive at one step.
+int64_t peak_bytes(const Plan& plan);
+
 // Sets each arena buffer's position, and the plan's arena_bytes.
 void assign_arena(Plan& plan, const Options& options);
 

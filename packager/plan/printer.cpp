@@ -2,7 +2,7 @@
 #include <array>
 
 #include "formats/error.h"
-#include "packager/plan/plan.h"
+#include "packager/plan/arena.h"
 
 namespace mlpk::plan {
 namespace {
@@ -12,7 +12,8 @@ class Printer {
   explicit Printer(const Plan& plan) : plan_(plan) {}
 
   std::string print() {
-    text_ = fmt::format("arena of {} bytes\n", plan_.arena_bytes);
+    text_ =
+        fmt::format("arena of {} bytes, at most {} alive at once\n", plan_.arena_bytes, peak_bytes(plan_));
     print(plan_.steps, "");
     return text_;
   }
