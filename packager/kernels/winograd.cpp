@@ -87,15 +87,20 @@ struct Sizes {
 };
 
 // In the time of one multiply-add. The choice fixes the weights' layout, so it cannot depend on the variant.
-constexpr double kFetchCost = 5;      // a byte of weights from beyond the second-level cache
+constexpr double kFetchCost = 6;      // a byte of weights from beyond the second-level cache
 constexpr double kTransformCost = 9;  // an element into or out of the transformed domain
 
+// Fetching is mostly hidden behind multiplying, or the other way round.
+double product_cost(int64_t weight_bytes, int64_t rows) {
+  const double multiplying = 1.1 * static_cast<double>(rows) * static_cast<double>(weight_bytes) / 4;
+  const double fetching = kFetchCost * static_cast<double>(weight_bytes);
+  return std::max(multiplying, fetching) + 0.2 * std::min(multiplying, fetching);
+}
+
 double cost(const Sizes& s) {
-  const auto squares = static_cast<double>(s.typical_squares);
-  const double products = squares * static_cast<double>(s.weight_bytes()) / 4 * 1.1;
-  const double fetching = kFetchCost * static_cast<double>(s.weight_bytes());
-  return std::max(products, fetching) + 0.2 * std::min(products, fetching) +
-         kTransformCost * squares * s.n * s.n * static_cast<double>(s.channels + s.filters);
+  return product_cost(s.weight_bytes(), s.typical_squares) +
+         kTransformCost * static_cast<double>(s.typical_squares * s.n * s.n) *
+             static_cast<double>(s.channels + s.filters);
 }
 
 // 4, 2, or 0 for the plain kernel.
@@ -115,8 +120,8 @@ int best_size(const Kernel& kernel) {
   const Sizes small(kernel, 2);
   const ir::Shape& shape = node.types[0].shape;
   const int64_t pixels = std::max<int64_t>(shape[0].lower(), 1) * (shape[1] * shape[2]).upper();
-  const double plain = 9.0 * static_cast<double>(pixels * large.channels *
-                                                 round_up(large.filters, kernel.settings().target.panel));
+  const double plain =
+      product_cost(large.channels * round_up(large.filters, kernel.settings().target.panel) * 9 * 4, pixels);
   if (std::min(cost(large), cost(small)) > 0.9 * plain) return 0;
   return cost(large) < cost(small) ? 4 : 2;
 }
