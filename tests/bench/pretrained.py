@@ -20,6 +20,7 @@ SENTENCES = (
     "Bees find their way home by the angle of the sun.",
     "She repaired the bicycle with a borrowed spanner.",
 )
+PROMPT = "When the ferry finally reached the island, the captain told us that"
 
 
 def download(repository, file):
@@ -58,8 +59,12 @@ def timm_classifier(name):
     return Recipe(timm.create_model(name, pretrained=True), {"image": photos(224, 224)}, ["logits"])
 
 
-def minilm(free_length=False):
-    """Each row is another paragraph, cut or padded to 128 tokens. Later rows have more padding."""
+def minilm(free_length=False, attention="eager"):
+    """Each row is another paragraph, cut or padded to 128 tokens. Later rows have more padding.
+
+    The library's default attention, "sdpa", exports with extra nodes that slow ONNX Runtime down, which would
+    flatter us in the benchmark.
+    """
     from transformers import AutoModel, AutoTokenizer
 
     paragraphs = [" ".join((SENTENCES * 3)[row % 8 :][: ROWS - row]) for row in range(ROWS)]
@@ -68,7 +73,8 @@ def minilm(free_length=False):
     tokens = tokenizer(paragraphs, padding="max_length", truncation=True, max_length=128, return_tensors="pt")
     inputs = {name: tokens[name] for name in ("input_ids", "attention_mask", "token_type_ids")}
     free = {name: {1: "seq"} for name in inputs if free_length}
-    return selected(AutoModel.from_pretrained(repository), inputs, ["last_hidden_state"], free)
+    model = AutoModel.from_pretrained(repository, attn_implementation=attention)
+    return selected(model, inputs, ["last_hidden_state"], free)
 
 
 def image_classifier(repository, *statistics):
@@ -117,7 +123,7 @@ def distilgpt2():
 
     repository = reachable("distilbert/distilgpt2")
     model = AutoModelForCausalLM.from_pretrained(repository)
-    prompt = AutoTokenizer.from_pretrained(repository)(SENTENCES[0], return_tensors="pt")["input_ids"]
+    prompt = AutoTokenizer.from_pretrained(repository)(PROMPT, return_tensors="pt")["input_ids"]
     config, past, total = model.config, 3, 3 + prompt.shape[1]
     inputs = {
         "input_ids": prompt,
@@ -143,6 +149,7 @@ RECIPES = {
     "resnet50": lambda: timm_classifier("resnet50.a1_in1k"),
     "minilm": minilm,
     "minilm_free_length": lambda: minilm(free_length=True),
+    "minilm_sdpa": lambda: minilm(free_length=True, attention="sdpa"),
     "resnet50_transformers": lambda: image_classifier("microsoft/resnet-50"),
     "vit_base": lambda: image_classifier("google/vit-base-patch16-224", CENTRED),
     "whisper_encoder": whisper_encoder,

@@ -2,6 +2,8 @@
 
 import catalogue
 import costs
+import numpy as np
+import onnx
 import pytest
 from harness import assert_agree, onnx_runtime
 
@@ -40,7 +42,7 @@ def test_benchmark_model_agrees_with_a_free_batch(mlpack, exported, name):
 @pytest.mark.parametrize(
     ("name", "exporter", "flags"),
     [
-        *(("minilm_free_length_batch", exporter, FREE_TOKENS) for exporter in catalogue.EXPORTERS),
+        *(("minilm_sdpa_batch", exporter, FREE_TOKENS) for exporter in catalogue.EXPORTERS),
         ("minilm_published", "torchscript", PUBLISHED_FREE_TOKENS),
     ],
     ids=[*catalogue.EXPORTERS, "published"],
@@ -52,11 +54,47 @@ def test_minilm_with_batch_and_length_free(mlpack, exported, name, exporter, fla
         assert_agree(mlpack.run(package, inputs), onnx_runtime(model, inputs))
 
 
-def test_quantized_minilm(mlpack, exported):
+def cut_before_quantizing(model):
+    """Makes each activation that is about to be quantised an output, and gives the quantiser an input."""
+    model = onnx.load(model)
+    cuts = {}
+    for node in model.graph.node:
+        if node.op_type == "DynamicQuantizeLinear":
+            node.input[0] = cuts.setdefault(node.input[0], f"given_{len(cuts)}")
+    return model, cuts
+
+
+def test_quantized_minilm_agrees_between_its_quantizers(mlpack, exported):
+    """Each stretch of the model starts from ONNX Runtime's activations.
+
+    End to end, one float's last bit flips an 8-bit rounding, and that flips more in every later layer. ONNX
+    Runtime with and without its rewrites then differs from itself by over 5% of the largest output.
+    """
+    path, tokens = exported("minilm_quantized")
+    inputs = {name: rows[::7] for name, rows in tokens.items()}
+    model, cuts = cut_before_quantizing(path)
+    whole = onnx.load(path)
+    whole.graph.output.extend(onnx.ValueInfoProto(name=name) for name in cuts)
+    expected = onnx_runtime(whole, inputs)
+
+    for name, given in cuts.items():
+        inputs[given] = expected[name]
+        shape = ["batch_size", "sequence_length", expected[name].shape[2]]
+        model.graph.input.append(onnx.helper.make_tensor_value_info(given, onnx.TensorProto.FLOAT, shape))
+        model.graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+    assert len(cuts) >= 4 * 6, "each of the six layers quantises four activations"
+    assert_agree(mlpack.run(mlpack.build(model, *PUBLISHED_FREE_TOKENS, "--no-vectors"), inputs), expected)
+
+
+def test_quantized_minilm_is_as_near_the_float_model_as_in_onnx_runtime(mlpack, exported):
     model, tokens = exported("minilm_quantized")
     package = mlpack.build(model, *PUBLISHED_FREE_TOKENS)
     for inputs in token_batches(tokens):
-        assert_agree(mlpack.run(package, inputs), onnx_runtime(model, inputs))
+        (exact,) = onnx_runtime(exported("minilm_published")[0], inputs).values()
+        (theirs,) = onnx_runtime(model, inputs).values()
+        (ours,) = mlpack.run(package, inputs).values()
+        assert (ours.dtype, ours.shape) == (exact.dtype, exact.shape)
+        assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
 
 
 def test_minilm_package_is_small_and_builds_in_little_memory(exported, tmp_path):
