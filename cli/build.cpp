@@ -249,7 +249,8 @@ Command build_command() {
                    "mlpack build vad.onnx --shape input=1x576 --const sr=rate.npy --state stateN=state"},
       .flags =
           {
-              {"MODEL", "", "ONNX files. One gives predict; several give a function each", &a->models},
+              {"MODEL", "", "ONNX or TFLite files. One gives predict; several give a function each",
+               &a->models},
               {"-o,--output", "FILE", "The package to write (default: NAME.mlpk)", &a->output},
               {"--name", "NAME", "The prefix of every symbol (default: the first model's stem)", &a->name},
               {"--target", "TARGET", "x86-64, aarch64 or native; may be repeated (default: the host's)",

@@ -8,9 +8,9 @@ set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementw
                             PROPERTIES COMPILE_OPTIONS -O2)
 
 mlpk_library(ops ops USES mlpk_ir)
-mlpk_library(import import USES mlpk_onnx mlpk_eval mlpk_ops)
-file(GLOB onnx_importer CONFIGURE_DEPENDS import/onnx/*.cpp)
-target_sources(mlpk_import PRIVATE ${onnx_importer})
+mlpk_library(import import USES mlpk_onnx mlpk_tflite mlpk_eval mlpk_ops)
+file(GLOB importers CONFIGURE_DEPENDS import/onnx/*.cpp import/tflite/*.cpp)
+target_sources(mlpk_import PRIVATE ${importers})
 
 mlpk_library(passes passes USES mlpk_eval)
 mlpk_library(plan plan USES mlpk_ir)

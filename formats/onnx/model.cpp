@@ -225,9 +225,6 @@ void check_kind(const std::string& path, std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04")) {
     fail("{} is a zip archive, such as a PyTorch checkpoint, not an ONNX model\n  export it to ONNX", path);
   }
-  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") {
-    fail("{} is a TensorFlow Lite model, not an ONNX model\n  convert it to ONNX", path);
-  }
 }
 
 }  // namespace

@@ -1,11 +1,14 @@
 #include "packager/import/import.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "formats/error.h"
 #include "formats/onnx/model.h"
 #include "formats/suggest.h"
 #include "packager/import/onnx/translate.h"
+#include "packager/import/tflite/translate.h"
 #include "packager/ir/verifier.h"
 
 namespace mlpk::import {
@@ -19,6 +22,55 @@ void add_once(Names& names, const std::string& name) {
   if (!contains(names, name)) names.push_back(name);
 }
 
+// One function of a file that has been read, whatever its format.
+struct Source {
+  Model model;  // without its graph
+  std::vector<DeclaredInput> inputs;
+  Names outputs;
+  std::function<ir::Graph(const Options&)> translate;
+};
+
+Source onnx_source(const std::string& path) {
+  const auto model = std::make_shared<const onnx::Model>(onnx::read_model(path));
+  Source source = {{.path = path, .external_files = model->external_files, .file = model->file},
+                   declared_inputs(*model)};
+  for (const onnx::ValueInfo& output : model->graph.outputs) source.outputs.push_back(output.name);
+  source.translate = [=](const Options& options) { return translate(*model, path, options); };
+  return source;
+}
+
+void add_tflite_sources(const std::string& path, std::vector<Source>& sources) {
+  const auto model = std::make_shared<const tflite::Model>(tflite::read_model(map_file(path), path));
+  for (const tflite::Signature& signature : model->signatures) {
+    Source source = {{.path = path, .file = model->file}, lite::declared_inputs(*model, signature)};
+    if (model->signatures.size() > 1) source.model.signature = signature.key;
+    for (const tflite::NamedTensor& output : signature.outputs) source.outputs.push_back(output.name);
+    source.translate = [=, &signature](const Options& options) {
+      return lite::translate(*model, signature, path, options);
+    };
+    sources.push_back(std::move(source));
+  }
+}
+
+// A pipe can be read only once, so there the name decides.
+bool is_tflite(const std::string& path) {
+  struct stat status = {};
+  const bool is_regular = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  return path_extension(path) == ".tflite" || (is_regular && tflite::looks_like_model(map_file(path)));
+}
+
+std::vector<Source> read_sources(const std::vector<std::string>& paths) {
+  std::vector<Source> sources;
+  for (const std::string& path : paths) {
+    if (is_tflite(path)) {
+      add_tflite_sources(path, sources);
+    } else {
+      sources.push_back(onnx_source(path));
+    }
+  }
+  return sources;
+}
+
 // What options can name in a set of models.
 struct Nameable {
   Names dims;
@@ -26,14 +78,14 @@ struct Nameable {
   Names defaults;  // inputs with an initialiser
   Names outputs;
 
-  void add(const onnx::Model& model) {
-    for (const DeclaredInput& input : declared_inputs(model)) {
+  void add(const Source& model) {
+    for (const DeclaredInput& input : model.inputs) {
       add_once(input.has_default ? defaults : inputs, input.name);
       for (const DeclaredDim& dim : input.shape.value_or(std::vector<DeclaredDim>())) {
         if (!dim.name.empty()) add_once(dims, dim.name);
       }
     }
-    for (const onnx::ValueInfo& output : model.graph.outputs) add_once(outputs, output.name);
+    for (const std::string& output : model.outputs) add_once(outputs, output);
   }
 };
 
@@ -43,9 +95,8 @@ void check_name(std::string_view flag, const std::string& name, const Names& nam
        suggest_and_list(name, names, std::string(kind) + "s"));
 }
 
-void check_state(const std::vector<onnx::Model>& models, const std::string& output,
-                 const std::string& input) {
-  for (const onnx::Model& model : models) {
+void check_state(const std::vector<Source>& models, const std::string& output, const std::string& input) {
+  for (const Source& model : models) {
     Nameable own;
     own.add(model);
     if (contains(own.outputs, output) && contains(own.inputs, input)) return;
@@ -54,9 +105,9 @@ void check_state(const std::vector<onnx::Model>& models, const std::string& outp
        quote(input));
 }
 
-void check_options(const std::vector<onnx::Model>& models, const Options& options) {
+void check_options(const std::vector<Source>& models, const Options& options) {
   Nameable all;
-  for (const onnx::Model& model : models) all.add(model);
+  for (const Source& model : models) all.add(model);
   for (const auto& [name, range] : options.dims) {
     if (all.dims.empty()) {
       fail(
@@ -85,17 +136,15 @@ void check_options(const std::vector<onnx::Model>& models, const Options& option
 }  // namespace
 
 std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& options) {
-  std::vector<onnx::Model> sources;
-  sources.reserve(paths.size());
-  for (const std::string& path : paths) sources.push_back(onnx::read_model(path));
+  std::vector<Source> sources = read_sources(paths);
   check_options(sources, options);
 
   std::vector<Model> models;
   std::string errors;
-  for (size_t i = 0; i < paths.size(); ++i) {
+  for (Source& source : sources) {
     try {
-      models.push_back(
-          {paths[i], translate(sources[i], paths[i], options), sources[i].external_files, sources[i].file});
+      source.model.graph = source.translate(options);
+      models.push_back(std::move(source.model));
       ir::verify(models.back().graph);
     } catch (const Error& error) {
       errors += (errors.empty() ? "" : "\n") + std::string(error.what());

@@ -32,9 +32,11 @@ struct Model {
   ir::Graph graph;
   std::vector<std::string> external_files;  // other files that were read
   Bytes file;                               // the model file as it was read
+  std::string signature;                    // its key, in a file that has several
 };
 
-// Imports each file. An option applies to every model that has its name, and one that fits none is an
+// Imports each ONNX or TFLite file, which gives one model for each of its signatures.
+// An option applies to every model that has its name, and one that fits none is an
 // Error with suggestions. One Error lists every node that cannot be compiled.
 std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& options);
 

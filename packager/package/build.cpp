@@ -26,6 +26,41 @@ Models import_models(const BuildRequest& request) {
   return import::import_models(paths, request.import);
 }
 
+// For a file with several signatures, each of the user's vectors is KEY=FILE.
+std::vector<std::string> vectors_for(const import::Model& model, const std::vector<std::string>& given,
+                                     const Models& models) {
+  std::vector<std::string> own;
+  for (const std::string& text : given) {
+    const auto is_named = [&](const import::Model& other) {
+      return other.path == model.path && text.starts_with(other.signature + "=");
+    };
+    if (std::ranges::none_of(models, is_named)) {
+      fail("{} has several signatures, so --test-vector takes SIGNATURE=FILE, but has {}", model.path,
+           quote(text));
+    }
+    if (is_named(model)) own.push_back(text.substr(model.signature.size() + 1));
+  }
+  return own;
+}
+
+// A file with several signatures gives a function for each, named by its key. Among other files, the keys
+// follow the file's own name.
+std::vector<ModelFile> functions_of(const std::vector<ModelFile>& files, const Models& models) {
+  std::vector<ModelFile> functions;
+  for (const import::Model& model : models) {
+    ModelFile function = *std::ranges::find(files, model.path, &ModelFile::path);
+    if (!model.signature.empty()) {
+      function.function = files.size() == 1 ? model.signature : function.function + "_" + model.signature;
+      function.test_vectors = vectors_for(model, function.test_vectors, models);
+    }
+    if (std::ranges::count(functions, function.function, &ModelFile::function) > 0) {
+      fail("two models or signatures would give the function {}", quote(function.function));
+    }
+    functions.push_back(std::move(function));
+  }
+  return functions;
+}
+
 // The user's files are read at once, so that a mistake in one is reported before the long work. The
 // interpreter then runs beside that work.
 std::future<std::vector<TestVectors>> start_test_vectors(const BuildRequest& request, const Models& models) {
@@ -108,8 +143,9 @@ void add_test_vectors(const BuildRequest& request, std::future<std::vector<TestV
 
 }  // namespace
 
-manifest::Manifest build(const BuildRequest& request, OutputFile& file) {
+manifest::Manifest build(BuildRequest request, OutputFile& file) {
   const Models models = import_models(request);
+  request.models = functions_of(request.models, models);
   auto test_vectors = start_test_vectors(request, models);
   const std::vector<emit::TargetCode> code = generate_code(request, models);
   const emit::Interface interface = generate_interface(request, code);

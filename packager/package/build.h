@@ -34,6 +34,6 @@ struct BuildRequest {
 };
 
 // Writes the package to `file`, which the caller commits, and gives its manifest.
-manifest::Manifest build(const BuildRequest& request, OutputFile& file);
+manifest::Manifest build(BuildRequest request, OutputFile& file);
 
 }  // namespace mlpk::package

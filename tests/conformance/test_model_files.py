@@ -102,7 +102,7 @@ def test_a_model_and_its_data_may_be_links_into_one_store(load, tmp_path):
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"PK\x03\x04rest", "zip archive"),
-        (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b"\x1c\0\0\0TFL3", "TFLite model"),
         (b"<!DOCTYPE html>", "cannot be read as an ONNX model"),
     ],
 )

@@ -4,6 +4,7 @@
 
 #include "formats/suggest.h"
 #include "packager/import/onnx/scope.h"
+#include "packager/import/problems.h"
 
 namespace mlpk::import {
 namespace {
@@ -83,18 +84,6 @@ void import_outputs(Scope& scope, const Options& options) {
   if (translation.problems.empty()) connect_states(translation.builder, options);
 }
 
-// Each problem once, in order, with its further lines indented below it.
-std::string list_problems(const std::vector<Problem>& problems) {
-  std::set<std::string> seen;
-  std::string text;
-  for (const Problem& problem : problems) {
-    if (!seen.insert(problem.text).second) continue;
-    text += "\n  ";
-    for (const char letter : problem.text) text += letter == '\n' ? "\n  " : std::string(1, letter);
-  }
-  return text;
-}
-
 }  // namespace
 
 std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
@@ -130,8 +119,10 @@ ir::Graph translate(const onnx::Model& model, const std::string& path, const Opt
   for (const std::string& note : translation.notes) {
     if (options.note && noted.insert(note).second) options.note(note);
   }
-  if (!translation.problems.empty())
-    fail("{} cannot be compiled{}", path, list_problems(translation.problems));
+  std::vector<std::string> problems;
+  problems.reserve(translation.problems.size());
+  for (const Problem& problem : translation.problems) problems.push_back(problem.text);
+  refuse_problems(path, problems);
   return graph;
 }
 

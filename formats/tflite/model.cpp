@@ -1,0 +1,260 @@
+#include "formats/tflite/model.h"
+
+#include <flatbuffers/flexbuffers.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "formats/tflite/weights.h"
+
+namespace mlpk::tflite {
+namespace {
+
+// The numbers of the fields of each table.
+// clang-format off
+namespace model_field { enum : uint8_t { Version, Codes, Subgraphs, Buffers = 4, Metadata = 6, Signatures }; }
+namespace code_field { enum : uint8_t { ShortCode, CustomName, Code = 3 }; }
+namespace buffer_field { enum : uint8_t { Data, Offset, Size }; }
+namespace subgraph_field { enum : uint8_t { Tensors, Inputs, Outputs, Operators }; }
+namespace tensor_field {
+enum : uint8_t { Shape, Type, Buffer, Name, Quantization, IsVariable, Sparsity, ShapeSignature, External = 10 };
+}
+namespace quantization_field { enum : uint8_t { Scales = 2, ZeroPoints, DetailsType, Axis = 6 }; }
+namespace operator_field {
+enum : uint8_t { Code, Inputs, Outputs, OptionsType, Options, Custom, CustomOffset = 9, CustomSize, OptionsType2, Options2 };
+}
+namespace signature_field { enum : uint8_t { Inputs, Outputs, Key, Subgraph = 4 }; }
+namespace named_field { enum : uint8_t { Name, Index }; }
+// clang-format on
+
+constexpr int kSchemaVersion = 3;
+constexpr int kCustomCode = 32;
+constexpr int kSecondUnion = 256;
+constexpr size_t kHighestRank = 16;
+
+int checked_index(int64_t index, size_t count, std::string_view what) {
+  if (index < 0 || static_cast<size_t>(index) >= count) {
+    fail("it is damaged: it refers to {} {}, but has only {}", what, index, count);
+  }
+  return static_cast<int>(index);
+}
+
+std::vector<int> tensor_indices(const std::vector<int64_t>& indices, const Subgraph& graph,
+                                bool optional = false) {
+  std::vector<int> result;
+  result.reserve(indices.size());
+  for (const int64_t index : indices) {
+    result.push_back(optional && index == kAbsent ? kAbsent
+                                                  : checked_index(index, graph.tensors.size(), "tensor"));
+  }
+  return result;
+}
+
+// Converters leave scales on float tensors, and a scale of 0 on integers that are only integers.
+void read_quantization(const Table& table, TensorInfo& tensor) {
+  const std::optional<DType> dtype = element_dtype(tensor.type);
+  if (!dtype || !is_integer(*dtype)) return;
+  if (table.scalar<uint8_t>(quantization_field::DetailsType) != 0) {
+    tensor.unsupported = "has blockwise or custom quantisation";
+    return;
+  }
+  Quantization read = {table.vector<float>(quantization_field::Scales),
+                       table.vector<int64_t>(quantization_field::ZeroPoints),
+                       table.integer(quantization_field::Axis)};
+  if (std::ranges::all_of(read.scales, [](float scale) { return scale == 0; })) return;
+  if (read.zero_points.size() <= 1) {
+    read.zero_points.resize(read.scales.size(), read.zero_points.empty() ? 0 : read.zero_points[0]);
+  }
+  // Old converters give a depthwise layer's bias the axis of its weights.
+  if (tensor.shape.size() == 1 || read.scales.size() == 1) read.axis = 0;
+  const bool fits_axis = read.axis >= 0 && read.axis < std::ssize(tensor.shape) &&
+                         tensor.shape[read.axis] == std::ssize(read.scales);
+  const auto is_stored_value = [&](int64_t zero) {
+    return zero >= std::max<int64_t>(min_value(*dtype), INT32_MIN) &&
+           zero <= static_cast<int64_t>(std::min<uint64_t>(max_value(*dtype), INT32_MAX));
+  };
+  if (read.zero_points.size() != read.scales.size() || (read.scales.size() > 1 && !fits_axis)) {
+    tensor.unsupported = fmt::format("has {} scales and {} zero points, which do not fit its axis {}",
+                                     read.scales.size(), read.zero_points.size(), read.axis);
+  } else if (!std::ranges::all_of(read.scales,
+                                  [](float scale) { return std::isfinite(scale) && scale >= 0; })) {
+    tensor.unsupported = "has a scale that is negative or not finite";
+  } else if (!std::ranges::all_of(read.zero_points, is_stored_value)) {
+    tensor.unsupported = "has a zero point outside its type";
+  } else {
+    tensor.quantization = std::move(read);
+  }
+}
+
+// Gives the subgraph's tensors the names that a signature has for them. One tensor may have several.
+std::vector<NamedTensor> named_tensors(const std::vector<Table>& names, const std::vector<int>& order,
+                                       const Subgraph& graph) {
+  std::multimap<int, std::string> by_tensor;
+  for (const Table& entry : names) {
+    by_tensor.emplace(
+        checked_index(entry.scalar<uint32_t>(named_field::Index), graph.tensors.size(), "tensor"),
+        entry.string(named_field::Name));
+  }
+  std::vector<NamedTensor> result;
+  for (const int tensor : order) {
+    if (std::ranges::count(result, tensor, &NamedTensor::tensor) > 0) continue;
+    const auto [first, last] = by_tensor.equal_range(tensor);
+    for (auto it = first; it != last; ++it) result.push_back({it->second, tensor});
+    if (first == last) result.push_back({graph.tensors[tensor].name, tensor});
+  }
+  return result;
+}
+
+class Reader {
+ public:
+  explicit Reader(const Bytes& file)
+      : file_(file),
+        root_(Table::root(file)),
+        codes_(root_.tables(model_field::Codes)),
+        buffers_(root_.tables(model_field::Buffers)) {}
+
+  Model read() const {
+    const auto version = root_.scalar<uint32_t>(model_field::Version);
+    if (version != kSchemaVersion) fail("its schema version is {}; expected {}", version, kSchemaVersion);
+    for (const Table& entry : root_.tables(model_field::Metadata)) {
+      if (entry.string(named_field::Name) == "COMPRESSION_METADATA") {
+        fail("its weights are compressed\n  use the model from before compression");
+      }
+    }
+    Model model = {.file = file_};
+    for (const Table& table : root_.tables(model_field::Subgraphs))
+      model.subgraphs.push_back(subgraph(table));
+    if (model.subgraphs.empty()) fail("it has no subgraph");
+    std::vector<Table> signatures = root_.tables(model_field::Signatures);
+    if (signatures.empty()) signatures.emplace_back();
+    for (const Table& table : signatures) {
+      const int index = checked_index(table.scalar<uint32_t>(signature_field::Subgraph),
+                                      model.subgraphs.size(), "subgraph");
+      const Subgraph& graph = model.subgraphs[index];
+      model.signatures.push_back(
+          {table.string(signature_field::Key), index,
+           named_tensors(table.tables(signature_field::Inputs), graph.inputs, graph),
+           named_tensors(table.tables(signature_field::Outputs), graph.outputs, graph)});
+    }
+    return model;
+  }
+
+ private:
+  Subgraph subgraph(const Table& table) const {
+    Subgraph graph;
+    for (const Table& entry : table.tables(subgraph_field::Tensors)) {
+      graph.tensors.push_back(tensor(entry));
+      std::string& name = graph.tensors.back().name;
+      if (name.empty()) name = fmt::format("tensor_{}", graph.tensors.size() - 1);
+    }
+    graph.inputs = tensor_indices(table.integers(subgraph_field::Inputs), graph);
+    graph.outputs = tensor_indices(table.integers(subgraph_field::Outputs), graph);
+    for (const Table& entry : table.tables(subgraph_field::Operators))
+      graph.operators.push_back(node(entry, graph));
+    return graph;
+  }
+
+  // Data is a vector in the structure or, in a large file, a range of the file past it.
+  Bytes data(const Table& table, int vector_field, int offset_field, int size_field) const {
+    const auto offset = table.scalar<uint64_t>(offset_field);
+    const auto size = table.scalar<uint64_t>(size_field);
+    if (offset <= 1) return table.bytes(vector_field);
+    if (offset > file_.size() || size > file_.size() - offset) {
+      fail("it is damaged or cut short: {} bytes at byte {} do not fit the file", size, offset);
+    }
+    return file_.slice(offset, size);
+  }
+
+  TensorInfo tensor(const Table& table) const {
+    TensorInfo info = {.name = table.string(tensor_field::Name),
+                       .type = table.scalar<int8_t>(tensor_field::Type),
+                       .shape = table.integers(tensor_field::Shape),
+                       .is_variable = table.flag(tensor_field::IsVariable)};
+    if (info.shape.size() > kHighestRank) fail("tensor {} has {} axes", quote(info.name), info.shape.size());
+    const Extents signature = table.integers(tensor_field::ShapeSignature);
+    for (size_t axis = 0; axis < info.shape.size(); ++axis) {
+      info.is_free.push_back(info.shape[axis] < 0 || (axis < signature.size() && signature[axis] < 0));
+    }
+    read_quantization(table.table(tensor_field::Quantization), info);
+    if (table.scalar<uint32_t>(tensor_field::External) != 0)
+      info.unsupported = "has its data in another file";
+
+    // Buffer 0 stands for no data, and a file need not hold it.
+    const auto index = table.scalar<uint32_t>(tensor_field::Buffer);
+    if (index == 0 || !element_dtype(info.type)) return info;
+    const Table& buffer = buffers_[checked_index(index, buffers_.size(), "buffer")];
+    const Bytes bytes = data(buffer, buffer_field::Data, buffer_field::Offset, buffer_field::Size);
+    if (bytes.size() == 0) return info;
+    try {
+      info.data = read_weights(bytes, info.type, info.shape, table.table(tensor_field::Sparsity));
+    } catch (const Error& error) {
+      fail("tensor {} is damaged: {}", quote(info.name), error.what());
+    }
+    return info;
+  }
+
+  Operator node(const Table& table, const Subgraph& graph) const {
+    using namespace operator_field;  // NOLINT(google-build-using-namespace)
+    const Table& code = codes_[checked_index(table.scalar<uint32_t>(Code), codes_.size(), "operator code")];
+    // Codes outgrew their byte. Writers fill in one field or both.
+    const int number =
+        std::max<int>(code.scalar<int8_t>(code_field::ShortCode), code.integer(code_field::Code));
+    Operator result = {.is_custom = number == kCustomCode,
+                       .inputs = tensor_indices(table.integers(Inputs), graph, true),
+                       .outputs = tensor_indices(table.integers(Outputs), graph),
+                       .options_type = table.scalar<uint8_t>(OptionsType),
+                       .custom_options = data(table, Custom, CustomOffset, CustomSize)};
+    if (result.is_custom) {
+      result.name = code.string(code_field::CustomName);
+    } else {
+      const bool is_named = number >= 0 && number < std::ssize(builtin_names());
+      result.name = is_named ? builtin_names()[number] : fmt::format("builtin {}", number);
+    }
+    if (result.options_type != 0) {
+      result.options = table.table(Options);
+    } else if (const int second = table.scalar<uint8_t>(OptionsType2); second != 0) {
+      result.options_type = kSecondUnion + second;
+      result.options = table.table(Options2);
+    }
+    return result;
+  }
+
+  Bytes file_;
+  Table root_;
+  std::vector<Table> codes_;
+  std::vector<Table> buffers_;
+};
+
+}  // namespace
+
+bool looks_like_model(const Bytes& file) { return file.size() >= 8 && file.text().substr(4, 4) == "TFL3"; }
+
+Model read_model(const Bytes& file, const std::string& path) {
+  try {
+    if (!looks_like_model(file)) fail("it lacks the identifier TFL3 at byte 4");
+    return Reader(file).read();
+  } catch (const Error& error) {
+    fail("{} cannot be read as a TFLite model: {}", path, error.what());
+  }
+}
+
+std::map<std::string, double> read_option_map(const Bytes& bytes) {
+  // The verifier checks alignment relative to the start, so the start must be aligned itself.
+  const auto* first = reinterpret_cast<const uint8_t*>(bytes.data());
+  const std::vector<uint8_t> copy(first, first + std::min<size_t>(bytes.size(), size_t{1} << 20));
+  std::vector<uint8_t> visited;
+  if (!flexbuffers::VerifyBuffer(copy.data(), copy.size(), &visited) || !flexbuffers::GetRoot(copy).IsMap()) {
+    fail("its options are not a FlexBuffers map");
+  }
+  const flexbuffers::Map map = flexbuffers::GetRoot(copy).AsMap();
+  std::map<std::string, double> options;
+  for (size_t i = 0; i < std::min(map.size(), map.Keys().size()); ++i) {
+    const flexbuffers::Reference value = map.Values()[i];
+    if (value.IsNumeric() || value.IsBool()) options[map.Keys()[i].AsKey()] = value.AsDouble();
+  }
+  return options;
+}
+
+}  // namespace mlpk::tflite

@@ -1,0 +1,274 @@
+// Convolutions and matrix products. A float input with quantised weights, the hybrid form, computes in
+// floats on the dequantised weights.
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "packager/import/tflite/linear.h"
+#include "packager/import/tflite/windows.h"
+
+namespace mlpk::import::lite {
+namespace {
+
+Shape weight_shape(const Context& c, int rank) {
+  const Shape shape = c.input(1, rank).shape();
+  if (!ir::to_extents(shape) || ir::product(shape) == 0)
+    fail("its weights {} need a fixed size", to_string(shape));
+  return shape;
+}
+
+Ints taps_of(const Shape& weights, int first, int count) {
+  Ints taps;
+  for (int axis = first; axis < first + count; ++axis) taps.push_back(weights[axis].constant_term());
+  return taps;
+}
+
+// A PAD with zeros in front of a convolution becomes part of its window, and is never stored.
+Value absorb_padding(const Context& c, Value x, ops::WindowSpec& spec) {
+  const auto* pad = x.as<ir::Pad>();
+  if (pad == nullptr || spec.padding != ops::Padding::Explicit) return x;
+  const std::optional<Tensor> fill = c.translation().known.constant(x.input(1));
+  if (!fill || fill->as_double(0) != (c.is_quantized() ? c.affine().zero : 0)) return x;
+  Ints before;
+  Ints after;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::optional<int64_t> first = pad->before[axis].constant();
+    const std::optional<int64_t> last = (x.dim(axis) - x.input(0).dim(axis) - pad->before[axis]).constant();
+    if (!first || !last || *first < 0 || *last < 0) return x;
+    if (axis > 0 && axis < x.rank() - 1) {
+      before.push_back(*first);
+      after.push_back(*last);
+    } else if (*first + *last > 0) {
+      return x;
+    }
+  }
+  spec.before = before;
+  spec.after = after;
+  return x.input(0);
+}
+
+// A bias as a vector, whatever axes of size 1 the file gives it.
+Value bias_vector(const Context& c, int index, const Dim& channels, bool quantized) {
+  if (!c.has(index)) return {};
+  return c.builder().reshape(quantized ? c.input(index) : c.real(index), {channels});
+}
+
+void finish_floats(Context& c, Value sums, int bias, Activation activation) {
+  Builder& b = c.builder();
+  if (c.has(bias)) sums = b.add(sums, bias_vector(c, bias, sums.dim(-1), false));
+  c.output(activate(b, sums, activation));
+}
+
+// One for each output channel, which lies on `axis` of the weights.
+std::vector<Multiplier> channel_multipliers(const Context& c, int input, int axis, bool product_in_float) {
+  const tflite::Quantization& weights = c.input_info(1).quantization;
+  if (weights.scales.size() > 1 && weights.axis != axis) {
+    fail("its weights have scales along axis {}; expected them along axis {}", weights.axis, axis);
+  }
+  const float input_scale = c.affine(input).scale;
+  std::vector<Multiplier> multipliers;
+  for (const float scale : weights.scales) {
+    const double product = product_in_float && weights.scales.size() == 1
+                               ? static_cast<double>(input_scale * scale)
+                               : static_cast<double>(input_scale) * scale;
+    multipliers.push_back(to_multiplier(product / c.output_affine().scale));
+  }
+  return multipliers;
+}
+
+// Sums of products with 16-bit inputs may pass 32 bits, so each half of the input is summed by itself.
+Value sums_of_halves(Builder& b, Value x, const Product& product) {
+  const Value high = product(b.cast(b.apply(Fn::Shr, {x, 8}), DType::I8));
+  const Value low = product(b.cast(x, DType::U8));
+  return b.add(b.mul(b.cast(high, DType::I64), 256), b.cast(low, DType::I64));
+}
+
+// `arrange` takes the weights' axes to [taps..., C / groups, M].
+void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)>& arrange, int channel_axis,
+              Activation activation) {
+  Builder& b = c.builder();
+  const bool quantized = c.is_quantized();
+  c.input(0, static_cast<int>(spec.taps.size()) + 2);
+  const Value x = absorb_padding(c, quantized ? c.input(0) : c.real(0), spec);
+  const Value weights = arrange(quantized ? c.input(1) : c.real(1));
+  const ops::PlacedWindow placed = ops::place_window(b, spec, spatial_shape(x));
+  const int64_t groups = x.dim(-1).upper() / weights.dim(-2).upper();
+  if (!quantized)
+    return finish_floats(c, b.conv(x, weights, placed.window, groups, placed.result), 2, activation);
+
+  const ops::Requantization output =
+      to_output(c, channel_multipliers(c, 0, channel_axis, x.dtype() == DType::U8), activation);
+  const Value bias = bias_vector(c, 2, weights.dim(-1), true);
+  const ops::Integers data = {x, integers(c, 0).zero};
+  const ops::Integers taps = {weights, integers(c, 1).zero};
+  if (x.dtype() != DType::I16) {
+    return c.output(
+        ops::integer_conv(b, data, taps, bias ? b.cast(bias, DType::I32) : bias, placed, groups, output));
+  }
+  const Value signed_taps = signed_integers(b, taps);
+  const auto product = [&](Value part) {
+    return b.conv(part, signed_taps, placed.window, groups, placed.result);
+  };
+  c.output(finish_integers(b, data, product, bias, output));
+}
+
+void conv_2d(Context& c) {
+  enum : uint8_t { Fused = 3, DilationAcross, DilationDown };
+  ops::WindowSpec spec = window_options(c, taps_of(weight_shape(c, 4), 1, 2));
+  spec.dilations = {c.positive_option(DilationDown, "dilation", 1),
+                    c.positive_option(DilationAcross, "dilation", 1)};
+  const auto arrange = [&](Value weights) { return c.builder().move_axis(weights, 0, -1); };
+  convolve(c, spec, arrange, 0, activation_option(c, Fused));
+}
+
+// The depth multiplier in the options repeats what the shapes say, and converters have got it wrong.
+void depthwise_conv_2d(Context& c) {
+  enum : uint8_t { Fused = 4, DilationAcross, DilationDown };
+  const Shape shape = weight_shape(c, 4);
+  ops::WindowSpec spec = window_options(c, taps_of(shape, 1, 2));
+  spec.dilations = {c.positive_option(DilationDown, "dilation", 1),
+                    c.positive_option(DilationAcross, "dilation", 1)};
+  const auto arrange = [&](Value weights) {
+    return c.builder().reshape(weights, {shape[1], shape[2], 1, shape[3]});
+  };
+  convolve(c, spec, arrange, 3, activation_option(c, Fused));
+}
+
+void conv_3d(Context& c) {
+  enum : uint8_t { Padding, Strides, Fused = 4, Dilations };
+  ops::WindowSpec spec = {taps_of(weight_shape(c, 5), 0, 3)};
+  for (const int offset : {0, 2, 1}) {  // the options go deep, across, down
+    spec.strides.push_back(c.positive_option(Strides + offset, "stride"));
+    spec.dilations.push_back(c.positive_option(Dilations + offset, "dilation", 1));
+  }
+  set_padding(spec, c.options().scalar<uint8_t>(Padding));
+  convolve(c, spec, std::identity(), 4, activation_option(c, Fused));
+}
+
+// The padding is that of the convolution which would take the result back to the input.
+ir::Window transposed_window(Builder& b, const ops::WindowSpec& spec, const Shape& result) {
+  return ops::place_window(b, spec, result).window;
+}
+
+// (the result's shape, weights, input, bias)
+void transpose_conv(Context& c) {
+  Builder& b = c.builder();
+  const Shape shape = c.sizes(0, 4);
+  const Shape result = {shape[1], shape[2]};
+  const ir::Window window =
+      transposed_window(b, window_options(c, taps_of(weight_shape(c, 4), 1, 2)), result);
+  const Activation activation = activation_option(c, 3);
+  c.input(2, 4);
+  const bool quantized = c.is_quantized(2);
+  const Value weights = b.move_axis(quantized ? signed_integers(b, integers(c, 1)) : c.real(1), 0, -1);
+  const auto product = [&](Value x) { return ops::conv_transpose(b, x, weights, window, 1, result); };
+  if (!quantized) return finish_floats(c, product(c.real(2)), 3, activation);
+  const auto multipliers = channel_multipliers(c, 2, 0, c.input(2).dtype() == DType::U8);
+  Value bias = bias_vector(c, 3, weights.dim(-1), true);
+  if (c.input(2).dtype() == DType::I16) bias = bias ? b.cast(bias, DType::I64) : b.scalar(DType::I64, 0);
+  c.output(finish_integers(b, integers(c, 2), product, bias, to_output(c, multipliers, activation)));
+}
+
+// MediaPipe's: (input, weights, bias). Its options are a C struct of the padding, where SAME is 1 and VALID
+// is 2, and the strides across and down.
+void transpose_conv_bias(Context& c) {
+  Builder& b = c.builder();
+  std::array<int32_t, 3> fields{};
+  const Bytes& options = c.node().custom_options;
+  if (options.size() < sizeof(fields))
+    fail("its options have {} bytes; expected {}", options.size(), sizeof(fields));
+  std::memcpy(fields.data(), options.data(), sizeof(fields));
+  const auto [padding, across, down] = fields;
+  if (padding < 1 || padding > 2 || across < 1 || down < 1) {
+    fail("its padding, {}, or its strides, {} and {}, are not valid", padding, down, across);
+  }
+  const Ints taps = taps_of(weight_shape(c, 4), 1, 2);
+  ir::Window window = {{down, across}, {1, 1}};
+  Shape result;
+  for (int axis = 0; axis < 2; ++axis) {
+    const Dim size = c.input(0, 4).dim(axis + 1);
+    const int64_t stride = window.strides[axis];
+    const Dim cut = padding == 1 ? max(Dim(taps[axis] - 1) - floor_mod(size - 1, stride), 0) : 0;
+    window.before.push_back(floor_div(cut, 2));
+    result.push_back((size - 1) * stride + taps[axis] - cut);
+  }
+  const Value sums = ops::conv_transpose(b, c.real(0), b.move_axis(c.real(1), 0, -1), window, 1, result);
+  finish_floats(c, sums, 2, Activation::None);
+}
+
+void fully_connected(Context& c) {
+  enum : uint8_t { Fused, Shuffled, KeepAxes };
+  Builder& b = c.builder();
+  if (c.options().flag(Shuffled)) fail("its weights are shuffled, which is not supported");
+  const Activation activation = activation_option(c, Fused);
+  const Shape weights = weight_shape(c, 2);
+  Shape rows = {floor_div(c.input(0).type().size(), weights[1]), weights[1]};
+  if (c.options().flag(KeepAxes)) rows = c.input(0).shape();
+  if (!c.is_quantized()) {
+    return finish_floats(c, b.matmul(b.reshape(c.real(0), rows), b.transpose(c.real(1), {1, 0})), 2,
+                         activation);
+  }
+  c.output(quantized_dense(b, {b.reshape(c.input(0), rows), integers(c, 0).zero}, integers(c, 1),
+                           bias_vector(c, 2, weights[0], true),
+                           to_output(c, channel_multipliers(c, 0, 0, true), activation)));
+}
+
+void batch_matmul(Context& c) {
+  Builder& b = c.builder();
+  const auto oriented = [&](Value x, int index) {
+    if (x.rank() < 2) fail("its input {} must be a matrix, but is {}", index, to_string(x.type()));
+    return c.options().flag(index) ? b.move_axis(x, -1, -2) : x;
+  };
+  if (!c.is_quantized()) return c.output(b.matmul(oriented(c.real(0), 0), oriented(c.real(1), 1)));
+
+  const double product = c.affine(0).scale * c.affine(1).scale;
+  const ops::Requantization output = to_output(c, {to_multiplier(product / c.output_affine().scale)});
+  const auto operand = [&](int index) {
+    const bool wide = c.input(0).dtype() == DType::I16;
+    return oriented(wide ? b.cast(centred(c, index), DType::I64) : signed_integers(b, integers(c, index)),
+                    index);
+  };
+  const Value left = operand(0);
+  c.output(requantize_sums(b, b.matmul(left, operand(1)), output));
+}
+
+}  // namespace
+
+Value signed_integers(Builder& b, ops::Integers x) {
+  if (x.zero == 0) return x.stored;
+  if (x.stored.dtype() == DType::I16) fail("an int16 tensor must have the zero point 0, but has {}", x.zero);
+  return b.sub(b.cast(x.stored, DType::I16), x.zero);
+}
+
+Value finish_integers(Builder& b, ops::Integers x, const Product& product, Value bias,
+                      const ops::Requantization& output) {
+  const Value data = signed_integers(b, x);
+  const bool wide = x.stored.dtype() == DType::I16 && bias && bias.dtype() == DType::I64;
+  const Value sums = wide ? sums_of_halves(b, data, product) : product(data);
+  return requantize_sums(b, bias ? b.add(sums, b.cast(bias, sums.dtype())) : sums, output);
+}
+
+Value quantized_dense(Builder& b, ops::Integers x, ops::Integers weights, Value bias,
+                      const ops::Requantization& output) {
+  weights.stored = b.transpose(weights.stored, {1, 0});
+  if (x.stored.dtype() != DType::I16) {
+    return ops::integer_dense(b, x, weights, bias ? b.cast(bias, DType::I32) : bias, output);
+  }
+  const Value matrix = signed_integers(b, weights);
+  const auto product = [&](Value part) { return b.matmul(part, matrix); };
+  return finish_integers(b, x, product, bias ? bias : b.scalar(DType::I64, 0), output);
+}
+
+std::vector<Operator> linear_operators() {
+  return {
+      Operator("BATCH_MATMUL", batch_matmul).options(101, 3).integers(),
+      Operator("CONV_2D", conv_2d).options(1, 7).integers(),
+      Operator("CONV_3D", conv_3d).options(106, 8).integers(),
+      Operator("Convolution2DTransposeBias", transpose_conv_bias).custom(),
+      Operator("DEPTHWISE_CONV_2D", depthwise_conv_2d).options(2, 7).integers(),
+      Operator("FULLY_CONNECTED", fully_connected).options(8, 5).integers().limit("no shuffled weights"),
+      Operator("TRANSPOSE_CONV", transpose_conv).options(49, 5).integers().known("output shape"),
+  };
+}
+
+}  // namespace mlpk::import::lite

@@ -1,0 +1,69 @@
+#include "packager/import/tflite/operators.h"
+
+namespace mlpk::import::lite {
+
+Operator Operator::options(int type, int fields) && {
+  options_type = type;
+  option_fields = fields;
+  return *this;
+}
+
+Operator Operator::custom() && {
+  is_custom = true;
+  return *this;
+}
+
+Operator Operator::integers() && {
+  quantized = Quantized::Integers;
+  return *this;
+}
+
+Operator Operator::moves() && {
+  quantized = Quantized::Stored;
+  return *this;
+}
+
+Operator Operator::complex() && {
+  takes_complex = true;
+  return *this;
+}
+
+Operator Operator::known(std::string_view text) && {
+  known_inputs = text;
+  return *this;
+}
+
+Operator Operator::limit(std::string_view text) && {
+  limits = text;
+  return *this;
+}
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> all = {
+      {"Convolutions and products", linear_operators()},
+      {"Pooling and resizing", spatial_operators()},
+      {"Activations and functions", activation_operators()},
+      {"Normalisation", normalization_operators()},
+      {"Arithmetic and logic", arithmetic_operators()},
+      {"Reductions", reduction_operators()},
+      {"Conversion", conversion_operators()},
+      {"Shapes", reshaping_operators()},
+      {"Slicing, joining and padding", slicing_operators()},
+      {"Indexing", indexing_operators()},
+      {"Recurrent layers", recurrent_operators()},
+      {"Control flow and variables", control_operators()},
+      {"Signals", signal_operators()},
+  };
+  return all;
+}
+
+const Operator* find_operator(const tflite::Operator& node) {
+  for (const Family& family : families()) {
+    for (const Operator& row : family.operators) {
+      if (row.name == node.name && row.is_custom == node.is_custom) return &row;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace mlpk::import::lite

@@ -1,0 +1,73 @@
+// The tables of TFLite operators. A family is one file with import functions and a table of rows:
+//
+//   Operator("CONV_2D", conv).options(1, 7).integers(),
+//
+// docs/tflite-operators.md is generated from these tables.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "formats/tflite/model.h"
+
+namespace mlpk::import::lite {
+
+class Context;
+
+// What an operator does with quantised tensors.
+enum class Quantized : uint8_t {
+  Integers,       // it has integer arithmetic of its own
+  Stored,         // it moves or compares the stored values
+  ThroughFloats,  // it sees its inputs dequantised, and its results are quantised
+};
+
+struct Operator {
+  using Import = void (*)(Context&);
+  Operator(std::string_view op_name, Import function) : name(op_name), import(function) {}
+
+  // The member of the options union that it takes, and how many fields of that are understood.
+  Operator options(int type, int fields) &&;
+  Operator custom() &&;
+  Operator integers() &&;
+  Operator moves() &&;
+  Operator complex() &&;                     // takes or gives complex64, as f32 with a last axis of 2
+  Operator known(std::string_view text) &&;  // for the docs: the inputs that are needed at build time
+  Operator limit(std::string_view text) &&;  // for the docs: what is refused
+
+  std::string_view name;
+  Import import;
+  int options_type = 0;
+  int option_fields = 0;
+  bool is_custom = false;
+  bool takes_complex = false;
+  Quantized quantized = Quantized::ThroughFloats;
+  std::string_view known_inputs;
+  std::string_view limits;
+};
+
+struct Family {
+  std::string_view title;
+  std::vector<Operator> operators;
+};
+
+const std::vector<Family>& families();
+
+// The node's row, or null.
+const Operator* find_operator(const tflite::Operator& node);
+
+std::vector<Operator> activation_operators();
+std::vector<Operator> arithmetic_operators();
+std::vector<Operator> control_operators();
+std::vector<Operator> conversion_operators();
+std::vector<Operator> indexing_operators();
+std::vector<Operator> linear_operators();
+std::vector<Operator> normalization_operators();
+std::vector<Operator> recurrent_operators();
+std::vector<Operator> reduction_operators();
+std::vector<Operator> reshaping_operators();
+std::vector<Operator> signal_operators();
+std::vector<Operator> slicing_operators();
+std::vector<Operator> spatial_operators();
+
+}  // namespace mlpk::import::lite

@@ -1,0 +1,152 @@
+#include "packager/import/tflite/quantized.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "packager/ops/quantize.h"
+
+namespace mlpk::import::lite {
+namespace {
+
+constexpr float kUnbounded = std::numeric_limits<float>::infinity();
+
+struct Bounds {
+  float low = -kUnbounded;
+  float high = kUnbounded;
+};
+
+Bounds bounds_of(Activation activation) {
+  switch (activation) {
+    case Activation::None: return {};
+    case Activation::Relu: return {.low = 0};
+    case Activation::ReluMinus1To1: return {-1, 1};
+    case Activation::Relu6: return {0, 6};
+    case Activation::Relu0To1: return {0, 1};
+    default: fail("its fused activation is TANH or SIGN_BIT, which is not supported here");
+  }
+}
+
+ops::Quantization spread(Builder& b, const tflite::Quantization& quantization, const Shape& shape) {
+  const Extents count = {std::ssize(quantization.scales)};
+  const auto spread = [&](const Tensor& values) {
+    return ops::spread(b, b.constant(values), shape, quantization.axis);
+  };
+  const bool symmetric = std::ranges::count(quantization.zero_points, 0) == count[0];
+  return {spread(Tensor::from_bytes(DType::F32, count, quantization.scales.data())),
+          symmetric ? Value() : spread(Tensor::from_ints(DType::I32, count, quantization.zero_points))};
+}
+
+}  // namespace
+
+Value round_away(Builder& b, Value x) {
+  const Value even = b.unary(Fn::Round, x);
+  const Value is_tie = b.eq(b.unary(Fn::Abs, b.sub(x, even)), 0.5);
+  return b.select(is_tie, b.add(x, b.select(b.lt(x, 0.0), -0.5, b.scalar(x.dtype(), 0.5))), even);
+}
+
+Value quantize(Builder& b, Value x, const tflite::Quantization& quantization, DType dtype) {
+  const ops::Quantization parameters = spread(b, quantization, x.shape());
+  const Value steps = round_away(b, b.div(x, parameters.scale));
+  return b.cast(parameters.zero ? b.add(steps, b.cast(parameters.zero, DType::F32)) : steps, dtype);
+}
+
+Value dequantize(Builder& b, Value x, const tflite::Quantization& quantization) {
+  const ops::Quantization parameters = spread(b, quantization, x.shape());
+  const Value stored = b.cast(x, DType::F32);
+  return b.mul(parameters.zero ? b.sub(stored, b.cast(parameters.zero, DType::F32)) : stored,
+               parameters.scale);
+}
+
+Value saturate(Builder& b, Value x, DType dtype) {
+  return b.cast(b.clamp(x, static_cast<double>(min_value(dtype)), static_cast<double>(max_value(dtype))),
+                dtype);
+}
+
+ops::Integers integers(const Context& c, int index) {
+  const Value x = c.input(index);
+  if (!c.is_quantized(index) || x.dtype() == DType::U16) {
+    fail("its input {} must be quantised int8, uint8 or int16, but is {}", index, to_string(x.type()));
+  }
+  const Ints& zeros = c.input_info(index).quantization.zero_points;
+  if (std::ranges::count(zeros, zeros[0]) != std::ssize(zeros)) {
+    fail("the channels of its input {} must share one zero point", index);
+  }
+  return {x, static_cast<int32_t>(zeros[0])};
+}
+
+Value centred(const Context& c, int index) {
+  const ops::Integers x = integers(c, index);
+  const Value wide = c.builder().cast(x.stored, DType::I32);
+  return x.zero == 0 ? wide : c.builder().sub(wide, x.zero);
+}
+
+Activation activation_option(const Context& c, int field) {
+  const auto number = c.options().scalar<uint8_t>(field);
+  if (number >= static_cast<int>(Activation::SignBit))
+    fail("its fused activation {} is not supported", number);
+  return static_cast<Activation>(number);
+}
+
+Value activate(Builder& b, Value x, Activation activation) {
+  if (activation == Activation::Tanh) return b.unary(Fn::Tanh, x);
+  const Bounds bounds = bounds_of(activation);
+  if (bounds.low != -kUnbounded) x = b.max(x, bounds.low);
+  return bounds.high != kUnbounded ? b.min(x, bounds.high) : x;
+}
+
+ops::Requantization to_output(const Context& c, std::vector<Multiplier> multipliers, Activation activation) {
+  const Affine affine = c.output_affine();
+  const DType dtype = c.output_dtype();
+  if (dtype == DType::U32) fail("a quantised output cannot be u32");
+  for (const Multiplier multiplier : multipliers) {
+    if (multiplier.shift > 30) fail("its output's scale, {}, is too small for its inputs'", affine.scale);
+  }
+  const auto stored = [&](float real) {
+    const double value = affine.zero + static_cast<double>(std::round(real / affine.scale));
+    return static_cast<int32_t>(
+        std::clamp(value, static_cast<double>(min_value(dtype)), static_cast<double>(max_value(dtype))));
+  };
+  const Bounds bounds = bounds_of(activation);
+  return {std::move(multipliers), affine.zero, stored(bounds.low), stored(bounds.high), dtype};
+}
+
+Value requantize_sums(Builder& b, Value sums, const ops::Requantization& output) {
+  if (sums.dtype() == DType::I32) return ops::requantize(b, sums, output);
+  Ints mantissas;
+  Ints shifts;
+  for (const Multiplier multiplier : output.multipliers) {
+    if (multiplier.shift > 14) fail("its output's scale is too small for its inputs'");
+    mantissas.push_back(std::min<int64_t>((int64_t{multiplier.mantissa} + (1 << 15)) >> 16, INT16_MAX));
+    shifts.push_back(14 - multiplier.shift);
+  }
+  const Value halves = b.apply(Fn::Shr, {b.mul(sums, b.ints(mantissas)), b.ints(shifts)});
+  const Value stored = b.add(b.apply(Fn::Shr, {b.add(halves, 1), 1}), output.zero);
+  return b.reshape(b.cast(b.clamp(stored, output.low, output.high), output.dtype), sums.shape());
+}
+
+Value look_up(const Context& c, Value table, Value indices) {
+  const std::optional<Tensor> entries = c.translation().known.constant(table);
+  if (!entries) bug("a table is not constant");
+  return c.builder().take(c.builder().constant(*entries), indices, 0);
+}
+
+Value tabulate(const Context& c, const std::function<Value(Value)>& function) {
+  Builder& b = c.builder();
+  const ops::Integers x = integers(c, 0);
+  const DType dtype = x.stored.dtype();
+  if (byte_size(dtype) > 1) return function(centred(c, 0));
+  const auto lowest = static_cast<double>(min_value(dtype));
+  const Value all = b.add(b.cast(b.iota(256), DType::I32), lowest - x.zero);
+  return look_up(c, function(all), b.sub(b.cast(x.stored, DType::I32), lowest));
+}
+
+Value in_output_scale(const Context& c, int index) {
+  const tflite::Quantization& own = c.input_info(index).quantization;
+  const tflite::Quantization& wanted = c.output_info().quantization;
+  const bool alike = own.scales == wanted.scales && own.zero_points == wanted.zero_points;
+  if (alike || own.scales.size() != 1 || wanted.scales.size() != 1) return c.input(index);
+  return quantize(c.builder(), c.real(index), wanted, c.output_dtype());
+}
+
+}  // namespace mlpk::import::lite

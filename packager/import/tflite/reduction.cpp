@@ -1,0 +1,119 @@
+// Sums, means and extremes along axes.
+#include <algorithm>
+#include <cmath>
+
+#include "packager/import/tflite/quantized.h"
+
+namespace mlpk::import::lite {
+namespace {
+
+// An axis may be named twice.
+Axes reduced_axes(const Context& c) {
+  Axes axes;
+  for (const int64_t given : c.ints(1)) {
+    const int axis = ir::normalize_axis(given, std::max(c.input(0).rank(), 1));
+    if (std::ranges::count(axes, axis) == 0 && c.input(0).rank() > 0) axes.push_back(axis);
+  }
+  std::ranges::sort(axes);
+  return axes;
+}
+
+Value reduced(const Context& c, Reduction combine, Value x) {
+  return c.builder().reduce(combine, x, reduced_axes(c), c.options().flag(0));
+}
+
+template <Reduction kCombine>
+void extreme(Context& c) {
+  c.output(reduced(c, kCombine, in_output_scale(c, 0)));
+}
+
+void product(Context& c) { c.output(reduced(c, Reduction::Product, c.real(0))); }
+
+// A quantised mean's division is part of its multiplier.
+template <bool kMean>
+void sum(Context& c) {
+  Builder& b = c.builder();
+  Dim count = 1;
+  for (const int axis : reduced_axes(c)) count = count * c.input(0).dim(axis);
+  if (!c.is_quantized()) {
+    const Value sums = reduced(c, Reduction::Sum, c.real(0));
+    return c.output(kMean ? b.div(sums, b.cast(b.size(count), sums.dtype())) : sums);
+  }
+  const Multiplier ratio = to_multiplier(static_cast<double>(c.affine().scale) / c.output_affine().scale);
+  const Value sums = reduced(c, Reduction::Sum, centred(c, 0));
+  const ops::Requantization output = to_output(c, {ratio});
+  if (!kMean) return c.output(ops::requantize(b, sums, output));
+
+  // The count may be a free dimension. Where it is constant, all but the last line folds away.
+  const Value divisor = b.size(max(count, 1));
+  const Value powers = b.apply(Fn::Shl, {2, b.iota(std::min(32, 31 + ratio.shift))});
+  const Value bits = b.reduce(Reduction::Sum, b.cast(b.le(powers, divisor), DType::I64), {0}, false);
+  const Value mantissa = b.cast(b.div(b.apply(Fn::Shl, {ratio.mantissa, bits}), divisor), DType::I32);
+  const Value shift = b.cast(b.sub(ratio.shift, bits), DType::I32);
+  const Value raised = b.apply(Fn::Shl, {sums, b.max(shift, 0.0)});
+  const Value mean =
+      ops::rounding_shift(b, ops::high_product(b, raised, mantissa), b.max(b.unary(Fn::Neg, shift), 0.0));
+  c.output(saturate(b, b.add(mean, output.zero), output.dtype));
+}
+
+template <bool kLargest>
+void position_of_extreme(Context& c) {
+  Builder& b = c.builder();
+  const Value x = c.input(0);
+  const int axis = c.axis(1, x.rank());
+  c.output(b.cast(b.squeeze(b.arg_reduce(x, axis, kLargest), axis), c.output_dtype()));
+}
+
+void cumulative_sum(Context& c) {
+  enum : uint8_t { Exclusive, Backwards };
+  Builder& b = c.builder();
+  const int axis = c.axis(1, c.input(0).rank());
+  const auto running = [&](Value x) {
+    if (c.options().flag(Backwards)) x = b.reverse(x, axis);
+    if (c.options().flag(Exclusive)) {
+      Shape before(x.rank(), 0);
+      Shape after = before;
+      before[axis] = 1;
+      after[axis] = -1;
+      x = b.pad(x, before, after, 0.0);
+    }
+    x = b.scan(Reduction::Sum, x, axis);
+    return c.options().flag(Backwards) ? b.reverse(x, axis) : x;
+  };
+  if (!c.is_quantized()) return c.output(running(c.real(0)));
+  const double ratio = static_cast<double>(c.affine().scale) / c.output_affine().scale;
+  const int headroom = c.input(0).dtype() == DType::I8 ? 19 : 0;
+  const Value sums = running(b.mul(centred(c, 0), 1 << headroom));
+  c.output(ops::requantize(b, sums, to_output(c, {to_multiplier(std::ldexp(ratio, -headroom))})));
+}
+
+void top_k(Context& c) {
+  Builder& b = c.builder();
+  const Value x = c.input(0);
+  const int last = ir::normalize_axis(-1, x.rank());
+  b.require_le(0, c.size(1), "zero and k");
+  b.require_le(c.size(1), x.dim(last), "k and the last axis");
+  const Value order = b.sort(x, true, c.size(1));
+  c.output(b.take_along(x, order, last));
+  c.output(b.cast(order, c.output_dtype(1)), 1);
+}
+
+}  // namespace
+
+std::vector<Operator> reduction_operators() {
+  return {
+      Operator("ARG_MAX", position_of_extreme<true>).options(40, 1).moves().known("axis"),
+      Operator("ARG_MIN", position_of_extreme<false>).options(57, 1).moves().known("axis"),
+      Operator("CUMSUM", cumulative_sum).options(102, 2).integers().known("axis"),
+      Operator("MEAN", sum<true>).options(27, 1).integers().known("axes"),
+      Operator("REDUCE_ALL", extreme<Reduction::Min>).options(27, 1).moves().known("axes"),
+      Operator("REDUCE_ANY", extreme<Reduction::Max>).options(27, 1).moves().known("axes"),
+      Operator("REDUCE_MAX", extreme<Reduction::Max>).options(27, 1).moves().known("axes"),
+      Operator("REDUCE_MIN", extreme<Reduction::Min>).options(27, 1).moves().known("axes"),
+      Operator("REDUCE_PROD", product).options(27, 1).known("axes"),
+      Operator("SUM", sum<false>).options(27, 1).integers().known("axes"),
+      Operator("TOPK_V2", top_k).moves().known("k"),
+  };
+}
+
+}  // namespace mlpk::import::lite

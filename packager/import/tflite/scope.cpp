@@ -1,0 +1,151 @@
+#include "packager/import/tflite/scope.h"
+
+#include <algorithm>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "packager/import/tflite/context.h"
+#include "packager/import/tflite/variables.h"
+
+namespace mlpk::import::lite {
+namespace {
+
+std::string why_missing(const tflite::Operator& node) {
+  if (!node.is_custom)
+    return "the operator is not supported\n  docs/tflite-operators.md lists those that are";
+  if (node.name.starts_with("Flex")) {
+    return "it is a TensorFlow operator, which needs TensorFlow to run\n  convert the model with "
+           "TFLITE_BUILTINS only";
+  }
+  if (node.name == "edgetpu-custom-op" || node.name == "ethos-u") {
+    return "it is code for an accelerator\n  use the model from before it was compiled for that";
+  }
+  return "the custom operator is not supported\n  docs/tflite-operators.md lists those that are";
+}
+
+std::string why_unusable(const tflite::TensorInfo& tensor, const Operator& row) {
+  if (!tensor.unsupported.empty()) return fmt::format("tensor {} {}", quote(tensor.name), tensor.unsupported);
+  if (tflite::element_dtype(tensor.type) || tensor.type == tflite::kResource) return "";
+  if (tensor.type == tflite::kComplex64 && row.takes_complex) return "";
+  return fmt::format("tensor {} is {}, which is not supported here", quote(tensor.name),
+                     tflite::element_type_name(tensor.type));
+}
+
+class Scope {
+ public:
+  Scope(Translation& translation, int index)
+      : translation_(translation),
+        index_(index),
+        graph_(translation.model.subgraphs[index]),
+        data_(graph_.tensors.size()),
+        blocked_(graph_.tensors.size()) {}
+
+  std::vector<Datum> import(const std::vector<Datum>& arguments) {
+    if (arguments.size() != graph_.inputs.size()) {
+      fail("subgraph {} takes {} tensors, but is given {}", index_, graph_.inputs.size(), arguments.size());
+    }
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      data_[graph_.inputs[i]] = arguments[i];
+      blocked_[graph_.inputs[i]] = !arguments[i].value && arguments[i].variable.empty();
+    }
+    const std::string outer_origin = translation_.builder.origin();
+    bool complete = true;
+    for (size_t position = 0; position < graph_.operators.size(); ++position) {
+      const bool built = try_node(position);
+      for (const int output : graph_.operators[position].outputs) blocked_[output] = !built;
+      complete = complete && built;
+    }
+    translation_.builder.set_origin(outer_origin);
+    if (!complete) throw Blocked();
+    return find(graph_.outputs);
+  }
+
+ private:
+  bool try_node(size_t position) {
+    const tflite::Operator& node = graph_.operators[position];
+    // The survey has reported these.
+    if (!why_unsupported(graph_, node).empty()) return false;
+    try {
+      translation_.builder.set_origin(node.outputs.empty() ? node.name
+                                                           : graph_.tensors[node.outputs[0]].name);
+      Context context(translation_, index_, node, find(node.inputs));
+      const std::vector<Datum> outputs = context.run();
+      for (size_t i = 0; i < outputs.size(); ++i) data_[node.outputs[i]] = outputs[i];
+      return true;
+    } catch (const Error& error) {
+      translation_.problems.push_back(describe_node(translation_.model, index_, position) + ": " +
+                                      error.what());
+      return false;
+    } catch (const Blocked&) {
+      return false;
+    }
+  }
+
+  std::vector<Datum> find(const std::vector<int>& tensors) {
+    std::vector<Datum> found;
+    found.reserve(tensors.size());
+    for (const int tensor : tensors) found.push_back(tensor == tflite::kAbsent ? Datum() : find(tensor));
+    return found;
+  }
+
+  Datum find(int tensor) {
+    if (blocked_[tensor]) throw Blocked();
+    const tflite::TensorInfo& info = graph_.tensors[tensor];
+    Datum& datum = data_[tensor];
+    if (datum.value || !datum.variable.empty()) return datum;
+    if (info.is_variable) {
+      const auto held = translation_.variables.find(variable_name(translation_.model, index_, tensor));
+      if (held != translation_.variables.end()) return {held->second};
+    }
+    const std::optional<DType> dtype = tflite::element_dtype(info.type);
+    if (info.data) {
+      datum.value = translation_.builder.constant(*info.data);
+    } else if (dtype && element_count(info.shape) == 0) {
+      datum.value = translation_.builder.constant(Tensor::zeros(*dtype, info.shape));
+    } else {
+      fail("tensor {} is no input or constant, and no earlier node gives it", quote(info.name));
+    }
+    return datum;
+  }
+
+  Translation& translation_;
+  int index_;
+  const tflite::Subgraph& graph_;
+  std::vector<Datum> data_;
+  std::vector<bool> blocked_;
+};
+
+}  // namespace
+
+std::vector<Datum> import_subgraph(Translation& translation, int index, const std::vector<Datum>& arguments) {
+  return Scope(translation, index).import(arguments);
+}
+
+std::string describe_node(const tflite::Model& model, int subgraph, size_t position) {
+  const tflite::Subgraph& graph = model.subgraphs[subgraph];
+  const tflite::Operator& node = graph.operators[position];
+  return fmt::format("node {}{} ({}{})", position,
+                     subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph), printable(node.name),
+                     node.outputs.empty() ? "" : ", giving " + quote(graph.tensors[node.outputs[0]].name));
+}
+
+std::string why_unsupported(const tflite::Subgraph& graph, const tflite::Operator& node) {
+  const Operator* row = find_operator(node);
+  if (row == nullptr) return why_missing(node);
+  if (node.options.field_limit() > 0 && node.options_type != row->options_type) {
+    return "it has the options of another operator";
+  }
+  if (node.options.field_limit() > row->option_fields) {
+    return fmt::format("it sets field {} of its options, which is not supported",
+                       node.options.field_limit() - 1);
+  }
+  for (const auto* tensors : {&node.inputs, &node.outputs}) {
+    for (const int tensor : *tensors) {
+      std::string reason = tensor == tflite::kAbsent ? "" : why_unusable(graph.tensors[tensor], *row);
+      if (!reason.empty()) return reason;
+    }
+  }
+  return "";
+}
+
+}  // namespace mlpk::import::lite

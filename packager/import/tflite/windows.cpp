@@ -1,0 +1,18 @@
+#include "packager/import/tflite/windows.h"
+
+namespace mlpk::import::lite {
+
+ops::WindowSpec window_options(const Context& c, Ints taps) {
+  ops::WindowSpec spec = {
+      std::move(taps), {c.positive_option(2, "stride"), c.positive_option(1, "stride")}, {1, 1}};
+  set_padding(spec, c.options().scalar<uint8_t>(0));
+  return spec;
+}
+
+void set_padding(ops::WindowSpec& spec, int padding) {
+  if (padding != 0 && padding != 1) fail("its padding is {}; expected SAME or VALID", padding);
+  spec.padding = padding == 0 ? ops::Padding::SameUpper : ops::Padding::Explicit;
+  spec.before = spec.after = Ints(spec.taps.size(), 0);
+}
+
+}  // namespace mlpk::import::lite

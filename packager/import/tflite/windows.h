@@ -1,0 +1,18 @@
+// Where the window of a convolution or a pool lies.
+#pragma once
+
+#include "packager/import/tflite/context.h"
+#include "packager/ops/window.h"
+
+namespace mlpk::import::lite {
+
+// Every such operator's options start with the padding, and the strides across and down.
+ops::WindowSpec window_options(const Context& c, Ints taps);
+
+// SAME or VALID, by the format's number.
+void set_padding(ops::WindowSpec& spec, int padding);
+
+// Of a channels-last tensor.
+inline Shape spatial_shape(Value x) { return {x.shape().begin() + 1, x.shape().end() - 1}; }
+
+}  // namespace mlpk::import::lite
