@@ -2,7 +2,8 @@ mlpk_library(formats . USES mlpk::libarchive OpenSSL::Crypto)
 target_link_libraries(mlpk_formats PUBLIC mlpk_core)
 mlpk_library(tensors tensors USES mlpk_onnx ZLIB::ZLIB)
 mlpk_library(onnx onnx USES mlpk_formats)
-mlpk_library(tflite tflite USES mlpk_formats)
+find_library(MLPK_FLATBUFFERS libflatbuffers.a REQUIRED)
+mlpk_library(tflite tflite USES mlpk_formats ${MLPK_FLATBUFFERS})
 
 # mlpk-schema shares these objects, so that it builds whatever state its own output is in.
 add_library(mlpk_value OBJECT value/node.cpp value/json.cpp)
