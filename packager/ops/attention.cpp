@@ -84,7 +84,7 @@ Value rotate_heads(Builder& b, Value x, Value cosines, Value sines, bool interle
     fail("expected cosines and sines for each token, found {} and {}", to_string(cosines.type()),
          to_string(sines.type()));
   }
-  const Dim n = cosines.dim(2);
+  const Dim& n = cosines.dim(2);
   b.require_le(n * 2, x.dim(3), "the rotated width and the head's");
 
   // With the two elements of a pair on an axis of their own, the rotation is one elementwise expression.
@@ -104,7 +104,7 @@ Value rotate_heads(Builder& b, Value x, Value cosines, Value sines, bool interle
 }
 
 LinearAttentionResult linear_attention(Builder& b, const LinearAttention& attention) {
-  const Dim tokens = attention.queries.dim(2);
+  const Dim& tokens = attention.queries.dim(2);
   const auto step = [&](const Values& parameters) {
     // [batch, heads, 1, width], and the same as a column.
     const auto row = [&](Value heads) { return b.take(heads, b.reshape(parameters[0], {1}), 2); };

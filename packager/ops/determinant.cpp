@@ -11,7 +11,7 @@ using ir::Values;
 Value determinant(ir::Builder& b, Value x) {
   if (x.rank() < 2) fail("expected square matrices, found {}", to_string(x.type()));
   b.require_eq(x.dim(-2), x.dim(-1), "the rows and columns of a square matrix");
-  const ir::Dim n = x.dim(-1);
+  const ir::Dim& n = x.dim(-1);
   const ir::Shape batch(x.shape().begin(), x.shape().end() - 2);
   const Value matrices = b.reshape(b.widen(x), {product(batch), n, n});
   const Value ones = b.full(matrices.dtype(), {product(batch), 1, 1}, 1);

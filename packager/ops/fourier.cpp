@@ -67,7 +67,7 @@ Value direct(Builder& b, Value x, int64_t n, double sign) {
 }
 
 Value factored(Builder& b, Value x, int64_t p, int64_t q, double sign) {
-  const Dim rows = x.dim(0);
+  const Dim& rows = x.dim(0);
   const auto swapped = [&](Value v) { return b.transpose(v, {0, 2, 1, 3}); };
   // [rows, length, count, parts] -> [rows, count, length, 2]
   const auto transform_columns = [&](Value v) {
@@ -97,7 +97,7 @@ Value chirp(Builder& b, Value j, const Dim& n, double sign, DType dtype) {
 
 // Since 2jk = j^2 + k^2 - (k - j)^2, the transform is a convolution between two multiplications by a chirp.
 Value by_convolution(Builder& b, Value x, double sign) {
-  const Dim n = x.dim(1);
+  const Dim& n = x.dim(1);
   const auto m = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * n.upper())));
   const Value outer = chirp(b, b.iota(n, 0, 2), n, sign, x.dtype());
   const Value j = b.iota(m, 0, 2);

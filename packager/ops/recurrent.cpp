@@ -26,7 +26,7 @@ Cell rnn_cell(Builder& b, Mapping recurrence, Mapping activation) {
 }
 
 Cell gru_cell(Builder& b, const Gru& gru) {
-  const Dim hidden = gru.weights.dim(0);
+  const Dim& hidden = gru.weights.dim(0);
   // Where the reset gate comes before the candidate's product, that product has to wait for it.
   const Value first_weights = gru.reset_after_product ? gru.weights : b.slice(gru.weights, 1, 0, hidden * 2);
   const Value late_weights = gru.reset_after_product ? Value() : block(b, gru.weights, 2, hidden);
@@ -51,7 +51,7 @@ Cell gru_cell(Builder& b, const Gru& gru) {
 
 Cell lstm_cell(Builder& b, const Lstm& lstm) {
   return [&b, lstm](Value product, const Values& states) {
-    const Dim hidden = states[0].dim(1);
+    const Dim& hidden = states[0].dim(1);
     const Value sums = b.add(lstm.recurrence(states[0]), product);
     const auto gate = [&](int position, Value memory) {
       Value sum = block(b, sums, position, hidden);
@@ -69,7 +69,7 @@ Cell lstm_cell(Builder& b, const Lstm& lstm) {
 
 Recurrence run_cell(Builder& b, const Cell& cell, Value products, const Values& states, Value lengths,
                     bool backwards) {
-  const Dim steps = products.dim(0);
+  const Dim& steps = products.dim(0);
   if (lengths) lengths = b.unsqueeze(b.cast(lengths, DType::I64), 1);
 
   // Gives the next states, then the output. Going backwards, a short sequence waits for its last element.

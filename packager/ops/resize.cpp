@@ -91,7 +91,7 @@ Value lined_up(Builder& b, Value table, Value x, int axis) {
 }
 
 Value interpolate(Builder& b, Value x, Value positions, const ResizedAxis& axis, const Resizing& resizing) {
-  const Dim size = x.dim(axis.axis);
+  const Dim& size = x.dim(axis.axis);
   const Dim radius = (resizing.antialias ? axis.shrinkage : 1) * interpolation_radius(resizing.interpolation);
   const Dim taps = radius * 2;
 
@@ -168,7 +168,7 @@ ResizedAxis resized_by(Builder& b, Value x, int axis, float scale) {
   if (!(scale >= 1 / kLargestScale && scale <= kLargestScale)) {
     fail("a scale is {}; expected one from 2^-20 to 2^20", scale);
   }
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   const Value factor = b.scalar(kPosition, scale);
   const Value exact = b.mul(real_size(b, size, kPosition), factor);
   std::optional<Dim> length =
@@ -192,7 +192,7 @@ Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Re
 
   Value outside;
   for (const ResizedAxis& axis : in_cheapest_order(axes, x)) {
-    const Dim size = x.dim(axis.axis);
+    const Dim& size = x.dim(axis.axis);
     if (const auto times = repetitions(size, axis, resizing)) {
       x = repeat_elements(b, x, axis.axis, *times);
       continue;

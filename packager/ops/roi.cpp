@@ -101,7 +101,7 @@ Value bilinear(Builder& b, Value x, Value image, Value row, Value column, const 
 
 // All samples at once, in the space [region, row, column, sample's row, sample's column, channel].
 Value align_fixed(Builder& b, Value x, Value boxes, const Regions& regions, const RoiSampling& sampling) {
-  const Dim count = boxes.dim(0);
+  const Dim& count = boxes.dim(0);
   const Shape space = {count, regions.height, regions.width, sampling.samples, sampling.samples, x.dim(3)};
   boxes = b.reshape(boxes, {count, 1, 1, 1, 1, 4});
   const auto position = [&](int column, int axis) {

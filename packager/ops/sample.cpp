@@ -167,7 +167,7 @@ Value affine_grid(Builder& b, Value theta, const Shape& spatial, bool align_corn
 Value deformable_conv(Builder& b, Value x, const DeformableConv& conv) {
   const int axes = x.rank() - 2;
   const auto spatial = [](Value v) { return std::span(v.shape()).subspan(2); };
-  const Dim batch = x.dim(0);
+  const Dim& batch = x.dim(0);
   const Dim taps = product(spatial(conv.weights));
   const auto result = spatial(conv.offsets);
   const Dim channels = per_group(x.dim(1), conv.offset_groups);
@@ -195,7 +195,7 @@ Value deformable_conv(Builder& b, Value x, const DeformableConv& conv) {
   if (conv.mask) columns = b.mul(columns, b.reshape(b.widen(conv.mask), per_tap));
 
   const Dim depth = conv.weights.dim(1) * taps;
-  const Dim filters = conv.weights.dim(0);
+  const Dim& filters = conv.weights.dim(0);
   const Value weights =
       b.reshape(b.widen(conv.weights), {conv.groups, per_group(filters, conv.groups), depth});
   const Value y = b.matmul(weights, b.reshape(columns, {batch, conv.groups, depth, product(result)}));

@@ -34,8 +34,8 @@ Value placed(Builder& b, Value values, Value order) {
 
 // Stable sorts by each column in turn, the last one first, leave the rows in lexicographic order.
 Value lexicographic_order(Builder& b, Value matrix) {
-  const Dim rows = matrix.dim(0);
-  const Dim columns = matrix.dim(1);
+  const Dim& rows = matrix.dim(0);
+  const Dim& columns = matrix.dim(1);
   if (columns == 1) return b.sort(b.flatten(matrix), false, rows);
   return b.repeat(columns, {b.iota(rows)}, [&](const Values& parameters) {
     const Value column = b.sub(b.size(columns - 1), parameters[0]);
@@ -62,7 +62,7 @@ Value nonzero_coordinates(Builder& b, Value x) {
 Distinct distinct_rows(Builder& b, Value matrix, bool sorted) {
   matrix =
       matrix.dtype() == DType::Bool ? b.cast(matrix, DType::U8) : b.cast(matrix, b.widen(matrix).dtype());
-  const Dim rows = matrix.dim(0);
+  const Dim& rows = matrix.dim(0);
   const Value order = lexicographic_order(b, matrix);
   const Value ordered = b.take(matrix, order, 0);
   const Value previous = b.pad(ordered, {1, 0}, {-1, 0}, 0.0);
@@ -84,7 +84,7 @@ Distinct distinct_rows(Builder& b, Value matrix, bool sorted) {
 Value non_max_suppression(Builder& b, const Detections& detections) {
   const Shape& shape = detections.scores.shape();
   const Dim rows = shape[0] * shape[1];
-  const Dim boxes = shape[2];
+  const Dim& boxes = shape[2];
   const Value one_corner = b.slice(detections.corners, 2, 0, 2);
   const Value other_corner = b.slice(detections.corners, 2, 2, 2);
   const Value corners = b.concat({b.min(one_corner, other_corner), b.max(one_corner, other_corner)}, 2);

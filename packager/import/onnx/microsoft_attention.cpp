@@ -38,7 +38,7 @@ std::array<Value, 3> split_three(Builder& b, Value x, const std::array<Dim, 3>& 
 
 // A vector holds each sequence's end, and then perhaps its start. Otherwise 0 marks a hidden key.
 Value visible_keys(Builder& b, Value scores, Value mask) {
-  const Dim batch = scores.dim(0);
+  const Dim& batch = scores.dim(0);
   if (mask.rank() == 2) return b.gt(b.unsqueeze(b.unsqueeze(mask, 1), 1), 0.0);
   if (mask.rank() == 3) return b.gt(b.unsqueeze(mask, 1), 0.0);
   if (mask.rank() != 1 || mask.dim(0) == batch * 3 + 2) {
@@ -194,8 +194,8 @@ void group_query_attention(Context& c) {
   Builder& b = c.builder();
   refuse_unusual_caches(c);
   Heads heads = grouped_heads(c);
-  const Dim batch = heads.queries.dim(0);
-  const Dim tokens = heads.queries.dim(2);
+  const Dim& batch = heads.queries.dim(0);
+  const Dim& tokens = heads.queries.dim(2);
 
   // Each sequence has its own length. The new tokens end there, or are a first prompt padded on the right.
   const Value lengths = b.add(b.reshape(b.cast(c.input(5), DType::I64), {batch, 1}), 1.0);
