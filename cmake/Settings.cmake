@@ -16,6 +16,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 set(MLPK_SANITIZE "" CACHE STRING "Sanitisers to build with, as -fsanitize takes them")
 if(MLPK_SANITIZE)
-  add_compile_options(-fsanitize=${MLPK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_compile_options(-fsanitize=${MLPK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -O0)
   add_link_options(-fsanitize=${MLPK_SANITIZE})
 endif()

@@ -45,7 +45,7 @@ std::optional<Attention> find_attention(const ir::Node& matmul, const ir::Region
   const ir::Value weights = matmul.inputs[0];
   const ir::Shape& shape = weights.shape();
   Attention found;
-  if (weights.dim(-2).upper() < kFewestQueries || weights.dim(-1).lower() == 0 ||
+  if (weights.dim(-2).upper() < kFewestQueries || weights.dim(-1).lower() <= 0 ||
       !std::equal(shape.begin(), shape.end() - 1, matmul.types[0].shape.begin()) ||
       !trace<ir::Softmax>(weights, shape, 0, found.softmax, found.nodes) ||
       !trace<ir::MatMul>(found.softmax->inputs[0], shape, 0, found.scores, found.nodes) ||

@@ -98,7 +98,16 @@ def speed_table(results):
 
 
 def cost_table(results):
-    header = ["model", "error", "build", "build memory", "package / model", "workspace", "open"]
+    header = [
+        "model",
+        "error",
+        "build",
+        "build memory",
+        "package / model",
+        "workspace",
+        "arena / alive",
+        "open",
+    ]
     rows = [
         [
             model["name"],
@@ -107,6 +116,7 @@ def cost_table(results):
             f"{model['build_peak_bytes'] / 1e6:.0f} MB",
             f"{model['package_bytes'] / model['model_bytes']:.2f}",
             size(model["workspace_bytes"]),
+            f"{model['arena_bytes'] / model['alive_bytes']:.2f}" if model["alive_bytes"] else "-",
             duration(model["open_seconds"]),
             duration(model["baseline_open_seconds"]),
         ]
