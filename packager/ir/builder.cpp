@@ -198,6 +198,8 @@ void Builder::require_eq(const Dim& a, const Dim& b, std::string_view what) {
 
 Dim Builder::bind(Value value, const std::string& hint, int64_t min, int64_t max) {
   MLPK_ASSERT(min <= max);
+  // Symbols are sizes, so one that may be negative is counted from its lowest value.
+  if (min < 0) return bind(sub(cast(value, DType::I64), size(min)), hint, 0, max - min) + min;
   std::vector<Symbol>& symbols = graph_.signature.symbols;
   const int id = static_cast<int>(symbols.size());
   std::string name = hint;

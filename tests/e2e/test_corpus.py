@@ -10,6 +10,8 @@ from harness import CORPUS, assert_agree, onnx_runtime, onnx_session
 
 SILERO_FILES = ["silero-vad/silero_vad.onnx", "silero-vad/silero_vad_op18_ifless.onnx"]
 GTCRN_FILES = ["gtcrn/gtcrn.onnx", "gtcrn/gtcrn_simple.onnx"]
+QUANTISED_FILE = "qdq-resnet8/resnet.onnx"
+FILES = sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*.onnx"))
 GTCRN_CACHES = ["conv_cache", "tra_cache", "inter_cache"]
 
 # The values that a model expects, where they are not about -1 to 1.
@@ -17,7 +19,6 @@ RANGES = {
     "mnist-cntk": (0, 1),
     "super-resolution": (0, 1),
     "squeezenet-fp16": (0, 255),
-    "qdq-resnet8": (0, 255),
     "xgboost-wine": (0, 14),
 }
 
@@ -93,13 +94,34 @@ def onnx_runtime_stream(path, name, frames, states, **fixed):
     return np.stack(results)
 
 
-@pytest.mark.parametrize("name", sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*.onnx")))
+@pytest.mark.parametrize("name", [name for name in FILES if name != QUANTISED_FILE])
 def test_agrees_with_onnx_runtime(mlpack, corpus, name):
     inputs, flags = random_inputs(corpus / name), []
     if name in SILERO_FILES:
         inputs |= {"input": read_wave(corpus / "gtcrn/mix.wav")[None, 32000:32576], "sr": np.array(16000)}
         flags = ["--shape", "input=1x576", "--shape", "state=2x1x128"]
     mlpack.check(corpus / name, inputs, *flags)
+
+
+def test_the_quantised_resnet_agrees_up_to_rounding_ties(mlpack, corpus):
+    """A sum that lands on a tie rounds by the order of its terms, which ONNX leaves open, and then an
+    activation is one step off. So most images must agree like any float model, and every logit nearly."""
+    path = corpus / QUANTISED_FILE
+    package, session = mlpack.build(path), onnx_session(path)
+    graph = onnx.load(path).graph
+    last = [node for node in graph.node if node.op_type == "DequantizeLinear"][-1]
+    [step] = [
+        onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer if tensor.name == last.input[1]
+    ]
+    agreeing = 0
+    for image in np.random.default_rng(0).uniform(0, 255, (20, 1, 32, 32, 3)).astype(np.float32):
+        actual, [expected] = (
+            mlpack.run(package, {"input_1": image})["dense"],
+            session.run(None, {"input_1": image}),
+        )
+        agreeing += np.abs(actual - expected).max() <= 1e-3 * expected.max()
+        assert np.ptp(np.log(actual / expected)) < 2.5 * step, "a logit is more than one step off"
+    assert agreeing >= 15
 
 
 def test_xgboost_gives_its_own_recorded_answer(mlpack, corpus):

@@ -1,6 +1,7 @@
 // Operators that cut, join and pad.
 #include "packager/import/onnx/axes.h"
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/subgraph.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::import {
@@ -25,7 +26,17 @@ std::vector<Dim> slice_positions(Context& c, int index, Value x, const Axes& axe
   return positions;
 }
 
+// Gives each axis whose size came from such positions one symbol, which is what a caller gets back.
+Value with_own_sizes(Builder& b, Value x, size_t earlier_symbols) {
+  Shape shape = x.shape();
+  for (Dim& size : shape) {
+    if (uses_later_symbol(size, earlier_symbols)) size = b.bind(b.size(size), "size", 0, size.upper());
+  }
+  return b.reshape(x, shape);
+}
+
 void slice(Context& c) {
+  const size_t earlier_symbols = c.builder().graph().signature.symbols.size();
   Value x = c.input(0);
   const bool has_inputs = c.opset() >= 10 || c.op_type() == "DynamicSlice";
   const int64_t count = has_inputs ? c.input(1).type().size().upper() : std::ssize(c.ints_attr("starts"));
@@ -44,7 +55,7 @@ void slice(Context& c) {
   }
   for (size_t i = 0; i < axes.size(); ++i)
     x = ops::slice_between(c.builder(), x, axes[i], starts[i], ends[i], steps[i]);
-  c.output(x);
+  c.output(with_own_sizes(c.builder(), x, earlier_symbols));
 }
 
 void concat(Context& c) {
