@@ -48,6 +48,7 @@ class Tvm(CompiledPeer):
 
     def compile(self, workload):
         os.environ |= {"TVM_NUM_THREADS": "1", "TVM_BIND_THREADS": "0"}
+        sys.modules.setdefault("torch", None)  # or TVM imports it, which takes seconds
         import tvm
         from tvm import relax
         from tvm.relax.frontend.onnx import from_onnx

@@ -247,4 +247,6 @@ class OpenVino(Engine):
         return request
 
     def last_error(self):
-        return (self.library.ov_get_last_err_msg() or b"a call failed").decode()
+        """Without the source locations that come first."""
+        lines = (self.library.ov_get_last_err_msg() or b"a call failed").decode().splitlines()
+        return "\n".join(line for line in lines if not line.startswith(("Exception from", "Check '")))
