@@ -18,7 +18,7 @@ void composed(Context& c) {
   c.output(kFunction(c.builder(), c.real(0)));
 }
 
-Multiplier scale_ratio(const Context& c, float factor = 1) {
+Multiplier scale_ratio(const Context& c, double factor = 1) {
   return to_multiplier(c.affine().scale * factor / c.output_affine().scale);
 }
 

@@ -30,12 +30,6 @@ void add_or_subtract(Context& c) {
                             to_output(c, {multiplier}, activation)));
 }
 
-void add_n(Context& c) {
-  Value sum = c.real(0);
-  for (int i = 1; i < c.input_count(); ++i) sum = c.builder().add(sum, c.real(i));
-  c.output(sum);
-}
-
 void multiply(Context& c) {
   Builder& b = c.builder();
   const Activation activation = activation_option(c, 0);
@@ -50,7 +44,8 @@ void divide(Context& c) {
   Builder& b = c.builder();
   const Activation activation = activation_option(c, 0);
   if (!c.is_quantized()) return c.output(activate(b, on_reals(c, Fn::Div), activation));
-  const Multiplier ratio = to_multiplier(c.affine(0).scale / (c.affine(1).scale * c.output_affine().scale));
+  const Multiplier ratio =
+      to_multiplier(c.affine(0).scale / (static_cast<double>(c.affine(1).scale) * c.output_affine().scale));
   const ops::Requantization output = to_output(c, {ratio}, activation);
   const Value divisor = centred(c, 1);
   const Value sign = ops::sign(b, divisor);
@@ -120,8 +115,6 @@ void compare(Context& c) {
     }
     return ops::rescale(b, b.mul(centred(c, index), 256), to_multiplier(c.affine(index).scale));
   };
-  c.input(0);
-  c.input(1);
   const Value holds = b.apply(kFunction, {operand(kLeft), operand(1 - kLeft)});
   c.output(kNegated ? b.unary(Fn::Not, holds) : holds);
 }
@@ -144,7 +137,6 @@ void choose(Context& c) {
 std::vector<Operator> arithmetic_operators() {
   return {
       Operator("ADD", add_or_subtract<Fn::Add>).options(11, 2).integers(),
-      Operator("ADD_N", add_n),
       Operator("BITWISE_XOR", on_stored<Fn::Xor>).moves(),
       Operator("DIV", divide).options(29, 1).integers(),
       Operator("EQUAL", compare<Fn::Eq>).integers(),

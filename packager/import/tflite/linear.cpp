@@ -60,18 +60,15 @@ void finish_floats(Context& c, Value sums, int bias, Activation activation) {
 }
 
 // One for each output channel, which lies on `axis` of the weights.
-std::vector<Multiplier> channel_multipliers(const Context& c, int input, int axis, bool product_in_float) {
+std::vector<Multiplier> channel_multipliers(const Context& c, int input, int axis) {
   const tflite::Quantization& weights = c.input_info(1).quantization;
   if (weights.scales.size() > 1 && weights.axis != axis) {
     fail("its weights have scales along axis {}; expected them along axis {}", weights.axis, axis);
   }
-  const float input_scale = c.affine(input).scale;
+  const double input_scale = c.affine(input).scale;
   std::vector<Multiplier> multipliers;
   for (const float scale : weights.scales) {
-    const double product = product_in_float && weights.scales.size() == 1
-                               ? static_cast<double>(input_scale * scale)
-                               : static_cast<double>(input_scale) * scale;
-    multipliers.push_back(to_multiplier(product / c.output_affine().scale));
+    multipliers.push_back(to_multiplier(input_scale * scale / c.output_affine().scale));
   }
   return multipliers;
 }
@@ -96,8 +93,7 @@ void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)
   if (!quantized)
     return finish_floats(c, b.conv(x, weights, placed.window, groups, placed.result), 2, activation);
 
-  const ops::Requantization output =
-      to_output(c, channel_multipliers(c, 0, channel_axis, x.dtype() == DType::U8), activation);
+  const ops::Requantization output = to_output(c, channel_multipliers(c, 0, channel_axis), activation);
   const Value bias = bias_vector(c, 2, weights.dim(-1), true);
   const ops::Integers data = {x, integers(c, 0).zero};
   const ops::Integers taps = {weights, integers(c, 1).zero};
@@ -163,7 +159,7 @@ void transpose_conv(Context& c) {
   const Value weights = b.move_axis(quantized ? signed_integers(b, integers(c, 1)) : c.real(1), 0, -1);
   const auto product = [&](Value x) { return ops::conv_transpose(b, x, weights, window, 1, result); };
   if (!quantized) return finish_floats(c, product(c.real(2)), 3, activation);
-  const auto multipliers = channel_multipliers(c, 2, 0, c.input(2).dtype() == DType::U8);
+  const auto multipliers = channel_multipliers(c, 2, 0);
   Value bias = bias_vector(c, 3, weights.dim(-1), true);
   if (c.input(2).dtype() == DType::I16) bias = bias ? b.cast(bias, DType::I64) : b.scalar(DType::I64, 0);
   c.output(finish_integers(b, integers(c, 2), product, bias, to_output(c, multipliers, activation)));
@@ -210,7 +206,7 @@ void fully_connected(Context& c) {
   }
   c.output(quantized_dense(b, {b.reshape(c.input(0), rows), integers(c, 0).zero}, integers(c, 1),
                            bias_vector(c, 2, weights[0], true),
-                           to_output(c, channel_multipliers(c, 0, 0, true), activation)));
+                           to_output(c, channel_multipliers(c, 0, 0), activation)));
 }
 
 void batch_matmul(Context& c) {
@@ -221,7 +217,7 @@ void batch_matmul(Context& c) {
   };
   if (!c.is_quantized()) return c.output(b.matmul(oriented(c.real(0), 0), oriented(c.real(1), 1)));
 
-  const double product = c.affine(0).scale * c.affine(1).scale;
+  const double product = static_cast<double>(c.affine(0).scale) * c.affine(1).scale;
   const ops::Requantization output = to_output(c, {to_multiplier(product / c.output_affine().scale)});
   const auto operand = [&](int index) {
     const bool wide = c.input(0).dtype() == DType::I16;

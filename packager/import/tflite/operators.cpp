@@ -53,6 +53,7 @@ const std::vector<Family>& families() {
       {"Recurrent layers", recurrent_operators()},
       {"Control flow and variables", control_operators()},
       {"Signals", signal_operators()},
+      {"Detection", detection_operators()},
   };
   return all;
 }

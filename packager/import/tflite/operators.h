@@ -60,6 +60,7 @@ std::vector<Operator> activation_operators();
 std::vector<Operator> arithmetic_operators();
 std::vector<Operator> control_operators();
 std::vector<Operator> conversion_operators();
+std::vector<Operator> detection_operators();
 std::vector<Operator> indexing_operators();
 std::vector<Operator> linear_operators();
 std::vector<Operator> normalization_operators();

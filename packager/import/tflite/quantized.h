@@ -1,7 +1,7 @@
 // What the families share about quantised tensors and fused activations.
 //
-// Results equal those of TensorFlow Lite Micro's reference kernels. That includes whether a ratio of scales
-// is worked out in float or in double, so each caller does that itself, as its kernel does.
+// Results equal those of TensorFlow Lite Micro's reference kernels. Ratios of scales are worked out in
+// double, as they are there: in float, a sum that lies near a tie would round the other way.
 #pragma once
 
 #include <functional>

@@ -97,7 +97,7 @@ Value gate_products(const Context& c, Value x, int source, int weights, const Di
     matrices.push_back(signed_integers(b, integers(c, weights + gate)));
     b.require_eq(c.input(weights + gate, 2).dim(0), units, "a gate's rows and the memory's size");
     if (source != Hidden) biases.push_back(b.reshape(c.input(Biases + gate), {units}));
-    const double scale = c.affine(source).scale * c.affine(weights + gate).scale;
+    const double scale = static_cast<double>(c.affine(source).scale) * c.affine(weights + gate).scale;
     multipliers.insert(multipliers.end(), units.upper(), to_multiplier(std::ldexp(scale, 12)));
   }
   const Value matrix = b.concat(matrices, 0);
@@ -174,7 +174,7 @@ void svdf(Context& c) {
   const Dim rank = c.positive_option(0, "rank");
   const bool quantized = c.is_quantized();
   const auto ratio = [&](int left, int right, Affine result) {
-    return to_multiplier(c.affine(left).scale * c.affine(right).scale / result.scale);
+    return to_multiplier(static_cast<double>(c.affine(left).scale) * c.affine(right).scale / result.scale);
   };
 
   const Value old = b.reshape(c.input(kState), {batch, filters, memory});

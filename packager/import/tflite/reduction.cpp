@@ -1,6 +1,5 @@
 // Sums, means and extremes along axes.
 #include <algorithm>
-#include <cmath>
 
 #include "packager/import/tflite/quantized.h"
 
@@ -64,6 +63,15 @@ void position_of_extreme(Context& c) {
   c.output(b.cast(b.squeeze(b.arg_reduce(x, axis, kLargest), axis), c.output_dtype()));
 }
 
+// From a sum of int8 values in the first input's scale, which is rescaled with bits to spare below it.
+Value requantize_total(const Context& c, Value total) {
+  constexpr int kSpare = 1 << 19;
+  const double ratio = static_cast<double>(c.affine().scale) / c.output_affine().scale;
+  Builder& b = c.builder();
+  const Value raised = b.mul(b.clamp(total, -4096, 4095), kSpare);
+  return ops::requantize(b, raised, to_output(c, {to_multiplier(ratio / kSpare)}));
+}
+
 void cumulative_sum(Context& c) {
   enum : uint8_t { Exclusive, Backwards };
   Builder& b = c.builder();
@@ -80,11 +88,24 @@ void cumulative_sum(Context& c) {
     x = b.scan(Reduction::Sum, x, axis);
     return c.options().flag(Backwards) ? b.reverse(x, axis) : x;
   };
-  if (!c.is_quantized()) return c.output(running(c.real(0)));
-  const double ratio = static_cast<double>(c.affine().scale) / c.output_affine().scale;
-  const int headroom = c.input(0).dtype() == DType::I8 ? 19 : 0;
-  const Value sums = running(b.mul(centred(c, 0), 1 << headroom));
-  c.output(ops::requantize(b, sums, to_output(c, {to_multiplier(std::ldexp(ratio, -headroom))})));
+  if (!c.is_quantized() || c.input(0).dtype() != DType::I8) return c.output(running(c.real(0)));
+  // The reference kernel's sum starts at a stored 0, and not at the zero point.
+  const Value sums = b.sub(running(centred(c, 0)), c.affine().zero);
+  c.output(requantize_total(c, sums));
+}
+
+// As in cumulative_sum, a quantised sum starts at a stored 0.
+void add_n(Context& c) {
+  Builder& b = c.builder();
+  bool in_integers = true;
+  for (int i = 0; i < c.input_count(); ++i) {
+    in_integers =
+        in_integers && c.is_quantized(i) && c.input(i).dtype() == DType::I8 && c.affine(i) == c.affine();
+  }
+  const auto term = [&](int index) { return in_integers ? centred(c, index) : c.real(index); };
+  Value sum = term(0);
+  for (int i = 1; i < c.input_count(); ++i) sum = b.add(sum, term(i));
+  c.output(in_integers ? requantize_total(c, b.sub(sum, c.affine().zero)) : sum);
 }
 
 void top_k(Context& c) {
@@ -102,6 +123,7 @@ void top_k(Context& c) {
 
 std::vector<Operator> reduction_operators() {
   return {
+      Operator("ADD_N", add_n).integers(),
       Operator("ARG_MAX", position_of_extreme<true>).options(40, 1).moves().known("axis"),
       Operator("ARG_MIN", position_of_extreme<false>).options(57, 1).moves().known("axis"),
       Operator("CUMSUM", cumulative_sum).options(102, 2).integers().known("axis"),
