@@ -1,4 +1,4 @@
-"""The benchmark's own machinery, on models that need neither PyTorch nor a network; then its first bar."""
+"""The benchmark's own machinery, on models that need neither PyTorch nor a network."""
 
 import json
 import os
@@ -73,12 +73,3 @@ def test_outputs_that_differ_are_a_failure_and_get_no_time(tmp_path):
     _, results = bench(tmp_path, "differing.onnx", "--quick", "--build-flags=--const w=other.npy", status=1)
     assert not results["models"]
     assert "Not equal to tolerance" in results["failed"]["differing.onnx"]
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2", "minilm"])
-def test_takes_at_most_a_quarter_longer_than_onnx_runtime(tmp_path, exported, name):
-    """Other tests run beside this one, so the real bars are left to scripts/bench --check."""
-    exported(name)
-    _, results = bench(tmp_path, name, "--cpu-time", "--peers")
-    assert results["models"][0]["timings"]["onnxruntime"]["ratio"] >= 1 / 1.25
