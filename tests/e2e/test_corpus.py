@@ -124,6 +124,37 @@ def test_the_quantised_resnet_agrees_up_to_rounding_ties(mlpack, corpus):
     assert agreeing >= 15
 
 
+def test_the_quantised_resnet_departs_only_at_ties(mlpack, corpus):
+    """Each layer is given ONNX Runtime's own activations. Its codes must then be equal, except at a tie."""
+    model = onnx.shape_inference.infer_shapes(onnx.load(corpus / QUANTISED_FILE))
+    graph = model.graph
+    weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    types = {value.name: value for value in [*graph.input, *graph.value_info]}
+    quantisers = [n for n in graph.node if n.op_type == "QuantizeLinear" and n.input[0] not in weights]
+    graph.output.extend(types[name] for node in quantisers for name in (node.input[0], node.output[0]))
+    image = np.random.default_rng(1).uniform(0, 255, (1, 32, 32, 3)).astype(np.float32)
+    expected = onnx_runtime(model, {"input_1": image})
+
+    del graph.output[1:]
+    del graph.value_info[:]
+    inputs = {"input_1": image}
+    for node in quantisers:
+        codes = inputs[node.output[0]] = expected[node.output[0]]
+        dtype = onnx.helper.np_dtype_to_tensor_dtype(codes.dtype)
+        graph.input.append(onnx.helper.make_tensor_value_info(node.output[0], dtype, codes.shape))
+        node.output[0] += "/ours"
+        graph.output.append(onnx.helper.make_tensor_value_info(node.output[0], dtype, codes.shape))
+    actual = mlpack.run(mlpack.build(model), inputs)
+
+    assert len(quantisers) > 10
+    assert_agree({"dense": actual["dense"]}, {"dense": expected["dense"]})
+    for node in quantisers:
+        steps = expected[node.input[0]].astype(np.float64) / weights[node.input[1]]
+        is_tie = np.abs(steps % 1 - 0.5) < 1e-3
+        apart = actual[node.output[0]].astype(int) - expected[node.output[0].removesuffix("/ours")]
+        assert (np.abs(apart) <= is_tie).all(), node.name
+
+
 def test_xgboost_gives_its_own_recorded_answer(mlpack, corpus):
     with np.load(corpus / "xgboost-wine/io.npz") as sample:
         outputs = mlpack.run(mlpack.build(corpus / "xgboost-wine/model.onnx"), {"input": sample["input"]})
