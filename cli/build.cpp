@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "cli/build/targets.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "formats/error.h"
@@ -21,10 +22,10 @@ constexpr int64_t kMaxExtent = int64_t{1} << 40;
 constexpr size_t kMaxNameLength = 128;  // files are named after the package
 
 struct Arguments {
-  Values models, targets, shapes, dims, constants, states, bindings, test_vectors, variants, disabled_passes;
+  Values models, shapes, dims, constants, states, bindings, test_vectors, disabled_passes;
+  TargetArguments machine;
   Value output, name, jobs, optimize, test_tolerance, dump_ir;
   bool no_vectors = false;
-  bool scalar = false;
 };
 
 bool exists(const std::string& path) {
@@ -115,32 +116,6 @@ std::vector<package::ModelFile> model_files(const Arguments& arguments) {
   return models;
 }
 
-std::vector<target::Target> chosen_targets(const Arguments& arguments) {
-  std::vector<target::Target> targets;
-  Values variants;
-  for (const std::string& name :
-       arguments.targets.empty() ? Values{target::default_target().name} : arguments.targets) {
-    if (std::ranges::count(targets, name, &target::Target::name) > 0) continue;
-    try {
-      targets.push_back(target::find_target(name));
-    } catch (const Error& error) {
-      if (target::is_reserved_target(name)) throw;
-      misuse("{}", error.what());
-    }
-    if (arguments.scalar) targets.back() = target::without_vectors(targets.back());
-    for (const target::Variant& variant : targets.back().variants) variants.push_back(variant.name);
-  }
-
-  for (const std::string& name : arguments.variants) check_choice(name, "--variant", variants);
-  const auto is_left_out = [&](const target::Variant& variant) {
-    return std::ranges::count(arguments.variants, variant.name) == 0;
-  };
-  for (target::Target& target : targets) {
-    if (!std::ranges::all_of(target.variants, is_left_out)) std::erase_if(target.variants, is_left_out);
-  }
-  return targets;
-}
-
 spec::BuildOptions recorded_options(const Arguments& arguments) {
   spec::BuildOptions options{.shapes = assignments(arguments.shapes, "--shape", "INPUT=1x3x224x224"),
                              .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
@@ -183,10 +158,8 @@ int available_processors() {
 
 package::BuildRequest make_request(const Arguments& arguments) {
   if (arguments.models.empty()) misuse("MODEL is missing");
-  package::BuildRequest request{.models = model_files(arguments),
-                                .targets = chosen_targets(arguments),
-                                .options = recorded_options(arguments)};
-  for (const target::Target& target : request.targets) request.options.targets.push_back(target.name);
+  package::BuildRequest request{.models = model_files(arguments), .options = recorded_options(arguments)};
+  choose_targets(arguments.machine, request);
   for (const std::string& pass : arguments.disabled_passes)
     check_choice(pass, "--disable-pass", pass_names());
   request.compile = {.prefix = package_name(arguments),
@@ -238,6 +211,7 @@ void build(const Arguments& arguments) {
 
 Command build_command() {
   const auto a = std::make_shared<Arguments>();
+  const std::string devices = "Microcontrollers";
   const std::string tests = "Test vectors";
   const std::string developers = "For work on mlpack";
   return {
@@ -253,8 +227,9 @@ Command build_command() {
                &a->models},
               {"-o,--output", "FILE", "The package to write (default: NAME.mlpk)", &a->output},
               {"--name", "NAME", "The prefix of every symbol (default: the first model's stem)", &a->name},
-              {"--target", "TARGET", "x86-64, aarch64 or native; may be repeated (default: the host's)",
-               &a->targets},
+              {"--target", "TARGET",
+               "x86-64, cortex-m4, wasm32, c, ...; may be repeated (default: the host's)",
+               &a->machine.targets},
               {"-j,--jobs", "N", "Threads to compile on (default: all processors)", &a->jobs},
               {"--shape", "INPUT=1x3x8x8", "An input's shape; a size may be a range, as in 1x1..512",
                &a->shapes},
@@ -264,14 +239,23 @@ Command build_command() {
                &a->states},
               {"--optimize", "speed|size", "What to favour (default: speed)", &a->optimize},
               {"--bindings", "rust", "Add typed calls for another language", &a->bindings},
+              {"--cpu", "[TARGET=]CPU", "Another Cortex-M, as in cortex-m33, or RISC-V ISA, as in rv32imafc",
+               &a->machine.cpus, devices},
+              {"--float-abi", "[TARGET=]ABI", "soft, softfp or hard", &a->machine.float_abis, devices},
+              {"--max-ram", "[TARGET=]SIZE", "Fail if workspace and stack pass a size, such as 64K",
+               &a->machine.max_ram, devices},
+              {"--max-flash", "[TARGET=]SIZE", "Fail if code and weights pass a size", &a->machine.max_flash,
+               devices},
+              {"--weights-section", "NAME", "The section of the weights, for a linker script",
+               &a->machine.weights_section, devices},
               {"--test-vector", "[FUNCTION=]FILE",
                "Inputs, and optionally outputs, of one call; may be repeated", &a->test_vectors, tests},
               {"--test-tolerance", "SHARE", "The error allowed, as a share of an output's largest value",
                &a->test_tolerance, tests},
               {"--no-vectors", "", "Leave test vectors out", &a->no_vectors, tests},
-              {"--variant", "NAME", "Keep only this instruction set; may be repeated", &a->variants,
+              {"--variant", "NAME", "Keep only this instruction set; may be repeated", &a->machine.variants,
                developers},
-              {"--scalar", "", "Generate no vector code", &a->scalar, developers},
+              {"--scalar", "", "Generate no vector code", &a->machine.scalar, developers},
               {"--disable-pass", "PASS", "Switch an optimisation off; may be repeated", &a->disabled_passes,
                developers},
               {"--dump-ir", "DIR", "Write the IR of each stage there", &a->dump_ir, developers},

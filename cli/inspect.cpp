@@ -7,6 +7,7 @@
 #include "formats/package_file.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
+#include "packager/package/limits.h"
 
 namespace mlpk::cli {
 namespace {
@@ -92,13 +93,16 @@ std::string overview(const Manifest& manifest, size_t file_size) {
   for (const manifest::Target& target : manifest.targets) {
     Values variants;
     for (const manifest::Variant& variant : target.variants) variants.push_back(variant.name);
-    targets.push_back({target.name, "weights " + size_text(target.weights.size),
-                       "code " + size_text(target.code_bytes), "variants " + joined(variants)});
+    const package::Footprint needs = package::footprint(target);
+    targets.push_back({target.name, "flash " + size_text(needs.flash),
+                       "workspace " + size_text(needs.workspace), "stack " + size_text(needs.stack),
+                       "weights " + size_text(target.weights.size), "code " + size_text(target.code_bytes),
+                       "variants " + joined(variants)});
   }
   return fmt::format(
       "package {}: {}, format {}, built by mlpack {}\n\n{}\ntargets\n{}\n{} (--files), {} (--symbols), {}\n",
       printable(manifest.name), size_text(static_cast<int64_t>(file_size)), manifest.format_version,
-      printable(manifest.tool.version), functions_text(manifest.functions), table(targets, "<<<<"),
+      printable(manifest.tool.version), functions_text(manifest.functions), table(targets, "<<<<<<<"),
       counted(manifest.files.size(), "file"), counted(manifest.symbols.size(), "symbol"),
       counted(manifest.tests.size(), "test vector"));
 }

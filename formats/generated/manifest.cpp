@@ -104,7 +104,8 @@ bool operator==(const Target& a, const Target& b) {
          a.variants == b.variants &&
          a.functions == b.functions &&
          a.weights == b.weights &&
-         a.code_bytes == b.code_bytes;
+         a.code_bytes == b.code_bytes &&
+         a.flags == b.flags;
 }
 size_t hash_value(const Target& object) { return value::hash_fields(object); }
 value::Node to_node(const Target& object) { return value::write_fields(object); }

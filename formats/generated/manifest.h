@@ -270,6 +270,8 @@ struct Target {
   Weights weights;
   // The size of the machine code and its tables, without the weights.
   int64_t code_bytes = 0;
+  // The compiler's flags for the CPU and the float ABI, such as `-mcpu=cortex-m4`.
+  std::vector<std::string> flags;
 
   static constexpr value::TypeInfo kType{"target", 0, 0};
   template <class Self, class Visit>
@@ -280,6 +282,7 @@ struct Target {
     visit(value::Field{"functions", true}, self.functions);
     visit(value::Field{"weights", true}, self.weights);
     visit(value::Field{"code_bytes", false}, self.code_bytes);
+    visit(value::Field{"flags", false}, self.flags);
   }
 };
 bool operator==(const Target& a, const Target& b);

@@ -16,7 +16,10 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.scalar == b.scalar &&
          a.variants == b.variants &&
          a.disabled_passes == b.disabled_passes &&
-         a.bindings == b.bindings;
+         a.bindings == b.bindings &&
+         a.cpus == b.cpus &&
+         a.float_abis == b.float_abis &&
+         a.weights_section == b.weights_section;
 }
 size_t hash_value(const BuildOptions& object) { return value::hash_fields(object); }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }

@@ -61,6 +61,12 @@ struct BuildOptions {
   std::vector<std::string> disabled_passes;
   // The languages to add typed calls for (`--bindings`).
   std::vector<Binding> bindings;
+  // CPUs in place of the usual ones (`--cpu`), by target.
+  std::map<std::string, std::string> cpus;
+  // Float ABIs in place of the usual ones (`--float-abi`), by target.
+  std::map<std::string, std::string> float_abis;
+  // The section of the weights, for a linker script (`--weights-section`).
+  std::optional<std::string> weights_section;
 
   static constexpr value::TypeInfo kType{"build_options", 0, 1};
   template <class Self, class Visit>
@@ -75,6 +81,9 @@ struct BuildOptions {
     visit(value::Field{"variants", false}, self.variants);
     visit(value::Field{"disabled_passes", false}, self.disabled_passes);
     visit(value::Field{"bindings", false}, self.bindings);
+    visit(value::Field{"cpus", false}, self.cpus);
+    visit(value::Field{"float_abis", false}, self.float_abis);
+    visit(value::Field{"weights_section", false}, self.weights_section);
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);

@@ -196,6 +196,10 @@ declarations:
         type: Int
         default: 0
         doc: The size of the machine code and its tables, without the weights.
+      flags:
+        type: Array[String]
+        default: []
+        doc: The compiler's flags for the CPU and the float ABI, such as `-mcpu=cortex-m4`.
 
   - enum: SymbolKind
     doc: What a symbol names.

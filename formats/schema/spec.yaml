@@ -55,6 +55,17 @@ declarations:
         type: Array[Binding]
         default: []
         doc: The languages to add typed calls for (`--bindings`).
+      cpus:
+        type: Map[String, String]
+        default: {}
+        doc: CPUs in place of the usual ones (`--cpu`), by target.
+      float_abis:
+        type: Map[String, String]
+        default: {}
+        doc: Float ABIs in place of the usual ones (`--float-abi`), by target.
+      weights_section:
+        type: Optional[String]
+        doc: The section of the weights, for a linker script (`--weights-section`).
 
   - object: BuildSpec
     extends: BuildOptions

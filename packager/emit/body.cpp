@@ -1,6 +1,7 @@
 #include "packager/emit/body.h"
 
 #include <algorithm>
+#include <set>
 
 #include "formats/error.h"
 #include "packager/emit/names.h"
@@ -102,6 +103,7 @@ class BodyWriter {
     for (const std::string& node : nodes) sources += (sources.empty() ? "" : ", ") + node;
     const KernelUse use = library_.add(call, function_.signature.symbols, sources);
 
+    const int64_t weights_before = pool_.size();
     std::string arguments;
     for (const auto& argument : use.arguments) {
       arguments += ", ";
@@ -116,7 +118,19 @@ class BodyWriter {
     line("MLPK_RUN({}, {}, {}{});", function_.steps.size(), use.name, use.shared ? size(use.work) : "0",
          arguments.empty() ? ", NULL" : arguments);
     function_.scratch_bytes = std::max(function_.scratch_bytes, use.scratch_bytes);
-    function_.steps.push_back({use.name, nodes, use.work.upper()});
+    function_.steps.push_back({use.name, nodes, use.work.upper(), pool_.size() - weights_before,
+                               arena_bytes(call) + use.scratch_bytes});
+  }
+
+  int64_t arena_bytes(const plan::Call& call) const {
+    std::set<int> used;
+    for (const View& view : call.destinations) used.insert(view.buffer);
+    for (const auto& [value, view] : call.memory) used.insert(view.buffer);
+    int64_t bytes = 0;
+    for (const int index : used) {
+      if (plan_.buffers[index].kind == Buffer::Kind::Arena) bytes += plan_.buffers[index].bytes;
+    }
+    return bytes;
   }
 
   void write(const plan::Branch& branch) {

@@ -28,6 +28,8 @@ struct StepInfo {
   std::string kernel;
   std::vector<std::string> nodes;  // names of the source nodes
   int64_t flops = 0;               // with every dimension at its bound
+  int64_t weight_bytes = 0;        // of the weights that no earlier step uses
+  int64_t memory_bytes = 0;        // of the arena's buffers that it reads and writes, and of its scratch
 };
 
 struct FunctionCode {

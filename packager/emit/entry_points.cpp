@@ -33,7 +33,7 @@ void write_init(CText& out, const PackageApi& package) {
       .workspace_bytes = {2},
       .scratch_bytes = {3},
       .alignment = {4},
-      .weights = {0}_weights,
+      .weights = &{0}_weights,
       .descriptor = {0}_descriptor,
   }};
   if (!instance) return MLPK_ERROR_INSTANCE;
@@ -218,7 +218,7 @@ std::string emit_entry_points(const PackageApi& package) {
 #include "mlpk_entry.h"
 #include "mlpk_frame.h"
 
-extern MLPK_HIDDEN const uint8_t {0}_weights[];
+extern MLPK_HIDDEN const union {0}_weights {0}_weights;
 extern MLPK_HIDDEN const char {0}_descriptor[];)",
            package.name);
   for (const FunctionApi& function : package.functions) {

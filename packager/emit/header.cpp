@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "packager/emit/c_text.h"
 #include "packager/emit/interface_parts.h"
@@ -7,23 +8,70 @@
 namespace mlpk::emit {
 namespace {
 
-void write_sizes(CText& out, std::span<const PackageApi> targets) {
+struct Sizes {
   int64_t workspace = 0;
   int64_t scratch = 0;
   int64_t alignment = 0;
-  for (const PackageApi& target : targets) {
-    workspace = std::max(workspace, target.workspace_bytes);
-    scratch = std::max(scratch, target.scratch_bytes);
-    alignment = std::max(alignment, target.target->alignment);
+
+  bool operator==(const Sizes&) const = default;
+};
+
+// Enough for each of the targets that `counts` accepts.
+Sizes most_of(std::span<const PackageApi> targets, const std::function<bool(const target::Target&)>& counts) {
+  Sizes sizes;
+  for (const PackageApi& api : targets) {
+    if (!counts(*api.target)) continue;
+    sizes.workspace = std::max(sizes.workspace, api.workspace_bytes);
+    sizes.scratch = std::max(sizes.scratch, api.scratch_bytes);
+    sizes.alignment = std::max(sizes.alignment, api.target->alignment);
   }
-  out.line(
-      R"(/* The workspace of one instance: its size for one thread, its size for more, and its alignment. */
-#define {0}_WORKSPACE_BYTES {1}
+  return sizes;
+}
+
+// Tests for the preprocessor, in order. A target that none can tell, such as plain C, may be the one in use
+// on any machine.
+std::vector<std::pair<std::string, Sizes>> sizes_by_test(std::span<const PackageApi> targets) {
+  std::vector<std::pair<std::string, Sizes>> cases;
+  for (const PackageApi& api : targets) {
+    cases.emplace_back(fmt::format("defined({})", upper_case(api.name + "_FOR_" + c_word(api.target->name))),
+                       most_of(targets, [&](const auto& other) { return &other == api.target; }));
+  }
+  for (const PackageApi& api : targets) {
+    const std::string& test = api.target->condition;
+    if (test.empty() || std::ranges::count(cases, test, &std::pair<std::string, Sizes>::first) > 0) continue;
+    cases.emplace_back(test, most_of(targets, [&](const auto& other) {
+                         return other.condition == test || other.condition.empty();
+                       }));
+  }
+  return cases;
+}
+
+void write_sizes(CText& out, std::span<const PackageApi> targets) {
+  const auto define = [&](const Sizes& sizes) {
+    out.line(R"(#define {0}_WORKSPACE_BYTES {1}
 #define {0}_WORKSPACE_BYTES_FOR(threads) \
   ({0}_WORKSPACE_BYTES + ((threads) > 1 ? (size_t)(threads) - 1 : 0) * {2})
-#define {0}_WORKSPACE_ALIGNMENT {3}
-)",
-      upper_case(targets[0].name), workspace, scratch, alignment);
+#define {0}_WORKSPACE_ALIGNMENT {3})",
+             upper_case(targets[0].name), sizes.workspace, sizes.scratch, sizes.alignment);
+  };
+  const Sizes most = most_of(targets, [](const auto&) { return true; });
+  const auto cases = sizes_by_test(targets);
+  out.line(
+      "/* The workspace of one instance: its size for one thread, its size for more, and its alignment. */");
+  if (std::ranges::all_of(cases, [&](const auto& one) { return one.second == most; })) {
+    define(most);
+  } else {
+    out.line(
+        "/* They are those of the target that a _FOR_ macro names, or else of the compiler's machine. */");
+    for (const auto& one : cases) {
+      out.line("#{} {}", &one == cases.data() ? "if" : "elif", one.first);
+      define(one.second);
+    }
+    out.line("#else");
+    define(most);
+    out.line("#endif");
+  }
+  out.blank();
 }
 
 void write_instance(CText& out, const PackageApi& package) {

@@ -68,7 +68,9 @@ std::vector<manifest::Function> manifest_functions(const std::vector<PackageApi>
 }
 
 manifest::Target manifest_target(const PackageApi& package) {
-  manifest::Target result{.name = package.target->name, .triple = package.target->triple};
+  manifest::Target result{.name = package.target->name,
+                          .triple = package.target->triple,
+                          .flags = target::machine_flags(*package.target)};
   for (const target::Variant& variant : package.target->variants) {
     result.variants.push_back({.name = variant.name, .features = variant.features});
   }

@@ -11,14 +11,34 @@
 namespace mlpk::emit {
 namespace {
 
-// A long text as adjacent literals, one a line.
+// C99 promises no longer literal than this.
+constexpr size_t kLongestLiteral = 4095;
+
+std::string c_characters(std::string_view text) {
+  std::vector<std::string> characters;
+  for (const char c : text) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '\'' && c != '\\';
+    characters.push_back(is_plain ? fmt::format("'{}'", c)
+                                  : fmt::format("'\\{:o}'", static_cast<unsigned char>(c)));
+  }
+  characters.emplace_back("0");
+  return c_list("{", characters, "}");
+}
+
+// The initialiser of an array of char: adjacent literals, one a line.
 std::string c_string_lines(std::string_view text) {
+  if (text.size() > kLongestLiteral) return " " + c_characters(text);
   constexpr size_t kBytesPerLine = 80;
   std::string lines;
   for (size_t start = 0; start < text.size(); start += kBytesPerLine) {
     lines += "\n    " + c_string(text.substr(start, kBytesPerLine));
   }
   return lines;
+}
+
+// A pointer to a text of any length, at file scope.
+std::string c_text_pointer(std::string_view text) {
+  return text.size() > kLongestLiteral ? "(const char[])" + c_characters(text) : c_string(text);
 }
 
 // The JSON that `describe` returns is part of the descriptor, so it is stored once.
@@ -83,7 +103,8 @@ class RegistryEntry {
 }};
 )",
               index_, function_.inputs.size(), function_.outputs.size(), function_.arguments.size(),
-              c_string(listed.name), c_string(manifest::signature_text(listed)), inputs, outputs, dimensions);
+              c_string(listed.name), c_text_pointer(manifest::signature_text(listed)), inputs, outputs,
+              dimensions);
     write_shapes();
     write_call();
   }
@@ -223,7 +244,7 @@ static int mlpk_module_init(void* instance, void* workspace, size_t bytes, const
 static void mlpk_module_reset(void* instance) {{ {0}_reset(({0}_instance*)instance); }}
 
 static int mlpk_module_names(MLPK_PACKED_PARAMETERS) {{
-  static const char json[] = {1};
+  static const char json[] ={1};
   const mlpk_text text = {{json, sizeof json - 1}};
   (void)instance;
   (void)inputs;
@@ -236,7 +257,7 @@ static int mlpk_module_describe(MLPK_PACKED_PARAMETERS) {{
   return mlpk_describe(module, mlpk_descriptions, inputs, input_count, outputs, output_count);
 }}
 )",
-           package.name, c_string(names_json(package)));
+           package.name, c_string_lines(names_json(package)));
 
   std::vector<std::string> functions;
   std::vector<std::string> variants;

@@ -20,12 +20,18 @@ using toolchain::ObjectSymbol;
 bool is_arithmetic_helper(std::string_view name) {
   constexpr auto kModes = std::to_array<std::string_view>({"si", "di", "ti", "hf", "bf", "sf", "df", "tf"});
   if (!name.starts_with("__")) return false;
+  // Arm has names of its own, among which only those for memory and for unwinding are no arithmetic.
+  if (name.starts_with("__aeabi_"))
+    return !name.starts_with("__aeabi_mem") && !name.starts_with("__aeabi_unwind");
   if (name.back() >= '2' && name.back() <= '4') name.remove_suffix(1);
   return std::ranges::any_of(kModes, [&](std::string_view mode) { return name.ends_with(mode); });
 }
 
 bool may_be_undefined(std::string_view name, const manifest::Target& target) {
   if (name == "getauxval") return target.triple.starts_with("aarch64");
+  // Every WebAssembly linker defines these.
+  if (name == "__stack_pointer" || name == "__indirect_function_table")
+    return target.triple.starts_with("wasm");
   return name == "memcpy" || name == "memmove" || name == "memset" || is_arithmetic_helper(name) ||
          name == "_GLOBAL_OFFSET_TABLE_";  // which every linker defines
 }
@@ -99,6 +105,7 @@ Audit audit(std::span<const toolchain::Object> objects, const std::string& name,
                fmt::format("defines {}, which lacks the prefix {}_", quote(symbol.name), printable(name)));
       }
       const bool is_code = symbol.kind == ObjectSymbol::Kind::Function;
+      result.sizes[symbol.name] = symbol.size;
       const manifest::Symbol entry = {
           .name = symbol.name,
           .kind = is_code ? manifest::SymbolKind::Function : manifest::SymbolKind::Data,
@@ -131,7 +138,7 @@ void verify_target(const PackageFile& package, const manifest::Target& target) {
     const Bytes& content = package.member(file->path).content;
     if (file.is<manifest::ObjectFile>()) {
       const auto is_same = [&](const toolchain::Object& object) {
-        return object.bytes.text() == content.text();
+        return object.bytes.text().starts_with(content.text());  // Apple's format pads its members
       };
       if (std::ranges::none_of(objects, is_same)) problems += "\n  the library lacks " + quote(file->path);
     } else {

@@ -1,6 +1,7 @@
 // What a library's real objects define and need, held against the rules for generated code.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@ namespace mlpk::package {
 struct Audit {
   std::vector<manifest::Symbol> symbols;  // those defined, by name
   int64_t code_bytes = 0;                 // code and constant data
+  std::map<std::string, int64_t> sizes;   // of the symbols, where the format has them
   std::string violations;                 // lines to append to a message; empty if there are none
 };
 

@@ -153,8 +153,11 @@ manifest::Manifest build(BuildRequest request, OutputFile& file) {
   Contents contents{.manifest = {.name = request.compile.prefix, .functions = interface.functions}};
   add_text_files<manifest::HeaderFile>("include/", interface.headers, contents);
   for (size_t i = 0; i < code.size(); ++i) {
-    add_target({request.targets[i], code[i], interface.targets[i], interface.headers}, request.jobs,
-               request.progress, contents);
+    const auto limits = request.limits.find(request.targets[i].name);
+    add_target({request.targets[i], code[i], interface.targets[i], interface.headers,
+                request.options.weights_section.value_or(""),
+                limits == request.limits.end() ? Limits{} : limits->second},
+               request.jobs, request.progress, contents);
   }
   for (Item& item : discovery_files(contents.manifest)) contents.items.push_back(std::move(item));
   add_text_files<manifest::ExtraFile>("extras/", interface.extras, contents);

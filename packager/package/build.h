@@ -11,6 +11,7 @@
 #include "formats/manifest.h"
 #include "packager/compile.h"
 #include "packager/import/import.h"
+#include "packager/package/limits.h"
 
 namespace mlpk::package {
 
@@ -27,7 +28,8 @@ struct BuildRequest {
   CompileOptions compile;      // its prefix is the package's name
   spec::BuildOptions options;  // as the manifest records them
   std::optional<double> test_tolerance;
-  int jobs = 1;  // has no effect on the package's bytes
+  std::map<std::string, Limits> limits;  // by target
+  int jobs = 1;                          // has no effect on the package's bytes
 
   // Told what is being done, by one thread at a time.
   std::function<void(const std::string& activity)> progress = [](const std::string&) {};

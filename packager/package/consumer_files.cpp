@@ -30,8 +30,46 @@ std::string spaced(std::span<const std::string> words) {
   return text;
 }
 
+// As CMake names it, but aarch64 for arm64.
 std::string processor(const manifest::Target& target) {
-  return target.triple.substr(0, target.triple.find('-'));
+  if (target.triple.starts_with("thumb")) return "arm";
+  return target.triple.starts_with("arm64") ? "aarch64" : target.triple.substr(0, target.triple.find('-'));
+}
+
+// Make's patterns for what `cc -dumpmachine` prints. One GCC serves both widths of RISC-V.
+std::string machine_patterns(const manifest::Target& target) {
+  if (target.triple.starts_with("thumb")) return "arm-% armv% thumb%";
+  return target.triple.starts_with("riscv") ? "riscv%" : processor(target) + "-%";
+}
+
+// "linux-x86_64", or the processor alone where there is no operating system.
+std::string platform(const manifest::Target& target) {
+  for (const auto& [word, system] :
+       {std::pair{"-linux", "linux-"}, {"-windows", "windows-"}, {"-apple", "darwin-"}}) {
+    if (target.triple.find(word) != std::string::npos) return system + processor(target);
+  }
+  return processor(target);
+}
+
+// Lines of assembly around the weights' bytes, as words for the shell.
+std::string weights_directives(const toolchain::DataSymbol& symbol, const std::string& triple) {
+  using toolchain::Format;
+  const Format format = toolchain::format_of(triple);
+  const std::string name = (format == Format::MachO ? "_" : "") + symbol.name;
+  const std::string section = symbol.section.empty() ? ".rodata." + name : symbol.section;
+  std::string opening = fmt::format("'.section {0},\"a\"' '.hidden {1}' '.type {1},%object'", section, name);
+  std::string closing = fmt::format("'.size {},$(WEIGHTS_SIZE)'", name);
+  if (format == Format::Elf) {
+    closing += " '.section .note.GNU-stack,\"\",%progbits'";
+  } else if (format == Format::Wasm) {
+    opening = fmt::format("'.section {},\"\",@' '.hidden {}'", section, name);
+  } else {
+    opening = format == Format::Coff ? "'.section .rdata,\"dr\"'"
+                                     : fmt::format("'.const' '.private_extern {}'", name);
+    closing.clear();
+  }
+  return fmt::format("{0} \\\n\t  '.balign {1}' '.globl {2}' '{2}:' '.incbin \"$<\"' \\\n\t  {3}", opening,
+                     symbol.alignment, name, closing);
 }
 
 Item pkg_config_file(const std::string& module, const std::string& name, const manifest::Target& target) {
@@ -47,7 +85,7 @@ std::vector<Item> discovery_files(const manifest::Manifest& manifest) {
   std::vector<std::string> processors;
   for (const manifest::Target& target : manifest.targets) {
     targets.push_back(target.name);
-    processors.push_back(processor(target));
+    processors.push_back(platform(target));
     if (manifest.targets.size() > 1) {
       items.push_back(pkg_config_file(manifest.name + "-" + target.name, manifest.name, target));
     }
@@ -60,7 +98,8 @@ std::vector<Item> discovery_files(const manifest::Manifest& manifest) {
   return items;
 }
 
-std::string makefile(const std::string& name, const manifest::Target& target, int64_t alignment,
+std::string makefile(const std::string& name, const manifest::Target& target,
+                     const toolchain::DataSymbol& weights, bool weights_in_c,
                      std::span<const emit::SourceFile> sources) {
   std::string stems;
   std::string variant_flags;
@@ -71,13 +110,35 @@ std::string makefile(const std::string& name, const manifest::Target& target, in
     variant_flags +=
         fmt::format("$(OUT)/{}.o: VARIANT_FLAGS = {}\n", path_stem(source.name), spaced(source.flags));
   }
-  return fill(package_template("Makefile"), {{"NAME", name},
-                                             {"PROCESSOR", processor(target)},
-                                             {"FLAGS", spaced(toolchain::common_flags())},
-                                             {"STEMS", stems},
-                                             {"VARIANT_FLAGS", variant_flags},
-                                             {"ALIGNMENT", std::to_string(alignment)},
-                                             {"WEIGHTS_SIZE", std::to_string(target.weights.size)}});
+  if (!target.flags.empty()) variant_flags += fmt::format("MACHINE_FLAGS = {}\n", spaced(target.flags));
+  return fill(package_template("Makefile"),
+              {{"WEIGHTS_RULES", weights_in_c ? "" : std::string(package_template("weights.mk"))},
+               {"DIRECTIVES", weights_directives(weights, target.triple)},
+               {"NAME", name},
+               {"MACHINES", machine_patterns(target)},
+               {"FLAGS", spaced(toolchain::common_flags(target.triple))},
+               {"STEMS", stems},
+               {"VARIANT_FLAGS", variant_flags},
+               {"WEIGHTS_SIZE", std::to_string(target.weights.size)}});
+}
+
+std::string weights_source(const toolchain::DataSymbol& symbol, const Chunks& weights) {
+  constexpr size_t kBytesPerLine = 24;
+  std::string values;
+  size_t count = 0;
+  for (const Bytes& chunk : weights) {
+    for (const std::byte byte : chunk.span()) {
+      if (count++ % kBytesPerLine == 0) values += '\n';
+      values += std::to_string(static_cast<int>(byte));
+      values += ',';
+    }
+  }
+  return fill(package_template("weights.c"),
+              {{"SYMBOL", symbol.name},
+               {"SIZE", std::to_string(std::max<size_t>(count, 1))},
+               {"ALIGNMENT", std::to_string(symbol.alignment)},
+               {"SECTION", symbol.section.empty() ? "" : fmt::format(", section(\"{}\")", symbol.section)},
+               {"VALUES", count == 0 ? "0" : values}});
 }
 
 std::string with_weights_offset(const std::string& makefile, int64_t offset) {

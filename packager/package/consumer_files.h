@@ -14,8 +14,12 @@ namespace mlpk::package {
 std::vector<Item> discovery_files(const manifest::Manifest& manifest);
 
 // A target's src/Makefile, which with_weights_offset() completes.
-std::string makefile(const std::string& name, const manifest::Target& target, int64_t alignment,
+std::string makefile(const std::string& name, const manifest::Target& target,
+                     const toolchain::DataSymbol& weights, bool weights_in_c,
                      std::span<const emit::SourceFile> sources);
 std::string with_weights_offset(const std::string& makefile, int64_t offset);
+
+// NAME_weights.c, for projects that compile the sources themselves with any C compiler.
+std::string weights_source(const toolchain::DataSymbol& symbol, const Chunks& weights);
 
 }  // namespace mlpk::package

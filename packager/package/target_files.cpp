@@ -8,6 +8,7 @@
 
 #include "formats/error.h"
 #include "formats/sha256.h"
+#include "formats/suggest.h"
 #include "formats/tensors/npy.h"
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
@@ -39,10 +40,22 @@ void run_in_parallel(const std::vector<size_t>& indices, int jobs, const std::fu
   for (std::future<void>& helper : helpers) helper.get();
 }
 
-// The objects are in the order of their sources, whichever thread made them.
-std::vector<toolchain::Object> compile_sources(const TargetSources& from,
-                                               const std::vector<emit::SourceFile>& sources, int jobs,
-                                               const Progress& progress) {
+// In the order of their sources, whichever thread made them.
+struct Compiled {
+  std::vector<toolchain::Object> objects;
+  std::vector<toolchain::Frames> frames;  // unless the objects are ELF
+};
+
+bool is_linux(const manifest::Target& target) { return target.triple.find("-linux") != std::string::npos; }
+bool is_elf(const std::string& triple) { return toolchain::format_of(triple) == toolchain::Format::Elf; }
+
+bool holds_kernels(std::string_view file) {
+  const std::string stem = path_stem(file);
+  return !stem.ends_with("_entry") && !stem.ends_with("_metadata") && !stem.ends_with("_bodies");
+}
+
+Compiled compile_sources(const TargetSources& from, const std::vector<emit::SourceFile>& sources, int jobs,
+                         const Progress& progress) {
   toolchain::FileTree tree;
   for (const emit::SourceFile& header : from.headers) tree["include/" + header.name] = Bytes(header.text);
   std::vector<const emit::SourceFile*> units;
@@ -57,7 +70,8 @@ std::vector<toolchain::Object> compile_sources(const TargetSources& from,
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t i) { return units[i]->text.size(); });
 
-  std::vector<toolchain::Object> objects(units.size());
+  Compiled compiled{std::vector<toolchain::Object>(units.size()),
+                    std::vector<toolchain::Frames>(units.size())};
   std::mutex mutex;
   size_t started = 0;
   run_in_parallel(order, jobs, [&](size_t i) {
@@ -65,12 +79,20 @@ std::vector<toolchain::Object> compile_sources(const TargetSources& from,
       const std::scoped_lock lock(mutex);
       progress(fmt::format("compiling for {}: file {} of {}", from.target.name, ++started, units.size()));
     }
-    std::vector<std::string> flags = units[i]->flags;
+    std::vector<std::string> flags = target::machine_flags(from.target);
+    flags.insert(flags.end(), units[i]->flags.begin(), units[i]->flags.end());
     flags.emplace_back("-Iinclude");
-    objects[i] = {path_stem(units[i]->name) + ".o",
-                  toolchain::compile_c(tree, "src/" + units[i]->name, from.target.triple, flags)};
+    // Flash is scarce, and the time goes into the kernels.
+    if (from.target.system == target::System::BareMetal && !holds_kernels(units[i]->name))
+      flags.emplace_back("-Os");
+    const std::string path = "src/" + units[i]->name;
+    const std::string& triple = from.target.triple;
+    compiled.objects[i] = {path_stem(units[i]->name) + ".o",
+                           is_elf(triple)
+                               ? toolchain::compile_c(tree, path, triple, flags)
+                               : toolchain::compile_c(tree, path, triple, flags, compiled.frames[i])};
   });
-  return objects;
+  return compiled;
 }
 
 Chunks weight_chunks(const emit::Weights& weights) {
@@ -87,6 +109,32 @@ Chunks weight_chunks(const emit::Weights& weights) {
   }
   pad_to(weights.size);
   return chunks;
+}
+
+// Without a call graph: calls go from the entry points to the bodies to one file of kernels and never back,
+// nothing recurses, and no global function of a file calls another.
+int64_t coarse_stack_bound(const Compiled& compiled, const std::string& name) {
+  int64_t callers = 0;
+  int64_t kernels = 0;
+  for (size_t i = 0; i < compiled.objects.size(); ++i) {
+    if (compiled.objects[i].name == name + "_metadata.o") continue;
+    int64_t globals = 0;
+    int64_t locals = 0;
+    for (const auto& [function, bytes] : compiled.frames[i]) {
+      const int64_t frame = bytes + toolchain::kFrameOverhead;
+      if (function.starts_with(name + "_")) {
+        globals = std::max(globals, frame);
+      } else {
+        locals += frame;
+      }
+    }
+    if (holds_kernels(compiled.objects[i].name)) {
+      kernels = std::max(kernels, globals + locals);
+    } else {
+      callers += globals + locals;
+    }
+  }
+  return callers + kernels + toolchain::kLeafBytes;
 }
 
 void record_stack(const std::vector<Bytes>& objects, const manifest::Manifest& manifest,
@@ -113,7 +161,8 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
         make_item<manifest::SourceFile>(folder + "src/" + source.name, {Bytes(source.text)}, target.name));
   }
 
-  std::vector<toolchain::Object> objects = compile_sources(from, sources, jobs, progress);
+  const Compiled compiled = compile_sources(from, sources, jobs, progress);
+  std::vector<toolchain::Object> objects = compiled.objects;
   std::vector<Bytes> code;
   for (const toolchain::Object& object : objects) {
     code.push_back(object.bytes);
@@ -121,33 +170,52 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
         make_item<manifest::ObjectFile>(folder + "obj/" + object.name, {object.bytes}, target.name));
   }
 
-  const std::string weights_symbol = name + "_weights";
-  objects.push_back({weights_symbol + ".o", toolchain::compile_placeholder(
-                                                weights_symbol, from.target.alignment, from.target.triple)});
+  const toolchain::DataSymbol symbol = {name + "_weights", from.code.weights.size, from.target.alignment,
+                                        is_elf(target.triple) ? from.weights_section : ""};
+  toolchain::LibraryHead head(objects, symbol, target.triple, target.flags);
+  objects.push_back(head.placeholder());
   const Audit found = audit(objects, name, target);
   if (!found.violations.empty())
     bug("the code for {} breaks the rules for symbols{}", target.name, found.violations);
   contents.manifest.symbols.insert(contents.manifest.symbols.end(), found.symbols.begin(),
                                    found.symbols.end());
   target.code_bytes = found.code_bytes;
-  record_stack(code, contents.manifest, target);
+  if (is_elf(target.triple)) {
+    record_stack(code, contents.manifest, target);
+  } else {
+    for (auto& function : target.functions) function.stack_bytes = coarse_stack_bound(compiled, name);
+  }
+  check_limits(from.limits, target, from.code, found.sizes);
 
-  const std::vector<std::string> without_weights = {
-      fmt::format("--defsym={}={}_descriptor", weights_symbol, name)};
-  contents.items.push_back(make_item<manifest::LoadableFile>(
-      folder + "code.so", {toolchain::link_shared(code, without_weights)}, target.name));
+  if (is_linux(target)) {
+    const std::vector<std::string> without_weights = {
+        fmt::format("--defsym={}={}_descriptor", symbol.name, name)};
+    contents.items.push_back(make_item<manifest::LoadableFile>(
+        folder + "code.so", {toolchain::link_shared(code, without_weights)}, target.name));
+  }
 
   const Chunks weights = weight_chunks(from.code.weights);
   target.weights = {.path = fmt::format("{}lib{}.a", folder, name),
                     .size = from.code.weights.size,
                     .sha256 = sha256(weights)};
-  contents.libraries.push_back({.head = toolchain::LibraryHead(objects, weights_symbol, target.weights.size),
+  const bool weights_in_c =
+      from.target.system == target::System::BareMetal || from.target.system == target::System::PlainC;
+  if (weights_in_c) {
+    contents.items.push_back(make_item<manifest::SourceFile>(fmt::format("{}src/{}.c", folder, symbol.name),
+                                                             {Bytes(weights_source(symbol, weights))},
+                                                             target.name));
+  }
+  contents.libraries.push_back({.head = std::move(head),
                                 .weights = weights,
-                                .makefile = makefile(name, target, from.target.alignment, sources)});
+                                .makefile = makefile(name, target, symbol, weights_in_c, sources)});
   contents.manifest.targets.push_back(std::move(target));
 }
 
 Bytes link_shared_library(const PackageFile& package, const manifest::Target& target) {
+  if (!is_linux(target)) {
+    fail("a shared library can be made only for Linux, and {} is not such a target\n  link {} instead",
+         quote(target.name), printable(target.weights.path));
+  }
   const std::vector<std::string> flags = {fmt::format("-soname=lib{}.so", package.manifest().name)};
   return toolchain::link_shared({&package.member(target.weights.path).content, 1}, flags);
 }

@@ -8,6 +8,7 @@
 #include "formats/package_file.h"
 #include "packager/emit/interface.h"
 #include "packager/package/contents.h"
+#include "packager/package/limits.h"
 
 namespace mlpk::package {
 
@@ -16,10 +17,12 @@ struct TargetSources {
   const emit::TargetCode& code;
   const emit::TargetInterface& interface;
   const std::vector<emit::SourceFile>& headers;  // those of include/
+  std::string weights_section;                   // empty for the usual one
+  Limits limits;
 };
 
-// Compiles on up to `jobs` threads, audits the objects, and adds the target's files, its symbols and its
-// entry in the manifest. The manifest already has its name and functions.
+// Compiles on up to `jobs` threads, audits the objects, checks the limits, and adds the target's files, its
+// symbols and its entry in the manifest. The manifest already has its name and functions.
 void add_target(const TargetSources& sources, int jobs,
                 const std::function<void(const std::string&)>& progress, Contents& contents);
 

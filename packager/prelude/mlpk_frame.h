@@ -7,6 +7,7 @@
 
 #include "mlpk/abi.h"
 #include "mlpk_integer.h"
+#include "mlpk_system.h"
 
 #if defined(__GNUC__) && !defined(_WIN32)
 #define MLPK_HIDDEN __attribute__((visibility("hidden")))

@@ -9,14 +9,14 @@
 namespace mlpk::target {
 namespace {
 
-// Names that are reserved for targets that have no entry in the table yet.
-constexpr auto kUnsupported =
-    std::to_array<std::string_view>({"riscv64", "wasm32", "cortex-m0", "cortex-m4", "cortex-m7", "cortex-m55",
-                                     "riscv32", "windows-x64", "macos-arm64", "c"});
-
 // What other tools call our targets.
-constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"amd64", "x86-64"}, {"x64", "x86-64"}, {"arm64", "aarch64"}, {"host", "native"}});
+constexpr auto kOtherNames =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"amd64", "x86-64"},
+                                                                  {"x64", "x86-64"},
+                                                                  {"arm64", "aarch64"},
+                                                                  {"host", "native"},
+                                                                  {"wasm", "wasm32"},
+                                                                  {"c99", "c"}});
 
 Variant x86_variant(std::string name, std::vector<std::string> features, int lanes, int registers) {
   Variant variant{
@@ -29,6 +29,7 @@ Variant x86_variant(std::string name, std::vector<std::string> features, int lan
 Target x86_64() {
   return {.name = "x86-64",
           .triple = "x86_64-unknown-linux-gnu",
+          .condition = "defined(__x86_64__) && defined(__linux__)",
           .variants = {
               x86_variant("avx512", {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma"}, 16, 32),
               x86_variant("avx2", {"avx2", "fma"}, 8, 16),
@@ -39,7 +40,120 @@ Target x86_64() {
 Target aarch64() {
   return {.name = "aarch64",
           .triple = "aarch64-unknown-linux-gnu",
+          .condition = "defined(__aarch64__) && defined(__linux__)",
           .variants = {{.name = "neon", .lanes = 4, .registers = 32, .fma = true}}};
+}
+
+// MinGW's objects link with Microsoft's tools too. Theirs would make a global symbol of every constant.
+Target windows_x64() {
+  Target target = x86_64();
+  target.name = "windows-x64";
+  target.triple = "x86_64-w64-windows-gnu";
+  target.system = System::Windows;
+  target.condition = "defined(_WIN64)";
+  return target;
+}
+
+Target macos_arm64() {
+  Target target = aarch64();
+  target.name = "macos-arm64";
+  target.triple = "arm64-apple-macos11";
+  target.system = System::MacOs;
+  target.condition = "defined(__APPLE__)";
+  target.variants = {target.variants.back()};  // a feature could be asked for only through the C library
+  return target;
+}
+
+Target riscv64() {
+  return {.name = "riscv64",
+          .triple = "riscv64-unknown-linux-gnu",
+          .cpu = "rv64gc",
+          .float_abi = "hard",
+          .condition = "defined(__riscv) && __riscv_xlen == 64",
+          .variants = {{.name = "scalar"}},
+          .panel = 4};
+}
+
+Target wasm32() {
+  return {.name = "wasm32",
+          .triple = "wasm32-unknown-unknown",
+          .system = System::Wasm,
+          .condition = "defined(__wasm32__)",
+          .variants = {{.name = "simd128", .flags = {"-msimd128"}, .lanes = 4}},
+          .panel = 8,
+          .alignment = 16};
+}
+
+// Padding costs flash and RAM, so panels and the alignment are small. There is no cache, or a small one: the
+// sizes only bound the blocks that kernels work in.
+Target microcontroller(Target target) {
+  target.system = System::BareMetal;
+  target.panel = 4;
+  target.alignment = 8;
+  target.l1_bytes = int64_t{4} << 10;
+  target.l2_bytes = int64_t{16} << 10;
+  return target;
+}
+
+Target cortex_m0() {
+  return microcontroller({.name = "cortex-m0",
+                          .triple = "thumbv6m-none-eabi",
+                          .cpu = "cortex-m0",
+                          .float_abi = "soft",
+                          .condition = "defined(__ARM_ARCH_6M__)",
+                          .variants = {{.name = "scalar"}}});
+}
+
+Target cortex_m4() {
+  return microcontroller({.name = "cortex-m4",
+                          .triple = "thumbv7em-none-eabihf",
+                          .cpu = "cortex-m4",
+                          .float_abi = "hard",
+                          .condition = "defined(__ARM_ARCH_7EM__)",
+                          .variants = {{.name = "dsp"}}});
+}
+
+// Not every Cortex-M7 has double precision.
+Target cortex_m7() {
+  Target target = cortex_m4();
+  target.name = "cortex-m7";
+  target.cpu = "cortex-m7+nofp.dp";
+  return target;
+}
+
+Target cortex_m55() {
+  return microcontroller({.name = "cortex-m55",
+                          .triple = "thumbv8.1m.main-none-eabihf",
+                          .cpu = "cortex-m55",
+                          .float_abi = "hard",
+                          .condition = "defined(__ARM_FEATURE_MVE)",
+                          .variants = {{.name = "helium", .lanes = 4, .registers = 8}}});
+}
+
+Target riscv32() {
+  return microcontroller({.name = "riscv32",
+                          .triple = "riscv32-unknown-elf",
+                          .cpu = "rv32imac",
+                          .float_abi = "soft",
+                          .condition = "defined(__riscv) && __riscv_xlen == 32",
+                          .variants = {{.name = "scalar"}}});
+}
+
+// The letter that a RISC-V ABI's name has for the widest floats of an ISA such as "rv32imafc_zba".
+std::string riscv_float_letter(std::string_view isa) {
+  const std::string_view letters = isa.substr(0, isa.find_first_of("_zxs"));
+  if (letters.find_first_of("dg") != std::string_view::npos) return "d";
+  return letters.find('f') != std::string_view::npos ? "f" : "";
+}
+
+std::vector<std::string> riscv_flags(const Target& target) {
+  const std::string integers = target.triple.starts_with("riscv32") ? "ilp32" : "lp64";
+  std::string floats = target.float_abi == "hard" ? riscv_float_letter(target.cpu) : "";
+  if (target.float_abi == "hard" && floats.empty()) floats = "f";  // which the compiler then objects to
+  std::vector<std::string> flags = {"-march=" + target.cpu, "-mabi=" + integers + floats};
+  if (target.system == System::BareMetal)
+    flags.insert(flags.end(), {"-mcmodel=medany", "-msmall-data-limit=0"});
+  return flags;
 }
 
 #if defined(__x86_64__)
@@ -73,10 +187,21 @@ Target native() {
   return target;
 }
 
+Target plain_c() {
+  return {.name = "c",
+          .triple = host().triple,
+          .system = System::PlainC,
+          .variants = {{.name = "plain"}},
+          .panel = 4,
+          .alignment = 8};
+}
+
 }  // namespace
 
 std::span<const Target> all_targets() {
-  static const std::vector<Target> targets = {x86_64(), aarch64(), native()};
+  static const std::vector<Target> targets = {
+      x86_64(),    aarch64(),    native(),  riscv64(),     wasm32(),      cortex_m0(), cortex_m4(),
+      cortex_m7(), cortex_m55(), riscv32(), windows_x64(), macos_arm64(), plain_c()};
   return targets;
 }
 
@@ -86,9 +211,6 @@ const Target& find_target(std::string_view name) {
     if (target.name == name) return target;
     names.push_back(target.name);
   }
-  if (is_reserved_target(name)) {
-    fail("the target {} is not supported yet{}", quote(name), list_line("targets", names));
-  }
   for (const auto& [other, ours] : kOtherNames) {
     if (other == name)
       fail("there is no target {}\n  did you mean {}?{}", quote(name), quote(ours),
@@ -97,13 +219,32 @@ const Target& find_target(std::string_view name) {
   fail("there is no target {}{}", quote(name), suggest_and_list(name, names, "targets"));
 }
 
-bool is_reserved_target(std::string_view name) { return std::ranges::count(kUnsupported, name) > 0; }
-
 const Target& default_target() { return find_target(host().name); }
 
 Target without_vectors(Target target) {
   target.variants = {{.name = "scalar"}};
   return target;
+}
+
+Target with_overrides(Target target, const std::string& cpu, const std::string& float_abi) {
+  MLPK_ASSERT(!target.cpu.empty());
+  if (cpu.empty() && float_abi.empty()) return target;
+  if (!cpu.empty()) target.cpu = cpu;
+  if (!float_abi.empty()) target.float_abi = float_abi;
+  if (target.triple.starts_with("thumb")) {
+    target.triple = target.triple.substr(0, target.triple.rfind('-')) +
+                    (target.float_abi == "hard" ? "-eabihf" : "-eabi");
+    target.condition.clear();
+  }
+  return target;
+}
+
+std::vector<std::string> machine_flags(const Target& target) {
+  if (target.system == System::Wasm) return {"-mbulk-memory"};
+  if (target.cpu.empty()) return {};
+  if (target.triple.starts_with("riscv")) return riscv_flags(target);
+  // No enum crosses the ABI, but GNU ld warns unless their size is that of arm-none-eabi-gcc.
+  return {"-mcpu=" + target.cpu, "-mthumb", "-mfloat-abi=" + target.float_abi, "-fshort-enums"};
 }
 
 }  // namespace mlpk::target

@@ -24,9 +24,16 @@ struct Variant {
   std::string extends;  // a variant with fewer features, whose kernels serve wherever they are the same
 };
 
+// What is around the code. PlainC is for any compiler, and its objects are the host's.
+enum class System : uint8_t { Linux, BareMetal, Wasm, Windows, MacOs, PlainC };
+
 struct Target {
   std::string name;  // as given to --target
   std::string triple;
+  System system = System::Linux;
+  std::string cpu;        // for Cortex-M and RISC-V: "cortex-m4", "rv32imac"
+  std::string float_abi;  // likewise: "soft", "softfp" or "hard"
+  std::string condition;  // holds in the preprocessor when compiling for this machine; empty if none tells
   std::vector<Variant> variants;  // best first; the last has the fewest demands
   int panel = 16;                 // columns in a panel of packed weights: a multiple of every variant's lanes
   int64_t alignment = 64;         // of the workspace and of everything in it and in the weights
@@ -39,13 +46,17 @@ std::span<const Target> all_targets();
 // Fails with suggestions for a name that is not in the table.
 const Target& find_target(std::string_view name);
 
-// Whether the name is kept for a target that is not in the table yet.
-bool is_reserved_target(std::string_view name);
-
 // The host's portable target.
 const Target& default_target();
 
 // The target with one scalar variant, for --scalar.
 Target without_vectors(Target target);
+
+// For a target that has a `cpu`: the same with another CPU or float ABI, where those are not empty. Whether
+// the two go together is the compiler's to say.
+Target with_overrides(Target target, const std::string& cpu, const std::string& float_abi);
+
+// What every file of the target is compiled with, for GCC and Clang alike: "-mcpu=cortex-m4", ...
+std::vector<std::string> machine_flags(const Target& target);
 
 }  // namespace mlpk::target

@@ -9,12 +9,14 @@
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 
 #include "formats/error.h"
+#include "packager/toolchain/descriptor.h"
 
 namespace mlpk {
 std::string_view clang_header(std::string_view name);
@@ -59,20 +61,46 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> make_file_system(const FileTree&
 
 }  // namespace
 
-std::span<const std::string> common_flags() {
-  static const std::vector<std::string> flags = {
-      "-std=c99",        "-O2",   "-ffreestanding",      "-ffp-contract=off", "-fno-strict-aliasing",
-      "-fno-math-errno", "-fPIC", "-ffunction-sections", "-fdata-sections",   "-fno-stack-protector"};
+Format format_of(const std::string& triple) {
+  switch (llvm::Triple(llvm::Triple::normalize(triple)).getObjectFormat()) {
+    case llvm::Triple::COFF: return Format::Coff;
+    case llvm::Triple::MachO: return Format::MachO;
+    case llvm::Triple::Wasm: return Format::Wasm;
+    default: return Format::Elf;
+  }
+}
+
+std::vector<std::string> common_flags(const std::string& triple) {
+  std::vector<std::string> flags = {"-std=c99",
+                                    "-O2",
+                                    "-ffreestanding",
+                                    "-ffp-contract=off",
+                                    "-fno-strict-aliasing",
+                                    "-fno-math-errno",
+                                    "-ffunction-sections",
+                                    "-fdata-sections",
+                                    "-fno-stack-protector"};
+  if (triple.find("-linux") != std::string::npos) {
+    flags.emplace_back("-fPIC");
+  } else if (format_of(triple) == Format::Elf) {
+    flags.insert(flags.end(),
+                 {"-fomit-frame-pointer", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"});
+  }
   return flags;
 }
 
 Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
                 std::span<const std::string> flags) {
   initialize_llvm();
-  std::vector<const char*> arguments = {"clang",     "-target",  triple.c_str(), "--no-default-config",
-                                        "-nostdinc", "-isystem", kHeaders,       "-fstack-size-section",
-                                        "-w",        "-c",       path.c_str(),   "-fno-addrsig"};
-  for (const std::string& flag : common_flags()) arguments.push_back(flag.c_str());
+  std::vector<const char*> arguments = {"clang",     "-target",    triple.c_str(), "--no-default-config",
+                                        "-nostdinc", "-isystem",   kHeaders,       "-w",
+                                        "-c",        path.c_str(), "-fno-addrsig"};
+  if (format_of(triple) == Format::Elf) arguments.push_back("-fstack-size-section");
+  // Without these there would be calls of __aeabi_memcpy, and a global .refptr symbol for each external one.
+  if (triple.starts_with("thumb")) arguments.insert(arguments.end(), {"-meabi", "gnu"});
+  if (format_of(triple) == Format::Coff) arguments.push_back("-fno-auto-import");
+  const std::vector<std::string> common = common_flags(triple);
+  for (const std::string& flag : common) arguments.push_back(flag.c_str());
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());
 
   std::string messages;
@@ -99,6 +127,45 @@ Bytes compile_c(const FileTree& files, const std::string& path, const std::strin
   clang::EmitObjAction action;
   if (!compiler.ExecuteAction(action)) bug("the generated file {} does not compile:\n{}", path, messages);
   return Bytes(object.str().str());
+}
+
+Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
+                std::span<const std::string> flags, Frames& frames) {
+  const Descriptor report = Descriptor::in_memory();
+  std::vector<std::string> all(flags.begin(), flags.end());
+  all.insert(all.end(), {"-Xclang", "-stack-usage-file", "-Xclang", report.path()});
+  Bytes object = compile_c(files, path, triple, all);
+
+  // Each line is "FILE:FUNCTION\tBYTES\tKIND".
+  const Bytes text = read_all(report.number(), "the compiler's report of frames");
+  for (const llvm::StringRef line : llvm::split(text.text(), '\n')) {
+    const auto [place, rest] = line.split('\t');
+    int64_t bytes = 0;
+    if (!rest.split('\t').first.getAsInteger(10, bytes)) frames[place.rsplit(':').second.str()] = bytes;
+  }
+  return object;
+}
+
+std::string objection_to(const std::string& triple, std::span<const std::string> flags) {
+  const std::string probe = R"(
+#if defined(__arm__) && __ARM_ARCH_PROFILE != 'M'
+#error the CPU is not a Cortex-M
+#elif defined(__riscv) && __riscv_xlen != MLPK_BITS
+#error the ISA has registers of another width
+#elif defined(__ARM_PCS_VFP) && !defined(__ARM_FP)
+#error the hard float ABI needs a floating-point unit
+#elif defined(__riscv) && !defined(__riscv_float_abi_soft) && !defined(__riscv_flen)
+#error the hard float ABI needs a floating-point unit
+#endif
+)";
+  std::vector<std::string> all(flags.begin(), flags.end());
+  all.emplace_back(triple.starts_with("riscv64") ? "-DMLPK_BITS=64" : "-DMLPK_BITS=32");
+  try {
+    compile_c({{"probe.c", Bytes(probe)}}, "probe.c", triple, all);
+    return {};
+  } catch (const InternalError& error) {
+    return llvm::StringRef(error.what()).split("error: ").second.split('\n').first.str();
+  }
 }
 
 std::string llvm_version() { return LLVM_VERSION_STRING; }

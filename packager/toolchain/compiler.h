@@ -14,12 +14,24 @@ namespace mlpk::toolchain {
 using FileTree = std::map<std::string, Bytes>;
 
 // What every generated file is compiled with. GCC takes them too.
-std::span<const std::string> common_flags();
+std::vector<std::string> common_flags(const std::string& triple);
 
 // The object depends only on the arguments. Any number of threads may call this at once. The sources are
 // generated ones, so an error in them is an InternalError.
 Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
                 std::span<const std::string> flags);
+
+// The same for objects that are not ELF, which cannot record their frames: `frames` gets the stack that each
+// function takes.
+using Frames = std::map<std::string, int64_t>;
+Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
+                std::span<const std::string> flags, Frames& frames);
+
+// Why these flags, which a user chose, give no working code. Empty if they do.
+std::string objection_to(const std::string& triple, std::span<const std::string> flags);
+
+enum class Format : uint8_t { Elf, Coff, MachO, Wasm };
+Format format_of(const std::string& triple);
 
 // "19.1.7"
 std::string llvm_version();

@@ -3,16 +3,18 @@
 #include <llvm/Object/Archive.h>
 #include <llvm/Object/ArchiveWriter.h>
 
-#include "packager/toolchain/compiler.h"
+#include "packager/toolchain/data_object.h"
 #include "packager/toolchain/llvm_object.h"
 
 namespace mlpk::toolchain {
 namespace {
 
-// A member's header ends with its size as ten decimal digits, and two more bytes.
+// A member's header has its size as ten decimal digits.
+constexpr size_t kHeaderBytes = 60;
+constexpr size_t kSizeField = 48;
 constexpr size_t kSizeDigits = 10;
-constexpr size_t kSizeFieldFromEnd = 12;
 constexpr int64_t kMaxDataBytes = 9'999'000'000;
+constexpr int64_t kMaxNarrowDataBytes = 2'000'000'000;  // where offsets have 32 bits
 
 // Points the symbol and its section at `size` bytes that lie at `offset` within the object.
 template <class Layout>
@@ -32,49 +34,72 @@ void redirect(std::string& object, const std::string& symbol, size_t offset, int
   bug("the weights object does not define {}", symbol);
 }
 
-}  // namespace
-
-Bytes compile_placeholder(const std::string& symbol, int64_t alignment, const std::string& triple) {
-  const std::string path = symbol + ".c";
-  const std::string text =
-      fmt::format("__attribute__((aligned({}), visibility(\"hidden\"))) const unsigned char {}[1] = {{1}};\n",
-                  alignment, symbol);
-  return compile_c({{path, Bytes(text)}}, path, triple, {});
+// Clang makes an ELF placeholder, so that it carries the target's flags and attributes.
+Bytes make_placeholder(DataSymbol symbol, const std::string& triple, std::span<const std::string> flags) {
+  if (format_of(triple) != Format::Elf) {
+    symbol.size = 1;
+    const DataObject object = data_object(format_of(triple), symbol, kDataObjectHeadBytes);
+    return Bytes(object.before + '\1' + object.after);
+  }
+  const std::string path = symbol.name + ".c";
+  const std::string text = fmt::format(
+      "__attribute__((aligned({}), visibility(\"hidden\"){})) const unsigned char {}[1] = {{1}};\n",
+      symbol.alignment, symbol.section.empty() ? "" : fmt::format(", section(\"{}\")", symbol.section),
+      symbol.name);
+  return compile_c({{path, Bytes(text)}}, path, triple, flags);
 }
 
-LibraryHead::LibraryHead(std::span<const Object> objects, const std::string& symbol, int64_t data_size)
-    : symbol_(symbol), data_size_(data_size) {
-  if (data_size > kMaxDataBytes) {
-    fail("the weights take {} bytes, but a static library holds at most {}", data_size, kMaxDataBytes);
+DataObject elf_data_object(const Bytes& placeholder, const DataSymbol& symbol, size_t offset) {
+  std::string object(placeholder.text());
+  object.resize(offset);
+  if (object[llvm::ELF::EI_CLASS] == llvm::ELF::ELFCLASS64) {
+    redirect<llvm::object::ELF64LE>(object, symbol.name, offset, symbol.size);
+  } else {
+    redirect<llvm::object::ELF32LE>(object, symbol.name, offset, symbol.size);
   }
+  return {.before = std::move(object)};
+}
+
+}  // namespace
+
+LibraryHead::LibraryHead(std::vector<Object> objects, DataSymbol symbol, const std::string& triple,
+                         std::span<const std::string> flags)
+    : symbol_(std::move(symbol)),
+      format_(format_of(triple)),
+      placeholder_{symbol_.name + ".o", make_placeholder(symbol_, triple, flags)} {
+  const int64_t most =
+      placeholder_.bytes.text().starts_with("\177ELF\2") ? kMaxDataBytes : kMaxNarrowDataBytes;
+  if (symbol_.size > most) {
+    fail("the weights take {} bytes, but a static library for {} holds at most {}", symbol_.size, triple,
+         most);
+  }
+  objects.push_back(placeholder_);
   std::vector<llvm::NewArchiveMember> members;
   for (const Object& object : objects)
     members.emplace_back(llvm::MemoryBufferRef(object.bytes.text(), object.name));
-  auto archive =
-      llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
-                                 /*Deterministic=*/true, /*Thin=*/false);
+  const auto kind = format_ == Format::MachO ? llvm::object::Archive::K_DARWIN : llvm::object::Archive::K_GNU;
+  auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, kind,
+                                            /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) bug("cannot write a static library: {}", llvm::toString(archive.takeError()));
   head_ = (*archive)->getBuffer().str();
-  placeholder_offset_ = head_.rfind(objects.back().bytes.text());
+  placeholder_offset_ = head_.rfind(placeholder_.bytes.text());
+  // The header ends with these two bytes. In Apple's format the member's name follows it.
+  header_offset_ = head_.rfind("`\n", placeholder_offset_ - 2) + 2 - kHeaderBytes;
 }
 
 Chunks LibraryHead::with_data(const Chunks& data, size_t offset) const {
-  MLPK_ASSERT(offset >= head_.size() && std::cmp_equal(total_size(data), data_size_));
-  std::string object = head_.substr(placeholder_offset_);
-  object.resize(offset - placeholder_offset_);
-  if (object[llvm::ELF::EI_CLASS] == llvm::ELF::ELFCLASS64) {
-    redirect<llvm::object::ELF64LE>(object, symbol_, object.size(), data_size_);
-  } else {
-    redirect<llvm::object::ELF32LE>(object, symbol_, object.size(), data_size_);
-  }
-
-  const size_t member_size = object.size() + data_size_;
+  MLPK_ASSERT(offset >= head_.size() && std::cmp_equal(total_size(data), symbol_.size));
+  const size_t within = offset - placeholder_offset_;
+  DataObject object = format_ == Format::Elf ? elf_data_object(placeholder_.bytes, symbol_, within)
+                                             : data_object(format_, symbol_, within);
+  const size_t member_size = offset + symbol_.size + object.after.size() - header_offset_ - kHeaderBytes;
   std::string head = head_.substr(0, placeholder_offset_);
-  head.replace(head.size() - kSizeFieldFromEnd, kSizeDigits, fmt::format("{:<{}}", member_size, kSizeDigits));
+  head.replace(header_offset_ + kSizeField, kSizeDigits, fmt::format("{:<{}}", member_size, kSizeDigits));
+  if (member_size % 2 != 0) object.after += '\n';
 
-  Chunks chunks = {Bytes(head + object)};
+  Chunks chunks = {Bytes(head + object.before)};
   chunks.insert(chunks.end(), data.begin(), data.end());
-  if (member_size % 2 != 0) chunks.emplace_back("\n");
+  if (!object.after.empty()) chunks.emplace_back(std::move(object.after));
   return chunks;
 }
 

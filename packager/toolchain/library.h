@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/file.h"
+#include "packager/toolchain/compiler.h"
 
 namespace mlpk::toolchain {
 
@@ -15,15 +16,23 @@ struct Object {
   Bytes bytes;
 };
 
-// An object that defines `symbol` as one hidden, read-only byte in a section of its own. Clang makes it, so
-// it carries the target's flags and attributes.
-Bytes compile_placeholder(const std::string& symbol, int64_t alignment, const std::string& triple);
+// A hidden, read-only array in an object of its own.
+struct DataSymbol {
+  std::string name;
+  int64_t size = 0;
+  int64_t alignment = 1;
+  std::string section;  // for ELF; empty for the usual one
+};
 
-// All of a static library but its end. The last of `objects` is a placeholder, whose symbol is made to stand
-// for `data_size` bytes that the caller appends.
+// All of a static library but its end: `objects`, and then one that defines `symbol` as the bytes that the
+// caller appends. `flags` are the target's machine flags.
 class LibraryHead {
  public:
-  LibraryHead(std::span<const Object> objects, const std::string& symbol, int64_t data_size);
+  LibraryHead(std::vector<Object> objects, DataSymbol symbol, const std::string& triple,
+              std::span<const std::string> flags);
+
+  // The last object, with one byte in place of the data.
+  const Object& placeholder() const { return placeholder_; }
 
   // The least offset that the data can have within the library.
   size_t size() const { return head_.size(); }
@@ -33,9 +42,11 @@ class LibraryHead {
 
  private:
   std::string head_;
-  std::string symbol_;
+  DataSymbol symbol_;
+  Format format_;
+  Object placeholder_;
+  size_t header_offset_ = 0;  // of the last member
   size_t placeholder_offset_ = 0;
-  int64_t data_size_ = 0;
 };
 
 // The members of a static library, as slices of it. `origin` names it in messages.

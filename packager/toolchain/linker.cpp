@@ -8,34 +8,17 @@
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
-#include <cstring>
 #include <deque>
 #include <future>
 #include <mutex>
 
 #include "formats/error.h"
+#include "packager/toolchain/descriptor.h"
 
 LLD_HAS_DRIVER(elf)
 
 namespace mlpk::toolchain {
 namespace {
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {
-    if (number < 0) fail("cannot make a file in memory for the linker: {}", std::strerror(errno));
-  }
-  ~Descriptor() { close(number_); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  int number() const { return number_; }
-  std::string path() const { return fmt::format("/proc/self/fd/{}", number_); }
-
- private:
-  int number_;
-};
 
 void run_lld(const std::vector<std::string>& arguments) {
   static std::mutex mutex;  // LLD keeps its state in globals

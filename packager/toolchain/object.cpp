@@ -1,5 +1,8 @@
 #include "packager/toolchain/object.h"
 
+#include <llvm/Object/COFF.h>
+#include <llvm/Object/MachO.h>
+#include <llvm/Object/Wasm.h>
 #include <llvm/Support/LEB128.h>
 
 #include <algorithm>
@@ -26,14 +29,15 @@ class CallGraph {
 
   std::map<std::string, int64_t> bounds() {
     std::map<std::string, int64_t> result;
-    for (const auto& [name, node] : globals_) result[name] = depth(*node) + kRedZone;
+    for (const auto& [name, node] : globals_) result[name] = depth(*node) + kLeafBytes;
     return result;
   }
 
  private:
-  // What a recorded frame size leaves out: the return address and realignment, and a leaf's red zone.
-  static constexpr int64_t kFrameOverhead = 8 + 64;
-  static constexpr int64_t kRedZone = 128;
+  // What a recorded frame size leaves out: realignment, and on x86-64 the return address.
+  static int64_t overhead(const ELFObjectFileBase& file) {
+    return file.getBytesInAddress() == 4 ? 16 : kFrameOverhead;
+  }
 
   struct Node {
     int64_t frame = 0;
@@ -75,9 +79,14 @@ class CallGraph {
 
   static bool is_call(const ELFObjectFileBase& file, const RelocationRef& relocation) {
     const uint64_t type = relocation.getType();
-    if (file.getEMachine() == llvm::ELF::EM_X86_64) return type == llvm::ELF::R_X86_64_PLT32;
-    return file.getEMachine() == llvm::ELF::EM_AARCH64 &&
-           (type == llvm::ELF::R_AARCH64_CALL26 || type == llvm::ELF::R_AARCH64_JUMP26);
+    using namespace llvm::ELF;
+    switch (file.getEMachine()) {
+      case EM_X86_64: return type == R_X86_64_PLT32;
+      case EM_AARCH64: return type == R_AARCH64_CALL26 || type == R_AARCH64_JUMP26;
+      case EM_ARM: return type == R_ARM_THM_CALL || type == R_ARM_THM_JUMP24 || type == R_ARM_THM_JUMP19;
+      case EM_RISCV: return type == R_RISCV_CALL || type == R_RISCV_CALL_PLT;
+      default: return false;
+    }
   }
 
   void add_relocations(const ELFObjectFileBase& file) {
@@ -86,6 +95,7 @@ class CallGraph {
       if (patched == file.section_end()) continue;
       const bool holds_frames = value_of(patched->getName(), origin_) == ".stack_sizes";
       for (const RelocationRef& relocation : section.relocations()) {
+        if (relocation.getSymbol() == file.symbol_end()) continue;
         Node* target = node_of(*relocation.getSymbol());
         if (target == nullptr) continue;
         if (holds_frames) {
@@ -93,7 +103,7 @@ class CallGraph {
           const uint8_t* entry =
               value_of(patched->getContents(), origin_).bytes_begin() + relocation.getOffset();
           target->frame =
-              static_cast<int64_t>(llvm::decodeULEB128(entry + file.getBytesInAddress())) + kFrameOverhead;
+              static_cast<int64_t>(llvm::decodeULEB128(entry + file.getBytesInAddress())) + overhead(file);
         } else {
           Node& source = node_of(*patched);
           (is_call(file, relocation) ? source.calls : source.references).push_back(target);
@@ -114,6 +124,72 @@ ObjectSymbol::Kind kind_of(const ELFSymbolRef& symbol, const std::string& origin
   return symbol.getELFType() == llvm::ELF::STT_FUNC ? ObjectSymbol::Kind::Function : ObjectSymbol::Kind::Data;
 }
 
+void add_section(std::string_view name, int64_t size, bool is_code, bool is_mutable, ObjectFacts& facts) {
+  if (size == 0) return;
+  if (is_mutable) {
+    facts.mutable_sections.emplace_back(name);
+  } else {
+    (is_code ? facts.code_bytes : facts.constant_bytes) += size;
+  }
+}
+
+void add_sections(const llvm::object::COFFObjectFile& file, const std::string& origin, ObjectFacts& facts) {
+  for (const llvm::object::SectionRef& section : file.sections()) {
+    const uint32_t flags = file.getCOFFSection(section)->Characteristics;
+    if ((flags & (llvm::COFF::IMAGE_SCN_MEM_DISCARDABLE | llvm::COFF::IMAGE_SCN_LNK_REMOVE)) != 0) continue;
+    const llvm::StringRef name = value_of(section.getName(), origin);
+    add_section(name, static_cast<int64_t>(section.getSize()), section.isText(),
+                (flags & llvm::COFF::IMAGE_SCN_MEM_WRITE) != 0 || name.starts_with(".CRT$"), facts);
+  }
+}
+
+void add_sections(const llvm::object::MachOObjectFile& file, const std::string& origin, ObjectFacts& facts) {
+  for (const llvm::object::SectionRef& section : file.sections()) {
+    const llvm::StringRef name = value_of(section.getName(), origin);
+    const llvm::StringRef segment = file.getSectionFinalSegmentName(section.getRawDataRefImpl());
+    add_section(name, static_cast<int64_t>(section.getSize()), section.isText(),
+                segment.starts_with("__DATA") && name != "__const", facts);
+  }
+}
+
+void add_sections(const llvm::object::WasmObjectFile& file, ObjectFacts& facts) {
+  for (const llvm::wasm::WasmFunction& function : file.functions()) facts.code_bytes += function.Size;
+  for (const llvm::object::WasmSegment& segment : file.dataSegments()) {
+    const llvm::StringRef name = segment.Data.Name;
+    add_section(name, std::ssize(segment.Data.Content), false, !name.starts_with(".rodata"), facts);
+  }
+  if (!file.linkingData().InitFunctions.empty()) facts.mutable_sections.emplace_back(".init_array");
+}
+
+// These formats do not record the sizes of symbols.
+ObjectFacts read_other_object(const Bytes& object, const std::string& origin) {
+  const auto file = value_of(llvm::object::ObjectFile::createObjectFile({object.text(), ""}), origin);
+  ObjectFacts facts;
+  for (const SymbolRef& symbol : file->symbols()) {
+    const uint32_t flags = value_of(symbol.getFlags(), origin);
+    if ((flags & SymbolRef::SF_Global) == 0) continue;
+    llvm::StringRef name = value_of(symbol.getName(), origin);
+    if (file->isMachO()) name.consume_front("_");
+    ObjectSymbol entry{.name = name.str(), .hidden = (flags & SymbolRef::SF_Hidden) != 0};
+    if ((flags & SymbolRef::SF_Common) != 0) facts.mutable_sections.emplace_back("common");
+    if ((flags & SymbolRef::SF_Undefined) == 0) {
+      const bool is_code = value_of(symbol.getType(), origin) == SymbolRef::ST_Function;
+      entry.kind = is_code ? ObjectSymbol::Kind::Function : ObjectSymbol::Kind::Data;
+    }
+    facts.symbols.push_back(std::move(entry));
+  }
+  if (const auto* coff = llvm::dyn_cast<llvm::object::COFFObjectFile>(file.get())) {
+    add_sections(*coff, origin, facts);
+  } else if (const auto* macho = llvm::dyn_cast<llvm::object::MachOObjectFile>(file.get())) {
+    add_sections(*macho, origin, facts);
+  } else if (const auto* wasm = llvm::dyn_cast<llvm::object::WasmObjectFile>(file.get())) {
+    add_sections(*wasm, facts);
+  } else {
+    fail("{} is not an ELF, COFF, Mach-O or WebAssembly object", origin);
+  }
+  return facts;
+}
+
 }  // namespace
 
 std::unique_ptr<ELFObjectFileBase> open_elf(const Bytes& object, const std::string& origin) {
@@ -123,6 +199,7 @@ std::unique_ptr<ELFObjectFileBase> open_elf(const Bytes& object, const std::stri
 }
 
 ObjectFacts read_object(const Bytes& object, const std::string& origin) {
+  if (!object.text().starts_with("\177ELF")) return read_other_object(object, origin);
   const auto file = open_elf(object, origin);
   ObjectFacts facts;
   const bool shared = file->getEType() == llvm::ELF::ET_DYN;
@@ -135,14 +212,10 @@ ObjectFacts read_object(const Bytes& object, const std::string& origin) {
   }
   for (const ELFSectionRef section : file->sections()) {
     const uint64_t flags = section.getFlags();
-    const auto size = static_cast<int64_t>(section.getSize());
-    if ((flags & llvm::ELF::SHF_ALLOC) == 0 || size == 0) continue;
+    if ((flags & llvm::ELF::SHF_ALLOC) == 0) continue;
     const llvm::StringRef name = value_of(section.getName(), origin);
-    if ((flags & llvm::ELF::SHF_WRITE) != 0 && !name.starts_with(".data.rel.ro")) {
-      facts.mutable_sections.push_back(name.str());
-    } else {
-      ((flags & llvm::ELF::SHF_EXECINSTR) != 0 ? facts.code_bytes : facts.constant_bytes) += size;
-    }
+    add_section(name, static_cast<int64_t>(section.getSize()), (flags & llvm::ELF::SHF_EXECINSTR) != 0,
+                (flags & llvm::ELF::SHF_WRITE) != 0 && !name.starts_with(".data.rel.ro"), facts);
   }
   return facts;
 }

@@ -1,4 +1,4 @@
-// Reads facts back from compiled ELF objects.
+// Reads facts back from compiled objects: ELF, COFF, Mach-O and WebAssembly.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ namespace mlpk::toolchain {
 
 struct ObjectSymbol {
   enum class Kind : uint8_t { Undefined, Function, Data };
-  std::string name;
+  std::string name;  // as in C, without the underscore that Mach-O adds
   Kind kind = Kind::Undefined;
   bool hidden = false;  // global in a static link, but not exported by a shared object
   int64_t size = 0;
@@ -27,11 +27,16 @@ struct ObjectFacts {
   std::vector<std::string> mutable_sections;
 };
 
-// Fails if the bytes are not an ELF file. `origin` names them in the message.
+// Fails if the bytes are not an object. `origin` names them in the message.
 ObjectFacts read_object(const Bytes& object, const std::string& origin);
 
-// For each global function of objects that compile_c() made, an upper bound on the stack that a call takes,
-// without what the caller's own hooks take.
+// What a frame may take beyond its recorded size, and what may lie below the deepest one: a red zone, or
+// the frame of memcpy or of an arithmetic helper.
+constexpr int64_t kFrameOverhead = 8 + 64;
+constexpr int64_t kLeafBytes = 128;
+
+// For each global function of ELF objects that compile_c() made, an upper bound on the stack that a call
+// takes, without what the caller's own hooks take.
 std::map<std::string, int64_t> stack_bounds(std::span<const Bytes> objects);
 
 }  // namespace mlpk::toolchain

@@ -66,7 +66,6 @@ def test_wrong_usage(mlpack, arguments, words):
     ("arguments", "words"),
     [
         (["build", "absent.onnx"], "absent.onnx: No such file"),
-        (["build", MODEL, "--target", "cortex-m4"], "not supported yet"),
         (["build", MODEL, "-o", "absent/p.mlpk"], "cannot write absent/p.mlpk"),
         (["build", MODEL, "--const", "image=absent.npy"], "absent.npy"),
         (["inspect", MODEL], "mlpack build"),

@@ -3,7 +3,8 @@
 #   find_package(@NAME@ REQUIRED)
 #   target_link_libraries(app PRIVATE @NAME@::@NAME@)
 #
-# The library is that of the first target for CMAKE_SYSTEM_PROCESSOR. Set @NAME@_TARGET to choose another.
+# The library is that of the first target for CMAKE_SYSTEM_NAME and CMAKE_SYSTEM_PROCESSOR, or else of the one
+# that CMAKE_SYSTEM_PROCESSOR names, as in cortex-m4. Set @NAME@_TARGET to choose another.
 # SPDX-License-Identifier: 0BSD
 
 set(@NAME@_TARGETS @TARGETS@)
@@ -15,7 +16,13 @@ else()
   string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}" _@NAME@_wanted)
   string(REPLACE amd64 x86_64 _@NAME@_wanted "${_@NAME@_wanted}")
   string(REPLACE arm64 aarch64 _@NAME@_wanted "${_@NAME@_wanted}")
-  list(FIND _@NAME@_processors "${_@NAME@_wanted}" _@NAME@_index)
+  string(TOLOWER "${CMAKE_SYSTEM_NAME}" _@NAME@_system)
+  list(FIND _@NAME@_processors "${_@NAME@_system}-${_@NAME@_wanted}" _@NAME@_index)
+  foreach(_@NAME@_list @NAME@_TARGETS _@NAME@_processors)
+    if(_@NAME@_index EQUAL -1)
+      list(FIND ${_@NAME@_list} "${_@NAME@_wanted}" _@NAME@_index)
+    endif()
+  endforeach()
 endif()
 if(_@NAME@_index EQUAL -1)
   set(@NAME@_FOUND FALSE)

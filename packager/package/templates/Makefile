@@ -10,10 +10,6 @@ OUT ?= build
 FLAGS = @FLAGS@
 STEMS =@STEMS@
 
-# The only copy of the weights is inside the packaged library.
-WEIGHTS_OFFSET = @WEIGHTS_OFFSET@
-WEIGHTS_SIZE = @WEIGHTS_SIZE@
-
 ifeq ($(realpath $(OUT)),$(realpath $(SRC)..))
 $(error OUT is the folder of the packaged library, which holds the weights: choose another)
 endif
@@ -30,22 +26,13 @@ $(OUT)/lib@NAME@.a: $(OBJECTS)
 	$(AR) rcs $@ $^
 
 # For any other processor the sources fall back to plain C.
-ifneq ($(filter @PROCESSOR@-%,$(shell $(CC) -dumpmachine)),)
+ifneq ($(filter @MACHINES@,$(shell $(CC) -dumpmachine)),)
 @VARIANT_FLAGS@endif
 
 $(OUT)/%.o: $(SRC)%.c $(wildcard $(SRC)*.h) | $(OUT)
-	$(CC) $(FLAGS) $(VARIANT_FLAGS) -I$(SRC)../../../include $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(CC) $(FLAGS) $(MACHINE_FLAGS) $(VARIANT_FLAGS) -I$(SRC)../../../include $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
-$(OUT)/@NAME@_weights.bin: $(SRC)../lib@NAME@.a | $(OUT)
-	tail -c +$$(($(WEIGHTS_OFFSET) + 1)) $< | head -c $(WEIGHTS_SIZE) > $@
-
-$(OUT)/@NAME@_weights.o: $(OUT)/@NAME@_weights.bin
-	printf '%s\n' '.section .rodata.@NAME@_weights,"a"' '.balign @ALIGNMENT@' '.globl @NAME@_weights' \
-	  '.hidden @NAME@_weights' '.type @NAME@_weights,%object' '.size @NAME@_weights,$(WEIGHTS_SIZE)' \
-	  '@NAME@_weights:' '.incbin "$<"' '.section .note.GNU-stack,"",%progbits' > $(@:.o=.s)
-	$(CC) $(CFLAGS) -Wno-unused-command-line-argument -c $(@:.o=.s) -o $@
-
-$(OUT):
+@WEIGHTS_RULES@$(OUT):
 	mkdir -p $@
 
 clean:

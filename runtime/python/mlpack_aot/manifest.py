@@ -78,6 +78,12 @@ class BuildOptions(Record):
     """The optimisations to leave out (`--disable-pass`)."""
     bindings: list[Binding] = dataclasses.field(default_factory=lambda: [])
     """The languages to add typed calls for (`--bindings`)."""
+    cpus: dict[str, str] = dataclasses.field(default_factory=lambda: {})
+    """CPUs in place of the usual ones (`--cpu`), by target."""
+    float_abis: dict[str, str] = dataclasses.field(default_factory=lambda: {})
+    """Float ABIs in place of the usual ones (`--float-abi`), by target."""
+    weights_section: str | None = None
+    """The section of the weights, for a linker script (`--weights-section`)."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -247,6 +253,8 @@ class Target(Record):
     """The constants that all variants share."""
     code_bytes: int = 0
     """The size of the machine code and its tables, without the weights."""
+    flags: list[str] = dataclasses.field(default_factory=lambda: [])
+    """The compiler's flags for the CPU and the float ABI, such as `-mcpu=cortex-m4`."""
 
 
 class SymbolKind(enum.Enum):

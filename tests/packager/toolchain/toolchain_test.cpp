@@ -84,11 +84,10 @@ TEST_P(Toolchain, StackBoundFollowsCallsAndPointersAcrossObjects) {
 TEST_P(Toolchain, LibraryHoldsTheDataWhereAskedAndLinks) {
   const std::vector<Object> objects = {
       {"a_member_with_a_long_name.o",
-       compile("extern const char m_weights[]; const char* m_get(void) { return m_weights; }")},
-      {"m_weights.o", compile_placeholder("m_weights", 64, triple())}};
+       compile("extern const char m_weights[]; const char* m_get(void) { return m_weights; }")}};
   const std::string data = "an odd number of bytes!";
-  const Bytes library =
-      join(LibraryHead(objects, "m_weights", std::ssize(data)).with_data({Bytes(data)}, 8192));
+  const Bytes library = join(
+      LibraryHead(objects, {"m_weights", std::ssize(data), 64}, triple(), {}).with_data({Bytes(data)}, 8192));
   EXPECT_EQ(library.text().find(data), 8192);
 
   const std::vector<Object> members = read_library(library, "lib");

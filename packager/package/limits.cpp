@@ -1,0 +1,84 @@
+#include "packager/package/limits.h"
+
+#include <algorithm>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+
+namespace mlpk::package {
+namespace {
+
+constexpr size_t kShown = 6;
+
+struct Contributor {
+  int64_t bytes = 0;
+  std::string what;
+};
+
+std::string largest(std::vector<Contributor> all) {
+  std::erase_if(all, [](const Contributor& one) { return one.bytes == 0; });
+  std::ranges::stable_sort(all, std::greater(), &Contributor::bytes);
+  all.resize(std::min(all.size(), kShown));
+  std::string lines = "\n  the largest contributors, in bytes:";
+  for (const auto& [bytes, what] : all) lines += fmt::format("\n  {:>10}  {}", bytes, what);
+  return lines;
+}
+
+// A kernel is known to the user by the first of the model's nodes in it.
+std::string step_name(const emit::StepInfo& step) {
+  return step.nodes.empty() ? step.kernel : fmt::format("{} ({})", quote(step.nodes[0]), step.kernel);
+}
+
+std::string flash_problem(int64_t limit, const manifest::Target& target, const emit::TargetCode& code,
+                          const std::map<std::string, int64_t>& symbol_sizes) {
+  const int64_t flash = footprint(target).flash;
+  if (flash <= limit) return {};
+  std::vector<Contributor> all;
+  for (const emit::FunctionCode& function : code.functions) {
+    for (const emit::StepInfo& step : function.steps)
+      all.push_back({step.weight_bytes, "the weights of " + step_name(step)});
+  }
+  for (const auto& [symbol, bytes] : symbol_sizes) all.push_back({bytes, "the symbol " + symbol});
+  return fmt::format(
+      "\n  it needs {} bytes of flash, {} more than --max-flash: {} of weights and {} of code{}"
+      "\n  try --optimize size, or a quantised model",
+      flash, flash - limit, target.weights.size, target.code_bytes, largest(std::move(all)));
+}
+
+std::string ram_problem(int64_t limit, const manifest::Target& target, const emit::TargetCode& code) {
+  const Footprint needs = footprint(target);
+  const int64_t ram = needs.workspace + needs.stack;
+  if (ram <= limit) return {};
+  std::vector<Contributor> all = {{needs.stack, "the stack"}};
+  for (const manifest::TargetFunction& function : target.functions)
+    all.push_back({function.state_bytes, "the state of " + quote(function.name)});
+  for (const emit::FunctionCode& function : code.functions) {
+    for (const emit::StepInfo& step : function.steps)
+      all.push_back({step.memory_bytes, "the tensors and scratch of " + step_name(step)});
+  }
+  return fmt::format(
+      "\n  it needs {} bytes of RAM, {} more than --max-ram: {} of workspace and {} of stack{}"
+      "\n  layers share the workspace, so the largest decide: try --optimize size, or smaller inputs",
+      ram, ram - limit, needs.workspace, needs.stack, largest(std::move(all)));
+}
+
+}  // namespace
+
+Footprint footprint(const manifest::Target& target) {
+  Footprint result{.flash = target.code_bytes + target.weights.size};
+  for (const manifest::TargetFunction& function : target.functions) {
+    result.workspace = std::max(result.workspace, function.workspace_bytes);
+    result.stack = std::max(result.stack, function.stack_bytes);
+  }
+  return result;
+}
+
+void check_limits(const Limits& limits, const manifest::Target& target, const emit::TargetCode& code,
+                  const std::map<std::string, int64_t>& symbol_sizes) {
+  std::string problems;
+  if (limits.flash) problems += flash_problem(*limits.flash, target, code, symbol_sizes);
+  if (limits.ram) problems += ram_problem(*limits.ram, target, code);
+  if (!problems.empty()) fail("the package does not fit on {}{}", target.name, problems);
+}
+
+}  // namespace mlpk::package

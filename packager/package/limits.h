@@ -1,0 +1,31 @@
+// How much flash and RAM a target's library takes, and the limits on them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "formats/manifest.h"
+#include "packager/emit/code.h"
+
+namespace mlpk::package {
+
+struct Footprint {
+  int64_t flash = 0;      // code, tables and weights
+  int64_t workspace = 0;  // this and the stack are the most over the functions
+  int64_t stack = 0;
+};
+
+Footprint footprint(const manifest::Target& target);
+
+struct Limits {
+  std::optional<int64_t> ram;  // on workspace and stack together
+  std::optional<int64_t> flash;
+};
+
+// Fails, naming the largest contributors, if the target does not fit. `symbol_sizes` are its library's.
+void check_limits(const Limits& limits, const manifest::Target& target, const emit::TargetCode& code,
+                  const std::map<std::string, int64_t>& symbol_sizes);
+
+}  // namespace mlpk::package

@@ -1,0 +1,137 @@
+#include "packager/toolchain/data_object.h"
+
+#include <llvm/BinaryFormat/COFF.h>
+#include <llvm/BinaryFormat/MachO.h>
+#include <llvm/BinaryFormat/Wasm.h>
+
+#include <bit>
+
+#include "formats/error.h"
+
+namespace mlpk::toolchain {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <class... Parts>
+std::string packed(const Parts&... parts) {
+  std::string bytes;
+  (bytes.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
+  return bytes;
+}
+
+std::string padded(std::string bytes, size_t size) {
+  MLPK_ASSERT(bytes.size() <= size);
+  bytes.resize(size);
+  return bytes;
+}
+
+uint32_t narrow(size_t number) { return static_cast<uint32_t>(number); }
+
+uint32_t log2_alignment(const DataSymbol& symbol) { return std::countr_zero(narrow(symbol.alignment)); }
+
+// The header, one section, the data, one symbol, and the table that has its name.
+DataObject coff_object(const DataSymbol& symbol, size_t offset) {
+  using namespace llvm::COFF;
+  const uint32_t size = narrow(symbol.size);
+  const std::string header = packed(uint16_t{IMAGE_FILE_MACHINE_AMD64}, /*sections*/ uint16_t{1}, /*time*/ 0U,
+                                    /*symbol table*/ narrow(offset + size), /*symbols*/ 1U, /*flags*/ 0U);
+  const section data = {.Name = ".rdata",
+                        .SizeOfRawData = size,
+                        .PointerToRawData = size == 0 ? 0 : narrow(offset),
+                        .Characteristics = IMAGE_SCN_CNT_INITIALIZED_DATA | IMAGE_SCN_MEM_READ |
+                                           IMAGE_SCN_ALIGN_1BYTES * (log2_alignment(symbol) + 1)};
+  const std::string entry =
+      packed(0U, /*name*/ 4U, /*value*/ 0U, /*section*/ uint16_t{1}, /*type*/ uint16_t{0},
+             uint8_t{IMAGE_SYM_CLASS_EXTERNAL}, /*more entries*/ uint8_t{0});
+  return {padded(header + packed(data), offset),
+          entry + packed(narrow(4 + symbol.name.size() + 1)) + symbol.name + '\0'};
+}
+
+// The header and load commands, the data, one symbol, and the table that has its name.
+DataObject macho_object(const DataSymbol& symbol, size_t offset) {
+  using namespace llvm::MachO;
+  const auto size = static_cast<uint64_t>(symbol.size);
+  const size_t gap = -(offset + size) % 8;
+  const uint32_t table = narrow(offset + size + gap);
+  const std::string names = padded('\0' + ("_" + symbol.name), (symbol.name.size() + 3 + 7) / 8 * 8);
+  const std::string commands =
+      packed(segment_command_64{.cmd = LC_SEGMENT_64,
+                                .cmdsize = sizeof(segment_command_64) + sizeof(section_64),
+                                .vmsize = size,
+                                .fileoff = offset,
+                                .filesize = size,
+                                .maxprot = VM_PROT_READ,
+                                .initprot = VM_PROT_READ,
+                                .nsects = 1},
+             section_64{.sectname = "__const",
+                        .segname = "__TEXT",
+                        .size = size,
+                        .offset = narrow(offset),
+                        .align = log2_alignment(symbol)},
+             build_version_command{.cmd = LC_BUILD_VERSION,
+                                   .cmdsize = sizeof(build_version_command),
+                                   .platform = PLATFORM_MACOS,
+                                   .minos = 11U << 16},
+             symtab_command{.cmd = LC_SYMTAB,
+                            .cmdsize = sizeof(symtab_command),
+                            .symoff = table,
+                            .nsyms = 1,
+                            .stroff = narrow(table + sizeof(nlist_64)),
+                            .strsize = narrow(names.size())},
+             dysymtab_command{
+                 .cmd = LC_DYSYMTAB, .cmdsize = sizeof(dysymtab_command), .nextdefsym = 1, .iundefsym = 1});
+  const mach_header_64 header = {.magic = MH_MAGIC_64,
+                                 .cputype = CPU_TYPE_ARM64,
+                                 .filetype = MH_OBJECT,
+                                 .ncmds = 4,
+                                 .sizeofcmds = narrow(commands.size())};
+  const nlist_64 entry = {
+      .n_strx = 1, .n_type = uint8_t{N_SECT} | uint8_t{N_EXT} | uint8_t{N_PEXT}, .n_sect = 1};
+  return {padded(packed(header) + commands, offset), std::string(gap, '\0') + packed(entry) + names};
+}
+
+// Always five bytes, so that no length depends on a value.
+std::string leb(size_t number) {
+  std::string bytes;
+  for (int shift = 0; shift < 35; shift += 7) {
+    bytes += static_cast<char>((number >> shift & 0x7f) | (shift < 28 ? 0x80 : 0));
+  }
+  return bytes;
+}
+
+std::string sized(const std::string& bytes) { return leb(bytes.size()) + bytes; }
+std::string tagged(uint8_t tag, const std::string& bytes) { return packed(tag) + sized(bytes); }
+
+// A custom section as padding, the data section with one segment, and the "linking" section that names it.
+DataObject wasm_object(const DataSymbol& symbol, size_t offset) {
+  using namespace llvm::wasm;
+  const auto size = static_cast<size_t>(symbol.size);
+  const std::string header = packed(WasmMagic, WasmVersion);
+  const std::string segment = leb(1) + leb(0) +
+                              packed(uint8_t{WASM_OPCODE_I32_CONST}, uint8_t{0}, uint8_t{WASM_OPCODE_END}) +
+                              leb(size);
+  const std::string data = packed(uint8_t{WASM_SEC_DATA}) + leb(segment.size() + size) + segment;
+  const size_t room = offset - header.size() - tagged(WASM_SEC_CUSTOM, "").size() - data.size();
+
+  const std::string symbols = leb(1) + packed(uint8_t{WASM_SYMBOL_TYPE_DATA}) +
+                              leb(WASM_SYMBOL_VISIBILITY_HIDDEN) + sized(symbol.name) + /*segment*/ leb(0) +
+                              /*offset*/ leb(0) + leb(size);
+  const std::string segments =
+      leb(1) + sized(".rodata." + symbol.name) + leb(log2_alignment(symbol)) + leb(0);
+  // The linker leaves a section of this name out of its output.
+  return {
+      header + tagged(WASM_SEC_CUSTOM, padded(sized(".llvmcmd"), room)) + data,
+      tagged(WASM_SEC_CUSTOM, sized("linking") + leb(WasmMetadataVersion) +
+                                  tagged(WASM_SYMBOL_TABLE, symbols) + tagged(WASM_SEGMENT_INFO, segments))};
+}
+
+}  // namespace
+
+DataObject data_object(Format format, const DataSymbol& symbol, size_t offset) {
+  MLPK_ASSERT(format != Format::Elf && offset >= kDataObjectHeadBytes);
+  if (format == Format::Coff) return coff_object(symbol, offset);
+  return format == Format::MachO ? macho_object(symbol, offset) : wasm_object(symbol, offset);
+}
+
+}  // namespace mlpk::toolchain

@@ -1,0 +1,45 @@
+/* machine.h for AArch64 and RISC-V Linux, on the standard streams, and for run_wasm.js. No C library. */
+#include "machine.h"
+
+enum { READ = 63, WRITE = 64, EXIT = 93 }; /* the same on both */
+
+#if defined(__wasm__)
+__attribute__((import_name("call"))) long call(long number, long a, long b, long c);
+#else
+static long call(long number, long a, long b, long c) {
+#if defined(__aarch64__)
+  register long r0 __asm__("x0") = a, r1 __asm__("x1") = b, r2 __asm__("x2") = c, n __asm__("x8") = number;
+  __asm__ volatile("svc 0" : "+r"(r0) : "r"(r1), "r"(r2), "r"(n) : "memory");
+#else
+  register long r0 __asm__("a0") = a, r1 __asm__("a1") = b, r2 __asm__("a2") = c, n __asm__("a7") = number;
+  __asm__ volatile("ecall" : "+r"(r0) : "r"(r1), "r"(r2), "r"(n) : "memory");
+#endif
+  return r0;
+}
+#endif
+
+int read_input(void* data, size_t bytes) { return call(READ, 0, (long)data, (long)bytes) == (long)bytes; }
+void write_output(const void* data, size_t bytes) { call(WRITE, 1, (long)data, (long)bytes); }
+uint64_t ticks(void) { return 0; }
+void paint_stack(void) {}
+uint64_t stack_used(void) { return 0; }
+
+/* Every feature: QEMU's default CPU has them all. */
+unsigned long getauxval(unsigned long type) { return type == 16 ? ~0ul : 0; }
+
+void _start(void) { call(EXIT, main(), 0, 0); }
+
+void* memmove(void* to, const void* from, size_t bytes) {
+  for (size_t n = 0; n < bytes; ++n) {
+    const size_t i = (uintptr_t)to <= (uintptr_t)from ? n : bytes - 1 - n;
+    ((char*)to)[i] = ((const char*)from)[i];
+  }
+  return to;
+}
+
+void* memcpy(void* to, const void* from, size_t bytes) { return memmove(to, from, bytes); }
+
+void* memset(void* to, int value, size_t bytes) {
+  for (size_t i = 0; i < bytes; ++i) ((char*)to)[i] = (char)value;
+  return to;
+}
