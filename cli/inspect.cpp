@@ -2,6 +2,8 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/linked.h"
+#include "cli/remote/device.h"
 #include "formats/descriptor.h"
 #include "formats/error.h"
 #include "formats/package_file.h"
@@ -21,18 +23,8 @@ struct Arguments {
   bool symbols = false;
   bool files = false;
   bool schema = false;
+  remote::DeviceArguments device;
 };
-
-[[noreturn]] void fail_for_function(const std::vector<Function>& functions, const std::string& name,
-                                    const std::string& file) {
-  Values names;
-  Values signatures;
-  for (const Function& function : functions) {
-    names.push_back(function.name);
-    signatures.push_back(manifest::signature_text(function));
-  }
-  fail("{} has no function {}{}", file, quote(name), suggest_and_list(name, names, "functions", signatures));
-}
 
 std::string range_text(const manifest::Dimension& dim) {
   return fmt::format("{} = {}..{}", dim.name, dim.min, dim.max);
@@ -140,38 +132,13 @@ std::string package_text(const Arguments& arguments, const Bytes& bytes) {
   return sections.empty() ? overview(manifest, bytes.size()) : joined(sections, "\n");
 }
 
-// A function of a library is named alone, or as PACKAGE.FUNCTION where several packages have that name.
-const Function& find_in_library(const std::vector<manifest::Descriptor>& descriptors, const std::string& name,
-                                const std::string& file) {
-  std::vector<Function> all;
-  Values candidates;
-  const Function* found = nullptr;
-  for (const manifest::Descriptor& descriptor : descriptors) {
-    for (const Function& function : descriptor.functions) {
-      const std::string qualified = descriptor.name + "." + function.name;
-      if (qualified == name) return function;
-      if (function.name == name) {
-        found = &function;
-        candidates.push_back(qualified);
-      }
-      all.push_back(function);
-      if (descriptors.size() > 1) all.back().name = qualified;
-    }
-  }
-  if (candidates.size() > 1)
-    fail("{} has several functions {}\n  name one of: {}", file, quote(name), joined(candidates));
-  if (found == nullptr) fail_for_function(all, name, file);
-  return *found;
-}
-
-std::string library_text(const Arguments& arguments, const Bytes& bytes) {
-  const std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes, *arguments.file);
+std::string linked_text(const Arguments& arguments, const std::vector<manifest::Descriptor>& descriptors,
+                        const std::string& origin) {
   if (arguments.symbols || arguments.files) {
-    fail("--symbols and --files read a package's manifest, but {} is a library or a program",
-         *arguments.file);
+    fail("--symbols and --files read a package's manifest, but {} is a library or a program", origin);
   }
   if (arguments.function) {
-    const Function& function = find_in_library(descriptors, *arguments.function, *arguments.file);
+    const Function& function = find_linked(descriptors, *arguments.function, origin).function;
     return arguments.json ? value::to_json(function) : function_text(function);
   }
   if (arguments.json) return descriptors_json(descriptors);
@@ -183,7 +150,16 @@ std::string library_text(const Arguments& arguments, const Bytes& bytes) {
   return joined(sections, "\n");
 }
 
+// The device takes the place of FILE, so a single argument is the function.
+std::string device_text(Arguments arguments) {
+  if (arguments.function) misuse("with --remote, inspect takes a FUNCTION and no FILE");
+  arguments.function = arguments.file;
+  const remote::Device device(arguments.device);
+  return linked_text(arguments, device.packages(), device.name());
+}
+
 void inspect(const Arguments& arguments) {
+  if (remote::is_given(arguments.device)) return print(device_text(arguments));
   if (arguments.schema) {
     if (arguments.file) misuse("--schema takes no FILE");
     return print(manifest::json_schema());
@@ -193,28 +169,31 @@ void inspect(const Arguments& arguments) {
   // By its name, a damaged package or a model gets the message about packages.
   const bool is_package =
       looks_like_archive(bytes) || path_extension(path) == ".mlpk" || path_extension(path) == ".onnx";
-  print(is_package ? package_text(arguments, bytes) : library_text(arguments, bytes));
+  print(is_package ? package_text(arguments, bytes)
+                   : linked_text(arguments, read_descriptors(bytes, path), path));
 }
 
 }  // namespace
 
 Command inspect_command() {
   const auto a = std::make_shared<Arguments>();
-  return {.name = "inspect",
-          .summary = "Show what a package, a library or a program holds, without running it",
-          .usage = "FILE [FUNCTION] [OPTIONS]",
-          .examples = {"mlpack inspect digits.mlpk", "mlpack inspect digits.mlpk predict",
-                       "mlpack inspect libdigits.a --json"},
-          .flags =
-              {
-                  {"FILE", "", "A package, or a library or program that was linked from packages", &a->file},
-                  {"FUNCTION", "", "Show this function in detail", &a->function},
-                  {"--json", "", "Print the manifest, or the function's part of it", &a->json},
-                  {"--symbols", "", "List the global symbols", &a->symbols},
-                  {"--files", "", "List the members", &a->files},
-                  {"--schema", "", "Print the manifest's JSON Schema, and read no file", &a->schema},
-              },
-          .run = [a] { inspect(*a); }};
+  Command command = {
+      .name = "inspect",
+      .summary = "Show what a package, a library or a program holds, without running it",
+      .usage = "FILE [FUNCTION] [OPTIONS]",
+      .examples = {"mlpack inspect digits.mlpk", "mlpack inspect digits.mlpk predict",
+                   "mlpack inspect libdigits.a --json", "mlpack inspect --remote serial:/dev/ttyACM0"},
+      .flags =
+          {
+              {"FILE", "", "A package, or a library or program that was linked from packages", &a->file},
+              {"FUNCTION", "", "Show this function in detail", &a->function},
+              {"--json", "", "Print the manifest, or the function's part of it", &a->json},
+              {"--symbols", "", "List the global symbols", &a->symbols},
+              {"--files", "", "List the members", &a->files},
+              {"--schema", "", "Print the manifest's JSON Schema, and read no file", &a->schema},
+          },
+      .run = [a] { inspect(*a); }};
+  return remote::with_device_flags(std::move(command), a->device);
 }
 
 }  // namespace mlpk::cli

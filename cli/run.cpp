@@ -1,13 +1,18 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/linked.h"
+#include "cli/remote/device.h"
 #include "cli/run/inputs.h"
 #include "cli/run/json.h"
 #include "cli/run/outputs.h"
 #include "cli/run/timing.h"
 #include "formats/error.h"
 #include "formats/file.h"
+#include "formats/package_file.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
 
@@ -23,6 +28,7 @@ struct Arguments {
   bool profile = false;
   bool json = false;
   bool trust_weights = false;
+  remote::DeviceArguments device;
 };
 
 void check_combination(const Arguments& arguments) {
@@ -73,12 +79,95 @@ void add_benchmark(const Benchmark& times, double load_ms, Report& report) {
   report.fields.add("load_ms", json::real(load_ms));
 }
 
+std::optional<int64_t> repeat_of(const Arguments& arguments) {
+  return count_of(arguments.repeat, "--repeat", 100'000'000);
+}
+
+Ranking ranking_of(const Arguments& arguments) {
+  return {count_of(arguments.top, "--top", 1'000'000).value_or(arguments.labels ? kDefaultTop : 0)};
+}
+
+void add_outputs(const Arguments& arguments, const manifest::Function& function,
+                 const std::vector<Tensor>& outputs, Ranking ranking, Report& report) {
+  if (arguments.labels) ranking.labels = read_labels(*arguments.labels, outputs);
+  if ((arguments.bench || arguments.profile) && ranking.count == 0) return;
+  if (arguments.json) {
+    report.fields.add("outputs", outputs_json(function, outputs, ranking));
+  } else {
+    report.text += outputs_text(function, outputs, ranking);
+  }
+}
+
+void finish(const Arguments& arguments, const manifest::Function& function,
+            const std::vector<Tensor>& outputs, const Report& report) {
+  if (arguments.output) write_outputs(function, outputs, *arguments.output, arguments.format.value_or("npy"));
+  print(arguments.json ? value::print_json(report.fields) : report.text);
+}
+
+// The device knows its functions, so PACKAGE may be left out, and then the first argument is the function.
+LinkedFunction choose_on_device(const Arguments& arguments, const remote::Device& device) {
+  std::span<const manifest::Descriptor> packages = device.packages();
+  Value function = arguments.package;
+  if (arguments.package && (arguments.function || path_extension(*arguments.package) == ".mlpk" ||
+                            access(arguments.package->c_str(), F_OK) == 0)) {
+    const PackageFile file(map_file(*arguments.package), *arguments.package);
+    packages = {&device.copy_of(file.manifest()), 1};
+    function = arguments.function;
+  } else if (arguments.name) {
+    packages = {&device.package(*arguments.name), 1};
+  }
+  return find_linked(packages, function.value_or(""), device.name());
+}
+
+// A request makes several calls, so that the inputs are not sent for each.
+Benchmark benchmark_on_device(remote::Device& device, const LinkedFunction& chosen,
+                              const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
+  constexpr int64_t kCallsPerRequest = 5;
+  constexpr double kMeasureMs = 1000;
+  const Stopwatch watch;
+  std::vector<double> times;
+  while (repeat ? std::ssize(times) < *repeat : times.empty() || watch.milliseconds() < kMeasureMs) {
+    const int64_t calls = std::min(kCallsPerRequest, repeat ? *repeat - std::ssize(times) : kCallsPerRequest);
+    device.reset();
+    const remote::CallResult result =
+        device.call(chosen.package, chosen.function, inputs, static_cast<int>(calls));
+    times.insert(times.end(), result.milliseconds.begin(), result.milliseconds.end());
+  }
+  if (!device.has_clock()) note("the device has no clock, so the times include the transfers");
+  return summarise(std::move(times));
+}
+
+void run_on_device(const Arguments& arguments) {
+  if (arguments.profile || arguments.threads || arguments.variant || arguments.trust_weights)
+    misuse("--profile, --threads, --variant and --trust-weights are for this machine, and not for --remote");
+  const std::optional<int64_t> repeat = repeat_of(arguments);
+  const Ranking ranking = ranking_of(arguments);
+  const Stopwatch connecting;
+  remote::Device device(arguments.device);
+  const double load_ms = connecting.milliseconds();
+
+  const LinkedFunction chosen = choose_on_device(arguments, device);
+  const auto& [package, function] = chosen;
+  const std::vector<Tensor> inputs = gather_inputs(function, arguments.inputs, arguments.bench);
+  const std::vector<Tensor> outputs = device.call(package, function, inputs).outputs;
+  Report report{.fields = json::object({{"function", json::string(function.name)},
+                                        {"package", json::string(package.name)},
+                                        {"target", json::string(package.target)}})};
+  add_outputs(arguments, function, outputs, ranking, report);
+  if (arguments.bench) {
+    report.text += fmt::format("{} on {}\n", printable(function.name), printable(package.target));
+    add_benchmark(benchmark_on_device(device, chosen, inputs, repeat), load_ms, report);
+  }
+  finish(arguments, function, outputs, report);
+}
+
 void run(const Arguments& arguments) {
-  const std::string& path = required(arguments.package, "PACKAGE");
   check_combination(arguments);
+  if (remote::is_given(arguments.device)) return run_on_device(arguments);
+  const std::string& path = required(arguments.package, "PACKAGE");
   const bool timed = arguments.bench || arguments.profile;
-  const std::optional<int64_t> repeat = count_of(arguments.repeat, "--repeat", 100'000'000);
-  Ranking ranking{count_of(arguments.top, "--top", 1'000'000).value_or(arguments.labels ? kDefaultTop : 0)};
+  const std::optional<int64_t> repeat = repeat_of(arguments);
+  const Ranking ranking = ranking_of(arguments);
   const mlpk_options options = {
       .threads = static_cast<uint32_t>(count_of(arguments.threads, "--threads", 1024).value_or(1)),
       .variant = text_or_null(arguments.variant)};
@@ -97,15 +186,11 @@ void run(const Arguments& arguments) {
   TensorCall call(runner, name, inputs);
   call.run();
   const std::vector<Tensor> outputs = call.outputs();
-  if (arguments.labels) ranking.labels = read_labels(*arguments.labels, outputs);
 
   Report report{.fields = json::object({{"function", json::string(name)},
                                         {"variant", json::string(runner.variant())},
                                         {"threads", json::integer(options.threads)}})};
-  if (!timed || ranking.count > 0) {
-    if (arguments.json) report.fields.add("outputs", outputs_json(function, outputs, ranking));
-    if (!arguments.json) report.text += outputs_text(function, outputs, ranking);
-  }
+  add_outputs(arguments, function, outputs, ranking, report);
   if (timed)
     report.text +=
         fmt::format("{} on {}, {}\n", printable(name), runner.variant(), counted(options.threads, "thread"));
@@ -116,41 +201,43 @@ void run(const Arguments& arguments) {
     report.text += profile_text(kernels);
     report.fields.add("profile", profile_json(kernels));
   }
-  if (arguments.output) write_outputs(function, outputs, *arguments.output, arguments.format.value_or("npy"));
-  print(arguments.json ? value::print_json(report.fields) : report.text);
+  finish(arguments, function, outputs, report);
 }
 
 }  // namespace
 
 Command run_command() {
   const auto a = std::make_shared<Arguments>();
-  return {.name = "run",
-          .summary = "Call a function of a package, and show, save or time its results",
-          .usage = "PACKAGE [FUNCTION] [-i [INPUT=]FILE]... [OPTIONS]",
-          .examples = {"mlpack run digits.mlpk -i sample.npy --top 3",
-                       "mlpack run bert.mlpk -i input_ids=ids.npy -i attention_mask=mask.npy -o result.npz",
-                       "mlpack run resnet18.mlpk --bench --threads 2 --json"},
-          .flags =
-              {
-                  {"PACKAGE", "", "A package, or a stand-alone libNAME.so", &a->package},
-                  {"FUNCTION", "", "The function, where there are several", &a->function},
-                  {"-i,--input", "[INPUT=]FILE", "A .npy, .npz or .pb file; may be repeated", &a->inputs},
-                  {"-o,--output", "FILE.npz|DIR", "Write the outputs: by name, or as DIR/output_0.npy, ...",
-                   &a->output},
-                  {"--format", "npy|pb", "The kind of file in DIR (default: npy)", &a->format},
-                  {"--top", "K", "Show the K largest scores of each row", &a->top},
-                  {"--labels", "FILE", "Names for those scores, one a line", &a->labels},
-                  {"--json", "", "Print one JSON object", &a->json},
-                  {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
-                  {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},
-                  {"--profile", "", "Time each kernel", &a->profile},
-                  {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},
-                  {"--variant", "NAME", "The instruction set, such as avx2 (default: the best for this CPU)",
-                   &a->variant},
-                  {"--trust-weights", "", "Skip the digest of the weights", &a->trust_weights},
-                  {"--name", "NAME", "The package, in a shared library that holds several", &a->name},
-              },
-          .run = [a] { run(*a); }};
+  Command command = {
+      .name = "run",
+      .summary = "Call a function of a package, and show, save or time its results",
+      .usage = "PACKAGE [FUNCTION] [-i [INPUT=]FILE]... [OPTIONS]",
+      .examples = {"mlpack run digits.mlpk -i sample.npy --top 3",
+                   "mlpack run bert.mlpk -i input_ids=ids.npy -i attention_mask=mask.npy -o result.npz",
+                   "mlpack run resnet18.mlpk --bench --threads 2 --json",
+                   "mlpack run digits.mlpk -i sample.npy --remote serial:/dev/ttyACM0"},
+      .flags =
+          {
+              {"PACKAGE", "", "A package, or a stand-alone libNAME.so", &a->package},
+              {"FUNCTION", "", "The function, where there are several", &a->function},
+              {"-i,--input", "[INPUT=]FILE", "A .npy, .npz or .pb file; may be repeated", &a->inputs},
+              {"-o,--output", "FILE.npz|DIR", "Write the outputs: by name, or as DIR/output_0.npy, ...",
+               &a->output},
+              {"--format", "npy|pb", "The kind of file in DIR (default: npy)", &a->format},
+              {"--top", "K", "Show the K largest scores of each row", &a->top},
+              {"--labels", "FILE", "Names for those scores, one a line", &a->labels},
+              {"--json", "", "Print one JSON object", &a->json},
+              {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
+              {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},
+              {"--profile", "", "Time each kernel", &a->profile},
+              {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},
+              {"--variant", "NAME", "The instruction set, such as avx2 (default: the best for this CPU)",
+               &a->variant},
+              {"--trust-weights", "", "Skip the digest of the weights", &a->trust_weights},
+              {"--name", "NAME", "The package, in a shared library or a device that holds several", &a->name},
+          },
+      .run = [a] { run(*a); }};
+  return remote::with_device_flags(std::move(command), a->device);
 }
 
 }  // namespace mlpk::cli

@@ -3,6 +3,7 @@
 #include "cli/call.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/remote/device.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "formats/tensors/npy.h"
@@ -26,8 +27,24 @@ Tensor vector_input(const PackageFile& file, const manifest::TestInput& input, c
   return seeded_tensor(port.dtype, input);
 }
 
+// Where the vectors run.
+struct Machine {
+  std::string name;
+  std::function<void()> reset;
+  std::function<std::vector<Tensor>(const manifest::Function&, const std::vector<Tensor>&)> call;
+};
+
+Machine host_machine(Runner& runner) {
+  return {runner.variant(), [&] { runner.reset(); },
+          [&](const manifest::Function& function, const std::vector<Tensor>& inputs) {
+            TensorCall call(runner, function.name, inputs);
+            call.run();
+            return call.outputs();
+          }};
+}
+
 // Lines that describe the outputs that are wrong.
-std::string run_vector(const PackageFile& file, const manifest::TestVector& vector, Runner& runner) {
+std::string run_vector(const PackageFile& file, const manifest::TestVector& vector, const Machine& machine) {
   const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
   if (function == nullptr || function->inputs.size() != vector.inputs.size() ||
       function->outputs.size() != vector.outputs.size()) {
@@ -37,12 +54,10 @@ std::string run_vector(const PackageFile& file, const manifest::TestVector& vect
   for (size_t i = 0; i < vector.inputs.size(); ++i) {
     inputs.push_back(vector_input(file, vector.inputs[i], function->inputs[i]));
   }
-  if (!vector.keeps_state) runner.reset();
-  TensorCall call(runner, vector.function, inputs);
-  call.run();
+  if (!vector.keeps_state) machine.reset();
 
   std::string wrong;
-  const std::vector<Tensor> outputs = call.outputs();
+  const std::vector<Tensor> outputs = machine.call(*function, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const manifest::TestOutput& expected = vector.outputs[i];
     const manifest::Port& port = function->outputs[i];
@@ -52,7 +67,7 @@ std::string run_vector(const PackageFile& file, const manifest::TestVector& vect
             : find_difference(every_nth(outputs[i], expected.stride),
                               stored_tensor(file, expected.path, port.dtype), vector.tolerance);
     if (!difference) continue;
-    wrong += fmt::format("\n  {} on {}, output {}: {} of {}", quote(vector.function), runner.variant(),
+    wrong += fmt::format("\n  {} on {}, output {}: {} of {}", quote(vector.function), machine.name,
                          quote(port.name), *difference, expected.path);
   }
   return wrong;
@@ -82,7 +97,8 @@ std::string verify_vectors(const PackageFile& file, const Bytes& bytes) {
   for (const std::string& variant : host_variants(file.manifest())) {
     try {
       Runner runner(package, {.variant = variant.c_str()});
-      for (const manifest::TestVector& vector : vectors) wrong += run_vector(file, vector, runner);
+      for (const manifest::TestVector& vector : vectors)
+        wrong += run_vector(file, vector, host_machine(runner));
       passed.push_back(variant);
     } catch (const LoaderError& error) {
       // The CPU lacks the variant, or the loader has chosen another of the package's targets.
@@ -102,28 +118,55 @@ std::string verify_vectors(const PackageFile& file, const Bytes& bytes) {
   return joined(parts, "; ");
 }
 
-void verify(const std::string& path) {
+std::string verify_on_device(const PackageFile& file, const remote::DeviceArguments& arguments) {
+  const std::vector<manifest::TestVector>& vectors = file.manifest().tests;
+  if (vectors.empty())
+    fail("{} has no test vectors to run on a device\n  build it without --no-vectors", file.origin());
+  remote::Device device(arguments);
+  const manifest::Descriptor& copy = device.copy_of(file.manifest());
+  const Machine machine = {fmt::format("the device's {}", printable(copy.target)), [&] { device.reset(); },
+                           [&](const manifest::Function& function, const std::vector<Tensor>& inputs) {
+                             return device.call(copy, function, inputs).outputs;
+                           }};
+  std::string wrong;
+  for (const manifest::TestVector& vector : vectors) wrong += run_vector(file, vector, machine);
+  if (!wrong.empty())
+    fail("{} gives wrong results for the test vectors of {}{}", device.name(), file.origin(), wrong);
+  return fmt::format("{} passed on {}", counted(vectors.size(), "vector"), machine.name);
+}
+
+struct Arguments {
+  Value package;
+  remote::DeviceArguments device;
+};
+
+void verify(const Arguments& arguments) {
+  const std::string& path = required(arguments.package, "PACKAGE");
+  const bool is_remote = remote::is_given(arguments.device);
   const Bytes bytes = map_file(path);
   const PackageFile file(bytes, path);
   const manifest::Manifest& manifest = file.manifest();
   file.check_digests();
   for (const manifest::Target& target : manifest.targets) package::verify_target(file, target);
-  const Rows rows = {{"digests", counted(manifest.files.size(), "file") + " as in the manifest"},
-                     {"symbols", counted(manifest.symbols.size(), "symbol") + " as in the manifest"},
-                     {"test vectors", verify_vectors(file, bytes)}};
+  const Rows rows = {
+      {"digests", counted(manifest.files.size(), "file") + " as in the manifest"},
+      {"symbols", counted(manifest.symbols.size(), "symbol") + " as in the manifest"},
+      {"test vectors", is_remote ? verify_on_device(file, arguments.device) : verify_vectors(file, bytes)}};
   print(fmt::format("{}: ok\n{}", printable(path), table(rows, "<<")));
 }
 
 }  // namespace
 
 Command verify_command() {
-  const auto package = std::make_shared<Value>();
-  return {.name = "verify",
-          .summary = "Check a package's digests and symbols, and run its code on its test vectors",
-          .usage = "PACKAGE",
-          .examples = {"mlpack verify digits.mlpk"},
-          .flags = {{"PACKAGE", "", "The package", package.get()}},
-          .run = [package] { verify(required(*package, "PACKAGE")); }};
+  const auto a = std::make_shared<Arguments>();
+  Command command = {
+      .name = "verify",
+      .summary = "Check a package's digests and symbols, and run its code on its test vectors",
+      .usage = "PACKAGE [OPTIONS]",
+      .examples = {"mlpack verify digits.mlpk", "mlpack verify digits.mlpk --remote serial:/dev/ttyACM0"},
+      .flags = {{"PACKAGE", "", "The package", &a->package}},
+      .run = [a] { verify(*a); }};
+  return remote::with_device_flags(std::move(command), a->device);
 }
 
 }  // namespace mlpk::cli

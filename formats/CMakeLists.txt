@@ -10,7 +10,7 @@ add_library(mlpk_value OBJECT value/node.cpp value/json.cpp)
 target_include_directories(mlpk_value PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(mlpk_value PUBLIC fmt::fmt)
 target_sources(mlpk_formats PRIVATE $<TARGET_OBJECTS:mlpk_value> generated/manifest.cpp
-                                    generated/remote.cpp generated/spec.cpp)
+                                    generated/spec.cpp)
 mlpk_embed(mlpk_formats embedded_schema ${CMAKE_CURRENT_SOURCE_DIR}/generated/manifest.schema.json)
 
 # YAML is a library of its own, so that the loader does not link yaml-cpp.

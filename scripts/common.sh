@@ -7,6 +7,12 @@ jobs=${MLPK_JOBS:-$(nproc)}
 
 step() { printf '\n== %s\n' "$*" >&2; }
 
+# show COMMAND... prints a command and runs it.
+show() {
+  printf '\n$ %s\n' "$*"
+  "$@"
+}
+
 is_debian_12() { (. /etc/os-release && [[ $ID == debian && ${VERSION_ID:-} == 12 ]]) 2>/dev/null; }
 
 is_installed() { dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null; }

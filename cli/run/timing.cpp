@@ -79,7 +79,10 @@ bool is_at_bounds(const manifest::Function& function, const std::vector<Tensor>&
 
 Benchmark benchmark(Runner& runner, TensorCall& call, std::optional<int64_t> repeat) {
   warm_up(runner, call);
-  std::vector<double> times = time_calls(runner, call, repeat);
+  return summarise(time_calls(runner, call, repeat));
+}
+
+Benchmark summarise(std::vector<double> times) {
   std::ranges::sort(times);
   const size_t count = times.size();
   return {.median_ms = (times[(count - 1) / 2] + times[count / 2]) / 2,

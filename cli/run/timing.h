@@ -29,6 +29,9 @@ struct Benchmark {
   int64_t runs = 0;
 };
 
+// Of at least one time, in milliseconds.
+Benchmark summarise(std::vector<double> times);
+
 // Times `repeat` calls after a warm-up or, without it, as many as take about a second.
 Benchmark benchmark(Runner& runner, TensorCall& call, std::optional<int64_t> repeat);
 

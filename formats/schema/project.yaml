@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, manifest, remote, abi, loader, ir]
+modules: [dtype, spec, manifest, abi, loader, remote, ir]
 released: released.json
 root: ../..
 
@@ -12,8 +12,6 @@ files:
   - {path: formats/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}
   - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
   - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
-  - {path: formats/generated/remote.h, backend: cpp-header, select: [remote]}
-  - {path: formats/generated/remote.cpp, backend: cpp-source, select: [remote]}
   - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
   - {path: runtime/python/mlpack_aot/manifest.py, backend: python-dataclasses, select: [dtype, spec, manifest]}
   - {path: runtime/rust/abi.rs, backend: rust, select: [abi]}
@@ -24,4 +22,5 @@ files:
 
 regions:
   - runtime/core/include/mlpk/abi.h
+  - runtime/core/extras/mlpk_agent.h
   - runtime/loader/include/mlpk/loader.h

@@ -1,126 +1,74 @@
-doc: The messages between a host and a device that serves its registries over a byte stream. The host sends a
-  request and the device answers with one reply. Tensors' elements are not in a message but in the bytes that
-  follow it, which are called its payload.
-namespace: mlpk::remote
-unstable: true
+doc: The messages between a host and a device that serves its registries over a byte stream, which `mlpk_agent.h`
+  declares. The host sends a request and the device answers with one reply. A message is a header and a body, in
+  little-endian order, and each part of a body is padded with zeros to a multiple of 8 bytes. On the wire it is
+  followed by its CRC-32, as zlib computes it, and has a flag before and after it.
 declarations:
-  - constant: ProtocolVersion
-    type: Int
-    value: 1
-    doc: The version that these messages make up.
+  - constant: MLPK_REMOTE_MAGIC
+    type: uint16_t
+    value: 19585
+    doc: What a message of this version of the protocol starts with.
 
-  - object: TensorSlice
-    doc: A dense, row-major, little-endian tensor in the payload.
+  - constant: MLPK_REMOTE_FLAG
+    type: uint8_t
+    value: 126
+    doc: The byte that ends whatever came before it, and is in no frame.
+
+  - constant: MLPK_REMOTE_ESCAPE
+    type: uint8_t
+    value: 125
+    doc: In a frame, this byte and the flag are sent as this byte and then themselves with bit 5 inverted.
+
+  - enum: mlpk_remote_kind
+    doc: What a message is. Those under 128 are requests.
+    values:
+      MLPK_REMOTE_HELLO:
+        number: 1
+        doc: Starts a conversation. No body. The reply has an mlpk_remote_welcome.
+      MLPK_REMOTE_DESCRIBE:
+        number: 2
+        doc: An mlpk_remote_request with only its package. The reply is that package's JSON.
+      MLPK_REMOTE_CALL:
+        number: 3
+        doc: An mlpk_remote_request, the name, and the inputs. The reply has a uint64_t of ticks for each
+          repetition, and the outputs.
+      MLPK_REMOTE_REPLY:
+        number: 128
+        doc: The answer to the request with this id. It has a body only on success.
+      MLPK_REMOTE_STARTED:
+        number: 129
+        doc: The device has just started, or has had no hello since.
+      MLPK_REMOTE_DAMAGED:
+        number: 130
+        doc: A frame failed its checksum, and nothing was done.
+
+  - struct: mlpk_remote_header
+    doc: The start of every message.
     fields:
-      dtype:
-        type: DType
-        doc: The element type.
-      shape:
-        type: Array[Int]
-        doc: The dimensions, outermost first.
-      offset:
-        type: Int
-        doc: The position of its first element in the payload.
+      magic: {type: uint16_t, doc: MLPK_REMOTE_MAGIC.}
+      kind: {type: uint8_t, doc: An mlpk_remote_kind.}
+      status: {type: uint8_t, doc: An mlpk_status in a reply. MLPK_ERROR_MEMORY means that the buffer is too small.}
+      id: {type: uint32_t, doc: "Chosen by the host, so that a late reply is not taken for a later one."}
 
-  - alias: Argument
-    type: Union[TensorSlice, String]
-    doc: An input or an output of a packed call.
-
-  - object: Message
-    tag: type
-    abstract: true
-    doc: Anything that is sent.
-    fields:
-      id:
-        type: Int
-        doc: Chosen by the host and repeated in the reply, so that a late reply is not taken for a later one.
-
-  - {object: Request, extends: Message, abstract: true, doc: A message from the host.}
-
-  - object: Hello
-    extends: Request
-    doc: Starts a conversation, or starts it again after noise. The reply is a Welcome.
-    fields:
-      version:
-        type: Int
-        initial: ProtocolVersion
-        doc: The newest version that the host speaks.
-
-  - {object: ListRequest, extends: Request, key: list, doc: Asks what the device holds. The reply is a Listing.}
-
-  - object: CallRequest
-    extends: Request
-    key: call
-    doc: Calls a function. The reply is a CallResult.
-    fields:
-      package:
-        type: Optional[String]
-        doc: The package's name, where the device holds several.
-      function:
-        type: String
-        doc: The function's name.
-      inputs:
-        type: Array[Argument]
-        doc: In the function's order.
-      reset:
-        type: Bool
-        default: false
-        doc: Whether to clear the instance's state first.
-      repeat:
-        type: Int
-        default: 1
-        doc: How many times to make the call, for timing.
-
-  - {object: Reply, extends: Message, abstract: true, doc: A message from the device.}
-
-  - object: Welcome
-    extends: Reply
+  - struct: mlpk_remote_welcome
     doc: What the device can do.
+    grows: true
     fields:
-      version:
-        type: Int
-        initial: ProtocolVersion
-        doc: The version that both sides speak from here on.
-      max_bytes:
-        type: Int
-        doc: The longest request that the device can take, with its payload.
-      ticks_per_second:
-        type: Optional[Int]
-        doc: The rate of the device's clock, if it has one.
+      package_count: {type: uint32_t, doc: How many packages it serves.}
+      buffer_bytes: {type: uint32_t, doc: The memory for a request and its outputs.}
+      ticks_per_second: {type: uint64_t, doc: "The rate of its clock, or 0 if it has none."}
 
-  - object: Listing
-    extends: Reply
-    doc: What the device holds.
+  - struct: mlpk_remote_request
+    doc: Which function to call, and how.
     fields:
-      packages:
-        type: Array[Descriptor]
-        doc: Each package's own description.
+      package: {type: uint32_t, doc: The package's position among the device's.}
+      name_bytes: {type: uint32_t, doc: "The size of the function's name, with its final zero."}
+      input_count: {type: uint32_t, doc: The number of tensors that follow the name.}
+      repeat: {type: uint16_t, doc: How many times to make the call; at least 1.}
+      reset: {type: uint8_t, doc: 1 to clear the instance's state first.}
+      reserved: {type: uint8_t, doc: Zero.}
 
-  - object: CallResult
-    extends: Reply
-    key: result
-    doc: What a call gave.
+  - struct: mlpk_remote_tensor
+    doc: The start of a tensor. Its extents follow as int64_t, and then its elements, dense and row-major.
     fields:
-      outputs:
-        type: Array[Argument]
-        doc: In the function's order.
-      ticks:
-        type: Array[Int]
-        default: []
-        doc: How long each repetition took on the device's clock.
-
-  - object: Failure
-    extends: Reply
-    key: error
-    doc: The reply to any request that failed.
-    fields:
-      status:
-        type: Int
-        doc: An mlpk_status.
-      message:
-        type: String
-        doc: The cause, for people.
-      suggestions:
-        type: Array[String]
-        default: []
-        doc: For a wrong name, the names that are close to it, nearest first.
+      dtype: {type: mlpk_dtype, doc: The element type.}
+      rank: {type: uint32_t, doc: The number of extents.}

@@ -105,7 +105,8 @@ Interface emit_interface(const std::string& name, std::span<const CompiledTarget
                     copied("abi.h", "mlpk/"),
                     copied("registry.h", "mlpk/"),
                     copied("suggest.h", "mlpk/")};
-  result.extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c")};
+  result.extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c"), copied("mlpk_agent.h"),
+                   copied("mlpk_agent.c")};
   for (const PackageApi& api : apis) {
     result.targets.push_back({.sources = {{name + "_entry.c", emit_entry_points(api)},
                                           {name + "_metadata.c", emit_metadata(api, result.functions)},

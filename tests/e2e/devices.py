@@ -13,6 +13,7 @@ import numpy as np
 from harness import ROOT, execute
 
 FIRMWARE = ROOT / "tests/firmware"
+STRING = ROOT / "examples/firmware/string.c"
 QEMU = ["-display", "none", "-monitor", "none", "-nic", "none"]
 NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint"}
 
@@ -114,7 +115,7 @@ def link_firmware(folder, target, sources):
     execute(
         *(board.compiler, *target["flags"], "-O2", "-Wall", "-Wextra", "-Werror", "-ffreestanding", "-nostdlib"),
         *("-fno-strict-aliasing", "-fno-tree-loop-distribute-patterns", f"-I{FIRMWARE}", FIRMWARE / "machine.c"),
-        *(*sources, "-lgcc", "-T", script, "-Wl,--gc-sections", "-o", folder / "firmware.elf"),
+        *(STRING, *sources, "-lgcc", "-T", script, "-Wl,--gc-sections", "-o", folder / "firmware.elf"),
     )
     return folder / "firmware.elf"
 
@@ -134,7 +135,7 @@ def compile_hosted(folder, target, sources, *flags):
     program = folder / "program"
     execute(
         *("clang-19", f"--target={target['triple']}", *target.get("flags", []), "-O1", "-ffreestanding"),
-        *("-nostdlib", "-fuse-ld=lld", f"-I{FIRMWARE}", FIRMWARE / "hosted.c", *sources, *flags, "-o", program),
+        *("-nostdlib", "-fuse-ld=lld", f"-I{FIRMWARE}", "-fno-strict-aliasing", FIRMWARE / "hosted.c", STRING, *sources, *flags, "-o", program),
     )
     return program
 

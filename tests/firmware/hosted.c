@@ -28,18 +28,3 @@ uint64_t stack_used(void) { return 0; }
 unsigned long getauxval(unsigned long type) { return type == 16 ? ~0ul : 0; }
 
 void _start(void) { call(EXIT, main(), 0, 0); }
-
-void* memmove(void* to, const void* from, size_t bytes) {
-  for (size_t n = 0; n < bytes; ++n) {
-    const size_t i = (uintptr_t)to <= (uintptr_t)from ? n : bytes - 1 - n;
-    ((char*)to)[i] = ((const char*)from)[i];
-  }
-  return to;
-}
-
-void* memcpy(void* to, const void* from, size_t bytes) { return memmove(to, from, bytes); }
-
-void* memset(void* to, int value, size_t bytes) {
-  for (size_t i = 0; i < bytes; ++i) ((char*)to)[i] = (char)value;
-  return to;
-}

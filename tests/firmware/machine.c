@@ -1,4 +1,5 @@
-/* Start-up copies nothing: the linker script refuses initialised variables, and QEMU's RAM starts as zeros. */
+/* Start-up copies nothing: the linker script refuses initialised variables, and QEMU's RAM starts as zeros.
+ */
 #include "machine.h"
 
 enum { OPEN = 1, WRITE = 5, READ = 6, EXIT = 0x20, FAULT_STATUS = 99 };
@@ -13,9 +14,12 @@ static uintptr_t semihost(uintptr_t operation, uintptr_t a, uintptr_t b, uintptr
 #if defined(__riscv)
   register uintptr_t result __asm__("a0") = operation;
   register const uintptr_t* argument __asm__("a1") = block;
-  __asm__ volatile(".balign 16\n.option push\n.option norvc\n"
-                   "slli x0, x0, 0x1f\nebreak\nsrai x0, x0, 7\n.option pop"
-                   : "+r"(result) : "r"(argument) : "memory");
+  __asm__ volatile(
+      ".balign 16\n.option push\n.option norvc\n"
+      "slli x0, x0, 0x1f\nebreak\nsrai x0, x0, 7\n.option pop"
+      : "+r"(result)
+      : "r"(argument)
+      : "memory");
 #else
   register uintptr_t result __asm__("r0") = operation;
   register const uintptr_t* argument __asm__("r1") = block;
@@ -31,8 +35,8 @@ static void finish(int status) { semihost(EXIT, 0x20026, (uintptr_t)status, 0); 
 __attribute__((aligned(4), used)) static void fault(void) { finish(FAULT_STATUS); }
 
 __attribute__((used)) static void run(void) {
-  input = semihost(OPEN, (uintptr_t) "input.bin", 1, 9);
-  output = semihost(OPEN, (uintptr_t) "output.bin", 5, 10);
+  input = semihost(OPEN, (uintptr_t)"input.bin", 1, 9);
+  output = semihost(OPEN, (uintptr_t)"output.bin", 5, 10);
   finish(main());
 }
 
@@ -51,8 +55,9 @@ uint64_t stack_used(void) {
 #if defined(__riscv)
 
 /* 0x2000 in mstatus turns the FPU on. */
-__asm__(".section .vectors,\"ax\"\n.option arch, +zicsr\n.globl reset\nreset:\n"
-        "la sp, stack_top\nla t0, fault\ncsrw mtvec, t0\nli t0, 0x2000\ncsrs mstatus, t0\ntail run\n.text");
+__asm__(
+    ".section .vectors,\"ax\"\n.option arch, +zicsr\n.globl reset\nreset:\n"
+    "la sp, stack_top\nla t0, fault\ncsrw mtvec, t0\nli t0, 0x2000\ncsrs mstatus, t0\ntail run\n.text");
 
 uint64_t ticks(void) {
   uint32_t high = 0;
@@ -93,29 +98,3 @@ __attribute__((section(".vectors"), used)) static void (*const vectors[16])(void
     (void (*)(void))stack_top, reset, fault, fault, fault, fault, fault, [15] = count_period};
 
 #endif
-
-/* The C library's part. By words where it can, so that counts of instructions are those of a real one. */
-
-void* memcpy(void* to, const void* from, size_t bytes) {
-  size_t i = 0;
-  if (((uintptr_t)to | (uintptr_t)from) % 4 == 0) {
-    for (; i + 4 <= bytes; i += 4) *(uint32_t*)((char*)to + i) = *(const uint32_t*)((const char*)from + i);
-  }
-  for (; i < bytes; ++i) ((char*)to)[i] = ((const char*)from)[i];
-  return to;
-}
-
-void* memmove(void* to, const void* from, size_t bytes) {
-  if ((uintptr_t)to <= (uintptr_t)from) return memcpy(to, from, bytes);
-  while (bytes-- > 0) ((char*)to)[bytes] = ((const char*)from)[bytes];
-  return to;
-}
-
-void* memset(void* to, int value, size_t bytes) {
-  size_t i = 0;
-  if ((uintptr_t)to % 4 == 0) {
-    for (; i + 4 <= bytes; i += 4) *(uint32_t*)((char*)to + i) = (uint8_t)value * 0x01010101u;
-  }
-  for (; i < bytes; ++i) ((char*)to)[i] = (char)value;
-  return to;
-}

@@ -261,9 +261,3 @@ def test_a_build_spec_reads_as_people_write_it(cpp):
         "size",
         True,
     )
-
-
-def test_a_remote_message_carries_its_key_and_no_index(cpp):
-    inputs = [{"dtype": "int8", "shape": [2], "offset": 0}, "text"]
-    call = {"type": "call", "id": 7, "function": "predict", "inputs": inputs, "reset": False, "repeat": 1}
-    assert same(cpp("Message", call), call)

@@ -62,7 +62,8 @@ def outputs(request, sample):
     if request.param == "sample":
         return sample
     return Outputs(
-        structs_of(ROOT / "formats/schema/project.yaml"),
+        # Only C reads the remote messages.
+        [one for one in structs_of(ROOT / "formats/schema/project.yaml") if "_remote_" not in one["name"]],
         ROOT / "runtime/loader/include/mlpk/loader.h",
         import_from(PYTHON, "mlpack_aot._abi"),
         ROOT / "runtime/rust/loader.rs",

@@ -3,7 +3,6 @@
 
 #include "formats/error.h"
 #include "formats/file.h"
-#include "formats/generated/remote.h"
 #include "formats/manifest.h"
 #include "formats/value/convert.h"
 #include "formats/value/json.h"
@@ -28,7 +27,6 @@ value::Node through(const std::string& type, const std::string& path) {
   if (type == "Drawing") return through<sample::Drawing>(path);
   if (type == "Manifest") return through<manifest::Manifest>(path);
   if (type == "BuildSpec") return through<spec::BuildSpec>(path);
-  if (type == "Message") return through<value::Any<remote::Message>>(path);
   fail("there is no type {}", type);
 }
 

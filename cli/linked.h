@@ -1,0 +1,26 @@
+// Finding a function among the packages that were linked into a library, a program or a device.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/manifest.h"
+
+namespace mlpk::cli {
+
+struct LinkedFunction {
+  const manifest::Descriptor& package;
+  const manifest::Function& function;
+};
+
+// Says that `origin` has no function of that name, and suggests others.
+[[noreturn]] void fail_for_function(const std::vector<manifest::Function>& functions, const std::string& name,
+                                    const std::string& origin);
+
+// A function is named alone, or as PACKAGE.FUNCTION where several packages have that name. An empty name
+// stands for the only function.
+LinkedFunction find_linked(std::span<const manifest::Descriptor> packages, const std::string& name,
+                           const std::string& origin);
+
+}  // namespace mlpk::cli
