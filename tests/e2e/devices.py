@@ -113,8 +113,22 @@ def link_firmware(folder, target, sources):
     script = folder / "firmware.ld"
     script.write_text(board.memory() + (FIRMWARE / "firmware.ld").read_text())
     execute(
-        *(board.compiler, *target["flags"], "-O2", "-Wall", "-Wextra", "-Werror", "-ffreestanding", "-nostdlib"),
-        *("-fno-strict-aliasing", "-fno-tree-loop-distribute-patterns", f"-I{FIRMWARE}", FIRMWARE / "machine.c"),
+        *(
+            board.compiler,
+            *target["flags"],
+            "-O2",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "-ffreestanding",
+            "-nostdlib",
+        ),
+        *(
+            "-fno-strict-aliasing",
+            "-fno-tree-loop-distribute-patterns",
+            f"-I{FIRMWARE}",
+            FIRMWARE / "machine.c",
+        ),
         *(STRING, *sources, "-lgcc", "-T", script, "-Wl,--gc-sections", "-o", folder / "firmware.elf"),
     )
     return folder / "firmware.elf"
@@ -135,7 +149,18 @@ def compile_hosted(folder, target, sources, *flags):
     program = folder / "program"
     execute(
         *("clang-19", f"--target={target['triple']}", *target.get("flags", []), "-O1", "-ffreestanding"),
-        *("-nostdlib", "-fuse-ld=lld", f"-I{FIRMWARE}", "-fno-strict-aliasing", FIRMWARE / "hosted.c", STRING, *sources, *flags, "-o", program),
+        *(
+            "-nostdlib",
+            "-fuse-ld=lld",
+            f"-I{FIRMWARE}",
+            "-fno-strict-aliasing",
+            FIRMWARE / "hosted.c",
+            STRING,
+            *sources,
+            *flags,
+            "-o",
+            program,
+        ),
     )
     return program
 

@@ -1,4 +1,4 @@
-"""--remote against the example firmware under QEMU, and against the agent on this machine behind a faulty wire."""
+"""--remote against the example firmware under QEMU, and against the agent behind a faulty wire."""
 
 import contextlib
 import json
@@ -115,8 +115,25 @@ def test_the_agent_and_the_registry_are_small(mlpack, firmware):
     """As a firmware's own compiler makes them, and as the library has them."""
 
     def flash(*arguments):
-        flags = ["-mcpu=cortex-m4", "-mfloat-abi=hard", "-Os", "-ffreestanding", *WARNINGS, "-pedantic", "-std=c99"]
-        execute("arm-none-eabi-gcc", *flags, f"-I{firmware}/digits/include", "-c", *arguments, "-o", "a.o", cwd=mlpack.folder)
+        flags = [
+            "-mcpu=cortex-m4",
+            "-mfloat-abi=hard",
+            "-Os",
+            "-ffreestanding",
+            *WARNINGS,
+            "-pedantic",
+            "-std=c99",
+        ]
+        execute(
+            "arm-none-eabi-gcc",
+            *flags,
+            f"-I{firmware}/digits/include",
+            "-c",
+            *arguments,
+            "-o",
+            "a.o",
+            cwd=mlpack.folder,
+        )
         return size(mlpack.folder / "a.o")
 
     def size(path):
@@ -153,11 +170,13 @@ def host_agent(folder, model, *flags):
 
 @pytest.fixture(scope="module")
 def stateful(tmp_path_factory):
-    return host_agent(tmp_path_factory.mktemp("stateful"), EXAMPLE / "vibration.onnx", "--state", "next_usual=usual")
+    return host_agent(
+        tmp_path_factory.mktemp("stateful"), EXAMPLE / "vibration.onnx", "--state", "next_usual=usual"
+    )
 
 
 class Wire:
-    """A TCP port in front of the agent. `fault(wire, direction, number, frame)` gives the bytes to pass on for
+    """A TCP port in front of the agent. `fault(wire, direction, number, frame)` gives what to pass on for
     each frame of a call: to the "device" or to the "host", numbered from 1."""
 
     def __init__(self, program, fault):

@@ -99,7 +99,9 @@ def check_on(mlpack, package, target, function, **options):
 def test_a_float_model_agrees_with_onnx_runtime(mlpack, everywhere, target, function):
     result = check_on(mlpack, everywhere, target, function)
     if target in BOARDS:
-        [needs] = [f for f in entry(mlpack.manifest(everywhere), target)["functions"] if f["name"] == function]
+        [needs] = [
+            f for f in entry(mlpack.manifest(everywhere), target)["functions"] if f["name"] == function
+        ]
         assert 100 < result.stack_bytes <= needs["stack_bytes"] < 2 * result.stack_bytes + 600
         assert result.instructions[0] > 1000
 
@@ -129,7 +131,9 @@ def test_a_library_describes_itself_and_keeps_to_its_symbols(mlpack, everywhere,
     defined = {name for name, kind in symbols if kind != "U"}
     assert "net_weights" in defined
     assert all(name.startswith("net_") for name in defined)
-    allowed = r"mem(cpy|move|set)|getauxval|__aeabi_[dfilu]\w+|__\w+[sdt][if]\d?|__stack_pointer|__indirect\w+"
+    allowed = (
+        r"mem(cpy|move|set)|getauxval|__aeabi_[dfilu]\w+|__\w+[sdt][if]\d?|__stack_pointer|__indirect\w+"
+    )
     assert [name for name, _ in symbols if name not in defined and not re.fullmatch(allowed, name)] == []
 
 
@@ -164,7 +168,9 @@ def test_the_header_has_the_workspace_of_the_machine_compiled_for(mlpack, everyw
     machine = [f"--target={entry(manifest, target)['triple']}", *entry(manifest, target).get("flags", [])]
 
     def constant(*flags):
-        macros = execute("clang-19", *machine, *flags, "-ffreestanding", "-dM", "-E", f"-I{include}", include / "net.h")
+        macros = execute(
+            "clang-19", *machine, *flags, "-ffreestanding", "-dM", "-E", f"-I{include}", include / "net.h"
+        )
         return int(re.search(r"#define NET_WORKSPACE_BYTES (\d+)", macros.stdout)[1])
 
     def needed(name):
@@ -196,7 +202,9 @@ def run_plain_c(compiler, *flags):
 
 
 @pytest.mark.parametrize(
-    "compiler", [["gcc", *STRICT], ["clang-19", *STRICT, "-fgnuc-version=0"], ["tcc", "-Werror"]], ids=lambda c: c[0]
+    "compiler",
+    [["gcc", *STRICT], ["clang-19", *STRICT, "-fgnuc-version=0"], ["tcc", "-Werror"]],
+    ids=lambda c: c[0],
 )
 def test_target_c_is_strict_c99(mlpack, everywhere, compiler):
     for function in MODELS:
@@ -225,7 +233,9 @@ def test_target_c_has_no_long_literal_and_runs_on_the_host(mlpack):
 def test_the_makefile_rebuilds_a_library_with_a_cross_compiler(mlpack, everywhere, target, compiler):
     out = mlpack.folder / "rebuilt"
     sources = mlpack.unpack(everywhere) / f"targets/{target}/src"
-    execute("make", "-C", sources, f"OUT={out}", f"CC={compiler}", "AR=llvm-ar-19", "CFLAGS=-Wall -Wextra -Werror")
+    execute(
+        "make", "-C", sources, f"OUT={out}", f"CC={compiler}", "AR=llvm-ar-19", "CFLAGS=-Wall -Wextra -Werror"
+    )
     check_on(mlpack, everywhere, target, "convolutional", library=out / "libnet.a")
 
 
@@ -274,7 +284,9 @@ def test_the_weights_go_into_the_named_section(mlpack):
     assert_agree(result.outputs[0], onnx_runtime(model, inputs))
     size = entry(mlpack.manifest(package), "cortex-m4")["weights"]["size"]
     assert re.search(rf"\.model +{size} ", execute("llvm-size-19", "-A", result.program).stdout)
-    assert 'section(".model")' in (mlpack.unpack(package) / "targets/cortex-m4/src/model_weights.c").read_text()
+    assert (
+        'section(".model")' in (mlpack.unpack(package) / "targets/cortex-m4/src/model_weights.c").read_text()
+    )
 
 
 def test_limits_hold_to_the_byte_and_name_the_largest_contributors(mlpack):
@@ -291,7 +303,9 @@ def test_limits_hold_to_the_byte_and_name_the_largest_contributors(mlpack):
     build = ["build", "model.onnx", *flags, "--optimize", "size", "-o", "limited.mlpk"]
     refusal = mlpack(*build, "--max-flash", flash - 1, "--max-ram", f"cortex-m4={ram - 1}", status=1).stderr
     assert re.search(rf'{flash} bytes of flash, 1 more.*\n.*\n +20736  the weights of "layer_d"', refusal)
-    assert re.search(rf'{ram} bytes of RAM, 1 more.*\n.*\n +\d+  the tensors and scratch of "layer_d"', refusal)
+    assert re.search(
+        rf'{ram} bytes of RAM, 1 more.*\n.*\n +\d+  the tensors and scratch of "layer_d"', refusal
+    )
     assert not (mlpack.folder / "limited.mlpk").exists()
     mlpack(*build, "--max-flash", flash, "--max-ram", ram)
 
@@ -321,7 +335,9 @@ def test_counted_instructions_are_repeatable_and_follow_the_work(mlpack):
     counts = []
     for inner in (256, 1024):
         package = mlpack.build(dense_model(1, 1, inner, 16), "--target", "cortex-m4")
-        first, second = run_on(mlpack, package, "cortex-m4", [{"x": np.ones((1, inner), "f")}] * 2).instructions
+        first, second = run_on(
+            mlpack, package, "cortex-m4", [{"x": np.ones((1, inner), "f")}] * 2
+        ).instructions
         assert abs(first - second) <= 40
         assert inner * 16 < first < inner * 16 * 8
         counts.append(first)
