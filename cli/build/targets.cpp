@@ -25,8 +25,8 @@ Targets named_targets(const Values& names) {
     }
   }
   // Whatever picks a target takes the first that runs, and plain C is the slowest.
-  std::ranges::stable_partition(targets,
-                                [](const Target& one) { return one.system != target::System::PlainC; });
+  const auto plain = std::ranges::find(targets, target::System::PlainC, &Target::system);
+  if (plain != targets.end()) std::rotate(plain, plain + 1, targets.end());
   return targets;
 }
 

@@ -1,6 +1,7 @@
 #include "packager/package/limits.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "formats/error.h"
 #include "formats/suggest.h"
@@ -17,7 +18,8 @@ struct Contributor {
 
 std::string largest(std::vector<Contributor> all) {
   std::erase_if(all, [](const Contributor& one) { return one.bytes == 0; });
-  std::ranges::stable_sort(all, std::greater(), &Contributor::bytes);
+  std::ranges::sort(all, std::greater(),
+                    [](const Contributor& one) { return std::tie(one.bytes, one.what); });
   all.resize(std::min(all.size(), kShown));
   std::string lines = "\n  the largest contributors, in bytes:";
   for (const auto& [bytes, what] : all) lines += fmt::format("\n  {:>10}  {}", bytes, what);
