@@ -15,7 +15,6 @@ from harness import ROOT, execute
 FIRMWARE = ROOT / "tests/firmware"
 STRING = ROOT / "examples/firmware/string.c"
 QEMU = ["-display", "none", "-monitor", "none", "-nic", "none"]
-NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint"}
 
 
 @dataclasses.dataclass
@@ -63,8 +62,7 @@ class Result:
 
 
 def numpy_type(port):
-    name = port["dtype"]
-    return np.dtype("bool" if name == "bool" else NUMPY_KINDS[name[0]] + name[1:])
+    return np.dtype(port["dtype"])
 
 
 def byte_count(port):
