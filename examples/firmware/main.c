@@ -11,7 +11,8 @@ static _Alignas(DIGITS_WORKSPACE_ALIGNMENT) uint8_t digits_workspace[DIGITS_WORK
 static _Alignas(VIBRATION_WORKSPACE_ALIGNMENT) uint8_t vibration_workspace[VIBRATION_WORKSPACE_BYTES];
 
 /* For the larger of the two calls. */
-#define CALL_BYTES (sizeof(float) * (VIBRATION_PREDICT_IN_SAMPLES_COUNT + VIBRATION_PREDICT_OUT_SURPRISE_COUNT))
+#define CALL_BYTES \
+  (sizeof(float) * (VIBRATION_PREDICT_IN_SAMPLES_COUNT + VIBRATION_PREDICT_OUT_SURPRISE_COUNT))
 static uint64_t buffer[MLPK_AGENT_BUFFER_WORDS(CALL_BYTES, 2)];
 
 static void send(void* context, uint8_t byte) {

@@ -137,7 +137,7 @@ class RegistryEntry {
         extents += fmt::format("{}{}", extents.empty() ? "" : ", ", listed_extent(dim, is_input));
       }
       const mlpk_dtype dtype = to_dlpack(type.dtype);
-      out_.line("    {{{}, {}, {}, {{{}, {}, 1}}}}, /* {} */", c_string(api.port.name),
+      out_.line("    {{{}, {}, {}, {{{}, {}, 1}}}}, /* {} */", c_text_pointer(api.port.name),
                 extents.empty() ? "NULL" : "(const int64_t[]){" + extents + "}", type.rank(), dtype.code,
                 dtype.bits, c_comment_text(ir::to_string(type)));
     }

@@ -133,7 +133,7 @@ std::string weights_source(const toolchain::DataSymbol& symbol, const Chunks& we
       values += ',';
     }
   }
-  return fill(package_template("weights.c"),
+  return fill(package_template("weights.c.in"),
               {{"SYMBOL", symbol.name},
                {"SIZE", std::to_string(std::max<size_t>(count, 1))},
                {"ALIGNMENT", std::to_string(symbol.alignment)},

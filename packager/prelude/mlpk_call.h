@@ -23,7 +23,7 @@ typedef int mlpk_kernel(const void* const* arguments, const int64_t* dims, uint8
 #define MLPK_FILL __builtin_memset
 #else
 #include <string.h>
-#define MLPK_OUT_OF_LINE static
+#define MLPK_OUT_OF_LINE static inline
 #define MLPK_COPY memcpy
 #define MLPK_FILL memset
 #endif

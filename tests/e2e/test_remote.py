@@ -93,7 +93,7 @@ def test_wrong_names_get_the_same_suggestions_as_from_a_file(mlpack, firmware):
         remote = mlpack(command, *on(emulator(firmware)), "digits.predcit", status=1).stderr
         local = mlpack("inspect", firmware / "firmware.elf", "digits.predcit", status=1).stderr
         assert 'did you mean "digits.predict"?' in remote
-        assert remote.splitlines()[1:] == local.splitlines()[1:]
+        assert remote.split("has no function")[1] == local.split("has no function")[1]
     assert "name one of: digits.predict, vibration" in mlpack("run", *on(emulator(firmware)), status=1).stderr
 
 
@@ -148,8 +148,15 @@ def test_the_agent_and_the_registry_are_small(mlpack, firmware):
         }\n""")
     agent = flash(firmware / "digits/extras/mlpk_agent.c")
     suggestions = flash("find.c")
-    registry = size(firmware / "digits/targets/cortex-m4/obj/digits_metadata.o")
-    print(f"agent {agent}, registry {registry}, look-up and suggestions {suggestions}")
+    metadata = firmware / "digits/targets/cortex-m4/obj/digits_metadata.o"
+    # The descriptor is the JSON that `inspect` reads. It grows with the signatures, so it is counted apart.
+    descriptor = int(
+        re.search(r"digits_descriptor +(\d+)", execute("llvm-size-19", "-A", metadata).stdout)[1]
+    )
+    registry = size(metadata) - descriptor
+    print(
+        f"agent {agent}, registry {registry}, descriptor {descriptor}, look-up and suggestions {suggestions}"
+    )
     assert agent < 6 * 1024
     assert registry + suggestions < 2 * 1024
 

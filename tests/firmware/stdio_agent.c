@@ -1,5 +1,5 @@
-/* The agent on the standard streams, serving the package "model" from a buffer of argv[1] bytes, with no clock.
-   The buffer is on the heap so that a sanitiser guards both of its ends. */
+/* The agent on the standard streams, serving the package "model" from a buffer of argv[1] bytes, with no
+   clock. The buffer is on the heap so that a sanitiser guards both of its ends. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,11 +15,16 @@ int main(int count, char** words) {
 
   const size_t bytes = strtoul(words[1], NULL, 10);
   const mlpk_agent_package package = {model_query, &instance};
-  const mlpk_agent_config config = {.packages = &package, .package_count = 1, .buffer = malloc(bytes),
-                                    .buffer_bytes = bytes, .send = send, .context = stdout};
+  const mlpk_agent_config config = {.packages = &package,
+                                    .package_count = 1,
+                                    .buffer = malloc(bytes),
+                                    .buffer_bytes = bytes,
+                                    .send = send,
+                                    .context = stdout};
   mlpk_agent agent;
   mlpk_agent_start(&agent, &config);
-  for (int byte = 0; fflush(stdout) == 0 && (byte = getchar()) != EOF;) mlpk_agent_receive(&agent, (uint8_t)byte);
+  for (int byte = 0; fflush(stdout) == 0 && (byte = getchar()) != EOF;)
+    mlpk_agent_receive(&agent, (uint8_t)byte);
   free(config.buffer);
   return 0;
 }
