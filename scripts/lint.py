@@ -121,6 +121,8 @@ def tidy_unit(unit: Unit, entry: Path | None, folder: Path) -> bool:
 
 def tidy(files: Sequence[Path], jobs: int, everything: bool) -> bool:
     built = built_units()
+    # Firmware does not compile for this machine. Its own compilers check it, with warnings as errors.
+    files = [path for path in files if path.parent.name != "firmware"]
     units = [built.get(path) or unbuilt_unit(path) for path in files if path.suffix in SOURCES]
     if everything or any("digits.h" in u.path.read_text() for u in units if u.path not in built):
         unpack_example()
