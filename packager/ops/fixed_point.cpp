@@ -73,7 +73,7 @@ Value interpolated_logistic(Builder& b, Value position, int bits, double beyond)
   const Value index = b.min(whole, kLast - 1);
   const Value low = b.cast(b.take(entries, index, 0), DType::I32);
   const Value high = b.cast(b.take(entries, b.add(index, 1), 0), DType::I32);
-  const Value rise = b.mul(b.apply(Fn::And, {position, (1 << bits) - 1}), b.sub(high, low));
+  const Value rise = b.mul(b.apply(Fn::And, {position, std::ldexp(1, bits) - 1}), b.sub(high, low));
   return b.select(b.lt(whole, kLast), b.add(shl(b, low, bits), rise), beyond);
 }
 

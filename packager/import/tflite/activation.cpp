@@ -132,9 +132,9 @@ Value table_steps(const Context& c) {
   const double octaves = std::log2(c.affine().scale) + 12;
   if (std::abs(octaves) < 1e-3) return b.mul(centred(c, 0), 3);
   if (multiplier > UINT16_MAX) fail("its input's scale is too large");
-  return b.apply(
-      Fn::Shr,
-      {b.add(b.mul(centred(c, 0), std::trunc(multiplier)), std::floor(std::ldexp(0.5, shift))), shift});
+  return b.apply(Fn::Shr,
+                 {b.add(b.mul(centred(c, 0), std::trunc(multiplier)), std::floor(std::ldexp(0.5, shift))),
+                  static_cast<double>(shift)});
 }
 
 // The logistic function and tanh have integer forms for the one output scale that converters give them.

@@ -5,7 +5,7 @@
 namespace mlpk::import::lite {
 namespace {
 
-void quantize(Context& c) {
+void to_stored(Context& c) {
   if (!c.is_quantized()) {
     c.output_affine();
     return c.output(c.real(0));
@@ -14,7 +14,7 @@ void quantize(Context& c) {
   c.output(ops::requantize(c.builder(), centred(c, 0), to_output(c, {to_multiplier(ratio)})));
 }
 
-void dequantize(Context& c) { c.output(c.real(0)); }
+void to_reals(Context& c) { c.output(c.real(0)); }
 
 // The reader has filled in the zeros.
 void densify(Context& c) { c.output(c.input(0)); }
@@ -33,8 +33,8 @@ std::vector<Operator> conversion_operators() {
       Operator("BITCAST", bitcast).moves().limit("types of one size"),
       Operator("CAST", cast).options(37, 2).moves(),
       Operator("DENSIFY", densify).moves(),
-      Operator("DEQUANTIZE", dequantize).integers(),
-      Operator("QUANTIZE", quantize).integers(),
+      Operator("DEQUANTIZE", to_reals).integers(),
+      Operator("QUANTIZE", to_stored).integers(),
   };
 }
 

@@ -138,7 +138,8 @@ Layer integer_lstm(const Context& c, Value x, const Dim& units) {
                                           to_int16({to_multiplier(std::ldexp(1, -30) / memory_scale)}));
     const Value memory = clipped(b, saturating_add(kept, written), std::trunc(limit));
     Value steps = b.mul(memory, 3 << std::max(memory_shift, 0));
-    if (memory_shift < 0) steps = b.apply(Fn::Shr, {b.add(steps, 1 << (-memory_shift - 1)), -memory_shift});
+    if (memory_shift < 0)
+      steps = b.apply(Fn::Shr, {b.add(steps, 1 << (-memory_shift - 1)), -static_cast<double>(memory_shift)});
     const Value output = b.apply(Fn::Mul, {wide(ops::fixed::tanh16(b, steps)), gate(OutputGate)});
     return Values{ops::requantize(b, output, to_hidden), b.cast(memory, DType::I16)};
   };

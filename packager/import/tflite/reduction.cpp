@@ -47,7 +47,8 @@ void sum(Context& c) {
   const Value divisor = b.size(max(count, 1));
   const Value powers = b.apply(Fn::Shl, {2, b.iota(std::min(32, 31 + ratio.shift))});
   const Value bits = b.reduce(Reduction::Sum, b.cast(b.le(powers, divisor), DType::I64), {0}, false);
-  const Value mantissa = b.cast(b.div(b.apply(Fn::Shl, {ratio.mantissa, bits}), divisor), DType::I32);
+  const Value mantissa =
+      b.cast(b.div(b.apply(Fn::Shl, {static_cast<double>(ratio.mantissa), bits}), divisor), DType::I32);
   const Value shift = b.cast(b.sub(ratio.shift, bits), DType::I32);
   const Value raised = b.apply(Fn::Shl, {sums, b.max(shift, 0.0)});
   const Value mean =
