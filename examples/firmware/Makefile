@@ -17,7 +17,7 @@ PACKAGES = $(OUT)/digits $(OUT)/vibration
 $(OUT)/firmware.elf: $(SOURCES) board.h firmware.ld $(PACKAGES:%=%.mlpk)
 	$(CC) $(CFLAGS) $(PACKAGES:%=-I%/include) -I$(OUT)/digits/extras \
 	  $(SOURCES) $(OUT)/digits/extras/mlpk_agent.c \
-	  -nostdlib -T firmware.ld -Wl,--gc-sections $(PACKAGES:%=-L%/targets/cortex-m4) \
+	  -nostdlib -T firmware.ld -Wl,--gc-sections,-z,noexecstack $(PACKAGES:%=-L%/targets/cortex-m4) \
 	  -ldigits -lvibration -lgcc -o $@
 
 $(OUT)/digits.mlpk: ../digits/digits.onnx

@@ -226,7 +226,6 @@ def test_target_c_has_no_long_literal_and_runs_on_the_host(mlpack):
         ("cortex-m4", "arm-none-eabi-gcc"),
         ("wasm32", "clang-19 --target=wasm32"),
         pytest.param("cortex-m0", "arm-none-eabi-gcc", marks=pytest.mark.full),
-        pytest.param("cortex-m55", "arm-none-eabi-gcc", marks=pytest.mark.full),
         pytest.param("riscv32", "riscv64-unknown-elf-gcc", marks=pytest.mark.full),
     ],
 )
@@ -342,3 +341,21 @@ def test_counted_instructions_are_repeatable_and_follow_the_work(mlpack):
         assert inner * 16 < first < inner * 16 * 8
         counts.append(first)
     assert 3.5 < counts[1] / counts[0] < 4.1
+
+
+@pytest.mark.full
+def test_gcc_12_compiles_the_cortex_m55_sources_only_without_helium(mlpack):
+    model, inputs = convolutional_model()
+    package = mlpack.build(model, "--target", "cortex-m55")
+    out = mlpack.folder / "rebuilt"
+    make = [
+        "make",
+        "-C",
+        mlpack.unpack(package) / "targets/cortex-m55/src",
+        f"OUT={out}",
+        "CC=arm-none-eabi-gcc",
+    ]
+    assert "add +nomve" in execute(*make, status=2).stderr
+    execute(*make, "AR=llvm-ar-19", "CFLAGS=-mcpu=cortex-m55+nomve")
+    result = run_on(mlpack, package, "cortex-m55", [inputs], library=out / "libmodel.a")
+    assert_agree(result.outputs[0], onnx_runtime(model, inputs), 1e-4)
