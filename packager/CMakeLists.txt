@@ -7,12 +7,12 @@ mlpk_library(eval eval USES mlpk_ir)
 set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementwise.cpp eval/movement.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
 
-mlpk_library(ops ops USES mlpk_ir)
+mlpk_library(ops ops USES mlpk_eval)
 mlpk_library(import import USES mlpk_onnx mlpk_tflite mlpk_eval mlpk_ops)
 file(GLOB importers CONFIGURE_DEPENDS import/onnx/*.cpp import/tflite/*.cpp)
 target_sources(mlpk_import PRIVATE ${importers})
 
-mlpk_library(passes passes USES mlpk_eval)
+mlpk_library(passes passes USES mlpk_ops)
 mlpk_library(plan plan USES mlpk_ir)
 mlpk_library(kir kir USES mlpk_ir)
 mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_target mlpk_eval)

@@ -9,6 +9,7 @@
 #include "packager/emit/body.h"
 #include "packager/ir/printer.h"
 #include "packager/ir/verifier.h"
+#include "packager/kernels/quantized.h"
 #include "packager/passes/passes.h"
 #include "packager/plan/plan.h"
 
@@ -22,6 +23,7 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"quantize", passes::quantize},     // find the quantised layers that ONNX spells in floats
     {"fold", passes::fold},             // compute what does not depend on the inputs
     {"share", passes::share},           // merge equal nodes, so that patterns can compare values
     {"recognise", passes::recognise},   // find normalisations that the model spelled out
@@ -34,8 +36,8 @@ constexpr auto kPasses = std::to_array<Pass>({
 });
 
 // Choices of the later stages, which can be switched off as passes can.
-constexpr auto kChoices =
-    std::to_array<std::string_view>({"composites", "fuse", "attention", "place", "reuse", "winograd"});
+constexpr auto kChoices = std::to_array<std::string_view>(
+    {"composites", "fuse", "attention", "place", "reuse", "overlap", "winograd"});
 
 bool enabled(const CompileOptions& options, std::string_view name) {
   return std::ranges::find(options.disabled_passes, name) == options.disabled_passes.end();
@@ -68,7 +70,8 @@ plan::Plan plan_function(const ir::Graph& graph, const target::Target& target,
                          const CompileOptions& options) {
   plan::Plan plan =
       plan::make_plan(graph, {target.alignment, enabled(options, "fuse"), enabled(options, "place"),
-                              enabled(options, "attention"), enabled(options, "reuse")});
+                              enabled(options, "attention"), enabled(options, "reuse"),
+                              enabled(options, "overlap") && kernels::shares_quantized_routines(target)});
   verify(plan);
   if (options.dump) options.dump("plan", to_string(plan));
   return plan;

@@ -66,6 +66,7 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
   std::vector<Definition> definitions;
   std::vector<bool> needed;
   std::string_view generator;
+  std::string header;
   for (const target::Variant& variant : target_.variants) {
     const kernels::Settings settings{target_, variant, choices_};
     kernels::Kernel kernel(call, symbols, settings, arguments);
@@ -74,6 +75,7 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
     MLPK_ASSERT(definitions.empty() || use.shared == result.shared);
     use.shared = result.shared;
     use.work = result.work;
+    header = result.header;
     use.scratch_bytes = std::max(use.scratch_bytes, result.scratch_bytes);
 
     Definition& definition = definitions.emplace_back(Definition{to_c(result.function)});
@@ -93,10 +95,19 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
   if (is_new) {
     entries_.push_back({fmt::format("{}_{}", describe_call(generator, call), entries_.size()),
                         fmt::format("{}, first for {}", to_string(call.results[0].type()), sources),
-                        std::move(definitions)});
+                        std::move(definitions), header});
   }
   use.name = entries_[found->second].name;
   return use;
+}
+
+size_t KernelLibrary::owner(const Entry& entry, size_t variant) const {
+  for (size_t base = 0; base < target_.variants.size(); ++base) {
+    if (target_.variants[base].name == target_.variants[variant].extends &&
+        entry.definitions[base] == entry.definitions[variant])
+      return base;
+  }
+  return variant;
 }
 
 std::string KernelLibrary::symbol(const Entry& entry, size_t variant) const {
@@ -124,8 +135,9 @@ std::string KernelLibrary::table() const {
   for (size_t variant = 0; variant < target_.variants.size(); ++variant) {
     rows += "  {\n";
     for (const Entry& entry : entries_) {
-      declarations += fmt::format("MLPK_HIDDEN mlpk_kernel {};\n", symbol(entry, variant));
-      rows += fmt::format("    {},\n", symbol(entry, variant));
+      if (owner(entry, variant) == variant)
+        declarations += fmt::format("MLPK_HIDDEN mlpk_kernel {};\n", symbol(entry, variant));
+      rows += fmt::format("    {},\n", symbol(entry, owner(entry, variant)));
     }
     rows += "  },\n";
   }
@@ -135,10 +147,12 @@ std::string KernelLibrary::table() const {
 
 std::vector<SourceFile> KernelLibrary::sources() const {
   std::vector<SourceFile> files;
+  std::string includes = "#include \"mlpk_kernel.h\"";
   for (size_t index = 0; index < target_.variants.size(); ++index) {
     const target::Variant& variant = target_.variants[index];
     int parts = 0;
     for (const Entry& entry : entries_) {
+      if (owner(entry, index) != index) continue;
       if (parts == 0 || files.back().text.size() > kFileBytes) {
         files.push_back({fmt::format("{}_kernels_{}_{}.c", prefix_, variant.name, parts++),
                          fmt::format("/* Kernels of {} for {}.\n   SPDX-License-Identifier: 0BSD */\n"
@@ -146,10 +160,15 @@ std::vector<SourceFile> KernelLibrary::sources() const {
                                      prefix_, variant.name, variant.lanes),
                          variant.flags});
       }
+      if (const std::string include = fmt::format("\n#include \"{}\"\n", entry.header);
+          !entry.header.empty() && files.back().text.find(include) == std::string::npos) {
+        files.back().text += include;
+        includes += include;
+      }
       files.back().text += define(entry, index);
     }
   }
-  add_headers("#include \"mlpk_kernel.h\"", files);
+  add_headers(includes, files);
   return files;
 }
 

@@ -44,8 +44,11 @@ class KernelLibrary {
     std::string name;
     std::string comment;
     std::vector<Definition> definitions;  // by variant
+    std::string header;                   // of the prelude, beyond mlpk_kernel.h
   };
 
+  // The variant whose code this one runs for the kernel.
+  size_t owner(const Entry& entry, size_t variant) const;
   std::string symbol(const Entry& entry, size_t variant) const;
   std::string define(const Entry& entry, size_t variant) const;
 

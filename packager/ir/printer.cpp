@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/error.h"
+#include "packager/ir/quantized.h"
 
 namespace mlpk::ir {
 namespace {
@@ -34,6 +35,18 @@ std::string describe_constant(const Tensor& tensor) {
   return fmt::format("{{{}{}}}", text, tensor.size() > kShown ? ",..." : "");
 }
 
+std::string describe_output(const Requantization& output) {
+  return fmt::format("{} zero {} in {}..{}",
+                     output.rounding == Rounding::TwoStep ? "two_step" : "nearest_even", output.zero,
+                     output.low, output.high);
+}
+
+std::string describe_filter(const QuantizedFilter& filter) {
+  return fmt::format("{}{} zero {} {}{}", filter.depthwise ? "depthwise " : "", describe(filter.weights),
+                     filter.zero, describe_window(filter.window),
+                     filter.output ? " then " + describe_output(*filter.output) : "");
+}
+
 std::string attributes(const Node& node) {
   if (const auto* op = node.as<Constant>()) return describe_constant(op->value);
   if (const auto* op = node.as<Sizes>()) return to_string(op->values);
@@ -57,6 +70,8 @@ std::string attributes(const Node& node) {
   if (const auto* op = node.as<Softmax>()) return fmt::format("axis {}", op->axis);
   if (const auto* op = node.as<Normalize>())
     return fmt::format("{}epsilon {}", op->center ? "center " : "", op->epsilon);
+  if (const auto* op = node.as<QuantizedConv>()) return describe_filter(*op->filter);
+  if (const auto* op = node.as<QuantizedAdd>()) return describe_output(op->sum->output);
   if (const auto* op = node.as<Sort>()) return op->descending ? "descending" : "";
   if (const auto* op = node.as<Require>()) return to_string(op->value) + " >= 0";
   if (const auto* op = node.as<Bind>())

@@ -86,6 +86,7 @@ bool follows_rules(const Node& node) {
     return stretches(x, type.shape, type.rank() - 1) && stretches(inputs[1], type.shape, type.rank() - 2) &&
            x.dim(-1) == inputs[1].dim(-2);
   }
+  if (node.as<QuantizedAdd>() != nullptr) return x.type() == type && inputs[1].type() == type;
   if (node.as<Scan>() != nullptr || node.as<Softmax>() != nullptr || node.as<Normalize>() != nullptr)
     return x.type() == type;
   return node.as<Suppress>() != nullptr || x.rank() == type.rank();

@@ -27,6 +27,8 @@ constexpr auto kGenerators = std::to_array<Generator>({
     {"depthwise", is_depthwise, channelwise},
     {"winograd", suits_winograd, winograd},
     {"conv", is<ir::Conv>, convolution},
+    {"qconv", is<ir::QuantizedConv>, quantized_conv},
+    {"qadd", is<ir::QuantizedAdd>, quantized_add},
     {"pool", is<ir::Pool>, channelwise},
     {"reduce", is<ir::Reduce>, reduce},
     {"softmax", is<ir::Softmax>, softmax},

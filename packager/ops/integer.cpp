@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "formats/error.h"
+#include "packager/eval/known.h"
+#include "packager/ops/quantized_layers.h"
 
 namespace mlpk::ops {
 
@@ -30,14 +33,14 @@ Value centred_weights(Builder& b, Integers weights) {
 }
 
 // The input's zero point is a constant's worth of each sum, which the bias takes.
-Value finish(Builder& b, Value sums, int32_t zero, Value weights, Value bias, const Requantization& output) {
+Value add_bias(Builder& b, Value sums, int32_t zero, Value weights, Value bias) {
   if (zero != 0) {
     const Value totals =
         b.reduce(Reduction::Sum, b.cast(weights, DType::I32), ir::all_axes(weights.rank() - 1), false);
     const Value offset = b.mul(totals, -zero);
     bias = bias ? b.add(bias, offset) : offset;
   }
-  return requantize(b, bias ? b.add(sums, bias) : sums, output);
+  return bias ? b.add(sums, bias) : sums;
 }
 
 // One number for each multiplier, as a scalar if they are all alike.
@@ -58,6 +61,77 @@ Value rescale_each(Builder& b, Value x, const std::vector<Multiplier>& all) {
   x = high_product(b, x, parts(b, all, [](Multiplier m) { return m.mantissa; }));
   if (std::ranges::all_of(all, [](Multiplier m) { return m.shift >= 0; })) return x;
   return rounding_shift(b, x, parts(b, all, [](Multiplier m) { return std::max(-m.shift, 0); }));
+}
+
+Value stored_values(Builder& b, Value steps, const Requantization& output) {
+  return b.cast(b.clamp(b.add(steps, output.zero), output.low, output.high), output.dtype);
+}
+
+Value output_scales(Builder& b, const Requantization& output) {
+  const Value scales =
+      b.constant(Tensor::from_bytes(DType::F32, {std::ssize(output.scales)}, output.scales.data()));
+  return output.scales.size() == 1 ? b.reshape(scales, {}) : scales;
+}
+
+// The padding is made of zero points, so that every sum has them all.
+Value conv_sums(Builder& b, Integers x, Value taps, Value bias, ir::Window window, int64_t groups,
+                const ir::Shape& spatial_result) {
+  if (x.zero != 0) {
+    std::vector<Dim> before(x.stored.rank(), 0);
+    std::vector<Dim> after = before;
+    for (int axis = 0; axis < std::ssize(spatial_result); ++axis) {
+      const Dim span = (spatial_result[axis] - 1) * window.strides[axis] +
+                       (taps.dim(axis) - 1) * window.dilations[axis] + 1;
+      before[axis + 1] = std::exchange(window.before[axis], 0);
+      after[axis + 1] = ir::max(span - before[axis + 1] - x.stored.dim(axis + 1), 0);
+    }
+    x.stored = b.pad(x.stored, before, after, x.zero);
+  }
+  return add_bias(b, b.conv(x.stored, taps, window, groups, spatial_result), x.zero, taps, bias);
+}
+
+Value two_step_sum(Builder& b, const Addend& left, const Addend& right, int headroom,
+                   const Requantization& output) {
+  const auto term = [&](const Addend& addend) {
+    const Value raised = b.apply(Fn::Shl, {centred(b, addend.x, DType::I32), headroom});
+    const Value scaled = rescale(b, raised, addend.multiplier);
+    return addend.negated ? b.unary(Fn::Neg, scaled) : scaled;
+  };
+  const Value first = term(left);
+  return requantize(b, b.add(first, term(right)), output);
+}
+
+// A filter with no window yet, if the weights and the bias are known.
+std::optional<ir::QuantizedFilter> constant_filter(Integers x, Value weights, Value bias,
+                                                   const Requantization& output) {
+  eval::Known known;
+  const std::optional<Tensor> taps = known.constant(weights);
+  const std::optional<Tensor> offsets = bias ? known.constant(bias) : Tensor();
+  if (!taps || !offsets || (bias && bias.dtype() != DType::I32)) return std::nullopt;
+  const ir::Ints numbers = offsets->to_ints();
+  return ir::QuantizedFilter{
+      .weights = *taps, .bias = {numbers.begin(), numbers.end()}, .zero = x.zero, .output = output};
+}
+
+// The i32 sum of each window, with no wider copy of the input where that can be avoided.
+Value window_sums(Builder& b, Value x, const PlacedWindow& placed) {
+  const ir::Shape spatial(x.shape().begin() + 1, x.shape().end() - 1);
+  if (ir::product(placed.result) == 1 && ir::to_shape(placed.taps) == spatial &&
+      std::ranges::count(placed.window.before, 0) == std::ssize(spatial) &&
+      std::ranges::count(placed.window.dilations, 1) == std::ssize(spatial)) {
+    ir::Axes axes = ir::all_axes(x.rank() - 1);
+    axes.erase(axes.begin());
+    return b.reduce(Reduction::Sum, b.cast(x, DType::I32), axes);
+  }
+  if (const std::optional<int64_t> channels = x.dim(-1).constant(); channels && is_bytes(x.dtype())) {
+    Extents shape = placed.taps;
+    shape.insert(shape.end(), {1, *channels});
+    const Tensor ones = Tensor::from_ints(DType::I8, shape, ir::Ints(element_count(shape), 1));
+    if (const Value sums =
+            quantized_conv(b, x, {.weights = ones, .window = placed.window}, *channels, placed.result))
+      return sums;
+  }
+  return b.pool(Reduction::Sum, b.cast(x, DType::I32), placed.taps, placed.window, placed.result);
 }
 
 }  // namespace
@@ -88,53 +162,70 @@ Value rounding_shift(Builder& b, Value x, Operand count) {
 Value rescale(Builder& b, Value x, Multiplier multiplier) { return rescale_each(b, x, {multiplier}); }
 
 Value requantize(Builder& b, Value sums, const Requantization& output) {
-  const Value stored = b.add(rescale_each(b, sums, output.multipliers), output.zero);
-  return b.cast(b.clamp(stored, output.low, output.high), output.dtype);
+  if (output.rounding == ir::Rounding::TwoStep)
+    return stored_values(b, rescale_each(b, sums, output.multipliers), output);
+  return stored_values(b, b.unary(Fn::Round, b.mul(b.cast(sums, DType::F32), output_scales(b, output))),
+                       output);
 }
 
 Value integer_conv(Builder& b, Integers x, Integers weights, Value bias, const PlacedWindow& placed,
                    int64_t groups, const Requantization& output) {
-  ir::Window window = placed.window;
-  if (x.zero != 0) {
-    std::vector<Dim> before(x.stored.rank(), 0);
-    std::vector<Dim> after = before;
-    std::ranges::copy(window.before, before.begin() + 1);
-    std::ranges::copy(placed.after, after.begin() + 1);
-    std::ranges::fill(window.before, 0);
-    x.stored = b.pad(x.stored, before, after, x.zero);
-  }
   const Value taps = centred_weights(b, weights);
-  return finish(b, b.conv(x.stored, taps, window, groups, placed.result), x.zero, taps, bias, output);
+  if (std::optional<ir::QuantizedFilter> filter = constant_filter(x, taps, bias, output)) {
+    filter->window = placed.window;
+    if (const Value layer = quantized_conv(b, x.stored, std::move(*filter), groups, placed.result))
+      return layer;
+  }
+  return requantize(b, conv_sums(b, x, taps, bias, placed.window, groups, placed.result), output);
 }
 
 Value integer_dense(Builder& b, Integers x, Integers weights, Value bias, const Requantization& output) {
   const Value matrix = centred_weights(b, weights);
-  return finish(b, b.matmul(x.stored, matrix), x.zero, matrix, bias, output);
+  if (std::optional<ir::QuantizedFilter> filter = constant_filter(x, matrix, bias, output)) {
+    if (const Value layer = quantized_dense(b, x.stored, std::move(*filter))) return layer;
+  }
+  return requantize(b, add_bias(b, b.matmul(x.stored, matrix), x.zero, matrix, bias), output);
 }
 
 Value integer_add(Builder& b, const Addend& left, const Addend& right, int headroom,
                   const Requantization& output) {
-  const auto term = [&](const Addend& addend) {
-    const Value raised = b.apply(Fn::Shl, {centred(b, addend.x, DType::I32), headroom});
-    const Value scaled = rescale(b, raised, addend.multiplier);
-    return addend.negated ? b.unary(Fn::Neg, scaled) : scaled;
-  };
-  const Value first = term(left);
-  return requantize(b, b.add(first, term(right)), output);
+  const ir::QuantizedSum sum{
+      {{{left.x.zero, left.multiplier}, {right.x.zero, right.multiplier}}}, headroom, output};
+  const Value layer =
+      left.negated || right.negated ? Value() : quantized_add(b, left.x.stored, right.x.stored, sum);
+  return layer ? layer : two_step_sum(b, left, right, headroom, output);
 }
 
 Value integer_average_pool(Builder& b, Value x, const PlacedWindow& placed, int32_t low, int32_t high) {
-  const auto sum = [&](Value terms) {
-    return b.pool(Reduction::Sum, terms, placed.taps, placed.window, placed.result);
-  };
   ir::Shape one_channel = x.shape();
   one_channel.front() = 1;
   one_channel.back() = 1;
-  const Value sums = sum(b.cast(x, DType::I32));
-  const Value counts = sum(b.full(DType::I32, one_channel, 1));
+  const Value sums = window_sums(b, x, placed);
+  const Value counts =
+      b.pool(Reduction::Sum, b.full(DType::I32, one_channel, 1), placed.taps, placed.window, placed.result);
   const Value half = b.div(counts, 2);
   const Value mean = b.div(b.select(b.gt(sums, 0.0), b.add(sums, half), b.sub(sums, half)), counts);
   return b.cast(b.clamp(mean, low, high), x.dtype());
+}
+
+Value expand_quantized(Builder& b, const ir::Node& node, const ir::Values& inputs) {
+  if (const auto* conv = node.as<ir::QuantizedConv>()) {
+    const ir::QuantizedFilter& filter = *conv->filter;
+    const ir::Shape& shape = node.types[0].shape;
+    const int64_t filters = std::ssize(filter.bias);
+    const Value sums = conv_sums(b, {inputs[0], filter.zero}, b.constant(filter.weights),
+                                 b.constant(Tensor::from_bytes(DType::I32, {filters}, filter.bias.data())),
+                                 filter.window, filter.depthwise ? filters : 1, {shape[1], shape[2]});
+    return filter.output ? requantize(b, sums, *filter.output) : sums;
+  }
+  if (node.as<ir::QuantizedAdd>() == nullptr) return {};
+  const auto& [terms, headroom, output] = *node.as<ir::QuantizedAdd>()->sum;
+  const Addend left{{inputs[0], terms[0].zero}, terms[0].multiplier};
+  const Addend right{{inputs[1], terms[1].zero}, terms[1].multiplier};
+  if (output.rounding == ir::Rounding::TwoStep) return two_step_sum(b, left, right, headroom, output);
+  const Value first = b.mul(centred(b, left.x, DType::F32), terms[0].scale);
+  const Value real = b.add(first, b.mul(centred(b, right.x, DType::F32), terms[1].scale));
+  return stored_values(b, b.unary(Fn::Round, b.div(real, output_scales(b, output))), output);
 }
 
 }  // namespace mlpk::ops

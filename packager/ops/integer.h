@@ -1,19 +1,18 @@
 // Quantised layers in integers alone, with the two-step rounding of TensorFlow Lite Micro's reference
-// kernels. Tensors are channels-last, and zero points and scales are known at build time.
+// kernels. Tensors are channels-last, and zero points and scales are known at build time. A layer becomes
+// one node where it suits a fast kernel (quantized_layers.h), and is otherwise spelled in primitives.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "packager/ir/quantized.h"
 #include "packager/ops/window.h"
 
 namespace mlpk::ops {
 
-// The real number mantissa * 2^(shift - 31). The mantissa is 0, or has a magnitude in [2^30, 2^31).
-struct Multiplier {
-  int32_t mantissa = 0;
-  int shift = 0;
-};
+using ir::Multiplier;
+using ir::Requantization;
 
 // The nearest one. What is too small for a shift of -31 gives 0.
 Multiplier to_multiplier(double real);
@@ -26,15 +25,6 @@ ir::Value rounding_shift(ir::Builder& b, ir::Value x, ir::Operand count);
 
 // Of i32: shifts left, takes the high_product with the mantissa, and then does a rounding_shift.
 ir::Value rescale(ir::Builder& b, ir::Value x, Multiplier multiplier);
-
-// From i32 sums to stored values: clamp(rescale(sum) + zero, low, high).
-struct Requantization {
-  std::vector<Multiplier> multipliers;  // one, or one for each position on the last axis
-  int32_t zero = 0;
-  int32_t low = 0;
-  int32_t high = 0;
-  DType dtype = DType::I8;
-};
 
 ir::Value requantize(ir::Builder& b, ir::Value sums, const Requantization& output);
 
@@ -66,5 +56,8 @@ ir::Value integer_add(ir::Builder& b, const Addend& left, const Addend& right, i
 // The mean of the stored values that lie inside the input, with ties away from zero, clamped.
 ir::Value integer_average_pool(ir::Builder& b, ir::Value x, const PlacedWindow& placed, int32_t low,
                                int32_t high);
+
+// A QuantizedConv or QuantizedAdd in primitives, or an absent value for any other node.
+ir::Value expand_quantized(ir::Builder& b, const ir::Node& node, const ir::Values& inputs);
 
 }  // namespace mlpk::ops

@@ -1,4 +1,5 @@
 // Spells out in primitives each composite that its kernel does not suit.
+#include "packager/ops/integer.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
 
@@ -32,7 +33,7 @@ ir::Graph expand(const ir::Graph& graph, const Options& options) {
       return softmax(b, inputs[0], op->axis);
     if (const auto* op = node.as<ir::Normalize>(); op != nullptr && !kept(inputs[0].rank() - 1))
       return normalize(b, inputs[0], *op);
-    return Value();
+    return options.keep_composites ? Value() : ops::expand_quantized(b, node, inputs);
   });
 }
 

@@ -53,7 +53,7 @@ std::optional<ir::Op> reordered(const ir::Node& node, const Axes& back, const Ax
     gather->follows = permuted(gather->follows, back);
     for (int& axis : gather->follows) axis = axis == ir::kIndexed ? axis : forth[axis];
   } else if (node.as<ir::Elementwise>() == nullptr && node.as<ir::Cast>() == nullptr &&
-             node.as<ir::Broadcast>() == nullptr) {
+             node.as<ir::Broadcast>() == nullptr && node.as<ir::QuantizedAdd>() == nullptr) {
     return std::nullopt;
   }
   return op;
@@ -90,7 +90,8 @@ Value sink(ir::Builder& b, const ir::Node& node, const Values& inputs) {
   if (inputs.empty()) return {};
   const ir::Type& type = node.types[0];
   if (const auto* transpose = node.as<ir::Transpose>()) return b.transpose(inputs[0], transpose->permutation);
-  const bool has_peers = node.as<ir::Elementwise>() != nullptr || node.as<ir::Concat>() != nullptr;
+  const bool has_peers = node.as<ir::Elementwise>() != nullptr || node.as<ir::QuantizedAdd>() != nullptr ||
+                         node.as<ir::Concat>() != nullptr;
   const Value lead = has_peers ? leader(node, inputs) : inputs[0];
   const auto* transpose = lead.as<ir::Transpose>();
   if (node.as<ir::Reshape>() != nullptr) {

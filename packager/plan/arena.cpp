@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "formats/error.h"
+#include "packager/plan/overlap.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::plan {
@@ -22,6 +23,18 @@ class Timeline {
 
   std::vector<Lifetime> take() { return std::move(lifetimes_); }
 
+  std::vector<Overlap> overlaps() const {
+    std::vector<Overlap> found;
+    for (const auto& [step, call] : calls_) {
+      const int output = call->destinations[0].buffer;
+      for (const auto& [value, view] : call->memory) {
+        if (lifetimes_[view.buffer].last != step || lifetimes_[output].first != step) continue;
+        if (const auto lead = lead_over(*call, view.buffer)) found.push_back({view.buffer, output, *lead});
+      }
+    }
+    return found;
+  }
+
  private:
   void use(const View& view, bool reads) {
     Lifetime& lifetime = lifetimes_[view.buffer];
@@ -37,6 +50,7 @@ class Timeline {
   void add(const Bind& bind) { read(bind.value); }
 
   void add(const Call& call) {
+    calls_.emplace_back(now_, &call);
     for (const auto& [value, view] : call.memory) use(view, value.type().size().upper() > 0);
     for (const View& view : call.destinations) use(view, false);
   }
@@ -70,6 +84,7 @@ class Timeline {
   }
 
   std::vector<Lifetime> lifetimes_;
+  std::vector<std::pair<int, const Call*>> calls_;
   int now_ = 0;
 };
 
@@ -80,6 +95,50 @@ std::vector<int> arena_buffers(const Plan& plan, const std::vector<Lifetime>& li
       buffers.push_back(i);
   }
   return buffers;
+}
+
+// How far below buffer `b` buffer `a` must start, while both are alive.
+int64_t clearance(const Plan& plan, int a, int b) {
+  const auto overlap =
+      std::ranges::find_if(plan.overlaps, [&](const Overlap& o) { return o.output == a && o.input == b; });
+  return overlap == plan.overlaps.end() ? plan.buffers[a].bytes
+                                        : std::min(overlap->lead, plan.buffers[a].bytes);
+}
+
+// Replaces the plan's layout if this one is smaller.
+void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t alignment) {
+  std::vector<int> order = arena_buffers(plan, lives);
+  std::ranges::stable_sort(order, {}, [&](int index) { return lives[index].first; });
+  std::vector<int64_t> positions(plan.buffers.size());
+  std::vector<int> alive;
+  int64_t low = 0;
+  int64_t high = 0;
+  for (const int index : order) {
+    std::erase_if(alive, [&](int other) { return !lives[other].overlaps(lives[index]); });
+    const int64_t bytes = round_up(plan.buffers[index].bytes, alignment);
+    const auto below = [&](int other) {
+      return positions[other] - round_up(clearance(plan, index, other), alignment);
+    };
+    const auto above = [&](int other) {
+      return positions[other] + round_up(clearance(plan, other, index), alignment);
+    };
+    std::vector<int64_t> places = {low, high - bytes};
+    for (const int other : alive) places.insert(places.end(), {below(other), above(other)});
+    std::erase_if(places, [&](int64_t place) {
+      return std::ranges::any_of(alive,
+                                 [&](int other) { return below(other) < place && place < above(other); });
+    });
+    // Of equally good places the highest leaves most room for the next output.
+    positions[index] = std::ranges::min(places, {}, [&](int64_t place) {
+      return std::pair(std::max(high, place + bytes) - std::min(low, place), -place);
+    });
+    low = std::min(low, positions[index]);
+    high = std::max(high, positions[index] + bytes);
+    alive.push_back(index);
+  }
+  if (high - low >= plan.arena_bytes) return;
+  plan.arena_bytes = high - low;
+  for (const int index : order) plan.buffers[index].position = positions[index] - low;
 }
 
 }  // namespace
@@ -129,6 +188,12 @@ void assign_arena(Plan& plan, const Options& options) {
     placed.insert(std::ranges::upper_bound(placed, position, {}, &Placed::begin),
                   {position, position + bytes, lives[index]});
   }
+
+  if (!options.overlap || !options.reuse) return;
+  Timeline timeline(plan.buffers.size());
+  timeline.add(plan.steps);
+  plan.overlaps = timeline.overlaps();
+  if (!plan.overlaps.empty()) try_overlapping(plan, lives, options.alignment);
 }
 
 void verify(const Plan& plan) {
@@ -143,7 +208,8 @@ void verify(const Plan& plan) {
     std::erase_if(alive, [&](int other) { return !lives[other].overlaps(lives[index]); });
     for (const int other : alive) {
       const Buffer& rival = plan.buffers[other];
-      if (buffer.position < rival.position + rival.bytes && rival.position < buffer.position + buffer.bytes) {
+      if (buffer.position < rival.position + clearance(plan, other, index) &&
+          rival.position < buffer.position + clearance(plan, index, other)) {
         bug("buffers {} and {} share space while both are alive", index, other);
       }
     }

@@ -11,6 +11,9 @@
 //         +------------- steps
 //
 // A buffer that enters a loop is alive to the loop's end, since the next trip reads it again.
+//
+// Where outputs may overlap their inputs (overlap.h), each must start below the last. So a second layout is
+// tried that places the buffers in the order of time, each where the pile grows least, upwards or downwards.
 #pragma once
 
 #include <vector>

@@ -53,6 +53,9 @@ bool takes_epilogue(const Node& node) {
   return is_any<ir::MatMul, ir::Conv, ir::Pool, ir::Reduce, ir::Softmax, ir::Normalize>(node);
 }
 
+// Their kernels read and write dense memory alone.
+bool is_quantized(const Node& node) { return is_any<ir::QuantizedConv, ir::QuantizedAdd>(node); }
+
 // Splitting axes suits any strides. Merging them does not.
 bool merges_axes(const Node& node, bool only_innermost) {
   if (node.as<ir::Reshape>() == nullptr) return false;
@@ -127,6 +130,13 @@ class Fuser {
     const bool scattered =
         view && is_view(*value.node) && value.dim(-1).upper() > kFewChannels && view->strides.back() != 1;
     (scattered ? demands_[value].stored : demands_[value].memory) = true;
+  }
+
+  void read_dense(Value value) {
+    const std::optional<View> view = strides_over_dense(value);
+    Demand& demand = demands_[value];
+    demand.dense = true;
+    (view && !is_dense(*view, value.shape()) ? demand.stored : demand.memory) = true;
   }
 
   // A size that the data decides later is not yet known where the value is computed.
@@ -327,6 +337,7 @@ class Fuser {
   void visit_anchor(const Node& node, const ir::Region& region) {
     bool moved = false;
     for (const Value value : results(node)) {
+      demands_[value].dense |= is_quantized(node);
       moved |= move_in(value, region).has_value();
       settle_copies(value);
     }
@@ -353,7 +364,9 @@ class Fuser {
     const bool reads_once = is_any<ir::Reduce, ir::Softmax, ir::Normalize>(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (absorbed.contains(node.inputs[i].node)) continue;
-      if (i == 0 && node.as<ir::MatMul>() != nullptr) {
+      if (is_quantized(node)) {
+        read_dense(node.inputs[i]);
+      } else if (i == 0 && node.as<ir::MatMul>() != nullptr) {
         demands_[node.inputs[0]].memory = true;
       } else if (i == 0 && is_any<ir::Conv, ir::Pool>(node)) {
         read_channels_last(node.inputs[0]);

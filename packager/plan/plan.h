@@ -79,11 +79,20 @@ struct Step {
   std::variant<Call, Require, Bind, Branch, Loop> action;
 };
 
+// One step writes `output` and is the last to read `input`. They may share space if the output starts at
+// least `lead` bytes below the input.
+struct Overlap {
+  int input = 0;
+  int output = 0;
+  int64_t lead = 0;
+};
+
 // Points into its graph.
 struct Plan {
   std::vector<Buffer> buffers;
   Steps steps;
   int64_t arena_bytes = 0;
+  std::vector<Overlap> overlaps;
 };
 
 struct Options {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "formats/error.h"
 #include "formats/suggest.h"
@@ -26,22 +27,35 @@ Variant x86_variant(std::string name, std::vector<std::string> features, int lan
   return variant;
 }
 
+// The variant with one more feature: products of bytes.
+Variant with_byte_dot(Variant variant, const std::string& feature, std::string flag, ByteDot dot) {
+  variant.extends = std::exchange(variant.name, feature);
+  variant.features.push_back(feature);
+  variant.flags.push_back(std::move(flag));
+  variant.byte_dot = dot;
+  return variant;
+}
+
 Target x86_64() {
+  const Variant avx512 =
+      x86_variant("avx512", {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma"}, 16, 32);
   return {.name = "x86-64",
           .triple = "x86_64-unknown-linux-gnu",
           .condition = "defined(__x86_64__) && defined(__linux__)",
           .variants = {
-              x86_variant("avx512", {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma"}, 16, 32),
+              with_byte_dot(avx512, "avx512vnni", "-mavx512vnni", ByteDot::Unsigned),
+              avx512,
               x86_variant("avx2", {"avx2", "fma"}, 8, 16),
               x86_variant("sse2", {}, 4, 16),
           }};
 }
 
 Target aarch64() {
+  const Variant neon{.name = "neon", .lanes = 4, .registers = 32, .fma = true};
   return {.name = "aarch64",
           .triple = "aarch64-unknown-linux-gnu",
           .condition = "defined(__aarch64__) && defined(__linux__)",
-          .variants = {{.name = "neon", .lanes = 4, .registers = 32, .fma = true}}};
+          .variants = {with_byte_dot(neon, "dotprod", "-march=armv8.2-a+dotprod", ByteDot::Signed), neon}};
 }
 
 // MinGW's objects link with Microsoft's tools too. Theirs would make a global symbol of every constant.
@@ -164,6 +178,7 @@ bool host_has(std::string_view feature) {
   if (feature == "avx512vl") return __builtin_cpu_supports("avx512vl");
   if (feature == "avx512bw") return __builtin_cpu_supports("avx512bw");
   if (feature == "avx512dq") return __builtin_cpu_supports("avx512dq");
+  if (feature == "avx512vnni") return __builtin_cpu_supports("avx512vnni");
   if (feature == "avx2") return __builtin_cpu_supports("avx2");
   if (feature == "fma") return __builtin_cpu_supports("fma");
   return false;

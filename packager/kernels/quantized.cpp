@@ -1,0 +1,34 @@
+#include "packager/kernels/quantized.h"
+
+#include <algorithm>
+
+namespace mlpk::kernels {
+
+bool shares_quantized_routines(const target::Target& target) {
+  return target.triple.starts_with("thumb") ||
+         std::ranges::any_of(target.variants,
+                             [](const target::Variant& variant) { return variant.lanes == 1; });
+}
+
+std::vector<int32_t> offset_biases(const ir::QuantizedFilter& filter, int32_t offset, int64_t count) {
+  std::vector<int64_t> totals(filter.bias.size());
+  const auto* weight = filter.weights.data<int8_t>();
+  for (const int8_t* end = weight + filter.weights.size(); weight != end;) {
+    for (int64_t& total : totals) total += *weight++;
+  }
+  std::vector<int32_t> biases(count);
+  for (size_t i = 0; i < totals.size(); ++i)
+    biases[i] = static_cast<int32_t>(filter.bias[i] - (filter.zero + offset) * totals[i]);
+  return biases;
+}
+
+Tensor words_tensor(const std::vector<int32_t>& words) {
+  return Tensor::from_bytes(DType::I32, {std::ssize(words)}, words.data());
+}
+
+Dim quantized_work(const ir::Node& conv) {
+  const int64_t weights = conv.as<ir::QuantizedConv>()->filter->weights.size();
+  return ir::product(std::span(conv.types[0].shape).first(3)) * weights * 2;
+}
+
+}  // namespace mlpk::kernels

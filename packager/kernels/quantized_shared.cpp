@@ -1,0 +1,168 @@
+// Quantised layers as calls of the routines in prelude/mlpk_quantized_shared.h. All that tells one layer
+// from another is data in the weights.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "packager/kernels/quantized.h"
+#include "packager/prelude/mlpk_quantized_layer.h"
+#include "packager/support/checked.h"
+
+namespace mlpk::kernels {
+namespace {
+
+using ir::QuantizedFilter;
+using ir::Rounding;
+
+constexpr const char* kHeader = "mlpk_quantized_shared.h";
+
+template <class Record>
+void append(std::vector<int32_t>& words, const Record& record) {
+  const size_t start = words.size();
+  words.resize(start + sizeof(record) / sizeof(int32_t));
+  std::memcpy(&words[start], &record, sizeof(record));
+}
+
+// The routines compute on signed bytes.
+int32_t offset_to_signed(DType dtype) { return dtype == DType::U8 ? -128 : 0; }
+
+mlpk_qfactor factor(ir::Multiplier multiplier, int headroom = 0) {
+  return {multiplier.mantissa, std::max(multiplier.shift, 0) + headroom, std::max(-multiplier.shift, 0)};
+}
+
+mlpk_qfactor factor(float scale) { return {std::bit_cast<int32_t>(scale), 0, 0}; }
+
+// Whether nothing can overflow in mlpk_qtwo_step_short.
+bool suits_short_form(const QuantizedFilter& filter) {
+  constexpr int kLongestShift = 21;
+  const int64_t largest_products = filter.weights.size() / std::ssize(filter.bias) * 255 * 128;
+  return std::ranges::all_of(filter.bias,
+                             [&](int64_t bias) { return std::abs(bias) + largest_products < 1 << 30; }) &&
+         std::ranges::all_of(filter.output->multipliers, [](ir::Multiplier multiplier) {
+           return multiplier.mantissa == 0 || (multiplier.shift < 0 && multiplier.shift >= -kLongestShift);
+         });
+}
+
+struct Finish {
+  std::string routine;
+  std::vector<mlpk_qfactor> factors;
+};
+
+Finish choose_finish(const QuantizedFilter& filter) {
+  if (!filter.output) return {"mlpk_qfinish_sums"};
+  const ir::Requantization& output = *filter.output;
+  Finish finish;
+  if (output.rounding == Rounding::NearestEven) {
+    finish.routine = "mlpk_qfinish_nearest_even";
+    for (const float scale : output.scales) finish.factors.push_back(factor(scale));
+  } else if (suits_short_form(filter)) {
+    finish.routine =
+        output.low == -128 && output.high == 127 ? "mlpk_qfinish_saturated" : "mlpk_qfinish_short";
+    for (const ir::Multiplier multiplier : output.multipliers) {
+      const int shift = multiplier.mantissa == 0 ? 1 : -multiplier.shift;
+      finish.factors.push_back({multiplier.mantissa, (2 * output.zero + 1) * (1 << (shift - 1)), shift});
+    }
+  } else {
+    finish.routine = "mlpk_qfinish_two_step";
+    for (const ir::Multiplier multiplier : output.multipliers) finish.factors.push_back(factor(multiplier));
+  }
+  return finish;
+}
+
+mlpk_qaxis describe(const ir::FilterGeometry::Axis& axis) {
+  const auto narrow = [](int64_t size) { return static_cast<int32_t>(size); };
+  return {narrow(axis.input),  narrow(axis.output),   narrow(axis.taps),
+          narrow(axis.stride), narrow(axis.dilation), narrow(axis.before)};
+}
+
+mlpk_qlayer describe(const ir::Node& node, const Finish& finish) {
+  const QuantizedFilter& filter = *node.as<ir::QuantizedConv>()->filter;
+  const ir::FilterGeometry sizes = filter_geometry(node);
+  const int64_t depth = filter.weights.size() / sizes.filters;
+  mlpk_qlayer layer{describe(sizes.y), describe(sizes.x)};
+  layer.channels = static_cast<int32_t>(sizes.channels);
+  layer.filters = static_cast<int32_t>(sizes.filters);
+  layer.depth = static_cast<int32_t>(filter.depthwise ? depth : round_up(depth, MLPK_QSTEP));
+  layer.fill = filter.zero;
+  layer.flip = -offset_to_signed(node.inputs[0].dtype());
+  layer.direct = static_cast<int32_t>(sizes.is_pointwise() && layer.flip == 0 && layer.depth == depth);
+  layer.factor_step = static_cast<int32_t>(finish.factors.size() > 1);
+  layer.output_bytes = static_cast<int32_t>(byte_size(node.types[0].dtype));
+  if (filter.output) layer.range = {filter.output->zero, filter.output->low, filter.output->high};
+  return layer;
+}
+
+Tensor interleaved_rows(const QuantizedFilter& filter, const mlpk_qlayer& layer) {
+  Tensor packed = Tensor::zeros(DType::I8, {round_up(layer.filters, 2), layer.depth});
+  for (int64_t i = 0; i < filter.weights.size(); ++i) {
+    const int64_t k = i / layer.filters;
+    const int64_t row = i % layer.filters;
+    const int64_t piece = (row / 2 * (layer.depth / MLPK_QSTEP) + k / MLPK_QSTEP) * 2 + row % 2;
+    packed.mutable_data<int8_t>()[piece * MLPK_QSTEP + k % MLPK_QSTEP] = filter.weights.data<int8_t>()[i];
+  }
+  return packed;
+}
+
+Tensor grouped_taps(const QuantizedFilter& filter, const mlpk_qlayer& layer) {
+  Tensor packed = Tensor::zeros(DType::I16, {round_up(layer.filters, MLPK_QGROUP), layer.depth});
+  for (int64_t i = 0; i < filter.weights.size(); ++i) {
+    const int64_t channel = i % layer.filters;
+    const int64_t group = channel / MLPK_QGROUP * layer.depth + i / layer.filters;
+    packed.set_int(group * MLPK_QGROUP + channel % MLPK_QGROUP, filter.weights.as_int(i));
+  }
+  return packed;
+}
+
+int64_t scratch_bytes(const mlpk_qlayer& layer, bool depthwise, const Dim& pixels) {
+  constexpr int64_t kPointerBytes = 8;
+  if (depthwise) return 2 * kPointerBytes * layer.depth + layer.channels;
+  return int64_t{layer.depth} * ((layer.direct != 0 ? 0 : 2) + (pixels.upper() > 1 ? 4 : 0));
+}
+
+}  // namespace
+
+void shared_quantized_conv(Kernel& kernel) {
+  const ir::Node& node = kernel.anchor();
+  const QuantizedFilter& filter = *node.as<ir::QuantizedConv>()->filter;
+  const Finish finish = choose_finish(filter);
+  const mlpk_qlayer layer = describe(node, finish);
+  const Dim pixels = ir::product(std::span(node.types[0].shape).first(3));
+  const Expr constants = kernel.constant("layer", [&] {
+    std::vector<int32_t> words;
+    append(words, layer);
+    for (const int32_t bias : offset_biases(filter, -layer.flip, round_up(layer.filters, MLPK_QGROUP)))
+      words.push_back(bias);
+    for (const mlpk_qfactor& factor : finish.factors) append(words, factor);
+    return words_tensor(words);
+  });
+  const Expr weights = kernel.constant("weights", [&] {
+    return filter.depthwise ? grouped_taps(filter, layer) : interleaved_rows(filter, layer);
+  });
+  kernel.include(kHeader);
+  kernel.code().run(
+      kir::call(kir::kVoid, filter.depthwise ? "mlpk_qdepthwise" : "mlpk_qconv",
+                {constants, weights, kir::named(DType::I32, finish.routine),
+                 kernel.memory(node.inputs[0]).pointer, kernel.result().pointer, pixels,
+                 kernel.scratch("work", DType::U8, scratch_bytes(layer, filter.depthwise, pixels))}));
+}
+
+void shared_quantized_add(Kernel& kernel) {
+  const ir::Node& node = kernel.anchor();
+  const auto& [terms, headroom, output] = *node.as<ir::QuantizedAdd>()->sum;
+  const bool two_step = output.rounding == Rounding::TwoStep;
+  const int32_t offset = offset_to_signed(output.dtype);
+  mlpk_qsum sum{
+      {}, {terms[0].zero + offset, terms[1].zero + offset}, -offset, {output.zero, output.low, output.high}};
+  for (size_t i = 0; i < terms.size(); ++i)
+    sum.factors[i] = two_step ? factor(terms[i].multiplier, headroom) : factor(terms[i].scale);
+  sum.factors[2] = two_step ? factor(output.multiplier(0)) : factor(output.scale(0));
+  std::vector<int32_t> words;
+  append(words, sum);
+  kernel.include(kHeader);
+  kernel.code().run(kir::call(
+      kir::kVoid, two_step ? "mlpk_qadd_two_step" : "mlpk_qadd_nearest_even",
+      {kernel.constant("layer", [&] { return words_tensor(words); }), kernel.memory(node.inputs[0]).pointer,
+       kernel.memory(node.inputs[1]).pointer, kernel.result().pointer, node.types[0].size()}));
+}
+
+}  // namespace mlpk::kernels

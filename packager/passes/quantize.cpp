@@ -1,0 +1,327 @@
+// Finds quantised layers in the primitives that ONNX's QDQ patterns and QLinear operators are imported as.
+//
+// It takes two steps. A contraction of bytes with constant weights, or of the same once dequantised, becomes
+// a QuantizedConv that gives i32 sums. Then, where those sums reach a quantisation through nothing but views
+// and constants for each channel, all of that becomes the layer's bias and requantisation:
+//
+//   quantize(relu(conv(dequantize(x), dequantize(w)) + bias))
+//   -> quantize(relu(float(qconv(x)) * scales + bias))
+//   -> qconv(x)
+//
+// It runs before constants are folded, while the weights are still bytes.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "packager/eval/known.h"
+#include "packager/ops/quantized_layers.h"
+#include "packager/passes/passes.h"
+#include "packager/passes/rewrite.h"
+
+namespace mlpk::passes {
+namespace {
+
+using ir::Builder;
+using ir::Fn;
+using ir::Value;
+using ir::Values;
+using Numbers = std::vector<double>;
+
+bool is_rearranged(Value value) {
+  return value.as<ir::Transpose>() != nullptr ||
+         (value.as<ir::Reshape>() != nullptr && value.type().size() == value.input(0).type().size());
+}
+
+// Repeats on `x` those of the steps, which run from last to first, that are views.
+Value rearranged(Builder& b, Value x, const Values& steps) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (const auto* transpose = step->as<ir::Transpose>()) x = b.transpose(x, transpose->permutation);
+    if (step->as<ir::Reshape>() != nullptr) x = b.reshape(x, step->shape());
+  }
+  return x;
+}
+
+// Where an axis of a view's input is in the view, or -1.
+int axis_after(Value view, int axis) {
+  if (const auto* transpose = view.as<ir::Transpose>()) return ir::inverse(transpose->permutation)[axis];
+  const auto inner = [](Value value, int first) {
+    return ir::product(std::span(value.shape()).subspan(first + 1));
+  };
+  for (int i = view.rank() - 1; i >= 0; --i) {
+    if (view.dim(i) == view.input(0).dim(axis) && inner(view, i) == inner(view.input(0), axis)) return i;
+  }
+  return -1;
+}
+
+// real = (stored - zero) * scale, and then some views. An absent zero is 0, and an absent scale 1.
+struct Affine {
+  Value stored;
+  Value zero;
+  Value scale;
+  Values views;
+};
+
+std::optional<Affine> as_affine(Value value) {
+  Affine affine;
+  for (; is_rearranged(value); value = value.input(0)) affine.views.push_back(value);
+  const ir::Shape& shape = value.shape();
+  if (is_float(value.dtype())) {
+    if (value.dtype() != DType::F32 || !is(value, Fn::Mul)) return std::nullopt;
+    affine.scale = value.input(1);
+    value = value.input(0);
+  }
+  if (value.dtype() != DType::F32 && value.dtype() != DType::I16) {
+    affine.stored = value;
+  } else {
+    if (is(value, Fn::Sub)) affine.zero = std::exchange(value, value.input(0)).input(1);
+    if (value.as<ir::Cast>() == nullptr) return std::nullopt;
+    affine.stored = value.input(0);
+  }
+  if (!ops::is_bytes(affine.stored.dtype()) || affine.stored.shape() != shape) return std::nullopt;
+  return affine;
+}
+
+// What happens to a layer's sums on the way to their rounding, for each channel.
+struct Tail {
+  std::vector<int32_t> bias;
+  std::vector<float> scales;  // empty while the sums are integers
+  float low = -HUGE_VALF;     // the bounds of the scaled sums
+  float high = HUGE_VALF;
+};
+
+class Quantizer {
+ public:
+  Value operator()(Builder& b, const ir::Node& node, const Values& inputs) {
+    if (node.as<ir::Conv>() != nullptr || node.as<ir::MatMul>() != nullptr)
+      return contraction(b, node, inputs);
+    if (node.as<ir::Cast>() != nullptr && ops::is_bytes(node.types[0].dtype))
+      return quantization(b, inputs[0], node.types[0].dtype);
+    return {};
+  }
+
+ private:
+  // The constant's element for each of `count` positions on an axis, if it varies along no other.
+  std::optional<Numbers> along(Value value, int axis, int64_t count) {
+    while (value.as<ir::Broadcast>() != nullptr) value = value.input(0);
+    const bool single = value.type().size() == 1;
+    if (!single && (axis < 0 || value.type().size() != count || value.dim(axis) != count))
+      return std::nullopt;
+    const std::optional<Tensor> tensor = known_.constant(value);
+    if (!tensor) return std::nullopt;
+    return single ? Numbers(count, tensor->as_double(0)) : tensor->to_doubles();
+  }
+
+  std::optional<double> scalar(Value value, double absent = 0) {
+    const std::optional<Numbers> numbers = value ? along(value, -1, 1) : Numbers{absent};
+    return numbers && std::isfinite(numbers->front()) ? std::optional(numbers->front()) : std::nullopt;
+  }
+
+  std::optional<int32_t> zero_point(Value value) {
+    const std::optional<double> zero = scalar(value);
+    if (!zero || std::fabs(*zero) > 255 || *zero != std::round(*zero)) return std::nullopt;
+    return static_cast<int32_t>(*zero);
+  }
+
+  // A parameter of the weights, for each position on their last axis.
+  std::optional<Numbers> for_filters(const Affine& weights, Value parameter, double absent,
+                                     const ir::Shape& shape) {
+    const int64_t count = shape.back().upper();
+    if (!parameter) return Numbers(count, absent);
+    for (int axis = 0; axis < weights.stored.rank(); ++axis) {
+      int last = axis;
+      for (auto view = weights.views.rbegin(); view != weights.views.rend() && last >= 0; ++view)
+        last = axis_after(*view, last);
+      if (last == std::ssize(shape) - 1) return along(parameter, axis, count);
+    }
+    return along(parameter, -1, count);
+  }
+
+  Value layer(Builder& b, const ir::Node& node, Value x, ir::QuantizedFilter filter) {
+    if (const auto* conv = node.as<ir::Conv>()) {
+      const ir::Shape& shape = node.types[0].shape;
+      filter.window = conv->window;
+      return ops::quantized_conv(b, x, std::move(filter), conv->groups, {shape.begin() + 1, shape.end() - 1});
+    }
+    const Extents shape = filter.weights.shape();
+    if (filter.weights.size() != shape.back() * shape[shape.size() - 2]) return {};
+    filter.weights = filter.weights.reshaped({shape.end() - 2, shape.end()});
+    return ops::quantized_dense(b, x, std::move(filter));
+  }
+
+  Value contraction(Builder& b, const ir::Node& node, const Values& inputs) {
+    const std::optional<Affine> x = as_affine(inputs[0]);
+    const std::optional<Affine> weights = as_affine(inputs[1]);
+    if (!x || !weights || inputs[1].type().size() == 0 || !known_.constant(weights->stored)) return {};
+    const std::optional<int32_t> zero = zero_point(x->zero);
+    const std::optional<double> scale = scalar(x->scale, 1);
+    const std::optional<Numbers> zeros = for_filters(*weights, weights->zero, 0, inputs[1].shape());
+    std::optional<Numbers> scales = for_filters(*weights, weights->scale, 1, inputs[1].shape());
+    const std::optional<Tensor> stored = known_.constant(rearranged(b, weights->stored, weights->views));
+    if (!zero || !scale || !zeros || !scales || !stored ||
+        std::ranges::any_of(*zeros, [](double z) { return z != std::round(z) || std::fabs(z) > 255; }))
+      return {};
+
+    const Value bytes = rearranged(b, x->stored, x->views);
+    const Value sums = centred_layer(b, node, bytes, *zero, *stored, *zeros);
+    if (!sums || node.types[0].dtype == DType::I32) return sums;
+    for (double& weight_scale : *scales) weight_scale *= *scale;
+    return b.mul(b.cast(sums, DType::F32),
+                 b.constant(Tensor::from_doubles(DType::F32, {std::ssize(*scales)}, *scales)));
+  }
+
+  // The sums of (x - zero) * (stored - zeros). Where the second factor needs nine bits, a matrix product
+  // keeps the weights that fit, and adds what is left of their zero points times the sum of each row.
+  Value centred_layer(Builder& b, const ir::Node& node, Value x, int32_t zero, const Tensor& stored,
+                      Numbers zeros) {
+    const auto less = [&](const Numbers& amounts) {
+      if (std::ranges::all_of(amounts, [](double amount) { return amount == 0; })) return stored;
+      ir::Ints values = stored.to_ints();
+      for (size_t i = 0; i < values.size(); ++i)
+        values[i] -= static_cast<int64_t>(amounts[i % amounts.size()]);
+      return Tensor::from_ints(DType::I16, stored.shape(), values);
+    };
+    const Value exact = layer(b, node, x, {.weights = less(zeros), .zero = zero});
+    if (exact || node.as<ir::MatMul>() == nullptr) return exact;
+    const double middle = stored.dtype() == DType::U8 ? 128 : 0;
+    const Value sums = layer(b, node, x, {.weights = less({middle}), .zero = zero});
+    if (!sums) return {};
+    for (double& rest : zeros) rest = middle - rest;
+    const Value rows = b.reduce(ir::Reduction::Sum, b.sub(b.cast(x, DType::I32), zero), {-1});
+    return b.add(sums, b.mul(rows, b.constant(Tensor::from_doubles(DType::I32, {std::ssize(zeros)}, zeros))));
+  }
+
+  // Cast(Round(steps) + zero), as ops::round_to_stored spells it.
+  Value quantization(Builder& b, Value value, DType dtype) {
+    if (value.dtype() != DType::F32) return {};
+    const ir::Shape& shape = value.shape();
+    const Value zero_value = is(value, Fn::Add) ? std::exchange(value, value.input(0)).input(1) : Value();
+    if (!is(value, Fn::Round) || value.shape() != shape) return {};
+    const std::optional<int32_t> zero = zero_point(zero_value);
+    if (!zero) return {};
+
+    Values steps;
+    for (value = value.input(0); is_step(value); value = value.input(0)) steps.push_back(value);
+    const int32_t lowest = dtype == DType::I8 ? -128 : 0;
+    const ir::Requantization output{{}, *zero, lowest, lowest + 255, dtype, ir::Rounding::NearestEven};
+    const Value result = value.as<ir::QuantizedConv>() != nullptr ? requantized(b, value, steps, output)
+                                                                  : addition(b, value, steps, output);
+    return result ? rearranged(b, result, steps) : result;
+  }
+
+  bool is_step(Value value) {
+    if (is_rearranged(value)) return true;
+    if (value.as<ir::Cast>() != nullptr)
+      return value.dtype() == DType::F32 && value.input(0).dtype() == DType::I32;
+    const bool arithmetic =
+        std::ranges::any_of(std::array{Fn::Add, Fn::Sub, Fn::Mul, Fn::Div, Fn::Min, Fn::Max},
+                            [&](Fn fn) { return is(value, fn); });
+    return arithmetic && value.input(0).shape() == value.shape() && known_.constant(value.input(1));
+  }
+
+  // Takes one arithmetic step into the tail, if it can.
+  static bool absorb(Tail& tail, Fn fn, const Numbers& operands) {
+    const bool is_bounded = tail.low != -HUGE_VALF || tail.high != HUGE_VALF;
+    const bool uniform = std::ranges::count(operands, operands[0]) == std::ssize(operands);
+    const auto first = static_cast<float>(operands[0]);
+    if (fn == Fn::Add || fn == Fn::Sub)
+      return !is_bounded && absorb_bias(tail, operands, fn == Fn::Add ? 1 : -1);
+    if (tail.scales.empty()) return false;
+    if (fn == Fn::Min || fn == Fn::Max) {
+      for (float* bound : {&tail.low, &tail.high})
+        *bound = fn == Fn::Min ? std::min(*bound, first) : std::max(*bound, first);
+      return uniform;
+    }
+    const auto apply = [&](float& x, double operand) {
+      x = fn == Fn::Mul ? x * static_cast<float>(operand) : x / static_cast<float>(operand);
+    };
+    for (size_t i = 0; i < operands.size(); ++i) apply(tail.scales[i], operands[i]);
+    if (!is_bounded) return true;
+    apply(tail.low, first);
+    apply(tail.high, first);
+    return uniform && std::isnormal(first) && first > 0;
+  }
+
+  // A real bias must be a whole number of the sums' steps, but for the rounding of its own dequantisation.
+  static bool absorb_bias(Tail& tail, const Numbers& operands, int sign) {
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const double steps = operands[i] * sign / (tail.scales.empty() ? 1 : tail.scales[i]);
+      const double bias = tail.bias[i] + std::round(steps);
+      const bool whole = std::fabs(steps - std::round(steps)) <= 1e-6 * std::fabs(steps);
+      if (!whole || std::fabs(bias) > 1 << 30) return false;
+      tail.bias[i] = static_cast<int32_t>(bias);
+    }
+    return true;
+  }
+
+  static void bound(ir::Requantization& output, const Tail& tail) {
+    const auto stored = [&, low = output.low, high = output.high](float steps) {
+      return static_cast<int32_t>(std::clamp<double>(std::nearbyint(double{steps}) + output.zero, low, high));
+    };
+    output.low = stored(tail.low);
+    output.high = stored(tail.high);
+  }
+
+  Value requantized(Builder& b, Value sums, const Values& steps, ir::Requantization output) {
+    ir::QuantizedFilter filter = *sums.as<ir::QuantizedConv>()->filter;
+    const int64_t channels = std::ssize(filter.bias);
+    Tail tail{filter.bias};
+    int axis = 3;
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+      if (is_rearranged(*step)) {
+        axis = axis < 0 ? axis : axis_after(*step, axis);
+      } else if (step->as<ir::Cast>() != nullptr) {
+        tail.scales.assign(channels, 1);
+      } else {
+        const std::optional<Numbers> operands = along(step->input(1), axis, channels);
+        if (!operands || std::isnan(operands->front()) ||
+            !absorb(tail, step->as<ir::Elementwise>()->fn, *operands))
+          return {};
+      }
+    }
+    bound(output, tail);
+    output.scales = tail.scales;
+    if (std::ranges::count(tail.scales, tail.scales.at(0)) == channels) output.scales.resize(1);
+    filter.bias = tail.bias;
+    filter.output = output;
+    const int64_t groups = filter.depthwise ? channels : 1;
+    return ops::quantized_conv(b, sums.input(0), std::move(filter), groups, {sums.dim(1), sums.dim(2)});
+  }
+
+  // The steps may be views and bounds, and then the division by the output's scale.
+  Value addition(Builder& b, Value real, const Values& steps, ir::Requantization output) {
+    if (real.dtype() != DType::F32 || !is(real, Fn::Add) || steps.empty() || !is(steps[0], Fn::Div))
+      return {};
+    Tail tail{{0}, {1}};
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+      if (is_rearranged(*step)) continue;
+      const bool allowed = *step == steps[0] || is(*step, Fn::Min) || is(*step, Fn::Max);
+      const std::optional<double> operand = allowed ? scalar(step->input(1)) : std::nullopt;
+      if (!operand || !absorb(tail, step->as<ir::Elementwise>()->fn, {*operand})) return {};
+      output.scales = {static_cast<float>(*operand)};
+    }
+    bound(output, tail);
+    ir::QuantizedSum sum{.output = output};
+    Values operands;
+    for (int i = 0; i < 2; ++i) {
+      const std::optional<Affine> term = as_affine(real.input(i));
+      if (!term) return {};
+      const std::optional<int32_t> zero = zero_point(term->zero);
+      const std::optional<double> scale = scalar(term->scale);
+      if (!zero || !scale) return {};
+      sum.terms[i] = {.zero = *zero, .scale = static_cast<float>(*scale)};
+      operands.push_back(rearranged(b, term->stored, term->views));
+    }
+    return ops::quantized_add(b, operands[0], operands[1], sum);
+  }
+
+  eval::Known known_;
+};
+
+}  // namespace
+
+ir::Graph quantize(const ir::Graph& graph, const Options& /*options*/) {
+  Quantizer quantizer;
+  return rewrite(graph, std::ref(quantizer));
+}
+
+}  // namespace mlpk::passes

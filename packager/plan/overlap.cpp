@@ -1,0 +1,40 @@
+#include "packager/plan/overlap.h"
+
+#include <algorithm>
+
+#include "packager/ir/quantized.h"
+
+namespace mlpk::plan {
+namespace {
+
+int64_t convolution_lead(const ir::Node& node) {
+  constexpr int64_t kTogether = 2;  // pixels that are written before the next are read
+  const auto [y, x, channels, filters] = filter_geometry(node);
+  const auto first_read = [](const ir::FilterGeometry::Axis& axis, int64_t position) {
+    return std::clamp<int64_t>(position * axis.stride - axis.before, 0, axis.input);
+  };
+  const int64_t pitch = filters * byte_size(node.types[0].dtype);
+  const int64_t image_bytes = y.input * x.input * channels;
+  int64_t lead = 0;
+  int64_t needed = image_bytes;  // the lowest byte that this pixel or a later one reads
+  for (int64_t pixel = y.output * x.output - 1; pixel >= 0; --pixel) {
+    needed = std::min(
+        needed, (first_read(y, pixel / x.output) * x.input + first_read(x, pixel % x.output)) * channels);
+    lead = std::max(lead, (pixel + kTogether) * pitch - needed);
+  }
+  const int64_t growth = std::max<int64_t>(y.output * x.output * pitch - image_bytes, 0);
+  return lead + (node.types[0].shape[0].upper() - 1) * growth;
+}
+
+}  // namespace
+
+std::optional<int64_t> lead_over(const Call& call, int buffer) {
+  const bool from_start = std::ranges::all_of(
+      call.memory, [&](const auto& read) { return read.second.buffer != buffer || read.second.offset == 0; });
+  if (call.anchor == nullptr || !from_start || call.destinations[0].offset != 0) return std::nullopt;
+  if (call.anchor->as<ir::QuantizedAdd>() != nullptr) return 0;
+  if (call.anchor->as<ir::QuantizedConv>() != nullptr) return convolution_lead(*call.anchor);
+  return std::nullopt;
+}
+
+}  // namespace mlpk::plan

@@ -1,0 +1,49 @@
+/* How the weights describe a quantised layer to the shared routines of mlpk_quantized_shared.h.
+   SPDX-License-Identifier: 0BSD */
+#ifndef MLPK_QUANTIZED_LAYER_H
+#define MLPK_QUANTIZED_LAYER_H
+
+#include <stdint.h>
+
+/* The rows of weights are padded to this many bytes, and each two are interleaved in pieces of it. */
+#define MLPK_QSTEP 8
+
+/* Depthwise weights are 16-bit, as [channels / MLPK_QGROUP][taps][MLPK_QGROUP]. */
+#define MLPK_QGROUP 4
+
+/* One channel's scale. Each finishing routine says how it reads this. */
+typedef struct mlpk_qfactor {
+  int32_t mantissa;
+  int32_t extra;
+  int32_t shift;
+} mlpk_qfactor;
+
+typedef struct mlpk_qrange {
+  int32_t zero, low, high;
+} mlpk_qrange;
+
+typedef struct mlpk_qaxis {
+  int32_t input, output, taps, stride, dilation, before;
+} mlpk_qaxis;
+
+typedef struct mlpk_qlayer {
+  mlpk_qaxis y, x;
+  int32_t channels, filters;
+  int32_t depth;        /* of a padded row of weights */
+  int32_t fill;         /* the input byte that stands for 0 */
+  int32_t flip;         /* XORed with an input byte to make it signed */
+  int32_t direct;       /* whether a pixel's input bytes are a row as they lie */
+  int32_t factor_step;  /* 1 for a factor for each channel, or 0 */
+  int32_t output_bytes; /* of an element */
+  mlpk_qrange range;
+} mlpk_qlayer;
+
+/* The factors are those of the two operands and of the result. */
+typedef struct mlpk_qsum {
+  mlpk_qfactor factors[3];
+  int32_t zeros[2]; /* of the operands, once they are signed */
+  int32_t flip;
+  mlpk_qrange range;
+} mlpk_qsum;
+
+#endif
