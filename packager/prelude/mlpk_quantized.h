@@ -6,9 +6,8 @@
 
 #include <stdint.h>
 
-#include "mlpk_vector.h"
+#include "mlpk_vector_math.h"
 
-typedef uint32_t mlpk_vu __attribute__((vector_size(4 * MLPK_LANES)));
 typedef int16_t mlpk_vhalves __attribute__((vector_size(4 * MLPK_LANES)));
 typedef uint64_t mlpk_vdoubles __attribute__((vector_size(4 * MLPK_LANES)));
 typedef int64_t mlpk_vwide __attribute__((vector_size(8 * MLPK_LANES)));

@@ -1,19 +1,22 @@
 /* The innermost loops of mlpk_quantized_shared.h: for Helium, for the DSP extension, and in plain C.
 
-   mlpk_qwiden     turns `depth` signed bytes of two pixels into 16-bit columns, in an order of its own
-   mlpk_qdot_2x2   adds the products of those with two interleaved rows to sums[2 * row + pixel]
-   mlpk_qdot_1x2   adds the products of one pixel's bytes with two such rows to sums[2 * row]
-   mlpk_qdot_taps  sets sums[2 * channel] for MLPK_QGROUP channels, from `first` on, of a depthwise layer
+   mlpk_qwiden        turns `depth` signed bytes of two pixels into 16-bit columns, in an order of its own
+   mlpk_qsum_columns  multiplies those by `count` rows of weights, into sums[2 * row + pixel]
+   mlpk_qsum_row      does the same for the bytes of one pixel, which stands for both
+   mlpk_qsum_groups   sets sums[2 * (channel - first)] for whole groups of a depthwise layer's channels
    SPDX-License-Identifier: 0BSD */
 #ifndef MLPK_QUANTIZED_DOT_H
 #define MLPK_QUANTIZED_DOT_H
 
+#include <stddef.h>
 #include <stdint.h>
 
+#include "mlpk_call.h"
 #include "mlpk_quantized_layer.h"
 #include "mlpk_vector.h"
 
-#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FEATURE_DSP) && !defined(__ARM_BIG_ENDIAN)
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FEATURE_DSP) && \
+    defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_BIG_ENDIAN)
 #define MLPK_ARM_DSP 1
 #if defined(__ARM_FEATURE_MVE)
 #define MLPK_HELIUM 1
@@ -120,89 +123,133 @@ MLPK_INLINE void mlpk_qwiden(int16_t* columns, const int8_t* a, const int8_t* b,
   }
 }
 
-/* The loops are in assembly because they need twelve of the thirteen registers, and compilers spill. */
+/* The loops are in assembly because they need every register but the frame pointer, and compilers spill.
+   What does not fit is in `block`, to which r0 points. */
+#define MLPK_QLOOP(block, text)                                                                         \
+  do {                                                                                                  \
+    register const void** r0 __asm__("r0") = block;                                                     \
+    __asm__ volatile(text                                                                               \
+                     :                                                                                  \
+                     : "r"(r0)                                                                          \
+                     : "r1", "r2", "r3", "r4", "r5", "r6", "r8", "r9", "r10", "r11", "r12", "lr", "cc", \
+                       "memory");                                                                       \
+  } while (0)
 
-#define MLPK_QTWO_BYTES(rotation)      \
-  "ldrd %[a], %[b], [%[x]], #8\n\t"    \
-  "sxtb16 %[t], %[u]" rotation         \
-  "\n\t"                               \
-  "smlad %[s0], %[a], %[t], %[s0]\n\t" \
-  "smlad %[s1], %[b], %[t], %[s1]\n\t" \
-  "sxtb16 %[t], %[v]" rotation         \
-  "\n\t"                               \
-  "smlad %[s2], %[a], %[t], %[s2]\n\t" \
-  "smlad %[s3], %[b], %[t], %[s3]\n\t"
+/* clang-format off */
 
-#define MLPK_QFOUR_BYTES(advance)                                                                           \
-  "ldr %[v], [%[w], #8]\n\tldr %[u], [%[w]], #" advance "\n\t" MLPK_QTWO_BYTES("") MLPK_QTWO_BYTES(", ror " \
-                                                                                                   "#8")
+/* Around the loop over the depth: r1 to r4 are the sums, r5 and r6 the input and its end, r8 the weights. */
+#define MLPK_QROWS(step)                 \
+  "ldr r8, [r0, #20]\n"                  \
+  "1: ldm r0, {r2, r5, r6}\n"            \
+  "ldrd r1, r3, [r2], #8\n"              \
+  "str r2, [r0]\n"                       \
+  step                                   \
+  "ldrd r5, r6, [r0, #12]\n"             \
+  "stmia r5!, {r1, r2, r3, r4}\n"        \
+  "str r5, [r0, #12]\n"                  \
+  "cmp r5, r6\n"                         \
+  "blo 1b\n"
 
-MLPK_INLINE void mlpk_qdot_2x2(int32_t* sums, const int16_t* columns, const int8_t* weights, int32_t depth) {
-  int32_t a, b, t, u, v;
-  __asm__("1:\n\t" MLPK_QFOUR_BYTES("4") MLPK_QFOUR_BYTES("12") "subs %[n], #8\n\tbne 1b"
-          : [s0] "+r"(sums[0]), [s1] "+r"(sums[1]), [s2] "+r"(sums[2]), [s3] "+r"(sums[3]), [x] "+r"(columns),
-            [w] "+r"(weights), [n] "+r"(depth), [a] "=&r"(a), [b] "=&r"(b), [t] "=&r"(t), [u] "=&r"(u),
-            [v] "=&r"(v)
-          :
-          : "cc", "memory");
+#define MLPK_QTWO_BYTES(rotation)        \
+  "ldrd r9, r10, [r5], #8\n"             \
+  "sxtb16 lr, r11" rotation "\n"         \
+  "smlad r1, r9, lr, r1\n"               \
+  "smlad r2, r10, lr, r2\n"              \
+  "sxtb16 lr, r12" rotation "\n"         \
+  "smlad r3, r9, lr, r3\n"               \
+  "smlad r4, r10, lr, r4\n"
+
+#define MLPK_QFOUR_BYTES(advance)        \
+  "ldr r12, [r8, #8]\n"                  \
+  "ldr r11, [r8], #" advance "\n"        \
+  MLPK_QTWO_BYTES("")                    \
+  MLPK_QTWO_BYTES(", ror #8")
+
+MLPK_OUT_OF_LINE void mlpk_qsum_columns(int32_t* sums, const int32_t* bias, const int16_t* columns,
+                                        const int8_t* weights, int32_t depth, int32_t count) {
+  const void* block[] = {bias, columns, columns + 2 * depth, sums, sums + 2 * count, weights};
+  MLPK_QLOOP(block, MLPK_QROWS(
+      "mov r2, r1\n"
+      "mov r4, r3\n"
+      "2:" MLPK_QFOUR_BYTES("4") MLPK_QFOUR_BYTES("12")
+      "cmp r5, r6\n"
+      "bne 2b\n"));
 }
 
 #define MLPK_QONE_ROW(sum)               \
-  "ldrd %[u], %[v], [%[w]], #8\n\t"      \
-  "sxtb16 %[t], %[u]\n\t"                \
-  "smlad %[" sum "], %[a], %[t], %[" sum \
-  "]\n\t"                                \
-  "sxtb16 %[t], %[u], ror #8\n\t"        \
-  "smlad %[" sum "], %[b], %[t], %[" sum \
-  "]\n\t"                                \
-  "sxtb16 %[t], %[v]\n\t"                \
-  "smlad %[" sum "], %[c], %[t], %[" sum \
-  "]\n\t"                                \
-  "sxtb16 %[t], %[v], ror #8\n\t"        \
-  "smlad %[" sum "], %[d], %[t], %[" sum "]\n\t"
+  "ldrd r11, r12, [r8], #8\n"            \
+  "sxtb16 lr, r11\n"                     \
+  "smlad " sum ", r2, lr, " sum "\n"     \
+  "sxtb16 lr, r11, ror #8\n"             \
+  "smlad " sum ", r4, lr, " sum "\n"     \
+  "sxtb16 lr, r12\n"                     \
+  "smlad " sum ", r9, lr, " sum "\n"     \
+  "sxtb16 lr, r12, ror #8\n"             \
+  "smlad " sum ", r10, lr, " sum "\n"
 
-MLPK_INLINE void mlpk_qdot_1x2(int32_t* sums, const int8_t* x, const int8_t* weights, int32_t depth) {
-  int32_t a, b, c, d, t, u, v;
-  __asm__(
-      "1:\n\tldr %[b], [%[x]], #4\n\tldr %[d], [%[x]], #4\n\t"
-      "sxtb16 %[a], %[b]\n\tsxtb16 %[b], %[b], ror #8\n\t"
-      "sxtb16 %[c], %[d]\n\tsxtb16 %[d], %[d], ror #8\n\t" MLPK_QONE_ROW("s0")
-          MLPK_QONE_ROW("s2") "subs %[n], #8\n\tbne 1b"
-      : [s0] "+r"(sums[0]), [s2] "+r"(sums[2]), [x] "+r"(x), [w] "+r"(weights), [n] "+r"(depth), [a] "=&r"(a),
-        [b] "=&r"(b), [c] "=&r"(c), [d] "=&r"(d), [t] "=&r"(t), [u] "=&r"(u), [v] "=&r"(v)
-      :
-      : "cc", "memory");
+MLPK_OUT_OF_LINE void mlpk_qsum_row(int32_t* sums, const int32_t* bias, const int8_t* row,
+                                    const int8_t* weights, int32_t depth, int32_t count) {
+  const void* block[] = {bias, row, row + depth, sums, sums + 2 * count, weights};
+  MLPK_QLOOP(block, MLPK_QROWS(
+      "2: ldr r4, [r5], #4\n"
+      "ldr r10, [r5], #4\n"
+      "sxtb16 r2, r4\n"
+      "sxtb16 r4, r4, ror #8\n"
+      "sxtb16 r9, r10\n"
+      "sxtb16 r10, r10, ror #8\n"
+      MLPK_QONE_ROW("r1") MLPK_QONE_ROW("r3")
+      "cmp r5, r6\n"
+      "bne 2b\n"
+      "mov r2, r1\n"
+      "mov r4, r3\n"));
 }
 
-#define MLPK_QTAP                       \
-  "ldr %[b], [%[x]], #4\n\t"            \
-  "ldrd %[u], %[v], [%[w]], #8\n\t"     \
-  "ldr %[b], [%[b], %[first]]\n\t"      \
-  "sxtb16 %[a], %[b]\n\t"               \
-  "sxtb16 %[b], %[b], ror #8\n\t"       \
-  "smlabb %[s0], %[a], %[u], %[s0]\n\t" \
-  "smlabt %[s1], %[b], %[u], %[s1]\n\t" \
-  "smlatb %[s2], %[a], %[v], %[s2]\n\t" \
-  "smlatt %[s3], %[b], %[v], %[s3]\n\t"
+/* r1 to r4 are the sums, r5 the biases, r6 the inputs, r8 the weights and r9 the channel. */
+#define MLPK_QTAP(input)                 \
+  "ldr r10, " input "\n"                 \
+  "ldrd r11, r12, [r8], #8\n"            \
+  "ldr r10, [r10, r9]\n"                 \
+  "sxtb16 lr, r10\n"                     \
+  "sxtb16 r10, r10, ror #8\n"            \
+  "smlabb r1, lr, r11, r1\n"             \
+  "smlabt r2, r10, r11, r2\n"            \
+  "smlatb r3, lr, r12, r3\n"             \
+  "smlatt r4, r10, r12, r4\n"
 
-#define MLPK_QTAPS(text)                                                                                     \
-  __asm__(text                                                                                               \
-          : [s0] "+r"(s0), [s1] "+r"(s1), [s2] "+r"(s2), [s3] "+r"(s3), [x] "+r"(inputs), [w] "+r"(weights), \
-            [a] "=&r"(a), [b] "=&r"(b), [u] "=&r"(u), [v] "=&r"(v)                                           \
-          : [first] "r"(first)                                                                               \
-          : "memory")
+#define MLPK_QGROUPS(taps)               \
+  "ldm r0, {r5, r6, r8, r9}\n"           \
+  "1: ldmia r5!, {r1, r2, r3, r4}\n"     \
+  taps                                   \
+  "ldrd r10, r11, [r0, #16]\n"           \
+  "str r2, [r10, #8]\n"                  \
+  "str r3, [r10, #16]\n"                 \
+  "str r4, [r10, #24]\n"                 \
+  "str r1, [r10], #32\n"                 \
+  "str r10, [r0, #16]\n"                 \
+  "add r9, r9, #4\n"                     \
+  "cmp r5, r11\n"                        \
+  "blo 1b\n"
 
-MLPK_INLINE void mlpk_qdot_taps(int32_t* sums, const int32_t* bias, const int8_t* const* inputs,
-                                int32_t first, const int16_t* weights, int32_t taps) {
-  int32_t s0 = bias[0], s1 = bias[1], s2 = bias[2], s3 = bias[3];
-  int32_t a, b, u, v;
+MLPK_INLINE void mlpk_qsum_groups(int32_t* sums, const int32_t* bias, const int8_t* const* inputs,
+                                  const int16_t* weights, int32_t taps, int32_t first, int32_t end) {
+  const void* block[] = {bias + first, inputs, weights + first * taps, (const void*)(intptr_t)first,
+                         sums, bias + end, inputs + taps};
   if (taps == 9) {
-    MLPK_QTAPS(MLPK_QTAP MLPK_QTAP MLPK_QTAP MLPK_QTAP MLPK_QTAP MLPK_QTAP MLPK_QTAP MLPK_QTAP MLPK_QTAP);
+    MLPK_QLOOP(block, MLPK_QGROUPS(
+        MLPK_QTAP("[r6]") MLPK_QTAP("[r6, #4]") MLPK_QTAP("[r6, #8]")
+        MLPK_QTAP("[r6, #12]") MLPK_QTAP("[r6, #16]") MLPK_QTAP("[r6, #20]")
+        MLPK_QTAP("[r6, #24]") MLPK_QTAP("[r6, #28]") MLPK_QTAP("[r6, #32]")));
   } else {
-    for (; taps > 0; --taps) MLPK_QTAPS(MLPK_QTAP);
+    MLPK_QLOOP(block, MLPK_QGROUPS(
+        "ldr r6, [r0, #4]\n"
+        "2:" MLPK_QTAP("[r6], #4")
+        "ldr r10, [r0, #24]\n"
+        "cmp r6, r10\n"
+        "bne 2b\n"));
   }
-  sums[0] = s0, sums[2] = s1, sums[4] = s2, sums[6] = s3;
 }
+
+/* clang-format on */
 
 #else
 
@@ -241,6 +288,35 @@ MLPK_INLINE void mlpk_qdot_taps(int32_t* sums, const int32_t* bias, const int8_t
     for (int i = 0; i < MLPK_QGROUP; ++i) total[i] = mlpk_qwrapping_add(total[i], x[i] * weights[i]);
   }
   for (int i = 0; i < MLPK_QGROUP; ++i, sums += 2) *sums = total[i];
+}
+
+#endif
+
+#if defined(MLPK_HELIUM) || !defined(MLPK_ARM_DSP)
+
+MLPK_OUT_OF_LINE void mlpk_qsum_columns(int32_t* sums, const int32_t* bias, const int16_t* columns,
+                                        const int8_t* weights, int32_t depth, int32_t count) {
+  for (const int32_t* end = bias + count; bias < end; bias += 2, sums += 4, weights += (ptrdiff_t)2 * depth) {
+    int32_t tile[4] = {bias[0], bias[0], bias[1], bias[1]};
+    mlpk_qdot_2x2(tile, columns, weights, depth);
+    sums[0] = tile[0], sums[1] = tile[1], sums[2] = tile[2], sums[3] = tile[3];
+  }
+}
+
+MLPK_OUT_OF_LINE void mlpk_qsum_row(int32_t* sums, const int32_t* bias, const int8_t* row,
+                                    const int8_t* weights, int32_t depth, int32_t count) {
+  for (const int32_t* end = bias + count; bias < end; bias += 2, sums += 4, weights += (ptrdiff_t)2 * depth) {
+    int32_t tile[4] = {bias[0], 0, bias[1], 0};
+    mlpk_qdot_1x2(tile, row, weights, depth);
+    sums[0] = sums[1] = tile[0];
+    sums[2] = sums[3] = tile[2];
+  }
+}
+
+MLPK_INLINE void mlpk_qsum_groups(int32_t* sums, const int32_t* bias, const int8_t* const* inputs,
+                                  const int16_t* weights, int32_t taps, int32_t first, int32_t end) {
+  for (; first < end; first += MLPK_QGROUP, sums += (ptrdiff_t)2 * MLPK_QGROUP)
+    mlpk_qdot_taps(sums, bias + first, inputs, first, weights + (ptrdiff_t)first * taps, taps);
 }
 
 #endif

@@ -154,34 +154,17 @@ MLPK_OUT_OF_LINE void mlpk_qgather(const mlpk_qlayer* layer, mlpk_qpixel* pixel,
   mlpk_qadvance(layer, pixel);
 }
 
-/* ---- Sums for up to MLPK_QCHUNK channels */
-
-MLPK_OUT_OF_LINE void mlpk_qsum_columns(int32_t* sums, const int32_t* bias, const int16_t* columns,
-                                        const int8_t* weights, int32_t depth, int32_t count) {
-  for (const int32_t* end = bias + count; bias < end; bias += 2, sums += 4, weights += (ptrdiff_t)2 * depth) {
-    int32_t tile[4] = {bias[0], bias[0], bias[1], bias[1]};
-    mlpk_qdot_2x2(tile, columns, weights, depth);
-    sums[0] = tile[0], sums[1] = tile[1], sums[2] = tile[2], sums[3] = tile[3];
-  }
-}
-
-MLPK_OUT_OF_LINE void mlpk_qsum_row(int32_t* sums, const int32_t* bias, const int8_t* row,
-                                    const int8_t* weights, int32_t depth, int32_t count) {
-  for (const int32_t* end = bias + count; bias < end; bias += 2, sums += 4, weights += (ptrdiff_t)2 * depth) {
-    int32_t tile[4] = {bias[0], 0, bias[1], 0};
-    mlpk_qdot_1x2(tile, row, weights, depth);
-    sums[0] = sums[1] = tile[0];
-    sums[2] = sums[3] = tile[2];
-  }
-}
-
+/* One pixel of a depthwise layer. Unsigned inputs, and channels past the last group, go one at a time. */
 MLPK_OUT_OF_LINE void mlpk_qsum_taps(const mlpk_qlayer* layer, int32_t* sums, const int32_t* bias,
                                      const int8_t* const* inputs, const int16_t* weights, int32_t channel,
                                      int32_t end) {
   const int32_t taps = layer->depth;
   const int32_t grouped = layer->flip != 0 ? channel : end / MLPK_QGROUP * MLPK_QGROUP;
-  for (; channel < grouped; channel += MLPK_QGROUP, sums += (ptrdiff_t)2 * MLPK_QGROUP)
-    mlpk_qdot_taps(sums, bias + channel, inputs, channel, weights + (ptrdiff_t)channel * taps, taps);
+  if (channel < grouped) {
+    mlpk_qsum_groups(sums, bias, inputs, weights, taps, channel, grouped);
+    sums += (ptrdiff_t)2 * (grouped - channel);
+    channel = grouped;
+  }
   for (; channel < end; ++channel, sums += 2) {
     const int32_t lane = channel % MLPK_QGROUP;
     const int16_t* weight = weights + (ptrdiff_t)(channel - lane) * taps + lane;

@@ -31,8 +31,8 @@ struct Case {
 };
 
 // Runs the interpreter with the free sizes at their upper bounds, their lower bounds, and in between.
-Case make_case(uint64_t seed) {
-  Case result{seed, random_graph(seed)};
+Case make_case(uint64_t seed, RandomGraph (*make_graph)(uint64_t) = random_graph) {
+  Case result{seed, make_graph(seed)};
   const ir::Graph& graph = result.random.graph;
   ir::verify(graph);
   Random random(seed);
@@ -125,11 +125,17 @@ void check(std::span<const Case> cases, const Setting& setting, std::string& ker
   for (const Case& one : cases) check({&one, 1}, setting, kernels);
 }
 
-TEST(RandomGraphs, AgreeWithTheInterpreter) {
+// The first seed and the count.
+std::pair<uint64_t, uint64_t> chosen_seeds(uint64_t count) {
   uint64_t first = 0;
-  uint64_t count = 192;
-  const char* seeds = std::getenv("MLPK_SEEDS");
-  ASSERT_TRUE(seeds == nullptr || std::sscanf(seeds, "%lu:%lu", &first, &count) == 2);
+  if (const char* seeds = std::getenv("MLPK_SEEDS")) {
+    EXPECT_EQ(std::sscanf(seeds, "%lu:%lu", &first, &count), 2);
+  }
+  return {first, count};
+}
+
+TEST(RandomGraphs, AgreeWithTheInterpreter) {
+  const auto [first, count] = chosen_seeds(192);
   std::string kernels;
   for (uint64_t seed = first; seed < first + count;) {
     const uint64_t turn = seed / kGraphsInPackage;
@@ -145,12 +151,35 @@ TEST(RandomGraphs, AgreeWithTheInterpreter) {
       check(cases, all[i], kernels);
     }
   }
-  if (seeds != nullptr) return;
+  if (std::getenv("MLPK_SEEDS") != nullptr) return;
   for (const std::string kind :
        {"attention", "matmul", "depthwise", "winograd", "conv", "pool", "reduce", "softmax", "normalize",
         "arg_reduce", "scan", "scatter", "compact", "sort", "suppress", "trees"}) {
     EXPECT_NE(kernels.find(" " + kind), std::string::npos) << "no graph has a kernel for " << kind;
   }
+}
+
+TEST(QuantizedGraphs, AgreeWithTheInterpreter) {
+  const auto [first, count] = chosen_seeds(32);
+  std::string kernels;
+  for (uint64_t seed = first; seed < first + count; seed += kGraphsInPackage) {
+    std::vector<Case> cases;
+    for (uint64_t i = 0; i < kGraphsInPackage; ++i)
+      cases.push_back(make_case(seed + i, random_quantized_graph));
+    const uint64_t turn = seed / kGraphsInPackage;
+    std::vector<Setting> all = settings(turn);
+    // "no vectors" runs the microcontrollers' routines, and "no passes" the layers spelled in primitives.
+    all.resize(3);
+    // One variant in turn, which plain C gives NEON's products of signed bytes every other time.
+    all.push_back({"one variant", all[1].target});
+    all[1].target = all[2].target;
+    if (turn % 2 == 0) all.back().target.variants[0].byte_dot = target::ByteDot::Signed;
+    for (const Setting& setting : all) {
+      fmt::print(stderr, "quantised seeds from {}, {}\n", seed, setting.name);
+      check(cases, setting, kernels);
+    }
+  }
+  for (const std::string kind : {"qconv", "qadd"}) EXPECT_NE(kernels.find(" " + kind), std::string::npos) << kind;
 }
 
 }  // namespace

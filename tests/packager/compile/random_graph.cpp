@@ -31,6 +31,8 @@ std::vector<Tensor> RandomGraph::make_inputs(const Extents& symbols, Random& ran
     tensors.push_back(inputs[i].indexes
                           ? random.indices(type.dtype, shape, inputs[i].indexes->evaluate(symbols))
                           : random.tensor(type.dtype, shape, inputs[i].extremes));
+    for (int64_t j = 0; inputs[i].any_bytes && j < tensors.back().size(); ++j)
+      tensors.back().set_int(j, random.below(256));
   }
   return tensors;
 }

@@ -13,6 +13,7 @@ struct RandomGraph {
   struct Input {
     bool extremes = false;
     std::optional<ir::Dim> indexes;  // the size of the axis that its elements index
+    bool any_bytes = false;          // spread evenly over an 8-bit type
   };
 
   ir::Graph graph;
@@ -24,5 +25,6 @@ struct RandomGraph {
 };
 
 RandomGraph random_graph(uint64_t seed);
+RandomGraph random_quantized_graph(uint64_t seed);
 
 }  // namespace mlpk::testing
