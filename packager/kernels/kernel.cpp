@@ -144,6 +144,7 @@ void Kernel::tasks(std::span<const Dim> shape, const Dim& work,
 
 Kernel::Result Kernel::done() {
   result_.function = code_.finish(status_);
+  result_.function.aliased = aliased_;
   for (const int variable : result_.function.parameters)
     result_.parameters.push_back(parameters_.at(variable));
   return std::move(result_);

@@ -102,6 +102,9 @@ class Kernel {
   // Names a header of the prelude that mlpk_kernel.h does not include.
   void include(std::string header) { result_.header = std::move(header); }
 
+  // For a kernel whose result the plan may put over its operands.
+  void allow_aliasing() { aliased_ = true; }
+
   // The outermost loop, which threads may share; at most one a kernel, with nothing written outside it.
   // `work` is the whole kernel's count of simple operations, a multiply-add being two, and must not depend
   // on the variant.
@@ -141,6 +144,7 @@ class Kernel {
   std::map<ir::Value, Strided> provided_;
   Result result_;
   int irregular_ = 0;
+  bool aliased_ = false;
 };
 
 }  // namespace mlpk::kernels

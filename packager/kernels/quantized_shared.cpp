@@ -139,6 +139,7 @@ void shared_quantized_conv(Kernel& kernel) {
     return filter.depthwise ? grouped_taps(filter, layer) : interleaved_rows(filter, layer);
   });
   kernel.include(kHeader);
+  kernel.allow_aliasing();
   kernel.code().run(
       kir::call(kir::kVoid, filter.depthwise ? "mlpk_qdepthwise" : "mlpk_qconv",
                 {constants, weights, kir::named(DType::I32, finish.routine),
@@ -159,6 +160,7 @@ void shared_quantized_add(Kernel& kernel) {
   std::vector<int32_t> words;
   append(words, sum);
   kernel.include(kHeader);
+  kernel.allow_aliasing();
   kernel.code().run(kir::call(
       kir::kVoid, two_step ? "mlpk_qadd_two_step" : "mlpk_qadd_nearest_even",
       {kernel.constant("layer", [&] { return words_tensor(words); }), kernel.memory(node.inputs[0]).pointer,

@@ -45,6 +45,7 @@ struct Function {
   std::vector<Variable> variables;
   std::vector<int> parameters;
   Block body;
+  bool aliased = false;  // lifts that promise
 };
 
 // Calls `visit` with the number of each variable that the expression reads.

@@ -20,7 +20,7 @@ class Printer {
     for (const int parameter : function_.parameters) {
       const Type type = function_.variables[parameter].type;
       text_ += fmt::format("{}{} {}{}", text_.empty() ? "" : ", ", to_c(type),
-                           type.is_pointer() ? "restrict " : "", declare(parameter));
+                           type.is_pointer() && !function_.aliased ? "restrict " : "", declare(parameter));
     }
     text_ = fmt::format("({}) {{\n", text_.empty() ? "void" : text_);
     block(function_.body, 1);

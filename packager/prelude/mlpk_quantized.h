@@ -125,6 +125,8 @@ MLPK_INLINE mlpk_vi mlpk_qdot_halves(mlpk_vi sums, mlpk_vi x, mlpk_vi weights) {
   return sums;
 #elif defined(MLPK_SSE2)
   return mlpk_qadd(sums, (mlpk_vi)__builtin_ia32_pmaddwd128((mlpk_vhalves)x, (mlpk_vhalves)weights));
+#elif defined(__wasm_simd128__) && MLPK_LANES == 4
+  return mlpk_qadd(sums, __builtin_wasm_dot_s_i32x4_i16x8((mlpk_vhalves)x, (mlpk_vhalves)weights));
 #elif defined(MLPK_NEON)
   mlpk_vi low;
   mlpk_vi high;

@@ -63,7 +63,7 @@ def timing():
 
 def peak(variant, clock):
     """One reading of the core's floating-point operations a second, on the registers of a variant."""
-    function = getattr(timing(), f"bench_peak_{variant}", timing().bench_peak_baseline)
+    function = getattr(timing(), f"bench_peak_{variant.removesuffix('vnni')}", timing().bench_peak_baseline)
     function.restype = c_double
     return function(clock)
 

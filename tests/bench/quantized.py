@@ -1,0 +1,165 @@
+"""Measures the corpus's quantised models: on a Cortex-M4 under QEMU, or on the host against their peers.
+
+PYTHONPATH=tests/e2e:runtime/python .venv/bin/python tests/bench/quantized.py cortex-m4 | host
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+
+import engines
+import numpy as np
+from devices import BOARDS, numpy_type, run_on
+from harness import CORPUS, Mlpack, execute
+from measure import calls_in_a_turn, compare
+
+KIB = 1024
+FLASH_ALLOWANCE = 24 * KIB  # over the size of the model's file
+
+
+@dataclass(frozen=True)
+class Budget:
+    model: str
+    instructions: int
+    workspace: int
+
+
+MLPERF_TINY = {
+    "keyword spotting": Budget("mlperf-kws/kws_ref_model.tflite", 7_500_000, 17 * KIB),
+    "ResNet-8": Budget("mlperf-resnet8/pretrainedResnet_quant.tflite", 25_000_000, 40 * KIB),
+    "visual wake words": Budget("mlperf-vww/vww_96_int8.tflite", 14_000_000, 40 * KIB),
+    "anomaly detection": Budget("mlperf-ad/ad01_int8.tflite", 500_000, 1 * KIB),
+}
+SMALLEST = "tflm-hello-world/hello_world_int8.tflite"
+HOST_MODELS = [
+    *(budget.model for budget in MLPERF_TINY.values()),
+    "mobilenetv2-int8/mobilenet_v2_quantized_1x3x224x224.tflite",
+    "tflm-micro-speech/micro_speech_quantized.tflite",
+    "tflm-mnist-lstm/trained_lstm_int8.tflite",
+    "tflm-dtln/dtln_noise_suppression.tflite",
+    SMALLEST,
+    "qdq-resnet8/resnet.onnx",
+]
+
+
+def random_inputs(function, seed=0):
+    random = np.random.default_rng(seed)
+    return {
+        port["name"]: random.integers(-128, 128, port["max_shape"]).astype(numpy_type(port))
+        for port in function["inputs"]
+    }
+
+
+def on_device(mlpack, budget, target):
+    """Each figure's name, value and limit. Flash is every section of the library that is loaded."""
+    model = CORPUS / budget.model
+    package = mlpack.build(model, "--target", target, "--no-vectors", name="model")
+    [function] = mlpack.manifest(package)["functions"]
+    result = run_on(mlpack, package, target, [random_inputs(function)])
+    library = mlpack.unpack(package) / "targets" / target / "libmodel.a"
+    totals = execute(BOARDS[target].compiler.replace("gcc", "size"), "--totals", library).stdout.splitlines()[-1]
+    return [
+        ("instructions", result.instructions[0], budget.instructions),
+        ("workspace", function["workspace_bytes"], budget.workspace),
+        ("flash", sum(map(int, totals.split()[:2])), model.stat().st_size + FLASH_ALLOWANCE),
+        ("stack", result.stack_bytes, None),
+    ]
+
+
+def report_device(mlpack, target):
+    """The limits are for the Cortex-M4."""
+    print("| model | instructions | workspace | flash | stack |\n|---|---|---|---|---|")
+    missed = False
+    for name, budget in MLPERF_TINY.items():
+        figures = on_device(mlpack, budget, target)
+        limited = [(value, limit if target == "cortex-m4" else None) for _, value, limit in figures]
+        cells = [f"{value:,} ({limit:,})" if limit else f"{value:,}" for value, limit in limited]
+        missed |= any(limit and value > limit for value, limit in limited)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return 3 if missed else 0
+
+
+class LiteRt:
+    """LiteRT with its default delegate, XNNPACK. Its wheel has no C interface to the interpreter."""
+
+    def __init__(self, model, inputs=()):
+        from ai_edge_litert.interpreter import Interpreter  # noqa: PLC0415
+
+        self.interpreter = Interpreter(str(model), num_threads=1)
+        self.interpreter.allocate_tensors()
+        for port, array in zip(self.interpreter.get_input_details(), inputs, strict=False):
+            self.interpreter.set_tensor(port["index"], array)
+
+    def seconds(self, calls, clock):
+        invoke = self.interpreter.invoke
+        start = time.clock_gettime(clock)
+        for _ in range(calls):
+            invoke()
+        return (time.clock_gettime(clock) - start) / calls
+
+
+def race(players, rounds):
+    """Each player's time for a call, by round. The thread's own clock leaves out other processes."""
+    clock = time.CLOCK_THREAD_CPUTIME_ID
+    calls = [calls_in_a_turn(player, clock)[0] for player in players]
+    times = [{} for _ in players]
+    for number in range(rounds):
+        for player, count, own in zip(players, calls, times, strict=True):
+            player.seconds(1 + count // 8, clock)
+            own[number] = player.seconds(count, clock)
+    return times
+
+
+def on_host(mlpack, model, options):
+    """Our time and the peer's. LiteRT is let off its whole time for the smallest model, for Python's share."""
+    package = mlpack.build(model, "--no-vectors", *options.flags, name="model")
+    inputs = random_inputs(mlpack.manifest(package)["functions"][0])
+    workload = engines.Workload(model, [inputs], [mlpack.run(package, inputs)])
+    ours = engines.Mlpack(workload, 1, package)
+    if model.suffix == ".onnx":
+        own, peer = race([ours, engines.OnnxRuntime(workload, 1)], options.rounds)
+    else:
+        players = [ours, LiteRt(model, inputs.values()), LiteRt(CORPUS / SMALLEST)]
+        own, peer, overhead = race(players, options.rounds)
+        if model != CORPUS / SMALLEST:
+            peer = {number: seconds - overhead[number] for number, seconds in peer.items()}
+    return statistics.median(own.values()), compare(peer, own)
+
+
+def report_host(folder, options):
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    print("| model | mlpack, µs | peer, µs | ratio | quartiles |\n|---|---|---|---|---|")
+    ratios = []
+    for name in HOST_MODELS:
+        if options.only and not any(part in name for part in options.only):
+            continue
+        seconds, peer = on_host(Mlpack(tempfile.mkdtemp(dir=folder)), CORPUS / name, options)
+        spread = "{:.2f} to {:.2f}".format(*peer.quartiles)
+        row = f"{seconds * 1e6:.1f} | {peer.seconds * 1e6:.1f} | {peer.ratio:.2f} | {spread}"
+        print(f"| {name.split('/')[0]} | {row} |", flush=True)
+        if name.endswith(".tflite") and name != SMALLEST:
+            ratios.append(peer.ratio)
+    if ratios:
+        print(f"\ngeometric mean against LiteRT, without the smallest: {statistics.geometric_mean(ratios):.2f}")
+    return 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("machine", choices=["host", *BOARDS])
+    parser.add_argument("only", nargs="*", help="on the host, only the models with such a word in their path")
+    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--flags", type=str.split, default=[], help="for mlpack build, on the host")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.machine == "host":
+            return report_host(folder, options)
+        return report_device(Mlpack(folder), options.machine)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
