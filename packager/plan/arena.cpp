@@ -108,7 +108,7 @@ int64_t clearance(const Plan& plan, int a, int b) {
 // Replaces the plan's layout if this one is smaller.
 void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t alignment) {
   std::vector<int> order = arena_buffers(plan, lives);
-  std::ranges::stable_sort(order, {}, [&](int index) { return lives[index].first; });
+  std::ranges::sort(order, {}, [&](int index) { return std::pair(lives[index].first, index); });
   std::vector<int64_t> positions(plan.buffers.size());
   std::vector<int> alive;
   int64_t low = 0;

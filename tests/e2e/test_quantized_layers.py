@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import HOST_TARGET, assert_agree, make_model, onnx_runtime
+from devices import run_on
+from harness import HOST_TARGET, assert_agree, execute, make_model, onnx_runtime
 
 RANDOM = np.random.default_rng(6)
 
@@ -58,6 +59,32 @@ def qdq_network(dtype):
 def test_qdq_patterns_become_integer_layers(mlpack, dtype):
     kernels = kernels_of(mlpack, mlpack.check(*qdq_network(dtype)))
     assert [kind for kind in kernels if kind != "map"] == ["qconv"] * 5 + ["qadd"] + ["qconv"] * 2
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_other_processors_agree(mlpack, dtype):
+    targets = ["cortex-m0", "cortex-m4", "cortex-m55", "riscv32", "wasm32", "aarch64"]
+    model, inputs = qdq_network(dtype)
+    package = mlpack.build(model, *(word for target in targets for word in ("--target", target)))
+    expected = onnx_runtime(model, inputs)
+    for target in targets:
+        assert_agree(run_on(mlpack, package, target, [inputs]).outputs[0], expected)
+    without_dot_product = mlpack.build(model, "--target", "aarch64", "--variant", "neon", name="neon")
+    assert_agree(run_on(mlpack, without_dot_product, "aarch64", [inputs]).outputs[0], expected)
+
+
+def test_gcc_compiles_the_kernels_without_warnings(mlpack):
+    compilers = {"cortex-m4": "arm-none-eabi-gcc", "cortex-m55": "arm-none-eabi-gcc", "c": "gcc", "native": "gcc"}
+    package = mlpack.build(qdq_network(np.int8)[0], *(word for name in compilers for word in ("--target", name)))
+    folder = mlpack.unpack(package)
+    for target in mlpack.manifest(package)["targets"]:
+        name = target["name"]
+        flags = {"c": ["-pedantic"], "native": ["-march=native"]}.get(name, target.get("flags"))
+        [source] = (folder / "targets" / name / "src").glob("*_kernels_*.c")
+        execute(
+            *(compilers[name], *flags, "-std=c99", "-ffreestanding", "-O1", "-Wall", "-Wextra", "-Werror"),
+            *(f"-I{folder}/include", "-c", source, "-o", folder / "kernels.o"),
+        )
 
 
 def test_qlinear_operators_become_integer_layers(mlpack):
