@@ -2,6 +2,7 @@
 // from another is data in the weights.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "packager/kernels/quantized.h"
@@ -32,15 +33,41 @@ mlpk_qfactor factor(ir::Multiplier multiplier, int headroom = 0) {
 
 mlpk_qfactor factor(float scale) { return {std::bit_cast<int32_t>(scale), 0, 0}; }
 
-// Whether nothing can overflow in mlpk_qtwo_step_short.
-bool suits_short_form(const QuantizedFilter& filter) {
+// The factor for mlpk_qtwo_step_short, if that is exact for every sum that the channel can have.
+std::optional<mlpk_qfactor> short_factor(const QuantizedFilter& filter, const ir::Requantization& output,
+                                         int64_t channel) {
   constexpr int kLongestShift = 21;
-  const int64_t largest_products = filter.weights.size() / std::ssize(filter.bias) * 255 * 128;
-  return std::ranges::all_of(filter.bias,
-                             [&](int64_t bias) { return std::abs(bias) + largest_products < 1 << 30; }) &&
-         std::ranges::all_of(filter.output->multipliers, [](ir::Multiplier multiplier) {
-           return multiplier.mantissa == 0 || (multiplier.shift < 0 && multiplier.shift >= -kLongestShift);
-         });
+  int64_t reach = 0;
+  for (int64_t i = channel; i < filter.weights.size(); i += std::ssize(filter.bias))
+    reach += int64_t{255} * std::abs(filter.weights.data<int8_t>()[i]);
+  const int64_t bias = filter.bias[channel];
+  const auto [mantissa, shift] = output.multiplier(channel);
+  if (mantissa == 0) return mlpk_qfactor{0, 2 * output.zero + 1, 1};
+  if (shift >= 0 || std::abs(bias) + reach > INT32_MAX) return std::nullopt;
+  if (shift >= -kLongestShift && std::abs(bias) + reach < 1 << 30)
+    return mlpk_qfactor{mantissa, (2 * output.zero + 1) * (1 << (-shift - 1)), -shift};
+
+  // A channel that training has killed has a huge bias and a tiny scale, and often only one result.
+  const auto stored = [&, mantissa = mantissa, shift = shift](int side) {
+    const double high = std::ldexp(static_cast<double>((bias + side * reach) * mantissa), -31) + side;
+    return std::clamp<double>(std::round(std::ldexp(high, shift)) + output.zero, output.low, output.high);
+  };
+  if (stored(-1) != stored(1)) return std::nullopt;
+  return mlpk_qfactor{0, 2 * static_cast<int32_t>(stored(1)) + 1, 1};
+}
+
+// One for each channel, or one if they are all alike. Empty unless every channel has one.
+std::vector<mlpk_qfactor> short_factors(const QuantizedFilter& filter, const ir::Requantization& output) {
+  std::vector<mlpk_qfactor> factors;
+  bool alike = true;
+  for (int64_t channel = 0; channel < std::ssize(filter.bias); ++channel) {
+    const std::optional<mlpk_qfactor> factor = short_factor(filter, output, channel);
+    if (!factor) return {};
+    factors.push_back(*factor);
+    alike &= std::memcmp(&factors.front(), &factors.back(), sizeof(mlpk_qfactor)) == 0;
+  }
+  if (alike) factors.resize(1);
+  return factors;
 }
 
 struct Finish {
@@ -55,13 +82,11 @@ Finish choose_finish(const QuantizedFilter& filter) {
   if (output.rounding == Rounding::NearestEven) {
     finish.routine = "mlpk_qfinish_nearest_even";
     for (const float scale : output.scales) finish.factors.push_back(factor(scale));
-  } else if (suits_short_form(filter)) {
+  } else if (finish.factors = short_factors(filter, output); !finish.factors.empty()) {
     finish.routine =
         output.low == -128 && output.high == 127 ? "mlpk_qfinish_saturated" : "mlpk_qfinish_short";
-    for (const ir::Multiplier multiplier : output.multipliers) {
-      const int shift = multiplier.mantissa == 0 ? 1 : -multiplier.shift;
-      finish.factors.push_back({multiplier.mantissa, (2 * output.zero + 1) * (1 << (shift - 1)), shift});
-    }
+    if (output.low == -128 && output.high == 127 && output.zero == -128)
+      finish.routine = "mlpk_qfinish_rectified";
   } else {
     finish.routine = "mlpk_qfinish_two_step";
     for (const ir::Multiplier multiplier : output.multipliers) finish.factors.push_back(factor(multiplier));

@@ -105,8 +105,9 @@ int64_t clearance(const Plan& plan, int a, int b) {
                                         : std::min(overlap->lead, plan.buffers[a].bytes);
 }
 
-// Replaces the plan's layout if this one is smaller.
-void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t alignment) {
+// Replaces the plan's layout if this one is smaller. Of equally good places, `side` 1 takes the lowest and -1
+// the highest: neither always leaves room for the outputs to come.
+void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t alignment, int side) {
   std::vector<int> order = arena_buffers(plan, lives);
   std::ranges::sort(order, {}, [&](int index) { return std::pair(lives[index].first, index); });
   std::vector<int64_t> positions(plan.buffers.size());
@@ -128,9 +129,8 @@ void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t ali
       return std::ranges::any_of(alive,
                                  [&](int other) { return below(other) < place && place < above(other); });
     });
-    // Of equally good places the highest leaves most room for the next output.
     positions[index] = std::ranges::min(places, {}, [&](int64_t place) {
-      return std::pair(std::max(high, place + bytes) - std::min(low, place), -place);
+      return std::pair(std::max(high, place + bytes) - std::min(low, place), side * place);
     });
     low = std::min(low, positions[index]);
     high = std::max(high, positions[index] + bytes);
@@ -193,7 +193,8 @@ void assign_arena(Plan& plan, const Options& options) {
   Timeline timeline(plan.buffers.size());
   timeline.add(plan.steps);
   plan.overlaps = timeline.overlaps();
-  if (!plan.overlaps.empty()) try_overlapping(plan, lives, options.alignment);
+  if (plan.overlaps.empty()) return;
+  for (const int side : {-1, 1}) try_overlapping(plan, lives, options.alignment, side);
 }
 
 void verify(const Plan& plan) {

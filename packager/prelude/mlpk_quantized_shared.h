@@ -13,7 +13,7 @@
 #include "mlpk_quantized_dot.h"
 
 /* Sums wait on the stack for this many channels, as sums[2 * channel + pixel]. */
-#define MLPK_QCHUNK 32
+#define MLPK_QCHUNK 64
 
 /* ---- From sums to stored values */
 
@@ -34,7 +34,8 @@ MLPK_INLINE int32_t mlpk_qtwo_step(int32_t x, const mlpk_qfactor* factor) {
 /* The same, plus the zero point, for a sum below 2^30 and a shift of at least 1. `extra` is
    (zero + 1/2) * 2^shift. A tie moves away from zero because a negative number is made 1 less. */
 MLPK_INLINE int32_t mlpk_qtwo_step_short(int32_t x, mlpk_qfactor factor) {
-  return (mlpk_qhigh_add(2 * x, factor.mantissa, factor.extra) + (x >> 31)) >> factor.shift;
+  return (mlpk_qhigh_add(mlpk_qwrapping_add(x, x), factor.mantissa, factor.extra) + (x >> 31)) >>
+         factor.shift;
 }
 
 /* Here the mantissa holds the bits of a float. */
@@ -72,6 +73,26 @@ MLPK_INLINE uint8_t mlpk_qnearest_even(float steps, mlpk_qrange range) {
 #define MLPK_QNEAREST_EVEN(x) mlpk_qnearest_even(mlpk_qreal(&factor) * (float)(x), range)
 
 MLPK_QFINISH(mlpk_qfinish_saturated, MLPK_QSATURATED)
+#if defined(MLPK_ARM_DSP) && !defined(MLPK_HELIUM)
+/* Saturated, with the zero point at -128, where it does not matter how negative numbers round. */
+#define MLPK_QRECTIFY(sum, to)                                                                       \
+  "lsl " sum ", " sum ", #1\nsmmlar " sum ", " sum ", r9, r10\nasr " sum ", " sum ", r11\nssat " sum \
+  ", #8, " sum "\nstrb " sum ", [" to "], #1\n"
+
+MLPK_OUT_OF_LINE void mlpk_qfinish_rectified(const mlpk_qlayer* layer, const int32_t* sums,
+                                             const mlpk_qfactor* factor, int32_t count, uint8_t* first,
+                                             uint8_t* second) {
+  const void* block[] = {
+      sums, sums + 2 * count, factor, (const void*)(layer->factor_step * sizeof *factor), first, second};
+  MLPK_QLOOP(block,
+             "ldm r0, {r1, r2, r3, r4, r5, r6}\n"
+             "1: ldm r3, {r9, r10, r11}\nadd r3, r4\nldrd r12, lr, [r1], #8\n" MLPK_QRECTIFY("r12", "r5")
+                 MLPK_QRECTIFY("lr", "r6") "cmp r1, r2\nbne 1b\n");
+}
+#else
+#define mlpk_qfinish_rectified mlpk_qfinish_saturated
+#endif
+
 MLPK_QFINISH(mlpk_qfinish_short, MLPK_QSHORT)
 MLPK_QFINISH(mlpk_qfinish_two_step, MLPK_QTWO_STEP)
 MLPK_QFINISH(mlpk_qfinish_nearest_even, MLPK_QNEAREST_EVEN)
@@ -116,17 +137,29 @@ MLPK_OUT_OF_LINE void mlpk_qlocate(const mlpk_qlayer* layer, mlpk_qpixel* pixel,
       continue;
     }
     const int8_t* row = pixel->image + y * channels * columns.input;
+    if (whole && columns.taps == 3) {
+      taps[0] = row + left * channels;
+      taps[1] = taps[0] + columns.dilation * channels;
+      taps[2] = taps[1] + columns.dilation * channels;
+      taps = end;
+    }
     for (int32_t x = left; taps != end; x += columns.dilation)
-      *taps++ = whole || (uint32_t)x < (uint32_t)columns.input ? row + x * channels : outside;
+      *taps++ = (uint32_t)x < (uint32_t)columns.input ? row + x * channels : outside;
   }
   mlpk_qadvance(layer, pixel);
 }
 
 MLPK_INLINE void mlpk_qcopy(int8_t* to, const int8_t* from, int32_t count) {
-  for (; count >= 4; count -= 4, to += 4, from += 4) MLPK_COPY(to, from, 4);
-  if (count > 0) to[0] = from[0];
-  if (count > 1) to[1] = from[1];
-  if (count > 2) to[2] = from[2];
+  if (count < 4) {
+    to[0] = from[0];
+    to[count / 2] = from[count / 2];
+    to[count - 1] = from[count - 1];
+    return;
+  }
+  MLPK_COPY(to + count - 4, from + count - 4, 4);
+  if (count > 4) MLPK_COPY(to, from, 4);
+  if (count > 8) MLPK_COPY(to + 4, from + 4, 4);
+  for (int32_t i = 8; i + 4 < count; i += 4) MLPK_COPY(to + i, from + i, 4);
 }
 
 /* Copies the pixel's window into one row of signed bytes, and moves on to the next pixel. */

@@ -167,7 +167,7 @@ TEST(QuantizedGraphs, AgreeWithTheInterpreter) {
     for (uint64_t i = 0; i < kGraphsInPackage; ++i)
       cases.push_back(make_case(seed + i, random_quantized_graph));
     const uint64_t turn = seed / kGraphsInPackage;
-    std::vector<Setting> all = settings(turn);
+    std::vector<Setting> all = settings(turn + 1);  // the first turn is the slow, optimised one
     // "no vectors" runs the microcontrollers' routines, and "no passes" the layers spelled in primitives.
     all.resize(3);
     // One variant in turn, which plain C gives NEON's products of signed bytes every other time.
@@ -179,7 +179,8 @@ TEST(QuantizedGraphs, AgreeWithTheInterpreter) {
       check(cases, setting, kernels);
     }
   }
-  for (const std::string kind : {"qconv", "qadd"}) EXPECT_NE(kernels.find(" " + kind), std::string::npos) << kind;
+  for (const std::string kind : {"qconv", "qadd"})
+    EXPECT_NE(kernels.find(" " + kind), std::string::npos) << kind;
 }
 
 }  // namespace
