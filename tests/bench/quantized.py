@@ -61,7 +61,9 @@ def on_device(mlpack, budget, target):
     [function] = mlpack.manifest(package)["functions"]
     result = run_on(mlpack, package, target, [random_inputs(function)])
     library = mlpack.unpack(package) / "targets" / target / "libmodel.a"
-    totals = execute(BOARDS[target].compiler.replace("gcc", "size"), "--totals", library).stdout.splitlines()[-1]
+    totals = execute(BOARDS[target].compiler.replace("gcc", "size"), "--totals", library).stdout.splitlines()[
+        -1
+    ]
     return [
         ("instructions", result.instructions[0], budget.instructions),
         ("workspace", function["workspace_bytes"], budget.workspace),
@@ -144,7 +146,9 @@ def report_host(folder, options):
         if name.endswith(".tflite") and name != SMALLEST:
             ratios.append(peer.ratio)
     if ratios:
-        print(f"\ngeometric mean against LiteRT, without the smallest: {statistics.geometric_mean(ratios):.2f}")
+        print(
+            f"\ngeometric mean against LiteRT, without the smallest: {statistics.geometric_mean(ratios):.2f}"
+        )
     return 0
 
 

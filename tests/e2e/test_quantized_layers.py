@@ -52,7 +52,9 @@ def qdq_network(dtype):
     layer("last", "Gemm<transB=1>(flat", (37, 8 * 4 * 3), 9)
     kind = np.dtype(dtype).name
     head = f"qdq ({kind}[1,3,9,7] x) => ({kind}[1,37] last_q)"
-    return make_model(head + "{\n" + "\n".join(lines) + "\n}", weights), {"x": random_bytes((1, 3, 9, 7), dtype)}
+    return make_model(head + "{\n" + "\n".join(lines) + "\n}", weights), {
+        "x": random_bytes((1, 3, 9, 7), dtype)
+    }
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -74,8 +76,15 @@ def test_other_processors_agree(mlpack, dtype):
 
 
 def test_gcc_compiles_the_kernels_without_warnings(mlpack):
-    compilers = {"cortex-m4": "arm-none-eabi-gcc", "cortex-m55": "arm-none-eabi-gcc", "c": "gcc", "native": "gcc"}
-    package = mlpack.build(qdq_network(np.int8)[0], *(word for name in compilers for word in ("--target", name)))
+    compilers = {
+        "cortex-m4": "arm-none-eabi-gcc",
+        "cortex-m55": "arm-none-eabi-gcc",
+        "c": "gcc",
+        "native": "gcc",
+    }
+    package = mlpack.build(
+        qdq_network(np.int8)[0], *(word for name in compilers for word in ("--target", name))
+    )
     folder = mlpack.unpack(package)
     for target in mlpack.manifest(package)["targets"]:
         name = target["name"]
@@ -91,17 +100,18 @@ def test_qlinear_operators_become_integer_layers(mlpack):
     model = make_model(
         """qlinear (uint8[2,5,11] x) => (uint8[2,20,7] y) {
             c = QLinearConv<pads=[1,1]>(x, xs, xz, w, ws, wz, cs, cz, bias)
-            y = QLinearMatMul(c, cs, cz, m, ms, wz, cs, xz)
+            y = QLinearMatMul(c, cs, cz, m, ms, mz, cs, xz)
         }""",
         {
             **{"xs": np.float32(0.03), "xz": np.uint8(100), "cs": np.float32(0.07), "cz": np.uint8(120)},
-            **{"w": random_bytes((20, 5, 3), np.uint8), "m": random_bytes((11, 7), np.uint8), "wz": np.uint8(128)},
+            **{"w": random_bytes((20, 5, 3), np.uint8), "wz": np.uint8(128)},
+            **{"m": random_bytes((11, 7)) // 2, "mz": np.int8(0)},
             **{"ws": RANDOM.uniform(0.002, 0.006, 20).astype(np.float32), "ms": np.float32(0.003)},
             "bias": RANDOM.integers(-999, 999, 20).astype(np.int32),
         },
     )
     kernels = kernels_of(mlpack, mlpack.check(model, {"x": random_bytes((2, 5, 11), np.uint8)}))
-    assert [kind for kind in kernels if kind != "map"] == ["qconv", "qconv"]
+    assert [kind for kind in kernels if kind not in ("map", "copy")] == ["qconv", "qconv"]
 
 
 @pytest.mark.parametrize("weight_zero", [128, 77])
