@@ -117,7 +117,7 @@ def race(players, rounds):
 
 
 def on_host(mlpack, model, options):
-    """Our time and the peer's. LiteRT is let off its whole time for the smallest model, for Python's share."""
+    """Our time and the peer's. For Python's share, LiteRT is let off its time for the smallest model."""
     package = mlpack.build(model, "--no-vectors", *options.flags, name="model")
     inputs = random_inputs(mlpack.manifest(package)["functions"][0])
     workload = engines.Workload(model, [inputs], [mlpack.run(package, inputs)])
