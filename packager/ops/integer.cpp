@@ -93,7 +93,7 @@ Value conv_sums(Builder& b, Integers x, Value taps, Value bias, ir::Window windo
 Value two_step_sum(Builder& b, const Addend& left, const Addend& right, int headroom,
                    const Requantization& output) {
   const auto term = [&](const Addend& addend) {
-    const Value raised = b.apply(Fn::Shl, {centred(b, addend.x, DType::I32), headroom});
+    const Value raised = b.apply(Fn::Shl, {centred(b, addend.x, DType::I32), static_cast<double>(headroom)});
     const Value scaled = rescale(b, raised, addend.multiplier);
     return addend.negated ? b.unary(Fn::Neg, scaled) : scaled;
   };

@@ -342,7 +342,7 @@ def test_the_variant_suits_the_cpu(tmp_path, net, arrays):
         assert execute("qemu-x86_64", "-cpu", cpu, app).stdout.split() == variants, cpu
 
     with open("/proc/cpuinfo") as cpuinfo:
-        flags = set(cpuinfo.read().split())
+        flags = set(cpuinfo.read().replace("_", "").split())
     variants = json.loads((net / "manifest.json").read_text())["targets"][0]["variants"]
     usable = [variant["name"] for variant in variants if flags.issuperset(variant["features"])]
     assert execute(app).stdout.split() == [*usable, usable[0]]
