@@ -1,4 +1,4 @@
-"""Measures the corpus's quantised models: on a Cortex-M4 under QEMU, or on the host against their peers.
+"""Measures the corpus's TFLite and quantised models: on a Cortex-M4 under QEMU, or on the host against their peers.
 
 PYTHONPATH=tests/e2e:runtime/python .venv/bin/python tests/bench/quantized.py cortex-m4 | host
 """
@@ -36,22 +36,24 @@ MLPERF_TINY = {
 }
 SMALLEST = "tflm-hello-world/hello_world_int8.tflite"
 HOST_MODELS = [
-    *(budget.model for budget in MLPERF_TINY.values()),
-    "mobilenetv2-int8/mobilenet_v2_quantized_1x3x224x224.tflite",
-    "tflm-micro-speech/micro_speech_quantized.tflite",
-    "tflm-mnist-lstm/trained_lstm_int8.tflite",
-    "tflm-dtln/dtln_noise_suppression.tflite",
-    SMALLEST,
+    *sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*.tflite")),
     "qdq-resnet8/resnet.onnx",
 ]
 
 
 def random_inputs(function, seed=0):
     random = np.random.default_rng(seed)
-    return {
-        port["name"]: random.integers(-128, 128, port["max_shape"]).astype(numpy_type(port))
-        for port in function["inputs"]
-    }
+    inputs = {}
+    for port in function["inputs"]:
+        dtype, shape = np.dtype(numpy_type(port)), port["max_shape"]
+        values = random.random(shape) if dtype.kind == "f" else random.integers(-128, 128, shape)
+        inputs[port["name"]] = values.astype(dtype)
+    return inputs
+
+
+def is_trivial(name):
+    """Calling LiteRT from Python takes most of such a model's time, so its ratio says little."""
+    return name.startswith("tflm-hello-world")
 
 
 def on_device(mlpack, budget, target):
@@ -127,7 +129,7 @@ def on_host(mlpack, model, options):
     else:
         players = [ours, LiteRt(model, inputs.values()), LiteRt(CORPUS / SMALLEST)]
         own, peer, overhead = race(players, options.rounds)
-        if model != CORPUS / SMALLEST:
+        if not is_trivial(model.parent.name):
             peer = {number: seconds - overhead[number] for number, seconds in peer.items()}
     return statistics.median(own.values()), compare(peer, own)
 
@@ -142,12 +144,12 @@ def report_host(folder, options):
         seconds, peer = on_host(Mlpack(tempfile.mkdtemp(dir=folder)), CORPUS / name, options)
         spread = "{:.2f} to {:.2f}".format(*peer.quartiles)
         row = f"{seconds * 1e6:.1f} | {peer.seconds * 1e6:.1f} | {peer.ratio:.2f} | {spread}"
-        print(f"| {name.split('/')[0]} | {row} |", flush=True)
-        if name.endswith(".tflite") and name != SMALLEST:
+        print(f"| {name} | {row} |", flush=True)
+        if name.endswith(".tflite") and not is_trivial(name):
             ratios.append(peer.ratio)
     if ratios:
         print(
-            f"\ngeometric mean against LiteRT, without the smallest: {statistics.geometric_mean(ratios):.2f}"
+            f"\ngeometric mean against LiteRT, without the sine models: {statistics.geometric_mean(ratios):.2f}"
         )
     return 0
 
