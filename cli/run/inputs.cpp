@@ -27,6 +27,14 @@ Tensor quantized(const Tensor& reals, DType dtype, const manifest::Quantization&
   return result;
 }
 
+// A tensor that does not fit is left as it is, so that the refusal names the type that its file has.
+bool fits(const Tensor& tensor, const manifest::Port& port) {
+  return std::ranges::equal(tensor.shape(), port.shape, [](int64_t size, const auto& wanted) {
+    const auto* fixed = std::get_if<int64_t>(&wanted);
+    return fixed == nullptr || *fixed == size;
+  });
+}
+
 class Gatherer {
  public:
   explicit Gatherer(const manifest::Function& function)
@@ -114,7 +122,7 @@ class Gatherer {
   void assign(size_t index, const StoredTensor& stored) {
     const manifest::Port& port = function_.inputs[index];
     if (slots_[index]) fail("the input {} is given twice", quote(port.name));
-    slots_[index] = port.quantization && is_float(stored.tensor.dtype())
+    slots_[index] = port.quantization && is_float(stored.tensor.dtype()) && fits(stored.tensor, port)
                         ? quantized(stored.tensor, port.dtype, *port.quantization)
                         : with_dtype(stored, port.dtype);
     for (size_t axis = 0; axis < std::min(port.shape.size(), stored.tensor.shape().size()); ++axis) {

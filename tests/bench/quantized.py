@@ -1,4 +1,4 @@
-"""Measures the corpus's TFLite and quantised models: on a Cortex-M4 under QEMU, or on the host against their peers.
+"""Measures the corpus's TFLite and quantised models: under QEMU, or on the host against their peers.
 
 PYTHONPATH=tests/e2e:runtime/python .venv/bin/python tests/bench/quantized.py cortex-m4 | host
 """
@@ -148,9 +148,8 @@ def report_host(folder, options):
         if name.endswith(".tflite") and not is_trivial(name):
             ratios.append(peer.ratio)
     if ratios:
-        print(
-            f"\ngeometric mean against LiteRT, without the sine models: {statistics.geometric_mean(ratios):.2f}"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"\ngeometric mean against LiteRT, without the sine models: {mean:.2f}")
     return 0
 
 

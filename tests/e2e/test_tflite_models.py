@@ -49,6 +49,8 @@ def test_quantised_ports_are_described_and_fed_from_floats(mlpack):
     reals = np.float32([0, 0.125, -0.625, 1.1, 1e9, -1e9])
     assert mlpack.run(package, {"x": reals})["y"].tolist() == [-3, -2, -6, 1, 127, -128]
     assert mlpack.run(package, {"x": np.int8(range(6))})["y"].tolist() == list(range(6))
+    np.save(mlpack.folder / "short.npy", reals[:5])
+    assert "must be i8[6], but is f32[5]" in mlpack("run", package, "-i", "short.npy", status=1).stderr
 
 
 def test_each_signature_is_a_function(mlpack):
