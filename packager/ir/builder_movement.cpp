@@ -126,7 +126,7 @@ Value Builder::slice(Value x, int axis, const Dim& start, const Dim& count, int6
 }
 
 Value Builder::reverse(Value x, int axis) {
-  const Dim count = x.dim(normalize_axis(axis, x.rank()));
+  const Dim& count = x.dim(normalize_axis(axis, x.rank()));
   return slice(x, axis, count - 1, count, -1);
 }
 

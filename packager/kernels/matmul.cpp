@@ -38,7 +38,7 @@ void dot_products(Kernel& kernel) {
   const ir::Value a = kernel.anchor().inputs[0];
   const ir::Value b = kernel.anchor().inputs[1];
   const ir::Type& type = kernel.anchor().types[0];
-  const Dim depth = a.dim(-1);
+  const Dim& depth = a.dim(-1);
   const Simd simd(kernel, DType::F32);
   Expr columns;
   if (const auto* constant = b.as<ir::Constant>()) {

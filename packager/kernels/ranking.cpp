@@ -25,7 +25,7 @@ void sort(Kernel& kernel) {
   kir::Builder& code = kernel.code();
   const ir::Value x = kernel.anchor().inputs[0];
   const bool descending = kernel.anchor().as<ir::Sort>()->descending;
-  const Dim length = x.dim(-1);
+  const Dim& length = x.dim(-1);
   const Dim count = kernel.anchor().result().dim(-1);
   const bool by_heap = length.upper() <= kShortRow || count.upper() * kSmallShare <= length.upper();
   const auto run = [&](const char* function, std::vector<Expr> arguments) {
@@ -63,7 +63,7 @@ void suppress(Kernel& kernel) {
   kir::Builder& code = kernel.code();
   const ir::Values& inputs = kernel.anchor().inputs;
   const ir::Value eligible = inputs[1];
-  const Dim boxes = eligible.dim(1);
+  const Dim& boxes = eligible.dim(1);
   const Expr kept = kernel.scratch("kept", DType::F32, 4 * boxes);
   kernel.tasks(eligible.dim(0), 50 * eligible.type().size(), [&](const Dim& row) {
     const Expr threshold = kernel.element(inputs[2], {});

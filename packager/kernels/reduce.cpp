@@ -19,7 +19,7 @@ void reduce(Kernel& kernel) {
   const ir::Reduce& op = *kernel.anchor().as<ir::Reduce>();
   const ir::Value x = kernel.anchor().inputs[0];
   const int inner = std::max(plan::innermost_axis(x.shape()), 0);
-  const Dim extent = x.dim(inner);
+  const Dim& extent = x.dim(inner);
   const Simd simd(kernel, x.dtype(), extent.upper() >= kShortestVector);
   const int totals_count = simd.has_vectors() && fused_cost(kernel.call()) < kCostlyFunction ? kTotals : 1;
   const Expr nothing = simd.splat(identity(op.combine, x.dtype()));

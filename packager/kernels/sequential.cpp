@@ -100,7 +100,7 @@ void scatter(Kernel& kernel) {
 void compact(Kernel& kernel) {
   kir::Builder& code = kernel.code();
   const ir::Value mask = kernel.anchor().inputs[0];
-  const Dim size = mask.dim(0);
+  const Dim& size = mask.dim(0);
   const Strided positions = kernel.result(0);
   const Expr count = code.variable("count", Dim(0));
   code.loop("i", size, [&](const Dim& i) {

@@ -34,7 +34,7 @@ Value stretched_edge(Builder& b, Value x, int axis, const Dim& position, const D
 
 // For padding that may go round the axis more than once.
 Value pad_by_gathering(Builder& b, Value x, int axis, const Dim& before, const Dim& after, PadMode mode) {
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   const Value position = b.sub(b.iota(before + size + after), b.size(before));
   if (mode == PadMode::Wrap) return b.take(x, floor_mod(b, position, b.size(size)), axis);
   const Value period = b.size(max((size - 1) * 2, 1));
@@ -72,7 +72,7 @@ Coordinates split_coordinates(Builder& b, Value data, Value indices, int batch_a
 
 Value slice_between(Builder& b, Value x, int axis, const Dim& start, const Dim& end, int64_t step) {
   if (step == 0) fail("a slice's step cannot be 0");
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   const int64_t longest = std::max<int64_t>(size.upper(), 1);
   step = std::clamp(step, -longest, longest);
   if (step > 0) {

@@ -61,7 +61,7 @@ Grown Grower::matmul(const Grown& x) {
   const Grown y = tame(x);
   const Value v = y.value;
   const bool is_left = v.rank() == 1 || !random_.one_in(4);
-  const Dim depth = v.dim(is_left ? -1 : -2);
+  const Dim& depth = v.dim(is_left ? -1 : -2);
   const Dim other =
       any_size(std::min<int64_t>(2 * most_elements_ * depth.upper() / (v.type().size().upper() + 1), 301));
   ir::Shape shape = is_left ? ir::Shape{depth, other} : ir::Shape{other, depth};
