@@ -25,8 +25,9 @@ double step_cycles(int rows, int vectors, int vector_bytes) {
 
 Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows) {
   const Settings& settings = simd.kernel().settings();
-  const bool fused = settings.variant.fma && simd.dtype() == DType::F32;
-  const int registers = (simd.has_vectors() ? settings.variant.registers : 12) - (fused ? 1 : 2);
+  // One register holds the broadcast element. Without a spare beside it, compilers spill in the innermost
+  // loop.
+  const int registers = (simd.has_vectors() ? settings.variant.registers : 12) - 2;
   const int bytes = simd.width() * static_cast<int>(byte_size(simd.dtype()));
   const int64_t all_rows = std::max<int64_t>(rows.upper(), 1);
   const int64_t all_vectors = std::max<int64_t>(ceil_div(columns, simd.width()), 1);
