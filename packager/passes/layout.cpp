@@ -86,6 +86,19 @@ Value sink_through_reshape(ir::Builder& b, Value x, const ir::Shape& shape) {
   return b.transpose(b.reshape(b.transpose(x, from), permuted(shape, to)), ir::inverse(to));
 }
 
+// A Gather's indices come in the order of the data's axes, so they move with those.
+Values reordered_operands(const ir::Node& node, const Values& inputs, const Axes& back) {
+  const auto* gather = node.as<ir::Gather>();
+  if (gather == nullptr) return inputs;
+  Values by_axis;
+  auto index = inputs.begin() + 1;
+  for (const int follows : gather->follows) by_axis.push_back(follows == ir::kIndexed ? *index++ : Value());
+  Values operands = permuted(by_axis, back);
+  std::erase(operands, Value());
+  operands.insert(operands.begin(), inputs[0]);
+  return operands;
+}
+
 Value sink(ir::Builder& b, const ir::Node& node, const Values& inputs) {
   if (inputs.empty()) return {};
   const ir::Type& type = node.types[0];
@@ -103,8 +116,10 @@ Value sink(ir::Builder& b, const ir::Node& node, const Values& inputs) {
   const Axes back = ir::inverse(forth);
   std::optional<ir::Op> op = reordered(node, back, forth);
   if (!op) return {};
-  Values operands;
-  for (const Value input : inputs) operands.push_back(input.rank() == 0 ? input : b.transpose(input, back));
+  Values operands = reordered_operands(node, inputs, back);
+  for (Value& operand : operands) {
+    if (operand.rank() > 0) operand = b.transpose(operand, back);
+  }
   return b.transpose(b.add(std::move(*op), operands, {{type.dtype, permuted(type.shape, back)}}).result(),
                      forth);
 }

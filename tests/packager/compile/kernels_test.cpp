@@ -80,6 +80,14 @@ TEST_F(Kernels, GatherChecksItsIndicesInsideAReduction) {
   expect_indices_checked(I32, 21, [](int64_t) { return Extents{19, 1}; });
 }
 
+TEST_F(Kernels, GatherThroughATransposeKeepsEachIndexOnItsAxis) {
+  const Value data = b.transpose(b.input("data", {F32, {5, 2, 5}}), {2, 1, 0});
+  const ir::Values indices = {b.input("first", {I64, {3, 4, 1}}), b.input("last", {I32, {3, 4, 1}})};
+  b.output("y", b.gather(data, {ir::kIndexed, 2, ir::kIndexed}, indices, {3, 4, 2}));
+  expect_agreement(
+      {random.tensor(F32, {5, 2, 5}), random.indices(I64, {3, 4, 1}, 5), random.indices(I32, {3, 4, 1}, 5)});
+}
+
 TEST_F(Kernels, ScatterChecksItsIndices) {
   const Value data = rows();
   const Value indices = b.unsqueeze(b.input("indices", {I64, {7}}), 1);
