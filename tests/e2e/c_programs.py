@@ -43,6 +43,8 @@ __attribute__((unused)) static int agrees(const float* actual, const float* expe
 WITH_LOADER = [
     "-fsanitize=address,undefined",
     "-fno-sanitize-recover=all",
+    "-fsanitize-link-c++-runtime",  # for a loader that is itself built with them
+    "-lstdc++",
     f"-I{ROOT}/runtime/core/include",
     f"-I{ROOT}/runtime/loader/include",
     f"-L{BUILD}/lib",
