@@ -24,6 +24,12 @@ template <class... Args>
   throw UsageError(fmt::vformat(format, fmt::make_format_args(arguments...)));
 }
 
+// A comparison ran and found a difference (exit 3). Its results are printed first; the message sums them up.
+class Difference : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 using Value = std::optional<std::string>;
 using Values = std::vector<std::string>;
 
@@ -45,9 +51,13 @@ struct Command {
 };
 
 Command build_command();
+Command diff_command();
 Command extract_command();
 Command inspect_command();
+Command pull_command();
+Command push_command();
 Command run_command();
+Command sign_command();
 Command verify_command();
 
 // Fills the command's flags. Gives the help text instead if the arguments ask for it.

@@ -13,7 +13,7 @@
 namespace mlpk::cli {
 namespace {
 
-enum ExitStatus : uint8_t { kDone = 0, kFailed = 1, kWrongUsage = 2, kBug = 70 };
+enum ExitStatus : uint8_t { kDone = 0, kFailed = 1, kWrongUsage = 2, kDiffers = 3, kBug = 70 };
 
 std::string overview(const std::vector<Command>& commands) {
   Rows rows;
@@ -68,7 +68,7 @@ ExitStatus failure(ExitStatus status, const std::string& message) {
     report("internal error",
            message + "\n  this is a bug in mlpack: please report it with the command and its files");
   } else {
-    report("error", message);
+    report(status == kDiffers ? "difference" : "error", message);
   }
   return status;
 }
@@ -84,6 +84,8 @@ int main(int count, char** words) {
     return kDone;
   } catch (const UsageError& error) {
     return failure(kWrongUsage, error.what());
+  } catch (const Difference& difference) {
+    return failure(kDiffers, difference.what());
   } catch (const mlpk::Error& error) {
     return failure(kFailed, error.what());
   } catch (const mlpk::LoaderError& error) {
