@@ -2,7 +2,9 @@
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
+if(NOT MLPK_LOADER_ONLY)
+  find_package(ZLIB REQUIRED)
+endif()
 
 # The shared libarchive brings every compressor and an XML parser. From the static one only tar is linked.
 find_library(MLPK_LIBARCHIVE libarchive.a REQUIRED)

@@ -1,9 +1,5 @@
 mlpk_library(formats . USES mlpk::libarchive OpenSSL::Crypto)
 target_link_libraries(mlpk_formats PUBLIC mlpk_core)
-mlpk_library(tensors tensors USES mlpk_onnx ZLIB::ZLIB)
-mlpk_library(onnx onnx USES mlpk_formats)
-find_library(MLPK_FLATBUFFERS libflatbuffers.a REQUIRED)
-mlpk_library(tflite tflite USES mlpk_formats ${MLPK_FLATBUFFERS})
 
 # mlpk-schema shares these objects, so that it builds whatever state its own output is in.
 add_library(mlpk_value OBJECT value/node.cpp value/json.cpp)
@@ -12,6 +8,16 @@ target_link_libraries(mlpk_value PUBLIC fmt::fmt)
 target_sources(mlpk_formats PRIVATE $<TARGET_OBJECTS:mlpk_value> generated/manifest.cpp
                                     generated/spec.cpp)
 mlpk_embed(mlpk_formats embedded_schema ${CMAKE_CURRENT_SOURCE_DIR}/generated/manifest.schema.json)
+
+# The loader needs nothing below.
+if(MLPK_LOADER_ONLY)
+  return()
+endif()
+
+mlpk_library(tensors tensors USES mlpk_onnx ZLIB::ZLIB)
+mlpk_library(onnx onnx USES mlpk_formats)
+find_library(MLPK_FLATBUFFERS libflatbuffers.a REQUIRED)
+mlpk_library(tflite tflite USES mlpk_formats ${MLPK_FLATBUFFERS})
 
 # YAML is a library of its own, so that the loader does not link yaml-cpp.
 find_package(yaml-cpp REQUIRED)

@@ -21,3 +21,7 @@ set_target_properties(
                                 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map)
 target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map
                     LINKER:--gc-sections)
+
+if(MLPK_LOADER_ONLY)
+  return()
+endif()
