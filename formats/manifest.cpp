@@ -37,7 +37,7 @@ class Checker {
   explicit Checker(const value::Cursor& at) : at_(at) {}
 
   void check(const Manifest& manifest) {
-    for (const Function& function : manifest.functions) check(function);
+    check(manifest.functions, manifest.imports);
     for (const Target& target : manifest.targets) check(target, manifest.functions);
     for (const value::Any<File>& file : manifest.files) {
       unique("file", file->path);
@@ -45,13 +45,22 @@ class Checker {
     }
   }
 
-  void check(const Descriptor& descriptor) {
-    for (const Function& function : descriptor.functions) check(function);
-  }
+  void check(const Descriptor& descriptor) { check(descriptor.functions, descriptor.imports); }
 
  private:
-  void check(const Function& function) {
-    unique("function", function.name);
+  void check(const std::vector<Function>& functions, const std::vector<Import>& imports) {
+    for (const Function& function : functions) {
+      unique("function", function.name);
+      check(function);
+      for (const int64_t index : function.imports) {
+        if (index < 0 || index >= std::ssize(imports))
+          at_.fail(fmt::format("{} calls import {}, which is not listed", quote(function.name), index));
+      }
+    }
+    for (const Import& import : imports) check(import.function);
+  }
+
+  void check(const Function& function) const {
     not_negative("the workspace", function.name, {function.workspace_bytes});
     for (const Port& port : function.inputs) check(port);
     for (const Port& port : function.outputs) check(port);

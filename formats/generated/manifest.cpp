@@ -51,11 +51,28 @@ bool operator==(const Function& a, const Function& b) {
          a.workspace_bytes == b.workspace_bytes &&
          a.free_dims == b.free_dims &&
          a.data_dims == b.data_dims &&
-         a.states == b.states;
+         a.states == b.states &&
+         a.imports == b.imports;
 }
 size_t hash_value(const Function& object) { return value::hash_fields(object); }
 value::Node to_node(const Function& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Function& object) { value::read_fields(at, object); }
+
+bool operator==(const Import& a, const Import& b) {
+  return a.package == b.package &&
+         a.function == b.function;
+}
+size_t hash_value(const Import& object) { return value::hash_fields(object); }
+value::Node to_node(const Import& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Import& object) { value::read_fields(at, object); }
+
+bool operator==(const Internal& a, const Internal& b) {
+  return a.name == b.name &&
+         a.used_by == b.used_by;
+}
+size_t hash_value(const Internal& object) { return value::hash_fields(object); }
+value::Node to_node(const Internal& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Internal& object) { value::read_fields(at, object); }
 
 bool operator==(const Step& a, const Step& b) {
   return a.kernel == b.kernel &&
@@ -323,7 +340,12 @@ bool operator==(const Manifest& a, const Manifest& b) {
          a.tests == b.tests &&
          a.sources == b.sources &&
          a.options == b.options &&
-         a.tool == b.tool;
+         a.tool == b.tool &&
+         a.version == b.version &&
+         a.description == b.description &&
+         a.license == b.license &&
+         a.imports == b.imports &&
+         a.internals == b.internals;
 }
 size_t hash_value(const Manifest& object) { return value::hash_fields(object); }
 value::Node to_node(const Manifest& object) { return value::write_fields(object); }
@@ -332,7 +354,9 @@ bool operator==(const Descriptor& a, const Descriptor& b) {
   return a.format_version == b.format_version &&
          a.name == b.name &&
          a.target == b.target &&
-         a.functions == b.functions;
+         a.functions == b.functions &&
+         a.imports == b.imports &&
+         a.internals == b.internals;
 }
 size_t hash_value(const Descriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const Descriptor& object) { return value::write_fields(object); }

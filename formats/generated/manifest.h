@@ -134,6 +134,8 @@ struct Function {
   std::vector<Dimension> data_dims;
   // What the instance keeps between calls.
   std::vector<State> states;
+  // The imports that it calls, as positions in the package's `imports`.
+  std::vector<int64_t> imports;
 
   static constexpr value::TypeInfo kType{"function", 0, 0};
   template <class Self, class Visit>
@@ -146,12 +148,51 @@ struct Function {
     visit(value::Field{"free_dims", false}, self.free_dims);
     visit(value::Field{"data_dims", false}, self.data_dims);
     visit(value::Field{"states", false}, self.states);
+    visit(value::Field{"imports", false}, self.imports);
   }
 };
 bool operator==(const Function& a, const Function& b);
 size_t hash_value(const Function& object);
 value::Node to_node(const Function& object);
 void from_node(const value::Cursor& at, Function& object);
+
+// A function that a package calls and does not contain.
+struct Import {
+  // The name of the package that has it.
+  std::string package;
+  // Its name there, and the signature that is expected. It has no symbol and no workspace.
+  Function function;
+
+  static constexpr value::TypeInfo kType{"import", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"package", true}, self.package);
+    visit(value::Field{"function", true}, self.function);
+  }
+};
+bool operator==(const Import& a, const Import& b);
+size_t hash_value(const Import& object);
+value::Node to_node(const Import& object);
+void from_node(const value::Cursor& at, Import& object);
+
+// A function that only the package's own functions call.
+struct Internal {
+  // Its name in `mlpack.yaml`.
+  std::string name;
+  // The public functions that call it, directly or not.
+  std::vector<std::string> used_by;
+
+  static constexpr value::TypeInfo kType{"internal", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"name", true}, self.name);
+    visit(value::Field{"used_by", false}, self.used_by);
+  }
+};
+bool operator==(const Internal& a, const Internal& b);
+size_t hash_value(const Internal& object);
+value::Node to_node(const Internal& object);
+void from_node(const value::Cursor& at, Internal& object);
 
 // One kernel call. Its position among a function's steps is the number that the profile hook is given.
 struct Step {
@@ -580,11 +621,11 @@ size_t hash_value(const TestVector& object);
 value::Node to_node(const TestVector& object);
 void from_node(const value::Cursor& at, TestVector& object);
 
-// A model that the package was built from.
+// A model or a C source that the package was built from.
 struct Source {
   // The function that it became.
   std::string function;
-  // The model file's format.
+  // The file's format: `onnx`, `tflite` or `c`.
   std::string format = "onnx";
   // The model file's length in bytes.
   int64_t size = 0;
@@ -652,6 +693,16 @@ struct Manifest {
   ::mlpk::spec::BuildOptions options;
   // What built the package.
   Tool tool;
+  // The package's version, in its maker's own scheme.
+  std::optional<std::string> version;
+  // What the package is for.
+  std::optional<std::string> description;
+  // The licence of its models and C sources, best as an SPDX expression.
+  std::optional<std::string> license;
+  // What it needs of other packages.
+  std::vector<Import> imports;
+  // The functions that are not exported.
+  std::vector<Internal> internals;
 
   static constexpr value::TypeInfo kType{"manifest", 0, 0};
   template <class Self, class Visit>
@@ -666,6 +717,11 @@ struct Manifest {
     visit(value::Field{"sources", false}, self.sources);
     visit(value::Field{"options", false}, self.options);
     visit(value::Field{"tool", true}, self.tool);
+    visit(value::Field{"version", false}, self.version);
+    visit(value::Field{"description", false}, self.description);
+    visit(value::Field{"license", false}, self.license);
+    visit(value::Field{"imports", false}, self.imports);
+    visit(value::Field{"internals", false}, self.internals);
   }
 };
 bool operator==(const Manifest& a, const Manifest& b);
@@ -683,6 +739,10 @@ struct Descriptor {
   std::string target;
   // The public functions.
   std::vector<Function> functions;
+  // What it needs of other packages.
+  std::vector<Import> imports;
+  // The functions that are not exported.
+  std::vector<Internal> internals;
 
   static constexpr value::TypeInfo kType{"descriptor", 0, 0};
   template <class Self, class Visit>
@@ -691,6 +751,8 @@ struct Descriptor {
     visit(value::Field{"name", true}, self.name);
     visit(value::Field{"target", true}, self.target);
     visit(value::Field{"functions", true}, self.functions);
+    visit(value::Field{"imports", false}, self.imports);
+    visit(value::Field{"internals", false}, self.internals);
   }
 };
 bool operator==(const Descriptor& a, const Descriptor& b);

@@ -66,6 +66,12 @@ declarations:
       MLPK_ERROR_INTERNAL:
         number: 18
         doc: A bug in the loader.
+      MLPK_ERROR_IMPORT:
+        number: 19
+        doc: An import is not bound, has another signature, or leads back into an instance that waits for it.
+      MLPK_ERROR_EXTERN:
+        number: 20
+        doc: A function in the user's own C reported a failure.
 
   - enum: mlpk_dtype_code
     doc: The families of element types, numbered as in DLPack.
@@ -345,6 +351,22 @@ declarations:
       output_shapes:
         type: mlpk_packed
         doc: "Runs nothing: sets the dtype and extents of outputs whose ndim is right."
+      import_count:
+        type: uint32_t
+        doc: The number of imports that it calls.
+      imports:
+        type: Ptr[Const[uint32_t]]
+        doc: Their positions among the module's imports.
+
+  - struct: mlpk_import
+    doc: A function that a package calls and does not contain.
+    fields:
+      package:
+        type: CString
+        doc: The name of the package that has it.
+      function:
+        type: Ptr[Const[mlpk_function]]
+        doc: Its name there and the signature that is expected, with null in place of code.
 
   - callback: mlpk_init
     doc: NAME_init, for an instance of the module's instance_bytes that is aligned as an int64_t.
@@ -359,6 +381,28 @@ declarations:
     doc: NAME_reset.
     parameters:
       instance: Ptr[void]
+
+  - struct: mlpk_slot
+    doc: What an import is bound to. All zeros means nothing.
+    fields:
+      function:
+        type: Ptr[Const[mlpk_function]]
+        doc: The callee, from its package's registry.
+      instance:
+        type: Ptr[void]
+        doc: The callee's own instance, which has been set up.
+      reset:
+        type: mlpk_reset
+        doc: Called on that instance when the importer is reset. May be null.
+
+  - callback: mlpk_bind
+    doc: NAME_bind. It checks the callee's signature and copies the slot into the instance. Setting up an
+      instance empties its slots.
+    parameters:
+      instance: Ptr[void]
+      index: uint32_t
+      slot: Ptr[Const[mlpk_slot]]
+    returns: int
 
   - struct: mlpk_module
     doc: "The registry of a package: constant data that NAME_query returns."
@@ -415,6 +459,15 @@ declarations:
       describe:
         type: mlpk_packed
         doc: "([name: bytes]) -> bytes: JSON for the package or one function. Needs no instance."
+      import_count:
+        type: uint32_t
+        doc: The number of imports.
+      imports:
+        type: Ptr[Const[mlpk_import]]
+        doc: In the manifest's order.
+      bind:
+        type: mlpk_bind
+        doc: Fills an import's slot. Null without imports.
 
   - callback: mlpk_query
     doc: The type of NAME_query, which returns null for a version that it cannot serve.

@@ -98,6 +98,31 @@ declarations:
         type: Array[State]
         default: []
         doc: What the instance keeps between calls.
+      imports:
+        type: Array[Int]
+        default: []
+        doc: The imports that it calls, as positions in the package's `imports`.
+
+  - object: Import
+    doc: A function that a package calls and does not contain.
+    fields:
+      package:
+        type: String
+        doc: The name of the package that has it.
+      function:
+        type: Function
+        doc: Its name there, and the signature that is expected. It has no symbol and no workspace.
+
+  - object: Internal
+    doc: A function that only the package's own functions call.
+    fields:
+      name:
+        type: String
+        doc: Its name in `mlpack.yaml`.
+      used_by:
+        type: Array[String]
+        default: []
+        doc: The public functions that call it, directly or not.
 
   - object: Step
     doc: One kernel call. Its position among a function's steps is the number that the profile hook is given.
@@ -335,7 +360,7 @@ declarations:
         doc: Whether the call follows the previous vector's without a reset.
 
   - object: Source
-    doc: A model that the package was built from.
+    doc: A model or a C source that the package was built from.
     fields:
       function:
         type: String
@@ -343,7 +368,7 @@ declarations:
       format:
         type: String
         default: onnx
-        doc: The model file's format.
+        doc: "The file's format: `onnx`, `tflite` or `c`."
       size:
         type: Int
         doc: The model file's length in bytes.
@@ -407,6 +432,23 @@ declarations:
       tool:
         type: Tool
         doc: What built the package.
+      version:
+        type: Optional[String]
+        doc: The package's version, in its maker's own scheme.
+      description:
+        type: Optional[String]
+        doc: What the package is for.
+      license:
+        type: Optional[String]
+        doc: The licence of its models and C sources, best as an SPDX expression.
+      imports:
+        type: Array[Import]
+        default: []
+        doc: What it needs of other packages.
+      internals:
+        type: Array[Internal]
+        default: []
+        doc: The functions that are not exported.
 
   - object: Descriptor
     doc: The part of the manifest that a library holds about itself.
@@ -425,6 +467,14 @@ declarations:
       functions:
         type: Array[Function]
         doc: The public functions.
+      imports:
+        type: Array[Import]
+        default: []
+        doc: What it needs of other packages.
+      internals:
+        type: Array[Internal]
+        default: []
+        doc: The functions that are not exported.
 
   - object: Linked
     doc: What was linked into a library or a program. The keys that a manifest also has mean the same.

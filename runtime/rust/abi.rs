@@ -45,6 +45,10 @@ pub const MLPK_ERROR_PACKAGE: mlpk_status = 16;
 pub const MLPK_ERROR_MEMORY: mlpk_status = 17;
 /// A bug in the loader.
 pub const MLPK_ERROR_INTERNAL: mlpk_status = 18;
+/// An import is not bound, has another signature, or leads back into an instance that waits for it.
+pub const MLPK_ERROR_IMPORT: mlpk_status = 19;
+/// A function in the user's own C reported a failure.
+pub const MLPK_ERROR_EXTERN: mlpk_status = 20;
 /// What a value means, if it is one of these.
 pub const fn describe_mlpk_status(value: mlpk_status) -> Option<&'static str> {
     match value {
@@ -67,6 +71,8 @@ pub const fn describe_mlpk_status(value: mlpk_status) -> Option<&'static str> {
         MLPK_ERROR_PACKAGE => Some("A package is damaged, altered, or of a newer format."),
         MLPK_ERROR_MEMORY => Some("The loader ran out of memory."),
         MLPK_ERROR_INTERNAL => Some("A bug in the loader."),
+        MLPK_ERROR_IMPORT => Some("An import is not bound, has another signature, or leads back into an instance that waits for it."),
+        MLPK_ERROR_EXTERN => Some("A function in the user's own C reported a failure."),
         _ => None,
     }
 }
@@ -354,11 +360,29 @@ pub struct mlpk_function {
     pub call: mlpk_packed,
     /// Runs nothing: sets the dtype and extents of outputs whose ndim is right.
     pub output_shapes: mlpk_packed,
+    /// The number of imports that it calls.
+    pub import_count: u32,
+    /// Their positions among the module's imports.
+    pub imports: *const u32,
 }
 #[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
-const _: () = assert!(core::mem::size_of::<mlpk_function>() == 44 && core::mem::align_of::<mlpk_function>() == 4);
+const _: () = assert!(core::mem::size_of::<mlpk_function>() == 52 && core::mem::align_of::<mlpk_function>() == 4);
 #[cfg(all(target_pointer_width = "64", not(target_arch = "x86")))]
-const _: () = assert!(core::mem::size_of::<mlpk_function>() == 72 && core::mem::align_of::<mlpk_function>() == 8);
+const _: () = assert!(core::mem::size_of::<mlpk_function>() == 88 && core::mem::align_of::<mlpk_function>() == 8);
+
+/// A function that a package calls and does not contain.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct mlpk_import {
+    /// The name of the package that has it.
+    pub package: *const u8,
+    /// Its name there and the signature that is expected, with null in place of code.
+    pub function: *const mlpk_function,
+}
+#[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
+const _: () = assert!(core::mem::size_of::<mlpk_import>() == 8 && core::mem::align_of::<mlpk_import>() == 4);
+#[cfg(all(target_pointer_width = "64", not(target_arch = "x86")))]
+const _: () = assert!(core::mem::size_of::<mlpk_import>() == 16 && core::mem::align_of::<mlpk_import>() == 8);
 
 /// NAME_init, for an instance of the module's instance_bytes that is aligned as an int64_t.
 pub type mlpk_init = Option<unsafe extern "C" fn(
@@ -369,6 +393,29 @@ pub type mlpk_init = Option<unsafe extern "C" fn(
 
 /// NAME_reset.
 pub type mlpk_reset = Option<unsafe extern "C" fn(instance: *mut core::ffi::c_void)>;
+
+/// What an import is bound to. All zeros means nothing.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct mlpk_slot {
+    /// The callee, from its package's registry.
+    pub function: *const mlpk_function,
+    /// The callee's own instance, which has been set up.
+    pub instance: *mut core::ffi::c_void,
+    /// Called on that instance when the importer is reset. May be null.
+    pub reset: mlpk_reset,
+}
+#[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
+const _: () = assert!(core::mem::size_of::<mlpk_slot>() == 12 && core::mem::align_of::<mlpk_slot>() == 4);
+#[cfg(all(target_pointer_width = "64", not(target_arch = "x86")))]
+const _: () = assert!(core::mem::size_of::<mlpk_slot>() == 24 && core::mem::align_of::<mlpk_slot>() == 8);
+
+/// NAME_bind. It checks the callee's signature and copies the slot into the instance. Setting up an
+/// instance empties its slots.
+pub type mlpk_bind = Option<unsafe extern "C" fn(
+    instance: *mut core::ffi::c_void,
+    index: u32,
+    slot: *const mlpk_slot) -> i32>;
 
 /// The registry of a package: constant data that NAME_query returns.
 #[repr(C)]
@@ -408,11 +455,17 @@ pub struct mlpk_module {
     pub names: mlpk_packed,
     /// ([name: bytes]) -> bytes: JSON for the package or one function. Needs no instance.
     pub describe: mlpk_packed,
+    /// The number of imports.
+    pub import_count: u32,
+    /// In the manifest's order.
+    pub imports: *const mlpk_import,
+    /// Fills an import's slot. Null without imports.
+    pub bind: mlpk_bind,
 }
 #[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
-const _: () = assert!(core::mem::size_of::<mlpk_module>() == 68 && core::mem::align_of::<mlpk_module>() == 4);
+const _: () = assert!(core::mem::size_of::<mlpk_module>() == 80 && core::mem::align_of::<mlpk_module>() == 4);
 #[cfg(all(target_pointer_width = "64", not(target_arch = "x86")))]
-const _: () = assert!(core::mem::size_of::<mlpk_module>() == 120 && core::mem::align_of::<mlpk_module>() == 8);
+const _: () = assert!(core::mem::size_of::<mlpk_module>() == 144 && core::mem::align_of::<mlpk_module>() == 8);
 
 /// The type of NAME_query, which returns null for a version that it cannot serve.
 pub type mlpk_query = Option<unsafe extern "C" fn(abi_version: u32) -> *const mlpk_module>;

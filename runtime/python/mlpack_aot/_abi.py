@@ -34,6 +34,8 @@ class mlpk_status(enum.IntEnum):
     MLPK_ERROR_PACKAGE = 16  # A package is damaged, altered, or of a newer format.
     MLPK_ERROR_MEMORY = 17  # The loader ran out of memory.
     MLPK_ERROR_INTERNAL = 18  # A bug in the loader.
+    MLPK_ERROR_IMPORT = 19  # An import is not bound, has another signature, or leads back into an instance that waits for it.
+    MLPK_ERROR_EXTERN = 20  # A function in the user's own C reported a failure.
 
 
 class mlpk_dtype_code(enum.IntEnum):
@@ -211,6 +213,18 @@ mlpk_function._fields_ = [
     ("dimensions", ctypes.POINTER(mlpk_dimension)),  # In the order of the typed function's parameters.
     ("call", mlpk_packed),  # Checks its arguments and runs the function.
     ("output_shapes", mlpk_packed),  # Runs nothing: sets the dtype and extents of outputs whose ndim is right.
+    ("import_count", ctypes.c_uint32),  # The number of imports that it calls.
+    ("imports", ctypes.POINTER(ctypes.c_uint32)),  # Their positions among the module's imports.
+]
+
+
+class mlpk_import(ctypes.Structure):
+    """A function that a package calls and does not contain."""
+
+
+mlpk_import._fields_ = [
+    ("package", ctypes.c_char_p),  # The name of the package that has it.
+    ("function", ctypes.POINTER(mlpk_function)),  # Its name there and the signature that is expected, with null in place of code.
 ]
 
 
@@ -225,6 +239,22 @@ mlpk_init = ctypes.CFUNCTYPE(
 
 # NAME_reset.
 mlpk_reset = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+class mlpk_slot(ctypes.Structure):
+    """What an import is bound to. All zeros means nothing."""
+
+
+mlpk_slot._fields_ = [
+    ("function", ctypes.POINTER(mlpk_function)),  # The callee, from its package's registry.
+    ("instance", ctypes.c_void_p),  # The callee's own instance, which has been set up.
+    ("reset", mlpk_reset),  # Called on that instance when the importer is reset. May be null.
+]
+
+
+# NAME_bind. It checks the callee's signature and copies the slot into the instance. Setting up an instance
+# empties its slots.
+mlpk_bind = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_uint32, ctypes.POINTER(mlpk_slot))
 
 
 class mlpk_module(ctypes.Structure):
@@ -249,6 +279,9 @@ mlpk_module._fields_ = [
     ("reset", mlpk_reset),  # Clears an instance's state.
     ("names", mlpk_packed),  # () -> bytes: the functions' names as a JSON array. Needs no instance.
     ("describe", mlpk_packed),  # ([name: bytes]) -> bytes: JSON for the package or one function. Needs no instance.
+    ("import_count", ctypes.c_uint32),  # The number of imports.
+    ("imports", ctypes.POINTER(mlpk_import)),  # In the manifest's order.
+    ("bind", mlpk_bind),  # Fills an import's slot. Null without imports.
 ]
 
 

@@ -177,6 +177,28 @@ class Function(Record):
     """The dimensions that depend on the data and that the typed entry point returns, in its order."""
     states: list[State] = dataclasses.field(default_factory=lambda: [])
     """What the instance keeps between calls."""
+    imports: list[int] = dataclasses.field(default_factory=lambda: [])
+    """The imports that it calls, as positions in the package's `imports`."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class Import(Record):
+    """A function that a package calls and does not contain."""
+
+    package: str
+    """The name of the package that has it."""
+    function: Function
+    """Its name there, and the signature that is expected. It has no symbol and no workspace."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class Internal(Record):
+    """A function that only the package's own functions call."""
+
+    name: str
+    """Its name in `mlpack.yaml`."""
+    used_by: list[str] = dataclasses.field(default_factory=lambda: [])
+    """The public functions that call it, directly or not."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -414,12 +436,12 @@ class TestVector(Record):
 
 @dataclasses.dataclass(kw_only=True)
 class Source(Record):
-    """A model that the package was built from."""
+    """A model or a C source that the package was built from."""
 
     function: str
     """The function that it became."""
     format: str = "onnx"
-    """The model file's format."""
+    """The file's format: `onnx`, `tflite` or `c`."""
     size: int
     """The model file's length in bytes."""
     sha256: str
@@ -464,6 +486,16 @@ class Manifest(Record):
     """The options of the build."""
     tool: Tool
     """What built the package."""
+    version: str | None = None
+    """The package's version, in its maker's own scheme."""
+    description: str | None = None
+    """What the package is for."""
+    license: str | None = None
+    """The licence of its models and C sources, best as an SPDX expression."""
+    imports: list[Import] = dataclasses.field(default_factory=lambda: [])
+    """What it needs of other packages."""
+    internals: list[Internal] = dataclasses.field(default_factory=lambda: [])
+    """The functions that are not exported."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -478,6 +510,10 @@ class Descriptor(Record):
     """The name of the target that the library is for."""
     functions: list[Function]
     """The public functions."""
+    imports: list[Import] = dataclasses.field(default_factory=lambda: [])
+    """What it needs of other packages."""
+    internals: list[Internal] = dataclasses.field(default_factory=lambda: [])
+    """The functions that are not exported."""
 
 
 @dataclasses.dataclass(kw_only=True)

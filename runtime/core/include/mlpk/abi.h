@@ -40,7 +40,10 @@ enum mlpk_status {
   MLPK_ERROR_IO = 15,       /* A file cannot be read, or the system refused a request. */
   MLPK_ERROR_PACKAGE = 16,  /* A package is damaged, altered, or of a newer format. */
   MLPK_ERROR_MEMORY = 17,   /* The loader ran out of memory. */
-  MLPK_ERROR_INTERNAL = 18  /* A bug in the loader. */
+  MLPK_ERROR_INTERNAL = 18, /* A bug in the loader. */
+  /* An import is not bound, has another signature, or leads back into an instance that waits for it. */
+  MLPK_ERROR_IMPORT = 19,
+  MLPK_ERROR_EXTERN = 20    /* A function in the user's own C reported a failure. */
 };
 
 /* The families of element types, numbered as in DLPack. */
@@ -175,13 +178,33 @@ typedef struct mlpk_function {
   mlpk_packed call;                 /* Checks its arguments and runs the function. */
   /* Runs nothing: sets the dtype and extents of outputs whose ndim is right. */
   mlpk_packed output_shapes;
+  uint32_t import_count;            /* The number of imports that it calls. */
+  const uint32_t* imports;          /* Their positions among the module's imports. */
 } mlpk_function;
+
+/* A function that a package calls and does not contain. */
+typedef struct mlpk_import {
+  const char* package;           /* The name of the package that has it. */
+  /* Its name there and the signature that is expected, with null in place of code. */
+  const mlpk_function* function;
+} mlpk_import;
 
 /* NAME_init, for an instance of the module's instance_bytes that is aligned as an int64_t. */
 typedef int (*mlpk_init)(void* instance, void* workspace, size_t bytes, const mlpk_options* options);
 
 /* NAME_reset. */
 typedef void (*mlpk_reset)(void* instance);
+
+/* What an import is bound to. All zeros means nothing. */
+typedef struct mlpk_slot {
+  const mlpk_function* function; /* The callee, from its package's registry. */
+  void* instance;                /* The callee's own instance, which has been set up. */
+  mlpk_reset reset;              /* Called on that instance when the importer is reset. May be null. */
+} mlpk_slot;
+
+/* NAME_bind. It checks the callee's signature and copies the slot into the instance. Setting up an
+   instance empties its slots. */
+typedef int (*mlpk_bind)(void* instance, uint32_t index, const mlpk_slot* slot);
 
 /* The registry of a package: constant data that NAME_query returns. */
 typedef struct mlpk_module {
@@ -204,6 +227,9 @@ typedef struct mlpk_module {
   mlpk_packed names;
   /* ([name: bytes]) -> bytes: JSON for the package or one function. Needs no instance. */
   mlpk_packed describe;
+  uint32_t import_count;                 /* The number of imports. */
+  const mlpk_import* imports;            /* In the manifest's order. */
+  mlpk_bind bind;                        /* Fills an import's slot. Null without imports. */
 } mlpk_module;
 
 /* The type of NAME_query, which returns null for a version that it cannot serve. */
@@ -278,7 +304,7 @@ MLPK_ASSERT_OFFSET(mlpk_port, shape, 4, 8);
 MLPK_ASSERT_OFFSET(mlpk_port, rank, 8, 16);
 MLPK_ASSERT_OFFSET(mlpk_port, dtype, 12, 20);
 
-MLPK_ASSERT_SIZE(mlpk_function, 44, 72);
+MLPK_ASSERT_SIZE(mlpk_function, 52, 88);
 MLPK_ASSERT_OFFSET(mlpk_function, size, 0, 0);
 MLPK_ASSERT_OFFSET(mlpk_function, input_count, 4, 4);
 MLPK_ASSERT_OFFSET(mlpk_function, output_count, 8, 8);
@@ -290,8 +316,19 @@ MLPK_ASSERT_OFFSET(mlpk_function, outputs, 28, 40);
 MLPK_ASSERT_OFFSET(mlpk_function, dimensions, 32, 48);
 MLPK_ASSERT_OFFSET(mlpk_function, call, 36, 56);
 MLPK_ASSERT_OFFSET(mlpk_function, output_shapes, 40, 64);
+MLPK_ASSERT_OFFSET(mlpk_function, import_count, 44, 72);
+MLPK_ASSERT_OFFSET(mlpk_function, imports, 48, 80);
 
-MLPK_ASSERT_SIZE(mlpk_module, 68, 120);
+MLPK_ASSERT_SIZE(mlpk_import, 8, 16);
+MLPK_ASSERT_OFFSET(mlpk_import, package, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_import, function, 4, 8);
+
+MLPK_ASSERT_SIZE(mlpk_slot, 12, 24);
+MLPK_ASSERT_OFFSET(mlpk_slot, function, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_slot, instance, 4, 8);
+MLPK_ASSERT_OFFSET(mlpk_slot, reset, 8, 16);
+
+MLPK_ASSERT_SIZE(mlpk_module, 80, 144);
 MLPK_ASSERT_OFFSET(mlpk_module, size, 0, 0);
 MLPK_ASSERT_OFFSET(mlpk_module, abi_version, 4, 4);
 MLPK_ASSERT_OFFSET(mlpk_module, function_count, 8, 8);
@@ -309,6 +346,9 @@ MLPK_ASSERT_OFFSET(mlpk_module, init, 52, 88);
 MLPK_ASSERT_OFFSET(mlpk_module, reset, 56, 96);
 MLPK_ASSERT_OFFSET(mlpk_module, names, 60, 104);
 MLPK_ASSERT_OFFSET(mlpk_module, describe, 64, 112);
+MLPK_ASSERT_OFFSET(mlpk_module, import_count, 68, 120);
+MLPK_ASSERT_OFFSET(mlpk_module, imports, 72, 128);
+MLPK_ASSERT_OFFSET(mlpk_module, bind, 76, 136);
 
 /* clang-format on */
 /* mlpk-schema end */

@@ -99,6 +99,8 @@ static inline const char* mlpk_status_text(int status) {
     case MLPK_ERROR_PACKAGE: return "the package is not valid";
     case MLPK_ERROR_MEMORY: return "out of memory";
     case MLPK_ERROR_INTERNAL: return "internal error";
+    case MLPK_ERROR_IMPORT: return "an import is not bound, or does not fit";
+    case MLPK_ERROR_EXTERN: return "a function in the package's own C failed";
     default: return "unknown status";
   }
 }
