@@ -10,6 +10,7 @@
 #include "cli/build/targets.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/run/preprocessing.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "formats/tensors/tensor_file.h"
@@ -24,6 +25,7 @@ constexpr size_t kMaxNameLength = 128;  // files are named after the package
 struct Arguments {
   Values models, shapes, dims, constants, states, bindings, test_vectors, disabled_passes;
   TargetArguments machine;
+  PreprocessingArguments preprocessing;
   Value output, name, jobs, optimize, test_tolerance, dump_ir;
   bool no_vectors = false;
 };
@@ -120,7 +122,8 @@ spec::BuildOptions recorded_options(const Arguments& arguments) {
   spec::BuildOptions options{.shapes = assignments(arguments.shapes, "--shape", "INPUT=1x3x224x224"),
                              .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
                              .states = assignments(arguments.states, "--state", "OUTPUT=INPUT"),
-                             .vectors = !arguments.no_vectors};
+                             .vectors = !arguments.no_vectors,
+                             .preprocessing = parse_preprocessing(arguments.preprocessing)};
   if (arguments.optimize) check_choice(*arguments.optimize, "--optimize", {"speed", "size"});
   if (arguments.optimize == "size") options.optimize = spec::Optimize::Size;
   for (const std::string& language : arguments.bindings) check_choice(language, "--bindings", {"rust"});
@@ -214,7 +217,7 @@ Command build_command() {
   const std::string devices = "Microcontrollers";
   const std::string tests = "Test vectors";
   const std::string developers = "For work on mlpack";
-  return {
+  Command command = {
       .name = "build",
       .summary = "Compile models into a package",
       .usage = "MODEL... [OPTIONS]",
@@ -261,6 +264,7 @@ Command build_command() {
               {"--dump-ir", "DIR", "Write the IR of each stage there", &a->dump_ir, developers},
           },
       .run = [a] { build(*a); }};
+  return with_preprocessing_flags(std::move(command), a->preprocessing);
 }
 
 }  // namespace mlpk::cli

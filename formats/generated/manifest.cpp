@@ -20,7 +20,8 @@ bool operator==(const Port& a, const Port& b) {
          a.shape == b.shape &&
          a.max_shape == b.max_shape &&
          a.labels == b.labels &&
-         a.quantization == b.quantization;
+         a.quantization == b.quantization &&
+         a.preprocessing == b.preprocessing;
 }
 size_t hash_value(const Port& object) { return value::hash_fields(object); }
 value::Node to_node(const Port& object) { return value::write_fields(object); }

@@ -58,6 +58,8 @@ struct Port {
   std::vector<std::string> labels;
   // For integers that stand for real numbers.
   std::optional<Quantization> quantization;
+  // For an input, how a picture or a recording becomes its values.
+  std::optional<::mlpk::spec::Preprocessing> preprocessing;
 
   static constexpr value::TypeInfo kType{"port", 0, 0};
   template <class Self, class Visit>
@@ -68,6 +70,7 @@ struct Port {
     visit(value::Field{"max_shape", true}, self.max_shape);
     visit(value::Field{"labels", false}, self.labels);
     visit(value::Field{"quantization", false}, self.quantization);
+    visit(value::Field{"preprocessing", false}, self.preprocessing);
   }
 };
 bool operator==(const Port& a, const Port& b);

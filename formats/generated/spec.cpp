@@ -6,6 +6,20 @@
 
 namespace mlpk::spec {
 
+bool operator==(const Preprocessing& a, const Preprocessing& b) {
+  return a.scale == b.scale &&
+         a.mean == b.mean &&
+         a.std == b.std &&
+         a.channel_order == b.channel_order &&
+         a.layout == b.layout &&
+         a.resize == b.resize &&
+         a.filter == b.filter &&
+         a.sample_rate == b.sample_rate;
+}
+size_t hash_value(const Preprocessing& object) { return value::hash_fields(object); }
+value::Node to_node(const Preprocessing& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Preprocessing& object) { value::read_fields(at, object); }
+
 bool operator==(const BuildOptions& a, const BuildOptions& b) {
   return a.targets == b.targets &&
          a.shapes == b.shapes &&
@@ -19,7 +33,8 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.bindings == b.bindings &&
          a.cpus == b.cpus &&
          a.float_abis == b.float_abis &&
-         a.weights_section == b.weights_section;
+         a.weights_section == b.weights_section &&
+         a.preprocessing == b.preprocessing;
 }
 size_t hash_value(const BuildOptions& object) { return value::hash_fields(object); }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }

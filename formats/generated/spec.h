@@ -39,6 +39,102 @@ constexpr auto enum_keys(Binding) {
   });
 }
 
+// The order of a model's colour channels. Alpha, if there is one, comes last.
+enum class ChannelOrder : int {
+  Rgb = 0,  // Red first.
+  Bgr = 1,  // Blue first, as OpenCV and Caffe have it.
+};
+
+constexpr auto enum_keys(ChannelOrder) {
+  return std::to_array<std::pair<ChannelOrder, std::string_view>>({
+      {ChannelOrder::Rgb, "rgb"},
+      {ChannelOrder::Bgr, "bgr"},
+  });
+}
+
+// Where a picture's channels lie in a tensor.
+enum class ImageLayout : int {
+  Nchw = 0,  // Before the rows and columns.
+  Nhwc = 1,  // After them.
+};
+
+constexpr auto enum_keys(ImageLayout) {
+  return std::to_array<std::pair<ImageLayout, std::string_view>>({
+      {ImageLayout::Nchw, "nchw"},
+      {ImageLayout::Nhwc, "nhwc"},
+  });
+}
+
+// How a picture of other proportions gets a model's size.
+enum class Resize : int {
+  Stretch = 0,  // All of it is kept, and its proportions change.
+  Crop = 1,  // Its middle fills the input.
+  Pad = 2,  // All of it is centred between black bars.
+};
+
+constexpr auto enum_keys(Resize) {
+  return std::to_array<std::pair<Resize, std::string_view>>({
+      {Resize::Stretch, "stretch"},
+      {Resize::Crop, "crop"},
+      {Resize::Pad, "pad"},
+  });
+}
+
+// How the pixels of a resized picture are computed. Each means what it does in Pillow.
+enum class Filter : int {
+  Bilinear = 0,  // A triangle, which is widened for shrinking.
+  Bicubic = 1,  // Catmull-Rom's cubic, likewise.
+  Lanczos = 2,  // A sinc of three lobes, likewise.
+  Nearest = 3,  // The nearest pixel.
+};
+
+constexpr auto enum_keys(Filter) {
+  return std::to_array<std::pair<Filter, std::string_view>>({
+      {Filter::Bilinear, "bilinear"},
+      {Filter::Bicubic, "bicubic"},
+      {Filter::Lanczos, "lanczos"},
+      {Filter::Nearest, "nearest"},
+  });
+}
+
+// How a picture or a recording becomes an input. `mlpack run` does this; the package's code does not. A
+// pixel of 0 to 255 becomes (pixel * scale - mean) / std.
+struct Preprocessing {
+  // What a pixel is multiplied by (`--scale`).
+  std::optional<double> scale;
+  // What is then subtracted (`--mean`). One number, or one for each channel in the model's order.
+  std::vector<double> mean;
+  // What it is then divided by (`--std`), in the same form.
+  std::vector<double> std;
+  // The model's order (`--channel-order`). The default is `rgb`.
+  std::optional<ChannelOrder> channel_order;
+  // Where the channels lie (`--layout`). By default the input's shape says.
+  std::optional<ImageLayout> layout;
+  // How a picture gets the input's size (`--resize`). The default is `stretch`.
+  std::optional<Resize> resize;
+  // The filter for that (`--filter`). The default is `bilinear`.
+  std::optional<Filter> filter;
+  // The samples a second to which a recording is converted (`--sample-rate`).
+  std::optional<int64_t> sample_rate;
+
+  static constexpr value::TypeInfo kType{"preprocessing", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"scale", false}, self.scale);
+    visit(value::Field{"mean", false}, self.mean);
+    visit(value::Field{"std", false}, self.std);
+    visit(value::Field{"channel_order", false}, self.channel_order);
+    visit(value::Field{"layout", false}, self.layout);
+    visit(value::Field{"resize", false}, self.resize);
+    visit(value::Field{"filter", false}, self.filter);
+    visit(value::Field{"sample_rate", false}, self.sample_rate);
+  }
+};
+bool operator==(const Preprocessing& a, const Preprocessing& b);
+size_t hash_value(const Preprocessing& object);
+value::Node to_node(const Preprocessing& object);
+void from_node(const value::Cursor& at, Preprocessing& object);
+
 // The choices that shape a package. They hold no path, so the manifest records them as they are.
 struct BuildOptions {
   // The machines to build for (`--target`). None means the host's portable target.
@@ -67,6 +163,9 @@ struct BuildOptions {
   std::map<std::string, std::string> float_abis;
   // The section of the weights, for a linker script (`--weights-section`).
   std::optional<std::string> weights_section;
+  // What to record for pictures and recordings, by input name. The key `*` is for each input that can use
+  // it.
+  std::map<std::string, Preprocessing> preprocessing;
 
   static constexpr value::TypeInfo kType{"build_options", 0, 1};
   template <class Self, class Visit>
@@ -84,6 +183,7 @@ struct BuildOptions {
     visit(value::Field{"cpus", false}, self.cpus);
     visit(value::Field{"float_abis", false}, self.float_abis);
     visit(value::Field{"weights_section", false}, self.weights_section);
+    visit(value::Field{"preprocessing", false}, self.preprocessing);
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);

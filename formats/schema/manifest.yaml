@@ -44,6 +44,9 @@ declarations:
       quantization:
         type: Optional[Quantization]
         doc: For integers that stand for real numbers.
+      preprocessing:
+        type: Optional[Preprocessing]
+        doc: For an input, how a picture or a recording becomes its values.
 
   - object: Dimension
     doc: A size that is known only at the call.

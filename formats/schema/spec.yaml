@@ -12,6 +12,64 @@ declarations:
     values:
       Rust: {number: 0, doc: A `no_std` crate.}
 
+  - enum: ChannelOrder
+    doc: The order of a model's colour channels. Alpha, if there is one, comes last.
+    values:
+      Rgb: {number: 0, doc: Red first.}
+      Bgr: {number: 1, doc: "Blue first, as OpenCV and Caffe have it."}
+
+  - enum: ImageLayout
+    doc: Where a picture's channels lie in a tensor.
+    values:
+      Nchw: {number: 0, doc: Before the rows and columns.}
+      Nhwc: {number: 1, doc: After them.}
+
+  - enum: Resize
+    doc: How a picture of other proportions gets a model's size.
+    values:
+      Stretch: {number: 0, doc: "All of it is kept, and its proportions change."}
+      Crop: {number: 1, doc: Its middle fills the input.}
+      Pad: {number: 2, doc: All of it is centred between black bars.}
+
+  - enum: Filter
+    doc: How the pixels of a resized picture are computed. Each means what it does in Pillow.
+    values:
+      Bilinear: {number: 0, doc: "A triangle, which is widened for shrinking."}
+      Bicubic: {number: 1, doc: "Catmull-Rom's cubic, likewise."}
+      Lanczos: {number: 2, doc: "A sinc of three lobes, likewise."}
+      Nearest: {number: 3, doc: The nearest pixel.}
+
+  - object: Preprocessing
+    doc: How a picture or a recording becomes an input. `mlpack run` does this; the package's code does not. A
+      pixel of 0 to 255 becomes (pixel * scale - mean) / std.
+    fields:
+      scale:
+        type: Optional[Float]
+        doc: What a pixel is multiplied by (`--scale`).
+      mean:
+        type: Array[Float]
+        default: []
+        doc: What is then subtracted (`--mean`). One number, or one for each channel in the model's order.
+      std:
+        type: Array[Float]
+        default: []
+        doc: What it is then divided by (`--std`), in the same form.
+      channel_order:
+        type: Optional[ChannelOrder]
+        doc: The model's order (`--channel-order`). The default is `rgb`.
+      layout:
+        type: Optional[ImageLayout]
+        doc: Where the channels lie (`--layout`). By default the input's shape says.
+      resize:
+        type: Optional[Resize]
+        doc: How a picture gets the input's size (`--resize`). The default is `stretch`.
+      filter:
+        type: Optional[Filter]
+        doc: The filter for that (`--filter`). The default is `bilinear`.
+      sample_rate:
+        type: Optional[Int]
+        doc: The samples a second to which a recording is converted (`--sample-rate`).
+
   - object: BuildOptions
     doc: The choices that shape a package. They hold no path, so the manifest records them as they are.
     fields:
@@ -66,6 +124,11 @@ declarations:
       weights_section:
         type: Optional[String]
         doc: The section of the weights, for a linker script (`--weights-section`).
+      preprocessing:
+        type: Map[String, Preprocessing]
+        default: {}
+        doc: What to record for pictures and recordings, by input name. The key `*` is for each input that can
+          use it.
 
   - object: BuildSpec
     extends: BuildOptions

@@ -94,13 +94,15 @@ SourceFile copied(const std::string& name, const std::string& folder = "") {
 
 }  // namespace
 
-Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets) {
+Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
+                         const PreprocessingByInput& preprocessing) {
   MLPK_ASSERT(!targets.empty());
   std::vector<PackageApi> apis;
   for (const CompiledTarget& one : targets) apis.push_back(describe_api(name, *one.target, *one.code));
 
   Interface result;
   result.functions = manifest_functions(apis);
+  record_preprocessing(preprocessing, result.functions);
   result.headers = {{name + ".h", emit_header(apis, result.functions)},
                     copied("abi.h", "mlpk/"),
                     copied("registry.h", "mlpk/"),

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/manifest.h"
+#include "formats/preprocessing.h"
 #include "packager/emit/code.h"
 #include "packager/target/target.h"
 
@@ -33,6 +34,7 @@ struct Interface {
 //
 // The sources refer to the hidden symbol NAME_weights. Where the weights come only through mlpk_options, as
 // in code.so, the link makes it an alias of NAME_descriptor, and init then insists on that option.
-Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets);
+Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
+                         const PreprocessingByInput& preprocessing = {});
 
 }  // namespace mlpk::emit

@@ -96,7 +96,7 @@ std::vector<emit::TargetCode> generate_code(const BuildRequest& request, const M
 emit::Interface generate_interface(const BuildRequest& request, const std::vector<emit::TargetCode>& code) {
   std::vector<emit::CompiledTarget> targets;
   for (size_t i = 0; i < code.size(); ++i) targets.push_back({&request.targets[i], &code[i]});
-  return emit::emit_interface(request.compile.prefix, targets);
+  return emit::emit_interface(request.compile.prefix, targets, request.options.preprocessing);
 }
 
 manifest::Source describe_source(const ModelFile& file, const import::Model& model,

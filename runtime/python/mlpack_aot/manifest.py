@@ -54,6 +54,60 @@ class Binding(enum.Enum):
     RUST = "rust"  # A `no_std` crate.
 
 
+class ChannelOrder(enum.Enum):
+    """The order of a model's colour channels. Alpha, if there is one, comes last."""
+
+    RGB = "rgb"  # Red first.
+    BGR = "bgr"  # Blue first, as OpenCV and Caffe have it.
+
+
+class ImageLayout(enum.Enum):
+    """Where a picture's channels lie in a tensor."""
+
+    NCHW = "nchw"  # Before the rows and columns.
+    NHWC = "nhwc"  # After them.
+
+
+class Resize(enum.Enum):
+    """How a picture of other proportions gets a model's size."""
+
+    STRETCH = "stretch"  # All of it is kept, and its proportions change.
+    CROP = "crop"  # Its middle fills the input.
+    PAD = "pad"  # All of it is centred between black bars.
+
+
+class Filter(enum.Enum):
+    """How the pixels of a resized picture are computed. Each means what it does in Pillow."""
+
+    BILINEAR = "bilinear"  # A triangle, which is widened for shrinking.
+    BICUBIC = "bicubic"  # Catmull-Rom's cubic, likewise.
+    LANCZOS = "lanczos"  # A sinc of three lobes, likewise.
+    NEAREST = "nearest"  # The nearest pixel.
+
+
+@dataclasses.dataclass(kw_only=True)
+class Preprocessing(Record):
+    """How a picture or a recording becomes an input. `mlpack run` does this; the package's code does not.
+    A pixel of 0 to 255 becomes (pixel * scale - mean) / std."""
+
+    scale: float | None = None
+    """What a pixel is multiplied by (`--scale`)."""
+    mean: list[float] = dataclasses.field(default_factory=lambda: [])
+    """What is then subtracted (`--mean`). One number, or one for each channel in the model's order."""
+    std: list[float] = dataclasses.field(default_factory=lambda: [])
+    """What it is then divided by (`--std`), in the same form."""
+    channel_order: ChannelOrder | None = None
+    """The model's order (`--channel-order`). The default is `rgb`."""
+    layout: ImageLayout | None = None
+    """Where the channels lie (`--layout`). By default the input's shape says."""
+    resize: Resize | None = None
+    """How a picture gets the input's size (`--resize`). The default is `stretch`."""
+    filter: Filter | None = None
+    """The filter for that (`--filter`). The default is `bilinear`."""
+    sample_rate: int | None = None
+    """The samples a second to which a recording is converted (`--sample-rate`)."""
+
+
 @dataclasses.dataclass(kw_only=True)
 class BuildOptions(Record):
     """The choices that shape a package. They hold no path, so the manifest records them as they are."""
@@ -84,6 +138,9 @@ class BuildOptions(Record):
     """Float ABIs in place of the usual ones (`--float-abi`), by target."""
     weights_section: str | None = None
     """The section of the weights, for a linker script (`--weights-section`)."""
+    preprocessing: dict[str, Preprocessing] = dataclasses.field(default_factory=lambda: {})
+    """What to record for pictures and recordings, by input name. The key `*` is for each input that can
+    use it."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -133,6 +190,8 @@ class Port(Record):
     of a map, the key of each column."""
     quantization: Quantization | None = None
     """For integers that stand for real numbers."""
+    preprocessing: Preprocessing | None = None
+    """For an input, how a picture or a recording becomes its values."""
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -1,0 +1,110 @@
+#include "cli/run/preprocessing.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "formats/suggest.h"
+#include "formats/text.h"
+
+namespace mlpk::cli {
+namespace {
+
+using spec::Preprocessing;
+
+double number_or_nan(std::string_view text) {
+  text = trimmed(text);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? value : NAN;
+}
+
+// "0.485,0.456,0.406", also in the brackets that it has in a training script.
+std::vector<double> parse_reals(std::string_view text, std::string_view flag) {
+  if (text.size() > 1 && (text.starts_with('[') || text.starts_with('(')) &&
+      (text.ends_with(']') || text.ends_with(')'))) {
+    text = text.substr(1, text.size() - 2);
+  }
+  std::vector<double> numbers;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find(',', start), text.size());
+    numbers.push_back(parse_real(text.substr(start, end - start), flag));
+    start = end + 1;
+  }
+  return numbers;
+}
+
+template <class Enum>
+Enum parse_choice(std::string_view text, std::string_view flag) {
+  Values keys;
+  for (const auto& [value, key] : enum_keys(Enum{})) keys.emplace_back(key);
+  check_choice(lower_case(text), flag, keys);
+  return value::from_key<Enum>(lower_case(text)).value_or(Enum{});
+}
+
+int64_t parse_rate(std::string_view text, std::string_view flag) {
+  return parse_integer(text, flag, 1, 1'000'000);
+}
+
+template <class Field, class Parse>
+void collect(const Values& texts, std::string_view flag, Field Preprocessing::* field, Parse parse,
+             PreprocessingByInput& choices) {
+  std::set<std::string> seen;
+  for (const std::string& text : texts) {
+    const size_t equals = text.rfind('=');  // a model's names may hold one
+    const bool is_named = equals != std::string::npos;
+    const std::string input = is_named ? text.substr(0, equals) : std::string(kEveryInput);
+    if (!seen.insert(input).second)
+      misuse("{} is given twice\n  for several inputs, write INPUT=VALUE", flag);
+    choices[input].*field = parse(std::string_view(text).substr(is_named ? equals + 1 : 0), flag);
+  }
+}
+
+}  // namespace
+
+double parse_real(std::string_view text, std::string_view what) {
+  const size_t slash = text.find('/');
+  const double value = number_or_nan(text.substr(0, slash)) /
+                       (slash == std::string_view::npos ? 1 : number_or_nan(text.substr(slash + 1)));
+  if (!std::isfinite(value)) misuse("{} takes numbers such as 0.5 or 1/255, but has {}", what, quote(text));
+  return value;
+}
+
+Command with_preprocessing_flags(Command command, PreprocessingArguments& arguments) {
+  const std::string group = "Pictures and recordings (each flag also takes INPUT=VALUE)";
+  command.flags.insert(
+      command.flags.end(),
+      {
+          {"--scale", "1/255", "A pixel of 0..255 becomes (pixel * scale - mean) / std", &arguments.scale,
+           group},
+          {"--mean", "R,G,B", "One number, or one for each of the model's channels", &arguments.mean, group},
+          {"--std", "R,G,B", "Likewise", &arguments.std, group},
+          {"--channel-order", "rgb|bgr", "The model's order (default: rgb)", &arguments.channel_order, group},
+          {"--layout", "nchw|nhwc", "Where the channels are (default: from the shape)", &arguments.layout,
+           group},
+          {"--resize", "stretch|crop|pad", "How a picture gets the model's size (default: stretch)",
+           &arguments.resize, group},
+          {"--filter", "NAME", "bilinear (the default), bicubic, lanczos or nearest", &arguments.filter,
+           group},
+          {"--sample-rate", "HZ", "The model's rate, to which recordings are converted",
+           &arguments.sample_rate, group},
+      });
+  return command;
+}
+
+PreprocessingByInput parse_preprocessing(const PreprocessingArguments& arguments) {
+  PreprocessingByInput choices;
+  collect(arguments.scale, "--scale", &Preprocessing::scale, parse_real, choices);
+  collect(arguments.mean, "--mean", &Preprocessing::mean, parse_reals, choices);
+  collect(arguments.std, "--std", &Preprocessing::std, parse_reals, choices);
+  collect(arguments.channel_order, "--channel-order", &Preprocessing::channel_order,
+          parse_choice<spec::ChannelOrder>, choices);
+  collect(arguments.layout, "--layout", &Preprocessing::layout, parse_choice<spec::ImageLayout>, choices);
+  collect(arguments.resize, "--resize", &Preprocessing::resize, parse_choice<spec::Resize>, choices);
+  collect(arguments.filter, "--filter", &Preprocessing::filter, parse_choice<spec::Filter>, choices);
+  collect(arguments.sample_rate, "--sample-rate", &Preprocessing::sample_rate, parse_rate, choices);
+  return choices;
+}
+
+}  // namespace mlpk::cli
