@@ -1,6 +1,24 @@
+# Both programs link one archive of all the commands, and take from it only what their file in program/ uses.
+# So a command that mlpack-runtime lacks may use any library, and its own commands reach LLVM only through program.h.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(mlpack ${sources})
-target_link_libraries(mlpack PRIVATE mlpk_package mlpk_loader Threads::Threads)
+list(FILTER sources EXCLUDE REGEX "/cli/program/[a-z]+\\.cpp$")
+add_library(mlpk_cli STATIC ${sources})
+target_compile_definitions(mlpk_cli PRIVATE MLPK_VERSION="${PROJECT_VERSION}")
+
+# What both programs use.
+target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_target mlpk_tensors Threads::Threads)
+
+add_executable(mlpack program/full.cpp)
+target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_package)
+
+# `mlpack image` copies this program and every shared library that it names.
+add_executable(mlpack-runtime program/runtime.cpp ${PROJECT_SOURCE_DIR}/packager/package/limits.cpp)
+target_link_libraries(mlpack-runtime PRIVATE mlpk_cli)
+target_link_options(mlpack-runtime PRIVATE LINKER:--as-needed LINKER:--gc-sections)
+if(NOT MLPK_SANITIZE AND NOT CMAKE_BUILD_TYPE MATCHES "Deb")
+  target_link_options(mlpack-runtime PRIVATE LINKER:--strip-all)
+endif()
+add_dependencies(mlpack mlpack-runtime)
 
 # What users get, without the tests and the tools for developers.
-add_custom_target(product DEPENDS mlpack mlpk_loader mlpk_loader_shared)
+add_custom_target(product DEPENDS mlpack mlpack-runtime mlpk_loader mlpk_loader_shared)

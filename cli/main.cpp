@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/program.h"
 #include "cli/signals.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
@@ -19,15 +20,27 @@ std::string overview(const std::vector<Command>& commands) {
   Rows rows;
   for (const Command& command : commands) rows.push_back({command.name, command.summary});
   return fmt::format(
-      "Compiles a trained model into a package that C programs link, and that a loader opens by name.\n\n"
-      "Usage: mlpack COMMAND [ARGUMENTS]\n"
-      "       mlpack COMMAND --help\n"
-      "       mlpack --version\n\n"
-      "Commands:\n{}\n"
+      "{1}\n\n"
+      "Usage: {0} COMMAND [ARGUMENTS]\n"
+      "       {0} COMMAND --help\n"
+      "       {0} --version\n\n"
+      "Commands:\n{2}\n"
       "Examples:\n"
-      "  mlpack build digits.onnx\n"
-      "  mlpack run digits.mlpk -i sample.npy\n",
-      table(rows, "<<"));
+      "  {3}\n"
+      "  {0} run digits.mlpk -i sample.npy\n",
+      program().name, program().summary, table(rows, "<<"), commands[0].examples[0]);
+}
+
+// Examples are written for the full command.
+std::vector<Command> own_commands() {
+  constexpr std::string_view kWritten = "mlpack";
+  std::vector<Command> commands = program().commands();
+  for (Command& command : commands) {
+    for (std::string& example : command.examples) {
+      if (example.starts_with(kWritten)) example.replace(0, kWritten.size(), program().name);
+    }
+  }
+  return commands;
 }
 
 const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
@@ -41,14 +54,14 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
     misuse("there is no flag {} before a command{}\n  commands: {}", quote(name), did_you_mean(name, flags),
            joined(names));
   }
-  misuse("there is no command {}{}", quote(name), suggest_and_list(name, names, "commands"));
+  misuse("there is no command {}{}{}", quote(name), suggest_and_list(name, names, "commands"),
+         program().lacks);
 }
 
 void dispatch(Values arguments) {
-  const std::vector<Command> commands = {build_command(), inspect_command(), run_command(), extract_command(),
-                                         verify_command()};
+  const std::vector<Command> commands = own_commands();
   if (arguments.empty()) misuse("the command is missing\n\n{}", overview(commands));
-  if (arguments[0] == "--version") return print("mlpack " MLPK_VERSION "\n");
+  if (arguments[0] == "--version") return print(fmt::format("{} " MLPK_VERSION "\n", program().name));
   if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {
     if (arguments.size() == 1) return print(overview(commands));
     arguments = {arguments[1], "--help"};
@@ -59,7 +72,7 @@ void dispatch(Values arguments) {
     if (const auto help = parse(command, {arguments.begin() + 1, arguments.end()})) return print(*help);
     command.run();
   } catch (const UsageError& error) {
-    misuse("{}\n  usage: mlpack {} {}", error.what(), command.name, command.usage);
+    misuse("{}\n  usage: {} {} {}", error.what(), program().name, command.name, command.usage);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/command.h"
+#include "cli/program.h"
 #include "formats/suggest.h"
 
 namespace mlpk::cli {
@@ -13,7 +14,7 @@ class HelpFormatter : public CLI::Formatter {
   explicit HelpFormatter(const Command& command) : command_(command) { column_width(34); }
 
   std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
-    return fmt::format("\nUsage: mlpack {} {}\n", command_.name, command_.usage);
+    return fmt::format("\nUsage: {} {} {}\n", program().name, command_.name, command_.usage);
   }
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_type_name().empty() ? "" : " " + option->get_type_name();

@@ -4,8 +4,10 @@
 
 #include <array>
 #include <csignal>
+#include <mutex>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 #include "formats/file.h"
 
@@ -18,12 +20,37 @@ bool has_default_action(int number) {
   return sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL;
 }
 
+struct StopHook {
+  std::mutex mutex;
+  std::function<void()> stop;
+};
+
+// Never destroyed, because the thread that waits for signals outlives main.
+StopHook& stop_hook() {
+  static auto* const hook = new StopHook;
+  return *hook;
+}
+
+void set_stop(std::function<void()> stop) {
+  const std::scoped_lock lock(stop_hook().mutex);
+  stop_hook().stop = std::move(stop);
+}
+
+bool stops_gracefully() {
+  const std::scoped_lock lock(stop_hook().mutex);
+  const std::function<void()> stop = std::exchange(stop_hook().stop, nullptr);
+  if (stop) stop();
+  return stop != nullptr;
+}
+
 void wait_and_clean_up(sigset_t signals) {
   int number = 0;
   sigwait(&signals, &number);
+  while (stops_gracefully()) sigwait(&signals, &number);
   abandon_outputs();
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   std::raise(number);
+  _exit(128 + number);  // the first process of a container does not die of its own signals
 }
 
 void report_fault(int number) {
@@ -63,5 +90,8 @@ void handle_signals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread(wait_and_clean_up, signals).detach();
 }
+
+GracefulStop::GracefulStop(std::function<void()> stop) { set_stop(std::move(stop)); }
+GracefulStop::~GracefulStop() { set_stop(nullptr); }
 
 }  // namespace mlpk::cli

@@ -1,0 +1,30 @@
+// What sets the two programs apart. `mlpack` has every command. `mlpack-runtime` links no LLVM, and has the
+// commands that use a package. Each defines these in its own file under cli/program/, and shares all the
+// rest.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace mlpk {
+class PackageFile;
+}
+
+namespace mlpk::cli {
+
+struct Program {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view lacks;  // a line for the message about an unknown command; may be empty
+  std::vector<Command> (*commands)();
+};
+
+const Program& program();
+
+// Holds each target's library against the manifest, or fails. Says what was checked.
+std::string verify_symbols(const PackageFile& package);
+
+}  // namespace mlpk::cli

@@ -1,0 +1,35 @@
+// mlpack
+#include "cli/console.h"
+#include "cli/program.h"
+#include "packager/package/audit.h"
+
+namespace mlpk::cli {
+namespace {
+
+std::vector<Command> commands() {
+  return {
+      build_command(),    // the order is that of --help
+      inspect_command(),  //
+      run_command(),      //
+      extract_command(),  //
+      verify_command(),   //
+  };
+}
+
+}  // namespace
+
+const Program& program() {
+  static constexpr Program kProgram = {
+      .name = "mlpack",
+      .summary =
+          "Compiles a trained model into a package that C programs link, and that a loader opens by name.",
+      .commands = commands};
+  return kProgram;
+}
+
+std::string verify_symbols(const PackageFile& package) {
+  for (const manifest::Target& target : package.manifest().targets) package::verify_target(package, target);
+  return counted(package.manifest().symbols.size(), "symbol") + " as in the manifest";
+}
+
+}  // namespace mlpk::cli
