@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/keys.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "packager/package/target_files.h"
@@ -11,6 +12,7 @@ namespace {
 
 struct Arguments {
   Value package, folder, target;
+  Values keys;
   bool shared = false;
 };
 
@@ -37,7 +39,7 @@ void extract(const Arguments& arguments) {
   if (arguments.target && !arguments.shared)
     misuse("--target chooses the library for --shared, which is missing");
 
-  const PackageFile package(map_file(path), path);
+  const PackageFile package(map_file(path), path, TrustedKeys(arguments.keys).keys());
   package.check_digests();
   for (const Member& member : package.members()) folder.add(member.path, {member.content});
   if (arguments.shared) {
@@ -62,6 +64,7 @@ Command extract_command() {
               {"-C,--directory", "DIR", "Where to unpack it; made if it is missing", &a->folder},
               {"--shared", "", "Also link a stand-alone DIR/libNAME.so", &a->shared},
               {"--target", "TARGET", "The target of that library (default: this machine's)", &a->target},
+              key_flag(a->keys),
           },
       .run = [a] { extract(*a); }};
 }

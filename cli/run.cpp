@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/keys.h"
 #include "cli/linked.h"
 #include "cli/remote/device.h"
 #include "cli/run/inputs.h"
@@ -23,7 +24,7 @@ constexpr int64_t kDefaultTop = 5;
 
 struct Arguments {
   Value package, function, output, format, threads, repeat, top, labels, variant, name;
-  Values inputs;
+  Values inputs, keys;
   bool bench = false;
   bool profile = false;
   bool json = false;
@@ -140,6 +141,8 @@ Benchmark benchmark_on_device(remote::Device& device, const LinkedFunction& chos
 void run_on_device(const Arguments& arguments) {
   if (arguments.profile || arguments.threads || arguments.variant || arguments.trust_weights)
     misuse("--profile, --threads, --variant and --trust-weights are for this machine, and not for --remote");
+  if (!arguments.keys.empty())
+    misuse("--key is not for --remote, since a device runs the code that it already has");
   const std::optional<int64_t> repeat = repeat_of(arguments);
   const Ranking ranking = ranking_of(arguments);
   const Stopwatch connecting;
@@ -172,9 +175,12 @@ void run(const Arguments& arguments) {
       .threads = static_cast<uint32_t>(count_of(arguments.threads, "--threads", 1024).value_or(1)),
       .variant = text_or_null(arguments.variant)};
 
+  const TrustedKeys keys(arguments.keys, arguments.trust_weights);
+
   const Stopwatch loading;
   const Package package(path, {.flags = arguments.trust_weights ? uint32_t{MLPK_OPEN_TRUST_WEIGHTS} : 0,
-                               .name = text_or_null(arguments.name)});
+                               .name = text_or_null(arguments.name),
+                               .public_key = keys.pem()});
   const std::string name = package.function(arguments.function.value_or("")).name;
   Runner runner(package, options);
   const double load_ms = loading.milliseconds();
@@ -233,6 +239,7 @@ Command run_command() {
               {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},
               {"--variant", "NAME", "The instruction set, such as avx2 (default: the best for this CPU)",
                &a->variant},
+              key_flag(a->keys),
               {"--trust-weights", "", "Skip the digest of the weights", &a->trust_weights},
               {"--name", "NAME", "The package, in a shared library or a device that holds several", &a->name},
           },

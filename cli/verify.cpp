@@ -3,6 +3,7 @@
 #include "cli/call.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/keys.h"
 #include "cli/remote/device.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
@@ -86,11 +87,14 @@ Values host_variants(const manifest::Manifest& manifest) {
 }
 
 // Runs every vector on every variant that this CPU can run, and says what was run.
-std::string verify_vectors(const PackageFile& file, const Bytes& bytes) {
+std::string verify_vectors(const PackageFile& file, const Bytes& bytes, const TrustedKeys& keys) {
   const std::vector<manifest::TestVector>& vectors = file.manifest().tests;
   if (vectors.empty()) return "the package has none";
-  // The digests have been checked, the weights' included.
-  const Package package(bytes.data(), bytes.size(), {.flags = MLPK_OPEN_TRUST_WEIGHTS});
+  // The digests have been checked, the weights' included. With a key, the loader checks for itself what it
+  // runs.
+  const Package package(
+      bytes.data(), bytes.size(),
+      {.flags = keys.empty() ? uint32_t{MLPK_OPEN_TRUST_WEIGHTS} : 0, .public_key = keys.pem()});
   Values passed;
   Values skipped;
   std::string wrong;
@@ -135,23 +139,31 @@ std::string verify_on_device(const PackageFile& file, const remote::DeviceArgume
   return fmt::format("{} passed on {}", counted(vectors.size(), "vector"), machine.name);
 }
 
+std::string signature_text(const PackageFile& file) {
+  if (file.signer()) return "made by the key " + fingerprint(*file.signer());
+  return file.is_signed() ? "not checked: give --key" : "none";
+}
+
 struct Arguments {
   Value package;
+  Values keys;
   remote::DeviceArguments device;
 };
 
 void verify(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
   const bool is_remote = remote::is_given(arguments.device);
+  const TrustedKeys keys(arguments.keys);
   const Bytes bytes = map_file(path);
-  const PackageFile file(bytes, path);
+  const PackageFile file(bytes, path, keys.keys());
   const manifest::Manifest& manifest = file.manifest();
   file.check_digests();
   for (const manifest::Target& target : manifest.targets) package::verify_target(file, target);
-  const Rows rows = {
-      {"digests", counted(manifest.files.size(), "file") + " as in the manifest"},
-      {"symbols", counted(manifest.symbols.size(), "symbol") + " as in the manifest"},
-      {"test vectors", is_remote ? verify_on_device(file, arguments.device) : verify_vectors(file, bytes)}};
+  const Rows rows = {{"signature", signature_text(file)},
+                     {"digests", counted(manifest.files.size(), "file") + " as in the manifest"},
+                     {"symbols", counted(manifest.symbols.size(), "symbol") + " as in the manifest"},
+                     {"test vectors", is_remote ? verify_on_device(file, arguments.device)
+                                                : verify_vectors(file, bytes, keys)}};
   print(fmt::format("{}: ok\n{}", printable(path), table(rows, "<<")));
 }
 
@@ -161,10 +173,11 @@ Command verify_command() {
   const auto a = std::make_shared<Arguments>();
   Command command = {
       .name = "verify",
-      .summary = "Check a package's digests and symbols, and run its code on its test vectors",
+      .summary = "Check a package's signature, digests and symbols, and run its code on its test vectors",
       .usage = "PACKAGE [OPTIONS]",
-      .examples = {"mlpack verify digits.mlpk", "mlpack verify digits.mlpk --remote serial:/dev/ttyACM0"},
-      .flags = {{"PACKAGE", "", "The package", &a->package}},
+      .examples = {"mlpack verify digits.mlpk", "mlpack verify digits.mlpk --key key.pub.pem",
+                   "mlpack verify digits.mlpk --remote serial:/dev/ttyACM0"},
+      .flags = {{"PACKAGE", "", "The package", &a->package}, key_flag(a->keys)},
       .run = [a] { verify(*a); }};
   return remote::with_device_flags(std::move(command), a->device);
 }

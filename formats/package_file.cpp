@@ -42,21 +42,47 @@ std::string manifest_digest_line(const Bytes& manifest) {
   return fmt::format("{}  {}\n", sha256(manifest), kManifestPath);
 }
 
-PackageFile::PackageFile(const Bytes& bytes, std::string origin)
+PackageFile::PackageFile(const Bytes& bytes, std::string origin, std::span<const PublicKey> keys)
     : origin_(std::move(origin)), members_(read_members(bytes, origin_)) {
+  // A copy, so that a write into the mapped file cannot come between checking the manifest and reading it.
+  members_[0].content = Bytes(std::string(manifest_text()));
   if (!matches(members_[0].content, members_[1].content.text())) {
     fail("{}: {} does not have the digest in {}{}", origin_, kManifestPath, kManifestDigestPath, kWayOut);
   }
+  if (!keys.empty()) check_signature(keys);
   manifest_ = manifest::parse(manifest_text(), fmt::format("{}: {}", origin_, kManifestPath));
   check_members();
   for (const manifest::Target& target : manifest_.targets) weights(target);
+}
+
+void PackageFile::check_signature(std::span<const PublicKey> keys) {
+  if (!is_signed()) {
+    fail(
+        "{} is not signed, and a key was given\n  its maker signs it with: mlpack sign PACKAGE --key KEY.pem",
+        origin_);
+  }
+  const std::string_view signature = members_.back().content.text();
+  if (signature.size() != kSignatureBytes) {
+    fail("{}: {} has {} bytes, but an Ed25519 signature has {}{}", origin_, kSignaturePath, signature.size(),
+         kSignatureBytes, kWayOut);
+  }
+  if (const PublicKey* key = find_signer(keys, manifest_text(), signature)) {
+    signer_ = *key;
+    return;
+  }
+  std::string tried;
+  for (const PublicKey& key : keys) tried += (tried.empty() ? "" : " or ") + fingerprint(key);
+  fail(
+      "{}: the signature does not match the key {}\n"
+      "  another key signed it, or it was changed after it was signed",
+      origin_, tried);
 }
 
 void PackageFile::check_members() const {
   std::map<std::string_view, int64_t> listed;
   for (const auto& file : manifest_.files) listed[file->path] = file->size;
 
-  const size_t end = members_.size() - (members_.back().path == kSignaturePath ? 1 : 0);
+  const size_t end = members_.size() - (is_signed() ? 1 : 0);
   for (size_t i = 2; i < end; ++i) {
     const Member& member = members_[i];
     const auto entry = listed.extract(member.path);
@@ -106,6 +132,16 @@ Bytes PackageFile::weights(const manifest::Target& target) const {
     fail("{}: the manifest puts the weights outside {}{}", origin_, quote(target.weights.path), kWayOut);
   }
   return library.slice(offset, size);
+}
+
+// The build's own writer gives the members their old places, so the weights stay on their page boundary. What
+// a signature does not cover, such as modes in the headers, is dropped.
+void write_signed(const PackageFile& package, const PrivateKey& key, OutputFile& file) {
+  std::vector<NewMember> members;
+  for (const Member& member : package.members()) members.push_back({member.path, {member.content}});
+  if (package.is_signed()) members.pop_back();
+  members.push_back({std::string(kSignaturePath), {Bytes(key.sign(package.manifest_text()))}});
+  write_archive(members, file);
 }
 
 }  // namespace mlpk

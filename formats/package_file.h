@@ -1,12 +1,15 @@
 // A package as a file: an archive whose members agree with its manifest. Nothing here runs its code.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "formats/archive.h"
 #include "formats/manifest.h"
+#include "formats/signature.h"
 
 namespace mlpk {
 
@@ -20,8 +23,10 @@ std::string manifest_digest_line(const Bytes& manifest);
 class PackageFile {
  public:
   // Checks the manifest against its digest, and that the members are exactly the listed ones, with the
-  // listed sizes. It reads no other member. `origin` names the package in messages.
-  PackageFile(const Bytes& bytes, std::string origin);
+  // listed sizes. It reads no other member. `origin` names the package in messages. With `keys`, one of them
+  // must have signed the manifest, which is checked before it is parsed; check_digests() extends that to the
+  // rest.
+  PackageFile(const Bytes& bytes, std::string origin, std::span<const PublicKey> keys = {});
 
   // Fails, naming every member that differs. Trusting the weights skips the libraries that hold them.
   void check_digests(bool trust_weights = false) const;
@@ -31,6 +36,9 @@ class PackageFile {
   std::string_view manifest_text() const { return members_[0].content.text(); }
   const std::vector<Member>& members() const { return members_; }
 
+  bool is_signed() const { return members_.back().path == kSignaturePath; }
+  const std::optional<PublicKey>& signer() const { return signer_; }  // the one of `keys` that matched
+
   // Fails if there is none.
   const Member& member(std::string_view path) const;
 
@@ -38,11 +46,16 @@ class PackageFile {
   Bytes weights(const manifest::Target& target) const;
 
  private:
+  void check_signature(std::span<const PublicKey> keys);
   void check_members() const;
 
   std::string origin_;
   std::vector<Member> members_;
   manifest::Manifest manifest_;
+  std::optional<PublicKey> signer_;
 };
+
+// Writes the package with `key`'s signature in place of any other. The caller has checked its digests.
+void write_signed(const PackageFile& package, const PrivateKey& key, OutputFile& file);
 
 }  // namespace mlpk

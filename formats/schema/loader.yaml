@@ -27,8 +27,12 @@ declarations:
       name:
         type: CString
         doc: "Which package, in a shared library that holds several. Null: the only one."
+      public_key:
+        type: CString
+        doc: "The PEM text of one or more Ed25519 public keys. The package must then be signed by one of them,
+          or opening it gives MLPK_ERROR_PACKAGE. Not with MLPK_OPEN_TRUST_WEIGHTS. Null: any package."
       reserved:
-        type: Fixed[Ptr[void], 6]
+        type: Fixed[Ptr[void], 5]
         doc: Null.
 
   - function: mlpk_last_error

@@ -21,6 +21,20 @@ void check_options(const mlpk_open_options& options) {
   }
 }
 
+std::vector<PublicKey> trusted_keys(const mlpk_open_options& options) {
+  if (options.public_key == nullptr) return {};
+  if ((options.flags & MLPK_OPEN_TRUST_WEIGHTS) != 0) {
+    refuse(MLPK_ERROR_ARGUMENT,
+           "a key cannot be given together with trusting the weights\n"
+           "  a signature covers the weights by their digest, which would be skipped");
+  }
+  try {
+    return read_public_keys(options.public_key, "the text of public_key");
+  } catch (const Error& error) {
+    throw Failure(MLPK_ERROR_ARGUMENT, error.what());
+  }
+}
+
 size_t choose_package(const std::vector<std::string>& names, const char* wanted, std::string_view origin) {
   if (wanted == nullptr) {
     if (names.size() == 1) return 0;
@@ -50,7 +64,7 @@ OpenPackage::OpenPackage(Bytes bytes, std::string origin, const mlpk_open_option
 }
 
 void OpenPackage::open_package(const mlpk_open_options& options) {
-  const PackageFile& file = file_.emplace(bytes_, origin_);
+  const PackageFile& file = file_.emplace(bytes_, origin_, trusted_keys(options));
   name_ = file.manifest().name;
   choose_package({name_}, options.name, origin_);
   if (!list_only_) file.check_digests((options.flags & MLPK_OPEN_TRUST_WEIGHTS) != 0);
@@ -59,6 +73,10 @@ void OpenPackage::open_package(const mlpk_open_options& options) {
 }
 
 void OpenPackage::open_library(const mlpk_open_options& options) {
+  if (!trusted_keys(options).empty()) {
+    fail("{} is a stand-alone library, which is not signed, and a key was given\n  open its package instead",
+         origin_);
+  }
   const std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes_, origin_);
   std::vector<std::string> names(descriptors.size());
   std::ranges::transform(descriptors, names.begin(), &manifest::Descriptor::name);

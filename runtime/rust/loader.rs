@@ -505,8 +505,11 @@ pub struct mlpk_open_options {
     pub flags: u32,
     /// Which package, in a shared library that holds several. Null: the only one.
     pub name: *const u8,
+    /// The PEM text of one or more Ed25519 public keys. The package must then be signed by one of them, or
+    /// opening it gives MLPK_ERROR_PACKAGE. Not with MLPK_OPEN_TRUST_WEIGHTS. Null: any package.
+    pub public_key: *const u8,
     /// Null.
-    pub reserved: [*mut core::ffi::c_void; 6],
+    pub reserved: [*mut core::ffi::c_void; 5],
 }
 #[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
 const _: () = assert!(core::mem::size_of::<mlpk_open_options>() == 32 && core::mem::align_of::<mlpk_open_options>() == 4);

@@ -311,7 +311,8 @@ class mlpk_open_options(ctypes.Structure):
 mlpk_open_options._fields_ = [
     ("flags", ctypes.c_uint32),  # mlpk_open_flag bits.
     ("name", ctypes.c_char_p),  # Which package, in a shared library that holds several. Null: the only one.
-    ("reserved", ctypes.c_void_p * 6),  # Null.
+    ("public_key", ctypes.c_char_p),  # The PEM text of one or more Ed25519 public keys. The package must then be signed by one of them, or opening it gives MLPK_ERROR_PACKAGE. Not with MLPK_OPEN_TRUST_WEIGHTS. Null: any package.
+    ("reserved", ctypes.c_void_p * 5),  # Null.
 ]
 
 

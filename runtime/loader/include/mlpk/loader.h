@@ -36,9 +36,12 @@ enum mlpk_open_flag {
 
 /* How to open a package. All zeros means the defaults. */
 typedef struct mlpk_open_options {
-  uint32_t flags;    /* mlpk_open_flag bits. */
-  const char* name;  /* Which package, in a shared library that holds several. Null: the only one. */
-  void* reserved[6]; /* Null. */
+  uint32_t flags;         /* mlpk_open_flag bits. */
+  const char* name;       /* Which package, in a shared library that holds several. Null: the only one. */
+  /* The PEM text of one or more Ed25519 public keys. The package must then be signed by one of them, or
+     opening it gives MLPK_ERROR_PACKAGE. Not with MLPK_OPEN_TRUST_WEIGHTS. Null: any package. */
+  const char* public_key;
+  void* reserved[5];      /* Null. */
 } mlpk_open_options;
 
 /* The message of this thread's last failure, valid until its next one. */
@@ -140,7 +143,8 @@ struct mlpk_layout_probe {
 MLPK_ASSERT_SIZE(mlpk_open_options, 32, 64);
 MLPK_ASSERT_OFFSET(mlpk_open_options, flags, 0, 0);
 MLPK_ASSERT_OFFSET(mlpk_open_options, name, 4, 8);
-MLPK_ASSERT_OFFSET(mlpk_open_options, reserved, 8, 16);
+MLPK_ASSERT_OFFSET(mlpk_open_options, public_key, 8, 16);
+MLPK_ASSERT_OFFSET(mlpk_open_options, reserved, 12, 24);
 
 /* clang-format on */
 /* mlpk-schema end */

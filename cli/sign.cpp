@@ -1,0 +1,54 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/keys.h"
+#include "formats/package_file.h"
+#include "formats/suggest.h"
+
+namespace mlpk::cli {
+namespace {
+
+struct Arguments {
+  Value package, key, output;
+};
+
+void sign(const Arguments& arguments) {
+  const std::string& path = required(arguments.package, "PACKAGE");
+  const std::string& key_path = required(arguments.key, "--key KEY.pem");
+  const PrivateKey key(read_key_file(key_path).text(), key_path);
+  const PackageFile package(map_file(path), path);
+  package.check_digests();
+
+  const std::string output = arguments.output.value_or(path);
+  OutputFile file(output);
+  write_signed(package, key, file);
+  file.commit();
+
+  const PublicKey signer = key.public_key();
+  if (package.is_signed() && find_signer({&signer, 1}, package.manifest_text(),
+                                         package.members().back().content.text()) == nullptr) {
+    note("a package has one signature, so the earlier one was replaced");
+  }
+  note(fmt::format("signed {} with the key {}", output, fingerprint(signer)));
+}
+
+}  // namespace
+
+Command sign_command() {
+  const auto a = std::make_shared<Arguments>();
+  return {
+      .name = "sign",
+      .summary = "Check a package's digests and add an Ed25519 signature",
+      .usage = "PACKAGE --key KEY.pem [-o FILE]",
+      .examples = {"openssl genpkey -algorithm ed25519 -out key.pem",
+                   "openssl pkey -in key.pem -pubout -out key.pub.pem",
+                   "mlpack sign digits.mlpk --key key.pem", "mlpack verify digits.mlpk --key key.pub.pem"},
+      .flags =
+          {
+              {"PACKAGE", "", "The package", &a->package},
+              {"--key", "KEY.pem", "The private key, as OpenSSL saves it; /dev/stdin for a pipe", &a->key},
+              {"-o,--output", "FILE", "The signed package (default: PACKAGE itself)", &a->output},
+          },
+      .run = [a] { sign(*a); }};
+}
+
+}  // namespace mlpk::cli
