@@ -4,12 +4,13 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
+#include "cli/program.h"
 #include "cli/remote/device.h"
 #include "formats/error.h"
+#include "formats/package_file.h"
 #include "formats/suggest.h"
 #include "formats/tensors/npy.h"
 #include "formats/tensors/test_vector.h"
-#include "packager/package/audit.h"
 #include "packager/target/target.h"
 
 namespace mlpk::cli {
@@ -158,10 +159,9 @@ void verify(const Arguments& arguments) {
   const PackageFile file(bytes, path, keys.keys());
   const manifest::Manifest& manifest = file.manifest();
   file.check_digests();
-  for (const manifest::Target& target : manifest.targets) package::verify_target(file, target);
   const Rows rows = {{"signature", signature_text(file)},
                      {"digests", counted(manifest.files.size(), "file") + " as in the manifest"},
-                     {"symbols", counted(manifest.symbols.size(), "symbol") + " as in the manifest"},
+                     {"symbols", verify_symbols(file)},
                      {"test vectors", is_remote ? verify_on_device(file, arguments.device)
                                                 : verify_vectors(file, bytes, keys)}};
   print(fmt::format("{}: ok\n{}", printable(path), table(rows, "<<")));

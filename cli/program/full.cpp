@@ -13,6 +13,7 @@ std::vector<Command> commands() {
       run_command(),      //
       extract_command(),  //
       verify_command(),   //
+      sign_command(),     //
   };
 }
 
