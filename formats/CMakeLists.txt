@@ -14,6 +14,7 @@ if(MLPK_LOADER_ONLY)
   return()
 endif()
 
+target_sources(mlpk_formats PRIVATE generated/plan.cpp)
 mlpk_library(tensors tensors USES mlpk_onnx ZLIB::ZLIB)
 mlpk_library(onnx onnx USES mlpk_formats)
 find_library(MLPK_FLATBUFFERS libflatbuffers.a REQUIRED)

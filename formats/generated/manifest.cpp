@@ -146,6 +146,7 @@ std::vector<value::Any<File>> File::prototypes() {
       BuildFile{},
       ExtraFile{},
       BindingFile{},
+      PlanFile{},
       ObjectFile{},
       LibraryFile{},
       LoadableFile{},
@@ -162,7 +163,7 @@ value::Node to_node(const File& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, File& object) { value::read_fields(at, object); }
 
 std::vector<value::Any<TextFile>> TextFile::prototypes() {
-  return {HeaderFile{}, SourceFile{}, BuildFile{}, ExtraFile{}, BindingFile{}};
+  return {HeaderFile{}, SourceFile{}, BuildFile{}, ExtraFile{}, BindingFile{}, PlanFile{}};
 }
 bool operator==(const TextFile& a, const TextFile& b) {
   return static_cast<const File&>(a) == static_cast<const File&>(b);
@@ -220,6 +221,16 @@ bool operator==(const BindingFile& a, const BindingFile& b) {
 size_t hash_value(const BindingFile& object) { return value::hash_fields(object); }
 value::Node to_node(const BindingFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BindingFile& object) { value::read_fields(at, object); }
+
+std::vector<value::Any<PlanFile>> PlanFile::prototypes() {
+  return {PlanFile{}};
+}
+bool operator==(const PlanFile& a, const PlanFile& b) {
+  return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
+}
+size_t hash_value(const PlanFile& object) { return value::hash_fields(object); }
+value::Node to_node(const PlanFile& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, PlanFile& object) { value::read_fields(at, object); }
 
 std::vector<value::Any<CodeFile>> CodeFile::prototypes() {
   return {ObjectFile{}, LibraryFile{}, LoadableFile{}};

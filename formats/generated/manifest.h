@@ -383,7 +383,7 @@ struct File {
   // The target that it belongs to, if it belongs to one.
   std::optional<std::string> target;
 
-  static constexpr value::TypeInfo kType{"file", 0, 11};
+  static constexpr value::TypeInfo kType{"file", 0, 12};
   static constexpr std::string_view kTag = "kind";
   static std::vector<value::Any<File>> prototypes();
   template <class Self, class Visit>
@@ -401,7 +401,7 @@ void from_node(const value::Cursor& at, File& object);
 
 // A file that people can read.
 struct TextFile : File {
-  static constexpr value::TypeInfo kType{"text_file", 1, 5};
+  static constexpr value::TypeInfo kType{"text_file", 1, 6};
   static std::vector<value::Any<TextFile>> prototypes();
 };
 bool operator==(const TextFile& a, const TextFile& b);
@@ -459,9 +459,19 @@ size_t hash_value(const BindingFile& object);
 value::Node to_node(const BindingFile& object);
 void from_node(const value::Cursor& at, BindingFile& object);
 
+// A target's steps and arena, as a `Plan`.
+struct PlanFile : TextFile {
+  static constexpr value::TypeInfo kType{"plan", 7, 0};
+  static std::vector<value::Any<PlanFile>> prototypes();
+};
+bool operator==(const PlanFile& a, const PlanFile& b);
+size_t hash_value(const PlanFile& object);
+value::Node to_node(const PlanFile& object);
+void from_node(const value::Cursor& at, PlanFile& object);
+
 // Machine code.
 struct CodeFile : File {
-  static constexpr value::TypeInfo kType{"code_file", 7, 3};
+  static constexpr value::TypeInfo kType{"code_file", 8, 3};
   static std::vector<value::Any<CodeFile>> prototypes();
 };
 bool operator==(const CodeFile& a, const CodeFile& b);
@@ -471,7 +481,7 @@ void from_node(const value::Cursor& at, CodeFile& object);
 
 // The object of one source file.
 struct ObjectFile : CodeFile {
-  static constexpr value::TypeInfo kType{"object", 8, 0};
+  static constexpr value::TypeInfo kType{"object", 9, 0};
   static std::vector<value::Any<ObjectFile>> prototypes();
 };
 bool operator==(const ObjectFile& a, const ObjectFile& b);
@@ -481,7 +491,7 @@ void from_node(const value::Cursor& at, ObjectFile& object);
 
 // The static library: code, metadata and weights.
 struct LibraryFile : CodeFile {
-  static constexpr value::TypeInfo kType{"library", 9, 0};
+  static constexpr value::TypeInfo kType{"library", 10, 0};
   static std::vector<value::Any<LibraryFile>> prototypes();
 };
 bool operator==(const LibraryFile& a, const LibraryFile& b);
@@ -491,7 +501,7 @@ void from_node(const value::Cursor& at, LibraryFile& object);
 
 // The code that the loader opens.
 struct LoadableFile : CodeFile {
-  static constexpr value::TypeInfo kType{"loadable", 10, 0};
+  static constexpr value::TypeInfo kType{"loadable", 11, 0};
   static std::vector<value::Any<LoadableFile>> prototypes();
 };
 bool operator==(const LoadableFile& a, const LoadableFile& b);
@@ -501,7 +511,7 @@ void from_node(const value::Cursor& at, LoadableFile& object);
 
 // An input or expected output of a test vector.
 struct TensorFile : File {
-  static constexpr value::TypeInfo kType{"tensor", 11, 0};
+  static constexpr value::TypeInfo kType{"tensor", 12, 0};
   static std::vector<value::Any<TensorFile>> prototypes();
 };
 bool operator==(const TensorFile& a, const TensorFile& b);

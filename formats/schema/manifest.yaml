@@ -276,6 +276,7 @@ declarations:
   - {object: BuildFile, extends: TextFile, key: build, doc: "A file for Make, CMake or pkg-config."}
   - {object: ExtraFile, extends: TextFile, key: extra, doc: An optional source outside the library.}
   - {object: BindingFile, extends: TextFile, key: binding, doc: Part of the typed calls for another language.}
+  - {object: PlanFile, extends: TextFile, key: plan, doc: "A target's steps and arena, as a `Plan`."}
   - {object: CodeFile, extends: File, abstract: true, doc: Machine code.}
   - {object: ObjectFile, extends: CodeFile, key: object, doc: The object of one source file.}
   - {object: LibraryFile, extends: CodeFile, key: library, doc: "The static library: code, metadata and weights."}

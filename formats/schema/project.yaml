@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, manifest, abi, loader, remote, ir]
+modules: [dtype, spec, manifest, abi, loader, remote, ir, plan]
 released: released.json
 root: ../..
 
@@ -10,6 +10,8 @@ files:
   - {path: formats/generated/manifest.h, backend: cpp-header, select: [manifest]}
   - {path: formats/generated/manifest.cpp, backend: cpp-source, select: [manifest]}
   - {path: formats/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}
+  - {path: formats/generated/plan.h, backend: cpp-header, select: [plan]}
+  - {path: formats/generated/plan.cpp, backend: cpp-source, select: [plan]}
   - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
   - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
   - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
@@ -17,6 +19,7 @@ files:
   - {path: runtime/rust/abi.rs, backend: rust, select: [abi]}
   - {path: runtime/rust/loader.rs, backend: rust, select: [abi, loader]}
   - {path: docs/reference/manifest.md, backend: markdown, select: [dtype, spec, manifest]}
+  - {path: docs/reference/plan.md, backend: markdown, select: [plan]}
   - {path: docs/reference/c-api.md, backend: markdown, select: [abi, loader]}
   - {path: docs/reference/remote.md, backend: markdown, select: [remote]}
 

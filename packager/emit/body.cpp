@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "formats/error.h"
 #include "packager/emit/names.h"
+#include "packager/plan/arena.h"
 
 namespace mlpk::emit {
 namespace {
@@ -34,6 +36,7 @@ class BodyWriter {
 
   std::string write() {
     write(plan_.steps);
+    record_buffers();
     function_.arena_bytes = plan_.arena_bytes;
     const std::string locals =
         function_.steps.empty() ? "  (void)frame;\n"
@@ -82,8 +85,26 @@ class BodyWriter {
 
   void write(const plan::Steps& steps) {
     ++depth_;
-    for (const plan::Step& step : steps) std::visit([&](const auto& action) { write(action); }, step.action);
+    for (const plan::Step& step : steps) {
+      tick();
+      std::visit([&](const auto& action) { write(action); }, step.action);
+    }
     --depth_;
+  }
+
+  // Lifetimes count each of the plan's steps and each loop's end. The profile hook counts only calls.
+  void tick() { calls_before_.push_back(std::ssize(function_.steps)); }
+
+  void record_buffers() {
+    tick();
+    const std::vector<plan::Lifetime> lives = plan::lifetimes(plan_);
+    for (size_t i = 0; i < lives.size(); ++i) {
+      const Buffer& buffer = plan_.buffers[i];
+      if (buffer.kind != Buffer::Kind::Arena || buffer.bytes == 0 || lives[i].first < 0) continue;
+      const int64_t first = calls_before_.at(lives[i].first);
+      const int64_t last = calls_before_.at(lives[i].last + 1) - 1;
+      if (first <= last) function_.buffers.push_back({buffer.position, buffer.bytes, first, last});
+    }
   }
 
   void write(const plan::Require& require) {
@@ -119,7 +140,8 @@ class BodyWriter {
          arguments.empty() ? ", NULL" : arguments);
     function_.scratch_bytes = std::max(function_.scratch_bytes, use.scratch_bytes);
     function_.steps.push_back({use.name, nodes, use.work.upper(), pool_.size() - weights_before,
-                               arena_bytes(call) + use.scratch_bytes});
+                               arena_bytes(call) + use.scratch_bytes, use.scratch_bytes,
+                               to_string(call.results[0].type()), within_});
   }
 
   int64_t arena_bytes(const plan::Call& call) const {
@@ -134,11 +156,13 @@ class BodyWriter {
   }
 
   void write(const plan::Branch& branch) {
+    const std::string outer = std::exchange(within_, "branch");
     line("if ({}) {{", scalar(branch.condition));
     write(branch.then_steps);
     line("}} else {{");
     write(branch.else_steps);
     line("}}");
+    within_ = outer;
   }
 
   void write(const plan::Loop& loop) {
@@ -152,7 +176,10 @@ class BodyWriter {
          scalar(loop.trips));
     if (!loop.stacked.empty()) line("  if ({} >= {}) return MLPK_ERROR_BOUND;", trip, size(loop.capacity));
     line("  {} = {};", counter, trip);
+    const std::string outer = std::exchange(within_, "loop");
     write(loop.body);
+    within_ = outer;
+    tick();
     line("  {} = {};", more, scalar(loop.next_condition));
     for (const auto& [from, to, bytes] : loop.stacked) {
       if (bytes != 0)
@@ -177,7 +204,9 @@ class BodyWriter {
   FunctionCode& function_;
   KernelLibrary& library_;
   plan::ConstantPool& pool_;
-  std::map<int, int64_t> pooled_;  // offsets, by buffer
+  std::map<int, int64_t> pooled_;            // offsets, by buffer
+  std::vector<int64_t> calls_before_ = {0};  // by the time of plan::Lifetime, which starts at 1
+  std::string within_;
   std::string text_;
   size_t depth_ = 0;
 };

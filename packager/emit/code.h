@@ -30,6 +30,18 @@ struct StepInfo {
   int64_t flops = 0;               // with every dimension at its bound
   int64_t weight_bytes = 0;        // of the weights that no earlier step uses
   int64_t memory_bytes = 0;        // of the arena's buffers that it reads and writes, and of its scratch
+  int64_t scratch_bytes = 0;
+  std::string result;  // the type of its first result
+  std::string within;  // "loop" or "branch", for the innermost control flow around it
+  std::string callee;  // the function that it belongs to or calls, if that is another one
+};
+
+// A part of the arena, which is in use from the step `first` to the step `last`.
+struct Residence {
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  int64_t first = 0;
+  int64_t last = 0;
 };
 
 struct FunctionCode {
@@ -39,6 +51,7 @@ struct FunctionCode {
   int64_t arena_bytes = 0;    // a multiple of the target's alignment
   int64_t scratch_bytes = 0;  // for each thread; a multiple of the target's alignment
   std::vector<StepInfo> steps;
+  std::vector<Residence> buffers;
 };
 
 // The weights are `size` bytes, zero wherever no piece lies. Pieces are in ascending order.

@@ -12,6 +12,7 @@
 #include "formats/tensors/npy.h"
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
+#include "packager/package/plan_file.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
 #include "packager/toolchain/object.h"
@@ -186,6 +187,7 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
     for (auto& function : target.functions) function.stack_bytes = coarse_stack_bound(compiled, name);
   }
   check_limits(from.limits, target, from.code, found.sizes);
+  contents.items.push_back(plan_file(name, target, from.code, found.sizes));
 
   if (is_linux(target)) {
     const std::vector<std::string> without_weights = {

@@ -404,6 +404,11 @@ class BindingFile(TextFile, key="binding"):
 
 
 @dataclasses.dataclass(kw_only=True)
+class PlanFile(TextFile, key="plan"):
+    """A target's steps and arena, as a `Plan`."""
+
+
+@dataclasses.dataclass(kw_only=True)
 class CodeFile(File, key="code_file", abstract=True):
     """Machine code."""
 
