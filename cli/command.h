@@ -51,9 +51,11 @@ struct Command {
 };
 
 Command build_command();
+Command completion_command();
 Command diff_command();
 Command extract_command();
 Command inspect_command();
+Command manual_command();
 Command pull_command();
 Command push_command();
 Command run_command();
