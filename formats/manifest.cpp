@@ -1,5 +1,6 @@
 #include "formats/manifest.h"
 
+#include <algorithm>
 #include <set>
 
 #include "formats/dtype.h"
@@ -39,6 +40,10 @@ class Checker {
   void check(const Manifest& manifest) {
     check(manifest.functions, manifest.imports);
     for (const Target& target : manifest.targets) check(target, manifest.functions);
+    for (const MemberPackage& member : manifest.members) {
+      unique("member", member.name);
+      Checker(at_).check(member);
+    }
     for (const value::Any<File>& file : manifest.files) {
       unique("file", file->path);
       not_negative("the size", file->path, {file->size});
@@ -48,6 +53,11 @@ class Checker {
   void check(const Descriptor& descriptor) { check(descriptor.functions, descriptor.imports); }
 
  private:
+  void check(const MemberPackage& member) {
+    check(member.functions, member.imports);
+    for (const Target& target : member.targets) check(target, member.functions);
+  }
+
   void check(const std::vector<Function>& functions, const std::vector<Import>& imports) {
     for (const Function& function : functions) {
       unique("function", function.name);
@@ -157,6 +167,32 @@ std::string type_text(const Port& port) {
 std::string signature_text(const Function& function) {
   return fmt::format("{}({}) -> ({})", function.name, ports_text(function.inputs),
                      ports_text(function.outputs));
+}
+
+std::vector<size_t> functions_named(std::span<const Function> functions, std::string_view name) {
+  std::vector<size_t> found;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    const std::string_view own = functions[i].name;
+    if (own == name) return {i};
+    if (own.substr(own.find('.') + 1) == name) found.push_back(i);
+  }
+  return found;
+}
+
+size_t choose_function(std::span<const Function> functions, std::string_view name, std::string_view origin) {
+  const std::vector<size_t> found = functions_named(functions, name);
+  if (found.size() == 1) return found[0];
+  std::vector<std::string> names;
+  std::vector<std::string> signatures;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    if (!found.empty() && !std::ranges::binary_search(found, i)) continue;
+    names.push_back(functions[i].name);
+    signatures.push_back(signature_text(functions[i]));
+  }
+  if (!found.empty())
+    fail("{} has several functions {}{}", origin, quote(name), list_line("name one of", names));
+  fail("{} has no function {}{}", origin, quote(name),
+       suggest_and_list(name, names, "functions", signatures));
 }
 
 const Function* find_function(const Manifest& manifest, std::string_view name) {

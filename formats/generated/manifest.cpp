@@ -342,6 +342,21 @@ size_t hash_value(const Tool& object) { return value::hash_fields(object); }
 value::Node to_node(const Tool& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Tool& object) { value::read_fields(at, object); }
 
+bool operator==(const MemberPackage& a, const MemberPackage& b) {
+  return a.name == b.name &&
+         a.functions == b.functions &&
+         a.targets == b.targets &&
+         a.imports == b.imports &&
+         a.options == b.options &&
+         a.tool == b.tool &&
+         a.version == b.version &&
+         a.description == b.description &&
+         a.license == b.license;
+}
+size_t hash_value(const MemberPackage& object) { return value::hash_fields(object); }
+value::Node to_node(const MemberPackage& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, MemberPackage& object) { value::read_fields(at, object); }
+
 bool operator==(const Manifest& a, const Manifest& b) {
   return a.format_version == b.format_version &&
          a.name == b.name &&
@@ -357,7 +372,8 @@ bool operator==(const Manifest& a, const Manifest& b) {
          a.description == b.description &&
          a.license == b.license &&
          a.imports == b.imports &&
-         a.internals == b.internals;
+         a.internals == b.internals &&
+         a.members == b.members;
 }
 size_t hash_value(const Manifest& object) { return value::hash_fields(object); }
 value::Node to_node(const Manifest& object) { return value::write_fields(object); }
@@ -368,7 +384,8 @@ bool operator==(const Descriptor& a, const Descriptor& b) {
          a.target == b.target &&
          a.functions == b.functions &&
          a.imports == b.imports &&
-         a.internals == b.internals;
+         a.internals == b.internals &&
+         a.members == b.members;
 }
 size_t hash_value(const Descriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const Descriptor& object) { return value::write_fields(object); }

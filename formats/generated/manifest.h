@@ -684,6 +684,47 @@ size_t hash_value(const Tool& object);
 value::Node to_node(const Tool& object);
 void from_node(const value::Cursor& at, Tool& object);
 
+// A package that `mlpack link` merged into this one, as its own manifest described it.
+struct MemberPackage {
+  // Its name, and the prefix of its symbols.
+  std::string name;
+  // Its public functions, by their own names.
+  std::vector<Function> functions;
+  // In the order of the linked package's. They have no steps. Of their weights, `path` is empty and both
+  // offsets count from the start of the linked package's weights.
+  std::vector<Target> targets;
+  // What it needs of other packages, whether they are members or not.
+  std::vector<Import> imports;
+  // The options of its build.
+  ::mlpk::spec::BuildOptions options;
+  // What built it.
+  Tool tool;
+  // Its version.
+  std::optional<std::string> version;
+  // What it is for.
+  std::optional<std::string> description;
+  // Its licence.
+  std::optional<std::string> license;
+
+  static constexpr value::TypeInfo kType{"member_package", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"name", true}, self.name);
+    visit(value::Field{"functions", true}, self.functions);
+    visit(value::Field{"targets", true}, self.targets);
+    visit(value::Field{"imports", false}, self.imports);
+    visit(value::Field{"options", false}, self.options);
+    visit(value::Field{"tool", true}, self.tool);
+    visit(value::Field{"version", false}, self.version);
+    visit(value::Field{"description", false}, self.description);
+    visit(value::Field{"license", false}, self.license);
+  }
+};
+bool operator==(const MemberPackage& a, const MemberPackage& b);
+size_t hash_value(const MemberPackage& object);
+value::Node to_node(const MemberPackage& object);
+void from_node(const value::Cursor& at, MemberPackage& object);
+
 // Everything that can be known about a package without running its code.
 struct Manifest {
   // Readers refuse a version above their own, and ignore fields that they do not know.
@@ -716,6 +757,8 @@ struct Manifest {
   std::vector<Import> imports;
   // The functions that are not exported.
   std::vector<Internal> internals;
+  // The packages that it was linked from. None of them is itself a linked package.
+  std::vector<MemberPackage> members;
 
   static constexpr value::TypeInfo kType{"manifest", 0, 0};
   template <class Self, class Visit>
@@ -735,6 +778,7 @@ struct Manifest {
     visit(value::Field{"license", false}, self.license);
     visit(value::Field{"imports", false}, self.imports);
     visit(value::Field{"internals", false}, self.internals);
+    visit(value::Field{"members", false}, self.members);
   }
 };
 bool operator==(const Manifest& a, const Manifest& b);
@@ -756,6 +800,8 @@ struct Descriptor {
   std::vector<Import> imports;
   // The functions that are not exported.
   std::vector<Internal> internals;
+  // For a linked package, the names of its members, whose descriptors are in the library too.
+  std::optional<std::vector<std::string>> members;
 
   static constexpr value::TypeInfo kType{"descriptor", 0, 0};
   template <class Self, class Visit>
@@ -766,6 +812,7 @@ struct Descriptor {
     visit(value::Field{"functions", true}, self.functions);
     visit(value::Field{"imports", false}, self.imports);
     visit(value::Field{"internals", false}, self.internals);
+    visit(value::Field{"members", false}, self.members);
   }
 };
 bool operator==(const Descriptor& a, const Descriptor& b);

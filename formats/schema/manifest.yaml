@@ -398,6 +398,40 @@ declarations:
         type: String
         doc: The version of LLVM that compiled the objects.
 
+  - object: MemberPackage
+    doc: A package that `mlpack link` merged into this one, as its own manifest described it.
+    fields:
+      name:
+        type: String
+        doc: Its name, and the prefix of its symbols.
+      functions:
+        type: Array[Function]
+        doc: Its public functions, by their own names.
+      targets:
+        type: Array[Target]
+        doc: In the order of the linked package's. They have no steps. Of their weights, `path` is empty and both
+          offsets count from the start of the linked package's weights.
+      imports:
+        type: Array[Import]
+        default: []
+        doc: What it needs of other packages, whether they are members or not.
+      options:
+        type: BuildOptions
+        default: {}
+        doc: The options of its build.
+      tool:
+        type: Tool
+        doc: What built it.
+      version:
+        type: Optional[String]
+        doc: Its version.
+      description:
+        type: Optional[String]
+        doc: What it is for.
+      license:
+        type: Optional[String]
+        doc: Its licence.
+
   - object: Manifest
     doc: Everything that can be known about a package without running its code.
     custom: [read]
@@ -453,6 +487,10 @@ declarations:
         type: Array[Internal]
         default: []
         doc: The functions that are not exported.
+      members:
+        type: Array[MemberPackage]
+        default: []
+        doc: The packages that it was linked from. None of them is itself a linked package.
 
   - object: Descriptor
     doc: The part of the manifest that a library holds about itself.
@@ -479,6 +517,9 @@ declarations:
         type: Array[Internal]
         default: []
         doc: The functions that are not exported.
+      members:
+        type: Optional[Array[String]]
+        doc: For a linked package, the names of its members, whose descriptors are in the library too.
 
   - object: Linked
     doc: What was linked into a library or a program. The keys that a manifest also has mean the same.

@@ -527,6 +527,31 @@ class Tool(Record):
 
 
 @dataclasses.dataclass(kw_only=True)
+class MemberPackage(Record):
+    """A package that `mlpack link` merged into this one, as its own manifest described it."""
+
+    name: str
+    """Its name, and the prefix of its symbols."""
+    functions: list[Function]
+    """Its public functions, by their own names."""
+    targets: list[Target]
+    """In the order of the linked package's. They have no steps. Of their weights, `path` is empty and both
+    offsets count from the start of the linked package's weights."""
+    imports: list[Import] = dataclasses.field(default_factory=lambda: [])
+    """What it needs of other packages, whether they are members or not."""
+    options: BuildOptions = dataclasses.field(default_factory=lambda: BuildOptions())
+    """The options of its build."""
+    tool: Tool
+    """What built it."""
+    version: str | None = None
+    """Its version."""
+    description: str | None = None
+    """What it is for."""
+    license: str | None = None
+    """Its licence."""
+
+
+@dataclasses.dataclass(kw_only=True)
 class Manifest(Record):
     """Everything that can be known about a package without running its code."""
 
@@ -560,6 +585,8 @@ class Manifest(Record):
     """What it needs of other packages."""
     internals: list[Internal] = dataclasses.field(default_factory=lambda: [])
     """The functions that are not exported."""
+    members: list[MemberPackage] = dataclasses.field(default_factory=lambda: [])
+    """The packages that it was linked from. None of them is itself a linked package."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -578,6 +605,8 @@ class Descriptor(Record):
     """What it needs of other packages."""
     internals: list[Internal] = dataclasses.field(default_factory=lambda: [])
     """The functions that are not exported."""
+    members: list[str] | None = None
+    """For a linked package, the names of its members, whose descriptors are in the library too."""
 
 
 @dataclasses.dataclass(kw_only=True)
