@@ -63,6 +63,24 @@ install_python_packages() {
 bench_venv=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/venv
 install_bench_packages() { install_python_packages "$bench_venv" tests/bench/requirements.txt; }
 
+# install_conda_programs makes a folder that all checkouts share hold the programs of scripts/packages/conda.txt.
+# Debian has no micromamba either, so without it this only says what is missing. tests/e2e/tools.py finds them.
+conda_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/conda
+install_conda_programs() {
+  local list=scripts/packages/conda.txt programs
+  cmp -s "$list" "$conda_prefix/conda.txt" && return 0
+  mapfile -t programs < <(grep -v '^#' "$list")
+  if ! command -v micromamba >/dev/null; then
+    echo "warning: micromamba is not installed, so tests that need these will be skipped unless they are on" >&2
+    echo "the PATH: ${programs[*]}" >&2
+    return 0
+  fi
+  step "installing ${programs[*]} into $conda_prefix"
+  micromamba create --yes --quiet --prefix "$conda_prefix" --override-channels --channel conda-forge \
+    "${programs[@]}" >&2 || return
+  cp "$list" "$conda_prefix/conda.txt"
+}
+
 # configure FOLDER [CMAKE_OPTION...] sets up a build folder, unless that has been done.
 configure() {
   local folder=$1 options=("${@:2}")

@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, manifest, abi, loader, remote, ir, plan]
+modules: [dtype, spec, manifest, abi, loader, remote, ir, plan, oci]
 released: released.json
 root: ../..
 
@@ -12,6 +12,8 @@ files:
   - {path: formats/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}
   - {path: formats/generated/plan.h, backend: cpp-header, select: [plan]}
   - {path: formats/generated/plan.cpp, backend: cpp-source, select: [plan]}
+  - {path: formats/generated/oci.h, backend: cpp-header, select: [oci]}
+  - {path: formats/generated/oci.cpp, backend: cpp-source, select: [oci]}
   - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
   - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
   - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
