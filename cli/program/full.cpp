@@ -8,12 +8,14 @@ namespace {
 
 std::vector<Command> commands() {
   return {
-      build_command(),    // the order is that of --help
-      inspect_command(),  //
-      run_command(),      //
-      extract_command(),  //
-      verify_command(),   //
-      sign_command(),     //
+      build_command(),       // the order is that of --help
+      inspect_command(),     //
+      run_command(),         //
+      extract_command(),     //
+      verify_command(),      //
+      sign_command(),        //
+      completion_command(),  //
+      manual_command(),      //
   };
 }
 
