@@ -1,9 +1,18 @@
 cmake_minimum_required(VERSION 3.25)
-project(mlpack-aot VERSION 0.1.0 LANGUAGES C CXX)
+project(mlpack-aot VERSION 0.1.0 LANGUAGES NONE)
 
 option(MLPK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MLPK_LOADER_ONLY "Build only the loader library, which needs no LLVM" OFF)
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/Subproject.cmake)
+  if(NOT MLPK_LOADER AND NOT MLPK_LOADER_ONLY)
+    return()
+  endif()
+  set(MLPK_LOADER_ONLY ON)
+endif()
+
+enable_language(C CXX)
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 if(NOT MLPK_LOADER_ONLY)
@@ -16,6 +25,10 @@ add_subdirectory(runtime)
 if(NOT MLPK_LOADER_ONLY)
   add_subdirectory(packager)
   add_subdirectory(cli)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  include(cmake/Install.cmake)
 endif()
 
 if(MLPK_TESTS AND NOT MLPK_LOADER_ONLY)

@@ -10,7 +10,9 @@ target_link_libraries(mlpk_loader_objects PRIVATE mlpk_formats)
 set_target_properties(mlpk_loader_objects PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 set_source_files_properties(core/extras/mlpk_pool.c PROPERTIES COMPILE_OPTIONS -O2)
 
-add_library(mlpk_loader STATIC $<TARGET_OBJECTS:mlpk_loader_objects>)
+# The static one has formats/ in it, so that users link one library of ours.
+add_library(mlpk_loader STATIC $<TARGET_OBJECTS:mlpk_loader_objects> $<TARGET_OBJECTS:mlpk_formats>
+                               $<TARGET_OBJECTS:mlpk_value>)
 add_library(mlpk_loader_shared SHARED $<TARGET_OBJECTS:mlpk_loader_objects>)
 foreach(library mlpk_loader mlpk_loader_shared)
   target_include_directories(${library} INTERFACE loader/include)
@@ -21,6 +23,8 @@ set_target_properties(
                                 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map)
 target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map
                     LINKER:--gc-sections)
+add_library(mlpk::loader ALIAS mlpk_loader_shared)
+add_library(mlpk::loader_static ALIAS mlpk_loader)
 
 if(MLPK_LOADER_ONLY)
   return()
