@@ -27,7 +27,7 @@ find_package(yaml-cpp REQUIRED)
 add_library(mlpk_yaml_object OBJECT value/yaml.cpp)
 target_include_directories(mlpk_yaml_object PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(mlpk_yaml_object PUBLIC fmt::fmt yaml-cpp)
-add_library(mlpk_yaml STATIC $<TARGET_OBJECTS:mlpk_yaml_object>)
+add_library(mlpk_yaml STATIC $<TARGET_OBJECTS:mlpk_yaml_object> generated/package_spec.cpp)
 target_link_libraries(mlpk_yaml PUBLIC mlpk_formats yaml-cpp)
 
 add_subdirectory(schema)

@@ -328,7 +328,10 @@ bool operator==(const Source& a, const Source& b) {
          a.size == b.size &&
          a.sha256 == b.sha256 &&
          a.external == b.external &&
-         a.constants == b.constants;
+         a.constants == b.constants &&
+         a.shapes == b.shapes &&
+         a.dims == b.dims &&
+         a.states == b.states;
 }
 size_t hash_value(const Source& object) { return value::hash_fields(object); }
 value::Node to_node(const Source& object) { return value::write_fields(object); }

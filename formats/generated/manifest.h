@@ -648,6 +648,12 @@ struct Source {
   std::vector<std::string> external;
   // For each input that was bound at build time, the digest of its value.
   std::map<std::string, std::string> constants;
+  // The shapes that `mlpack.yaml` gives this function alone.
+  std::map<std::string, std::string> shapes;
+  // The dimensions, likewise.
+  std::map<std::string, std::string> dims;
+  // The state, likewise.
+  std::map<std::string, std::string> states;
 
   static constexpr value::TypeInfo kType{"source", 0, 0};
   template <class Self, class Visit>
@@ -658,6 +664,9 @@ struct Source {
     visit(value::Field{"sha256", true}, self.sha256);
     visit(value::Field{"external", false}, self.external);
     visit(value::Field{"constants", false}, self.constants);
+    visit(value::Field{"shapes", false}, self.shapes);
+    visit(value::Field{"dims", false}, self.dims);
+    visit(value::Field{"states", false}, self.states);
   }
 };
 bool operator==(const Source& a, const Source& b);

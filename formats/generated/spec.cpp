@@ -40,14 +40,4 @@ size_t hash_value(const BuildOptions& object) { return value::hash_fields(object
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildOptions& object) { value::read_fields(at, object); }
 
-bool operator==(const BuildSpec& a, const BuildSpec& b) {
-  return static_cast<const BuildOptions&>(a) == static_cast<const BuildOptions&>(b) &&
-         a.name == b.name &&
-         a.models == b.models &&
-         a.constants == b.constants;
-}
-size_t hash_value(const BuildSpec& object) { return value::hash_fields(object); }
-value::Node to_node(const BuildSpec& object) { return value::write_fields(object); }
-void from_node(const value::Cursor& at, BuildSpec& object) { value::read_fields(at, object); }
-
 }  // namespace mlpk::spec

@@ -167,7 +167,7 @@ struct BuildOptions {
   // it.
   std::map<std::string, Preprocessing> preprocessing;
 
-  static constexpr value::TypeInfo kType{"build_options", 0, 1};
+  static constexpr value::TypeInfo kType{"build_options", 0, 0};
   template <class Self, class Visit>
   static void visit_fields(Self& self, Visit&& visit) {
     visit(value::Field{"targets", false}, self.targets);
@@ -190,28 +190,5 @@ bool operator==(const BuildOptions& a, const BuildOptions& b);
 size_t hash_value(const BuildOptions& object);
 value::Node to_node(const BuildOptions& object);
 void from_node(const value::Cursor& at, BuildOptions& object);
-
-// A whole request: the options, and the files that they apply to.
-struct BuildSpec : BuildOptions {
-  // The package's name (`--name`). The default is the first model's stem, made a C identifier.
-  std::optional<std::string> name;
-  // Paths of the model files. Each gives one function.
-  std::vector<std::string> models;
-  // Paths of tensor files, by the name of the input that each is bound to (`--const`).
-  std::map<std::string, std::string> constants;
-
-  static constexpr value::TypeInfo kType{"build_spec", 1, 0};
-  template <class Self, class Visit>
-  static void visit_fields(Self& self, Visit&& visit) {
-    BuildOptions::visit_fields(self, visit);
-    visit(value::Field{"name", false}, self.name);
-    visit(value::Field{"models", true}, self.models);
-    visit(value::Field{"constants", false}, self.constants);
-  }
-};
-bool operator==(const BuildSpec& a, const BuildSpec& b);
-size_t hash_value(const BuildSpec& object);
-value::Node to_node(const BuildSpec& object);
-void from_node(const value::Cursor& at, BuildSpec& object);
 
 }  // namespace mlpk::spec

@@ -387,6 +387,18 @@ declarations:
         type: Map[String, String]
         default: {}
         doc: For each input that was bound at build time, the digest of its value.
+      shapes:
+        type: Map[String, String]
+        default: {}
+        doc: The shapes that `mlpack.yaml` gives this function alone.
+      dims:
+        type: Map[String, String]
+        default: {}
+        doc: The dimensions, likewise.
+      states:
+        type: Map[String, String]
+        default: {}
+        doc: The state, likewise.
 
   - object: Tool
     doc: What built the package.

@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, manifest, abi, loader, remote, ir, plan, oci]
+modules: [dtype, spec, package_spec, manifest, abi, loader, remote, ir, plan, oci]
 released: released.json
 root: ../..
 
@@ -7,6 +7,9 @@ files:
   - {path: formats/generated/dtype.h, backend: cpp-header, select: [dtype]}
   - {path: formats/generated/spec.h, backend: cpp-header, select: [spec]}
   - {path: formats/generated/spec.cpp, backend: cpp-source, select: [spec]}
+  - {path: formats/generated/package_spec.h, backend: cpp-header, select: [package_spec]}
+  - {path: formats/generated/package_spec.cpp, backend: cpp-source, select: [package_spec]}
+  - {path: docs/reference/mlpack-yaml.md, backend: markdown, select: [package_spec]}
   - {path: formats/generated/manifest.h, backend: cpp-header, select: [manifest]}
   - {path: formats/generated/manifest.cpp, backend: cpp-source, select: [manifest]}
   - {path: formats/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}

@@ -129,19 +129,3 @@ declarations:
         default: {}
         doc: What to record for pictures and recordings, by input name. The key `*` is for each input that can
           use it.
-
-  - object: BuildSpec
-    extends: BuildOptions
-    unstable: true
-    doc: "A whole request: the options, and the files that they apply to."
-    fields:
-      name:
-        type: Optional[String]
-        doc: The package's name (`--name`). The default is the first model's stem, made a C identifier.
-      models:
-        type: Array[String]
-        doc: Paths of the model files. Each gives one function.
-      constants:
-        type: Map[String, String]
-        default: {}
-        doc: Paths of tensor files, by the name of the input that each is bound to (`--const`).

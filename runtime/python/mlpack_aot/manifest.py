@@ -143,18 +143,6 @@ class BuildOptions(Record):
     use it."""
 
 
-@dataclasses.dataclass(kw_only=True)
-class BuildSpec(BuildOptions):
-    """A whole request: the options, and the files that they apply to."""
-
-    name: str | None = None
-    """The package's name (`--name`). The default is the first model's stem, made a C identifier."""
-    models: list[str]
-    """Paths of the model files. Each gives one function."""
-    constants: dict[str, str] = dataclasses.field(default_factory=lambda: {})
-    """Paths of tensor files, by the name of the input that each is bound to (`--const`)."""
-
-
 # The newest `format_version` that this release reads, and the one that it writes.
 FORMAT_VERSION: typing.Final = 1
 
@@ -514,6 +502,12 @@ class Source(Record):
     """The digests of the files that hold the model's external data."""
     constants: dict[str, str] = dataclasses.field(default_factory=lambda: {})
     """For each input that was bound at build time, the digest of its value."""
+    shapes: dict[str, str] = dataclasses.field(default_factory=lambda: {})
+    """The shapes that `mlpack.yaml` gives this function alone."""
+    dims: dict[str, str] = dataclasses.field(default_factory=lambda: {})
+    """The dimensions, likewise."""
+    states: dict[str, str] = dataclasses.field(default_factory=lambda: {})
+    """The state, likewise."""
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -254,7 +254,9 @@ def test_a_manifest_that_contradicts_itself_is_refused(cpp, path, value, message
 
 def test_a_build_spec_reads_as_people_write_it(cpp):
     spec = cpp(
-        "BuildSpec", "models: [a.onnx]\ndims: {batch: 4, seq: 1..512}\noptimize: size\n", source="yaml"
+        "PackageSpec",
+        "name: a\nfunctions: {f: {model: a.onnx}}\ndims: {batch: 4, seq: 1..512}\noptimize: size\n",
+        source="yaml",
     )
     assert (spec["dims"], spec["optimize"], spec["vectors"]) == (
         {"batch": "4", "seq": "1..512"},

@@ -3,6 +3,7 @@
 
 #include "formats/error.h"
 #include "formats/file.h"
+#include "formats/generated/package_spec.h"
 #include "formats/manifest.h"
 #include "formats/value/convert.h"
 #include "formats/value/json.h"
@@ -26,7 +27,7 @@ value::Node through(const std::string& path) {
 value::Node through(const std::string& type, const std::string& path) {
   if (type == "Drawing") return through<sample::Drawing>(path);
   if (type == "Manifest") return through<manifest::Manifest>(path);
-  if (type == "BuildSpec") return through<spec::BuildSpec>(path);
+  if (type == "PackageSpec") return through<spec::PackageSpec>(path);
   fail("there is no type {}", type);
 }
 
