@@ -26,6 +26,8 @@ target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_C
 add_library(mlpk::loader ALIAS mlpk_loader_shared)
 add_library(mlpk::loader_static ALIAS mlpk_loader)
 
+add_subdirectory(python)
+
 if(MLPK_LOADER_ONLY)
   return()
 endif()

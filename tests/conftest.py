@@ -1,7 +1,12 @@
 """The --full option, and the fixtures that every Python test may use. Their code is in e2e/harness.py."""
 
+import sys
+
 import pytest
-from harness import CORPUS, DIGITS, MLPACK, Mlpack
+from harness import BUILD, CORPUS, DIGITS, MLPACK, Mlpack
+
+# The build links the Python package's sources beside its native module.
+sys.path.insert(0, str(BUILD / "python"))
 
 
 def pytest_addoption(parser):

@@ -181,7 +181,7 @@ class Page:
         environment = os.environ | {
             "MLPK": str(ROOT),
             "PATH": f"{MLPACK.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "PYTHONPATH": str(ROOT / "runtime/python"),
+            "PYTHONPATH": str(BUILD / "python"),
         }
         self._scratch = Path(tempfile.mkdtemp())
         self._count = self._status = 0

@@ -1,0 +1,172 @@
+"""Drives `mlpack build`."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+import numpy.typing as npt
+
+from ._loader import StrPath
+from ._module import read_manifest
+from .errors import ArgumentError, BuildError, BuildNote
+
+# 4, or (1, 512) with both ends included, or the command's own "1..512".
+Size: TypeAlias = int | tuple[int, int] | str
+
+
+@runtime_checkable
+class Serializable(Protocol):
+    """An onnx.ModelProto."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+def find_command(command: StrPath | None = None) -> Path:
+    """The `mlpack` that `build` runs: the one given, or else the first of $MLPK_COMMAND, the one in the build
+    folder that this package was imported from, and the one on PATH."""
+    for origin, chosen in (("command", command), ("MLPK_COMMAND", os.environ.get("MLPK_COMMAND"))):
+        if chosen:
+            if found := shutil.which(os.fspath(chosen)):
+                return Path(found).absolute()
+            raise BuildError(f"{origin} is {os.fspath(chosen)}, which is not a program")
+    build_folder = Path(__file__).absolute().parent.parent.parent
+    own = shutil.which(build_folder / "bin/mlpack") if (build_folder / "CMakeCache.txt").is_file() else None
+    if found := own or shutil.which("mlpack"):
+        return Path(found).absolute()
+    raise BuildError(
+        "the command mlpack is not on PATH, and the Python package holds only the loader\n"
+        "  install it, or run scripts/build in a checkout and set MLPK_COMMAND to its build/bin/mlpack"
+    )
+
+
+def _size_text(size: Size) -> str:
+    if isinstance(size, tuple) and len(size) == 2:
+        return f"{size[0]}..{size[1]}"
+    if isinstance(size, str | int | np.integer):
+        return str(size)
+    raise ArgumentError(f"a size is a number or a pair of the least and the most, not {size!r}")
+
+
+def _shape_text(shape: Sequence[Size] | str) -> str:
+    return shape if isinstance(shape, str) else "x".join(map(_size_text, shape))
+
+
+def _path_text(path: StrPath) -> str:
+    """Such that the command does not take it for a flag."""
+    text = os.fspath(path)
+    return f"./{text}" if text.startswith("-") else text
+
+
+def _model_paths(model: StrPath | Sequence[StrPath] | Serializable, scratch: Path) -> list[str]:
+    if isinstance(model, str | os.PathLike):
+        return [_path_text(model)]
+    if isinstance(model, Serializable):
+        (scratch / "model.onnx").write_bytes(model.SerializeToString())
+        return [str(scratch / "model.onnx")]
+    if isinstance(model, list | tuple) and all(isinstance(path, str | os.PathLike) for path in model):
+        return [_path_text(path) for path in model]
+    raise ArgumentError(
+        f"a model is a path, a list of paths or an onnx.ModelProto, not {type(model).__name__}\n"
+        "  export it to ONNX or TFLite first"
+    )
+
+
+def _tensor_path(tensor: StrPath | npt.ArrayLike, spare: Path) -> str:
+    if isinstance(tensor, str | os.PathLike):
+        return os.fspath(tensor)
+    np.save(spare, np.asarray(tensor), allow_pickle=False)
+    return str(spare)
+
+
+def _execute(words: Sequence[str]) -> None:
+    try:
+        process = subprocess.Popen(
+            words, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
+        )
+    except OSError as error:
+        raise BuildError(f"cannot run {words[0]}: {error.strerror}") from None
+    with process:
+        try:
+            _, printed = process.communicate()
+        except BaseException:
+            process.terminate()  # not kill: the command removes its unfinished file
+            process.wait()
+            raise
+
+    # Each message starts in the first column, and its further lines are indented.
+    others = []
+    for message in re.split(r"\n(?=\S)", printed.strip()):
+        if message.startswith("note: "):
+            warnings.warn(message.removeprefix("note: "), BuildNote, stacklevel=3)
+        else:
+            others.append(message.removeprefix("error: "))
+    if process.returncode != 0:
+        failure = BuildError("\n".join(others) or f"{words[0]} ended with the status {process.returncode}")
+        failure.exit_status = process.returncode
+        raise failure
+
+
+def build(
+    model: StrPath | Sequence[StrPath] | Serializable,
+    output: StrPath | None = None,
+    *,
+    name: str | None = None,
+    targets: str | Sequence[str] = (),
+    shapes: Mapping[str, Sequence[Size] | str] | None = None,
+    dims: Mapping[str, Size] | None = None,
+    constants: Mapping[str, StrPath | npt.ArrayLike] | None = None,
+    states: Mapping[str, str] | None = None,
+    optimize: Literal["speed", "size"] | None = None,
+    vectors: bool = True,
+    jobs: int | None = None,
+    flags: Sequence[StrPath] = (),
+    command: StrPath | None = None,
+) -> Path:
+    """Runs `mlpack build`, and gives the package's path. Its notes become `BuildNote` warnings, and a refusal
+    becomes a `BuildError` with its message.
+
+    model:     a model file or mlpack.yaml, a list of model files, or an onnx.ModelProto
+    output:    the package to write; by default NAME.mlpk in the current folder
+    name:      the package's name
+    targets:   the machines to build for, such as "aarch64"; by default this one
+    shapes:    inputs' shapes, such as {"image": [1, 3, (32, 640), (32, 640)]}
+    dims:      named dimensions, such as {"batch": 4, "seq": (1, 512)}; a pair includes both ends
+    constants: arrays or tensor files to bind inputs to
+    states:    for each output that is kept, the input that it becomes
+    vectors:   whether the package carries test vectors
+    jobs:      threads to compile on
+    flags:     any further words for the command, such as ["--bindings", "rust"]
+    command:   the command's path, in place of what `find_command` finds
+    """
+    if isinstance(flags, str):
+        raise ArgumentError(f"flags is a list of words, such as {flags.split()}")
+    words = [str(find_command(command)), "build"]
+    with tempfile.TemporaryDirectory(prefix="mlpack-") as folder:
+        scratch = Path(folder)
+        words += _model_paths(model, scratch)
+        options: list[tuple[str, object]] = [("name", name), ("optimize", optimize), ("jobs", jobs)]
+        options += [("target", target) for target in ([targets] if isinstance(targets, str) else targets)]
+        options += [("shape", f"{key}={_shape_text(shape)}") for key, shape in (shapes or {}).items()]
+        options += [("dim", f"{key}={_size_text(size)}") for key, size in (dims or {}).items()]
+        options += [("state", f"{key}={value}") for key, value in (states or {}).items()]
+        for index, (key, tensor) in enumerate((constants or {}).items()):
+            options.append(("const", f"{key}={_tensor_path(tensor, scratch / f'constant_{index}.npy')}"))
+        words += [f"--{flag}={value}" for flag, value in options if value is not None]
+        words += [] if vectors else ["--no-vectors"]
+        words += [os.fspath(word) for word in flags]
+
+        if output is not None:
+            _execute([*words, "-o", _path_text(output)])
+            return Path(output)
+        # Only the command knows the name, so the package gets it afterwards, by a rename within one folder.
+        with tempfile.TemporaryDirectory(prefix=".mlpack-", dir=".") as beside:
+            built = Path(beside) / "package.mlpk"
+            _execute([*words, "-o", str(built)])
+            return built.replace(f"{read_manifest(built).name}.mlpk")
