@@ -1,8 +1,6 @@
 #include "packager/package/target_files.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <mutex>
 #include <numeric>
 
@@ -13,6 +11,7 @@
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
 #include "packager/package/plan_file.h"
+#include "packager/support/parallel.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
 #include "packager/toolchain/object.h"
@@ -21,25 +20,6 @@ namespace mlpk::package {
 namespace {
 
 using Progress = std::function<void(const std::string&)>;
-
-// Calls `work` with each of `indices`, in that order, from up to `jobs` threads. A failure stops the rest.
-void run_in_parallel(const std::vector<size_t>& indices, int jobs, const std::function<void(size_t)>& work) {
-  std::atomic<size_t> next = 0;
-  const auto drain = [&] {
-    try {
-      for (size_t i = next++; i < indices.size(); i = next++) work(indices[i]);
-    } catch (...) {
-      next = indices.size();
-      throw;
-    }
-  };
-  std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < std::min<size_t>(jobs, indices.size()); ++i) {
-    helpers.push_back(std::async(std::launch::async, drain));
-  }
-  drain();
-  for (std::future<void>& helper : helpers) helper.get();
-}
 
 // In the order of their sources, whichever thread made them.
 struct Compiled {
