@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, package_spec, manifest, abi, loader, remote, ir, plan, oci]
+modules: [dtype, spec, package_spec, manifest, abi, loader, session, remote, ir, plan, oci]
 released: released.json
 root: ../..
 
@@ -26,9 +26,11 @@ files:
   - {path: docs/reference/manifest.md, backend: markdown, select: [dtype, spec, manifest]}
   - {path: docs/reference/plan.md, backend: markdown, select: [plan]}
   - {path: docs/reference/c-api.md, backend: markdown, select: [abi, loader]}
+  - {path: docs/reference/session.md, backend: markdown, select: [session]}
   - {path: docs/reference/remote.md, backend: markdown, select: [remote]}
 
 regions:
   - runtime/core/include/mlpk/abi.h
   - runtime/core/extras/mlpk_agent.h
   - runtime/loader/include/mlpk/loader.h
+  - runtime/jit/include/mlpk/session.h
