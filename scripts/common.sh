@@ -19,7 +19,7 @@ is_installed() { dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | gre
 
 # install_packages LIST... installs what is missing of scripts/packages/LIST.txt, or says what to install.
 install_packages() {
-  local list package command missing=() as_root=()
+  local list package command missing=()
   for list in "$@"; do
     while read -r package command; do
       [[ -z $package || $package == '#'* ]] && continue
@@ -34,18 +34,24 @@ install_packages() {
     echo "equivalents of these packages: ${missing[*]}" >&2
     return 0
   fi
+  apt_install "${missing[@]}"
+}
+
+# apt_install ARGUMENT... runs `apt-get install` as root.
+apt_install() {
+  local as_root=()
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || sudo -v; }; then
       echo "error: packages are missing, and this user cannot install them. As root, run:" >&2
-      echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}" >&2
+      echo "  apt-get update && apt-get install --no-install-recommends $*" >&2
       return 1
     fi
     as_root=(sudo)
   fi
-  step "installing ${missing[*]}"
+  step "installing $*"
   "${as_root[@]}" apt-get update -qq >&2 || echo "warning: not every package list could be updated" >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" >&2
 }
 
 # install_python_packages [FOLDER REQUIREMENTS] makes a virtual environment hold the pinned Python packages.
