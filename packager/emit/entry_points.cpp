@@ -7,14 +7,6 @@
 namespace mlpk::emit {
 namespace {
 
-std::string feature_mask(const target::Variant& variant) {
-  std::string mask;
-  for (const std::string& feature : variant.features) {
-    mask += (mask.empty() ? "MLPK_CPU_" : " | MLPK_CPU_") + upper_case(c_word(feature));
-  }
-  return mask.empty() ? "MLPK_CPU_BASELINE" : mask;
-}
-
 void write_init(CText& out, const PackageApi& package) {
   std::vector<std::string> names;
   for (const target::Variant& variant : package.target->variants) names.push_back(c_string(variant.name));
@@ -211,6 +203,14 @@ class TypedFunction {
 };
 
 }  // namespace
+
+std::string feature_mask(const target::Variant& variant) {
+  std::string mask;
+  for (const std::string& feature : variant.features) {
+    mask += (mask.empty() ? "MLPK_CPU_" : " | MLPK_CPU_") + upper_case(c_word(feature));
+  }
+  return mask.empty() ? "MLPK_CPU_BASELINE" : mask;
+}
 
 std::string emit_entry_points(const PackageApi& package) {
   CText out(fmt::format("The typed entry points of {} for {}.", package.name, package.target->name));

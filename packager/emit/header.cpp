@@ -46,34 +46,6 @@ std::vector<std::pair<std::string, Sizes>> sizes_by_test(std::span<const Package
   return cases;
 }
 
-void write_sizes(CText& out, std::span<const PackageApi> targets) {
-  const auto define = [&](const Sizes& sizes) {
-    out.line(R"(#define {0}_WORKSPACE_BYTES {1}
-#define {0}_WORKSPACE_BYTES_FOR(threads) \
-  ({0}_WORKSPACE_BYTES + ((threads) > 1 ? (size_t)(threads) - 1 : 0) * {2})
-#define {0}_WORKSPACE_ALIGNMENT {3})",
-             upper_case(targets[0].name), sizes.workspace, sizes.scratch, sizes.alignment);
-  };
-  const Sizes most = most_of(targets, [](const auto&) { return true; });
-  const auto cases = sizes_by_test(targets);
-  out.line(
-      "/* The workspace of one instance: its size for one thread, its size for more, and its alignment. */");
-  if (std::ranges::all_of(cases, [&](const auto& one) { return one.second == most; })) {
-    define(most);
-  } else {
-    out.line(
-        "/* They are those of the target that a _FOR_ macro names, or else of the compiler's machine. */");
-    for (const auto& one : cases) {
-      out.line("#{} {}", &one == cases.data() ? "if" : "elif", one.first);
-      define(one.second);
-    }
-    out.line("#else");
-    define(most);
-    out.line("#endif");
-  }
-  out.blank();
-}
-
 void write_instance(CText& out, const PackageApi& package) {
   out.line("/* For one thread at a time. Callers may read it, and only the functions below write it. */");
   out.line("typedef struct {}_instance {{\n  mlpk_instance base;", package.name);
@@ -132,6 +104,34 @@ void write_function(CText& out, const PackageApi& package, const FunctionApi& fu
 }
 
 }  // namespace
+
+void write_sizes(CText& out, std::span<const PackageApi> targets) {
+  const auto define = [&](const Sizes& sizes) {
+    out.line(R"(#define {0}_WORKSPACE_BYTES {1}
+#define {0}_WORKSPACE_BYTES_FOR(threads) \
+  ({0}_WORKSPACE_BYTES + ((threads) > 1 ? (size_t)(threads) - 1 : 0) * {2})
+#define {0}_WORKSPACE_ALIGNMENT {3})",
+             upper_case(targets[0].name), sizes.workspace, sizes.scratch, sizes.alignment);
+  };
+  const Sizes most = most_of(targets, [](const auto&) { return true; });
+  const auto cases = sizes_by_test(targets);
+  out.line(
+      "/* The workspace of one instance: its size for one thread, its size for more, and its alignment. */");
+  if (std::ranges::all_of(cases, [&](const auto& one) { return one.second == most; })) {
+    define(most);
+  } else {
+    out.line(
+        "/* They are those of the target that a _FOR_ macro names, or else of the compiler's machine. */");
+    for (const auto& one : cases) {
+      out.line("#{} {}", &one == cases.data() ? "if" : "elif", one.first);
+      define(one.second);
+    }
+    out.line("#else");
+    define(most);
+    out.line("#endif");
+  }
+  out.blank();
+}
 
 std::string emit_header(std::span<const PackageApi> targets, std::span<const manifest::Function> functions) {
   const PackageApi& package = targets[0];

@@ -94,6 +94,13 @@ SourceFile copied(const std::string& name, const std::string& folder = "") {
 
 }  // namespace
 
+RuntimeFiles runtime_files() {
+  return {.headers = {copied("abi.h", "mlpk/"), copied("registry.h", "mlpk/"), copied("suggest.h", "mlpk/")},
+          .extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c"), copied("mlpk_agent.h"),
+                     copied("mlpk_agent.c")},
+          .sources = {copied("mlpk_cpu.h"), copied("mlpk_entry.h")}};
+}
+
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
                          const PreprocessingByInput& preprocessing) {
   MLPK_ASSERT(!targets.empty());
@@ -103,18 +110,15 @@ Interface emit_interface(const std::string& name, std::span<const CompiledTarget
   Interface result;
   result.functions = manifest_functions(apis);
   record_preprocessing(preprocessing, result.functions);
-  result.headers = {{name + ".h", emit_header(apis, result.functions)},
-                    copied("abi.h", "mlpk/"),
-                    copied("registry.h", "mlpk/"),
-                    copied("suggest.h", "mlpk/")};
-  result.extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c"), copied("mlpk_agent.h"),
-                   copied("mlpk_agent.c")};
+  const RuntimeFiles runtime = runtime_files();
+  result.headers = {{name + ".h", emit_header(apis, result.functions)}};
+  result.headers.insert(result.headers.end(), runtime.headers.begin(), runtime.headers.end());
+  result.extras = runtime.extras;
   for (const PackageApi& api : apis) {
-    result.targets.push_back({.sources = {{name + "_entry.c", emit_entry_points(api)},
-                                          {name + "_metadata.c", emit_metadata(api, result.functions)},
-                                          copied("mlpk_cpu.h"),
-                                          copied("mlpk_entry.h")},
-                              .manifest = manifest_target(api)});
+    std::vector<SourceFile> sources = {{name + "_entry.c", emit_entry_points(api)},
+                                       {name + "_metadata.c", emit_metadata(api, result.functions)}};
+    sources.insert(sources.end(), runtime.sources.begin(), runtime.sources.end());
+    result.targets.push_back({.sources = std::move(sources), .manifest = manifest_target(api)});
   }
   return result;
 }

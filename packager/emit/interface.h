@@ -30,6 +30,14 @@ struct Interface {
   std::vector<TargetInterface> targets;
 };
 
+// The files of runtime/core that every package carries.
+struct RuntimeFiles {
+  std::vector<SourceFile> headers;  // for include/
+  std::vector<SourceFile> extras;
+  std::vector<SourceFile> sources;  // for each target's src/
+};
+RuntimeFiles runtime_files();
+
 // `name` is a c_identifier(). All targets have the same functions.
 //
 // The sources refer to the hidden symbol NAME_weights. Where the weights come only through mlpk_options, as

@@ -6,11 +6,18 @@
 
 #include "formats/manifest.h"
 #include "packager/emit/api.h"
+#include "packager/emit/c_text.h"
 
 namespace mlpk::emit {
 
 // NAME.h. Its sizes are enough for every target.
 std::string emit_header(std::span<const PackageApi> targets, std::span<const manifest::Function> functions);
+
+// The part of NAME.h that defines NAME_WORKSPACE_BYTES and its kin. It reads no function of the targets.
+void write_sizes(CText& out, std::span<const PackageApi> targets);
+
+// What a variant needs of the CPU, as a C expression.
+std::string feature_mask(const target::Variant& variant);
 
 // NAME_entry.c: init, reset and the typed functions.
 std::string emit_entry_points(const PackageApi& package);

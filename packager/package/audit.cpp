@@ -82,7 +82,7 @@ std::string export_differences(const Bytes& code, const std::string& path,
 }  // namespace
 
 Audit audit(std::span<const toolchain::Object> objects, const std::string& name,
-            const manifest::Target& target) {
+            const manifest::Target& target, std::span<const manifest::MemberPackage> members) {
   Audit result;
   const auto report = [&](const std::string& object, const std::string& violation) {
     result.violations += fmt::format("\n  {} {}", printable(object), violation);
@@ -100,7 +100,8 @@ Audit audit(std::span<const toolchain::Object> objects, const std::string& name,
         needed_by.emplace(symbol.name, object.name);
         continue;
       }
-      if (!symbol.name.starts_with(name + "_")) {
+      const auto is_owner = [&](const auto& member) { return symbol.name.starts_with(member.name + "_"); };
+      if (!symbol.name.starts_with(name + "_") && std::ranges::none_of(members, is_owner)) {
         report(object.name,
                fmt::format("defines {}, which lacks the prefix {}_", quote(symbol.name), printable(name)));
       }
@@ -128,7 +129,7 @@ void verify_target(const PackageFile& package, const manifest::Target& target) {
   const std::string& library_path = target.weights.path;
   const std::vector<toolchain::Object> objects =
       toolchain::read_library(package.member(library_path).content, library_path);
-  const Audit found = audit(objects, manifest.name, target);
+  const Audit found = audit(objects, manifest.name, target, manifest.members);
 
   std::string problems = found.violations + symbol_differences(manifest, target, found.symbols);
   if (sha256(package.weights(target)) != target.weights.sha256)

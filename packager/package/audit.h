@@ -20,8 +20,9 @@ struct Audit {
 
 // Every global symbol starts with NAME_ and is defined once, nothing is mutable or constructed, and nothing
 // is needed from outside but memcpy, memmove, memset, arithmetic helpers and, on AArch64, getauxval.
+// In a linked package, the names of the `members` are prefixes too.
 Audit audit(std::span<const toolchain::Object> objects, const std::string& name,
-            const manifest::Target& target);
+            const manifest::Target& target, std::span<const manifest::MemberPackage> members = {});
 
 // Fails unless the target's library passes the audit, and it, its weights, its descriptor, the objects and
 // the loader's code are as the manifest says.

@@ -52,13 +52,13 @@ std::string platform(const manifest::Target& target) {
 }
 
 // Lines of assembly around the weights' bytes, as words for the shell.
-std::string weights_directives(const toolchain::DataSymbol& symbol, const std::string& triple) {
+std::string symbol_directives(const toolchain::DataSymbol& symbol, const std::string& triple) {
   using toolchain::Format;
   const Format format = toolchain::format_of(triple);
   const std::string name = (format == Format::MachO ? "_" : "") + symbol.name;
   const std::string section = symbol.section.empty() ? ".rodata." + name : symbol.section;
   std::string opening = fmt::format("'.section {0},\"a\"' '.hidden {1}' '.type {1},%object'", section, name);
-  std::string closing = fmt::format("'.size {},$(WEIGHTS_SIZE)'", name);
+  std::string closing = fmt::format("'.size {},{}'", name, symbol.size);
   if (format == Format::Elf) {
     closing += " '.section .note.GNU-stack,\"\",%progbits'";
   } else if (format == Format::Wasm) {
@@ -68,8 +68,19 @@ std::string weights_directives(const toolchain::DataSymbol& symbol, const std::s
                                      : fmt::format("'.const' '.private_extern {}'", name);
     closing.clear();
   }
-  return fmt::format("{0} \\\n\t  '.balign {1}' '.globl {2}' '{2}:' '.incbin \"$<\"' \\\n\t  {3}", opening,
-                     symbol.alignment, name, closing);
+  // To GNU as, a count of 0 means all the rest.
+  const std::string bytes =
+      symbol.size == 0 ? "" : fmt::format(" '.incbin \"$<\",{},{}'", symbol.offset, symbol.size);
+  return fmt::format("{0} \\\n\t  '.balign {1}' '.globl {2}' '{2}:'{3} \\\n\t  {4}", opening,
+                     symbol.alignment, name, bytes, closing);
+}
+
+std::string weights_directives(const toolchain::DataSymbol& weights, const std::string& triple) {
+  std::string text;
+  for (const toolchain::DataSymbol& symbol : toolchain::defined_symbols(weights)) {
+    text += (text.empty() ? "" : " \\\n\t  ") + symbol_directives(symbol, triple);
+  }
+  return text;
 }
 
 Item pkg_config_file(const std::string& module, const std::string& name, const manifest::Target& target) {

@@ -30,65 +30,78 @@ uint32_t narrow(size_t number) { return static_cast<uint32_t>(number); }
 
 uint32_t log2_alignment(const DataSymbol& symbol) { return std::countr_zero(narrow(symbol.alignment)); }
 
-// The header, one section, the data, one symbol, and the table that has its name.
+// The header, one section, the data, the symbols, and the table that has their names.
 DataObject coff_object(const DataSymbol& symbol, size_t offset) {
   using namespace llvm::COFF;
   const uint32_t size = narrow(symbol.size);
   const std::string header = packed(uint16_t{IMAGE_FILE_MACHINE_AMD64}, /*sections*/ uint16_t{1}, /*time*/ 0U,
-                                    /*symbol table*/ narrow(offset + size), /*symbols*/ 1U, /*flags*/ 0U);
+                                    /*symbol table*/ narrow(offset + size),
+                                    /*symbols*/ narrow(defined_symbols(symbol).size()), /*flags*/ 0U);
   const section data = {.Name = ".rdata",
                         .SizeOfRawData = size,
                         .PointerToRawData = size == 0 ? 0 : narrow(offset),
                         .Characteristics = IMAGE_SCN_CNT_INITIALIZED_DATA | IMAGE_SCN_MEM_READ |
                                            IMAGE_SCN_ALIGN_1BYTES * (log2_alignment(symbol) + 1)};
-  const std::string entry =
-      packed(0U, /*name*/ 4U, /*value*/ 0U, /*section*/ uint16_t{1}, /*type*/ uint16_t{0},
-             uint8_t{IMAGE_SYM_CLASS_EXTERNAL}, /*more entries*/ uint8_t{0});
-  return {padded(header + packed(data), offset),
-          entry + packed(narrow(4 + symbol.name.size() + 1)) + symbol.name + '\0'};
+  std::string entries;
+  std::string names;
+  for (const DataSymbol& one : defined_symbols(symbol)) {
+    entries +=
+        packed(0U, /*name*/ narrow(4 + names.size()), /*value*/ narrow(one.offset), /*section*/ uint16_t{1},
+               /*type*/ uint16_t{0}, uint8_t{IMAGE_SYM_CLASS_EXTERNAL}, /*more entries*/ uint8_t{0});
+    names += one.name + '\0';
+  }
+  return {padded(header + packed(data), offset), entries + packed(narrow(4 + names.size())) + names};
 }
 
-// The header and load commands, the data, one symbol, and the table that has its name.
+// The header and load commands, the data, the symbols, and the table that has their names.
 DataObject macho_object(const DataSymbol& symbol, size_t offset) {
   using namespace llvm::MachO;
   const auto size = static_cast<uint64_t>(symbol.size);
   const size_t gap = -(offset + size) % 8;
   const uint32_t table = narrow(offset + size + gap);
-  const std::string names = padded('\0' + ("_" + symbol.name), (symbol.name.size() + 3 + 7) / 8 * 8);
-  const std::string commands =
-      packed(segment_command_64{.cmd = LC_SEGMENT_64,
-                                .cmdsize = sizeof(segment_command_64) + sizeof(section_64),
-                                .vmsize = size,
-                                .fileoff = offset,
-                                .filesize = size,
-                                .maxprot = VM_PROT_READ,
-                                .initprot = VM_PROT_READ,
-                                .nsects = 1},
-             section_64{.sectname = "__const",
-                        .segname = "__TEXT",
-                        .size = size,
-                        .offset = narrow(offset),
-                        .align = log2_alignment(symbol)},
-             build_version_command{.cmd = LC_BUILD_VERSION,
-                                   .cmdsize = sizeof(build_version_command),
-                                   .platform = PLATFORM_MACOS,
-                                   .minos = 11U << 16},
-             symtab_command{.cmd = LC_SYMTAB,
-                            .cmdsize = sizeof(symtab_command),
-                            .symoff = table,
-                            .nsyms = 1,
-                            .stroff = narrow(table + sizeof(nlist_64)),
-                            .strsize = narrow(names.size())},
-             dysymtab_command{
-                 .cmd = LC_DYSYMTAB, .cmdsize = sizeof(dysymtab_command), .nextdefsym = 1, .iundefsym = 1});
+  const uint32_t count = narrow(defined_symbols(symbol).size());
+  std::string entries;
+  std::string names(1, '\0');
+  for (const DataSymbol& one : defined_symbols(symbol)) {
+    entries += packed(nlist_64{.n_strx = narrow(names.size()),
+                               .n_type = uint8_t{N_SECT} | uint8_t{N_EXT} | uint8_t{N_PEXT},
+                               .n_sect = 1,
+                               .n_value = static_cast<uint64_t>(one.offset)});
+    names += "_" + one.name + '\0';
+  }
+  names.resize((names.size() + 7) / 8 * 8);
+  const std::string commands = packed(
+      segment_command_64{.cmd = LC_SEGMENT_64,
+                         .cmdsize = sizeof(segment_command_64) + sizeof(section_64),
+                         .vmsize = size,
+                         .fileoff = offset,
+                         .filesize = size,
+                         .maxprot = VM_PROT_READ,
+                         .initprot = VM_PROT_READ,
+                         .nsects = 1},
+      section_64{.sectname = "__const",
+                 .segname = "__TEXT",
+                 .size = size,
+                 .offset = narrow(offset),
+                 .align = log2_alignment(symbol)},
+      build_version_command{.cmd = LC_BUILD_VERSION,
+                            .cmdsize = sizeof(build_version_command),
+                            .platform = PLATFORM_MACOS,
+                            .minos = 11U << 16},
+      symtab_command{.cmd = LC_SYMTAB,
+                     .cmdsize = sizeof(symtab_command),
+                     .symoff = table,
+                     .nsyms = count,
+                     .stroff = narrow(table + entries.size()),
+                     .strsize = narrow(names.size())},
+      dysymtab_command{
+          .cmd = LC_DYSYMTAB, .cmdsize = sizeof(dysymtab_command), .nextdefsym = count, .iundefsym = count});
   const mach_header_64 header = {.magic = MH_MAGIC_64,
                                  .cputype = CPU_TYPE_ARM64,
                                  .filetype = MH_OBJECT,
                                  .ncmds = 4,
                                  .sizeofcmds = narrow(commands.size())};
-  const nlist_64 entry = {
-      .n_strx = 1, .n_type = uint8_t{N_SECT} | uint8_t{N_EXT} | uint8_t{N_PEXT}, .n_sect = 1};
-  return {padded(packed(header) + commands, offset), std::string(gap, '\0') + packed(entry) + names};
+  return {padded(packed(header) + commands, offset), std::string(gap, '\0') + entries + names};
 }
 
 // Always five bytes, so that no length depends on a value.
@@ -114,9 +127,11 @@ DataObject wasm_object(const DataSymbol& symbol, size_t offset) {
   const std::string data = packed(uint8_t{WASM_SEC_DATA}) + leb(segment.size() + size) + segment;
   const size_t room = offset - header.size() - tagged(WASM_SEC_CUSTOM, "").size() - data.size();
 
-  const std::string symbols = leb(1) + packed(uint8_t{WASM_SYMBOL_TYPE_DATA}) +
-                              leb(WASM_SYMBOL_VISIBILITY_HIDDEN) + sized(symbol.name) + /*segment*/ leb(0) +
-                              /*offset*/ leb(0) + leb(size);
+  std::string symbols = leb(defined_symbols(symbol).size());
+  for (const DataSymbol& one : defined_symbols(symbol)) {
+    symbols += packed(uint8_t{WASM_SYMBOL_TYPE_DATA}) + leb(WASM_SYMBOL_VISIBILITY_HIDDEN) + sized(one.name) +
+               /*segment*/ leb(0) + leb(one.offset) + leb(one.size);
+  }
   const std::string segments =
       leb(1) + sized(".rodata." + symbol.name) + leb(log2_alignment(symbol)) + leb(0);
   // The linker leaves a section of this name out of its output.

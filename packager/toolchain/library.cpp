@@ -16,36 +16,44 @@ constexpr size_t kSizeDigits = 10;
 constexpr int64_t kMaxDataBytes = 9'999'000'000;
 constexpr int64_t kMaxNarrowDataBytes = 2'000'000'000;  // where offsets have 32 bits
 
-// Points the symbol and its section at `size` bytes that lie at `offset` within the object.
+// Points each symbol and its section at its part of the array that lies at `offset` within the object.
 template <class Layout>
-void redirect(std::string& object, const std::string& symbol, size_t offset, int64_t size) {
+void redirect(std::string& object, const DataSymbol& array, size_t offset) {
   const std::string origin = "the weights object";
   const auto file = value_of(llvm::object::ELFObjectFile<Layout>::create({object, ""}), origin);
-  for (const llvm::object::SymbolRef candidate : file.symbols()) {
-    if (value_of(candidate.getName(), origin) != symbol) continue;
-    const auto* entry = value_of(file.getSymbol(candidate.getRawDataRefImpl()), origin);
-    const auto* section = value_of(file.getELFFile().getSection(entry->st_shndx), origin);
+  const typename Layout::Shdr* previous = nullptr;
+  for (const DataSymbol& symbol : defined_symbols(array)) {
+    const auto found = llvm::find_if(file.symbols(), [&](const llvm::object::SymbolRef& candidate) {
+      return value_of(candidate.getName(), origin) == symbol.name;
+    });
+    if (found == file.symbols().end()) bug("the weights object does not define {}", symbol.name);
     // Both point into `object`, which is ours to change.
-    const_cast<typename Layout::Sym*>(entry)->st_size = size;
-    const_cast<typename Layout::Shdr*>(section)->sh_size = size;
-    const_cast<typename Layout::Shdr*>(section)->sh_offset = offset;
-    return;
+    auto* entry =
+        const_cast<typename Layout::Sym*>(value_of(file.getSymbol(found->getRawDataRefImpl()), origin));
+    auto* section =
+        const_cast<typename Layout::Shdr*>(value_of(file.getELFFile().getSection(entry->st_shndx), origin));
+    if (section != std::exchange(previous, section)) section->sh_offset = offset + symbol.offset;
+    entry->st_value = offset + symbol.offset - section->sh_offset;
+    entry->st_size = symbol.size;
+    section->sh_size = entry->st_value + symbol.size;
   }
-  bug("the weights object does not define {}", symbol);
 }
 
 // Clang makes an ELF placeholder, so that it carries the target's flags and attributes.
 Bytes make_placeholder(DataSymbol symbol, const std::string& triple, std::span<const std::string> flags) {
   if (format_of(triple) != Format::Elf) {
     symbol.size = 1;
+    for (DataSymbol& part : symbol.parts) part.offset = part.size = 0;
     const DataObject object = data_object(format_of(triple), symbol, kDataObjectHeadBytes);
     return Bytes(object.before + '\1' + object.after);
   }
   const std::string path = symbol.name + ".c";
-  const std::string text = fmt::format(
-      "__attribute__((aligned({}), visibility(\"hidden\"){})) const unsigned char {}[1] = {{1}};\n",
-      symbol.alignment, symbol.section.empty() ? "" : fmt::format(", section(\"{}\")", symbol.section),
-      symbol.name);
+  std::string text;
+  for (const DataSymbol& one : defined_symbols(symbol)) {
+    text += fmt::format(
+        "__attribute__((aligned({}), visibility(\"hidden\"){})) const unsigned char {}[1] = {{1}};\n",
+        one.alignment, one.section.empty() ? "" : fmt::format(", section(\"{}\")", one.section), one.name);
+  }
   return compile_c({{path, Bytes(text)}}, path, triple, flags);
 }
 
@@ -53,14 +61,18 @@ DataObject elf_data_object(const Bytes& placeholder, const DataSymbol& symbol, s
   std::string object(placeholder.text());
   object.resize(offset);
   if (object[llvm::ELF::EI_CLASS] == llvm::ELF::ELFCLASS64) {
-    redirect<llvm::object::ELF64LE>(object, symbol.name, offset, symbol.size);
+    redirect<llvm::object::ELF64LE>(object, symbol, offset);
   } else {
-    redirect<llvm::object::ELF32LE>(object, symbol.name, offset, symbol.size);
+    redirect<llvm::object::ELF32LE>(object, symbol, offset);
   }
   return {.before = std::move(object)};
 }
 
 }  // namespace
+
+std::span<const DataSymbol> defined_symbols(const DataSymbol& symbol) {
+  return symbol.parts.empty() ? std::span(&symbol, 1) : std::span(symbol.parts);
+}
 
 LibraryHead::LibraryHead(std::vector<Object> objects, DataSymbol symbol, const std::string& triple,
                          std::span<const std::string> flags)

@@ -22,7 +22,15 @@ struct DataSymbol {
   int64_t size = 0;
   int64_t alignment = 1;
   std::string section;  // for ELF; empty for the usual one
+
+  // If there are any, the object defines these within the array, and not `name`. In ELF each keeps its own
+  // section, so those that name the same one must be neighbours.
+  std::vector<DataSymbol> parts;
+  int64_t offset = 0;  // of a part
 };
+
+// Its parts, or else itself.
+std::span<const DataSymbol> defined_symbols(const DataSymbol& symbol);
 
 // All of a static library but its end: `objects`, and then one that defines `symbol` as the bytes that the
 // caller appends. `flags` are the target's machine flags.
