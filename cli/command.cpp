@@ -21,6 +21,19 @@ int64_t parse_integer(std::string_view text, std::string_view what, int64_t min,
   return value;
 }
 
+int64_t parse_size(const std::string& text, std::string_view flag) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  std::string unit = text.substr(digits);
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+  int shift = 0;
+  for (const std::string letter : {"", "k", "m", "g"}) {
+    if (digits > 0 && (unit == letter || unit == letter + "b" || unit == letter + "ib"))
+      return parse_integer(text.substr(0, digits), flag, 0, int64_t{1} << 32) << shift;
+    shift += 10;
+  }
+  misuse("{} takes a size such as 4096, 64K or 2M, but has {}", flag, quote(text));
+}
+
 void check_choice(const std::string& text, std::string_view what, const Values& choices) {
   if (std::ranges::count(choices, text) > 0) return;
   misuse("{} does not take {}{}", what, quote(text), suggest_and_list(text, choices, "choices"));

@@ -54,11 +54,13 @@ Command build_command();
 Command completion_command();
 Command diff_command();
 Command extract_command();
+Command image_command();
 Command inspect_command();
 Command manual_command();
 Command pull_command();
 Command push_command();
 Command run_command();
+Command serve_command();
 Command sign_command();
 Command verify_command();
 
@@ -68,6 +70,7 @@ std::optional<std::string> parse(const Command& command, const Values& arguments
 // For values of flags. `what` names the flag or argument in the UsageError.
 const std::string& required(const Value& value, std::string_view what);
 int64_t parse_integer(std::string_view text, std::string_view what, int64_t min, int64_t max);
+int64_t parse_size(const std::string& text, std::string_view flag);  // "4096", "64K", "64KiB", "2M"
 void check_choice(const std::string& text, std::string_view what, const Values& choices);
 
 }  // namespace mlpk::cli

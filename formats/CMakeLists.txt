@@ -20,7 +20,7 @@ mlpk_library(onnx onnx USES mlpk_formats)
 find_library(MLPK_FLATBUFFERS libflatbuffers.a REQUIRED)
 mlpk_library(tflite tflite USES mlpk_formats ${MLPK_FLATBUFFERS})
 mlpk_library(oci oci USES mlpk_formats)
-target_sources(mlpk_oci PRIVATE generated/oci.cpp)
+target_sources(mlpk_oci PRIVATE generated/image.cpp generated/oci.cpp)
 
 # YAML is a library of its own, so that the loader does not link yaml-cpp.
 find_package(yaml-cpp REQUIRED)

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 
 #include <exception>
+#include <functional>
 #include <set>
 
 #include "formats/error.h"
@@ -27,9 +28,12 @@ std::string cause(const Handle& handle) {
   return text != nullptr ? text : "unknown cause";
 }
 
-// Where libarchive's output goes: into a file, or nowhere when only the layout is wanted.
+// Takes a piece of the archive. Unless that is a slice of a member's content, it lasts only for the call.
+using Output = std::function<void(const Bytes& piece, bool is_content)>;
+
 struct Sink {
-  OutputFile* file = nullptr;
+  const Output& output;
+  Bytes content;  // the chunk that is being written
   size_t position = 0;
   std::exception_ptr failure;
 };
@@ -38,7 +42,8 @@ la_ssize_t write_to_sink(archive* /*handle*/, void* context, const void* data, s
   Sink& sink = *static_cast<Sink*>(context);
   if (sink.failure) return -1;
   try {
-    if (sink.file != nullptr) sink.file->write({static_cast<const std::byte*>(data), size});
+    const bool is_content = data == sink.content.data() && size <= sink.content.size();
+    sink.output(is_content ? sink.content.slice(0, size) : Bytes::borrow(data, size), is_content);
   } catch (...) {
     sink.failure = std::current_exception();
     return -1;
@@ -47,8 +52,8 @@ la_ssize_t write_to_sink(archive* /*handle*/, void* context, const void* data, s
   return static_cast<la_ssize_t>(size);
 }
 
-std::vector<size_t> write_members(const std::vector<NewMember>& members, OutputFile* file) {
-  Sink sink{file};
+std::vector<size_t> write_members(const std::vector<NewMember>& members, const Output& output) {
+  Sink sink{output};
   const Handle writer(archive_write_new(), archive_write_free);
   const auto check = [&](bool succeeded) {
     if (sink.failure) std::rethrow_exception(sink.failure);
@@ -65,17 +70,19 @@ std::vector<size_t> write_members(const std::vector<NewMember>& members, OutputF
                                                                          archive_entry_free);
     archive_entry_set_pathname(entry.get(), member.path.c_str());
     archive_entry_set_size(entry.get(), static_cast<la_int64_t>(total_size(member.content)));
-    archive_entry_set_filetype(entry.get(), AE_IFREG);
-    archive_entry_set_perm(entry.get(), 0644);
+    const bool is_folder = member.path.ends_with('/');
+    archive_entry_set_filetype(entry.get(), is_folder ? AE_IFDIR : AE_IFREG);
+    archive_entry_set_perm(entry.get(), is_folder || member.executable ? 0755 : 0644);
     // 2000-01-01, because tar and make complain about a time of zero.
     archive_entry_set_mtime(entry.get(), 946684800, 0);
     check(archive_write_header(writer.get(), entry.get()) == ARCHIVE_OK);
     offsets.push_back(sink.position);
     for (const Bytes& chunk : member.content) {
-      for (auto rest = chunk.span(); !rest.empty();) {
+      Bytes& rest = sink.content;
+      for (rest = chunk; rest.size() > 0;) {
         const la_ssize_t count = archive_write_data(writer.get(), rest.data(), rest.size());
         check(count > 0);
-        rest = rest.subspan(count);
+        rest = rest.slice(count, rest.size() - count);
       }
     }
     check(archive_write_finish_entry(writer.get()) == ARCHIVE_OK);
@@ -125,10 +132,20 @@ std::vector<Member> read_archive(const Bytes& bytes, std::string_view origin) {
   }
 }
 
-void write_archive(const std::vector<NewMember>& members, OutputFile& file) { write_members(members, &file); }
+void write_archive(const std::vector<NewMember>& members, OutputFile& file) {
+  write_members(members, [&](const Bytes& piece, bool /*is_content*/) { file.write(piece.span()); });
+}
+
+Chunks archive_chunks(const std::vector<NewMember>& members) {
+  Chunks chunks;
+  write_members(members, [&](const Bytes& piece, bool is_content) {
+    chunks.push_back(is_content ? piece : Bytes(std::string(piece.text())));
+  });
+  return chunks;
+}
 
 std::vector<size_t> archive_offsets(const std::vector<NewMember>& members) {
-  return write_members(members, nullptr);
+  return write_members(members, [](const Bytes& /*piece*/, bool /*is_content*/) {});
 }
 
 }  // namespace mlpk

@@ -19,8 +19,9 @@ struct Member {
 };
 
 struct NewMember {
-  std::string path;
+  std::string path;  // one that ends in a slash is a folder
   Chunks content;
+  bool executable = false;
 };
 
 bool looks_like_archive(const Bytes& bytes);
@@ -30,6 +31,9 @@ bool looks_like_archive(const Bytes& bytes);
 std::vector<Member> read_archive(const Bytes& bytes, std::string_view origin);
 
 void write_archive(const std::vector<NewMember>& members, OutputFile& file);
+
+// What write_archive() would write. The members' content is shared, and not copied.
+Chunks archive_chunks(const std::vector<NewMember>& members);
 
 // Where write_archive() would put each member's content.
 std::vector<size_t> archive_offsets(const std::vector<NewMember>& members);

@@ -99,20 +99,6 @@ void override_machines(const TargetArguments& arguments, package::BuildRequest& 
   }
 }
 
-// "4096", "64K", "64KiB", "2M"
-int64_t parse_size(const std::string& text, std::string_view flag) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  std::string unit = text.substr(digits);
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
-  int shift = 0;
-  for (const std::string letter : {"", "k", "m", "g"}) {
-    if (digits > 0 && (unit == letter || unit == letter + "b" || unit == letter + "ib"))
-      return parse_integer(text.substr(0, digits), flag, 0, int64_t{1} << 32) << shift;
-    shift += 10;
-  }
-  misuse("{} takes a size such as 4096, 64K or 2M, but has {}", flag, quote(text));
-}
-
 void check_weights_section(const std::string& section, const Targets& targets) {
   check_word(section, "--weights-section");
   for (const std::string_view writable : {".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss"}) {

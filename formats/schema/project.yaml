@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, package_spec, manifest, abi, loader, session, remote, ir, plan, oci]
+modules: [dtype, spec, package_spec, manifest, abi, loader, session, remote, ir, plan, oci, image, inference]
 released: released.json
 root: ../..
 
@@ -17,6 +17,11 @@ files:
   - {path: formats/generated/plan.cpp, backend: cpp-source, select: [plan]}
   - {path: formats/generated/oci.h, backend: cpp-header, select: [oci]}
   - {path: formats/generated/oci.cpp, backend: cpp-source, select: [oci]}
+  - {path: formats/generated/image.h, backend: cpp-header, select: [image]}
+  - {path: formats/generated/image.cpp, backend: cpp-source, select: [image]}
+  - {path: formats/generated/inference.h, backend: cpp-header, select: [inference]}
+  - {path: formats/generated/inference.cpp, backend: cpp-source, select: [inference]}
+  - {path: docs/reference/inference.md, backend: markdown, select: [inference]}
   - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
   - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
   - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
