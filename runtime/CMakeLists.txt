@@ -23,6 +23,10 @@ set_target_properties(
                                 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map)
 target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/loader/exports.map
                     LINKER:--gc-sections)
+# For the session's library alone: see loader/c_api.h.
+file(CONFIGURE OUTPUT private.map CONTENT
+     "MLPK_PRIVATE_@PROJECT_VERSION@ { global: _ZN4mlpk6loader24record_current_exceptionEv; };\n")
+target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/private.map)
 add_library(mlpk::loader ALIAS mlpk_loader_shared)
 add_library(mlpk::loader_static ALIAS mlpk_loader)
 
@@ -31,3 +35,5 @@ add_subdirectory(python)
 if(MLPK_LOADER_ONLY)
   return()
 endif()
+
+add_subdirectory(jit)

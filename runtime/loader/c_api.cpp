@@ -1,14 +1,10 @@
 // The C API: argument checks, and exceptions turned into statuses.
+#include "runtime/loader/c_api.h"
+
 #include <new>
 
 #include "formats/descriptor.h"
-#include "mlpk/loader.h"
-#include "runtime/loader/failure.h"
 #include "runtime/loader/runner.h"
-
-struct mlpk_package {
-  std::shared_ptr<const mlpk::loader::OpenPackage> open;
-};
 
 struct mlpk_runner {
   mlpk::loader::Instance instance;
@@ -16,7 +12,8 @@ struct mlpk_runner {
 
 namespace {
 
-using mlpk::loader::refuse;
+using mlpk::loader::guarded;
+using mlpk::loader::required;
 
 struct LastError {
   std::string message;
@@ -25,53 +22,10 @@ struct LastError {
 
 thread_local LastError last_error;
 
-int record(int status, const char* message) noexcept {
-  try {
-    last_error.message = message;
-    last_error.text = last_error.message.c_str();
-  } catch (const std::bad_alloc&) {
-    last_error.text = mlpk_status_text(status);
-  }
-  return status;
-}
+mlpk::Bytes read_file(const char* path) { return mlpk::loader::read_file(required(path, "path")); }
 
-int record_current_exception() noexcept {
-  try {
-    throw;
-  } catch (const mlpk::loader::Failure& failure) {
-    return record(failure.status(), failure.what());
-  } catch (const mlpk::Error& error) {
-    return record(MLPK_ERROR_PACKAGE, error.what());
-  } catch (const std::bad_alloc&) {
-    return record(MLPK_ERROR_MEMORY, mlpk_status_text(MLPK_ERROR_MEMORY));
-  } catch (const std::exception& error) {
-    return record(MLPK_ERROR_INTERNAL, error.what());
-  }
-}
-
-template <class Work>
-int guarded(const Work& work) noexcept {
-  try {
-    work();
-    return MLPK_OK;
-  } catch (const std::exception&) {
-    return record_current_exception();
-  }
-}
-
-template <class T>
-T* required(T* pointer, std::string_view parameter) {
-  if (pointer == nullptr) refuse(MLPK_ERROR_ARGUMENT, "the argument `{}` is null", parameter);
-  return pointer;
-}
-
-mlpk::Bytes read_file(const char* path) {
-  const std::string name = required(path, "path");
-  try {
-    return mlpk::map_file(name);
-  } catch (const mlpk::Error& error) {
-    throw mlpk::loader::Failure(MLPK_ERROR_IO, error.what());
-  }
+mlpk::loader::Wiring wiring_of(const mlpk_package& package) {
+  return package.wiring ? *package.wiring : mlpk::loader::Wiring{package.open, package.open->code()};
 }
 
 mlpk_package* open_bytes(const mlpk::Bytes& bytes, const char* origin, const mlpk_open_options* options) {
@@ -80,6 +34,18 @@ mlpk_package* open_bytes(const mlpk::Bytes& bytes, const char* origin, const mlp
 }
 
 }  // namespace
+
+int mlpk::loader::record_current_exception() noexcept {
+  try {
+    const Failure failure = current_failure();
+    last_error.message = failure.what();
+    last_error.text = last_error.message.c_str();
+    return failure.status();
+  } catch (const std::bad_alloc&) {
+    last_error.text = mlpk_status_text(MLPK_ERROR_MEMORY);
+    return MLPK_ERROR_MEMORY;
+  }
+}
 
 const char* mlpk_last_error() { return last_error.text; }
 
@@ -143,8 +109,8 @@ int mlpk_function_find_output(const mlpk_function* function, const char* name, s
 int mlpk_runner_create(const mlpk_package* package, const mlpk_options* options, mlpk_runner** runner) {
   return guarded([&] {
     *required(runner, "runner") = nullptr;
-    *runner =
-        new mlpk_runner{{required(package, "package")->open, options == nullptr ? mlpk_options{} : *options}};
+    *runner = new mlpk_runner{
+        {wiring_of(*required(package, "package")), options == nullptr ? mlpk_options{} : *options}};
   });
 }
 

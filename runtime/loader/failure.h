@@ -17,6 +17,9 @@ class Failure : public Error {
   int status_;
 };
 
+// The exception that is being handled, with its status.
+Failure current_failure();
+
 template <class... Args>
 [[noreturn]] void refuse(int status, fmt::format_string<Args...> format, Args&&... arguments) {
   throw Failure(status, fmt::vformat(format, fmt::make_format_args(arguments...)));

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -59,6 +60,12 @@ const manifest::File* loadable_file(const manifest::Manifest& manifest, const ma
     if (file.is<manifest::LoadableFile>() && file->target == target.name) return &*file;
   }
   return nullptr;
+}
+
+bool has_host_code(const manifest::Manifest& manifest) {
+  return std::ranges::any_of(manifest.targets, [&](const manifest::Target& target) {
+    return is_for_host(target) && loadable_file(manifest, target) != nullptr;
+  });
 }
 
 const manifest::Target& host_target(const manifest::Manifest& manifest, std::string_view origin) {

@@ -9,6 +9,9 @@
 
 namespace mlpk::loader {
 
+// Whether a target has loadable code for this kind of processor, whatever features it needs.
+bool has_host_code(const manifest::Manifest& manifest);
+
 // The first target with loadable code that this CPU runs. Fails with what is missing.
 const manifest::Target& host_target(const manifest::Manifest& manifest, std::string_view origin);
 

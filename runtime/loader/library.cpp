@@ -51,6 +51,10 @@ std::string path_of(int file, std::string_view origin) {
 
 }  // namespace
 
+void refuse_changed(std::string_view origin) {
+  fail("{} has changed since it was opened\n  replace a package by renaming, not by writing into it", origin);
+}
+
 void Library::File::reset(int number) {
   if (number_ >= 0) close(number_);
   number_ = number;
@@ -78,10 +82,7 @@ Library::Library(const Bytes& image, std::string_view digest, const std::string&
   write_and_seal(file_.number(), image.span(), origin);
 
   const std::string path = unused_path(origin);
-  if (!digest.empty() && sha256(map_file(path)) != digest) {
-    fail("{} has changed since it was opened\n  replace a package by renaming, not by writing into it",
-         origin);
-  }
+  if (!digest.empty() && sha256(map_file(path)) != digest) refuse_changed(origin);
   handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) {
     const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread

@@ -8,6 +8,9 @@
 
 namespace mlpk::loader {
 
+// For code that no longer has the digest that it had when its package was checked.
+[[noreturn]] void refuse_changed(std::string_view origin);
+
 class Library {
  public:
   // Copies the image into a sealed file in memory and loads that. Where a digest is given it is the sealed

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "formats/descriptor.h"
+#include "formats/sha256.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
 #include "runtime/loader/failure.h"
@@ -51,6 +52,19 @@ size_t choose_package(const std::vector<std::string>& names, const char* wanted,
 
 }  // namespace
 
+Bytes read_file(const std::string& path) {
+  try {
+    return map_file(path);
+  } catch (const Error& error) {
+    throw Failure(MLPK_ERROR_IO, error.what());
+  }
+}
+
+void check_open_options(const mlpk_open_options& options) {
+  check_options(options);
+  trusted_keys(options);
+}
+
 OpenPackage::OpenPackage(Bytes bytes, std::string origin, const mlpk_open_options& options)
     : bytes_(std::move(bytes)),
       origin_(std::move(origin)),
@@ -86,25 +100,46 @@ void OpenPackage::open_library(const mlpk_open_options& options) {
   listing_ = std::make_unique<Listing>(descriptor_.functions, origin_);
 }
 
-const Code& OpenPackage::code() const {
+manifest::Linkage OpenPackage::linkage() const {
+  return file_ ? manifest::linkage_of(file_->manifest()) : manifest::linkage_of(descriptor_);
+}
+
+std::vector<std::string> OpenPackage::member_names() const {
+  if (!file_) return descriptor_.members.value_or(std::vector<std::string>());
+  std::vector<std::string> names;
+  for (const manifest::MemberPackage& member : file_->manifest().members) names.push_back(member.name);
+  return names;
+}
+
+Bytes OpenPackage::checked_copy(const manifest::File& member) const {
+  Bytes copy{std::string(file_.value().member(member.path).content.text())};
+  if (sha256(copy) != member.sha256) refuse_changed(origin_);
+  return copy;
+}
+
+std::shared_ptr<const Code> OpenPackage::code() const {
   if (list_only_) {
     refuse(MLPK_ERROR_ARGUMENT, "{} was opened only for listing\n  open it without MLPK_OPEN_LIST_ONLY",
            origin_);
   }
   const std::scoped_lock lock(mutex_);
-  if (code_.module == nullptr) code_ = file_ ? load_package(*file_) : load_library();
+  if (!code_) code_ = std::make_shared<Code>(file_ ? load_package(*file_) : load_library());
   return code_;
 }
 
 Code OpenPackage::load_package(const PackageFile& file) const {
   const manifest::Target& target = host_target(file.manifest(), origin_);
   const manifest::File& loadable = *loadable_file(file.manifest(), target);
-  Code code;
-  code.library =
-      std::make_unique<Library>(file.member(loadable.path).content, loadable.sha256, name_, origin_);
-  code.module = query(*code.library);
+  const auto library =
+      std::make_shared<Library>(file.member(loadable.path).content, loadable.sha256, name_, origin_);
+  Code code = code_from(query_of(*library), target);
+  code.owner = library;
+  return code;
+}
 
-  const Bytes weights = file.weights(target);
+Code OpenPackage::code_from(mlpk_query query, const manifest::Target& target) const {
+  Code code = {.module = module_of(query)};
+  const Bytes weights = file_.value().weights(target);
   if (weights.size() != code.module->weights_bytes) {
     fail("{}: the code reads {} bytes of weights, and the manifest gives {}\n  build it again", origin_,
          code.module->weights_bytes, weights.size());
@@ -122,18 +157,20 @@ Code OpenPackage::load_package(const PackageFile& file) const {
 
 Code OpenPackage::load_library() const {
   require_host_library(bytes_, descriptor_, origin_);
-  Code code;
-  code.library = std::make_unique<Library>(bytes_, "", name_, origin_);
-  code.module = query(*code.library);
-  return code;
+  const auto library = std::make_shared<Library>(bytes_, "", name_, origin_);
+  return {.owner = library, .module = module_of(query_of(*library))};
 }
 
-const mlpk_module* OpenPackage::query(const Library& library) const {
+mlpk_query OpenPackage::query_of(const Library& library) const {
   const std::string symbol = name_ + "_query";
   const auto function = reinterpret_cast<mlpk_query>(library.symbol(symbol));
   if (function == nullptr)
     fail("{} can be listed but not run: it does not export {}", origin_, printable(symbol));
-  const mlpk_module* module = function(MLPK_ABI_VERSION);
+  return function;
+}
+
+const mlpk_module* OpenPackage::module_of(mlpk_query query) const {
+  const mlpk_module* module = query(MLPK_ABI_VERSION);
   if (module == nullptr) {
     fail("{} does not offer version {} of the ABI\n  use a newer loader", origin_, MLPK_ABI_VERSION);
   }

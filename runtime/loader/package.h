@@ -5,7 +5,9 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "formats/imports.h"
 #include "formats/package_file.h"
 #include "mlpk/loader.h"
 #include "runtime/loader/library.h"
@@ -15,11 +17,17 @@
 namespace mlpk::loader {
 
 struct Code {
-  std::unique_ptr<Library> library;
+  std::shared_ptr<const void> owner;  // of the machine code
   const mlpk_module* module = nullptr;
   const void* weights = nullptr;  // null where the library has its own
   std::unique_ptr<Pages> weights_copy;
 };
+
+// map_file(), failing with MLPK_ERROR_IO.
+Bytes read_file(const std::string& path);
+
+// Fails for options with which no package would open.
+void check_open_options(const mlpk_open_options& options);
 
 class OpenPackage {
  public:
@@ -29,16 +37,29 @@ class OpenPackage {
   const std::string& name() const { return name_; }
   const std::string& manifest_text() const { return manifest_text_; }
   const Listing& listing() const { return *listing_; }
+  manifest::Linkage linkage() const;
 
-  // Safe from any thread.
-  const Code& code() const;
+  // Null for a stand-alone library.
+  const PackageFile* file() const { return file_ ? &*file_ : nullptr; }
+
+  // The packages that `mlpack link` merged into this one.
+  std::vector<std::string> member_names() const;
+
+  // Safe from any thread. It reads the package's weights in place.
+  std::shared_ptr<const Code> code() const;
+
+  // For those who link a package's code in another way. The copy has the member's digest even if the file has
+  // been written to since it was checked. `query` is NAME_query; the caller sets the owner.
+  Bytes checked_copy(const manifest::File& member) const;
+  Code code_from(mlpk_query query, const manifest::Target& target) const;
 
  private:
   void open_package(const mlpk_open_options& options);
   void open_library(const mlpk_open_options& options);
   Code load_package(const PackageFile& file) const;
   Code load_library() const;
-  const mlpk_module* query(const Library& library) const;
+  mlpk_query query_of(const Library& library) const;
+  const mlpk_module* module_of(mlpk_query query) const;
 
   Bytes bytes_;
   std::string origin_;
@@ -50,7 +71,7 @@ class OpenPackage {
   std::unique_ptr<Listing> listing_;
 
   mutable std::mutex mutex_;
-  mutable Code code_;
+  mutable std::shared_ptr<const Code> code_;
 };
 
 }  // namespace mlpk::loader

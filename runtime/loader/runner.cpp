@@ -1,26 +1,66 @@
 #include "runtime/loader/runner.h"
 
+#include <algorithm>
+#include <cstddef>
+
 #include "formats/suggest.h"
 #include "runtime/loader/diagnosis.h"
 #include "runtime/loader/failure.h"
 
 namespace mlpk::loader {
 
-Instance::Instance(std::shared_ptr<const OpenPackage> package, mlpk_options options)
-    : package_(std::move(package)),
-      module_(package_->code().module),
+Instance::Instance(const Wiring& wiring, mlpk_options options)
+    : package_(wiring.package),
+      code_(wiring.code),
+      module_(code_->module),
       instance_((module_->instance_bytes + sizeof(int64_t) - 1) / sizeof(int64_t)) {
   if (options.weights != nullptr) {
     refuse(MLPK_ERROR_ARGUMENT, "mlpk_options.weights must be null: the loader uses the weights of {}",
            package_->origin());
   }
-  options.weights = package_->code().weights;
+  options.weights = code_->weights;
   if (options.threads > 1 && options.parallel_for == nullptr) start_pool(options);
 
   const size_t bytes = mlpk_workspace_bytes(module_, options.threads);
   void* workspace = workspace_.emplace(bytes, "the workspace").data();
   const int status = module_->init(instance_.data(), workspace, bytes, &options);
   if (status != MLPK_OK) refuse_set_up(status, options);
+  for (const Wiring::Slot& slot : wiring.slots) bind(slot, options);
+}
+
+// Callees share the threads, since no kernel is running while an import is called. To the profile hook, that
+// call is one step.
+void Instance::bind(const Wiring::Slot& slot, mlpk_options options) {
+  const mlpk_module& module = *slot.callee->code->module;
+  options.weights = nullptr;
+  options.profile = nullptr;
+  const auto is_chosen = [&](const char* name) { return mlpk_names_equal(name, options.variant) != 0; };
+  if (options.variant != nullptr &&
+      std::none_of(module.variants, module.variants + module.variant_count, is_chosen))
+    options.variant = nullptr;
+  Instance& callee = *(callees_[slot.import] = std::make_unique<Instance>(*slot.callee, options));
+
+  const bool has_slot = module_->size >= offsetof(mlpk_module, bind) + sizeof(mlpk_bind) &&
+                        module_->bind != nullptr && slot.import < module_->import_count;
+  const mlpk_slot filled = {module.functions[slot.function], callee.instance_.data(), module.reset};
+  if (!has_slot || module_->bind(instance_.data(), slot.import, &filled) != MLPK_OK) {
+    refuse(MLPK_ERROR_IMPORT,
+           "the code of {} does not take {} from {}, although their manifests agree\n  build both again",
+           package_->origin(), quote(manifest::qualified_name(package_->linkage().imports[slot.import])),
+           callee.package_->origin());
+  }
+}
+
+void Instance::refuse_if_unbound(size_t index) const {
+  const manifest::Function& function = package_->listing().details(index);
+  for (const int64_t import : function.imports) {
+    if (callees_.contains(import)) continue;
+    refuse(MLPK_ERROR_IMPORT,
+           "{} of {} imports {}, which is not bound\n"
+           "  look the function up in a session (mlpk/session.h), or merge the packages with `mlpack link`",
+           printable(function.name), package_->origin(),
+           quote(manifest::qualified_name(package_->linkage().imports[import])));
+  }
 }
 
 void Instance::start_pool(mlpk_options& options) {
@@ -76,6 +116,7 @@ void Instance::output_shapes(const char* function, const Arguments& arguments) {
 }
 
 void Instance::refuse_call(int status, size_t index, const Arguments& arguments, bool with_data) {
+  if (status == MLPK_ERROR_IMPORT) refuse_if_unbound(index);
   throw Failure(status, diagnose({.status = status,
                                   .function = module_->functions[index],
                                   .details = &package_->listing().details(index),

@@ -1,19 +1,21 @@
-// An instance of an open package, with the memory and threads that it needs.
+// An instance of an open package, with the memory and threads that it needs, and an instance for each of
+// its imports that is bound.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "mlpk_pool.h"
 #include "runtime/loader/diagnosis.h"
-#include "runtime/loader/package.h"
+#include "runtime/loader/wiring.h"
 
 namespace mlpk::loader {
 
 class Instance {
  public:
-  Instance(std::shared_ptr<const OpenPackage> package, mlpk_options options);
+  Instance(const Wiring& wiring, mlpk_options options);
 
   // These fail with a full message, and otherwise allocate nothing.
   void call(const char* function, const Arguments& arguments);
@@ -28,14 +30,18 @@ class Instance {
   };
 
   void start_pool(mlpk_options& options);
+  void bind(const Wiring::Slot& slot, mlpk_options options);
+  void refuse_if_unbound(size_t index) const;
   [[noreturn]] void refuse_set_up(int status, const mlpk_options& options) const;
   [[noreturn]] void refuse_call(int status, size_t index, const Arguments& arguments, bool with_data);
 
   std::shared_ptr<const OpenPackage> package_;
+  std::shared_ptr<const Code> code_;
   const mlpk_module* module_;
   std::vector<int64_t> instance_;
   std::optional<Pages> workspace_;
   std::unique_ptr<mlpk_pool, StopPool> pool_;
+  std::map<size_t, std::unique_ptr<Instance>> callees_;  // by import
 };
 
 }  // namespace mlpk::loader

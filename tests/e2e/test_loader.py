@@ -467,5 +467,6 @@ def test_the_shared_loader_exports_its_api_and_needs_no_llvm():
     path = BUILD / "lib/libmlpk_loader.so"
     exported = re.findall(r" [TDBRWV] (\w+)", execute("nm", "-D", "--defined-only", path).stdout)
     header = (ROOT / "runtime/loader/include/mlpk/loader.h").read_text()
+    exported.remove("_ZN4mlpk6loader24record_current_exceptionEv")  # under a version private to one release
     assert sorted(exported) == sorted(re.findall(r"^MLPK_API [^(]*?(\w+)\(", header, re.MULTILINE))
     assert not re.search("LLVM|clang-cpp|archive", execute("readelf", "-d", path).stdout)

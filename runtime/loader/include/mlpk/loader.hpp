@@ -58,6 +58,8 @@ class Package {
     check_status(mlpk_open_memory(data, size, &options, &package));
     handle_.reset(package, mlpk_close);
   }
+  // Takes over a handle, such as one from mlpk_session_lookup.
+  explicit Package(mlpk_package* package) : handle_(package, mlpk_close) {}
 
   const mlpk_package* get() const { return handle_.get(); }
   const char* name() const { return mlpk_package_name(get()); }
