@@ -6,10 +6,10 @@ add_library(mlpk_cli STATIC ${sources})
 target_compile_definitions(mlpk_cli PRIVATE MLPK_VERSION="${PROJECT_VERSION}")
 
 # What both programs use.
-target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_target mlpk_tensors Threads::Threads)
+target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_session mlpk_target mlpk_tensors Threads::Threads)
 
 add_executable(mlpack program/full.cpp)
-target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_package)
+target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_orc mlpk_package)
 
 # `mlpack image` copies this program and every shared library that it names.
 add_executable(mlpack-runtime program/runtime.cpp ${PROJECT_SOURCE_DIR}/packager/package/limits.cpp)
@@ -21,4 +21,4 @@ endif()
 add_dependencies(mlpack mlpack-runtime)
 
 # What users get, without the tests and the tools for developers.
-add_custom_target(product DEPENDS mlpack mlpack-runtime mlpk_loader mlpk_loader_shared)
+add_custom_target(product DEPENDS mlpack mlpack-runtime mlpk_loader mlpk_loader_shared mlpk_session_shared)

@@ -3,6 +3,7 @@
 // rest.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,11 @@
 
 namespace mlpk {
 class PackageFile;
-}
+namespace loader {
+class OpenPackage;
+struct Code;
+}  // namespace loader
+}  // namespace mlpk
 
 namespace mlpk::cli {
 
@@ -26,5 +31,8 @@ const Program& program();
 
 // Holds each target's library against the manifest, or fails. Says what was checked.
 std::string verify_symbols(const PackageFile& package);
+
+// Gives a package's code to a session of `run`.
+std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package);
 
 }  // namespace mlpk::cli

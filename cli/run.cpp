@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
+#include "cli/lazy/lazy.h"
 #include "cli/linked.h"
 #include "cli/remote/device.h"
 #include "cli/run/inputs.h"
@@ -29,6 +30,7 @@ struct Arguments {
   bool profile = false;
   bool json = false;
   bool trust_weights = false;
+  lazy::Arguments lazy;
   remote::DeviceArguments device;
 };
 
@@ -141,6 +143,7 @@ Benchmark benchmark_on_device(remote::Device& device, const LinkedFunction& chos
 void run_on_device(const Arguments& arguments) {
   if (arguments.profile || arguments.threads || arguments.variant || arguments.trust_weights)
     misuse("--profile, --threads, --variant and --trust-weights are for this machine, and not for --remote");
+  if (lazy::is_given(arguments.lazy)) misuse("-L and --wait are for this machine, and not for --remote");
   if (!arguments.keys.empty())
     misuse("--key is not for --remote, since a device runs the code that it already has");
   const std::optional<int64_t> repeat = repeat_of(arguments);
@@ -178,10 +181,12 @@ void run(const Arguments& arguments) {
   const TrustedKeys keys(arguments.keys, arguments.trust_weights);
 
   const Stopwatch loading;
-  const Package package(path, {.flags = arguments.trust_weights ? uint32_t{MLPK_OPEN_TRUST_WEIGHTS} : 0,
-                               .name = text_or_null(arguments.name),
-                               .public_key = keys.pem()});
-  const std::string name = package.function(arguments.function.value_or("")).name;
+  const mlpk_open_options opening = {.flags = arguments.trust_weights ? uint32_t{MLPK_OPEN_TRUST_WEIGHTS} : 0,
+                                     .name = text_or_null(arguments.name),
+                                     .public_key = keys.pem()};
+  const Package opened(path, opening);
+  const std::string name = opened.function(arguments.function.value_or("")).name;
+  const Package package = lazy::link(opened, name, arguments.lazy, opening);
   Runner runner(package, options);
   const double load_ms = loading.milliseconds();
 
@@ -221,6 +226,7 @@ Command run_command() {
       .examples = {"mlpack run digits.mlpk -i sample.npy --top 3",
                    "mlpack run bert.mlpk -i input_ids=ids.npy -i attention_mask=mask.npy -o result.npz",
                    "mlpack run resnet18.mlpk --bench --threads 2 --json",
+                   "mlpack run app.mlpk classify -i image.npy -L packages --wait 30",
                    "mlpack run digits.mlpk -i sample.npy --remote serial:/dev/ttyACM0"},
       .flags =
           {
@@ -239,6 +245,8 @@ Command run_command() {
               {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},
               {"--variant", "NAME", "The instruction set, such as avx2 (default: the best for this CPU)",
                &a->variant},
+              lazy::folder_flag(a->lazy),
+              lazy::wait_flag(a->lazy),
               key_flag(a->keys),
               {"--trust-weights", "", "Skip the digest of the weights", &a->trust_weights},
               {"--name", "NAME", "The package, in a shared library or a device that holds several", &a->name},

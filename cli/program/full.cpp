@@ -1,5 +1,6 @@
 // mlpack
 #include "cli/console.h"
+#include "cli/lazy/compile.h"
 #include "cli/program.h"
 #include "packager/package/audit.h"
 
@@ -33,6 +34,10 @@ const Program& program() {
 std::string verify_symbols(const PackageFile& package) {
   for (const manifest::Target& target : package.manifest().targets) package::verify_target(package, target);
   return counted(package.manifest().symbols.size(), "symbol") + " as in the manifest";
+}
+
+std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package) {
+  return lazy::link_or_compile(package);
 }
 
 }  // namespace mlpk::cli

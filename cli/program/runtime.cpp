@@ -1,5 +1,6 @@
 // mlpack-runtime
 #include "cli/program.h"
+#include "runtime/loader/package.h"
 
 namespace mlpk::cli {
 namespace {
@@ -21,5 +22,8 @@ const Program& program() {
 std::string verify_symbols(const PackageFile& /*package*/) {
   return "not checked: that needs the full command, mlpack";
 }
+
+// Without LLVM it is code.so that is loaded.
+std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package) { return package.code(); }
 
 }  // namespace mlpk::cli

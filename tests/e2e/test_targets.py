@@ -311,7 +311,6 @@ def test_limits_hold_to_the_byte_and_name_the_largest_contributors(mlpack):
 
 def test_what_cannot_run_here_says_so(mlpack):
     package = mlpack.build(dense_model(1), "--target", "cortex-m4")
-    assert "no code for this machine" in mlpack("run", package, "--bench", status=1).stderr
     assert "not run" in mlpack("verify", package).stdout
     assert "only for Linux" in mlpack("extract", package, "-C", "out", "--shared", status=1).stderr
 

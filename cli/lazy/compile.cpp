@@ -1,0 +1,79 @@
+#include "cli/lazy/compile.h"
+
+#include <algorithm>
+#include <numeric>
+#include <thread>
+
+#include "cli/console.h"
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "packager/support/parallel.h"
+#include "packager/target/target.h"
+#include "packager/toolchain/compiler.h"
+#include "runtime/jit/orc.h"
+#include "runtime/loader/host.h"
+
+namespace mlpk::cli::lazy {
+namespace {
+
+// The one with the least to compile.
+const manifest::Target& choose_target(const loader::OpenPackage& package) {
+  const std::vector<manifest::Target>& targets = package.file()->manifest().targets;
+  if (targets.empty()) fail("{} has no code for any machine", package.origin());
+  return *std::ranges::min_element(targets, {},
+                                   [](const manifest::Target& target) { return target.variants.size(); });
+}
+
+// NAME_weights.c is large, and only spells the bytes that are mapped already.
+bool spells_weights(const loader::OpenPackage& package, const std::string& path) {
+  const auto is_its = [&](const std::string& name) { return path.ends_with("/" + name + "_weights.c"); };
+  return is_its(package.name()) || std::ranges::any_of(package.member_names(), is_its);
+}
+
+std::vector<jit::Object> compile(const loader::OpenPackage& package, const manifest::Target& target) {
+  const manifest::Manifest& manifest = package.file()->manifest();
+  toolchain::FileTree tree;
+  std::vector<jit::Object> objects;
+  for (const auto& file : manifest.files) {
+    const bool is_source = file.is<manifest::SourceFile>() && file->target == target.name;
+    if (!is_source && !file.is<manifest::HeaderFile>()) continue;
+    if (spells_weights(package, file->path)) continue;
+    tree[file->path] = package.checked_copy(*file);
+    if (is_source && file->path.ends_with(".c")) objects.push_back({file->path});
+  }
+
+  const std::vector<std::string> flags = {"-Iinclude"};
+  std::vector<size_t> order(objects.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t i) { return tree.at(objects[i].name).size(); });
+  try {
+    run_in_parallel(order, static_cast<int>(std::max(1U, std::thread::hardware_concurrency())),
+                    [&](size_t i) {
+                      objects[i].bytes =
+                          toolchain::compile_c(tree, objects[i].name, target::default_target().triple, flags);
+                    });
+  } catch (const InternalError& error) {
+    // These sources are input, and may hold C that their author wrote for one processor.
+    const std::string_view text = error.what();
+    fail(
+        "the sources of {} for {} do not compile for this machine{}\n  build it with --target {}, or run it "
+        "on "
+        "the device with --remote",
+        package.origin(), printable(target.name), text.substr(std::min(text.find('\n'), text.size())),
+        target::default_target().name);
+  }
+  return objects;
+}
+
+}  // namespace
+
+std::shared_ptr<const loader::Code> link_or_compile(const loader::OpenPackage& package) {
+  if (package.file() == nullptr || loader::has_host_code(package.file()->manifest()))
+    return jit::link_package(package);
+  const manifest::Target& target = choose_target(package);
+  note(fmt::format("{} has no code for this machine, so its C sources for {} are compiled in memory",
+                   package.origin(), printable(target.name)));
+  return jit::link_objects(package, target, compile(package, target));
+}
+
+}  // namespace mlpk::cli::lazy
