@@ -62,7 +62,7 @@ std::string man_page(const Program& program) {
 .nh
 .ad l
 .SH NAME
-{0}, mlpack\-runtime \- compile trained models ahead of time, and run them
+{0}, mlpack\-runtime, mlpack\-publish \- compile trained models ahead of time, and run them
 .SH SYNOPSIS
 .B {0}
 .I COMMAND
@@ -75,6 +75,10 @@ This is not the mlpack machine-learning library.
 .PP
 .B mlpack\-runtime
 has no compiler, and only the commands that use a package.
+.B mlpack\-publish
+builds, verifies, compares, signs and pushes in one step of a CI job; its
+.B \-\-help
+has the flags.
 .PP
 Results go to standard output, and everything else to standard error.
 Running a package runs its native code.
