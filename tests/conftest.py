@@ -2,6 +2,7 @@
 
 import sys
 
+import importing
 import pytest
 from harness import BUILD, CORPUS, DIGITS, MLPACK, Mlpack
 
@@ -40,3 +41,9 @@ def corpus():
 def digits(tmp_path_factory):
     """The example's package. Tests share it, so they do not change it."""
     return Mlpack(tmp_path_factory.mktemp("digits")).build(DIGITS / "digits.onnx")
+
+
+@pytest.fixture(scope="session")
+def importers(tmp_path_factory):
+    """A folder with the packages of e2e/importing.py. Tests share it, so they do not change it."""
+    return importing.build_all(tmp_path_factory.mktemp("importers"))

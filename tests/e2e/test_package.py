@@ -9,6 +9,7 @@ import tarfile
 
 import numpy as np
 import pytest
+from archives import members_of, rebuilt, write_members
 from harness import DIGITS, HOST_TARGET, Mlpack, assert_agree, execute, make_model, onnx_runtime
 
 MODEL = DIGITS / "digits.onnx"
@@ -22,35 +23,6 @@ OTHER_TARGET = "aarch64" if HOST_TARGET == "x86-64" else "x86-64"
 def two_targets(tmp_path_factory):
     mlpack = Mlpack(tmp_path_factory.mktemp("two_targets"))
     return mlpack.build(MODEL, "--target", OTHER_TARGET, "--target", HOST_TARGET)
-
-
-def members_of(package):
-    with tarfile.open(package, "r:") as archive:
-        return [(member.name, archive.extractfile(member).read()) for member in archive]
-
-
-def write_members(path, members):
-    with tarfile.open(path, "w") as archive:
-        for name, content in members:
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return path
-
-
-def rebuilt(package, path, change):
-    """A copy after change(manifest, files), with all its digests right again."""
-    files = dict(members_of(package))
-    manifest = json.loads(files["manifest.json"])
-    change(manifest, files)
-    for entry in manifest["files"]:
-        content = files[entry["path"]]
-        entry.update(size=len(content), sha256=hashlib.sha256(content).hexdigest())
-    files["manifest.json"] = json.dumps(manifest).encode()
-    files["manifest.sha256"] = (
-        f"{hashlib.sha256(files['manifest.json']).hexdigest()}  manifest.json\n".encode()
-    )
-    return write_members(path, files.items())
 
 
 def assert_classifies(program):
