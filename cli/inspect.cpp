@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/command.h"
 #include "cli/console.h"
@@ -7,6 +8,8 @@
 #include "formats/descriptor.h"
 #include "formats/error.h"
 #include "formats/package_file.h"
+#include "formats/preprocessing.h"
+#include "formats/report/report.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
 #include "packager/package/limits.h"
@@ -18,7 +21,8 @@ using manifest::Function;
 using manifest::Manifest;
 
 struct Arguments {
-  Value file, function;
+  Value file, function, html;
+  Values profiles;
   bool json = false;
   bool symbols = false;
   bool files = false;
@@ -45,20 +49,52 @@ std::string functions_text(const std::vector<Function>& functions) {
                         printable(joined(facts)));
     for (const auto* ports : {&function.inputs, &function.outputs}) {
       for (const manifest::Port& port : *ports) {
-        if (!port.quantization) continue;
-        text += fmt::format("    {}: {}\n", printable(port.name), quantization_text(*port.quantization));
+        const auto add = [&](const std::string& fact) {
+          text += fmt::format("    {}: {}\n", printable(port.name), fact);
+        };
+        if (port.quantization) add(quantization_text(*port.quantization));
+        if (port.preprocessing) add(preprocessing_text(*port.preprocessing));
       }
     }
   }
   return text;
 }
 
-std::string function_text(const Function& function) {
+std::string import_text(const manifest::Import& import) {
+  return import.package + "." + manifest::signature_text(import.function);
+}
+
+// The functions that are called and are not public.
+std::string callees_text(const std::vector<manifest::Internal>& internals,
+                         const std::vector<manifest::Import>& imports) {
+  Rows own;
+  for (const manifest::Internal& internal : internals)
+    own.push_back({internal.name, "used by " + joined(internal.used_by)});
+  Rows foreign;
+  for (const manifest::Import& import : imports) foreign.push_back({import_text(import)});
+  return (own.empty() ? "" : "\ninternal functions\n" + table(own, "<<")) +
+         (foreign.empty() ? "" : "\nimports\n" + table(foreign, "<"));
+}
+
+std::string about_text(const Manifest& manifest) {
+  Rows rows;
+  if (manifest.version) rows.push_back({"version", *manifest.version});
+  if (manifest.description) rows.push_back({"description", *manifest.description});
+  if (manifest.license) rows.push_back({"licence", *manifest.license});
+  Values members;
+  for (const manifest::MemberPackage& member : manifest.members)
+    members.push_back(member.version ? member.name + " " + *member.version : member.name);
+  if (!members.empty()) rows.push_back({"linked from", joined(members)});
+  return rows.empty() ? "" : table(rows, "<<");
+}
+
+std::string function_text(const Function& function, const std::vector<manifest::Import>& imports) {
   Rows rows = {{"symbol", function.symbol}, {"workspace", size_text(function.workspace_bytes)}};
   const auto add_port = [&](const std::string& role, const manifest::Port& port, const std::string& remark) {
     rows.push_back({role, fmt::format("{}: {}{}", port.name, manifest::type_text(port), remark)});
     if (!port.labels.empty()) rows.push_back({"  labels", joined(port.labels)});
     if (port.quantization) rows.push_back({"  quantised", quantization_text(*port.quantization)});
+    if (port.preprocessing) rows.push_back({"  defaults", preprocessing_text(*port.preprocessing)});
   };
   for (const auto& port : function.inputs) add_port("input", port, "");
   for (const auto& port : function.outputs) add_port("output", port, "");
@@ -66,6 +102,7 @@ std::string function_text(const Function& function) {
   for (const auto& dim : function.free_dims) rows.push_back({"dimension", range_text(dim)});
   for (const auto& dim : function.data_dims)
     rows.push_back({"dimension", range_text(dim) + ", set by the data"});
+  for (const int64_t index : function.imports) rows.push_back({"import", import_text(imports[index])});
   return fmt::format("{}\n{}", printable(manifest::signature_text(function)), table(rows, "<<"));
 }
 
@@ -92,9 +129,11 @@ std::string overview(const Manifest& manifest, size_t file_size) {
                        "variants " + joined(variants)});
   }
   return fmt::format(
-      "package {}: {}, format {}, built by mlpack {}\n\n{}\ntargets\n{}\n{} (--files), {} (--symbols), {}\n",
+      "package {}: {}, format {}, built by mlpack {}\n{}\n{}{}\ntargets\n{}\n{} (--files), {} (--symbols), "
+      "{}\n",
       printable(manifest.name), size_text(static_cast<int64_t>(file_size)), manifest.format_version,
-      printable(manifest.tool.version), functions_text(manifest.functions), table(targets, "<<<<<<<"),
+      printable(manifest.tool.version), about_text(manifest), functions_text(manifest.functions),
+      callees_text(manifest.internals, manifest.imports), table(targets, "<<<<<<<"),
       counted(manifest.files.size(), "file"), counted(manifest.symbols.size(), "symbol"),
       counted(manifest.tests.size(), "test vector"));
 }
@@ -121,10 +160,11 @@ std::string package_text(const Arguments& arguments, const Bytes& bytes) {
   const Manifest& manifest = package.manifest();
   Values sections;
   if (arguments.function) {
-    const Function* function = manifest::find_function(manifest, *arguments.function);
-    if (function == nullptr) fail_for_function(manifest.functions, *arguments.function, *arguments.file);
-    if (arguments.json) return value::to_json(*function);
-    sections = {function_text(*function), needs_text(manifest, *function)};
+    const Function& function =
+        manifest
+            .functions[manifest::choose_function(manifest.functions, *arguments.function, *arguments.file)];
+    if (arguments.json) return value::to_json(function);
+    sections = {function_text(function, manifest.imports), needs_text(manifest, function)};
   }
   if (arguments.json) return std::string(package.manifest_text());
   if (arguments.symbols) sections.push_back(symbols_text(manifest));
@@ -138,14 +178,15 @@ std::string linked_text(const Arguments& arguments, const std::vector<manifest::
     fail("--symbols and --files read a package's manifest, but {} is a library or a program", origin);
   }
   if (arguments.function) {
-    const Function& function = find_linked(descriptors, *arguments.function, origin).function;
-    return arguments.json ? value::to_json(function) : function_text(function);
+    const auto& [package, function] = find_linked(descriptors, *arguments.function, origin);
+    return arguments.json ? value::to_json(function) : function_text(function, package.imports);
   }
   if (arguments.json) return descriptors_json(descriptors);
   Values sections;
   for (const manifest::Descriptor& descriptor : descriptors) {
-    sections.push_back(fmt::format("package {}, linked in for {}\n\n{}", printable(descriptor.name),
-                                   printable(descriptor.target), functions_text(descriptor.functions)));
+    sections.push_back(fmt::format("package {}, linked in for {}\n\n{}{}", printable(descriptor.name),
+                                   printable(descriptor.target), functions_text(descriptor.functions),
+                                   callees_text(descriptor.internals, descriptor.imports)));
   }
   return joined(sections, "\n");
 }
@@ -158,7 +199,36 @@ std::string device_text(Arguments arguments) {
   return linked_text(arguments, device.packages(), device.name());
 }
 
+// By its name, a damaged package or a model gets the message about packages.
+bool is_package(const std::string& path, const Bytes& bytes) {
+  return looks_like_archive(bytes) || path_extension(path) == ".mlpk" || path_extension(path) == ".onnx";
+}
+
+void write_report(const Arguments& arguments) {
+  if (arguments.json || arguments.symbols || arguments.files || arguments.schema)
+    misuse("--html writes a page, and cannot go with --json, --symbols, --files or --schema");
+  if (remote::is_given(arguments.device)) misuse("--html takes a package, and cannot go with --remote");
+  const std::string& path = required(arguments.file, "FILE");
+  Values sources = arguments.profiles;
+  sources.push_back(path);
+  for (const std::string& source : sources) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(source, *arguments.html, missing))
+      fail("the report would replace {}\n  give --html another name, such as report.html", source);
+  }
+  const Bytes bytes = map_file(path);
+  if (!is_package(path, bytes)) fail("--html takes a package, and {} is not one\n  give a .mlpk file", path);
+  std::vector<mlpk::report::ProfileFile> profiles;
+  for (const std::string& profile : arguments.profiles) profiles.push_back({profile, map_file(profile)});
+  write_file(*arguments.html,
+             {Bytes(mlpk::report::html(PackageFile(bytes, path), static_cast<int64_t>(bytes.size()), profiles,
+                                       arguments.function))});
+  report("wrote", *arguments.html);
+}
+
 void inspect(const Arguments& arguments) {
+  if (arguments.html) return write_report(arguments);
+  if (!arguments.profiles.empty()) misuse("--profile adds times to a report, so it needs --html FILE");
   if (remote::is_given(arguments.device)) return print(device_text(arguments));
   if (arguments.schema) {
     if (arguments.file) misuse("--schema takes no FILE");
@@ -166,11 +236,8 @@ void inspect(const Arguments& arguments) {
   }
   const std::string& path = required(arguments.file, "FILE");
   const Bytes bytes = map_file(path);
-  // By its name, a damaged package or a model gets the message about packages.
-  const bool is_package =
-      looks_like_archive(bytes) || path_extension(path) == ".mlpk" || path_extension(path) == ".onnx";
-  print(is_package ? package_text(arguments, bytes)
-                   : linked_text(arguments, read_descriptors(bytes, path), path));
+  print(is_package(path, bytes) ? package_text(arguments, bytes)
+                                : linked_text(arguments, read_descriptors(bytes, path), path));
 }
 
 }  // namespace
@@ -182,6 +249,7 @@ Command inspect_command() {
       .summary = "Show what a package, a library or a program holds, without running it",
       .usage = "FILE [FUNCTION] [OPTIONS]",
       .examples = {"mlpack inspect digits.mlpk", "mlpack inspect digits.mlpk predict",
+                   "mlpack inspect digits.mlpk --html report.html --profile profile.json",
                    "mlpack inspect libdigits.a --json", "mlpack inspect --remote serial:/dev/ttyACM0"},
       .flags =
           {
@@ -190,6 +258,10 @@ Command inspect_command() {
               {"--json", "", "Print the manifest, or the function's part of it", &a->json},
               {"--symbols", "", "List the global symbols", &a->symbols},
               {"--files", "", "List the members", &a->files},
+              {"--html", "FILE", "Write a page with charts of the sizes, the arena and the kernels",
+               &a->html},
+              {"--profile", "FILE", "For --html: the output of run --profile --json; may be repeated",
+               &a->profiles},
               {"--schema", "", "Print the manifest's JSON Schema, and read no file", &a->schema},
           },
       .run = [a] { inspect(*a); }};

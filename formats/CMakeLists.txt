@@ -21,6 +21,10 @@ find_library(MLPK_FLATBUFFERS libflatbuffers.a REQUIRED)
 mlpk_library(tflite tflite USES mlpk_formats ${MLPK_FLATBUFFERS})
 mlpk_library(oci oci USES mlpk_formats)
 target_sources(mlpk_oci PRIVATE generated/image.cpp generated/oci.cpp)
+mlpk_library(report report USES mlpk_formats)
+target_sources(mlpk_report PRIVATE generated/report.cpp)
+file(GLOB report_assets CONFIGURE_DEPENDS report/page/*)
+mlpk_embed(mlpk_report report_asset ${report_assets})
 
 # YAML is a library of its own, so that the loader does not link yaml-cpp.
 find_package(yaml-cpp REQUIRED)

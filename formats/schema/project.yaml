@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, package_spec, manifest, abi, loader, session, remote, ir, plan, oci, image, inference]
+modules: [dtype, spec, package_spec, manifest, abi, loader, session, remote, ir, plan, oci, image, inference, report]
 released: released.json
 root: ../..
 
@@ -22,6 +22,8 @@ files:
   - {path: formats/generated/inference.h, backend: cpp-header, select: [inference]}
   - {path: formats/generated/inference.cpp, backend: cpp-source, select: [inference]}
   - {path: docs/reference/inference.md, backend: markdown, select: [inference]}
+  - {path: formats/generated/report.h, backend: cpp-header, select: [report]}
+  - {path: formats/generated/report.cpp, backend: cpp-source, select: [report]}
   - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
   - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
   - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
