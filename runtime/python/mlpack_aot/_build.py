@@ -85,20 +85,19 @@ def _tensor_path(tensor: StrPath | npt.ArrayLike, spare: Path) -> str:
     return str(spare)
 
 
-def _execute(words: Sequence[str]) -> None:
+def _execute(words: Sequence[str], log: Path) -> None:
     try:
-        process = subprocess.Popen(
-            words, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
-        )
+        with log.open("wb") as file:
+            process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=file)
     except OSError as error:
         raise BuildError(f"cannot run {words[0]}: {error.strerror}") from None
-    with process:
-        try:
-            _, printed = process.communicate()
-        except BaseException:
-            process.terminate()  # not kill: the command removes its unfinished file
-            process.wait()
-            raise
+    try:
+        process.wait()
+    except BaseException:
+        process.terminate()  # not kill: the command removes its unfinished file
+        process.wait()
+        raise
+    printed = log.read_text(encoding="utf-8", errors="replace")
 
     # Each message starts in the first column, and its further lines are indented.
     others = []
@@ -163,10 +162,10 @@ def build(
         words += [os.fspath(word) for word in flags]
 
         if output is not None:
-            _execute([*words, "-o", _path_text(output)])
+            _execute([*words, "-o", _path_text(output)], scratch / "log")
             return Path(output)
         # Only the command knows the name, so the package gets it afterwards, by a rename within one folder.
         with tempfile.TemporaryDirectory(prefix=".mlpack-", dir=".") as beside:
             built = Path(beside) / "package.mlpk"
-            _execute([*words, "-o", str(built)])
+            _execute([*words, "-o", str(built)], scratch / "log")
             return built.replace(f"{read_manifest(built).name}.mlpk")

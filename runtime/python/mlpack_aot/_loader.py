@@ -117,6 +117,8 @@ class Package:
 
     def _open_path(self, path: str) -> None:
         """Keeps the file open too, so that it can be pickled after it has been deleted or replaced."""
+        if "\0" in path:
+            raise ArgumentError(f"the path {path!r} holds a null character")
         try:
             if stat.S_ISFIFO(os.stat(path).st_mode):
                 return self._open_memory(Path(path).read_bytes())
