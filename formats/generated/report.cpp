@@ -27,6 +27,7 @@ void from_node(const value::Cursor& at, TargetView& object) { value::read_fields
 bool operator==(const Report& a, const Report& b) {
   return a.manifest == b.manifest &&
          a.file_bytes == b.file_bytes &&
+         a.type_names == b.type_names &&
          a.preprocessing == b.preprocessing &&
          a.targets == b.targets &&
          a.first_function == b.first_function &&

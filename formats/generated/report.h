@@ -63,6 +63,8 @@ struct Report {
   ::mlpk::manifest::Manifest manifest;
   // The size of the package.
   int64_t file_bytes = 0;
+  // The short name of each element type, by the manifest's name for it.
+  std::map<std::string, std::string> type_names;
   // For each input of each function, the recorded flags as text.
   std::vector<std::vector<std::string>> preprocessing;
   // In the manifest's order.
@@ -77,6 +79,7 @@ struct Report {
   static void visit_fields(Self& self, Visit&& visit) {
     visit(value::Field{"manifest", true}, self.manifest);
     visit(value::Field{"file_bytes", true}, self.file_bytes);
+    visit(value::Field{"type_names", true}, self.type_names);
     visit(value::Field{"preprocessing", true}, self.preprocessing);
     visit(value::Field{"targets", true}, self.targets);
     visit(value::Field{"first_function", true}, self.first_function);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/dtype.h"
 #include "formats/error.h"
 #include "formats/generated/report.h"
 #include "formats/preprocessing.h"
@@ -130,6 +131,7 @@ void add_profile(const ProfileFile& file, const PackageFile& package, Report& re
 
 Report gather(const PackageFile& package, int64_t file_bytes) {
   Report report{.manifest = package.manifest(), .file_bytes = file_bytes};
+  for (const DTypeInfo& type : all_dtypes()) report.type_names.emplace(type.long_name, type.name);
   for (const manifest::Function& function : report.manifest.functions) {
     std::vector<std::string>& texts = report.preprocessing.emplace_back();
     for (const manifest::Port& port : function.inputs)

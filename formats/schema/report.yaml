@@ -37,6 +37,9 @@ declarations:
       file_bytes:
         type: Int
         doc: The size of the package.
+      type_names:
+        type: Map[String, String]
+        doc: The short name of each element type, by the manifest's name for it.
       preprocessing:
         type: Array[Array[String]]
         doc: For each input of each function, the recorded flags as text.

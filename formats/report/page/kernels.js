@@ -39,6 +39,7 @@ class KernelTable {
   // A column of numbers that would all be zero is left out.
   static columnsFor({ steps }) {
     const time = sum(steps.map((step) => step.ms));
+    const longest = most(steps.map((step) => step.ms));
     const number = (name, key, text, meaning) => steps.some((step) => key(step) > 0) &&
       { name, key, meaning, style: "number", largestFirst: true, cell: (step) => key(step) > 0 && text(key(step)) };
     const share = number("share", (step) => step.ms, (ms) => percent(ms, time), "Of the function's time");
@@ -48,7 +49,7 @@ class KernelTable {
         cell: (step) => [code(step.kernel), faint([step.result, placeText(step)].filter(Boolean).join(" · "))] },
       { name: "source nodes", key: (step) => step.nodes[0] ?? "", cell: (step) => someOf(step.nodes, 4, chip) },
       number("time", (step) => step.ms, timeText, "In one call of the function"),
-      share && { ...share, style: "number meter", css: (step) => `--share: ${percent(step.ms, time)}` },
+      share && { ...share, style: "number meter", css: (step) => `--share: ${percent(step.ms, longest)}` },
       number("GFLOP/s", (step) => step.gflops, (rate) => rate.toFixed(1)),
       number("operations", (step) => step.flops, operationsText, "For one run, with every dimension at its bound"),
       number("weights", (step) => step.weight_bytes, bytes, "Those that no earlier step uses"),

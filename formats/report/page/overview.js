@@ -19,10 +19,9 @@ function header({ manifest, file_bytes }) {
   ];
 }
 
-const typeText = (port) => `${port.dtype}[${port.shape.join(",")}]`;
-const portsText = (ports) => ports.map((port) => `${port.name}: ${typeText(port)}`).join(", ");
-
-function functionCard({ manifest, preprocessing }, index) {
+function functionCard({ manifest, type_names, preprocessing }, index) {
+  const typeText = (port) => `${type_names[port.dtype]}[${port.shape.join(",")}]`;
+  const portsText = (ports) => ports.map((port) => `${port.name}: ${typeText(port)}`).join(", ");
   const function_ = manifest.functions[index];
   const row = (role, name, ...rest) => html("tr", {}, html("th", {}, role), html("td", {}, name), html("td", {}, rest));
   const remark = (...text) => html("div", {}, faint(text));
@@ -83,7 +82,7 @@ function targetCard(target, view) {
   return html("article", { class: "card" },
     html("h3", {}, target.name, faint(`${target.triple} · ${variants}`)),
     html("div", { class: "pair" },
-      sizeBar("Flash", flashParts(target, view), "what linking it adds to a program"),
+      sizeBar("Code and weights", flashParts(target, view), "in the program, or in flash"),
       sizeBar("RAM", memoryParts(target, view), "for one thread, without inputs and outputs")));
 }
 
