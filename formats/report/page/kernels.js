@@ -28,7 +28,7 @@ class KernelTable {
     const total = sum(shown.steps.map((step) => step.cost));
     this.element = html("div", { class: "card" },
       html("b", {}, shown.profile ? "Time by kind of kernel" : "Operations by kind of kernel"), " ",
-      !shown.profile && faint("For times, give inspect a --profile from ", code("mlpack run --profile --json"), "."),
+      !shown.profile && faint("For times, make the report with ", code("--profile FILE"), "."),
       stack(shown.families, (amount) => percent(amount, total)),
       html("div", { class: "tools" }, this.filter, this.status, this.previous, this.next),
       html("div", { class: "scroll" }, html("table", { class: "kernels" },

@@ -106,11 +106,14 @@ class Timeline {
 
   drawBands(steps) {
     const LETTER = 6.5;
-    return bands(steps).map(({ name, begin, end }) => {
+    const drawn = bands(steps).map(({ name, begin, end }) => {
       const { x, width } = this.span(begin, end);
-      return [svg("rect", { class: "band", x, width, y: 1, height: 16, rx: 3 }),
-        width > LETTER * name.length + 6 && svg("text", { x: x + 4, y: 13 }, name)];
+      const fits = width > LETTER * name.length + 6;
+      return [svg("rect", { class: "band", x, width, y: 1, height: 16, rx: 3 }, !fits && svg("title", {}, name)),
+        fits && svg("text", { x: x + 4, y: 13 }, name)];
     });
+    const label = steps.some((step) => step.callee) ? "calls" : "control";
+    return drawn.length > 0 && [drawn, svg("text", { x: Timeline.LEFT - 8, y: 13, "text-anchor": "end" }, label)];
   }
 
   drawArena(steps) {
@@ -119,13 +122,12 @@ class Timeline {
     this.boxes = buffers.filter((buffer) => buffer.last >= this.begin && buffer.first < this.end).map((buffer) => {
       const top = y(buffer.offset + buffer.bytes);
       const box = { ...this.span(buffer.first, buffer.last + 1), y: top, height: Math.max(1.5, y(buffer.offset) - top) };
-      return { buffer, element: svg("rect", { class: "buffer", ...box }) };
+      return { buffer, element: svg("rect", { class: box.width > 4 && box.height > 3 ? "buffer outlined" : "buffer", ...box }) };
     });
     const line = steps.map((step) => `${this.x(step.index)},${y(step.inUse)} ${this.x(step.index + 1)},${y(step.inUse)}`);
-    const isWide = this.width > 6 * steps.length;
     return [
       ticks(0, arena, 3, 2, [1]).map((offset) => this.rule(y(offset), bytesText(offset).replace(".0", ""))),
-      svg("g", { class: isWide && "wide" }, this.boxes.map((box) => box.element)),
+      this.boxes.map((box) => box.element),
       buffers.length > 0 && svg("polyline", { class: "in-use", points: line.join(" ") }),
     ];
   }
