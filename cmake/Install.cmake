@@ -2,21 +2,18 @@
 #
 #   command       mlpack, mlpack-publish, the man page, completions and the manual
 #   runtime       mlpack-runtime, which `mlpack image` looks for beside itself
-#   loader        the shared libraries
-#   development   headers, the static loader, the CMake package and the pkg-config file
+#   loader        the shared loader library
+#   session       the library for lazy linking, which needs LLVM
+#   development   headers, the static loader, the CMake package and the pkg-config files
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(staged ${PROJECT_BINARY_DIR}/installed)
 set(cmake_package ${CMAKE_INSTALL_DATADIR}/cmake/mlpack-aot)  # not under lib/, so that cross builds find it
 
-set(shared_libraries loader)
-foreach(name IN LISTS shared_libraries)
-  install(TARGETS mlpk_${name}_shared LIBRARY COMPONENT loader NAMELINK_COMPONENT development)
-  install(DIRECTORY runtime/${name}/include/ TYPE INCLUDE COMPONENT development)
-endforeach()
+install(TARGETS mlpk_loader_shared LIBRARY COMPONENT loader NAMELINK_COMPONENT development)
 install(TARGETS mlpk_loader ARCHIVE COMPONENT development)
-install(DIRECTORY runtime/core/include/ TYPE INCLUDE COMPONENT development)
+install(DIRECTORY runtime/core/include/ runtime/loader/include/ TYPE INCLUDE COMPONENT development)
 
 # What a program links besides libmlpk_loader.a.
 set(static_needs archive crypto fmt)
@@ -42,6 +39,12 @@ if(MLPK_LOADER_ONLY)
   return()
 endif()
 
+install(TARGETS mlpk_session_shared LIBRARY COMPONENT session NAMELINK_COMPONENT development)
+set_property(TARGET mlpk_session_shared PROPERTY INSTALL_RPATH $ORIGIN)
+install(DIRECTORY runtime/jit/include/ TYPE INCLUDE COMPONENT development)
+configure_file(cmake/installed/mlpack-aot-session.pc.in ${staged}/mlpack-aot-session.pc @ONLY)
+install(FILES ${staged}/mlpack-aot-session.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+
 install(TARGETS mlpack RUNTIME COMPONENT command)
 install(TARGETS mlpack-runtime RUNTIME COMPONENT runtime)
 configure_file(scripts/publish ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mlpack-publish COPYONLY)
@@ -53,7 +56,7 @@ install(DIRECTORY docs examples TYPE DOC COMPONENT command USE_SOURCE_PERMISSION
 
 # Debian's LLVM is also in the system's library folder. Any other has to be named.
 if(NOT MLPK_LLVM_ROOT STREQUAL "/usr/lib/llvm-19")
-  set_property(TARGET mlpack APPEND PROPERTY INSTALL_RPATH ${MLPK_LLVM_ROOT}/lib)
+  set_property(TARGET mlpack mlpk_session_shared APPEND PROPERTY INSTALL_RPATH ${MLPK_LLVM_ROOT}/lib)
 endif()
 
 # install_printed(FILE FOLDER ARGUMENT...) installs as FOLDER/FILE what `mlpack ARGUMENT...` prints.
