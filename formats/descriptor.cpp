@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "formats/error.h"
+#include "formats/file_kind.h"
 #include "formats/sha256.h"
 #include "formats/value/json.h"
 
@@ -72,6 +73,7 @@ std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::strin
 std::vector<manifest::Descriptor> read_descriptors(const Bytes& file, std::string_view origin) {
   std::vector<manifest::Descriptor> found = find_descriptors(file, origin);
   if (found.empty()) {
+    refuse_other_kind(file.text(), origin, Wanted::Package);
     fail(
         "{} is not a package, nor a library or program with one linked in\n"
         "  `mlpack build` makes a package from a model",

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/error.h"
+#include "formats/file_kind.h"
 #include "formats/sha256.h"
 #include "formats/suggest.h"
 
@@ -16,9 +17,7 @@ constexpr size_t kDigestDigits = 64;
 
 std::vector<Member> read_members(const Bytes& bytes, const std::string& origin) {
   if (!looks_like_archive(bytes)) {
-    if (path_extension(origin) == ".onnx") {
-      fail("{} is a model, but a package is expected\n  make one with: mlpack build {}", origin, origin);
-    }
+    refuse_other_kind(bytes.text(), origin, Wanted::Package);
     fail("{} is not a package\n  expected an uncompressed tar, as mlpack build writes it", origin);
   }
   std::vector<Member> members = read_archive(bytes, origin);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "formats/error.h"
+#include "formats/file_kind.h"
 #include "formats/onnx/tensor_reader.h"
 
 namespace mlpk::onnx {
@@ -216,17 +217,6 @@ Model read_model(Message message, const TensorSource& source) {
   return model;
 }
 
-// Files that people mistake for a model.
-void check_kind(const std::string& path, std::string_view bytes) {
-  if (bytes.empty()) fail("{} is empty", path);
-  if (bytes.starts_with("version https://git-lfs")) {
-    fail("{} is a Git LFS pointer, not a model\n  fetch the model with: git lfs pull", path);
-  }
-  if (bytes.starts_with("PK\x03\x04")) {
-    fail("{} is a zip archive, such as a PyTorch checkpoint, not an ONNX model\n  export it to ONNX", path);
-  }
-}
-
 }  // namespace
 
 std::string element_type_name(int64_t number) {
@@ -241,15 +231,16 @@ std::string element_type_name(int64_t number) {
 }
 
 Model read_model(const std::string& path) {
+  refuse_model_folder(path);
   ExternalData external(path);
   const TensorSource source = {map_file(path), &external};
-  check_kind(path, source.file.text());
   try {
     Model model = read_model(Message(source.file.text()), source);
     model.external_files = external.paths();
     model.file = source.file;
     return model;
   } catch (const Error& error) {
+    refuse_other_kind(source.file.text(), path, Wanted::Model);
     fail("{} cannot be read as an ONNX model: {}", path, error.what());
   }
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "formats/error.h"
+#include "formats/file_kind.h"
 #include "formats/onnx/tensor_proto.h"
 #include "formats/suggest.h"
 #include "formats/tensors/zip.h"
@@ -20,6 +21,7 @@ std::vector<StoredTensor> read_npz(const Bytes& bytes, const std::string& origin
     if (member.path.ends_with('/') || member.path.starts_with("__MACOSX/")) continue;
     std::string name = member.path;
     if (name.ends_with(kNpyExtension)) name.resize(name.size() - kNpyExtension.size());
+    if (!looks_like_npy(member.content)) refuse_other_kind(bytes.text(), origin, Wanted::Input);
     if (!seen.insert(name).second) fail("{} holds {} twice", origin, quote(name));
     tensors.push_back(read_npy(member.content, fmt::format("{} in {}", quote(member.path), origin)));
     tensors.back().name = name;
@@ -36,14 +38,17 @@ std::vector<StoredTensor> read_tensors(const Bytes& bytes, const std::string& or
 
   // A TensorProto has no signature, so it is the name that says whether one was meant.
   const std::string extension = path_extension(origin);
+  std::string why;
   try {
     if (extension != ".npy" && extension != ".npz") {
       onnx::NamedTensor named = onnx::parse_tensor_proto(bytes.span());
       return {{std::move(named.name), std::move(named.tensor)}};
     }
   } catch (const Error& error) {
-    if (extension == ".pb") fail("{}: {}", origin, error.what());
+    why = error.what();
   }
+  refuse_other_kind(bytes.text(), origin, Wanted::Input);
+  if (extension == ".pb") fail("{}: {}", origin, why);
   fail(
       "{} is not a tensor file\n  expected NumPy's .npy or .npz (numpy.save, numpy.savez), or an ONNX "
       "TensorProto .pb",

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "formats/error.h"
+#include "formats/file_kind.h"
 #include "formats/suggest.h"
 #include "formats/tflite/weights.h"
 
@@ -236,6 +237,7 @@ Model read_model(const Bytes& file, const std::string& path) {
     if (!looks_like_model(file)) fail("it lacks the identifier TFL3 at byte 4");
     return Reader(file).read();
   } catch (const Error& error) {
+    refuse_other_kind(file.text(), path, Wanted::Model);
     fail("{} cannot be read as a TFLite model: {}", path, error.what());
   }
 }

@@ -103,7 +103,7 @@ def test_a_model_and_its_data_may_be_links_into_one_store(load, tmp_path):
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"PK\x03\x04rest", "zip archive"),
         (b"\x1c\0\0\0TFL3", "TFLite model"),
-        (b"<!DOCTYPE html>", "cannot be read as an ONNX model"),
+        (b"<!DOCTYPE html>", "an HTML page"),
     ],
 )
 def test_a_file_that_is_no_model(load, content, words):
