@@ -8,9 +8,8 @@
 #include "cli/lazy/lazy.h"
 #include "cli/linked.h"
 #include "cli/remote/device.h"
-#include "cli/run/inputs.h"
+#include "cli/run/data_run.h"
 #include "cli/run/json.h"
-#include "cli/run/outputs.h"
 #include "cli/run/timing.h"
 #include "formats/error.h"
 #include "formats/file.h"
@@ -21,27 +20,16 @@
 namespace mlpk::cli {
 namespace {
 
-constexpr int64_t kDefaultTop = 5;
-
 struct Arguments {
-  Value package, function, output, format, threads, repeat, top, labels, variant, name;
-  Values inputs, keys;
+  Value package, function, threads, repeat, variant, name;
+  Values keys;
   bool bench = false;
   bool profile = false;
-  bool json = false;
   bool trust_weights = false;
+  DataArguments data;
   lazy::Arguments lazy;
   remote::DeviceArguments device;
 };
-
-void check_combination(const Arguments& arguments) {
-  if (arguments.format) check_choice(*arguments.format, "--format", {"npy", "pb"});
-  if (arguments.format && !(arguments.output && names_a_folder(*arguments.output))) {
-    misuse("--format is for the files of -o DIR, which is missing");
-  }
-  if (arguments.repeat && !arguments.bench && !arguments.profile)
-    misuse("--repeat needs --bench or --profile");
-}
 
 std::optional<int64_t> count_of(const Value& text, std::string_view flag, int64_t max) {
   return text ? std::optional(parse_integer(*text, flag, 1, max)) : std::nullopt;
@@ -65,12 +53,6 @@ const std::vector<manifest::Step>& steps_of(const manifest::Manifest& manifest,
   fail("--profile needs the list of kernels, which a package has and a stand-alone library has not");
 }
 
-// What is printed, in both of its forms.
-struct Report {
-  std::string text;
-  json::Node fields;
-};
-
 void add_benchmark(const Benchmark& times, double load_ms, Report& report) {
   report.text +=
       fmt::format("median {:.4g} ms, min {:.4g} ms, p99 {:.4g} ms over {}; loaded in {:.3g} ms\n",
@@ -84,27 +66,6 @@ void add_benchmark(const Benchmark& times, double load_ms, Report& report) {
 
 std::optional<int64_t> repeat_of(const Arguments& arguments) {
   return count_of(arguments.repeat, "--repeat", 100'000'000);
-}
-
-Ranking ranking_of(const Arguments& arguments) {
-  return {count_of(arguments.top, "--top", 1'000'000).value_or(arguments.labels ? kDefaultTop : 0)};
-}
-
-void add_outputs(const Arguments& arguments, const manifest::Function& function,
-                 const std::vector<Tensor>& outputs, Ranking ranking, Report& report) {
-  if (arguments.labels) ranking.labels = read_labels(*arguments.labels, outputs);
-  if ((arguments.bench || arguments.profile) && ranking.count == 0) return;
-  if (arguments.json) {
-    report.fields.add("outputs", outputs_json(function, outputs, ranking));
-  } else {
-    report.text += outputs_text(function, outputs, ranking);
-  }
-}
-
-void finish(const Arguments& arguments, const manifest::Function& function,
-            const std::vector<Tensor>& outputs, const Report& report) {
-  if (arguments.output) write_outputs(function, outputs, *arguments.output, arguments.format.value_or("npy"));
-  print(arguments.json ? value::print_json(report.fields) : report.text);
 }
 
 // The device knows its functions, so PACKAGE may be left out, and then the first argument is the function.
@@ -147,33 +108,35 @@ void run_on_device(const Arguments& arguments) {
   if (!arguments.keys.empty())
     misuse("--key is not for --remote, since a device runs the code that it already has");
   const std::optional<int64_t> repeat = repeat_of(arguments);
-  const Ranking ranking = ranking_of(arguments);
+  DataRun data(arguments.data, arguments.bench);
   const Stopwatch connecting;
   remote::Device device(arguments.device);
   const double load_ms = connecting.milliseconds();
 
   const LinkedFunction chosen = choose_on_device(arguments, device);
   const auto& [package, function] = chosen;
-  const std::vector<Tensor> inputs = gather_inputs(function, arguments.inputs, arguments.bench);
-  const std::vector<Tensor> outputs = device.call(package, function, inputs).outputs;
   Report report{.fields = json::object({{"function", json::string(function.name)},
                                         {"package", json::string(package.name)},
                                         {"target", json::string(package.target)}})};
-  add_outputs(arguments, function, outputs, ranking, report);
+  const auto call = [&](const Tensors& tensors) {
+    return device.call(chosen.package, chosen.function, tensors).outputs;
+  };
+  const Tensors inputs = data.run(function, {call, [&] { device.reset(); }}, report);
   if (arguments.bench) {
     report.text += fmt::format("{} on {}\n", printable(function.name), printable(package.target));
     add_benchmark(benchmark_on_device(device, chosen, inputs, repeat), load_ms, report);
   }
-  finish(arguments, function, outputs, report);
+  data.finish(report);
 }
 
 void run(const Arguments& arguments) {
-  check_combination(arguments);
+  if (arguments.repeat && !arguments.bench && !arguments.profile)
+    misuse("--repeat needs --bench or --profile");
   if (remote::is_given(arguments.device)) return run_on_device(arguments);
   const std::string& path = required(arguments.package, "PACKAGE");
   const bool timed = arguments.bench || arguments.profile;
   const std::optional<int64_t> repeat = repeat_of(arguments);
-  const Ranking ranking = ranking_of(arguments);
+  DataRun data(arguments.data, timed);
   const mlpk_options options = {
       .threads = static_cast<uint32_t>(count_of(arguments.threads, "--threads", 1024).value_or(1)),
       .variant = text_or_null(arguments.variant)};
@@ -193,26 +156,29 @@ void run(const Arguments& arguments) {
   const manifest::Manifest manifest = manifest_of(package, path);
   const manifest::Function& function =
       *std::ranges::find(manifest.functions, name, &manifest::Function::name);
-  const std::vector<Tensor> inputs = gather_inputs(function, arguments.inputs, timed);
-  TensorCall call(runner, name, inputs);
-  call.run();
-  const std::vector<Tensor> outputs = call.outputs();
-
   Report report{.fields = json::object({{"function", json::string(name)},
                                         {"variant", json::string(runner.variant())},
                                         {"threads", json::integer(options.threads)}})};
-  add_outputs(arguments, function, outputs, ranking, report);
+  const auto call_once = [&](const Tensors& tensors) {
+    TensorCall call(runner, name, tensors);
+    call.run();
+    return call.outputs();
+  };
+  const Tensors inputs = data.run(function, {call_once, [&] { runner.reset(); }}, report);
   if (timed)
     report.text +=
         fmt::format("{} on {}, {}\n", printable(name), runner.variant(), counted(options.threads, "thread"));
-  if (arguments.bench) add_benchmark(benchmark(runner, call, repeat), load_ms, report);
+  if (arguments.bench) {
+    TensorCall call(runner, name, inputs);
+    add_benchmark(benchmark(runner, call, repeat), load_ms, report);
+  }
   if (arguments.profile) {
     const auto kernels =
         profile(package, options, function, steps_of(manifest, function, runner.variant()), inputs, repeat);
     report.text += profile_text(kernels);
     report.fields.add("profile", profile_json(kernels));
   }
-  finish(arguments, function, outputs, report);
+  data.finish(report);
 }
 
 }  // namespace
@@ -224,6 +190,10 @@ Command run_command() {
       .summary = "Call a function of a package, and show, save or time its results",
       .usage = "PACKAGE [FUNCTION] [-i [INPUT=]FILE]... [OPTIONS]",
       .examples = {"mlpack run digits.mlpk -i sample.npy --top 3",
+                   "mlpack run resnet18.mlpk -i cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 "
+                   "--labels imagenet.txt",
+                   "mlpack run vad.mlpk -i speech.wav -i sr=16000 -o speech.csv",
+                   "mlpack run wine.mlpk -i bottles.csv --expect from_onnxruntime.npz --atol 1e-5",
                    "mlpack run bert.mlpk -i input_ids=ids.npy -i attention_mask=mask.npy -o result.npz",
                    "mlpack run resnet18.mlpk --bench --threads 2 --json",
                    "mlpack run app.mlpk classify -i image.npy -L packages --wait 30",
@@ -232,13 +202,21 @@ Command run_command() {
           {
               {"PACKAGE", "", "A package, or a stand-alone libNAME.so", &a->package},
               {"FUNCTION", "", "The function, where there are several", &a->function},
-              {"-i,--input", "[INPUT=]FILE", "A .npy, .npz or .pb file; may be repeated", &a->inputs},
-              {"-o,--output", "FILE.npz|DIR", "Write the outputs: by name, or as DIR/output_0.npy, ...",
-               &a->output},
-              {"--format", "npy|pb", "The kind of file in DIR (default: npy)", &a->format},
-              {"--top", "K", "Show the K largest scores of each row", &a->top},
-              {"--labels", "FILE", "Names for those scores, one a line", &a->labels},
-              {"--json", "", "Print one JSON object", &a->json},
+              {"-i,--input", "[INPUT=]FILE",
+               ".npy, .npz, .pb, .png, .jpg, .wav, .csv, .json, .bin, numbers, or - for standard input; may "
+               "be "
+               "repeated",
+               &a->data.inputs},
+              {"-o,--output", "FILE|DIR",
+               "Write the outputs as .npz, .npy, .pb, .csv, .json or .png, or as DIR/output_0.npy, ...",
+               &a->data.output},
+              {"--format", "npy|pb", "The kind of file in DIR (default: npy)", &a->data.format},
+              {"--only", "OUTPUT", "Show and write only this output; may be repeated", &a->data.only},
+              {"--top", "K", "Show the K largest scores of each row", &a->data.top},
+              {"--labels", "FILE", "Names for those scores: one a line, or as CSV or JSON", &a->data.labels},
+              {"--json", "", "Print one JSON object", &a->data.json},
+              {"--reset", "", "Clear the state between turns, where rows are more than the batch",
+               &a->data.reset},
               {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
               {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},
               {"--profile", "", "Time each kernel", &a->profile},
@@ -252,6 +230,7 @@ Command run_command() {
               {"--name", "NAME", "The package, in a shared library or a device that holds several", &a->name},
           },
       .run = [a] { run(*a); }};
+  command = with_expect_flags(with_reading_flags(std::move(command), a->data.reading), a->data.expect);
   return remote::with_device_flags(std::move(command), a->device);
 }
 

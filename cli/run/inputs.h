@@ -1,18 +1,22 @@
 // From the -i arguments of `mlpack run` to one tensor for each input.
 #pragma once
 
-#include <string>
 #include <vector>
 
+#include "cli/run/reading.h"
 #include "formats/manifest.h"
 #include "formats/tensor.h"
 
 namespace mlpk::cli {
 
-// An argument is INPUT=FILE or FILE. A tensor that has an input's name in its file goes to that input, and
-// other unnamed ones to the inputs that are left, in order. A missing input is a failure unless `make_up` is
-// set: then it is random, with each free dimension that nothing else decides at its bound.
-std::vector<Tensor> gather_inputs(const manifest::Function& function,
-                                  const std::vector<std::string>& arguments, bool make_up);
+struct Inputs {
+  std::vector<Tensor> tensors;  // they may have more rows than one call takes
+  spec::Preprocessing picture;  // how the first picture among them was read
+};
+
+// A missing input is a failure unless `make_up` is set: then it is random, with each free dimension that
+// nothing else decides at its bound.
+Inputs gather_inputs(const manifest::Function& function, const Values& arguments, const Reading& reading,
+                     bool make_up);
 
 }  // namespace mlpk::cli

@@ -12,6 +12,7 @@ namespace mlpk::cli::json {
 
 using value::Node;
 
+inline Node boolean(bool value) { return {.kind = Node::Kind::Bool, .integer = value ? 1 : 0}; }
 inline Node integer(int64_t number) { return {.kind = Node::Kind::Int, .integer = number}; }
 inline Node string(std::string text) { return {.kind = Node::Kind::String, .text = std::move(text)}; }
 inline Node array(std::vector<Node> items = {}) {

@@ -6,10 +6,7 @@
 
 #include "cli/console.h"
 #include "cli/run/json.h"
-#include "formats/error.h"
-#include "formats/onnx/tensor_proto.h"
 #include "formats/suggest.h"
-#include "formats/tensors/tensor_file.h"
 #include "formats/tensors/test_vector.h"
 
 namespace mlpk::cli {
@@ -63,11 +60,13 @@ struct Ranked {
   std::optional<std::string> label;
 };
 
-// The best columns of each row. Scores are floats or quantised; wider integers are indices or counts.
+// Scores are floats or quantised; wider integers are indices or counts.
+bool holds_scores(const Tensor& tensor) { return is_float(tensor.dtype()) || byte_size(tensor.dtype()) <= 2; }
+
+// The best columns of each row.
 std::vector<std::vector<Ranked>> rank(const manifest::Port& port, const Tensor& tensor,
                                       const Ranking& ranking) {
-  const bool holds_scores = is_float(tensor.dtype()) || byte_size(tensor.dtype()) <= 2;
-  if (ranking.count == 0 || tensor.size() == 0 || !holds_scores) return {};
+  if (ranking.count == 0 || tensor.size() == 0 || !holds_scores(tensor)) return {};
   const int64_t width = class_count(tensor);
   const std::vector<std::string>& labels = std::ssize(ranking.labels) == width ? ranking.labels : port.labels;
   const int64_t count = std::min(ranking.count, width);
@@ -90,12 +89,21 @@ std::vector<std::vector<Ranked>> rank(const manifest::Port& port, const Tensor& 
   return rows;
 }
 
-std::string ranking_text(const Tensor& tensor, const std::vector<std::vector<Ranked>>& rows) {
+// "127 (0.996)" where it is quantised.
+std::string score_text(const manifest::Port& port, const Tensor& tensor, int64_t index) {
+  if (!port.quantization) return element_text(tensor, index);
+  const int64_t steps = tensor.as_int(index) - port.quantization->zero_point;
+  return fmt::format("{} ({:.4g})", element_text(tensor, index),
+                     static_cast<double>(steps) * port.quantization->scale);
+}
+
+std::string ranking_text(const manifest::Port& port, const Tensor& tensor,
+                         const std::vector<std::vector<Ranked>>& rows) {
   Rows lines;
   for (int64_t i = 0; i < std::min(std::ssize(rows), kRowsShown); ++i) {
     for (const Ranked& entry : rows[i]) {
       lines.push_back(
-          {std::to_string(entry.column), element_text(tensor, entry.element), entry.label.value_or("")});
+          {std::to_string(entry.column), score_text(port, tensor, entry.element), entry.label.value_or("")});
       if (rows.size() > 1)
         lines.back().insert(lines.back().begin(), &entry == rows[i].data() ? fmt::format("row {}", i) : "");
     }
@@ -135,62 +143,15 @@ json::Node ranking_json(const Tensor& tensor, const std::vector<std::vector<Rank
   return result;
 }
 
-Chunks tensor_file(const StoredTensor& output, const std::string& format) {
-  return format == "pb" ? Chunks{Bytes(onnx::serialize_tensor_proto(output.name, output.tensor))}
-                        : write_npy(output.tensor);
-}
-
 }  // namespace
 
-bool names_a_folder(const std::string& path) {
-  const std::string extension = path_extension(path);
-  return extension != ".npz" && extension != ".npy" && extension != ".pb";
-}
-
-void write_outputs(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                   const std::string& path, const std::string& format) {
-  std::vector<StoredTensor> named;
-  for (size_t i = 0; i < outputs.size(); ++i) named.push_back({function.outputs[i].name, outputs[i]});
-  if (names_a_folder(path)) {
-    OutputFolder folder(path);
-    for (size_t i = 0; i < named.size(); ++i) {
-      folder.add(fmt::format("output_{}.{}", i, format), tensor_file(named[i], format));
-    }
-    folder.commit();
-  } else if (path_extension(path) == ".npz") {
-    write_file(path, write_npz(named));
-  } else if (named.size() == 1) {
-    write_file(path, tensor_file(named[0], path_extension(path).substr(1)));
-  } else {
-    fail("{} holds one tensor, but {} has {}\n  give -o a .npz file or a folder", path, quote(function.name),
-         counted(named.size(), "output"));
-  }
-}
-
-std::vector<std::string> read_labels(const std::string& path, const std::vector<Tensor>& outputs) {
-  const Bytes bytes = map_file(path);
-  std::string_view text = bytes.text();
-  if (text.find('\0') != std::string_view::npos)
-    fail("{} is not UTF-8 text\n  save it as UTF-8, with one label a line", path);
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-
-  std::vector<std::string> labels;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-    const std::string_view line = text.substr(start, end - start);
-    labels.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
-    start = end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
-  }
-  std::vector<std::string> types;
+Extents class_counts(const std::vector<Tensor>& outputs) {
+  Extents counts;
   for (const Tensor& output : outputs) {
-    if (class_count(output) == std::ssize(labels)) return labels;
-    types.push_back(describe(output));
+    if (holds_scores(output) && std::ranges::count(counts, class_count(output)) == 0)
+      counts.push_back(class_count(output));
   }
-  fail(
-      "{} has {}, which is not the number of classes of any output\n  outputs: {}\n  give one label a line, "
-      "and no heading",
-      path, counted(labels.size(), "label"), joined(types));
+  return counts;
 }
 
 std::string outputs_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
@@ -206,7 +167,7 @@ std::string outputs_text(const manifest::Function& function, const std::vector<T
       if (found.nan_count > 0) text += fmt::format("  {} NaN", found.nan_count);
     }
     const auto rows = rank(port, tensor, ranking);
-    text += "\n" + (rows.empty() ? values_text(port, tensor) : ranking_text(tensor, rows));
+    text += "\n" + (rows.empty() ? values_text(port, tensor) : ranking_text(port, tensor, rows));
   }
   return text;
 }

@@ -352,7 +352,7 @@ def test_free_and_data_dependent_sizes_and_a_small_buffer(mlpack):
         assert_agree(mlpack.run(package, {"x": x}, *on([program, 4096])), onnx_runtime(model, {"x": x}))
     assert "has no clock" in mlpack("run", *on([program, 4096]), "--bench", "--repeat", 3).stderr
 
-    for shape, words in [((9, 3), "n = 1..8"), ((2, 4), "is f32[n,3], but f32[2,4] was given")]:
+    for shape, words in [((9, 3), "n = 1..8"), ((2, 4), "must be f32[n,3], but is f32[2,4]")]:
         np.save(mlpack.folder / "x.npy", np.ones(shape, "f"))
         assert words in mlpack("run", *on([program, 4096]), "-i", "x.npy", status=1).stderr
     for size in (64, 400):

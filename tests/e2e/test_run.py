@@ -98,7 +98,7 @@ def test_every_type_and_odd_shapes_pass_through(mlpack):
 @pytest.mark.parametrize(
     ("array", "given", "words"),
     [
-        (np.zeros((1, 64)), "x.npy", ["f32[1,64]", "f64[1,64]"]),
+        (np.full((1, 64), 1e300), "x.npy", ["f32[1,64]", "1e+300 at [0,0]"]),
         (np.zeros((8, 8), np.float32), "x.npy", ["f32[1,64]", "f32[8,8]"]),
         (np.zeros((1, 64), np.float32), "imgae=x.npy", ['did you mean "image"?', "image: f32[1,64]"]),
         (np.zeros(3, np.complex64), "x.npy", ['"<c8"']),

@@ -1,0 +1,135 @@
+#include "cli/run/assignment.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+
+namespace mlpk::cli {
+namespace {
+
+class Assigner {
+ public:
+  Assigner(const manifest::Function& function, Side side, const Reading& reading)
+      : function_(function),
+        ports_(side == Side::Inputs ? function.inputs : function.outputs),
+        others_(side == Side::Inputs ? function.outputs : function.inputs),
+        noun_(side == Side::Inputs ? "input" : "output"),
+        reading_(reading),
+        slots_(ports_.size()) {}
+
+  void add(const std::string& argument) {
+    // Names and paths may both hold '=', so the longest name of a port that fits decides.
+    for (size_t at = argument.rfind('='); at != std::string::npos && at > 0;
+         at = argument.rfind('=', at - 1)) {
+      if (const auto index = find(argument.substr(0, at))) return add_named(*index, argument.substr(at + 1));
+    }
+    const size_t equals = argument.find('=');
+    if (equals != std::string::npos && access(argument.c_str(), F_OK) != 0 && !is_literal(argument))
+      refuse_name(argument.substr(0, equals), "");
+    if (std::error_code ignored; std::filesystem::is_directory(argument, ignored))
+      return add_folder(argument);
+    for (const Given& given : read_source(argument, ports_, reading_)) {
+      const std::string& name = given.stored.name;
+      if (const auto index = find(name)) {
+        fill(*index, given);
+      } else if (std::ranges::count(others_, name, &manifest::Port::name) > 0 && given.is_keyed) {
+        continue;
+      } else if (given.is_keyed) {
+        refuse_name(name, " (from " + given.origin + ")");
+      } else {
+        unnamed_.push_back(given);
+      }
+    }
+  }
+
+  std::vector<std::optional<Given>> finish() {
+    for (const Given& given : unnamed_) {
+      const auto free = std::find(slots_.begin(), slots_.end(), std::nullopt);
+      if (free == slots_.end()) {
+        fail("{} is one {} too many: {} has {}\n  {}", given.origin, noun_, quote(function_.name),
+             slots_.size(), signature());
+      }
+      fill(free - slots_.begin(), given);
+    }
+    return std::move(slots_);
+  }
+
+ private:
+  std::string signature() const { return printable(manifest::signature_text(function_)); }
+
+  std::optional<size_t> find(const std::string& name) const {
+    const auto port = std::ranges::find(ports_, name, &manifest::Port::name);
+    return port == ports_.end() ? std::nullopt : std::optional<size_t>(port - ports_.begin());
+  }
+
+  [[noreturn]] void refuse_name(const std::string& name, const std::string& where) const {
+    Values names;
+    Values shown;
+    for (const manifest::Port& port : ports_) {
+      names.push_back(port.name);
+      shown.push_back(port.name + ": " + manifest::type_text(port));
+    }
+    for (const manifest::State& state : function_.states) {
+      if (state.input.name == name || state.output.name == name)
+        fail("{}{} is state, which the instance keeps\n  {}", quote(name), where, signature());
+    }
+    fail("{} has no {} {}{}{}", quote(function_.name), noun_, quote(name), where,
+         suggest_and_list(name, names, noun_ + "s", shown));
+  }
+
+  // The file's only tensor or, where it holds several, the one of the port's name.
+  void add_named(size_t index, const std::string& value) {
+    const std::string& name = ports_[index].name;
+    if (value.empty()) misuse("{}= lacks a file or a number", printable(name));
+    const std::vector<Given> all = read_source(value, std::span(ports_).subspan(index, 1), reading_);
+    Values names;
+    for (const Given& given : all) {
+      if (all.size() == 1 || given.stored.name == name) return fill(index, given);
+      names.push_back(given.stored.name);
+    }
+    fail("{} has no array {}{}", value, quote(name), suggest_and_list(name, names, "arrays"));
+  }
+
+  // As -o DIR writes it, and as ONNX's test data is stored.
+  void add_folder(const std::string& folder) {
+    bool has_any = false;
+    for (size_t index = 0; index < ports_.size(); ++index) {
+      for (const std::string_view extension : {"npy", "pb"}) {
+        const std::string path = fmt::format("{}/{}_{}.{}", folder, noun_, index, extension);
+        if (access(path.c_str(), F_OK) != 0) continue;
+        add_named(index, path);
+        has_any = true;
+      }
+    }
+    if (!has_any)
+      fail("{0} is a folder, and has no {1}_0.npy or {1}_0.pb\n  name one of its files", folder, noun_);
+  }
+
+  void fill(size_t index, const Given& given) {
+    if (slots_[index]) fail("the {} {} is given twice", noun_, quote(ports_[index].name));
+    slots_[index] = given;
+  }
+
+  const manifest::Function& function_;
+  const std::vector<manifest::Port>& ports_;
+  const std::vector<manifest::Port>& others_;
+  std::string noun_;
+  const Reading& reading_;
+  std::vector<std::optional<Given>> slots_;
+  std::vector<Given> unnamed_;
+};
+
+}  // namespace
+
+std::vector<std::optional<Given>> assign(const manifest::Function& function, Side side,
+                                         const Values& arguments, const Reading& reading) {
+  Assigner assigner(function, side, reading);
+  for (const std::string& argument : arguments) assigner.add(argument);
+  return assigner.finish();
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,128 @@
+#include "cli/run/columns.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "cli/console.h"
+#include "cli/run/shapes.h"
+#include "formats/error.h"
+#include "formats/suggest.h"
+
+namespace mlpk::cli {
+namespace {
+
+using Columns = std::vector<size_t>;
+
+// "Sepal Length" for sepal_length.
+std::string loosely(std::string_view name) {
+  std::string key = lower_case(name);
+  std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
+  return key;
+}
+
+std::optional<int64_t> whole_number(std::string_view text) {
+  const auto number = parse_number(text);
+  return number ? number->whole : std::nullopt;
+}
+
+// The columns of that name. The spelling may differ where none has the exact one.
+Columns named(const Table& table, const Columns& among, std::string_view name) {
+  Columns exact;
+  Columns loose;
+  for (const size_t column : table.header().empty() ? Columns{} : among) {
+    if (table.header()[column] == name) exact.push_back(column);
+    if (loosely(table.header()[column]) == loosely(name)) loose.push_back(column);
+  }
+  return exact.empty() ? loose : exact;
+}
+
+Columns chosen(const Table& table, const Values& wanted, const std::string& origin) {
+  Columns all(table.width());
+  std::iota(all.begin(), all.end(), 0);
+  if (wanted.empty()) return all;
+  Columns columns;
+  for (const std::string& text : wanted) {
+    const Columns found = named(table, all, text);
+    if (found.size() > 1)
+      fail("{} has {} columns called {}\n  give --columns their numbers", origin, found.size(), quote(text));
+    const size_t dash = text.find('-');
+    const auto first = whole_number(text.substr(0, dash));
+    const auto last = dash == std::string::npos ? first : whole_number(text.substr(dash + 1));
+    if (!first || !last) {
+      if (found.empty())
+        fail("{} has no column {}{}", origin, quote(text), suggest_and_list(text, table.header(), "columns"));
+      columns.push_back(found[0]);
+      continue;
+    }
+    const auto skipped = static_cast<int64_t>(table.columns_left_out());
+    if (*first <= skipped || *last < *first || *last > skipped + std::ssize(all))
+      fail("--columns has {}, but {} has data in the columns {} to {}", text, origin, skipped + 1,
+           skipped + all.size());
+    for (int64_t number = *first; number <= *last; ++number) columns.push_back(number - skipped - 1);
+  }
+  return columns;
+}
+
+// NAME[0], NAME[1]... are put in the order of their indices.
+Columns columns_of(const manifest::Port& port, const Table& table, const Columns& among,
+                   const std::string& origin) {
+  Columns columns = named(table, among, port.name);
+  const std::optional<int64_t> size = row_size(port);
+  if (columns.size() > 1) fail("{} has {} columns called {}", origin, columns.size(), quote(port.name));
+  if (!columns.empty() || table.header().empty()) return size == 1 ? columns : Columns{};
+  const std::string prefix = port.name + "[";
+  for (const size_t column : among) {
+    if (table.header()[column].starts_with(prefix) && table.header()[column].ends_with(']'))
+      columns.push_back(column);
+  }
+  const auto index = [&](size_t column) {
+    const std::string& name = table.header()[column];
+    return whole_number(std::string_view(name).substr(prefix.size(), name.size() - prefix.size() - 1));
+  };
+  const auto is_index = [&](size_t column) { return index(column).has_value(); };
+  if (std::ranges::all_of(columns, is_index)) std::ranges::sort(columns, {}, index);
+  return columns;
+}
+
+std::string names_text(const Table& table, const Columns& columns) {
+  constexpr size_t kShown = 4;
+  Values names;
+  for (const size_t column : std::span(columns).first(std::min(columns.size(), kShown)))
+    names.push_back(quote(table.header()[column]));
+  if (columns.size() > kShown) names.push_back(fmt::format("and {} more", columns.size() - kShown));
+  return joined(names);
+}
+
+}  // namespace
+
+std::vector<Given> read_columns(std::string_view text, const std::string& origin,
+                                std::span<const manifest::Port> ports, const Reading& reading) {
+  CsvOptions options = reading.csv;
+  if (ports.size() == 1 && !ports[0].shape.empty())
+    options.rows_expected = fixed_size(ports[0], 0).value_or(0);
+  const Table table(text, origin, options, note);
+  const Columns columns = chosen(table, reading.columns, origin);
+
+  const auto given = [&](const std::string& name, const Tensor& numbers) {
+    return Given{.form = Form::Text, .stored = {name, numbers}, .origin = origin, .is_table = true};
+  };
+  std::vector<Given> all;
+  Columns unused = columns;
+  for (const manifest::Port& port : ports) {
+    const Columns own = columns_of(port, table, unused, origin);
+    if (own.empty()) continue;
+    const bool holds_names = own.size() == 1 && is_integer(port.dtype);
+    all.push_back(given(port.name, table.numbers(own, holds_names ? port.labels : Values{})));
+    std::erase_if(unused, [&](size_t column) { return std::ranges::count(own, column) > 0; });
+  }
+  if (all.empty()) {
+    if (!table.header().empty() && reading.columns.empty() && columns.size() > 1)
+      note(fmt::format("{}: the columns are taken in the file's order: {}", origin,
+                       names_text(table, columns)));
+    return {given("", table.numbers(columns))};
+  }
+  if (!unused.empty()) note(fmt::format("{}: no use is made of {}", origin, names_text(table, unused)));
+  return all;
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,13 @@
+// Which columns of a CSV file go to which port.
+#pragma once
+
+#include "cli/run/source.h"
+
+namespace mlpk::cli {
+
+// A port has the columns that are called NAME or NAME[...], if they are as many as one of its rows takes.
+// Where no port has any, the whole table is one tensor.
+std::vector<Given> read_columns(std::string_view text, const std::string& origin,
+                                std::span<const manifest::Port> ports, const Reading& reading);
+
+}  // namespace mlpk::cli

@@ -1,0 +1,92 @@
+#include "cli/run/data_run.h"
+
+#include <algorithm>
+
+#include "cli/console.h"
+#include "cli/run/inputs.h"
+#include "cli/run/output_files.h"
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "formats/tensors/labels.h"
+#include "formats/value/json.h"
+
+namespace mlpk::cli {
+namespace {
+
+constexpr int64_t kDefaultTop = 5;
+
+void check_chosen(const manifest::Function& function, const Values& chosen) {
+  Values names;
+  for (const manifest::Port& port : function.outputs) names.push_back(port.name);
+  for (const std::string& name : chosen) {
+    if (std::ranges::count(names, name) == 0)
+      fail("{} has no output {}{}", quote(function.name), quote(name),
+           suggest_and_list(name, names, "outputs"));
+  }
+}
+
+}  // namespace
+
+DataRun::DataRun(const DataArguments& arguments, bool timed)
+    : arguments_(arguments),
+      timed_(timed),
+      reading_(parse_reading(arguments.reading)),
+      allowance_(parse_allowance(arguments.expect)) {
+  if (arguments.format) check_choice(*arguments.format, "--format", {"npy", "pb"});
+  if (arguments.format && !(arguments.output && names_a_folder(*arguments.output)))
+    misuse("--format is for the files of -o DIR, which is missing");
+  if (arguments.output && std::ranges::count(arguments.expect.files, *arguments.output) > 0)
+    misuse("-o would replace {}, which --expect compares with", *arguments.output);
+  if (arguments.labels) ranking_.count = kDefaultTop;
+  if (arguments.top) ranking_.count = parse_integer(*arguments.top, "--top", 1, 1'000'000);
+}
+
+void DataRun::keep_chosen(const manifest::Function& function, const Tensors& outputs) {
+  shown_ = {.name = function.name};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!arguments_.only.empty() && std::ranges::count(arguments_.only, function.outputs[i].name) == 0)
+      continue;
+    shown_.outputs.push_back(function.outputs[i]);
+    outputs_.push_back(outputs[i]);
+  }
+}
+
+Tensors DataRun::run(const manifest::Function& function, const Callee& callee, Report& report) {
+  check_chosen(function, arguments_.only);
+  const Bytes labels = arguments_.labels ? map_file(*arguments_.labels) : Bytes();
+  const Inputs inputs = gather_inputs(function, arguments_.inputs, reading_, timed_);
+  const Expected expected = read_expected(function, arguments_.expect.files, reading_);
+  const Turns turns(function, inputs.tensors, arguments_.reset);
+  const Tensors outputs = turns.run(callee);
+  if (timed_ && turns.count() > 1) note("the times are those of the first turn");
+
+  picture_ = inputs.picture;
+  keep_chosen(function, outputs);
+  if (arguments_.labels)
+    ranking_.labels = read_labels(labels.text(), *arguments_.labels, class_counts(outputs_), note);
+  if (!timed_ || ranking_.count > 0) {
+    if (arguments_.json) report.fields.add("outputs", outputs_json(shown_, outputs_, ranking_));
+    if (!arguments_.json) report.text += outputs_text(shown_, outputs_, ranking_);
+  }
+  if (!expected.empty()) {
+    const Comparison comparison = compare(function, outputs, expected, allowance_, reading_, picture_);
+    report.text += comparison.text;
+    report.fields.add("comparison", comparison.json);
+    differing_ = comparison.differing;
+  }
+  return turns.inputs(0);
+}
+
+void DataRun::finish(const Report& report) const {
+  if (arguments_.output)
+    write_outputs(shown_, outputs_,
+                  {*arguments_.output, arguments_.format.value_or("npy"), ranking_.labels, picture_});
+  print(arguments_.json ? value::print_json(report.fields) : report.text);
+  if (!differing_.empty()) {
+    throw Difference(
+        fmt::format("{} {} not as expected\n  --tolerance, --atol and --rtol say how much is allowed",
+                    joined(differing_), differing_.size() == 1 ? "is" : "are"));
+  }
+}
+
+}  // namespace mlpk::cli

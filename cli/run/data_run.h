@@ -1,0 +1,51 @@
+// The part of `mlpack run` that is the same on this machine and on a device: from the files that go in to
+// what is printed and written.
+#pragma once
+
+#include "cli/run/expect.h"
+#include "cli/run/outputs.h"
+#include "cli/run/turns.h"
+
+namespace mlpk::cli {
+
+struct DataArguments {
+  Values inputs, only;
+  Value output, format, top, labels;
+  bool json = false;
+  bool reset = false;
+  ReadingArguments reading;
+  ExpectArguments expect;
+};
+
+// What is printed, in both of its forms.
+struct Report {
+  std::string text;
+  value::Node fields;
+};
+
+class DataRun {
+ public:
+  // Checks the flags. A run that is `timed` makes up missing inputs, and shows no values unless asked.
+  DataRun(const DataArguments& arguments, bool timed);
+
+  // Adds the outputs and their comparison to the report. Gives the inputs of the first call.
+  Tensors run(const manifest::Function& function, const Callee& callee, Report& report);
+
+  // Writes the files and prints the report; then throws Difference if there was one.
+  void finish(const Report& report) const;
+
+ private:
+  void keep_chosen(const manifest::Function& function, const Tensors& outputs);
+
+  const DataArguments& arguments_;
+  bool timed_;
+  Reading reading_;
+  std::optional<Allowance> allowance_;
+  Ranking ranking_;
+  manifest::Function shown_;  // with the outputs that --only leaves
+  Tensors outputs_;
+  spec::Preprocessing picture_;
+  Values differing_;
+};
+
+}  // namespace mlpk::cli

@@ -1,0 +1,107 @@
+#include "cli/run/output_files.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/console.h"
+#include "cli/run/pictures.h"
+#include "formats/error.h"
+#include "formats/onnx/tensor_proto.h"
+#include "formats/suggest.h"
+#include "formats/tensors/json_tensors.h"
+#include "formats/tensors/tensor_file.h"
+
+namespace mlpk::cli {
+namespace {
+
+Chunks tensor_file(const StoredTensor& output, const std::string& format) {
+  return format == "pb" ? Chunks{Bytes(onnx::serialize_tensor_proto(output.name, output.tensor))}
+                        : write_npy(output.tensor);
+}
+
+int64_t row_count(const Tensor& tensor) { return tensor.rank() == 0 ? 1 : tensor.shape()[0]; }
+
+// The outputs stand side by side, a row a line. One output that has no names needs no header, and is then
+// what numpy.loadtxt reads.
+std::string csv_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                     const OutputRequest& request) {
+  const int64_t rows = row_count(outputs.at(0));
+  Values header;
+  bool has_names = outputs.size() > 1;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const manifest::Port& port = function.outputs[i];
+    if (row_count(outputs[i]) != rows) {
+      fail("{} has one line for each row, but {} has {} and {} has {}\n  give -o a .npz or .json file",
+           request.path, quote(function.outputs[0].name), counted(rows, "row"), quote(port.name),
+           row_count(outputs[i]));
+    }
+    const int64_t width = rows == 0 ? 1 : outputs[i].size() / rows;
+    const Values& labels = std::ssize(request.labels) == width ? request.labels : port.labels;
+    const bool is_labelled = width > 1 && std::ssize(labels) == width;
+    has_names = has_names || is_labelled || !port.labels.empty();
+    for (int64_t k = 0; k < width; ++k) {
+      header.push_back(csv_cell(
+          width == 1 ? port.name
+                     : fmt::format("{}[{}]", port.name, is_labelled ? labels[k] : std::to_string(k))));
+    }
+  }
+  std::string text = has_names ? joined(header, ",") + "\n" : "";
+  for (int64_t row = 0; row < rows; ++row) {
+    Values cells;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Tensor& tensor = outputs[i];
+      const Values& labels = function.outputs[i].labels;
+      const int64_t width = tensor.size() / rows;
+      for (int64_t k = row * width; k < (row + 1) * width; ++k) {
+        const int64_t index = width == 1 && is_integer(tensor.dtype()) ? tensor.as_int(k) : -1;
+        cells.push_back(index >= 0 && index < std::ssize(labels) ? csv_cell(labels[index])
+                                                                 : exact_text(tensor, k));
+      }
+    }
+    text += joined(cells, ",") + "\n";
+  }
+  return text;
+}
+
+void write_folder(const std::vector<StoredTensor>& named, const OutputRequest& request) {
+  const Values mistaken = {".jpg", ".jpeg", ".wav", ".txt", ".tsv", ".bin", ".raw", ".xlsx"};
+  if (std::ranges::count(mistaken, path_extension(request.path)) > 0 &&
+      access(request.path.c_str(), F_OK) != 0)
+    note(fmt::format("{} is made a folder; the kinds of file are .npz, .npy, .pb, .csv, .json and .png",
+                     request.path));
+  OutputFolder folder(request.path);
+  for (size_t i = 0; i < named.size(); ++i)
+    folder.add(fmt::format("output_{}.{}", i, request.format), tensor_file(named[i], request.format));
+  folder.commit();
+}
+
+}  // namespace
+
+bool names_a_folder(const std::string& path) {
+  const Values extensions = {".npz", ".npy", ".pb", ".csv", ".json", ".png"};
+  return std::ranges::count(extensions, path_extension(path)) == 0;
+}
+
+void write_outputs(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                   const OutputRequest& request) {
+  std::vector<StoredTensor> named;
+  for (size_t i = 0; i < outputs.size(); ++i) named.push_back({function.outputs[i].name, outputs[i]});
+  const std::string& path = request.path;
+  const std::string extension = path_extension(path);
+  if (names_a_folder(path)) return write_folder(named, request);
+  if (extension == ".npz") return write_file(path, write_npz(named));
+  if (extension == ".json") return write_file(path, {Bytes(write_json_tensors(named))});
+  if (extension == ".csv" && !outputs.empty())
+    return write_file(path, {Bytes(csv_text(function, outputs, request))});
+  if (named.size() != 1) {
+    fail("{} holds one tensor, but {} has {}\n  give -o a .npz file or a folder, or choose one with --only",
+         path, quote(function.name), counted(named.size(), "output"));
+  }
+  if (extension == ".png")
+    return write_file(path,
+                      {media::write_png(output_picture(outputs[0], function.outputs[0], request.picture))});
+  write_file(path, tensor_file(named[0], extension.substr(1)));
+}
+
+}  // namespace mlpk::cli

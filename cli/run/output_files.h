@@ -1,0 +1,25 @@
+// The files that `mlpack run -o` writes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/manifest.h"
+#include "formats/tensor.h"
+
+namespace mlpk::cli {
+
+struct OutputRequest {
+  std::string path;
+  std::string format;               // the extension of the files in a folder
+  std::vector<std::string> labels;  // for the header of a .csv
+  spec::Preprocessing picture;      // for a .png
+};
+
+// By its extension, a path is a .npz, .json or .csv of all outputs, a .npy, .pb or .png of the only one, or
+// else a folder of output_N files.
+bool names_a_folder(const std::string& path);
+void write_outputs(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                   const OutputRequest& request);
+
+}  // namespace mlpk::cli

@@ -1,0 +1,64 @@
+#include "cli/run/reading.h"
+
+#include "formats/media/recording.h"
+
+namespace mlpk::cli {
+namespace {
+
+// Whether the flag has the first of its two values.
+std::optional<bool> is_first(const Value& text, std::string_view flag, const Values& choices) {
+  if (!text) return std::nullopt;
+  check_choice(*text, flag, choices);
+  return *text == choices[0];
+}
+
+DType parse_dtype(const std::string& text) {
+  if (!dtype_from_name(text)) {
+    Values names;
+    for (const DTypeInfo& type : all_dtypes()) names.emplace_back(type.name);
+    check_choice(text, "--raw-type", names);
+  }
+  return dtype_from_name(text).value_or(DType::U8);
+}
+
+}  // namespace
+
+Command with_reading_flags(Command command, ReadingArguments& arguments) {
+  const std::string group = "Files that can be read in two ways";
+  command.flags.insert(
+      command.flags.end(),
+      {
+          {"--header", "yes|no", "Whether a CSV file starts with the columns' names", &arguments.header,
+           group},
+          {"--decimal", "point|comma", "Its decimal mark", &arguments.decimal, group},
+          {"--columns", "a,b,3-7", "The columns to take, by name or by number from 1", &arguments.columns,
+           group},
+          {"--integers", "real|stored", "What whole numbers mean for a quantised input", &arguments.integers,
+           group},
+          {"--raw-type", "TYPE", "The element type of raw bytes (default: the input's)", &arguments.raw_type,
+           group},
+          {"--hop", "N", "Samples from one window of a recording to the next (default: a window)",
+           &arguments.hop, group},
+      });
+  return with_preprocessing_flags(std::move(command), arguments.preprocessing);
+}
+
+Reading parse_reading(const ReadingArguments& arguments) {
+  Reading reading{.preprocessing = parse_preprocessing(arguments.preprocessing)};
+  if (arguments.hop) reading.hop = parse_integer(*arguments.hop, "--hop", 1, media::kMaxSamples);
+  reading.csv.header = is_first(arguments.header, "--header", {"yes", "no"});
+  if (const auto point = is_first(arguments.decimal, "--decimal", {"point", "comma"}))
+    reading.csv.decimal = *point ? DecimalMark::Point : DecimalMark::Comma;
+  if (const auto real = is_first(arguments.integers, "--integers", {"real", "stored"}))
+    reading.integers = *real ? Integers::Real : Integers::Stored;
+  if (arguments.raw_type) reading.raw_type = parse_dtype(*arguments.raw_type);
+  if (arguments.columns) {
+    const CsvRows split = split_csv("sep=,\n" + *arguments.columns, "--columns");
+    if (split.rows.size() != 1)
+      misuse("--columns takes names or numbers, as in --columns width,height or 2-14");
+    reading.columns = split.rows[0].cells;
+  }
+  return reading;
+}
+
+}  // namespace mlpk::cli

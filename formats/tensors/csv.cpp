@@ -1,0 +1,346 @@
+#include "formats/tensors/csv.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+
+namespace mlpk {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr size_t kNone = std::string_view::npos;
+
+bool is_number(const std::string& cell) {
+  return parse_number(cell, DecimalMark::Point) || parse_number(cell, DecimalMark::Comma);
+}
+
+// "#DIV/0!", "#N/A", "#####"
+bool is_spreadsheet_error(std::string_view text) {
+  if (!text.starts_with('#')) return false;
+  const size_t end = text.find_first_not_of("#ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+  return text.starts_with("#N/A") || text.starts_with("#NV") || (text.starts_with("###") && end == kNone) ||
+         (end != kNone && end > 1 && (text[end] == '!' || text[end] == '?'));
+}
+
+bool means_missing(std::string_view cell) {
+  constexpr std::array kWords = {"n/a"sv, "na"sv, "<na>"sv, "null"sv, "none"sv, "-"sv, "?"sv};
+  return is_spreadsheet_error(cell) || std::ranges::count(kWords, lower_case(cell)) > 0;
+}
+
+// Whether a cell is a number or a failed attempt at one, such as "12 kg". A row of those is no heading.
+bool is_value(const std::string& cell) {
+  const size_t start = cell.find_first_not_of("+-($.");
+  return is_number(cell) || means_missing(cell) ||
+         (start != kNone && std::isdigit(static_cast<unsigned char>(cell[start])) != 0);
+}
+
+int64_t filled(const CsvRow& row) { return std::ssize(row.cells) - std::ranges::count(row.cells, ""); }
+
+// Reads rows as RFC 4180 has them, but for spaces around cells, and quotes within unquoted ones.
+class Splitter {
+ public:
+  Splitter(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+
+  // Stops at a quote that is not closed, or that text follows.
+  std::vector<CsvRow> rows(size_t limit = kNone) {
+    std::vector<CsvRow> all;
+    for (; !rest_.empty() && !broken_ && all.size() < limit; ++line_) {
+      CsvRow row{line_};
+      const std::string_view line = trimmed(rest_.substr(0, rest_.find('\n')));
+      if ((line.starts_with('#') && !is_spreadsheet_error(line)) || line.starts_with("```")) {
+        take_until("\n");
+      } else {
+        do row.cells.push_back(cell());
+        while (take_separator());
+      }
+      rest_.remove_prefix(std::min<size_t>(1, rest_.size()));
+      if (filled(row) > 0 || line == "\"\"") all.push_back(std::move(row));  // pandas's lone missing value
+    }
+    return all;
+  }
+
+  std::optional<int64_t> broken_line() const { return broken_; }
+
+ private:
+  std::string_view take_until(std::string_view stops) {
+    const std::string_view part = rest_.substr(0, rest_.find_first_of(stops));
+    rest_.remove_prefix(part.size());
+    return part;
+  }
+
+  void skip_spaces() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(separator_ == '\t' ? " " : " \t"), rest_.size()));
+  }
+
+  bool take_separator() {
+    skip_spaces();
+    if (rest_.empty() || rest_[0] == '\n') return false;
+    if (separator_ != ' ') rest_.remove_prefix(1);
+    return true;
+  }
+
+  std::string cell() {
+    const std::array<char, 3> stops = {'\n', separator_, separator_ == ' ' ? '\t' : '\n'};
+    skip_spaces();
+    std::string text;
+    const int64_t first_line = line_;
+    const bool is_quoted = rest_.starts_with('"');
+    for (bool again = false; rest_.starts_with('"'); again = true) {
+      rest_.remove_prefix(1);
+      text.append(again ? "\"" : "").append(take_until("\""));
+      if (rest_.empty()) broken_ = first_line;
+      rest_.remove_prefix(std::min<size_t>(1, rest_.size()));
+    }
+    line_ += std::ranges::count(text, '\n');
+    const std::string_view bare = trimmed(take_until({stops.data(), stops.size()}));
+    if (is_quoted && !bare.empty()) broken_ = first_line;
+    return std::string(is_quoted ? trimmed(text) : bare);
+  }
+
+  std::string_view rest_;
+  char separator_;
+  int64_t line_ = 1;
+  std::optional<int64_t> broken_;
+};
+
+// The one that leaves the most numbers and the least else in the first rows. In "1,5;2,5" that is ';'.
+char find_separator(std::string_view text, bool spaces_may_separate) {
+  constexpr size_t kRowsTried = 64;
+  std::optional<std::pair<int64_t, char>> best;
+  for (const char separator : spaces_may_separate ? "\t;|, "sv : "\t;|,"sv) {
+    Splitter splitter(text, separator);
+    const std::vector<CsvRow> rows = splitter.rows(kRowsTried);
+    int64_t score = 0;
+    size_t divided = 0;
+    size_t with_digits = 0;
+    for (const CsvRow& row : rows) {
+      const auto has_digit = [](const std::string& cell) {
+        return cell.find_first_of("0123456789") != kNone;
+      };
+      const int64_t numbers = std::ranges::count_if(row.cells, is_number);
+      if (spaces_may_separate && numbers == 0 && std::ranges::none_of(row.cells, has_digit)) continue;
+      ++with_digits;
+      divided += row.cells.size() > 1 ? 1 : 0;
+      score += numbers > 0 ? 4 * numbers - filled(row) : 0;
+    }
+    if (divided * 2 < with_digits || divided == 0 || splitter.broken_line()) continue;
+    if (separator == ' ' && (best ? best->first > 0 : score <= 0)) continue;
+    if (!best || score > best->first) best = {score, separator};
+  }
+  return best ? best->second : ',';
+}
+
+}  // namespace
+
+CsvRows split_csv(std::string_view text, const std::string& origin, bool spaces_may_separate) {
+  CsvRows result;
+  const std::string_view first = text.substr(0, text.find('\n'));
+  const size_t quoted = first.starts_with('"') ? 1 : 0;
+  if (first.size() > quoted + 4 && lower_case(first.substr(quoted, 4)) == "sep=") {  // as Excel reads it
+    result.separator = first[quoted + 4];
+    text.remove_prefix(first.size());
+  } else {
+    result.separator = find_separator(text, spaces_may_separate);
+  }
+  Splitter splitter(text, result.separator);
+  result.rows = splitter.rows();
+  if (const auto line = splitter.broken_line())
+    fail("{}: line {} has a quote that is not closed, or text after a closing one", origin, *line);
+  return result;
+}
+
+Table::Table(std::string_view bytes, std::string origin, const CsvOptions& options, Notes note)
+    : origin_(std::move(origin)), note_(std::move(note)), decimal_(options.decimal) {
+  CsvRows split = split_csv(decode_text(bytes, origin_, note_), origin_);
+  separator_ = split.separator;
+  rows_ = std::move(split.rows);
+  if (!rows_.empty()) take_heading(options);
+  if (rows_.empty()) fail("{} has no row of numbers", origin_);
+  trim_columns();
+}
+
+// pandas writes 0,1,2... above columns that have no names, and gives every float a point.
+bool Table::starts_with_column_numbers(const CsvOptions& options) const {
+  std::span<const std::string> cells = rows_[0].cells;
+  while (!cells.empty() && cells.back().empty()) cells = cells.first(cells.size() - 1);
+  if (cells.empty() || rows_.size() == 1) return false;
+  const bool has_row_names = cells[0].empty() && !rows_[1].cells[0].empty();
+  const size_t blank = std::ranges::find_if(cells, [](const auto& c) { return !c.empty(); }) - cells.begin();
+  for (size_t i = blank; i < cells.size(); ++i) {
+    if (cells[i] != std::to_string(i - blank)) return false;
+  }
+  if (has_row_names) return true;
+  const bool floats_follow = std::all_of(rows_.begin() + 1, rows_.end(), [](const CsvRow& row) {
+    return std::ranges::all_of(row.cells,
+                               [](const auto& c) { return c.empty() || c.find_first_of(".,e") != kNone; });
+  });
+  const bool is_single = cells.size() == blank + 1;
+  if (floats_follow && !is_single) return true;
+  if (options.rows_expected != std::ssize(rows_) && (floats_follow || !is_single)) {
+    fail(
+        "{}: line {} counts its columns from 0, so it may be data or the header that pandas writes\n"
+        "  say which with --header yes or --header no",
+        origin_, rows_[0].line);
+  }
+  note_(fmt::format("{}: line {} is taken as data; if it is a header, give --header yes", origin_,
+                    rows_[0].line));
+  return false;
+}
+
+// A row is left out only if it cannot be data that has a mistake in it: it has no number, or is a short
+// remark such as "Rows:,5" above a row that has none.
+void Table::take_heading(const CsvOptions& options) {
+  if (options.header == false) return;
+  size_t count = 0;
+  int64_t widest_remark = 0;
+  for (size_t i = 0; i < rows_.size(); ++i) {
+    const std::vector<std::string>& cells = rows_[i].cells;
+    const auto first = std::ranges::find_if(cells, [](const auto& cell) { return !cell.empty(); });
+    if (first == cells.end()) break;
+    const bool has_number = std::ranges::any_of(cells, is_number);
+    if (has_number && is_value(*first)) break;
+    if (has_number) {
+      widest_remark = std::max(widest_remark, filled(rows_[i]));
+    } else if (std::ranges::count_if(cells, is_value) == filled(rows_[i])) {
+      break;
+    } else if (filled(rows_[i]) > widest_remark) {
+      count = i + 1;
+    }
+  }
+  // Names that are numbers can follow only a title, which has one cell.
+  const auto is_title = [](const CsvRow& row) {
+    return filled(row) == 1 && (row.cells.size() != 2 || !row.cells[0].empty());
+  };
+  std::vector<CsvRow> heading(rows_.begin(), rows_.begin() + static_cast<int64_t>(count));
+  const bool lacks_names =
+      heading.empty() || (std::ranges::all_of(heading, is_title) && filled(rows_.back()) > 1);
+  rows_.erase(rows_.begin(), rows_.begin() + std::ssize(heading));
+  if (rows_.empty()) return;
+  const bool takes_numbers = lacks_names && (options.header || starts_with_column_numbers(options));
+  if (takes_numbers) {
+    heading.push_back(rows_[0]);
+    rows_.erase(rows_.begin());
+  }
+  if (heading.empty() || rows_.empty()) return;
+
+  // Of a title, group names, names and units, the names are the first of the fullest rows.
+  const CsvRow& names = takes_numbers ? heading.back() : *std::ranges::max_element(heading, {}, filled);
+  if (filled(names) + 1 >= filled(rows_[0]) && (!lacks_names || takes_numbers)) header_ = names.cells;
+  note_(heading.size() == 1 ? fmt::format("{}: line {} is taken as a heading", origin_, heading[0].line)
+                            : fmt::format("{}: lines {} to {} are taken as headings", origin_,
+                                          heading[0].line, heading.back().line));
+}
+
+void Table::trim_columns() {
+  size_t first = kNone;
+  size_t end = 1;
+  const auto cover = [&](const std::vector<std::string>& cells) {
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (cells[i].empty()) continue;
+      first = std::min(first, i);
+      end = std::max(end, i + 1);
+    }
+  };
+  for (const CsvRow& row : rows_) cover(row.cells);
+  const size_t data_end = end;
+  cover(header_);
+  if (first == kNone) first = 0;
+  for (const CsvRow& row : rows_) {
+    if (row.cells.size() >= end) continue;
+    if (end > data_end && row.cells.size() >= data_end)
+      fail("{}: the header has {} columns, but line {} has {}", origin_, end, row.line, row.cells.size());
+    const CsvRow& longest =
+        *std::ranges::max_element(rows_, {}, [](const CsvRow& r) { return r.cells.size(); });
+    fail("{}: line {} has {} columns, but line {} has {}{}", origin_, row.line, row.cells.size(),
+         longest.line, longest.cells.size(),
+         separator_ == ','
+             ? "\n  if numbers hold commas, separate them with semicolons; above a single column, write sep=;"
+             : "");
+  }
+  if (!header_.empty() && header_.size() < end) {
+    fail("{}: the header has {} columns, but line {} has {}{}", origin_, header_.size(), rows_[0].line, end,
+         separator_ == ',' ? "\n  if the commas are decimal marks, start the file with the line sep=;" : "");
+  }
+  if (end - first > 1 && !header_.empty() && (header_[first].empty() || header_[first] == "Unnamed: 0")) {
+    note_(fmt::format("{}: column {} has no name, so it is taken as the rows' names", origin_, ++first));
+  }
+  const auto trim = [&](std::vector<std::string>& cells) {
+    cells.resize(end);
+    cells.erase(cells.begin(), cells.begin() + static_cast<int64_t>(first));
+  };
+  for (CsvRow& row : rows_) trim(row.cells);
+  if (!header_.empty()) trim(header_);
+  columns_dropped_ = first;
+}
+
+std::string Table::place(const CsvRow& row, size_t column) const {
+  return fmt::format("line {}, column {}{}", row.line, columns_dropped_ + column + 1,
+                     header_.empty() ? "" : " (" + quote(header_[column]) + ")");
+}
+
+// "0,5" or "1,234.5" decides for the whole table. "1,234" does not.
+DecimalMark Table::decimal_mark(std::span<const size_t> columns) const {
+  if (decimal_) return *decimal_;
+  std::string only_point;
+  std::string only_comma;
+  std::string either;
+  for (const CsvRow& row : rows_) {
+    for (const size_t column : columns) {
+      const std::string& cell = row.cells[column];
+      if (cell.find_first_of(".,") == kNone) continue;
+      const auto point = parse_number(cell, DecimalMark::Point);
+      const auto comma = parse_number(cell, DecimalMark::Comma);
+      // Whoever separates with commas or spaces does not write 1.234 for a thousand and more.
+      const bool is_plain = (separator_ == ',' || separator_ == ' ') && cell.find(',') == kNone;
+      std::string& witness = point && comma ? either : (point ? only_point : only_comma);
+      if (witness.empty() && (point || comma) && !(point && comma && is_plain))
+        witness = fmt::format("{} has {}", place(row, column), quote(cell));
+    }
+  }
+  if (!only_point.empty() && !only_comma.empty())
+    fail("{} has both decimal points and decimal commas: {}, and {}", origin_, only_point, only_comma);
+  if (!only_comma.empty()) return DecimalMark::Comma;
+  if (only_point.empty() && !either.empty()) {
+    fail(
+        "{}: {}, whose mark may be decimal or may part thousands\n"
+        "  say which is decimal with --decimal point or --decimal comma",
+        origin_, either);
+  }
+  return DecimalMark::Point;
+}
+
+Tensor Table::numbers(std::span<const size_t> columns, std::span<const std::string> names) const {
+  const DecimalMark mark = decimal_mark(columns);
+  std::vector<Number> numbers;
+  numbers.reserve(rows_.size() * columns.size());
+  for (const CsvRow& row : rows_) {
+    for (const size_t column : columns) {
+      const std::string& cell = row.cells[column];
+      const int64_t named = std::ranges::find(names, cell) - names.begin();
+      const auto number =
+          named < std::ssize(names) ? Number{static_cast<double>(named), named} : parse_number(cell, mark);
+      if (!number) {
+        fail("{}: {} {}, but a number is expected\n  {}", origin_, place(row, column),
+             cell.empty() ? "is empty" : "has " + quote(cell.substr(0, 60)),
+             cell.empty() || means_missing(cell)
+                 ? "write nan for a missing value, if the model takes those"
+                 : "correct it, or leave its column out with --columns; for a header, give --header yes");
+      }
+      numbers.push_back(*number);
+    }
+  }
+  return tensor_of(numbers, {std::ssize(rows_), std::ssize(columns)});
+}
+
+std::string csv_cell(std::string_view text) {
+  const std::string plain = printable(text);
+  std::string cell = plain.find_first_of("=+-@") == 0 && !parse_number(plain) ? "'" : "";
+  for (const char c : plain) cell += c == '"' ? "\"\"" : std::string(1, c);
+  return cell.find_first_of("\",;|# ") != kNone || cell.empty() ? '"' + cell + '"' : cell;
+}
+
+}  // namespace mlpk

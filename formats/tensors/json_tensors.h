@@ -1,0 +1,27 @@
+// Tensors in JSON.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/tensors/npy.h"
+#include "formats/value/node.h"
+
+namespace mlpk {
+
+// JSON as programs write it: also with Python's NaN and Infinity, and with one value a line, which gives an
+// array. `text` is from decode_text().
+value::Node parse_loose_json(std::string_view text, const std::string& origin);
+
+// The tensors of a document, each of int64 or float64. It may be
+//   a number, nested arrays, or {"shape": [2, 3], "data": [...]}: one tensor with no name;
+//   an object of those, by name;
+//   an array of such objects, one a row;
+//   {"inputs": [{"name": ..., "shape": ..., "data": ...}]}, or "outputs", as inference servers have it.
+std::vector<StoredTensor> json_tensors(const value::Node& root, const std::string& origin);
+
+// An object of nested arrays. What JSON has no number for is "NaN", "Infinity" or "-Infinity".
+std::string write_json_tensors(std::span<const StoredTensor> tensors);
+
+}  // namespace mlpk
