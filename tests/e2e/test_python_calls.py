@@ -375,6 +375,17 @@ def test_numbers_take_the_inputs_type_if_they_fit(zoo):
     assert "different lengths" in refusal(ValueError, zoo.positions, [[1, 2, 3], [1]])
 
 
+def test_numbers_are_neither_rounded_to_integers_nor_saturated(zoo):
+    zeros = {name: np.zeros(4, name) for name in PLAIN_TYPES}
+    large = zoo.plain([0] * 4, **zeros | {"uint64": [2**64 - 1, 1, 0, 0]})
+    assert large.from_uint64.tolist() == [2.0**64, 1, 0, 0]
+    for name, value in [("int64", 2**63), ("int64", 0.5), ("uint64", -1.0), ("uint8", -1), ("bool", 2)]:
+        wrong = zeros | {name: [1, value, 0, 0]}
+        assert f"cannot hold {value}" in refusal(ValueError, zoo.plain, [0] * 4, **wrong)
+    small = {name: np.zeros(4, name) for name in SMALL_TYPES} | {"float4_e2m1fn": [100, 0, 0, 0]}
+    assert "cannot hold 100" in refusal(ValueError, zoo.small, [0] * 4, **small)
+
+
 def test_wrong_tensors(zoo):
     message = refusal(mlpack_aot.DTypeError, zoo.arithmetic, rows(2), np.ones((2, 3)))
     assert message.startswith('input "b" of arithmetic must be f32[n,3], but is f64[2,3]\n')

@@ -1,5 +1,6 @@
 """How an argument that is not yet a dense NumPy array becomes one."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,14 @@ def _from_numbers(numbers: object, dtype: np.dtype[Any], subject: str) -> Array:
     with np.errstate(all="ignore"):
         array = given.astype(dtype)
         if "float" in dtype.name:
-            wrong = np.isfinite(given) & ~np.isfinite(array.astype(np.float64))
+            # No rounding moves a value this far, but overflow and saturation do.
+            wrong = ~np.isclose(array.astype(float), given.astype(float), 0.5, 0.5, equal_nan=True)
         else:
+            # NumPy makes floats of some mixtures, such as 2**63 and 1, so these are taken as written.
+            if given.dtype.kind == "f" and dtype.itemsize == 8:
+                given = np.asarray(numbers, object)
+                with contextlib.suppress(OverflowError, ValueError):
+                    array = given.astype(dtype)
             wrong = array.astype(object) != given.astype(object)
     if wrong.any():
         raise DataError(f"{subject} must be {dtype}, which cannot hold {given[wrong][0]}")

@@ -34,6 +34,16 @@ def _type_text(port: manifest.Port) -> str:
     return printable(f"{port.dtype.value}[{', '.join(map(str, port.shape))}]")
 
 
+def _signature(function: manifest.Function) -> inspect.Signature:
+    names = identifiers([port.name for port in function.inputs])
+    parameters = [
+        inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=_type_text(port))
+        for name, port in zip(names, function.inputs, strict=True)
+    ]
+    result = _type_text(function.outputs[0]) if len(function.outputs) == 1 else Outputs
+    return inspect.Signature(parameters, return_annotation=result)
+
+
 def _port_lines(title: str, ports: Sequence[manifest.Port]) -> list[str]:
     lines = ["", f"{title}:"] if ports else []
     for port, identifier in zip(ports, identifiers([port.name for port in ports]), strict=True):
@@ -80,6 +90,7 @@ class Function:
         self.outputs = tuple(details.outputs)
         self.has_state = _has_state(package.document, index)
         self.__qualname__ = f"{runners.name}.{self.name}"
+        self.__signature__ = _signature(details)
         self.__doc__ = _doc_string(self.signature, details, self.has_state)
 
         self._runners, self._index = runners, index
@@ -89,8 +100,7 @@ class Function:
         self._outputs_type = outputs_type(self._output_names)
         self._subjects = [f"input {quote(port.name)} of {printable(self.name)}" for port in self.inputs]
         names = [port.name for port in self.inputs]
-        self._parameters = identifiers(names)
-        self._positions = {name: i for each in (self._parameters, names) for i, name in enumerate(each)}
+        self._positions = {name: i for each in (identifiers(names), names) for i, name in enumerate(each)}
 
     @functools.cached_property
     def _types(self) -> tuple[Types, Types, bool]:
@@ -100,15 +110,6 @@ class Function:
         types = tuple(port_type(port.dtype.value, len(port.shape)) for port in ports)
         plain = all(found.dtype.name == port.dtype.value for found, port in zip(types, ports, strict=True))
         return types[: len(self.inputs)], types[len(self.inputs) :], plain
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        parameters = [
-            inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=_type_text(port))
-            for name, port in zip(self._parameters, self.inputs, strict=True)
-        ]
-        result = _type_text(self.outputs[0]) if len(self.outputs) == 1 else Outputs
-        return inspect.Signature(parameters, return_annotation=result)
 
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Gives an array if the function has one output, and otherwise `Outputs`."""

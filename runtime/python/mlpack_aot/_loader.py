@@ -188,17 +188,14 @@ class Runner:
         self.package = package  # which owns the bytes that the runner reads
         self._handle = ctypes.POINTER(_abi.mlpk_runner)()
         self._destroy = library().mlpk_runner_destroy
+        self._pool_process = os.getpid() if threads > 1 else None
         check(library().mlpk_runner_create(package.handle, _abi.mlpk_options(threads=threads), self._handle))
         self.address = ctypes.addressof(self._handle.contents)
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        # At exit a daemon thread may still be in a call.
-        if self._handle and not is_finalizing():
+        # At exit a daemon thread may still be in a call, and a fork's child has no pool's threads to wait for.
+        if self._handle and not is_finalizing() and self._pool_process in (None, os.getpid()):
             self._destroy(self._handle)
-
-    def abandon(self) -> None:
-        """Leaks it, since destroying it would wait for threads that a fork has not copied."""
-        self._handle = ctypes.POINTER(_abi.mlpk_runner)()
 
     def reset(self) -> None:
         library().mlpk_runner_reset(self._handle)

@@ -101,9 +101,6 @@ class Runners:
     def after_fork(self) -> None:
         """The child has no pool's workers, and no thread that was in a call."""
         if self.threads > 1:
-            for runner in [*self._idle, self._keeper]:
-                if runner is not None:
-                    runner.abandon()
             self._idle = []
         if self.threads > 1 or self._lock.locked():
             self._keeper = None
