@@ -200,17 +200,16 @@ def test_state_belongs_to_the_module(mixed):
     assert [total(module), total(other)] == [0, 100]
 
 
-def test_calls_with_state_take_turns(mixed):
-    module = mlpack_aot.load(mixed)
-    x = np.ones((256, 256), np.float32)
-
-    def step(number):
-        if number % 100 == 0:
-            module["layers"](x)
-        return total(module, 1)
-
+def test_calls_with_state_take_turns(mlpack):
+    # A counter with a long product between reading its state and writing it.
+    model = make_model(
+        "g (float[1] x, float[512,256] kept) => (float y, float[512,256] next)"
+        "{ sum = Add(kept, x)\n next = MatMul(sum, w)\n y = ReduceMax<keepdims=0>(next) }",
+        {"w": np.full((256, 256), 1 / 256, np.float32)},
+    )
+    count = mlpack_aot.load(mlpack.build(model, *COUNTER_FLAGS, *QUICK))["predict"]
     with ThreadPoolExecutor(4) as pool:
-        assert sorted(pool.map(step, range(4000))) == list(range(1, 4001))
+        assert sorted(map(float, pool.map(count, [[1]] * 200))) == list(range(1, 201))
 
 
 def test_growing_state_asks_for_a_reset(mlpack):
