@@ -98,7 +98,8 @@ def read_blocks(markdown):
             headings = (*headings[: len(found["level"]) - 1], found["heading"])
             continue
         text = textwrap.dedent(found["indented"] or found["fenced"]).rstrip("\n") + "\n"
-        blocks.append(Block(found["language"], text, markdown.count("\n", 0, found.start()) + 1, headings))
+        under = headings if len(headings) > 1 else (*headings, "")
+        blocks.append(Block(found["language"], text, markdown.count("\n", 0, found.start()) + 1, under))
     return blocks
 
 
@@ -171,9 +172,10 @@ class Page:
         for old, new in (replace or {}).items():
             assert old in text, f"{path} does not have {old!r}"
             text = text.replace(old, str(new))
-        for pattern in skip:
-            assert re.search(pattern, text, re.MULTILINE), f"{path} does not have {pattern!r}"
         self.blocks = read_blocks(text.replace("$MLPK/build", str(BUILD)))
+        code = "".join(re.sub(r"(?m)^\$ ", "", block.text) for block in self.blocks)
+        for pattern in skip:
+            assert re.search(pattern, code, re.MULTILINE), f"{path} has no command like {pattern!r}"
         shutil.copytree(ROOT / "examples", self.folder / "examples", dirs_exist_ok=True)
         for name, content in (files or {}).items():
             self.put(name, content)
@@ -230,7 +232,8 @@ class Page:
         return printed
 
     def run(self, *headings):
-        """Runs the blocks under these headings, or all of them. Gives everything that they printed."""
+        """Runs the blocks under these headings, or all of them. "" names those before the second heading.
+        Gives everything that they printed."""
         blocks = [block for block in self._under(headings) if block.kind]
         assert blocks, f"{self.path} has nothing to run under {headings}"
         python = [block for block in blocks if block.kind == "python"]

@@ -1,0 +1,147 @@
+"""Runs the README and the pages that have no test file of their own. Small models stand in for theirs."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+from c_programs import WARNINGS
+from devices import BOARDS, QEMU
+from harness import DIGITS, HOST_TARGET, execute, make_model
+from pages import Page
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
+
+MODEL = DIGITS / "digits.onnx"
+HOST = {"x86-64": HOST_TARGET}
+
+
+def test_readme(tmp_path):
+    with Page("README.md", tmp_path, replace=HOST) as page:
+        assert "digit 7" in page.run()
+        [calls] = page.code("c")
+        page.put(
+            "calls.c",
+            '#include "digits.h"\nstatic digits_instance instance;\nstatic float image[64], scores[10];\n'
+            "static _Alignas(DIGITS_WORKSPACE_ALIGNMENT) char workspace[DIGITS_WORKSPACE_BYTES];\n"
+            f"int main(void) {{ {calls} return !(scores[0] > 0); }}\n",
+        )
+        page.sh("cc calls.c -Idigits/include digits/targets/*/libdigits.a -o calls && ./calls")
+
+
+def test_package_format(tmp_path, digits):
+    files = {"digits.mlpk": digits, "app.c": DIGITS / "classify.c"}
+    with Page("docs/package-format.md", tmp_path, files=files, replace=HOST) as page:
+        page.run()
+        assert page.sh("./a.out").startswith("digit 7")
+
+
+def test_targets(tmp_path):
+    app = """
+        #include "model.h"
+        static char workspace[MODEL_WORKSPACE_BYTES] __attribute__((aligned(64)));
+        static float image[64], scores[10];
+        int run(void) {
+          model_instance model;
+          if (model_init(&model, workspace, sizeof workspace, 0) || model_predict(&model, image, scores)) return 1;
+          return !(scores[0] > 0);
+        }
+        #ifndef __wasm__
+        int main(void) { return run(); }
+        #endif
+    """
+    files = {"model.onnx": MODEL, "app.c": app}
+    with Page("docs/targets.md", tmp_path, files=files, replace={"clang --": "clang-19 --"}) as page:
+        page.run()
+        page.sh("./app")
+        module = "new WebAssembly.Module(require('fs').readFileSync('app.wasm'))"
+        assert page.sh(f'node -p "new WebAssembly.Instance({module}).exports.run()"') == "0\n"
+
+
+def test_shapes(tmp_path, mlpack):
+    vad = make_model("""
+        g (float[a, b] input, float[2, c, 128] state) => (float[a, b] output, float[2, c, 128] stateN) {
+            output = Tanh(input)  stateN = Sigmoid(state) }""")
+    decoder = make_model("""
+        g (float[1, 4] x, float[past, 4] old) => (float[all, 4] y, float[all, 4] new) {
+            new = Concat<axis = 0>(old, x)  y = Tanh(new) }""")
+    decoder.graph.input[1].name = decoder.graph.node[0].input[0] = "past.0.key"
+    decoder.graph.output[1].name = decoder.graph.node[0].output[0] = "present.0.key"
+    decoder.graph.node[1].input[0] = "present.0.key"
+    view = make_model("g (float[6] x, int64[2] target) => (float[a, b] y) { y = Reshape(x, target) }")
+    view.graph.node[0].name = "view"
+    files = {"silero_vad.onnx": vad, "decoder.onnx": decoder, "model.onnx": view}
+    with Page("docs/shapes.md", tmp_path, files=files) as page:
+        assert "predict(x: f32[1,4]) -> " in page.run()
+
+
+def test_classical_models(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(20, 13)).astype(np.float32)
+    forest = to_onnx(RandomForestClassifier(2, random_state=0).fit(rows, rows[:, 0] > 0), rows)
+    with Page("docs/classical-models.md", tmp_path, files={"forest.onnx": forest}) as page:
+        assert "(X: f32[X_dim0,13])" in page.run()
+
+
+def test_rust(tmp_path):
+    model = make_model(
+        "g (float[n, 4] x) => (float[n, 3] y) { y = MatMul(x, w) }", {"w": np.ones((4, 3), "f")}
+    )
+    with Page("docs/rust.md", tmp_path, files={"model.onnx": model}) as page:
+        page.run()
+        [dependency], [body] = page.code("toml"), page.code("rust")
+        page.put("Cargo.toml", f'[package]\nname = "app"\nversion = "0.0.0"\nedition = "2021"\n{dependency}')
+        page.put(
+            "src/main.rs",
+            f'fn main() -> Result<(), model::Error> {{\n{body}print!("{{}}", y[5]);\nOk(())\n}}',
+        )
+        assert page.sh("cargo run --offline -q") == "2"
+
+
+@pytest.mark.unsanitized
+def test_microcontrollers(tmp_path, corpus):
+    """The agent's lines are the firmware's, and an emulator is at the other end of the serial port."""
+    device, port = os.openpty()
+    execute("stty", "-F", os.ttyname(port), "raw", "-echo")
+    board = " ".join(f"examples/firmware/{name}" for name in ("board.c", "string.c"))
+    replace = {
+        "main.c ...": f"{' '.join(WARNINGS)} -ffreestanding -nostdlib -T examples/firmware/firmware.ld "
+        f"-Iexamples/firmware -Ikws/extras main.c kws/extras/mlpk_agent.c {board}",
+        "libkws.a\n": "libkws.a -lgcc\n",
+        "/dev/ttyACM0": f"{os.ttyname(port)} --timeout 60",
+        " [PACKAGE]": "",
+        " [FUNCTION]": "",
+        "--bench\n": "--bench --repeat 2\n",
+    }
+    files = {
+        "kws.tflite": corpus / "mlperf-kws/kws_ref_model.tflite",
+        "sample.npy": np.fromfile(corpus / "mlperf-kws/sample_int8.bin", np.int8).reshape(1, 49, 10, 1),
+    }
+    with Page("docs/microcontrollers.md", tmp_path, files=files, replace=replace) as page:
+        [agent] = page.code("c", "The agent")
+        page.put(
+            "main.c",
+            f"""
+            #include "board.h"
+            #include "kws.h"
+            #include "mlpk_agent.h"
+            #define uart_read board_receive
+            static kws_instance instance;
+            static _Alignas(KWS_WORKSPACE_ALIGNMENT) uint8_t workspace[KWS_WORKSPACE_BYTES];
+            static void send(void* context, uint8_t byte) {{ (void)context, board_send(byte); }}
+            static uint64_t clock(void* context) {{ return (void)context, board_ticks(); }}
+            int main(void) {{
+              kws_init(&instance, workspace, sizeof workspace, NULL);
+              {agent}
+            }}""",
+        )
+        page.sh("sed -i '/^ *RAM/s/LENGTH = .*/LENGTH = 64K/' examples/firmware/firmware.ld")
+        page.run("")
+        qemu = [*BOARDS["cortex-m4"].qemu.split(), *QEMU, "-kernel", tmp_path / "a.out"]
+        qemu += ["-chardev", "stdio,id=uart,signal=off", "-serial", "chardev:uart", "-icount", "shift=5"]
+        with subprocess.Popen(qemu, stdin=device, stdout=device) as emulator:
+            try:
+                assert "passed on the device" in page.run("Remote calls")
+            finally:
+                emulator.kill()
+                os.close(device)
+                os.close(port)
