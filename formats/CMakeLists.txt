@@ -30,6 +30,13 @@ mlpk_library(report report USES mlpk_formats)
 target_sources(mlpk_report PRIVATE generated/report.cpp)
 file(GLOB report_assets CONFIGURE_DEPENDS report/page/*)
 mlpk_embed(mlpk_report report_asset ${report_assets})
+mlpk_library(diff diff USES mlpk_formats)
+target_sources(mlpk_diff PRIVATE generated/diff.cpp)
+
+# Only libcurl's headers are used here. oci/client/curl.cpp opens the library when a registry is reached.
+find_package(CURL 7.84 REQUIRED)
+mlpk_library(oci_client oci/client USES mlpk_oci ${CMAKE_DL_LIBS})
+target_include_directories(mlpk_oci_client SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 
 # YAML is a library of its own, so that the loader does not link yaml-cpp.
 find_package(yaml-cpp REQUIRED)

@@ -1,16 +1,14 @@
 #include "formats/imports.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
 #include "formats/error.h"
+#include "formats/extent.h"
 #include "formats/suggest.h"
 
 namespace mlpk::manifest {
 namespace {
-
-bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
 
 // Gives each of a function's dimensions a number, in the order in which its shapes first mention them. Two
 // signatures that differ only in the names of dimensions then spell their shapes alike.
@@ -20,19 +18,8 @@ class Numbering {
 
   // "2*seq + 1" becomes "2*$0+1".
   std::string spell(const Extent& extent) {
-    if (const auto* fixed = std::get_if<int64_t>(&extent)) return std::to_string(*fixed);
-    const std::string_view formula = std::get<std::string>(extent);
-    std::string text;
-    for (size_t at = 0; at < formula.size();) {
-      const bool starts_word = at == 0 || !is_word_character(formula[at - 1]);
-      if (const Dimension* dimension = starts_word ? named_first(formula.substr(at)) : nullptr) {
-        text += fmt::format("${}", number_of(dimension));
-        at += dimension->name.size();
-      } else if (const char c = formula[at++]; c != ' ') {
-        text += c;
-      }
-    }
-    return text;
+    return respell(function_, extent,
+                   [&](const Dimension& one) { return fmt::format("${}", number_of(&one)); });
   }
 
   const std::vector<const Dimension*>& dimensions() const { return dimensions_; }
@@ -42,19 +29,6 @@ class Numbering {
   }
 
  private:
-  const Dimension* named_first(std::string_view text) const {
-    const Dimension* longest = nullptr;
-    for (const auto* group : {&function_.free_dims, &function_.data_dims}) {
-      for (const Dimension& dimension : *group) {
-        const size_t size = dimension.name.size();
-        if (size == 0 || !text.starts_with(dimension.name)) continue;
-        if (size < text.size() && is_word_character(text[size])) continue;
-        if (longest == nullptr || size > longest->name.size()) longest = &dimension;
-      }
-    }
-    return longest;
-  }
-
   size_t number_of(const Dimension* dimension) {
     const size_t number = std::ranges::find(dimensions_, dimension) - dimensions_.begin();
     if (number == dimensions_.size()) dimensions_.push_back(dimension);

@@ -14,7 +14,10 @@ std::vector<Command> commands() {
       run_command(),         //
       extract_command(),     //
       verify_command(),      //
+      diff_command(),        //
       sign_command(),        //
+      push_command(),        //
+      pull_command(),        //
       completion_command(),  //
       manual_command(),      //
   };

@@ -1,5 +1,5 @@
 # What `mlpk-schema` reads and writes. docs/schema.md describes the language.
-modules: [dtype, spec, package_spec, manifest, abi, loader, session, remote, ir, plan, oci, image, inference, report]
+modules: [dtype, spec, package_spec, manifest, abi, loader, session, remote, ir, plan, oci, image, inference, report, diff]
 released: released.json
 root: ../..
 
@@ -24,6 +24,8 @@ files:
   - {path: docs/reference/inference.md, backend: markdown, select: [inference]}
   - {path: formats/generated/report.h, backend: cpp-header, select: [report]}
   - {path: formats/generated/report.cpp, backend: cpp-source, select: [report]}
+  - {path: formats/generated/diff.h, backend: cpp-header, select: [diff]}
+  - {path: formats/generated/diff.cpp, backend: cpp-source, select: [diff]}
   - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
   - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
   - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
@@ -32,6 +34,7 @@ files:
   - {path: runtime/rust/loader.rs, backend: rust, select: [abi, loader]}
   - {path: docs/reference/manifest.md, backend: markdown, select: [dtype, spec, manifest]}
   - {path: docs/reference/plan.md, backend: markdown, select: [plan]}
+  - {path: docs/reference/diff.md, backend: markdown, select: [diff]}
   - {path: docs/reference/c-api.md, backend: markdown, select: [abi, loader]}
   - {path: docs/reference/session.md, backend: markdown, select: [session]}
   - {path: docs/reference/remote.md, backend: markdown, select: [remote]}

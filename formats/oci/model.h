@@ -1,0 +1,26 @@
+// A package as a CNCF ModelPack artifact: a configuration, and the package's bytes as the one layer.
+#pragma once
+
+#include <string_view>
+
+#include "formats/manifest.h"
+#include "formats/oci/content.h"
+
+namespace mlpk::oci {
+
+struct ModelArtifact {
+  Blob layer;
+  Blob config;
+  Blob manifest;
+};
+
+// The same package gives the same digests: no time or file name is recorded.
+ModelArtifact model_artifact(const Bytes& package, const manifest::Manifest& manifest);
+
+// The layer that holds the package, also where another tool pushed it beside other files. Among several
+// packages it is the one called `file_name`. Fails, naming `origin`, for an image, an index or a wrong
+// digest.
+ContentDescriptor package_layer(std::string_view manifest_json, std::string_view file_name,
+                                std::string_view origin);
+
+}  // namespace mlpk::oci
