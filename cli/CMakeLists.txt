@@ -6,8 +6,8 @@ add_library(mlpk_cli STATIC ${sources})
 target_compile_definitions(mlpk_cli PRIVATE MLPK_VERSION="${PROJECT_VERSION}")
 
 # What both programs use.
-target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_media mlpk_report mlpk_session mlpk_target mlpk_tensors
-                                      Threads::Threads)
+target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_media mlpk_report mlpk_serve mlpk_session mlpk_target
+                                      mlpk_tensors Threads::Threads)
 
 add_executable(mlpack program/full.cpp)
 target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_orc mlpk_package mlpk_diff mlpk_oci_client)

@@ -37,3 +37,4 @@ if(MLPK_LOADER_ONLY)
 endif()
 
 add_subdirectory(jit)
+add_subdirectory(serve)

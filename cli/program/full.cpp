@@ -18,6 +18,8 @@ std::vector<Command> commands() {
       sign_command(),        //
       push_command(),        //
       pull_command(),        //
+      serve_command(),       //
+      image_command(),       //
       completion_command(),  //
       manual_command(),      //
   };

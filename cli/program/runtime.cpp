@@ -5,7 +5,9 @@
 namespace mlpk::cli {
 namespace {
 
-std::vector<Command> commands() { return {inspect_command(), run_command()}; }
+std::vector<Command> commands() {
+  return {inspect_command(), run_command(), verify_command(), serve_command()};
+}
 
 }  // namespace
 

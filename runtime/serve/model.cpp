@@ -1,0 +1,111 @@
+#include "runtime/serve/model.h"
+
+#include <algorithm>
+#include <map>
+
+#include "formats/suggest.h"
+#include "formats/value/json.h"
+#include "runtime/serve/reply.h"
+
+namespace mlpk::serve {
+namespace {
+
+manifest::Manifest manifest_of(const Package& package, const std::string& path) {
+  if (value::parse_json(package.manifest(), path).find("targets") == nullptr)
+    fail("{} is a library, and not a package\n  serve the package that it was extracted from", path);
+  return manifest::parse(package.manifest(), path);
+}
+
+// State may also lie in a stage or a callee of the function, which then lists none of its own.
+bool keeps_state(const manifest::Manifest& manifest, size_t index) {
+  return !manifest.functions[index].states.empty() ||
+         std::ranges::any_of(manifest.targets, [&](const manifest::Target& target) {
+           return target.functions.at(index).state_bytes > 0;
+         });
+}
+
+void add_models(const PackageSource& source, const char* public_key, uint32_t threads,
+                std::vector<Model>& models) {
+  const Package package(source.path, {.public_key = public_key});
+  const manifest::Manifest manifest = manifest_of(package, source.path);
+  require_no_imports(manifest, source.path);
+  const auto runners = std::make_shared<RunnerPool>(package, threads);
+  const std::string variant = runners->take()->variant();
+
+  const std::string prefix = source.name.value_or(manifest.name);
+  for (size_t i = 0; i < manifest.functions.size(); ++i) {
+    Model model = {.name = prefix + "." + manifest.functions[i].name,
+                   .version = manifest.version.value_or("1"),
+                   .variant = variant,
+                   .function = manifest.functions[i],
+                   .stateful = keeps_state(manifest, i),
+                   .runners = runners};
+    if (manifest.functions.size() == 1) model.other_names.push_back(std::exchange(model.name, prefix));
+    if (std::ranges::count(models, model.name, &Model::name) > 0) {
+      fail("{} would be a second model named {}\n  give it another name, as in other={}", source.path,
+           quote(model.name), source.path);
+    }
+    models.push_back(std::move(model));
+  }
+}
+
+// A further name must mean one model.
+void settle_other_names(std::vector<Model>& models) {
+  std::map<std::string, int> uses;
+  for (Model& model : models) {
+    if (model.function.name != model.name) model.other_names.push_back(model.function.name);
+    ++uses[model.name];
+    for (const std::string& name : model.other_names) ++uses[name];
+  }
+  for (Model& model : models)
+    std::erase_if(model.other_names, [&](const std::string& name) { return uses[name] > 1; });
+}
+
+}  // namespace
+
+void RunnerPool::GiveBack::operator()(Runner* runner) const {
+  const std::scoped_lock lock(pool->mutex_);
+  pool->idle_.emplace_back(runner);
+}
+
+RunnerPool::Lease RunnerPool::take() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) {
+    idle_.reserve(made_ + 1);  // so that giving back cannot fail
+    idle_.push_back(std::make_unique<Runner>(package_, mlpk_options{.threads = threads_}));
+    ++made_;
+  }
+  Lease lease(idle_.back().release(), {this});
+  idle_.pop_back();
+  return lease;
+}
+
+void require_no_imports(const manifest::Manifest& manifest, const std::string& path) {
+  if (manifest.imports.empty()) return;
+  std::vector<std::string> names;
+  for (const manifest::Import& import : manifest.imports)
+    names.push_back(import.package + "." + import.function.name);
+  fail(
+      "{} cannot be served as it is, because it imports from other packages{}\n"
+      "  join them first: mlpack link {} {}.mlpk -o linked.mlpk",
+      path, list_line("imports", names), path, printable(manifest.imports[0].package));
+}
+
+std::vector<Model> load_models(const std::vector<PackageSource>& sources, const char* public_key,
+                               uint32_t threads) {
+  std::vector<Model> models;
+  for (const PackageSource& source : sources) add_models(source, public_key, threads, models);
+  settle_other_names(models);
+  return models;
+}
+
+const Model& find_model(const std::vector<Model>& models, const std::string& name) {
+  for (const Model& model : models) {
+    if (model.name == name || std::ranges::count(model.other_names, name) > 0) return model;
+  }
+  std::vector<std::string> names(models.size());
+  std::ranges::transform(models, names.begin(), &Model::name);
+  refuse(Status::NotFound, "there is no model {}{}", quote(name), suggest_and_list(name, names, "models"));
+}
+
+}  // namespace mlpk::serve

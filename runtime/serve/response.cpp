@@ -1,0 +1,76 @@
+#include "runtime/serve/response.h"
+
+#include <fmt/format.h>
+
+#include "formats/generated/inference.h"
+#include "formats/value/json.h"
+#include "runtime/serve/elements.h"
+
+namespace mlpk::serve {
+namespace {
+
+std::vector<inference::TensorMetadata> metadata_of(const std::vector<manifest::Port>& ports) {
+  std::vector<inference::TensorMetadata> all;
+  for (const manifest::Port& port : ports) {
+    inference::TensorMetadata& tensor = all.emplace_back();
+    tensor.name = port.name;
+    tensor.datatype = datatype_name(port.dtype);
+    for (const manifest::Extent& extent : port.shape)
+      tensor.shape.push_back(std::holds_alternative<int64_t>(extent) ? std::get<int64_t>(extent) : -1);
+    tensor.max_shape = port.max_shape;
+    if (!port.labels.empty()) tensor.labels = port.labels;
+  }
+  return all;
+}
+
+void write_output(const std::string& name, const Tensor& tensor, bool binary, std::string& out) {
+  out += fmt::format(R"({{"name":{},"datatype":"{}","shape":[{}],)", json_string(name),
+                     datatype_name(tensor.dtype()), fmt::join(tensor.shape(), ","));
+  if (binary) {
+    out += fmt::format(R"("parameters":{{"binary_data_size":{}}})", tensor.byte_count());
+  } else {
+    out += R"("data":)";
+    write_json_elements(tensor, out);
+  }
+  out += '}';
+}
+
+}  // namespace
+
+Reply metadata_reply(const Model& model) {
+  const inference::ModelMetadata metadata = {
+      .name = model.name,
+      .versions = {model.version},
+      .platform = "mlpack",
+      .inputs = metadata_of(model.function.inputs),
+      .outputs = metadata_of(model.function.outputs),
+      .properties = {{"signature", manifest::signature_text(model.function)},
+                     {"stateful", model.stateful ? "true" : "false"},
+                     {"variant", model.variant}}};
+  return {.body = value::to_json(metadata, value::JsonStyle::Compact)};
+}
+
+Reply inference_reply(const Model& model, const Request& request, const std::vector<Tensor>& outputs) {
+  Reply reply;
+  std::string& body = reply.body;
+  body = fmt::format(R"({{"model_name":{},"model_version":{},)", json_string(model.name),
+                     json_string(model.version));
+  if (request.id) body += fmt::format(R"("id":{},)", json_string(*request.id));
+  body += R"("outputs":[)";
+  std::vector<const Tensor*> binary;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const WantedOutput& wanted = request.outputs[i];
+    if (i > 0) body += ',';
+    write_output(model.function.outputs[wanted.index].name, outputs[i], wanted.binary, body);
+    if (wanted.binary) binary.push_back(&outputs[i]);
+  }
+  body += "]}";
+  if (binary.empty()) return reply;
+
+  reply.content_type = "application/octet-stream";
+  reply.headers.emplace_back(kJsonLengthHeader, std::to_string(body.size()));
+  for (const Tensor* tensor : binary) body.append(tensor->data<char>(), tensor->byte_count());
+  return reply;
+}
+
+}  // namespace mlpk::serve

@@ -1,0 +1,146 @@
+#include "runtime/serve/service.h"
+
+#include "formats/dlpack.h"
+#include "formats/generated/inference.h"
+#include "formats/suggest.h"
+#include "formats/value/json.h"
+#include "runtime/serve/inflate.h"
+#include "runtime/serve/response.h"
+#include "runtime/serve/route.h"
+
+namespace mlpk::serve {
+namespace {
+
+// A function fails for its arguments or its state, which are the client's. The rest are the server's.
+Status status_of(const LoaderError& error) {
+  switch (error.status()) {
+    case MLPK_ERROR_SHAPE:
+    case MLPK_ERROR_RANGE:
+    case MLPK_ERROR_INDEX:
+    case MLPK_ERROR_BOUND:
+    case MLPK_ERROR_STATE: return Status::BadRequest;
+    case MLPK_ERROR_IO:
+    case MLPK_ERROR_MEMORY: return Status::Unavailable;
+    default: return Status::Internal;
+  }
+}
+
+// For the exception that is being handled.
+Reply failure_reply() {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    return error_reply(refusal.status(), refusal.what());
+  } catch (const Error& error) {
+    return error_reply(Status::BadRequest, error.what());
+  } catch (const LoaderError& error) {
+    return error_reply(status_of(error), error.what());
+  } catch (const std::bad_alloc&) {
+    return error_reply(Status::Unavailable, "the server has not enough memory for this request");
+  } catch (const std::exception& error) {
+    return error_reply(Status::Internal, fmt::format("{}\n  this is a bug in mlpack", error.what()));
+  }
+}
+
+Reply server_metadata() {
+  const inference::ServerMetadata metadata = {
+      .name = "mlpack", .version = MLPK_VERSION, .extensions = {"binary_tensor_data", "sequence"}};
+  return {.body = value::to_json(metadata, value::JsonStyle::Compact)};
+}
+
+}  // namespace
+
+Service::Service(std::vector<Model> models, const ServiceOptions& options)
+    : models_(std::move(models)),
+      options_(options),
+      metrics_(models_),
+      sequences_(options.max_sequences, options.sequence_timeout) {}
+
+std::variant<Reply, const Model*> Service::route(std::string_view method, std::string_view target) {
+  try {
+    return find_route(method, target);
+  } catch (const std::exception&) {
+    return failure_reply();
+  }
+}
+
+std::variant<Reply, const Model*> Service::find_route(std::string_view method, std::string_view target) {
+  const Route route = parse_route(target);
+  if (route.method != (method == "HEAD" ? "GET" : method)) {
+    Reply reply = error_reply(Status::WrongMethod, fmt::format("{} takes {}, not {}", quote(target),
+                                                               route.method, printable(method)));
+    reply.headers.emplace_back("Allow", route.method == "GET" ? "GET, HEAD" : route.method);
+    return reply;
+  }
+  const Model* model = route.model ? &find_model(models_, *route.model) : nullptr;
+  if (model != nullptr && route.version && *route.version != model->version) {
+    refuse(Status::NotFound, "{} has no version {}\n  its version is {}", quote(model->name),
+           quote(*route.version), quote(model->version));
+  }
+  switch (route.endpoint) {
+    case Endpoint::Server: return server_metadata();
+    case Endpoint::Live: return Reply{.body = R"({"live":true})"};
+    case Endpoint::Ready:
+    case Endpoint::ModelReady: return readiness(model);
+    case Endpoint::Index: return index();
+    case Endpoint::Metrics:
+      return Reply{.body = metrics_.text(sequences_.count()),
+                   .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+    case Endpoint::Model: MLPK_ASSERT(model != nullptr); return metadata_reply(*model);
+    case Endpoint::Infer: return model;
+  }
+  bug("a route has no endpoint");
+}
+
+Reply Service::readiness(const Model* model) const {
+  const bool ready = !stopping_;
+  const std::string name = model != nullptr ? fmt::format(R"("name":{},)", json_string(model->name)) : "";
+  return {ready ? Status::Ok : Status::Unavailable, fmt::format(R"({{{}"ready":{}}})", name, ready)};
+}
+
+Reply Service::index() const {
+  value::Node list{.kind = value::Node::Kind::Array};
+  for (const Model& model : models_) {
+    list.items.push_back(to_node(inference::ModelListing{
+        .name = model.name, .version = model.version, .state = stopping_ ? "UNAVAILABLE" : "READY"}));
+  }
+  return {.body = value::print_json(list, value::JsonStyle::Compact)};
+}
+
+Reply Service::infer(const Model& model, const Upload& upload) {
+  const Tally running(metrics_.running);
+  try {
+    const Request request = parse_request(
+        model.function, decode_body(upload.body, upload.encoding, options_.max_body), upload.json_length);
+    std::vector<Tensor> outputs;
+    if (model.stateful) {
+      sequences_.step(model, request.sequence,
+                      [&](Runner& runner) { outputs = call(model, request, runner); });
+    } else {
+      outputs = call(model, request, *model.runners->take());
+    }
+    return inference_reply(model, request, outputs);
+  } catch (const std::exception&) {
+    return failure_reply();
+  }
+}
+
+std::vector<Tensor> Service::call(const Model& model, const Request& request, Runner& runner) {
+  Call call(runner, model.function.name);
+  for (size_t i = 0; i < request.inputs.size(); ++i) {
+    const Tensor& input = request.inputs[i];
+    call.set_input(model.function.inputs[i].name, input.bytes().data(), to_dlpack(input.dtype()),
+                   input.shape());
+  }
+  const auto start = std::chrono::steady_clock::now();
+  call.run();
+  metrics_.count_call(model, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+
+  std::vector<Tensor> outputs;
+  outputs.reserve(request.outputs.size());
+  for (const WantedOutput& wanted : request.outputs)
+    outputs.push_back(from_dlpack(call.output(wanted.index)));
+  return outputs;
+}
+
+}  // namespace mlpk::serve
