@@ -1,0 +1,558 @@
+"""`mlpack serve`, with tritonclient as its client and ONNX Runtime or NumPy as the oracle."""
+
+import contextlib
+import gzip
+import json
+import signal
+import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+import tritonclient.http as triton
+from harness import DIGITS, Mlpack, assert_agree, execute, make_model, onnx_runtime, onnx_session
+from pages import Page
+from serving import (
+    PATIENCE,
+    RUNTIME,
+    Server,
+    http_request,
+    json_request,
+    read_response,
+    run_load,
+    seeded,
+    triton_inputs,
+    triton_result,
+    wait_until,
+)
+from tritonclient.utils import InferenceServerException
+
+QUICK = ("--scalar", "--no-vectors")
+SAMPLE = {"image": np.load(DIGITS / "sample.npy")}
+INFER = "/v2/models/digits/infer"
+ODD = 'a "b"\\ /é'
+TYPES = {
+    "bool": np.bool_,
+    "uint8": np.uint8,
+    "int8": np.int8,
+    "uint16": np.uint16,
+    "int16": np.int16,
+    "uint32": np.uint32,
+    "int32": np.int32,
+    "uint64": np.uint64,
+    "int64": np.int64,
+    "float16": np.float16,
+    "float": np.float32,
+    "double": np.float64,
+}
+
+MODELS = {
+    "dense": make_model(
+        "g (float[n,8] x, float[n,3] bias) => (float[n,3] y, int64[n] best)"
+        "{ m = MatMul(x, w) y = Add(m, bias) best = ArgMax<axis=1, keepdims=0>(y) }",
+        {"w": seeded(8, 3)},
+    ),
+    "where": make_model("g (float[n] v) => (int64[1,k] at) { at = NonZero(v) }"),
+    "pick": make_model("g (int64 i) => (float y) { y = Gather(w, i) }", {"w": seeded(5)}),
+    "same": make_model(
+        "g ({}) => ({}) {{ {} }}".format(
+            ", ".join(f"{name}[6] in_{name}" for name in TYPES),
+            ", ".join(f"{name}[6] out_{name}" for name in TYPES),
+            " ".join(f"out_{name} = Identity(in_{name})" for name in TYPES),
+        )
+    ),
+    "narrow": make_model(
+        "g (bfloat16[2] b, float8e4m3fn[2] e, int4[2] i) => (float[2] fb, float[2] fe, float[2] fi)"
+        "{ fb = Cast<to=1>(b) fe = Cast<to=1>(e) fi = Cast<to=1>(i) }",
+        opset=21,
+    ),
+}
+MODELS["where"].graph.input[0].name = MODELS["where"].graph.node[0].input[0] = ODD
+TOTAL = make_model(
+    "g (float[2] x, float[2] old) => (float[2] y, float[2] new) { new = Add(x, old) y = Neg(new) }"
+)
+# It runs for as long as it is told to, which keeps a worker busy.
+SPIN = make_model(
+    "g (int64 n) => (float y) { y = Loop(n, go, zero)"
+    "<body = b (int64 i, bool c, float s) => (bool d, float t) { d = Identity(c) t = Cos(s) }> }",
+    {"go": np.array(True), "zero": np.float32(0)},
+)
+FOREVER = {"n": np.array(1 << 60)}
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory, digits):
+    mlpack = Mlpack(tmp_path_factory.mktemp("served"))
+    models = [mlpack.save(model, name) for name, model in MODELS.items()]
+    mlpack("build", *models, "--name", "many", "--dim", "n=1..16", *QUICK)
+    return {
+        "digits": digits,
+        "many": mlpack.folder / "many.mlpk",
+        "total": mlpack.build(TOTAL, "--state", "new=old", *QUICK, name="total"),
+        "spin": mlpack.build(SPIN, *QUICK, name="spin"),
+    }
+
+
+@pytest.fixture(scope="module")
+def server(packages):
+    with Server(packages["digits"], packages["many"], packages["total"], "--workers", 2) as running:
+        yield running
+
+
+def refusal(server, body, path=INFER, status=400, headers=None):
+    got, answer = server.ask(path, body, headers)
+    assert got == status, answer
+    return answer["error"]
+
+
+def assert_is_the_sample(response):
+    assert response.status == 200, response.body
+    result = triton_result(response.body, response.getheader("Inference-Header-Content-Length"))
+    assert_agree({"scores": result.as_numpy("scores")}, onnx_runtime(DIGITS / "digits.onnx", SAMPLE))
+
+
+# The protocol
+
+
+def test_health_and_metadata(server):
+    with server.client() as client:
+        assert client.is_server_live() and client.is_server_ready()
+        assert client.is_model_ready("digits") and client.is_model_ready("digits", "1")
+        assert not client.is_model_ready("digits", "2") and not client.is_model_ready("other")
+        assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
+        names = [model["name"] for model in client.get_model_repository_index()]
+        assert sorted(names) == sorted(["digits", "total", *(f"many.{name}" for name in MODELS)])
+        dense = client.get_model_metadata("many.dense")
+        assert dense["inputs"][0] == {"name": "x", "datatype": "FP32", "shape": [-1, 8], "max_shape": [16, 8]}
+        assert [(port["datatype"], port["shape"]) for port in dense["outputs"]] == [
+            ("FP32", [-1, 3]),
+            ("INT64", [-1]),
+        ]
+        assert client.get_model_metadata("total")["properties"]["stateful"] == "true"
+    assert server.ask("/v2/health/ready/?probe=1", method="HEAD") == (200, "")
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_results_agree_with_onnx_runtime(server, binary):
+    assert_agree(server.infer("digits", SAMPLE, binary), onnx_runtime(DIGITS / "digits.onnx", SAMPLE))
+    calls = [("dense", {"bias": seeded(n, 3), "x": seeded(n, 8)}) for n in (16, 1, 5)]
+    calls += [("where", {ODD: np.float32(v)}) for v in ([0, 2, 0, 3], [0, 0], [1] * 16)]
+    calls += [("pick", {"i": np.array(3)})]
+    for name, inputs in calls:
+        assert_agree(server.infer(f"many.{name}", inputs, binary), onnx_runtime(MODELS[name], inputs))
+
+
+def extremes(dtype):
+    if dtype == np.bool_:
+        return np.array([1, 0, 0, 1, 1, 0], dtype)
+    if np.issubdtype(dtype, np.integer):
+        limits = np.iinfo(dtype)
+        return np.array([limits.min, limits.min + 1, 0, 1, limits.max - 1, limits.max], dtype)
+    limits = np.finfo(dtype)
+    return np.array([limits.max, limits.smallest_subnormal, -0.0, 1 / 3, np.nan, -np.inf], dtype)
+
+
+def test_every_datatype_comes_back_exactly(server):
+    inputs = {f"in_{name}": extremes(dtype) for name, dtype in TYPES.items()}
+    status, answer = server.ask("/v2/models/same/infer", json_request(inputs))
+    assert status == 200, answer
+    json.dumps(answer, allow_nan=False)
+    from_text = {
+        output["name"]: np.array(output["data"], dtype)
+        for output, dtype in zip(answer["outputs"], TYPES.values(), strict=True)
+    }
+    for outputs in (from_text, server.infer("same", inputs)):
+        for name in TYPES:
+            assert outputs[f"out_{name}"].tobytes() == inputs[f"in_{name}"].tobytes(), name
+
+
+def test_types_that_the_protocol_lacks_travel_in_bytes(server):
+    eight = np.array([1.5, -20], ml_dtypes.float8_e4m3fn)
+    request = json_request({"e": eight.view(np.uint8), "i": np.int8([-8, 7])})
+    request["inputs"].append({"name": "b", "datatype": "BF16", "shape": [2], "data": [0.5, -3]})
+    outputs = server.ask("/v2/models/narrow/infer", request)[1]["outputs"]
+    assert [output["data"] for output in outputs] == [[0.5, -3], [1.5, -20], [-8, 7]]
+    request["inputs"][1]["data"] = [0, 8]
+    assert "from -8 to 7, but is 8" in refusal(server, request, "/v2/models/narrow/infer")
+
+
+def test_binary_and_json_mix_and_outputs_are_chosen(server):
+    inputs = {"x": seeded(2, 8), "bias": seeded(2, 3)}
+    given = triton_inputs({"x": inputs["x"]}, binary=False) + triton_inputs({"bias": inputs["bias"]})
+    wanted = [triton.InferRequestedOutput("best", False), triton.InferRequestedOutput("y", True)]
+    with server.client() as client:
+        result = client.infer("dense", given, "1", outputs=wanted, request_id='r"1')
+        only = client.infer("dense", given, outputs=wanted[:1]).get_response()
+    response = result.get_response()
+    assert (response["model_name"], response["id"]) == ("many.dense", 'r"1')
+    assert [(one["name"], "data" in one) for one in response["outputs"]] == [("best", True), ("y", False)]
+    assert_agree(
+        {name: result.as_numpy(name) for name in ("y", "best")}, onnx_runtime(MODELS["dense"], inputs)
+    )
+    assert [one["name"] for one in only["outputs"]] == ["best"]
+
+
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+def test_compressed_requests(server, algorithm):
+    options = {"request_compression_algorithm": algorithm, "response_compression_algorithm": algorithm}
+    assert_agree(server.infer("digits", SAMPLE, **options), onnx_runtime(DIGITS / "digits.onnx", SAMPLE))
+
+
+def test_chunks_pipelining_and_continue(server):
+    text = json.dumps(json_request(SAMPLE)).encode()
+    assert server.ask(INFER, iter([text[:50], text[50:]])) == server.ask(INFER, text)
+
+    request = http_request("digits", SAMPLE)
+    head, _, body = request.partition(b"\r\n\r\n")
+    with server.connect() as connection:
+        connection.sendall(head + b"\r\nExpect: 100-continue\r\n\r\n")
+        assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(body)
+        assert_is_the_sample(read_response(connection))
+        connection.sendall(request + request.replace(b"digits", b"digitz") + b"GET /v2 HTTP/1.0\r\n\r\n")
+        answers = connection.makefile("rb").read().split(b"HTTP/1.1 ")[1:]
+    assert [answer[:3] for answer in answers] == [b"200", b"404", b"200"]
+
+
+def test_metrics_count_what_happened(packages):
+    with Server(f"{ODD.replace('/', '')}={packages['digits']}", program=(RUNTIME, "serve")) as server:
+        model = ODD.replace("/", "")
+        assert server.metric("mlpk_requests_total", model=model, code="200") == 0
+        for _ in range(3):
+            server.infer(model, SAMPLE)
+        refusal(server, "{", "/v2/models/predict/infer")
+        refusal(server, "{}", "/v2/models/stranger/infer", 404)
+        assert server.metric("mlpk_requests_total", model=model, code="200") == 3
+        assert server.metric("mlpk_requests_total", model=model, code="400") == 1
+        assert server.metric("mlpk_request_duration_seconds_bucket", model=model, le="+Inf") == 3
+        assert server.metric("mlpk_call_duration_seconds_count", model=model) == 3
+        sums = [
+            server.metric(f"mlpk_{kind}_duration_seconds_sum", model=model) for kind in ("call", "request")
+        ]
+        assert 0 < sums[0] < sums[1]
+        assert server.metric("mlpk_requests_in_flight") == 0
+        assert server.metric("process_resident_memory_bytes") == pytest.approx(
+            server.resident_bytes(), rel=0.3
+        )
+        assert "stranger" not in server.ask("/metrics")[1]
+
+
+# Names
+
+
+def test_a_model_has_short_names_where_they_are_not_ambiguous(server):
+    for name, meant in [("digits.predict", "digits"), ("dense", "many.dense")]:
+        assert server.ask(f"/v2/models/{name}")[1]["name"] == meant
+    assert "total" in refusal(server, None, "/v2/models/predict", 404)
+    assert "many.dense" in refusal(server, None, "/v2/models/many", 404)
+
+
+def test_two_packages_of_one_name_need_a_second(mlpack, digits):
+    assert f"other={digits}" in mlpack("serve", digits, digits, status=1).stderr
+    with Server(digits, f"next={digits}") as server:
+        assert_agree(server.infer("next", SAMPLE), server.infer("digits", SAMPLE), tolerance=0)
+
+
+# Errors
+
+
+def changed(**fields):
+    request = json_request(SAMPLE)
+    request["inputs"][0].update(fields)
+    return request
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (changed(name="imgae"), 'did you mean "image"?'),
+        (changed(datatype="FP64"), 'must have the datatype "FP32", but has "FP64"'),
+        (changed(shape=[64]), "must be f32[1,64], but is f32[64]"),
+        (changed(shape=[2, 32]), "must be f32[1,64], but is f32[2,32]"),
+        (changed(shape=[1, 1 << 40]), "but its data has 64"),
+        (changed(shape=[1 << 40, 1 << 40]), "too many elements"),
+        (changed(data=[1, "two"] * 32), 'value 1 of input "image" must be a number'),
+        (changed(parameters={"shared_memory_region": "r"}), "shared memory"),
+        (json_request(SAMPLE, outputs=[{"name": "score"}]), 'did you mean "scores"?'),
+        (json_request(SAMPLE, outputs=[{"name": "scores", "parameters": {"classification": 3}}]), "classif"),
+        ({"inputs": []}, 'input "image" is missing'),
+        ({"input": []}, 'is "input" a misspelling'),
+        ("", "not valid JSON"),
+    ],
+)
+def test_a_wrong_request_is_explained(server, body, expected):
+    assert expected in refusal(server, body)
+
+
+def test_what_the_call_refuses_is_explained(server):
+    def message(model, **inputs):
+        return refusal(server, json_request(inputs), f"/v2/models/{model}/infer")
+
+    assert "outside the range 1..16" in message("dense", x=seeded(17, 8), bias=seeded(17, 3))
+    assert 'but 2 in input "x"' in message("dense", x=seeded(2, 8), bias=seeded(3, 3))
+    assert "index" in message("pick", i=np.array(5))
+    with pytest.raises(InferenceServerException, match='did you mean "digits"'):
+        server.infer("digist", SAMPLE)
+
+
+def test_a_wrong_path_method_or_protocol_is_explained(server):
+    assert 'did you mean "/v2/models/MODEL/infer"' in refusal(server, "{}", "/v2/models/digits/infre", 404)
+    assert 'its version is "1"' in refusal(server, None, "/v2/models/digits/versions/7", 404)
+    assert "takes POST" in refusal(server, None, INFER, 405)
+    assert "gzip" in refusal(server, "{}", status=415, headers={"Content-Encoding": "br"})
+    assert "decompressed" in refusal(server, gzip.compress(b"{}")[:-4], headers={"Content-Encoding": "gzip"})
+    post = b"POST " + INFER.encode() + b" HTTP/1.1\r\n"
+    for request, status in [
+        (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 400),
+        (post + b"Content-Length: -1\r\n\r\n", 400),
+        (post + b"Transfer-Encoding: gzip\r\n\r\n", 400),
+        (post + b"Content-Length: 18446744073709551615\r\n\r\n", 413),
+        (post + b"Padding: " + b"x" * 20_000 + b"\r\n\r\n", 431),
+        (post + b"Padding: x\r\n" * 20_000 + b"\r\n", 431),
+    ]:
+        with server.connect() as connection:
+            connection.sendall(request)
+            response = read_response(connection)
+            assert (response.status, response.will_close) == (status, True), request[:80]
+            assert json.loads(response.body)["error"]
+
+
+def test_what_cannot_be_served_fails_at_the_start(mlpack, digits, server):
+    assert "PACKAGE is missing" in mlpack("serve", status=2).stderr
+    assert "--port" in mlpack("serve", digits, "--port", 65536, status=2).stderr
+    assert "--host" in mlpack("serve", digits, "--host", "", status=2).stderr
+    assert "in use" in mlpack("serve", digits, "--port", server.port, status=1).stderr
+    assert "absent.mlpk" in mlpack("serve", digits, "absent.mlpk", status=1).stderr
+    foreign = mlpack.build(MODELS["pick"], "--target", "wasm32", *QUICK)
+    assert "no code for this machine" in execute(RUNTIME, "serve", foreign, status=1).stderr
+
+
+def test_a_key_admits_only_what_it_signed(mlpack, digits):
+    for name in ("ours", "theirs"):
+        execute("openssl", "genpkey", "-algorithm", "ed25519", "-out", mlpack.folder / name)
+        execute("openssl", "pkey", "-in", name, "-pubout", "-out", f"{name}.pub", cwd=mlpack.folder)
+    signed = mlpack.folder / "signed.mlpk"
+    mlpack("sign", digits, "--key", "ours", "-o", signed)
+    assert "sign" in mlpack("serve", signed, "--key", "theirs.pub", status=1).stderr
+    assert "sign" in mlpack("serve", signed, f"b={digits}", "--key", "ours.pub", status=1).stderr
+    with Server(signed, "--key", mlpack.folder / "ours.pub") as server:
+        assert_agree(server.infer("digits", SAMPLE), onnx_runtime(DIGITS / "digits.onnx", SAMPLE))
+
+
+# State
+
+
+def step(server, x, sequence, **flags):
+    options = {f"sequence_{name}": value for name, value in flags.items()}
+    return server.infer("total", {"x": np.float32(x)}, sequence_id=sequence, **options)["y"]
+
+
+def test_each_sequence_has_its_own_state(server):
+    sequences = [7, "7", 8]
+    values = seeded(len(sequences), 4, 2)
+    for time in range(4):
+        for sequence, row in zip(sequences, values, strict=True):
+            got = step(server, row[time], sequence, start=time == 0, end=time == 3)
+            np.testing.assert_array_equal(got, -np.cumsum(row, axis=0)[time])
+    assert server.metric("mlpk_sequences") == 0
+    # Starting again clears the state, also in a sequence that has not ended.
+    assert list(step(server, [1, 2], 7, start=True)) == [-1, -2]
+    assert list(step(server, [3, 4], 7, start=True, end=True)) == [-3, -4]
+
+
+def test_state_is_never_guessed(server):
+    with pytest.raises(InferenceServerException, match="sequence_id"):
+        step(server, [1, 2], 0)
+    with pytest.raises(InferenceServerException, match="has no sequence 9"):
+        step(server, [1, 2], 9)
+    step(server, [1, 2], 9, start=True)
+    with pytest.raises(InferenceServerException, match=r"must be f32\[2\]"):
+        step(server, [1, 2, 3], 9)
+    with pytest.raises(InferenceServerException, match="has no sequence 9"):
+        step(server, [1, 2], 9)
+
+
+def test_sequences_are_limited_and_expire(packages):
+    with Server(packages["total"], "--max-sequences", 2) as server:
+        for sequence in (1, 2):
+            step(server, [1, 2], sequence, start=True)
+        with pytest.raises(InferenceServerException, match=r"503.*--max-sequences"):
+            step(server, [1, 2], 3, start=True)
+        step(server, [1, 2], 1, end=True)
+        assert list(step(server, [5, 6], 3, start=True)) == [-5, -6]
+    with Server(packages["total"], "--sequence-timeout", 1) as server:
+        step(server, [1, 2], 1, start=True)
+        wait_until(lambda: server.metric("mlpk_sequences") == 0)
+        with pytest.raises(InferenceServerException, match="idle for 1 s"):
+            step(server, [1, 2], 1)
+
+
+# Limits
+
+
+def test_it_listens_only_on_loopback_by_default(server):
+    with open("/proc/net/tcp") as table:
+        sockets = [line.split() for line in table][1:]
+    listening = [row[1] for row in sockets if row[3] == "0A" and row[1].endswith(f":{server.port:04X}")]
+    assert [socket.inet_ntoa(struct.pack("<I", int(one[:8], 16))) for one in listening] == ["127.0.0.1"]
+
+
+def test_both_sides_of_the_body_limit(digits):
+    text = json.dumps(json_request(SAMPLE)).encode().ljust(4096)
+    with Server(digits, "--max-body", "4K") as server:
+        for send, headers in [
+            (bytes, {}),
+            (lambda body: iter([body[:4000], body[4000:]]), {}),
+            (gzip.compress, {"Content-Encoding": "gzip"}),
+        ]:
+            assert server.ask(INFER, send(text), headers)[0] == 200
+            assert "--max-body" in refusal(server, send(text + b" "), status=413, headers=headers)
+        # A client that sends everything before it reads still gets the answer.
+        assert "--max-body" in refusal(server, bytes(32 << 20), status=413)
+
+
+def test_a_full_queue_refuses_and_health_still_answers(packages):
+    with (
+        Server(packages["spin"], "--workers", 1, "--max-queue", 2) as server,
+        contextlib.ExitStack() as stack,
+    ):
+        for count in (1, 2, 3):
+            stack.enter_context(server.connect()).sendall(http_request("spin", FOREVER))
+            wait_until(lambda count=count: server.metric("mlpk_requests_in_flight") == count)
+        wait_until(lambda: server.metric("mlpk_requests_running") == 1)
+        with server.connect() as connection:
+            for _ in range(2):
+                connection.sendall(http_request("spin", FOREVER))
+                response = read_response(connection)
+                assert (response.status, response.getheader("Retry-After")) == (503, "1")
+                assert b"--max-queue" in response.body
+        assert server.ask("/v2/health/ready")[0] == 200
+        assert server.metric("mlpk_requests_total", model="spin", code="503") == 2
+
+        server.stop()
+        server.process.terminate()
+        assert server.process.wait(PATIENCE) == -signal.SIGTERM
+
+
+def test_a_client_that_stalls_or_leaves_gives_up_its_place(digits):
+    request = http_request("digits", SAMPLE)
+    with Server(digits, "--workers", 1, "--max-queue", 0, "--timeout", 1) as server:
+        with server.connect() as idle, server.connect() as stalled:
+            stalled.sendall(request[:-1])
+            assert (idle.recv(1), stalled.recv(1)) == (b"", b"")
+        for sent in (request[:-1], request):
+            with server.connect() as leaving:
+                leaving.sendall(sent)
+        wait_until(lambda: server.metric("mlpk_connections") == 1)
+        assert server.metric("mlpk_requests_in_flight") == 0
+        assert server.ask(INFER, json_request(SAMPLE))[0] == 200
+
+
+def test_connections_over_the_limit_wait(digits):
+    request = http_request("digits", SAMPLE)
+    with (
+        Server(digits, "--max-connections", 1) as server,
+        server.connect() as first,
+        server.connect() as second,
+    ):
+        second.sendall(request)
+        first.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+        assert b"\nmlpk_connections 1\n" in read_response(first).body
+        first.close()
+        assert_is_the_sample(read_response(second))
+
+
+# Stopping
+
+
+def is_refused(server):
+    try:
+        server.connect().close()
+    except ConnectionError:
+        return True
+    return False
+
+
+def test_sigterm_finishes_what_has_begun(digits):
+    request = http_request("digits", SAMPLE)
+    with Server(digits) as server, server.connect() as idle, server.connect() as begun:
+        begun.sendall(request[:20])
+        server.stop()
+        wait_until(lambda: is_refused(server))
+        assert idle.recv(1) == b""
+        assert server.process.poll() is None
+        begun.sendall(request[20:])
+        response = read_response(begun)
+        assert_is_the_sample(response)
+        assert response.will_close
+        begun.close()
+        assert server.process.wait(PATIENCE) == 0
+
+
+def test_a_drain_delay_serves_on_while_not_ready(digits):
+    with Server(digits, "--drain-delay", 1000) as server:
+        server.stop()
+        with server.client() as client:
+            assert client.is_server_live()
+            assert not client.is_server_ready() and not client.is_model_ready("digits")
+        assert_agree(server.infer("digits", SAMPLE), onnx_runtime(DIGITS / "digits.onnx", SAMPLE))
+
+
+# Load
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Requests with inputs of many sizes, and ONNX Runtime's outputs for them."""
+    session = onnx_session(MODELS["dense"])
+    inputs = [{"x": seeded(1 + i % 16, 8, seed=i), "bias": seeded(1 + i % 16, 3, seed=i)} for i in range(64)]
+    return [(one, dict(zip(["y", "best"], session.run(None, one), strict=True))) for one in inputs]
+
+
+def load_and_check(server, cases, each, **options):
+    requests = [http_request("dense", one, i % 3 > 0, request_id=str(i)) for i, (one, _) in enumerate(cases)]
+    load = run_load(server, requests, 64, each, **options)
+    for position, result in load.results():
+        assert result.get_response()["id"] == str(position)
+        assert_agree({name: result.as_numpy(name) for name in ("y", "best")}, cases[position][1])
+    return load
+
+
+def test_64_tritonclients_at_once(server, cases):
+    def work(first):
+        with server.client() as client:
+            for inputs, expected in (cases * 2)[first : first + 8]:
+                result = client.infer("dense", triton_inputs(inputs))
+                assert_agree({name: result.as_numpy(name) for name in expected}, expected)
+
+    with ThreadPoolExecutor(64) as pool:
+        list(pool.map(work, range(64)))
+
+
+@pytest.mark.unsanitized
+def test_64_clients_lose_nothing_and_memory_is_flat(packages, cases):
+    with Server(packages["many"], "--workers", 2) as server:
+        load_and_check(server, cases, 30)
+        before = server.resident_bytes()
+        for _ in range(3):
+            assert len(load_and_check(server, cases, 50).latencies) == 64 * 50
+        # The smallest leak, one block of malloc's a request, would add 300 KB.
+        assert server.resident_bytes() - before < 256 << 10
+        assert server.metric("mlpk_requests_total", model="many.dense", code="200") == 64 * 180
+
+
+def test_sigterm_under_load_loses_nothing(packages, cases):
+    with Server(packages["many"], "--drain-delay", 3) as server:
+        load = load_and_check(server, cases, 20, midway=server.stop)
+        assert load.closed > 0
+        assert server.process.wait(PATIENCE) == 0
+
+
+def test_the_page(tmp_path, packages):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    replace = {"8000": port, "mlpack serve digits.mlpk &": f"mlpack serve digits.mlpk --port {port} &"}
+    with Page("docs/serving.md", tmp_path, replace=replace) as page:
+        page.run("A first request", "From Python")
