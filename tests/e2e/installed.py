@@ -34,7 +34,9 @@ def out_of_reach(folder, script, **variables):
     assert not Path(folder).is_relative_to(ROOT), "the temporary folder is in the checkout"
     hide = 'mount -t tmpfs none "$1"; mount -t tmpfs none "$2"; test ! -e "$1/bin" -a ! -e "$2/cli"\n'
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    return execute("unshare", "-rm", "bash", "-ec", hide + script, "-", BUILD, ROOT, cwd=folder, env=environment).stdout
+    return execute(
+        "unshare", "-rm", "bash", "-ec", hide + script, "-", BUILD, ROOT, cwd=folder, env=environment
+    ).stdout
 
 
 @functools.cache

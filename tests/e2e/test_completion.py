@@ -88,11 +88,9 @@ def fish_offers(folder, *lines):
 
 @pytest.fixture(scope="module", params=SHELLS)
 def complete(request, folder):
-    """Gives the last word of a line after a tab, which is the same word if there is not one thing to offer."""
+    """Gives the last word of a line after a tab, which changes only if there is one thing to offer."""
     if request.param == "fish":
-        yield lambda line: (
-            offers[0] if len(offers := fish_offers(folder, line)[0]) == 1 else line.split()[-1]
-        )
+        yield lambda line: offers[0] if len(offers := fish_offers(folder, line)[0]) == 1 else line.split()[-1]
         return
     terminal = Terminal(request.param, folder)
     yield terminal.complete
@@ -129,7 +127,8 @@ def test_every_flag_is_offered(flags, folder):
     lines = [f"mlpack {command} -" for command in flags]
     assert [set(offers) for offers in fish_offers(folder, *lines)] == list(flags.values())
 
-    script = 'source .script; for COMP_LINE; do COMP_POINT=${#COMP_LINE}; _mlpack mlpack -; echo "${COMPREPLY[@]}"; done'
+    script = """source .script
+        for COMP_LINE; do COMP_POINT=${#COMP_LINE}; _mlpack mlpack -; echo "${COMPREPLY[@]}"; done"""
     rows = execute("bash", "-c", script, "-", *lines, cwd=folder).stdout.splitlines()
     assert [set(row.split()) for row in rows] == list(flags.values())
 
