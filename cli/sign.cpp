@@ -1,8 +1,10 @@
+#include <filesystem>
+
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
+#include "formats/error.h"
 #include "formats/package_file.h"
-#include "formats/suggest.h"
 
 namespace mlpk::cli {
 namespace {
@@ -19,6 +21,10 @@ void sign(const Arguments& arguments) {
   package.check_digests();
 
   const std::string output = arguments.output.value_or(path);
+  std::error_code ignored;
+  if (!arguments.output && !std::filesystem::is_regular_file(path, ignored))
+    fail("{} is not a file that can be replaced\n  give -o FILE", path);
+  if (std::filesystem::equivalent(output, key_path, ignored)) fail("-o would overwrite the key {}", key_path);
   OutputFile file(output);
   write_signed(package, key, file);
   file.commit();

@@ -76,14 +76,17 @@ bool is_link(const std::string& path) {
 OutputFile::OutputFile(std::string path, bool executable) : path_(std::move(path)) {
   if (path_.empty()) fail("the name of the file to write is empty");
   struct stat status{};
-  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
     if (descriptor_ < 0) fail_to_write(path_);
     return;
   }
 
   destination_ = resolved(path_);
-  const mode_t mode = executable ? 0777 : 0666;
+  // A private file that is replaced, as by signing it, stays private.
+  const mode_t hidden = exists && (status.st_mode & S_IROTH) == 0 ? ~status.st_mode & 0077 : 0;
+  const mode_t mode = (executable ? 0777 : 0666) & ~hidden;
   if (access("/proc/self/fd", X_OK) == 0) {
     descriptor_ = open(folder_of(destination_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
   }

@@ -41,8 +41,8 @@ void compare_labels(const Port& before, const Port& after, const std::string& wh
                                         what, quote(*old_label),
                                         new_label == after.labels.end() ? "gone" : quote(*new_label)));
   } else if (new_label != after.labels.end()) {
-    const std::string message =
-        fmt::format("{} had {} labels, and has {}", what, before.labels.size(), after.labels.size());
+    const std::string message = fmt::format("{} had {} label{}, and has {}", what, before.labels.size(),
+                                            before.labels.size() == 1 ? "" : "s", after.labels.size());
     before.labels.empty() ? log.compatible(message) : log.warning(message);
   }
 }
@@ -230,7 +230,9 @@ class Comparison {
   }
 
   void renamed(const Dimension& was, const Dimension& now) const {
-    if (was.name == now.name) return;
+    const Dimension* namesake = named(after_.free_dims, was.name);
+    if (was.name == now.name || (namesake != nullptr && old_dimension(*namesake, before_.free_dims) == &was))
+      return;
     log_.warning(fmt::format("the dimension {} is now named {}, and so are its constants in the header",
                              quote(was.name), quote(now.name)));
   }

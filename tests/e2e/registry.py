@@ -35,10 +35,22 @@ def client_environment(folder, config=None):
     return kept | {"DOCKER_CONFIG": str(folder), "HOME": str(folder)}
 
 
-def make_certificate(folder, name, kind="ec -pkeyopt ec_paramgen_curve:P-256", issuer=None, host="IP:127.0.0.1"):
+def make_certificate(
+    folder, name, kind="ec -pkeyopt ec_paramgen_curve:P-256", issuer=None, host="IP:127.0.0.1"
+):
     """The paths of a certificate and its key. Without an issuer, it is an authority."""
     certificate, key = Path(folder) / f"{name}.crt", Path(folder) / f"{name}.key"
-    options = ["-newkey", *kind.split(), "-nodes", "-subj", f"/CN={name}", "-out", certificate, "-keyout", key]
+    options = [
+        "-newkey",
+        *kind.split(),
+        "-nodes",
+        "-subj",
+        f"/CN={name}",
+        "-out",
+        certificate,
+        "-keyout",
+        key,
+    ]
     if issuer:
         options += ["-CA", issuer[0], "-CAkey", issuer[1], "-addext", "basicConstraints=CA:FALSE"]
         options += ["-addext", f"subjectAltName={host}"]
@@ -56,7 +68,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append((self.command, self.path, self.headers))
         self.server.answer(self)
 
-    do_GET = do_HEAD = do_POST = do_PUT = handle_any
+    do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = handle_any
 
     def reply(self, status, body=b"", headers=None):
         """A body that is not bytes is sent as JSON. One shorter than a given Content-Length ends the connection."""
@@ -148,6 +160,10 @@ class Registry:
         with opener.open(urllib.request.Request(f"http://{self.host}/v2/{path}", headers=headers)) as answer:
             return answer.read()
 
+    def log(self):
+        """What it has written so far, with a line for each request."""
+        return self._log.read_text()
+
     def blob_path(self, digest):
         """Where the registry keeps a blob."""
         digits = digest.removeprefix("sha256:")
@@ -156,11 +172,11 @@ class Registry:
     def _wait_for_address(self):
         deadline = time.monotonic() + 120
         while self._process.poll() is None and time.monotonic() < deadline:
-            if found := re.search(r'listening on (127\.0\.0\.1:\d+)[",]', self._log.read_text()):
+            if found := re.search(r'listening on (127\.0\.0\.1:\d+)[",]', self.log()):
                 return found[1]
             time.sleep(0.02)
         self.__exit__()
-        raise AssertionError(f"the registry did not start\n{self._log.read_text()}")
+        raise AssertionError(f"the registry did not start\n{self.log()}")
 
     def _basic_auth(self):
         execute("htpasswd", "-Bbc", "-C", 4, self.folder / "htpasswd", USER, PASSWORD)

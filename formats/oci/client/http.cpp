@@ -49,7 +49,7 @@ size_t take_header(char* data, size_t /*one*/, size_t size, void* context) {
     if (++transfer.header_lines > kMostHeaders)
       fail("{} sent over {} lines of headers", response.url.origin, kMostHeaders);
     if (line.starts_with("HTTP/")) {
-      // An interim answer, or a proxy's, may have come before.
+      // An interim answer may have come before.
       response.headers.clear();
       const std::string_view status = line.substr(line.find(' ') + 1);
       std::from_chars(status.data(), status.data() + status.size(), response.status);
@@ -186,6 +186,8 @@ Response Http::exchange(const Request& request, const std::string& authorization
   set(CURLOPT_BUFFERSIZE, kBufferBytes);
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_CONNECTTIMEOUT, static_cast<long>(timeout_seconds_));
+  // TLS does not cover a proxy's answer to CONNECT, so that must not pass for the registry's.
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   if (request.url.is_loopback()) set(CURLOPT_NOPROXY, "*");
   curl_blob authorities = {authorities_.data(), authorities_.size(), CURL_BLOB_NOCOPY};
   if (!authorities_.empty()) set(CURLOPT_CAINFO_BLOB, &authorities);

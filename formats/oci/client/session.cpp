@@ -122,9 +122,14 @@ Response Session::follow(Request request, std::string authorization) {
 }
 
 Response Session::send(const Request& request) {
-  if (request.url.origin != base_.origin) return follow(request, "");
-  Response response = follow(request, authorization_);
-  if (response.status != 401 || response.url.origin != base_.origin) return response;
+  Response response = follow(request, request.url.origin == base_.origin ? authorization_ : "");
+  if (response.status != 401) return response;
+  if (request.url.origin != base_.origin || response.url.origin != base_.origin) {
+    fail(
+        "{} leads to another host, and {} answered 401\n"
+        "  credentials do not follow there; if that is the registry's own address, put it in the reference",
+        base_.origin, response.url.origin);
+  }
   // Either the first request, or a token has expired.
   const std::string fresh = answer(response);
   if (fresh.empty() || std::exchange(authorization_, fresh) == fresh) return response;
