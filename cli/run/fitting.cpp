@@ -184,7 +184,7 @@ Tensor fitted(const Given& given, const manifest::Function& function, const Port
   const Tensor result = typed(given, tensor, port, reading).reshaped(*shape);
   if (*shape != tensor.shape() && (given.form == Form::Array || tensor.rank() > 2)) {
     note(fmt::format("{} gets a batch axis of 1, which makes it {}", given.origin, describe(result)));
-  } else if (*shape != tensor.shape() && tensor.size() > 1) {
+  } else if (*shape != tensor.shape() && tensor.size() > 1 && given.form != Form::Literal) {
     note(fmt::format("{} is taken as {}", given.origin, describe(result)));
   }
   return result;

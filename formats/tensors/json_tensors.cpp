@@ -72,6 +72,7 @@ class Flattener {
   }
 
   static std::string text_of(const Node& node) {
+    if (node.kind == Kind::Null) return "null";
     if (node.kind == Kind::Array) return fmt::format("an array of {}", node.items.size());
     return node.kind == Kind::String ? quote(node.text.substr(0, 60))
                                      : std::string(value::describe(node.kind));
