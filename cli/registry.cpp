@@ -43,12 +43,16 @@ std::string read_authorities(const Value& ca_file) {
   return text;
 }
 
-// `echo` adds a line break, which no password has.
-std::string read_password() {
+// Empty lines at the end are dropped. Spaces may belong to a password, so they are kept and pointed out.
+oci::Credentials given_credentials(const std::string& user) {
   std::string password = decode_text(read_all(STDIN_FILENO, "the password").text(), "the password");
-  password.erase(password.find_last_not_of('\n') + 1);
-  if (password.empty()) fail("--password-stdin is given, but the standard input is empty");
-  return password;
+  const size_t last = password.find_last_not_of(" \t\n");
+  if (last == std::string::npos) fail("--password-stdin is given, but the standard input is empty");
+  password.resize(std::min(password.find('\n', last), password.size()));
+  return {.user = user,
+          .password = password,
+          .source = password.size() > last + 1 ? "--password-stdin, which end in white space,"
+                                               : "--password-stdin"};
 }
 
 oci::SessionOptions options_of(const RegistryArguments& arguments, Progress& line) {
@@ -64,10 +68,7 @@ oci::SessionOptions options_of(const RegistryArguments& arguments, Progress& lin
   if (arguments.timeout)
     options.timeout_seconds = static_cast<int>(parse_integer(*arguments.timeout, "--timeout", 1, 86400));
   options.authorities = read_authorities(arguments.ca_file);
-  if (arguments.username)
-    options.credentials = {.user = *arguments.username,
-                           .password = read_password(),
-                           .source = "--username and --password-stdin"};
+  if (arguments.username) options.credentials = given_credentials(*arguments.username);
   return options;
 }
 

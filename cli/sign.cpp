@@ -41,20 +41,18 @@ void sign(const Arguments& arguments) {
 
 Command sign_command() {
   const auto a = std::make_shared<Arguments>();
-  return {
-      .name = "sign",
-      .summary = "Check a package's digests and add an Ed25519 signature",
-      .usage = "PACKAGE --key KEY.pem [-o FILE]",
-      .examples = {"openssl genpkey -algorithm ed25519 -out key.pem",
-                   "openssl pkey -in key.pem -pubout -out key.pub.pem",
-                   "mlpack sign digits.mlpk --key key.pem", "mlpack verify digits.mlpk --key key.pub.pem"},
-      .flags =
-          {
-              {"PACKAGE", "", "The package", &a->package},
-              {"--key", "KEY.pem", "The private key, as OpenSSL saves it; /dev/stdin for a pipe", &a->key},
-              {"-o,--output", "FILE", "The signed package (default: PACKAGE itself)", &a->output},
-          },
-      .run = [a] { sign(*a); }};
+  return {.name = "sign",
+          .summary = "Check a package's digests and add an Ed25519 signature",
+          .usage = "PACKAGE --key KEY.pem [-o FILE]",
+          .examples = {"mlpack sign digits.mlpk --key key.pem",
+                       "openssl pkey -in encrypted.pem | mlpack sign digits.mlpk --key /dev/stdin"},
+          .flags =
+              {
+                  {"PACKAGE", "", "The package", &a->package},
+                  {"--key", "KEY.pem", "The private key, from openssl genpkey -algorithm ed25519", &a->key},
+                  {"-o,--output", "FILE", "The signed package (default: PACKAGE itself)", &a->output},
+              },
+          .run = [a] { sign(*a); }};
 }
 
 }  // namespace mlpk::cli

@@ -249,7 +249,9 @@ def test_missing_and_wrong_credentials(mlpack, digits, request, which):
     assert "answered 401" in message and "docker/config.json are valid" in message
     assert "another word" not in message and wrong not in message
 
-    client("push", digits, client.name, "--username", USER, "--password-stdin", input=PASSWORD + "\r\n")
+    push = ["push", digits, client.name, "--username", USER, "--password-stdin"]
+    assert "end in white space" in client(*push, input=PASSWORD + " \n", status=1).stderr
+    client(*push, input=PASSWORD + "\r\n \r\n")
 
 
 def test_forms_of_stored_credentials(mlpack, digits, basic_registry):
