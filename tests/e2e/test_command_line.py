@@ -14,7 +14,7 @@ from harness import DIGITS, MLPACK, make_model
 
 MODEL = DIGITS / "digits.onnx"
 SAMPLE = DIGITS / "sample.npy"
-COMMANDS = ["build", "inspect", "run", "extract", "verify"]
+COMMANDS = ["build", "inspect", "run", "extract", "verify", "diff", "sign", "push", "pull"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
