@@ -56,6 +56,7 @@ Command diff_command();
 Command extract_command();
 Command image_command();
 Command inspect_command();
+Command link_command();
 Command manual_command();
 Command pull_command();
 Command push_command();

@@ -3,7 +3,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "formats/manifest.h"
 
@@ -13,10 +12,6 @@ struct LinkedFunction {
   const manifest::Descriptor& package;
   const manifest::Function& function;
 };
-
-// Says that `origin` has no function of that name, and suggests others.
-[[noreturn]] void fail_for_function(const std::vector<manifest::Function>& functions, const std::string& name,
-                                    const std::string& origin);
 
 // A function is named alone, or as PACKAGE.FUNCTION where several packages have that name. An empty name
 // stands for the only function.

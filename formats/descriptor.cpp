@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstring>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "formats/error.h"
@@ -72,6 +73,13 @@ std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::strin
 
 std::vector<manifest::Descriptor> read_descriptors(const Bytes& file, std::string_view origin) {
   std::vector<manifest::Descriptor> found = find_descriptors(file, origin);
+  std::set<std::pair<std::string, std::string>> members;
+  for (const manifest::Descriptor& whole : found) {
+    if (!whole.members) continue;
+    for (const std::string& member : *whole.members) members.emplace(member, whole.target);
+  }
+  std::erase_if(found,
+                [&](const auto& one) { return !one.members && members.contains({one.name, one.target}); });
   if (found.empty()) {
     refuse_other_kind(file.text(), origin, Wanted::Package);
     fail(

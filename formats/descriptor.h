@@ -23,7 +23,7 @@ std::string encode_descriptor(const manifest::Descriptor& descriptor);
 // is cut short, altered, or of a newer format.
 std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::string_view origin);
 
-// The same, but fails where there is none.
+// The same without the members of linked packages, whose functions those list. Fails where there is none.
 std::vector<manifest::Descriptor> read_descriptors(const Bytes& file, std::string_view origin);
 
 // A manifest::Linked as indented JSON.

@@ -41,3 +41,4 @@ mlpk_library(package package USES mlpk_import mlpk_compile mlpk_tensors mlpk_too
 file(GLOB package_templates CONFIGURE_DEPENDS package/templates/*)
 mlpk_embed(mlpk_package package_template ${package_templates})
 target_compile_definitions(mlpk_package PUBLIC MLPK_VERSION="${PROJECT_VERSION}")
+mlpk_library(link link USES mlpk_package)

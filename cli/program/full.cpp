@@ -13,6 +13,7 @@ std::vector<Command> commands() {
       inspect_command(),     //
       run_command(),         //
       extract_command(),     //
+      link_command(),        //
       verify_command(),      //
       diff_command(),        //
       sign_command(),        //

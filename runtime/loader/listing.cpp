@@ -87,25 +87,28 @@ void Listing::add(const manifest::Function& function) {
 
 size_t Listing::find(const char* name) const {
   if (name == nullptr && details_.size() == 1) return 0;
+  size_t candidates = 0;
+  size_t found = 0;
   for (size_t i = 0; name != nullptr && i < details_.size(); ++i) {
     const char* candidate = details_[i].name.c_str();
     if (candidate == name || std::strcmp(candidate, name) == 0) return i;
+    if (std::strcmp(mlpk_unqualified_name(candidate), name) != 0) continue;
+    ++candidates;
+    found = i;
   }
+  if (candidates == 1) return found;
   refuse_name(name);
 }
 
 void Listing::refuse_name(const char* name) const {
-  std::vector<std::string> names;
+  try {
+    if (name != nullptr) manifest::choose_function(details_, name, origin_);
+  } catch (const Error& error) {
+    throw Failure(MLPK_ERROR_NAME, error.what());
+  }
   std::vector<std::string> shown;
-  for (const Entry& entry : entries_) {
-    names.emplace_back(entry.function.name);
-    shown.push_back(entry.signature);
-  }
-  if (name != nullptr) {
-    refuse(MLPK_ERROR_NAME, "{} has no function {}{}", origin_, quote(name),
-           suggest_and_list(name, names, "functions", shown));
-  }
-  refuse(MLPK_ERROR_NAME, "{} has {} functions, so one must be named{}", origin_, names.size(),
+  for (const Entry& entry : entries_) shown.push_back(entry.signature);
+  refuse(MLPK_ERROR_NAME, "{} has {} functions, so one must be named{}", origin_, shown.size(),
          list_line("functions", shown));
 }
 

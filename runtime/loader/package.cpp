@@ -91,7 +91,9 @@ void OpenPackage::open_library(const mlpk_open_options& options) {
     fail("{} is a stand-alone library, which is not signed, and a key was given\n  open its package instead",
          origin_);
   }
-  const std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes_, origin_);
+  std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes_, origin_);
+  // A member of a linked package can still be opened by its name.
+  if (options.name != nullptr) descriptors = find_descriptors(bytes_, origin_);
   std::vector<std::string> names(descriptors.size());
   std::ranges::transform(descriptors, names.begin(), &manifest::Descriptor::name);
   descriptor_ = descriptors[choose_package(names, options.name, origin_)];

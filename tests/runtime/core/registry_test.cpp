@@ -76,6 +76,28 @@ TEST(Registry, FindsOnlyTheExactName) {
   EXPECT_EQ(mlpk_find_function(&module, ""), nullptr);
 }
 
+TEST(Registry, TakesAnUnqualifiedNameWhereItIsUnique) {
+  const std::array<mlpk_function, 5> all = {{{.name = "a.predict"},
+                                             {.name = "a.v1.embed"},
+                                             {.name = "b.predict"},
+                                             {.name = "b.tag"},
+                                             {.name = "tag"}}};
+  const std::array<const mlpk_function*, 5> functions = {all.data(), &all[1], &all[2], &all[3], &all[4]};
+  const mlpk_module module{.function_count = 5, .functions = functions.data()};
+  EXPECT_EQ(mlpk_find_function(&module, "b.predict"), &all[2]);
+  EXPECT_EQ(mlpk_find_function(&module, "v1.embed"), &all[1]);
+  EXPECT_EQ(mlpk_find_function(&module, "tag"), &all[4]);
+  for (const char* name : {"predict", "embed", "a", "a.", ".predict", ""})
+    EXPECT_EQ(mlpk_find_function(&module, name), nullptr) << name;
+
+  std::array<size_t, 3> found = {9, 9, 9};
+  EXPECT_EQ(mlpk_find_candidates(&module, "predict", nullptr, 0), 2U);
+  EXPECT_EQ(mlpk_find_candidates(&module, "predict", found.data(), 1), 2U);
+  EXPECT_EQ(found, (std::array<size_t, 3>{0, 9, 9}));
+  EXPECT_EQ(mlpk_find_candidates(&module, "predict", found.data(), 3), 2U);
+  EXPECT_EQ(found, (std::array<size_t, 3>{0, 2, 9}));
+}
+
 TEST(Registry, ReleasesBytesOnce) {
   int frees = 0;
   mlpk_bytes owned = {"text", 4, [](void* count) { ++*static_cast<int*>(count); }, &frees};

@@ -14,12 +14,35 @@ static inline int mlpk_names_equal(const char* a, const char* b) {
   return *a == *b;
 }
 
-/* The function with exactly this name, or null. */
-static inline const mlpk_function* mlpk_find_function(const mlpk_module* module, const char* name) {
-  for (uint32_t i = 0; i < module->function_count; ++i) {
-    if (mlpk_names_equal(module->functions[i]->name, name)) return module->functions[i];
+/* "predict" for "a.predict", which is what a linked package calls a function of its member "a". */
+static inline const char* mlpk_unqualified_name(const char* name) {
+  for (const char* at = name; *at; ++at) {
+    if (*at == '.') return at + 1;
   }
-  return NULL;
+  return name;
+}
+
+/* The functions that a name may mean: the one with exactly that name, or else all that have it as their
+   unqualified name. Writes up to `capacity` of their positions into `found`, and returns how many there are.
+ */
+static inline size_t mlpk_find_candidates(const mlpk_module* module, const char* name, size_t* found,
+                                          size_t capacity) {
+  size_t count = 0;
+  for (uint32_t i = 0; i < module->function_count; ++i) {
+    const char* own = module->functions[i]->name;
+    if (mlpk_names_equal(own, name)) {
+      if (capacity > 0) found[0] = i;
+      return 1;
+    }
+    if (mlpk_names_equal(mlpk_unqualified_name(own), name) && count++ < capacity) found[count - 1] = i;
+  }
+  return count;
+}
+
+/* The function that a name means, or null if there is none or there are several. */
+static inline const mlpk_function* mlpk_find_function(const mlpk_module* module, const char* name) {
+  size_t found = 0;
+  return mlpk_find_candidates(module, name, &found, 1) == 1 ? module->functions[found] : NULL;
 }
 
 /* The position of the input or output with exactly this name, or -1. */

@@ -1,0 +1,319 @@
+#include "packager/link/interface.h"
+
+#include "formats/dtype.h"
+#include "formats/imports.h"
+#include "packager/emit/interface_parts.h"
+#include "packager/emit/names.h"
+#include "packager/emit/registry.h"
+
+namespace mlpk::link {
+namespace {
+
+using emit::c_comment_text;
+using emit::c_list;
+using emit::CText;
+
+const manifest::MemberPackage& member_of(const System& system, size_t instance) {
+  return system.members[system.instances[instance].member].record;
+}
+
+// The member of NAME_instance.
+std::string field(const System& system, size_t instance) {
+  return system.instances[instance].caller ? fmt::format("callee_{}", instance)
+                                           : "member_" + member_of(system, instance).name;
+}
+
+std::string registry(const manifest::MemberPackage& member) {
+  return member.name + "_query(MLPK_ABI_VERSION)";
+}
+
+struct Parameters {
+  std::vector<std::string> declarations;
+  std::vector<std::string> names;
+};
+
+// Those of a typed function, after the instance.
+Parameters parameters_of(const manifest::Function& function) {
+  Parameters parameters;
+  emit::NameScope scope;
+  const auto add = [&](const std::string& type, const std::string& name) {
+    parameters.names.push_back(scope.add(name));
+    parameters.declarations.push_back(type + " " + parameters.names.back());
+  };
+  for (const manifest::Dimension& dim : function.free_dims) add("int64_t", "dim_" + dim.name);
+  for (const manifest::Port& port : function.inputs)
+    add(fmt::format("const {}*", info(port.dtype).c_type), "in_" + port.name);
+  for (const manifest::Port& port : function.outputs)
+    add(fmt::format("{}*", info(port.dtype).c_type), "out_" + port.name);
+  for (const manifest::Dimension& dim : function.data_dims) add("int64_t*", "dim_" + dim.name);
+  return parameters;
+}
+
+std::string prototype(const System& system, const manifest::Function& function) {
+  std::vector<std::string> parameters = parameters_of(function).declarations;
+  parameters.insert(parameters.begin(), system.name + "_instance* instance");
+  return c_list("int " + function.symbol + "(", parameters, ")");
+}
+
+// Calls `visit` with each slot that stays an import of the system, and the number of its instance.
+template <class Visit>
+void for_open_slots(const System& system, const Visit& visit) {
+  for (size_t i = 0; i < system.instances.size(); ++i) {
+    for (const Slot& slot : system.instances[i].slots) {
+      if (!slot.instance) visit(slot, i);
+    }
+  }
+}
+
+void write_instance(CText& out, const System& system) {
+  out.line(
+      R"(/* For one thread at a time, whichever members it calls, since they share the workspace. Only the
+   functions below write it. */
+typedef struct {}_instance {{
+  mlpk_instance base;)",
+      system.name);
+  if (!system.imports.empty()) out.line("  uint32_t running; /* so that an import cannot call back in */");
+  for (size_t i = 0; i < system.instances.size(); ++i) {
+    const std::optional<size_t> caller = system.instances[i].caller;
+    out.line("  {}_instance {};{}", member_of(system, i).name, field(system, i),
+             caller ? fmt::format(" /* for an import of {} */", field(system, *caller)) : "");
+  }
+  out.line("}} {}_instance;\n", system.name);
+}
+
+void declare_bind(CText& out, const System& system) {
+  if (system.imports.empty()) return;
+  std::vector<std::string> lines(system.imports.size());
+  for_open_slots(system, [&](const Slot& slot, size_t instance) {
+    const manifest::Import& import = system.imports[slot.position];
+    lines[slot.position] = fmt::format("{}.{}, for {}", import.package,
+                                       manifest::signature_text(import.function), field(system, instance));
+  });
+  out.line(
+      "/* Fills the slot of an import that no member has. Each takes an instance of its own. The indices:");
+  for (size_t i = 0; i < lines.size(); ++i) out.line("     {}  {}", i, c_comment_text(lines[i]));
+  out.line("*/\nint {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);\n", system.name);
+}
+
+// A source's start. The members' own sources get MLPK_HIDDEN from the kernels' headers.
+CText start_source(const System& system, size_t machine, std::string_view purpose) {
+  CText out(fmt::format("{} of the linked package {} for {}.", purpose, system.name,
+                        system.machines[machine].target.name));
+  out.line("#include \"{}.h\"\n#include \"mlpk_entry.h\"\n", system.name);
+  out.line(R"(#if defined(__GNUC__) && !defined(_WIN32)
+#define MLPK_HIDDEN __attribute__((visibility("hidden")))
+#else
+#define MLPK_HIDDEN
+#endif
+)");
+  return out;
+}
+
+std::string amount_text(const Amount& amount) {
+  return amount.further == 0
+             ? std::to_string(amount.first)
+             : fmt::format("{} + (size_t)(own.threads - 1) * {}", amount.first, amount.further);
+}
+
+void write_parts(CText& out, const System& system, size_t machine) {
+  out.line(R"(/* Each member reads its part of the weights that were given, or else its own. */
+static int mlpk_set_up_parts({}_instance* instance) {{
+  uint8_t* const workspace = instance->base.workspace;
+  const uint8_t* const weights = (const uint8_t*)instance->base.options.weights;
+  mlpk_options own = instance->base.options;
+  int status = MLPK_OK;)",
+           system.name);
+  for (size_t i = 0; i < system.instances.size(); ++i) {
+    const manifest::MemberPackage& member = member_of(system, i);
+    const Region& region = system.layouts[machine].regions[i];
+    out.blank();
+    if (i == system.members.size())
+      out.line("  own.profile = NULL; /* a callee's steps are not its caller's */");
+    out.line("  own.weights = weights ? weights + {} : NULL;", member.targets[machine].weights.offset);
+    out.line("{}", c_list("  status = " + member.name + "_init(",
+                          {"&instance->" + field(system, i), "workspace + " + amount_text(region.offset),
+                           amount_text(region.size), "&own"},
+                          ");"));
+    out.line("  if (status != MLPK_OK) return status;");
+  }
+  for (size_t i = 0; i < system.instances.size(); ++i) {
+    for (const Slot& slot : system.instances[i].slots) {
+      if (!slot.instance) continue;
+      const manifest::MemberPackage& caller = member_of(system, i);
+      out.line(R"(
+  if (status == MLPK_OK) {{ /* {} */
+    const mlpk_module* const callee = {};
+    const mlpk_slot slot = {{callee->functions[{}], &instance->{}, callee->reset}};
+    status = {}_bind(&instance->{}, {}, &slot);
+  }})",
+               c_comment_text(manifest::qualified_name(caller.imports[slot.import])),
+               registry(member_of(system, *slot.instance)), slot.position, field(system, *slot.instance),
+               caller.name, field(system, i), slot.import);
+    }
+  }
+  out.line("  return status;\n}}\n");
+}
+
+void write_init(CText& out, const System& system, size_t machine) {
+  const target::Target& target = system.machines[machine].target;
+  std::vector<std::string> names;
+  std::vector<std::string> features;
+  for (const target::Variant& variant : target.variants) {
+    names.push_back(emit::c_string(variant.name));
+    features.push_back(emit::feature_mask(variant));
+  }
+  const Amount& workspace = system.layouts[machine].workspace;
+  out.line(
+      R"(int {0}_init({0}_instance* instance, void* workspace, size_t bytes, const mlpk_options* options) {{
+{1}
+{2}
+  const mlpk_needs needs = {{
+      .variants = variants,
+      .features = features,
+      .variant_count = {3},
+      .workspace_bytes = {4},
+      .scratch_bytes = {5},
+      .alignment = {6},
+      .descriptor = {0}_descriptor,
+  }};
+  if (!instance) return MLPK_ERROR_INSTANCE;
+  int status = mlpk_set_up(&instance->base, workspace, bytes, options, &needs);
+  if (status == MLPK_OK) status = mlpk_set_up_parts(instance);
+  if (status != MLPK_OK) instance->base.workspace = NULL;
+{7}  return status;
+}}
+)",
+      system.name, c_list("  static const char* const variants[] = {", names, "};"),
+      c_list("  static const uint32_t features[] = {", features, "};"), names.size(), workspace.first,
+      workspace.further, target.alignment, system.imports.empty() ? "" : "  instance->running = 0;\n");
+}
+
+// Each member resets its callees.
+void write_reset(CText& out, const System& system) {
+  out.line("void {0}_reset({0}_instance* instance) {{", system.name);
+  out.line("  if (!instance || !instance->base.workspace) return;");
+  for (size_t i = 0; i < system.members.size(); ++i)
+    out.line("  {}_reset(&instance->{});", member_of(system, i).name, field(system, i));
+  out.line("}}");
+}
+
+void write_bind(CText& out, const System& system) {
+  if (system.imports.empty()) return;
+  out.line("\nint {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot) {{", system.name);
+  out.line("  if (!instance || !instance->base.workspace) return MLPK_ERROR_INSTANCE;\n  switch (index) {{");
+  for_open_slots(system, [&](const Slot& slot, size_t instance) {
+    out.line("    case {}: return {}_bind(&instance->{}, {}, slot);", slot.position,
+             member_of(system, instance).name, field(system, instance), slot.import);
+  });
+  out.line("    default: return MLPK_ERROR_ARGUMENT;\n  }}\n}}");
+}
+
+// The end of a function that hands on to a member. An import that led back into the instance would write over
+// the workspace of the member that waits for it.
+void write_handover(CText& out, bool may_be_reentered, const std::string& self, const std::string& callee,
+                    const std::vector<std::string>& arguments) {
+  out.line("  if (!{0} || !{0}->base.workspace) return MLPK_ERROR_INSTANCE;", self);
+  if (!may_be_reentered) {
+    out.line("{}\n}}", c_list("  return " + callee + "(", arguments, ");"));
+    return;
+  }
+  out.line("  if ({0}->running) return MLPK_ERROR_IMPORT;\n  {0}->running = 1;", self);
+  out.line("{}", c_list("  const int status = " + callee + "(", arguments, ");"));
+  out.line("  {}->running = 0;\n  return status;\n}}", self);
+}
+
+}  // namespace
+
+std::string emit_header(const System& system) {
+  CText out(fmt::format(R"(The typed API of {0}, which links the packages below. Link with -l{0}.
+
+   Its functions are theirs, on one instance in which their imports are bound. Their headers have the tensors'
+   sizes, and their own functions still work on instances of their own.
+)",
+                        system.name));
+  out.line("#ifndef MLPK_PACKAGE_{0}_H\n#define MLPK_PACKAGE_{0}_H\n", system.name);
+  for (const Member& member : system.members) out.line("#include \"{}.h\"", member.record.name);
+  out.line("\n#ifdef __cplusplus\nextern \"C\" {{\n#endif\n");
+
+  std::vector<emit::PackageApi> sizes;
+  for (size_t i = 0; i < system.machines.size(); ++i) {
+    sizes.push_back({.name = system.name,
+                     .target = &system.machines[i].target,
+                     .workspace_bytes = system.layouts[i].workspace.first,
+                     .scratch_bytes = system.layouts[i].workspace.further});
+  }
+  emit::write_sizes(out, sizes);
+  write_instance(out, system);
+  out.line(
+      R"(/* Sets up every member and binds their imports. The workspace belongs to the instance for as long as that
+   is used. The instance points into itself, so it must not be moved. options may be null. */
+int {0}_init({0}_instance* instance, void* workspace, size_t bytes, const mlpk_options* options);
+
+/* Clears the state of every member. */
+void {0}_reset({0}_instance* instance);
+
+/* The registry of all the members' functions, given MLPK_ABI_VERSION. */
+const mlpk_module* {0}_query(uint32_t abi_version);
+)",
+      system.name);
+  declare_bind(out, system);
+  for (const manifest::Function& function : system.functions) {
+    out.line("/* {} */\n{};\n", c_comment_text(manifest::signature_text(function)),
+             prototype(system, function));
+  }
+  out.line("#ifdef __cplusplus\n}}\n#endif\n\n#endif");
+  return out.text();
+}
+
+std::string emit_entry_points(const System& system, size_t machine) {
+  CText out = start_source(system, machine, "The typed entry points");
+  out.line("extern MLPK_HIDDEN const char {}_descriptor[];\n", system.name);
+  write_parts(out, system, machine);
+  write_init(out, system, machine);
+  write_reset(out, system);
+  write_bind(out, system);
+  for (size_t i = 0; i < system.functions.size(); ++i) {
+    const auto [member, function] = system.exports[i];
+    std::vector<std::string> arguments = parameters_of(system.functions[i]).names;
+    arguments.insert(arguments.begin(), "&instance->" + field(system, member));
+    out.line("\n{} {{", prototype(system, system.functions[i]));
+    write_handover(out, !system.imports.empty(), "instance",
+                   member_of(system, member).functions[function].symbol, arguments);
+  }
+  return out.text();
+}
+
+std::string emit_metadata(const System& system, size_t machine) {
+  const target::Target& target = system.machines[machine].target;
+  manifest::Descriptor descriptor{.name = system.name,
+                                  .target = target.name,
+                                  .functions = system.functions,
+                                  .imports = system.imports,
+                                  .members = std::vector<std::string>()};
+  for (const Member& member : system.members) {
+    descriptor.members->push_back(member.record.name);
+    for (const manifest::Internal& internal : member.internals) descriptor.internals.push_back(internal);
+  }
+
+  CText out = start_source(system, machine, "The metadata module");
+  emit::write_descriptor(out, descriptor);
+  for (size_t i = 0; i < system.functions.size(); ++i) {
+    const auto [member, function] = system.exports[i];
+    emit::write_function_entry(out, system.functions[i], i);
+    for (const bool runs : {false, true}) {
+      out.line("{} {{", emit::packed_head(runs ? "call" : "shapes", i));
+      out.line("  {0}_instance* const self = ({0}_instance*)instance;", system.name);
+      write_handover(out, runs && !system.imports.empty(), "self",
+                     fmt::format("{}->functions[{}]->{}", registry(member_of(system, member)), function,
+                                 runs ? "call" : "output_shapes"),
+                     {"&self->" + field(system, member), "inputs", "input_count", "outputs", "output_count"});
+      if (!runs) out.blank();
+    }
+  }
+  const Layout& layout = system.layouts[machine];
+  emit::write_module(out, descriptor, target,
+                     {layout.workspace.first, layout.workspace.further, layout.weights_bytes});
+  return out.text();
+}
+
+}  // namespace mlpk::link

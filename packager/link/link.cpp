@@ -1,0 +1,93 @@
+#include "packager/link/link.h"
+
+#include <algorithm>
+
+#include "formats/error.h"
+#include "packager/emit/interface.h"
+#include "packager/link/clashes.h"
+#include "packager/link/interface.h"
+#include "packager/link/target_files.h"
+#include "packager/package/audit.h"
+#include "packager/package/consumer_files.h"
+#include "packager/toolchain/compiler.h"
+
+namespace mlpk::link {
+namespace {
+
+using package::Contents;
+
+void check_packages(std::span<const PackageFile> packages, std::span<const Machine> machines) {
+  for (const PackageFile& file : packages) {
+    file.check_digests();
+    for (const Machine& machine : machines)
+      package::verify_target(file, *manifest::find_target(file.manifest(), machine.target.name));
+  }
+}
+
+// All of the members' licences apply. If one is not known, neither is the whole.
+std::optional<std::string> joint_license(const std::vector<Member>& members) {
+  std::vector<std::string> licenses;
+  for (const Member& member : members) {
+    if (!member.record.license) return std::nullopt;
+    if (std::ranges::count(licenses, *member.record.license) == 0) licenses.push_back(*member.record.license);
+  }
+  std::string text;
+  for (const std::string& license : licenses) {
+    const bool is_compound = licenses.size() > 1 && license.find(' ') != std::string::npos;
+    text += (text.empty() ? "" : " AND ") + (is_compound ? "(" + license + ")" : license);
+  }
+  return text;
+}
+
+manifest::Manifest start_manifest(const System& system, const Gathered& gathered) {
+  manifest::Manifest manifest{.name = system.name,
+                              .functions = system.functions,
+                              .tests = gathered.tests,
+                              .sources = gathered.sources,
+                              .tool = {.version = MLPK_VERSION, .llvm_version = toolchain::llvm_version()},
+                              .license = joint_license(system.members),
+                              .imports = system.imports};
+  for (const Machine& machine : system.machines) manifest.options.targets.push_back(machine.target.name);
+  for (const Member& member : system.members) {
+    manifest::MemberPackage& record = manifest.members.emplace_back(member.record);
+    for (manifest::Target& target : record.targets) {
+      for (manifest::TargetFunction& function : target.functions) function.steps.clear();
+    }
+    manifest.internals.insert(manifest.internals.end(), member.internals.begin(), member.internals.end());
+  }
+  return manifest;
+}
+
+template <class Kind>
+void add_text_files(const std::string& folder, const std::vector<emit::SourceFile>& files,
+                    Contents& contents) {
+  for (const emit::SourceFile& file : files) {
+    contents.items.push_back(package::make_item<Kind>(folder + file.name, {Bytes(file.text)}));
+  }
+}
+
+}  // namespace
+
+manifest::Manifest link(const Request& request, OutputFile& file) {
+  MLPK_ASSERT(!request.packages.empty());
+  check_package_names(request.name, request.packages);
+  std::vector<Machine> machines = choose_machines(request.packages, request.targets);
+  check_packages(request.packages, machines);
+  Gathered gathered = gather(request.packages, machines);
+  const System system = make_system(request.name, std::move(gathered.members), std::move(machines));
+  check_c_names(system, gathered.files);
+
+  const emit::RuntimeFiles runtime = emit::runtime_files();
+  Contents contents{.manifest = start_manifest(system, gathered)};
+  add_text_files<manifest::HeaderFile>("include/", {{system.name + ".h", emit_header(system)}}, contents);
+  add_text_files<manifest::HeaderFile>("include/", runtime.headers, contents);
+  contents.items.insert(contents.items.end(), gathered.files.begin(), gathered.files.end());
+  for (size_t target = 0; target < system.machines.size(); ++target) add_target(system, target, contents);
+  for (package::Item& item : package::discovery_files(contents.manifest))
+    contents.items.push_back(std::move(item));
+  add_text_files<manifest::ExtraFile>("extras/", runtime.extras, contents);
+  check_paths(contents.items);
+  return package::write_package(std::move(contents), file);
+}
+
+}  // namespace mlpk::link

@@ -1,0 +1,26 @@
+// The targets of a link, which every package must have, and have alike.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/package_file.h"
+#include "packager/target/target.h"
+
+namespace mlpk::link {
+
+struct Machine {
+  target::Target target;      // with the triple, the variants and the alignment that the packages have
+  manifest::Target manifest;  // its name, triple, variants and flags
+};
+
+// The `wanted` targets or else all, in the first package's order. Fails where a package lacks one, or was
+// built for another CPU, float ABI or set of variants.
+std::vector<Machine> choose_machines(std::span<const PackageFile> packages,
+                                     std::span<const std::string> wanted);
+
+// Whether a manifest's text may go as one word into a path, a Makefile or a command line.
+bool is_plain_word(std::string_view text);
+
+}  // namespace mlpk::link

@@ -1,0 +1,13 @@
+// What a link adds under targets/T: its own sources and objects, the one library, and the loader's code.
+#pragma once
+
+#include "packager/link/system.h"
+#include "packager/package/contents.h"
+
+namespace mlpk::link {
+
+// Adds a machine's files, its symbols and its entry in the manifest. `contents` has all the headers and the
+// members' files.
+void add_target(const System& system, size_t machine, package::Contents& contents);
+
+}  // namespace mlpk::link
