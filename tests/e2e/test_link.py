@@ -178,12 +178,12 @@ def test_an_unqualified_name_works_where_it_is_unique(mlpack, built):
     execute("gcc", *WARNINGS, *sources, *linking(folder), "-o", mlpack.folder / "agent")
 
     candidates = 'has several functions "predict"\n  name one of: a.predict, d.predict\n'
-    for where in ([], ["--remote", "exec:./agent"]):
+    for where in ([], ["--remote", "exec:./agent 4096"]):
         assert_agree(mlpack.run("model.mlpk", X, "embed", *where), EXPECTED["c"])
         assert_agree(mlpack.run("model.mlpk", X, "a.predict", *where), EXPECTED["a"])
         assert mlpack("run", "model.mlpk", "predict", *where, status=1).stderr.endswith(candidates)
         assert 'did you mean "d.embed"' in mlpack("run", "model.mlpk", "embde", *where, status=1).stderr
-    assert "1 vector passed" in mlpack("verify", "model.mlpk", "--remote", "exec:./agent").stdout
+    assert "1 vector passed" in mlpack("verify", "model.mlpk", "--remote", "exec:./agent 4096").stdout
     for path in ("model.mlpk", library(folder)):
         assert json.loads(mlpack("inspect", path, "embed", "--json").stdout)["name"] == "d.embed"
         assert mlpack("inspect", path, "predict", status=1).stderr.endswith(candidates)
@@ -261,6 +261,12 @@ def test_firmware_rebuilt_from_the_sources_runs(mlpack, built):
     assert_agree(result.outputs[0], EXPECTED["b"])
 
 
+def test_a_package_for_firmware_runs_here_from_its_sources(mlpack, built):
+    mlpack("link", built / "ab.mlpk", "--target", "cortex-m4", "-o", "firmware.mlpk")
+    for name in "ab":
+        assert_agree(mlpack.run("firmware.mlpk", X, f"{name}.predict"), EXPECTED[name])
+
+
 def test_each_members_weights_keep_their_section(mlpack, built):
     for name in "bc":
         mlpack.build(MODELS[name], "--target", "cortex-m4", "--weights-section", ".far", name=name)
@@ -298,7 +304,7 @@ def test_plain_c_compiles_from_its_sources_alone(mlpack, everywhere):
     execute(
         "gcc", "-std=c99", "-pedantic-errors", *WARNINGS, "-fsyntax-only", f"-I{folder}/include", *sources
     )
-    run_c(mlpack.folder, PROGRAM, f"-I{folder}/include", *sources, arrays=ARRAYS)
+    run_c(mlpack.folder, PROGRAM, f"-I{folder}/include", "-DAB_FOR_C", *sources, arrays=ARRAYS)
 
 
 @pytest.mark.parametrize(
