@@ -71,7 +71,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = handle_any
 
     def reply(self, status, body=b"", headers=None):
-        """A body that is not bytes is sent as JSON. One shorter than a given Content-Length ends the connection."""
+        """What is not bytes is sent as JSON. A body shorter than its Content-Length ends the connection."""
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Content-Length": len(body)} | (headers or {})
         self.send_response(status)

@@ -1,4 +1,4 @@
-"""`mlpack diff`. Real builds show that it reads what the compiler writes; edited manifests cover the rules."""
+"""`mlpack diff`, on real builds, and on edited manifests for each of its rules."""
 
 import copy
 import json
