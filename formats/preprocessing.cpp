@@ -34,6 +34,14 @@ std::string numbers_text(const std::vector<double>& numbers) {
   return text;
 }
 
+// As a fraction where that is how people write it: 1/255, 1/127.5, 16/255.
+std::string scale_text(double scale) {
+  const double divisor = std::round(2 / scale) / 2;
+  if (divisor > 1 && 1 / divisor == scale) return fmt::format("1/{}", divisor);
+  const double steps = std::round(scale * 255);
+  return scale < 1 && steps / 255 == scale ? fmt::format("{}/255", steps) : numbers_text({scale});
+}
+
 void check_per_channel(const std::vector<double>& numbers, std::string_view flag, const Port& port,
                        const std::vector<ImageAxes>& ways) {
   const auto channels = [&](const ImageAxes& axes) {
@@ -159,11 +167,7 @@ std::string preprocessing_text(const Preprocessing& choices) {
   const auto add = [&](std::string_view flag, std::string_view value) {
     text += fmt::format("{}--{} {}", text.empty() ? "" : " ", flag, value);
   };
-  if (const std::optional<double> scale = choices.scale) {
-    const double divisor = std::round(2 / *scale) / 2;  // 255 or 127.5
-    add("scale",
-        divisor > 1 && 1 / divisor == *scale ? fmt::format("1/{}", divisor) : numbers_text({*scale}));
-  }
+  if (choices.scale) add("scale", scale_text(*choices.scale));
   if (!choices.mean.empty()) add("mean", numbers_text(choices.mean));
   if (!choices.std.empty()) add("std", numbers_text(choices.std));
   if (choices.channel_order) add("channel-order", value::key_of(*choices.channel_order));

@@ -116,10 +116,15 @@ Tensors Turns::inputs(int64_t turn) const {
   return with_rows(rows, rows.back());
 }
 
-void Turns::check_rows_are_apart(const Callee& callee, const Tensors& first) const {
-  const Extents last = {std::min(batch_, rows_) - 1};
+// The last row of the first turn, at the first place and beside zeros.
+Tensors Turns::run_alone(const Callee& callee) const {
+  Tensors alone = callee.call(with_rows({std::min(batch_, rows_) - 1}, -1));
   callee.reset();
-  const Tensors alone = callee.call(with_rows(last, -1));
+  return alone;
+}
+
+void Turns::check_rows_are_apart(const Tensors& alone, const Tensors& first) const {
+  const Extents last = {std::min(batch_, rows_) - 1};
   for (size_t i = 0; i < alone.size(); ++i) {
     const Port& port = function_.outputs[i];
     const int axis = axis_of_rows(port).value_or(0);
@@ -150,11 +155,12 @@ Tensor Turns::joined_output(size_t index, const std::vector<Tensors>& results) c
 
 Tensors Turns::run(const Callee& callee) const {
   if (rows_ == 0) return callee.call(inputs_);
+  const Tensors alone = batch_ > 1 && !keeps_state() ? run_alone(callee) : Tensors{};
   std::vector<Tensors> results;
   for (int64_t turn = 0; turn < count(); ++turn) {
-    if (!keeps_state() && !function_.states.empty()) callee.reset();
+    if (resets_) callee.reset();
     results.push_back(callee.call(inputs(turn)));
-    if (turn == 0 && batch_ > 1 && !keeps_state()) check_rows_are_apart(callee, results[0]);
+    if (turn == 0) check_rows_are_apart(alone, results[0]);
   }
   Tensors outputs;
   for (size_t i = 0; i < function_.outputs.size(); ++i) outputs.push_back(joined_output(i, results));

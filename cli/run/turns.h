@@ -38,7 +38,8 @@ class Turns {
   std::optional<int> axis_of_rows(const manifest::Port& port) const;
   bool keeps_state() const { return !function_.states.empty() && !resets_; }
   Tensors with_rows(Extents rows, int64_t filler) const;
-  void check_rows_are_apart(const Callee& callee, const Tensors& first) const;
+  Tensors run_alone(const Callee& callee) const;
+  void check_rows_are_apart(const Tensors& alone, const Tensors& first) const;
   Tensor joined_output(size_t index, const std::vector<Tensors>& results) const;
   [[noreturn]] void refuse(const std::string& reason) const;
 

@@ -1,4 +1,4 @@
-"""Trains the example's classifier, and writes digits.onnx and sample.npy beside this file.
+"""Trains the example's classifier, and writes digits.onnx, sample.npy and seven.png beside this file.
 
 The data is scikit-learn's copy of "Optical Recognition of Handwritten Digits" (E. Alpaydin and C. Kaynak,
 UCI Machine Learning Repository): 1,797 images of 8 by 8 pixels, each pixel from 0 to 16.
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
@@ -44,6 +45,12 @@ def to_onnx(classifier: MLPClassifier) -> onnx.ModelProto:
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
+def to_picture(sample: np.ndarray) -> Image.Image:
+    """White on black, and large enough to look at."""
+    pixels = np.round(sample.reshape(8, 8) * 255 / BRIGHTEST).astype(np.uint8)
+    return Image.fromarray(pixels).resize((64, 64), Image.Resampling.BICUBIC)
+
+
 def main() -> None:
     images, labels = load_digits(return_X_y=True)
     train_images, test_images, train_labels, test_labels = train_test_split(
@@ -57,7 +64,9 @@ def main() -> None:
     model = to_onnx(classifier)
     onnx.checker.check_model(model, full_check=True)
     onnx.save(model, FOLDER / "digits.onnx")
-    np.save(FOLDER / "sample.npy", test_images[test_labels == SAMPLE_DIGIT][:1].astype(np.float32))
+    sample = test_images[test_labels == SAMPLE_DIGIT][:1].astype(np.float32)
+    np.save(FOLDER / "sample.npy", sample)
+    to_picture(sample).save(FOLDER / "seven.png")
 
 
 if __name__ == "__main__":

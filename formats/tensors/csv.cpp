@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <numeric>
 
 #include "formats/error.h"
 #include "formats/suggest.h"
@@ -202,7 +203,11 @@ void Table::take_heading(const CsvOptions& options) {
     const auto first = std::ranges::find_if(cells, [](const auto& cell) { return !cell.empty(); });
     if (first == cells.end()) break;
     const bool has_number = std::ranges::any_of(cells, is_number);
-    if (has_number && is_value(*first)) break;
+    if (has_number && (is_value(*first) || filled(rows_[i]) > 2)) break;
+    // Among units, "-" is none. "Na" may name a column, but not below a row that names them all.
+    const auto is_gap = [](const std::string& cell) { return cell != "-" && means_missing(cell); };
+    const bool follows_names = count > 0 && filled(rows_[count - 1]) >= filled(rows_[i]);
+    if (follows_names && std::ranges::any_of(cells, is_gap)) break;
     if (has_number) {
       widest_remark = std::max(widest_remark, filled(rows_[i]));
     } else if (std::ranges::count_if(cells, is_value) == filled(rows_[i])) {
@@ -282,35 +287,47 @@ std::string Table::place(const CsvRow& row, size_t column) const {
                      header_.empty() ? "" : " (" + quote(header_[column]) + ")");
 }
 
-// "0,5" or "1,234.5" decides for the whole table. "1,234" does not.
-DecimalMark Table::decimal_mark(std::span<const size_t> columns) const {
-  if (decimal_) return *decimal_;
-  std::string only_point;
-  std::string only_comma;
-  std::string either;
+Table::Marks Table::marks_in(std::span<const size_t> columns) const {
+  Marks marks;
   for (const CsvRow& row : rows_) {
     for (const size_t column : columns) {
       const std::string& cell = row.cells[column];
-      if (cell.find_first_of(".,") == kNone) continue;
-      const auto point = parse_number(cell, DecimalMark::Point);
-      const auto comma = parse_number(cell, DecimalMark::Comma);
+      const size_t mark = cell.find_first_of(".,");
+      if (mark == kNone) continue;
+      const bool is_like_earlier = !(cell[mark] == '.' ? marks.point : marks.comma).empty() &&
+                                   cell.find_first_of(".,", mark + 1) == kNone;
+      if (is_like_earlier) continue;
+      const bool point = parse_number(cell, DecimalMark::Point).has_value();
+      const bool comma = parse_number(cell, DecimalMark::Comma).has_value();
       // Whoever separates with commas or spaces does not write 1.234 for a thousand and more.
       const bool is_plain = (separator_ == ',' || separator_ == ' ') && cell.find(',') == kNone;
-      std::string& witness = point && comma ? either : (point ? only_point : only_comma);
+      std::string& witness = point && comma ? marks.either : (point ? marks.point : marks.comma);
       if (witness.empty() && (point || comma) && !(point && comma && is_plain))
         witness = fmt::format("{} has {}", place(row, column), quote(cell));
     }
   }
-  if (!only_point.empty() && !only_comma.empty())
-    fail("{} has both decimal points and decimal commas: {}, and {}", origin_, only_point, only_comma);
-  if (!only_comma.empty()) return DecimalMark::Comma;
-  if (only_point.empty() && !either.empty()) {
-    fail(
-        "{}: {}, whose mark may be decimal or may part thousands\n"
-        "  say which is decimal with --decimal point or --decimal comma",
-        origin_, either);
-  }
-  return DecimalMark::Point;
+  return marks;
+}
+
+// "0,5" or "1,234.5" decides, and "1,234" does not. Other columns are asked only if these cannot say.
+DecimalMark Table::decimal_mark(std::span<const size_t> columns) const {
+  if (decimal_) return *decimal_;
+  const Marks own = marks_in(columns);
+  if (!own.point.empty() && !own.comma.empty())
+    fail("{} has both decimal points and decimal commas: {}, and {}", origin_, own.point, own.comma);
+  if (!own.point.empty() || !own.comma.empty())
+    return own.point.empty() ? DecimalMark::Comma : DecimalMark::Point;
+
+  std::vector<size_t> every(width());
+  std::iota(every.begin(), every.end(), 0);
+  const Marks all = marks_in(every);
+  if (all.point.empty() != all.comma.empty())
+    return all.point.empty() ? DecimalMark::Comma : DecimalMark::Point;
+  if (own.either.empty()) return DecimalMark::Point;
+  fail(
+      "{}: {}, whose mark may be decimal or may part thousands\n"
+      "  say which is decimal with --decimal point or --decimal comma",
+      origin_, own.either);
 }
 
 Tensor Table::numbers(std::span<const size_t> columns, std::span<const std::string> names) const {

@@ -45,9 +45,15 @@ class Table {
   Tensor numbers(std::span<const size_t> columns, std::span<const std::string> names = {}) const;
 
  private:
+  // Where the first number is that can have only a decimal point, only a comma, or either. Empty for none.
+  struct Marks {
+    std::string point, comma, either;
+  };
+
   void take_heading(const CsvOptions& options);
   bool starts_with_column_numbers(const CsvOptions& options) const;
   void trim_columns();
+  Marks marks_in(std::span<const size_t> columns) const;
   DecimalMark decimal_mark(std::span<const size_t> columns) const;
   std::string place(const CsvRow& row, size_t column) const;
 

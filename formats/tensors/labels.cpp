@@ -188,7 +188,8 @@ bool is_json(std::string_view text, const std::string& extension) {
 Names read_labels(std::string_view bytes, const std::string& origin, std::span<const int64_t> class_counts,
                   const Notes& note) {
   // A pointer or a page may by chance have as many lines as there are classes.
-  if (bytes.starts_with("version https://") || trimmed(bytes).starts_with("<!") || bytes.starts_with("PK\3\4"))
+  if (bytes.empty() || bytes.starts_with("version https://") || trimmed(bytes).starts_with("<!") ||
+      bytes.starts_with("PK\3\4"))
     refuse_other_kind(bytes, origin, Wanted::Labels);
   const std::string text = decode_text(bytes, origin, note);
   const std::string extension = path_extension(origin);

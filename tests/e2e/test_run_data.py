@@ -88,6 +88,7 @@ def test_tables_as_people_save_them(calls, content):
         ('1,2,"1,234"\n', "--decimal point or --decimal comma"),
         ("0,1,2\n3,4,5\n", "--header yes or --header no"),
         ("a,b,c,class\n1,2,3,0\n", "--columns 1-3"),
+        ("x[0],x[1],x[2],id\nNA,NA,NA,first\n1,2,3,second\n", 'line 2, column 1 ("x[0]") has "NA"'),
         ("a,b,c\n", "no row of numbers"),
         ('1,2,"3\n4,5,6\n', "line 1 has a quote"),
         ("1,2,1e39\n", "cannot hold that"),
@@ -123,6 +124,8 @@ def test_shapes_of_tables(calls):
 def test_columns_go_to_the_inputs_that_they_name(calls):
     calls.write("a.csv", "note,kind,Sepal Length\nfirst,2,5.1\nsecond,0,4.9\n")
     calls.write("a.json", json.dumps([{"kind": 2, "sepal_length": 5.1}, {"sepal_length": 4.9, "kind": 0}]))
+    calls.write("b.csv", 'kind,sepal_length\n1.200,"5,1"\n')
+    assert_same(calls.all("several", "-i", "b.csv", "-i", "sr=1")["kind_out"], [1200], np.int64)
     for name in ["a.json", "a.csv"]:
         length, kind, rate = calls.all("several", "-i", name, "-i", "sr=16000").values()
         assert_same(length, [[5.1], [4.9]])

@@ -5,6 +5,7 @@ import json
 import struct
 import wave
 import zlib
+from pathlib import Path
 
 import numpy as np
 import png
@@ -13,6 +14,8 @@ import soundfile
 import soxr
 import tflite_models
 from echo import Calls, assert_same, build_all, echo_model
+from harness import DIGITS, make_model
+from pages import Page
 from PIL import Image, ImageOps
 from scipy.io import wavfile
 
@@ -208,6 +211,13 @@ def test_quantised_pictures(mlpack):
     assert_same(other, np.clip(np.round((pixels / 255 - MEAN) / STD / 0.0186) - 14, -128, 127), np.int8)
 
 
+def test_the_longest_side(calls):
+    Image.new("L", (65536, 1), 7).save(calls.folder / "a.png")
+    assert_same(calls("grey", "-i", "a.png"), np.full((1, 11, 14), 7), np.uint8)
+    Image.new("L", (65537, 1), 7).save(calls.folder / "a.png")
+    assert "65537x1 pixels" in calls.refusal("grey", "-i", "a.png")
+
+
 def test_damaged_pictures(calls):
     saved(calls, "a.png"), saved(calls, "a.jpg"), saved(calls, "a.webp"), saved(calls, "a.gif")
     whole_png, whole_jpeg = (calls.folder / "a.png").read_bytes(), (calls.folder / "a.jpg").read_bytes()
@@ -218,6 +228,10 @@ def test_damaged_pictures(calls):
         (whole_png[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole_png[33:], "20000x20000"),
         (whole_jpeg[:1000], "cut short"),
         (whole_jpeg[:100], "JPEG file"),
+        (
+            whole_jpeg.replace(struct.pack(">HH", 37, 53), struct.pack(">HH", 9000, 9000), 1),
+            "cannot hold 9000x9000",
+        ),
         ((calls.folder / "a.webp").read_bytes(), "WebP picture"),
         ((calls.folder / "a.gif").read_bytes(), "GIF picture"),
         (b"<!DOCTYPE html><title>Sign in</title>", "an HTML page"),
@@ -340,3 +354,19 @@ def test_handwritten_digits(mlpack, corpus):
         (mlpack.folder / "photo").write_bytes(picture.getvalue())
         printed = mlpack("run", package, "-i", "photo", "--top", "1", "--json").stdout
         assert json.loads(printed)["outputs"][0]["top"][0][0]["index"] == digit
+
+
+def test_the_page(tmp_path):
+    classifier = make_model("""
+        g (float[1, 3, 224, 224] image) => (float[1, 3] scores) {
+            scores = ReduceMean<axes = [2, 3], keepdims = 0>(image) }""")
+    vad = make_model("""
+        g (float[a, b] input, float[2, 1, 128] state, int64 sr) => (float[a, 1] output, float[2, 1, 128] stateN) {
+            output = ReduceMax<axes = [1]>(input)  stateN = Sigmoid(state) }""")
+    files = {"resnet18.onnx": classifier, "imagenet.txt": "a\nb\nc\n", "vad.onnx": vad}
+    with Page("docs/inputs.md", tmp_path, files=files) as page:
+        folder = Path(page.sh("pwd").strip())
+        Image.open(DIGITS / "seven.png").save(folder / "cat.jpg")
+        soundfile.write(folder / "speech.wav", tone(4410, 44100, 2), 44100)
+        page.run()
+        assert np.loadtxt(folder / "speech.csv").shape == (3,)
