@@ -14,15 +14,6 @@ from harness import DIGITS, MLPACK, make_model
 
 MODEL = DIGITS / "digits.onnx"
 SAMPLE = DIGITS / "sample.npy"
-COMMANDS = ["build", "inspect", "run", "extract", "verify", "diff", "sign", "push", "pull"]
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example(mlpack, command):
-    text = mlpack(command, "--help").stdout
-    assert f"Examples:\n  mlpack {command} " in text
-    assert mlpack("help", command).stdout == text
-    assert f"  {command}  " in mlpack("--help").stdout
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,26 @@ def test_readme(tmp_path):
         page.sh("cc calls.c -Idigits/include digits/targets/*/libdigits.a -o calls && ./calls")
 
 
+def test_command_line(tmp_path, mlpack, corpus, digits):
+    bert = make_model("""
+        g (int64[batch, seq] input_ids, int64[batch, seq] attention_mask) => (int64[batch, seq] y) {
+            y = Mul(input_ids, attention_mask) }""")
+    small = make_model("g (float[4] x) => (float[4] y) { y = Tanh(x) }")
+    files = {
+        "digits.onnx": MODEL,
+        "sample.npy": DIGITS / "sample.npy",
+        "libdigits.a": mlpack.unpack(digits) / f"targets/{HOST_TARGET}/libdigits.a",
+        "keywords.tflite": corpus / "tflm-hello-world/hello_world_int8.tflite",
+        "bert.onnx": bert,
+        "bert.mlpk": mlpack.build(bert, "--dim", "seq=1..8"),
+        "resnet18.mlpk": digits,
+        **dict.fromkeys(["ids.npy", "mask.npy"], np.ones((1, 3), np.int64)),
+        **dict.fromkeys(["encoder.onnx", "decoder.onnx"], small),
+    }
+    with Page("docs/command-line.md", tmp_path, files=files) as page:
+        assert "digits.mlpk: ok" in page.run()
+
+
 def test_package_format(tmp_path, digits):
     files = {"digits.mlpk": digits, "app.c": DIGITS / "classify.c"}
     with Page("docs/package-format.md", tmp_path, files=files, replace=HOST) as page:
