@@ -26,12 +26,15 @@ std::set<std::string> c_names(const System& system, const Member& member,
                               std::span<const package::Item> files) {
   const std::string& name = member.record.name;
   std::set<std::string> names = {name + "_instance", name + "_weights"};
+  const std::string header = fmt::format("include/{}.h", name);
   for (const package::Item& item : files) {
-    const std::string& path = item.file->path;
-    if (path == fmt::format("include/{}.h", name)) names.merge(macros_in(item.content[0].text()));
-    for (const Machine& machine : system.machines) {
-      if (!path.starts_with(member_folder(machine.target.name, "obj", name))) continue;
-      for (const auto& symbol : toolchain::read_object(item.content[0], printable(path)).symbols) {
+    if (item.file->path == header) names.merge(macros_in(item.content[0].text()));
+  }
+  for (const Machine& machine : system.machines) {
+    const std::string folder = member_folder(machine.target.name, "obj", name);
+    for (const package::Item& item : files) {
+      if (!item.file->path.starts_with(folder)) continue;
+      for (const auto& symbol : toolchain::read_object(item.content[0], printable(item.file->path)).symbols) {
         if (symbol.kind != toolchain::ObjectSymbol::Kind::Undefined) names.insert(symbol.name);
       }
     }

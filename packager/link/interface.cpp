@@ -83,16 +83,20 @@ typedef struct {}_instance {{
 
 void declare_bind(CText& out, const System& system) {
   if (system.imports.empty()) return;
-  std::vector<std::string> lines(system.imports.size());
-  for_open_slots(system, [&](const Slot& slot, size_t instance) {
-    const manifest::Import& import = system.imports[slot.position];
-    lines[slot.position] = fmt::format("{}.{}, for {}", import.package,
-                                       manifest::signature_text(import.function), field(system, instance));
-  });
-  out.line(
-      "/* Fills the slot of an import that no member has. Each takes an instance of its own. The indices:");
-  for (size_t i = 0; i < lines.size(); ++i) out.line("     {}  {}", i, c_comment_text(lines[i]));
-  out.line("*/\nint {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);\n", system.name);
+  out.line(R"(/* Binds an import that no member has, after init. Each takes an instance of its own. */
+int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
+)",
+           system.name);
+  std::vector<size_t> importers(system.imports.size());
+  for_open_slots(system, [&](const Slot& slot, size_t instance) { importers[slot.position] = instance; });
+  emit::NameScope scope;
+  for (size_t i = 0; i < system.imports.size(); ++i) {
+    const manifest::Import& import = system.imports[i];
+    const std::string macro = system.name + "_IMPORT_" + emit::c_word(manifest::qualified_name(import));
+    out.line("/* {}, for {} */", c_comment_text(import.package + "." + signature_text(import.function)),
+             field(system, importers[i]));
+    out.line("#define {} {}\n", emit::upper_case(scope.add_exactly(macro)), i);
+  }
 }
 
 // A source's start. The members' own sources get MLPK_HIDDEN from the kernels' headers.
