@@ -10,9 +10,10 @@ target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_media mlpk_report mlpk_se
                                       mlpk_tensors Threads::Threads)
 
 add_executable(mlpack program/full.cpp)
-target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_orc mlpk_link mlpk_package mlpk_diff mlpk_oci_client)
+target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_orc mlpk_link mlpk_package mlpk_diff mlpk_oci mlpk_oci_client)
 
-# `mlpack image` copies this program and every shared library that it names.
+# `mlpack image` copies this program and every shared library that it names. Of the packager it has only the
+# table of targets, and the file from which `inspect` gets a target's footprint.
 add_executable(mlpack-runtime program/runtime.cpp ${PROJECT_SOURCE_DIR}/packager/package/limits.cpp)
 target_link_libraries(mlpack-runtime PRIVATE mlpk_cli)
 target_link_options(mlpack-runtime PRIVATE LINKER:--as-needed LINKER:--gc-sections)
