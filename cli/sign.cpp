@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
+#include "cli/new_package.h"
 #include "formats/error.h"
 #include "formats/package_file.h"
 
@@ -24,7 +25,7 @@ void sign(const Arguments& arguments) {
   std::error_code ignored;
   if (!arguments.output && !std::filesystem::is_regular_file(path, ignored))
     fail("{} is not a file that can be replaced\n  give -o FILE", path);
-  if (std::filesystem::equivalent(output, key_path, ignored)) fail("-o would overwrite the key {}", key_path);
+  if (is_same_file(output, key_path)) fail("-o would overwrite the key {}", key_path);
   OutputFile file(output);
   write_signed(package, key, file);
   file.commit();

@@ -345,6 +345,7 @@ def test_tls(mlpack, digits, token_registry, open_registry):
     client("push", digits, client.name, flags=[])
 
 
+@pytest.mark.full
 @pytest.mark.unsanitized
 def test_a_package_need_not_fit_in_memory(client, digits):
     size = 64 << 20

@@ -157,7 +157,11 @@ def test_a_refusal_is_final(mock, status):
 
 
 @pytest.mark.parametrize(("command", "steps"), [("push", 7), ("pull", 2)])
-@pytest.mark.parametrize("fault", [hang_up, lambda request: request.reply(502)], ids=["hang-up", "502"])
+@pytest.mark.parametrize(
+    "fault",
+    [pytest.param(hang_up, marks=pytest.mark.full), lambda request: request.reply(502)],
+    ids=["hang-up", "502"],
+)
 def test_any_one_request_may_fail(mock, command, steps, fault):
     for step in range(steps):
         mock.start(at_first([*[lambda request: False] * step, fault]))
