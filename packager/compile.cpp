@@ -11,6 +11,7 @@
 #include "packager/ir/verifier.h"
 #include "packager/kernels/quantized.h"
 #include "packager/passes/passes.h"
+#include "packager/passes/rebuild.h"
 #include "packager/plan/plan.h"
 
 namespace mlpk {
@@ -35,6 +36,23 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"share", passes::share},
 });
 
+struct ModulePass {
+  std::string_view name;
+  ir::Module (*run)(const ir::Module&, const passes::Options&);
+  bool optional = true;
+};
+
+// These run before and after the passes above have run on each function.
+constexpr auto kFirstModulePasses = std::to_array<ModulePass>({
+    {"sweep", passes::sweep, false},     // remove the functions that nothing reaches
+    {"specialise", passes::specialise},  // move constant arguments into copies of their callees
+});
+constexpr auto kLastModulePasses = std::to_array<ModulePass>({
+    {"prune", passes::prune},  // drop the inputs and outputs that nothing reads
+    {"merge", passes::merge},  // keep one of the functions that are equal
+    {"sweep", passes::sweep, false},
+});
+
 // Choices of the later stages, which can be switched off as passes can.
 constexpr auto kChoices = std::to_array<std::string_view>(
     {"composites", "fuse", "attention", "place", "reuse", "overlap", "winograd"});
@@ -51,8 +69,12 @@ void check_pass_names(const CompileOptions& options) {
   }
 }
 
+passes::Options options_for_passes(const CompileOptions& options) {
+  return {options.optimize_size, enabled(options, "composites")};
+}
+
 ir::Graph optimise(const ir::Graph& source, const CompileOptions& options) {
-  const passes::Options pass_options{options.optimize_size, enabled(options, "composites")};
+  const passes::Options pass_options = options_for_passes(options);
   verify(source);
   if (options.dump) options.dump("import", to_string(source));
   std::optional<ir::Graph> graph;
@@ -66,12 +88,37 @@ ir::Graph optimise(const ir::Graph& source, const CompileOptions& options) {
   return std::move(*graph);
 }
 
-plan::Plan plan_function(const ir::Graph& graph, const target::Target& target,
+ir::Module run_passes(std::span<const ModulePass> list, ir::Module module, const CompileOptions& options) {
+  const auto is_public = [](const ir::FunctionPtr& function) {
+    return function->convention == ir::Convention::Typed;
+  };
+  for (const ModulePass& pass : list) {
+    if (std::ranges::all_of(module.functions, is_public)) break;
+    if (pass.optional && !enabled(options, pass.name)) continue;
+    module = pass.run(module, options_for_passes(options));
+    verify(module);
+    if (options.dump) options.dump(pass.name, to_string(module));
+  }
+  return module;
+}
+
+ir::Module optimise(ir::Module module, const CompileOptions& options) {
+  verify(module);
+  module = run_passes(kFirstModulePasses, std::move(module), options);
+  module = passes::rebuild(module, [&](const ir::FunctionPtr& function) {
+    return define_function(function->name, function->convention, optimise(*function->graph, options));
+  });
+  return run_passes(kLastModulePasses, std::move(module), options);
+}
+
+using Arenas = std::map<const ir::Function*, int64_t>;
+
+plan::Plan plan_function(const ir::Graph& graph, const target::Target& target, const Arenas& arenas,
                          const CompileOptions& options) {
-  plan::Plan plan =
-      plan::make_plan(graph, {target.alignment, enabled(options, "fuse"), enabled(options, "place"),
-                              enabled(options, "attention"), enabled(options, "reuse"),
-                              enabled(options, "overlap") && kernels::shares_quantized_routines(target)});
+  plan::Plan plan = plan::make_plan(
+      graph, {target.alignment, enabled(options, "fuse"), enabled(options, "place"),
+              enabled(options, "attention"), enabled(options, "reuse"),
+              enabled(options, "overlap") && kernels::shares_quantized_routines(target), arenas});
   verify(plan);
   if (options.dump) options.dump("plan", to_string(plan));
   return plan;
@@ -81,40 +128,50 @@ plan::Plan plan_function(const ir::Graph& graph, const target::Target& target,
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
-  for (const Pass& pass : kPasses) {
-    if (pass.optional && std::ranges::find(names, pass.name) == names.end()) names.emplace_back(pass.name);
-  }
+  const auto add = [&](const auto& list) {
+    for (const auto& pass : list) {
+      if (pass.optional && std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
+    }
+  };
+  add(kFirstModulePasses);
+  add(kPasses);
+  add(kLastModulePasses);
   names.insert(names.end(), kChoices.begin(), kChoices.end());
   return names;
 }
 
-emit::TargetCode compile(std::span<const SourceFunction> functions, const target::Target& target,
+emit::TargetCode compile(const ir::Module& source, const target::Target& target,
                          const CompileOptions& options) {
   check_pass_names(options);
-  emit::KernelLibrary library(
-      options.prefix, target,
-      {options.optimize_size, enabled(options, "winograd") && !options.optimize_size});
-  plan::ConstantPool pool(target.alignment);
-  emit::TargetCode code;
-  std::string bodies;
-  for (const SourceFunction& source : functions) {
-    const ir::Graph graph = optimise(*source.graph, options);
-    const plan::Plan plan = plan_function(graph, target, options);
-    code.functions.push_back(
-        {source.name, fmt::format("{}_body_{}", options.prefix, code.functions.size()), graph.signature});
-    bodies += emit::write_body(plan, code.functions.back(), library, pool);
+  const ir::Module module = optimise(source, options);
+  emit::Bodies bodies(options.prefix, target,
+                      {options.optimize_size, enabled(options, "winograd") && !options.optimize_size});
+  Arenas arenas;
+  for (const ir::FunctionPtr& function : module.functions) {
+    if (!function->has_body()) {
+      bodies.declare(*function);
+      continue;
+    }
+    const plan::Plan plan = plan_function(*function->graph, target, arenas, options);
+    arenas[function.get()] = plan.arena_bytes;
+    bodies.define(*function, plan);
   }
 
-  code.sources = library.sources();
-  code.sources.push_back(emit::bodies_file(options.prefix, library, bodies));
-  if (options.dump) {
-    for (const emit::SourceFile& file : code.sources) {
-      if (file.name.ends_with(".c")) options.dump("kernels", file.text);
-    }
+  emit::TargetCode code = std::move(bodies).finish();
+  for (const emit::SourceFile& file : code.sources) {
+    if (options.dump && file.name.ends_with(".c")) options.dump("kernels", file.text);
   }
-  for (const auto& [offset, data] : pool.entries()) code.weights.pieces.push_back({offset, data});
-  code.weights.size = pool.size();
   return code;
+}
+
+emit::TargetCode compile(std::span<const SourceFunction> functions, const target::Target& target,
+                         const CompileOptions& options) {
+  ir::Module module;
+  for (const SourceFunction& function : functions) {
+    const std::shared_ptr<const ir::Graph> borrowed(function.graph, [](const ir::Graph*) {});
+    module.functions.push_back(define_function(function.name, ir::Convention::Typed, borrowed));
+  }
+  return compile(module, target, options);
 }
 
 }  // namespace mlpk

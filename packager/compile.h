@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "packager/emit/code.h"
-#include "packager/ir/graph.h"
+#include "packager/ir/function.h"
 #include "packager/target/target.h"
 
 namespace mlpk {
@@ -30,6 +30,10 @@ struct CompileOptions {
 // The optimisations that can be switched off. Any subset gives the same results, up to rounding.
 std::vector<std::string> pass_names();
 
+emit::TargetCode compile(const ir::Module& module, const target::Target& target,
+                         const CompileOptions& options);
+
+// For public functions that are all there is.
 emit::TargetCode compile(std::span<const SourceFunction> functions, const target::Target& target,
                          const CompileOptions& options);
 

@@ -103,7 +103,17 @@ NameScope package_scope(const std::string& name, const TargetCode& code) {
     scope.add_exactly(name + "_" + word);
   }
   for (const FunctionCode& function : code.functions) scope.add_exactly(function.body);
+  for (const auto& [symbol, prototype] : code.externs) scope.add_exactly(symbol);
+  if (!code.imports.empty()) scope.add_exactly(name + "_bind");
   return scope;
+}
+
+FunctionApi describe_ports(const FunctionCode& code) {
+  FunctionApi function{.code = &code};
+  const ir::Signature signature = with_distinct_names(code.signature);
+  sort_ports(signature, function);
+  sort_dimensions(signature, function);
+  return function;
 }
 
 }  // namespace
@@ -112,16 +122,19 @@ PackageApi describe_api(const std::string& name, const target::Target& target, c
   PackageApi package{.name = name, .target = &target, .weights_bytes = code.weights.size};
   NameScope scope = package_scope(name, code);
   for (const FunctionCode& function_code : code.functions) {
-    FunctionApi function{.code = &function_code};
+    FunctionApi function = describe_ports(function_code);
     function.symbol = scope.add_exactly(name + "_" + c_word(function_code.name));
     function.word = function.symbol.substr(name.size() + 1);
-    const ir::Signature signature = with_distinct_names(function_code.signature);
-    sort_ports(signature, function);
-    sort_dimensions(signature, function);
     lay_out_state(function, target.alignment);
     function.state_offset = package.state_bytes;
     package.state_bytes = checked_add(package.state_bytes, checked_mul(2, function.copy_bytes));
     package.functions.push_back(std::move(function));
+  }
+
+  NameScope words;
+  for (const FunctionCode& import : code.imports) {
+    package.imports.push_back(describe_ports(import));
+    package.imports.back().word = words.add_exactly(c_word(import.package + "_" + import.name));
   }
 
   for (FunctionApi& function : package.functions) {
@@ -148,10 +161,14 @@ bool depends_on_data(const FunctionApi& function, const ir::Dim& dim) {
 }
 
 ir::Dim bound_of(const FunctionApi& function, const ir::Dim& dim) {
-  if (!depends_on_data(function, dim)) return dim;
-  const ir::Dim at_most = dim.substitute([&](const ir::Symbol& symbol) {
-    return symbol.id >= function.code->signature.free_symbols ? ir::Dim(symbol.max) : ir::Dim(symbol);
-  });
+  return bound_of(
+      dim, [&](const ir::Symbol& symbol) { return symbol.id >= function.code->signature.free_symbols; });
+}
+
+ir::Dim bound_of(const ir::Dim& dim, const std::function<bool(const ir::Symbol&)>& is_unknown) {
+  if (std::ranges::none_of(dim.symbols(), is_unknown)) return dim;
+  const ir::Dim at_most = dim.substitute(
+      [&](const ir::Symbol& symbol) { return is_unknown(symbol) ? ir::Dim(symbol.max) : ir::Dim(symbol); });
   return ir::known_le(dim, at_most) ? at_most : ir::Dim(dim.upper());
 }
 

@@ -6,6 +6,7 @@
 // only a call that succeeds makes them change places.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,7 @@ struct PackageApi {
   std::string name;
   const target::Target* target = nullptr;
   std::vector<FunctionApi> functions;
+  std::vector<FunctionApi> imports;  // `word` is the package and the name; they have no symbol
   int64_t state_bytes = 0;
   int64_t workspace_bytes = 0;  // the most over the functions
   int64_t scratch_bytes = 0;    // likewise
@@ -70,6 +72,9 @@ bool depends_on_data(const FunctionApi& function, const ir::Dim& dim);
 
 // An upper bound that uses only free dimensions.
 ir::Dim bound_of(const FunctionApi& function, const ir::Dim& dim);
+
+// An upper bound that uses none of the unknown symbols.
+ir::Dim bound_of(const ir::Dim& dim, const std::function<bool(const ir::Symbol&)>& is_unknown);
 
 // The typed function's declaration, without the semicolon.
 std::string prototype(const PackageApi& package, const FunctionApi& function);

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "formats/error.h"
+#include "packager/emit/invoke.h"
 #include "packager/emit/names.h"
+#include "packager/emit/prelude.h"
 #include "packager/plan/arena.h"
 
 namespace mlpk::emit {
@@ -14,9 +16,7 @@ namespace {
 using plan::Buffer;
 using plan::View;
 
-std::string size(const ir::Dim& dim) {
-  return to_c(dim, [](const ir::Symbol& symbol) { return fmt::format("frame->dims[{}]", symbol.id); });
-}
+std::string size(const ir::Dim& dim) { return frame_size(dim); }
 
 std::vector<std::string> source_nodes(const plan::Call& call) {
   std::vector<std::string> names;
@@ -29,24 +29,26 @@ std::vector<std::string> source_nodes(const plan::Call& call) {
   return names;
 }
 
+}  // namespace
+
 class BodyWriter {
  public:
-  BodyWriter(const plan::Plan& plan, FunctionCode& function, KernelLibrary& library, plan::ConstantPool& pool)
-      : plan_(plan), function_(function), library_(library), pool_(pool) {}
+  BodyWriter(const plan::Plan& plan, FunctionCode& function, Bodies& all)
+      : plan_(plan), function_(function), library_(all.library_), pool_(all.pool_), callees_(all.callees_) {}
 
-  std::string write() {
+  // Fills in the function's sizes and steps, and gives its definition.
+  std::string write(std::string_view linkage) {
     write(plan_.steps);
     record_buffers();
     function_.arena_bytes = plan_.arena_bytes;
     const std::string locals =
-        function_.steps.empty() ? "  (void)frame;\n"
-                                : fmt::format(
-                                      "  mlpk_kernel* const* const kernels = kernel_table[frame->variant];\n"
-                                      "  const int64_t scratch_bytes = {};\n",
-                                      function_.scratch_bytes);
-    return fmt::format(
-        "\n/* {} */\nMLPK_HIDDEN int {}(const mlpk_frame* frame) {{\n{}{}  return MLPK_OK;\n}}\n",
-        c_comment_text(function_.name), function_.body, locals, text_);
+        runs_kernels_ ? fmt::format(
+                            "  mlpk_kernel* const* const kernels = kernel_table[frame->variant];\n"
+                            "  const int64_t scratch_bytes = {};\n",
+                            function_.scratch_bytes)
+                      : "  (void)frame;\n";
+    return fmt::format("\n/* {} */\n{} int {}(const mlpk_frame* frame) {{\n{}{}  return MLPK_OK;\n}}\n",
+                       c_comment_text(function_.name), linkage, function_.body, locals, text_);
   }
 
  private:
@@ -101,6 +103,7 @@ class BodyWriter {
     for (size_t i = 0; i < lives.size(); ++i) {
       const Buffer& buffer = plan_.buffers[i];
       if (buffer.kind != Buffer::Kind::Arena || buffer.bytes == 0 || lives[i].first < 0) continue;
+      if (inner_arenas_.contains(static_cast<int>(i))) continue;
       const int64_t first = calls_before_.at(lives[i].first);
       const int64_t last = calls_before_.at(lives[i].last + 1) - 1;
       if (first <= last) function_.buffers.push_back({buffer.position, buffer.bytes, first, last});
@@ -138,6 +141,7 @@ class BodyWriter {
     if (!sources.empty()) line("/* {} */", c_comment_text(sources));
     line("MLPK_RUN({}, {}, {}{});", function_.steps.size(), use.name, use.shared ? size(use.work) : "0",
          arguments.empty() ? ", NULL" : arguments);
+    runs_kernels_ = true;
     function_.scratch_bytes = std::max(function_.scratch_bytes, use.scratch_bytes);
     function_.steps.push_back({use.name, nodes, use.work.upper(), pool_.size() - weights_before,
                                arena_bytes(call) + use.scratch_bytes, use.scratch_bytes,
@@ -153,6 +157,58 @@ class BodyWriter {
       if (plan_.buffers[index].kind == Buffer::Kind::Arena) bytes += plan_.buffers[index].bytes;
     }
     return bytes;
+  }
+
+  void write(const plan::Invoke& invoke) {
+    const ir::Node& node = *invoke.node;
+    const ir::Function& function = *node.as<ir::Call>()->callee;
+    FunctionCode& callee = callees_.at(&function);
+    CallSite site{.node = node, .workspace = address(invoke.workspace), .step = function_.steps.size()};
+    for (const View& view : invoke.inputs) site.inputs.push_back(address(view));
+    for (const View& view : invoke.outputs) site.outputs.push_back(address(view));
+
+    std::string statements;
+    if (function.has_body()) {
+      statements = internal_call(site, callee.body);
+      take_steps(callee, node.origin, invoke.workspace.buffer);
+    } else {
+      const bool is_import = function.convention == ir::Convention::Packed;
+      statements = is_import ? import_call(site, *callee.imports.begin()) : extern_call(site, callee.body);
+      function_.steps.push_back({.kernel = is_import ? "import" : callee.body,
+                                 .nodes = {node.origin.empty() ? full_name(function) : node.origin},
+                                 .memory_bytes = function.workspace_bytes,
+                                 .result = node.types.empty() ? "" : to_string(node.types[0]),
+                                 .within = within_,
+                                 .callee = full_name(function)});
+    }
+    function_.imports.insert(callee.imports.begin(), callee.imports.end());
+
+    line("{{ /* {} */", c_comment_text(full_name(function)));
+    for (size_t start = 0, end = 0; start < statements.size(); start = end + 1) {
+      end = statements.find('\n', start);
+      line("  {}", statements.substr(start, end - start));
+    }
+    line("}}");
+  }
+
+  // A callee's steps are numbered among its caller's, and its buffers lie within one of the caller's.
+  void take_steps(FunctionCode& callee, const std::string& origin, int arena) {
+    const int64_t first = std::ssize(function_.steps);
+    for (StepInfo& inner : callee.steps) {
+      StepInfo& step = function_.steps.emplace_back(inner);
+      inner.weight_bytes = 0;
+      if (step.callee.empty()) step.callee = callee.name;
+      if (step.within.empty()) step.within = within_;
+      for (std::string& name : step.nodes) {
+        if (!origin.empty()) name = fmt::format("{}/{}", origin, name);
+      }
+    }
+    for (const Residence& buffer : callee.buffers) {
+      function_.buffers.push_back({plan_.buffers[arena].position + buffer.offset, buffer.bytes,
+                                   first + buffer.first, first + buffer.last});
+    }
+    inner_arenas_.insert(arena);
+    function_.scratch_bytes = std::max(function_.scratch_bytes, callee.scratch_bytes);
   }
 
   void write(const plan::Branch& branch) {
@@ -204,6 +260,9 @@ class BodyWriter {
   FunctionCode& function_;
   KernelLibrary& library_;
   plan::ConstantPool& pool_;
+  std::map<const ir::Function*, FunctionCode>& callees_;
+  std::set<int> inner_arenas_;  // buffers
+  bool runs_kernels_ = false;
   std::map<int, int64_t> pooled_;            // offsets, by buffer
   std::vector<int64_t> calls_before_ = {0};  // by the time of plan::Lifetime, which starts at 1
   std::string within_;
@@ -211,20 +270,47 @@ class BodyWriter {
   size_t depth_ = 0;
 };
 
-}  // namespace
+Bodies::Bodies(std::string prefix, const target::Target& target, kernels::Choices choices)
+    : prefix_(std::move(prefix)), library_(prefix_, target, choices), pool_(target.alignment) {}
 
-std::string write_body(const plan::Plan& plan, FunctionCode& function, KernelLibrary& library,
-                       plan::ConstantPool& pool) {
-  return BodyWriter(plan, function, library, pool).write();
+void Bodies::define(const ir::Function& function, const plan::Plan& plan) {
+  FunctionCode code{.name = function.name, .signature = function.signature()};
+  if (function.convention == ir::Convention::Typed) {
+    code.body = fmt::format("{}_body_{}", prefix_, code_.functions.size());
+    definitions_ += BodyWriter(plan, code, *this).write("MLPK_HIDDEN");
+    code_.functions.push_back(std::move(code));
+  } else {
+    code.body = fmt::format("mlpk_internal_{}_{}", c_word(function.name), callees_.size());
+    definitions_ += BodyWriter(plan, code, *this).write("MLPK_OUT_OF_LINE");
+    callees_[&function] = std::move(code);
+  }
 }
 
-SourceFile bodies_file(const std::string& prefix, const KernelLibrary& library,
-                       const std::string& definitions) {
-  return {prefix + "_bodies.c",
-          fmt::format("/* The order in which the functions of {} run their kernels, and on which memory.\n"
-                      "   SPDX-License-Identifier: 0BSD */\n#include \"mlpk_call.h\"\n#include "
-                      "\"mlpk_integer.h\"\n\n{}{}",
-                      prefix, library.table(), definitions)};
+void Bodies::declare(const ir::Function& function) {
+  FunctionCode& code = callees_[&function] = {.name = function.name, .signature = function.signature()};
+  if (function.convention == ir::Convention::Packed) {
+    code.package = function.package;
+    code_.imports.push_back(code);
+    code.imports = {static_cast<int>(code_.imports.size()) - 1};
+  } else {
+    code.body = prefix_ + "_" + function.symbol;
+    code_.externs[code.body] = extern_prototype(function, code.body);
+  }
+}
+
+TargetCode Bodies::finish() && {
+  std::string head = fmt::format(
+      "/* The order in which the functions of {} run their kernels, and on which memory.\n"
+      "   SPDX-License-Identifier: 0BSD */\n#include \"mlpk_call.h\"\n#include \"mlpk_integer.h\"\n{}\n",
+      prefix_, code_.imports.empty() ? "" : "#include \"mlpk_import.h\"\n");
+  for (const auto& [symbol, prototype] : code_.externs) head += fmt::format("MLPK_HIDDEN {};\n\n", prototype);
+
+  code_.sources = library_.sources();
+  add_prelude_headers(head, code_.sources);
+  code_.sources.push_back({prefix_ + "_bodies.c", head + library_.table() + definitions_});
+  for (const auto& [offset, data] : pool_.entries()) code_.weights.pieces.push_back({offset, data});
+  code_.weights.size = pool_.size();
+  return std::move(code_);
 }
 
 }  // namespace mlpk::emit

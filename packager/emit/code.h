@@ -5,10 +5,13 @@
 //   int BODY(const mlpk_frame *frame);
 //
 // The entry points check what the caller gave them, fill the frame and call the body. The body trusts
-// the frame, runs the kernels, and returns a status.
+// the frame, runs the kernels, and returns a status. An internal function is a static body that other
+// bodies call.
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +24,7 @@ struct SourceFile {
   std::string name;  // within targets/T/src
   std::string text;
   std::vector<std::string> flags;  // beyond those that every file gets: a variant's flags
+  bool is_users = false;           // written by hand
 };
 
 // One kernel call in a body. Its position is the step number that the profile hook is given.
@@ -52,6 +56,8 @@ struct FunctionCode {
   int64_t scratch_bytes = 0;  // for each thread; a multiple of the target's alignment
   std::vector<StepInfo> steps;
   std::vector<Residence> buffers;
+  std::set<int> imports;  // that it calls, directly or not, as positions in TargetCode::imports
+  std::string package;    // of an import
 };
 
 // The weights are `size` bytes, zero wherever no piece lies. Pieces are in ascending order.
@@ -65,8 +71,10 @@ struct Weights {
 };
 
 struct TargetCode {
-  std::vector<FunctionCode> functions;
-  std::vector<SourceFile> sources;  // bodies, kernels and the prelude's headers
+  std::vector<FunctionCode> functions;         // the public ones
+  std::vector<FunctionCode> imports;           // with only their names and signatures
+  std::map<std::string, std::string> externs;  // the declaration of each of the user's functions, by symbol
+  std::vector<SourceFile> sources;             // bodies, kernels and the prelude's headers
   Weights weights;
 };
 

@@ -29,18 +29,30 @@ void write_init(CText& out, const PackageApi& package) {
       .descriptor = {0}_descriptor,
   }};
   if (!instance) return MLPK_ERROR_INSTANCE;
-  const int status = mlpk_set_up(&instance->base, workspace, bytes, options, &needs);
+  const int status = mlpk_set_up(&instance->base, workspace, bytes, options, &needs);{5}
   {0}_reset(instance);
   return status;
 }}
 )",
            package.name, names.size(), package.workspace_bytes, package.scratch_bytes,
-           package.target->alignment);
+           package.target->alignment,
+           package.imports.empty()
+               ? ""
+               : "\n  MLPK_ZERO(instance->imports, sizeof instance->imports);\n  instance->busy = 0;");
 }
 
 void write_reset(CText& out, const PackageApi& package) {
   out.line("void {0}_reset({0}_instance* instance) {{", package.name);
   out.line("  if (!instance || !instance->base.workspace) return;");
+  if (!package.imports.empty()) {
+    out.line(R"(  if (instance->busy) return;
+  instance->busy = 1;
+  for (int i = 0; i < {}; ++i) {{
+    if (instance->imports[i].reset) instance->imports[i].reset(instance->imports[i].instance);
+  }}
+  instance->busy = 0;)",
+             package.imports.size());
+  }
   for (const FunctionApi& function : package.functions) {
     if (function.states.empty()) continue;
     out.line("  instance->{}.side = 0;", state_member(function));
@@ -72,14 +84,18 @@ class TypedFunction {
   void write() {
     out_.line("\n{} {{", prototype(package_, function_));
     out_.line("  if (!instance || !instance->base.workspace) return MLPK_ERROR_INSTANCE;");
+    if (!package_.imports.empty()) out_.line("  if (instance->busy) return MLPK_ERROR_IMPORT;");
     check_dimensions();
     check_pointers();
     fill_frame();
-    if (function_.states.empty() && function_.results.empty()) {
+    const bool calls_out = !function_.code->imports.empty();
+    if (function_.states.empty() && function_.results.empty() && !calls_out) {
       out_.line("  return {}(&frame);\n}}", function_.code->body);
       return;
     }
+    if (calls_out) out_.line("  instance->busy = 1;");
     out_.line("  const int status = {}(&frame);", function_.code->body);
+    if (calls_out) out_.line("  instance->busy = 0;");
     out_.line("  if (status != MLPK_OK) return status;\n");
     advance_state();
     for (const DimensionApi& result : function_.results) {
@@ -167,10 +183,12 @@ class TypedFunction {
       .inputs = {},
       .outputs = {},
       .dims = {},
+      .slots = {},
   }};)",
               package_.state_bytes, package_.state_bytes + function_.code->arena_bytes,
               inputs.empty() ? "NULL" : "inputs", outputs.empty() ? "NULL" : "outputs",
-              signature_.symbols.empty() ? "NULL" : "dims");
+              signature_.symbols.empty() ? "NULL" : "dims",
+              package_.imports.empty() ? "NULL" : "instance->imports");
   }
 
   // What was written must have a shape that can be read back: each fixed extent as it was, and one value for

@@ -61,7 +61,26 @@ void write_instance(CText& out, const PackageApi& package) {
     out.line("    uint32_t side; /* which of the two copies the next call reads */");
     out.line("  }} {};", state_member(function));
   }
+  if (!package.imports.empty()) {
+    out.line("  mlpk_slot imports[{}];", package.imports.size());
+    out.line("  uint32_t busy; /* while it waits for an import */");
+  }
   out.line("}} {}_instance;\n", package.name);
+}
+
+void write_imports(CText& out, const PackageApi& package, std::span<const manifest::Import> imports) {
+  if (imports.empty()) return;
+  out.line(
+      R"(/* Binds an import, after init, to a function of another package and an instance of that. A null slot unbinds
+   it. Gives MLPK_ERROR_IMPORT if the signatures differ, as does a call that reaches an unbound import. */
+int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
+)",
+      package.name);
+  for (size_t i = 0; i < imports.size(); ++i) {
+    out.line("/* {}.{} */", c_comment_text(imports[i].package),
+             c_comment_text(signature_text(imports[i].function)));
+    out.line("#define {}_IMPORT_{} {}\n", upper_case(package.name), upper_case(package.imports[i].word), i);
+  }
 }
 
 std::string describe_port(const PortApi& api) {
@@ -133,8 +152,9 @@ void write_sizes(CText& out, std::span<const PackageApi> targets) {
   out.blank();
 }
 
-std::string emit_header(std::span<const PackageApi> targets, std::span<const manifest::Function> functions) {
+std::string emit_header(std::span<const PackageApi> targets, const manifest::Descriptor& listed) {
   const PackageApi& package = targets[0];
+  const std::vector<manifest::Function>& functions = listed.functions;
   CText out(fmt::format(R"(The typed API of {0}. Link with -l{0}.
 
    Functions return an mlpk_status, and zero is success. Tensors are dense and row-major, need only their
@@ -166,6 +186,7 @@ void {0}_reset({0}_instance* instance);
 const mlpk_module* {0}_query(uint32_t abi_version);
 )",
       package.name);
+  write_imports(out, package, listed.imports);
   for (size_t i = 0; i < functions.size(); ++i)
     write_function(out, package, package.functions[i], functions[i]);
   out.line("#ifdef __cplusplus\n}}\n#endif\n\n#endif");

@@ -47,16 +47,21 @@ auto all_to_manifest(const std::vector<T>& items) {
   return result;
 }
 
+manifest::Function manifest_function(const FunctionApi& api) {
+  return {.name = api.code->name,
+          .symbol = api.symbol,
+          .inputs = all_to_manifest(api.inputs),
+          .outputs = all_to_manifest(api.outputs),
+          .free_dims = all_to_manifest(api.arguments),
+          .data_dims = all_to_manifest(api.results),
+          .states = all_to_manifest(api.states),
+          .imports = {api.code->imports.begin(), api.code->imports.end()}};
+}
+
 std::vector<manifest::Function> manifest_functions(const std::vector<PackageApi>& targets) {
   std::vector<manifest::Function> functions;
   for (const FunctionApi& api : targets[0].functions) {
-    manifest::Function function{.name = api.code->name,
-                                .symbol = api.symbol,
-                                .inputs = all_to_manifest(api.inputs),
-                                .outputs = all_to_manifest(api.outputs),
-                                .free_dims = all_to_manifest(api.arguments),
-                                .data_dims = all_to_manifest(api.results),
-                                .states = all_to_manifest(api.states)};
+    manifest::Function function = manifest_function(api);
     for (const PackageApi& target : targets) {
       const FunctionApi& same = target.functions.at(functions.size());
       MLPK_ASSERT(prototype(target, same) == prototype(targets[0], api));
@@ -102,7 +107,8 @@ RuntimeFiles runtime_files() {
 }
 
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
-                         const PreprocessingByInput& preprocessing) {
+                         const PreprocessingByInput& preprocessing,
+                         const std::vector<manifest::Internal>& internals) {
   MLPK_ASSERT(!targets.empty());
   std::vector<PackageApi> apis;
   for (const CompiledTarget& one : targets) apis.push_back(describe_api(name, *one.target, *one.code));
@@ -110,13 +116,17 @@ Interface emit_interface(const std::string& name, std::span<const CompiledTarget
   Interface result;
   result.functions = manifest_functions(apis);
   record_preprocessing(preprocessing, result.functions);
+  for (const FunctionApi& import : apis[0].imports)
+    result.imports.push_back({.package = import.code->package, .function = manifest_function(import)});
+  const manifest::Descriptor listed{
+      .name = name, .functions = result.functions, .imports = result.imports, .internals = internals};
   const RuntimeFiles runtime = runtime_files();
-  result.headers = {{name + ".h", emit_header(apis, result.functions)}};
+  result.headers = {{name + ".h", emit_header(apis, listed)}};
   result.headers.insert(result.headers.end(), runtime.headers.begin(), runtime.headers.end());
   result.extras = runtime.extras;
   for (const PackageApi& api : apis) {
     std::vector<SourceFile> sources = {{name + "_entry.c", emit_entry_points(api)},
-                                       {name + "_metadata.c", emit_metadata(api, result.functions)}};
+                                       {name + "_metadata.c", emit_metadata(api, listed)}};
     sources.insert(sources.end(), runtime.sources.begin(), runtime.sources.end());
     result.targets.push_back({.sources = std::move(sources), .manifest = manifest_target(api)});
   }

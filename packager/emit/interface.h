@@ -27,6 +27,7 @@ struct Interface {
   std::vector<SourceFile> headers;  // named by their paths under include/: NAME.h, mlpk/abi.h, ...
   std::vector<SourceFile> extras;   // for extras/
   std::vector<manifest::Function> functions;
+  std::vector<manifest::Import> imports;
   std::vector<TargetInterface> targets;
 };
 
@@ -43,6 +44,7 @@ RuntimeFiles runtime_files();
 // The sources refer to the hidden symbol NAME_weights. Where the weights come only through mlpk_options, as
 // in code.so, the link makes it an alias of NAME_descriptor, and init then insists on that option.
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
-                         const PreprocessingByInput& preprocessing = {});
+                         const PreprocessingByInput& preprocessing = {},
+                         const std::vector<manifest::Internal>& internals = {});
 
 }  // namespace mlpk::emit

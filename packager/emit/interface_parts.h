@@ -11,7 +11,7 @@
 namespace mlpk::emit {
 
 // NAME.h. Its sizes are enough for every target.
-std::string emit_header(std::span<const PackageApi> targets, std::span<const manifest::Function> functions);
+std::string emit_header(std::span<const PackageApi> targets, const manifest::Descriptor& listed);
 
 // The part of NAME.h that defines NAME_WORKSPACE_BYTES and its kin. It reads no function of the targets.
 void write_sizes(CText& out, std::span<const PackageApi> targets);
@@ -23,6 +23,6 @@ std::string feature_mask(const target::Variant& variant);
 std::string emit_entry_points(const PackageApi& package);
 
 // NAME_metadata.c: the descriptor, the packed functions, the registry and its query function.
-std::string emit_metadata(const PackageApi& package, std::span<const manifest::Function> functions);
+std::string emit_metadata(const PackageApi& package, manifest::Descriptor listed);
 
 }  // namespace mlpk::emit

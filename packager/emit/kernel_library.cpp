@@ -4,11 +4,8 @@
 
 #include "formats/error.h"
 #include "packager/emit/names.h"
+#include "packager/emit/prelude.h"
 #include "packager/kernels/select.h"
-
-namespace mlpk {
-std::string_view prelude_file(std::string_view name);
-}
 
 namespace mlpk::emit {
 namespace {
@@ -39,19 +36,6 @@ std::string describe_call(std::string_view generator, const plan::Call& call) {
     if (!hidden && named++ < kNamed) name += fmt::format("_{}", ir::name(node->op));
   }
   return call.nodes.empty() ? "copy" : name;
-}
-
-// Adds the prelude's headers that `text` includes, and those that they include.
-void add_headers(std::string_view text, std::vector<SourceFile>& files) {
-  constexpr std::string_view kInclude = "#include \"";
-  for (size_t at = text.find(kInclude); at != std::string_view::npos; at = text.find(kInclude, at)) {
-    at += kInclude.size();
-    const std::string name(text.substr(at, text.find('"', at) - at));
-    const std::string_view header = prelude_file(name);
-    if (header.empty() || std::ranges::find(files, name, &SourceFile::name) != files.end()) continue;
-    files.push_back({name, std::string(header)});
-    add_headers(header, files);
-  }
 }
 
 }  // namespace
@@ -168,7 +152,7 @@ std::vector<SourceFile> KernelLibrary::sources() const {
       files.back().text += define(entry, index);
     }
   }
-  add_headers(includes, files);
+  add_prelude_headers(includes, files);
   return files;
 }
 

@@ -200,10 +200,12 @@ class FunctionWriter {
   std::vector<NamedPort> outputs_;
 };
 
-// At least the size of NAME_instance, which tracks a side and the free dimensions of each function's state.
+// At least the size of NAME_instance, which has the imports' slots, and for each function with state a
+// side and the free dimensions.
 // The crate holds the memory against the registry's exact figure.
 int64_t instance_bound(const manifest::Manifest& manifest) {
-  size_t words = 0;
+  size_t words =
+      manifest.imports.empty() ? 0 : 1 + manifest.imports.size() * sizeof(mlpk_slot) / sizeof(void*);
   for (const manifest::Function& function : manifest.functions) {
     for (const manifest::State& state : function.states) words += 1 + state.input.shape.size();
   }

@@ -8,6 +8,7 @@
 #include "formats/error.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"
+#include "packager/ir/function.h"
 
 namespace mlpk::eval {
 namespace {
@@ -114,6 +115,8 @@ class Machine {
           fail("the sizes do not fit: {} is {}, and must not be negative", to_string(require->value), value);
       } else if (const auto* bind = node.as<ir::Bind>()) {
         symbols_[bind->symbol.id] = within_range(bind->symbol, inputs[0].as_int(0));
+      } else if (const auto* call = node.as<ir::Call>()) {
+        return run_call(*call, inputs);
       } else {
         return evaluate(node, inputs, symbols_);
       }
@@ -122,6 +125,17 @@ class Machine {
       if (node.origin.empty()) throw;
       fail("{}: {}", node.origin, error.what());
     }
+  }
+
+  Tensors run_call(const ir::Call& call, const Tensors& inputs) {
+    const ir::Function& callee = *call.callee;
+    if (!callee.has_body()) fail("{} cannot be interpreted: it has no graph", full_name(callee));
+    Extents symbols = Call{{}, symbols_}.evaluate(call.dims);
+    symbols.resize(callee.signature().symbols.size());
+    Machine machine(*callee.graph, std::move(symbols));
+    Tensors outputs = machine.run(callee.graph->body, inputs);
+    for (const auto& [id, symbol] : call.binds) symbols_[symbol.id] = machine.symbols_[id];
+    return outputs;
   }
 
   Tensors run_loop(const ir::Node& node, const Tensors& inputs) {

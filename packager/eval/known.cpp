@@ -82,7 +82,8 @@ void Known::analyse(const ir::Node& node) {
   const auto all_inputs = [&](const auto& test) {
     return std::all_of(node.inputs.begin(), node.inputs.end(), test);
   };
-  const bool is_plain = node.regions.empty() && node.as<ir::Parameter>() == nullptr;
+  const bool is_plain =
+      node.regions.empty() && node.as<ir::Parameter>() == nullptr && node.as<ir::Call>() == nullptr;
   const bool is_constant =
       is_plain && !uses_symbols(node) && all_inputs([&](ir::Value v) { return facts_[v].is_constant; });
   for (int i = 0; i < std::ssize(node.types); ++i) facts_[node.result(i)].is_constant = is_constant;

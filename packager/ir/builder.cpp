@@ -49,7 +49,9 @@ const Node& Builder::add(Op op, Values inputs, std::vector<Type> types, std::vec
   for (const Value input : inputs) MLPK_ASSERT(input);
   for (const Type& type : types) {
     for (const Dim& dim : type.shape) {
-      if (dim.lower() < 0) require_le(0, dim, "zero and the size of an axis");
+      // A callee answers for its own results, whose sizes may not be known before it has run.
+      if (dim.lower() < 0 && !std::holds_alternative<Call>(op))
+        require_le(0, dim, "zero and the size of an axis");
     }
     if (type.size().upper() > kMaxElements) fail("a tensor of {} is too large", to_string(type));
   }
@@ -200,14 +202,17 @@ Dim Builder::bind(Value value, const std::string& hint, int64_t min, int64_t max
   MLPK_ASSERT(min <= max);
   // Symbols are sizes, so one that may be negative is counted from its lowest value.
   if (min < 0) return bind(sub(cast(value, DType::I64), size(min)), hint, 0, max - min) + min;
+  const Symbol symbol = new_symbol(hint, min, max);
+  add(Bind{symbol}, {reshape(cast(value, DType::I64), {})}, {});
+  return Dim(symbol);
+}
+
+Symbol Builder::new_symbol(const std::string& hint, int64_t min, int64_t max) {
   std::vector<Symbol>& symbols = graph_.signature.symbols;
   const int id = static_cast<int>(symbols.size());
   std::string name = hint;
   while (std::ranges::find(symbols, name, &Symbol::name) != symbols.end()) name += fmt::format("_{}", id);
-  const Symbol symbol{id, name, min, max};
-  symbols.push_back(symbol);
-  add(Bind{symbol}, {reshape(cast(value, DType::I64), {})}, {});
-  return Dim(symbol);
+  return symbols.emplace_back(Symbol{id, name, min, max});
 }
 
 Region Builder::region(const std::vector<Type>& parameters, const RegionBody& body) {

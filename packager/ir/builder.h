@@ -141,9 +141,14 @@ class Builder {
   // A loop of exactly `trips`: `body` gives (carried..., rows...). Returns (carried..., stacked...).
   Values repeat(const Dim& trips, const Values& carried, const RegionBody& body);
 
+  // ---- Calls. The callee's free dimensions are read off the arguments, and required to be in range. Sizes
+  // that it finds in its data become new symbols.
+  Values call(const FunctionPtr& callee, Values arguments);
+
  private:
   Value one(Op op, Values inputs, Type type);
   Value parameter(Type type);
+  Symbol new_symbol(const std::string& hint, int64_t min, int64_t max);
   Value stretchable_to(Value x, const Shape& shape);
   Values index_operands(Value data, const Axes& follows, Values indices, const Shape& space);
 

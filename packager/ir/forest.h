@@ -16,6 +16,7 @@ struct Forest {
   struct Vote {
     int32_t target = 0;
     double weight = 0;
+    bool operator==(const Vote&) const = default;
   };
 
   struct Node {
@@ -26,12 +27,14 @@ struct Forest {
     int32_t if_true = 0;       // positions in `nodes`; there are no cycles
     int32_t if_false = 0;
     std::vector<Vote> votes;  // of a leaf
+    bool operator==(const Node&) const = default;
   };
 
   std::vector<Node> nodes;
   std::vector<int32_t> roots;
   int32_t targets = 1;
   Reduction combine = Reduction::Sum;  // Sum, Min or Max
+  bool operator==(const Forest&) const = default;
 };
 
 }  // namespace mlpk::ir

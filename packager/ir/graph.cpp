@@ -3,6 +3,7 @@
 #include <set>
 
 #include "formats/error.h"
+#include "packager/ir/function.h"
 
 namespace mlpk::ir {
 
@@ -47,6 +48,9 @@ Values results(const Node& node) {
   return values;
 }
 
-bool has_effect(const Node& node) { return node.as<Require>() != nullptr || node.as<Bind>() != nullptr; }
+bool has_effect(const Node& node) {
+  if (const auto* call = node.as<Call>()) return call->callee->is_opaque || !call->binds.empty();
+  return node.as<Require>() != nullptr || node.as<Bind>() != nullptr;
+}
 
 }  // namespace mlpk::ir

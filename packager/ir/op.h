@@ -13,6 +13,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string_view>
 #include <variant>
@@ -312,10 +313,31 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
+// ---- Calls
+
+// How a function is called. function.h says what each promises.
+enum class Convention : uint8_t { Typed, Packed, Internal, Extern };
+
+std::string_view name(Convention convention);
+
+// Defined in function.h.
+struct Function;
+using FunctionPtr = std::shared_ptr<const Function>;
+
+// (the callee's inputs) -> (its outputs), state included. The callee's convention is never Typed.
+struct Call {
+  FunctionPtr callee;
+  Convention convention = Convention::Internal;
+  std::vector<Dim> dims;        // the value of each of the callee's free symbols, which is within its range
+  std::map<int, Symbol> binds;  // by id, the callee's other symbols that its outputs use: the caller's own,
+                                // which the call sets as a Bind does
+  bool operator==(const Call&) const = default;
+};
+
 using Op = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose,
                         Broadcast, Slice, Pad, Concat, Gather, Scatter, Reduce, ArgReduce, Scan, MatMul, Conv,
                         Pool, Softmax, Normalize, QuantizedConv, QuantizedAdd, Sort, Compact, Suppress,
-                        TreeEnsemble, Require, Bind, If, Loop>;
+                        TreeEnsemble, Require, Bind, If, Loop, Call>;
 
 // "conv", or for an Elementwise its function: "add".
 std::string_view name(const Op& op);

@@ -47,7 +47,15 @@ std::string describe_filter(const QuantizedFilter& filter) {
                      filter.output ? " then " + describe_output(*filter.output) : "");
 }
 
+std::string describe_call(const Call& call) {
+  std::string text = fmt::format("{} {}", name(call.convention), full_name(*call.callee));
+  if (!call.dims.empty()) text += " with " + to_string(call.dims);
+  for (const auto& [id, symbol] : call.binds) text += fmt::format(" binds {}", symbol.name);
+  return text;
+}
+
 std::string attributes(const Node& node) {
+  if (const auto* op = node.as<Call>()) return describe_call(*op);
   if (const auto* op = node.as<Constant>()) return describe_constant(op->value);
   if (const auto* op = node.as<Sizes>()) return to_string(op->values);
   if (const auto* op = node.as<Cast>()) return op->saturate ? "saturate" : "";
@@ -103,6 +111,16 @@ std::string to_string(const Graph& graph) {
       text += fmt::format("{} in {}..{}\n", symbol.name, symbol.min, symbol.max);
   }
   print(graph.body, "", text);
+  return text;
+}
+
+std::string to_string(const Module& module) {
+  std::string text;
+  for (const FunctionPtr& function : module.functions) {
+    text += fmt::format("{}{} {}\n", text.empty() ? "" : "\n", name(function->convention),
+                        signature_text(*function));
+    if (function->has_body()) print(function->graph->body, "    ", text);
+  }
   return text;
 }
 

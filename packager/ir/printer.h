@@ -2,11 +2,12 @@
 
 #include <string>
 
-#include "packager/ir/graph.h"
+#include "packager/ir/function.h"
 
 namespace mlpk::ir {
 
 // One line a node: "%3 = transpose(%2) [0,2,1] : f32[1,8,4]  # origin".
 std::string to_string(const Graph& graph);
+std::string to_string(const Module& module);
 
 }  // namespace mlpk::ir

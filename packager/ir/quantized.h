@@ -14,6 +14,7 @@ namespace mlpk::ir {
 struct Multiplier {
   int32_t mantissa = 0;
   int shift = 0;
+  bool operator==(const Multiplier&) const = default;
 };
 
 // How an i32 is scaled to another integer.
@@ -37,6 +38,7 @@ struct Requantization {
 
   Multiplier multiplier(int64_t channel) const { return multipliers[multipliers.size() == 1 ? 0 : channel]; }
   float scale(int64_t channel) const { return scales[scales.size() == 1 ? 0 : channel]; }
+  bool operator==(const Requantization&) const = default;
 };
 
 // Each sum is the bias plus the products of the weights with (input - zero), as for Conv. So the padding
@@ -49,6 +51,7 @@ struct QuantizedFilter {
   bool depthwise = false;
   std::optional<Requantization>
       output;  // without one, the result is the i32 sums. Mantissas are positive or 0.
+  bool operator==(const QuantizedFilter&) const = default;
 };
 
 // With TwoStep rounding, the result requantises the sum of both (operand - zero) << headroom, each scaled by
@@ -59,10 +62,12 @@ struct QuantizedSum {
     int32_t zero = 0;
     Multiplier multiplier;  // positive or 0, with a shift of at most 0
     float scale = 0;
+    bool operator==(const Term&) const = default;
   };
   std::array<Term, 2> terms;
   int headroom = 0;
   Requantization output;
+  bool operator==(const QuantizedSum&) const = default;
 };
 
 // The sizes of a QuantizedConv, for one image.

@@ -1,6 +1,7 @@
 #include "packager/ir/verifier.h"
 
 #include <algorithm>
+#include <set>
 
 #include "formats/error.h"
 
@@ -47,8 +48,17 @@ bool valid_concat(const Node& node, int axis) {
   return total == node.types[0].shape[axis];
 }
 
+bool valid_call(const Node& node, const Call& call) {
+  const Signature& callee = call.callee->signature();
+  const auto at_call = [&](const Port& port) { return type_at_call(call, port.type); };
+  return std::ssize(call.dims) == callee.free_symbols &&
+         std::ranges::equal(node.inputs, callee.inputs, {}, &Value::type, at_call) &&
+         std::ranges::equal(node.types, callee.outputs, {}, {}, at_call);
+}
+
 bool follows_rules(const Node& node) {
   const std::span<const Value> inputs = node.inputs;
+  if (const auto* op = node.as<Call>()) return valid_call(node, *op);
   if (node.as<If>() != nullptr) {
     return node.regions.size() == 2 && has_types(node.regions[0].results, node.types) &&
            has_types(node.regions[1].results, node.types);
@@ -109,10 +119,15 @@ class Verifier {
     for (const Node* node : region.nodes) {
       visible_[node->id] = false;
       if (const auto* bind = node->as<Bind>()) bound_[bind->symbol.id] = false;
+      if (const auto* call = node->as<Call>()) set_bound(*call, false);
     }
   }
 
  private:
+  void set_bound(const Call& call, bool is_bound) {
+    for (const auto& [id, symbol] : call.binds) bound_.at(symbol.id) = is_bound;
+  }
+
   void check(const Node& node) {
     const auto reject = [&](std::string_view what) {
       bug("%{} ({} from \"{}\") {}", node.id, name(node.op), node.origin, what);
@@ -121,6 +136,13 @@ class Verifier {
       if (!visible_.at(input.node->id)) reject("uses a value outside its scope");
     }
     for (const Region& region : node.regions) check(region);
+    if (const auto* call = node.as<Call>()) {
+      if (call->convention != call->callee->convention || call->convention == Convention::Typed) {
+        reject(fmt::format("calls the {} function {} with the {} convention", name(call->callee->convention),
+                           full_name(*call->callee), name(call->convention)));
+      }
+      set_bound(*call, true);
+    }
     for (const Type& type : node.types) {
       for (const Dim& dim : type.shape) {
         for (const Symbol& symbol : dim.symbols()) {
@@ -144,6 +166,19 @@ void verify(const Graph& graph) {
   if (!std::ranges::equal(graph.body.parameters, graph.signature.inputs, {}, &Value::type, &Port::type) ||
       !std::ranges::equal(graph.body.results, graph.signature.outputs, {}, &Value::type, &Port::type)) {
     bug("a graph does not match its signature");
+  }
+}
+
+void verify(const Module& module) {
+  std::set<const Function*> earlier;
+  for (const FunctionPtr& function : module.functions) {
+    if (function->has_body()) verify(*function->graph);
+    for (const Node* node : calls_in(*function)) {
+      const Function& callee = *node->as<Call>()->callee;
+      if (!earlier.contains(&callee))
+        bug("{} calls {}, which does not come before it in the module", function->name, full_name(callee));
+    }
+    if (!earlier.insert(function.get()).second) bug("{} is in the module twice", full_name(*function));
   }
 }
 

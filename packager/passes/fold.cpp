@@ -49,6 +49,7 @@ class Folder {
  private:
   void measure(const ir::Node& node) {
     if (node.types.size() != 1 || !node.regions.empty() || !to_extents(node.types[0].shape)) return;
+    if (node.as<ir::Call>() != nullptr) return;
     int64_t bytes = node.as<ir::Constant>() != nullptr ? bytes_of(node.types[0]) : 0;
     for (const ir::Value input : node.inputs) {
       if (source_bytes_[input.node->id] < 0) return;

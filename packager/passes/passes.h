@@ -1,7 +1,7 @@
-// The graph passes. Each makes a new graph with the same signature, and drops what nothing uses.
+// The passes over one graph, and those over the functions of a package.
 #pragma once
 
-#include "packager/ir/graph.h"
+#include "packager/ir/function.h"
 
 namespace mlpk::passes {
 
@@ -10,6 +10,7 @@ struct Options {
   bool keep_composites = true;
 };
 
+// Each makes a new graph with the same signature, and drops what nothing uses.
 ir::Graph quantize(const ir::Graph& graph, const Options& options);
 ir::Graph fold(const ir::Graph& graph, const Options& options);
 ir::Graph share(const ir::Graph& graph, const Options& options);
@@ -17,5 +18,11 @@ ir::Graph recognise(const ir::Graph& graph, const Options& options);
 ir::Graph layout(const ir::Graph& graph, const Options& options);
 ir::Graph simplify(const ir::Graph& graph, const Options& options);
 ir::Graph expand(const ir::Graph& graph, const Options& options);
+
+// Each makes a new module. Only Internal functions change their signatures, or come and go.
+ir::Module specialise(const ir::Module& module, const Options& options);
+ir::Module prune(const ir::Module& module, const Options& options);
+ir::Module merge(const ir::Module& module, const Options& options);
+ir::Module sweep(const ir::Module& module, const Options& options);
 
 }  // namespace mlpk::passes

@@ -7,8 +7,10 @@
 namespace mlpk::passes {
 namespace {
 
-void mark(const ir::Region& region, std::vector<bool>& live) {
-  for (const ir::Value result : region.results) live[result.node->id] = true;
+void mark(const ir::Region& region, std::vector<bool>& live, const std::set<int>& dropped_results = {}) {
+  for (int i = 0; i < std::ssize(region.results); ++i) {
+    if (!dropped_results.contains(i)) live[region.results[i].node->id] = true;
+  }
   for (auto it = region.nodes.rbegin(); it != region.nodes.rend(); ++it) {
     const ir::Node& node = **it;
     if (!live[node.id] && !has_effect(node)) continue;
@@ -20,12 +22,28 @@ void mark(const ir::Region& region, std::vector<bool>& live) {
 
 class Rewriter {
  public:
-  Rewriter(const ir::Graph& old, ir::Graph& graph, const Rule& rule)
-      : builder_(graph), rule_(rule), live_(live_nodes(old)), values_(old.storage.size()) {
-    graph.signature = old.signature;
-    for (const ir::Value parameter : old.body.parameters)
-      builder_.add(ir::Parameter{}, {}, {parameter.type()});
-    graph.body.results = copy(old.body, graph.body.parameters);
+  Rewriter(const ir::Graph& old, ir::Graph& graph, const Rule& rule, const Edit& edit)
+      : builder_(graph), rule_(rule), edit_(edit), live_(old.storage.size()), values_(old.storage.size()) {
+    mark(old.body, live_, edit.dropped_outputs);
+    ir::Signature& signature = graph.signature;
+    signature = {old.signature.symbols, old.signature.free_symbols};
+    if (!edit.changes_signature()) signature.states = old.signature.states;
+
+    ir::Values parameters(old.body.parameters.size());
+    for (int i = 0; i < std::ssize(parameters); ++i) {
+      if (edit.constants.contains(i)) {
+        parameters[i] = builder_.constant(edit.constants.at(i));
+      } else if (!edit.dropped_inputs.contains(i)) {
+        signature.inputs.push_back(old.signature.inputs[i]);
+        parameters[i] = builder_.add(ir::Parameter{}, {}, {old.body.parameters[i].type()}).result();
+      }
+    }
+    copy_nodes(old.body, parameters);
+    for (int i = 0; i < std::ssize(old.body.results); ++i) {
+      if (edit.dropped_outputs.contains(i)) continue;
+      signature.outputs.push_back(old.signature.outputs[i]);
+      graph.body.results.push_back(mapped({old.body.results[i]})[0]);
+    }
   }
 
  private:
@@ -35,15 +53,24 @@ class Rewriter {
     return values;
   }
 
-  ir::Values copy(const ir::Region& region, const ir::Values& parameters) {
+  void copy_nodes(const ir::Region& region, const ir::Values& parameters) {
     for (size_t i = 0; i < parameters.size(); ++i) values_[region.parameters[i].node->id] = {parameters[i]};
     for (const ir::Node* node : region.nodes) {
       if (live_[node->id]) values_[node->id] = copy(*node);
     }
+  }
+
+  ir::Values copy(const ir::Region& region, const ir::Values& parameters) {
+    copy_nodes(region, parameters);
     return mapped(region.results);
   }
 
   ir::Values copy(const ir::Node& node) {
+    const ir::Values inputs = mapped(node.inputs);
+    if (node.as<ir::If>() != nullptr) {
+      if (const std::optional<double> taken = uniform_constant(inputs[0]))
+        return copy(node.regions[*taken != 0 ? 0 : 1], {});
+    }
     std::vector<ir::Region> regions;
     for (const ir::Region& region : node.regions) {
       std::vector<ir::Type> types;
@@ -52,8 +79,9 @@ class Rewriter {
           builder_.region(types, [&](const ir::Values& parameters) { return copy(region, parameters); }));
     }
     builder_.set_origin(node.origin);
-    const ir::Values inputs = mapped(node.inputs);
-    if (node.types.size() == 1 && regions.empty()) {
+    if (node.as<ir::Call>() != nullptr) {
+      if (edit_.call) return edit_.call(builder_, node, inputs);
+    } else if (rule_ && node.types.size() == 1 && regions.empty()) {
       if (const ir::Value value = rule_(builder_, node, inputs)) {
         if (value.type() != node.types[0]) {
           bug("a pass turned {} of {} into {}", name(node.op), to_string(node.types[0]),
@@ -71,6 +99,7 @@ class Rewriter {
 
   ir::Builder builder_;
   const Rule& rule_;
+  const Edit& edit_;
   std::vector<bool> live_;
   std::vector<ir::Values> values_;  // by old node
 };
@@ -79,7 +108,13 @@ class Rewriter {
 
 ir::Graph rewrite(const ir::Graph& graph, const Rule& rule) {
   ir::Graph result;
-  const Rewriter rewriter(graph, result, rule);
+  Rewriter(graph, result, rule, {});
+  return result;
+}
+
+ir::Graph rewrite(const ir::Graph& graph, const Edit& edit) {
+  ir::Graph result;
+  Rewriter(graph, result, {}, edit);
   return result;
 }
 

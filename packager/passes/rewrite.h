@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "packager/ir/builder.h"
@@ -13,7 +15,24 @@ namespace mlpk::passes {
 // type, or an absent one to have the node copied. A rule looks for patterns among the new values.
 using Rule = std::function<ir::Value(ir::Builder& b, const ir::Node& node, const ir::Values& inputs)>;
 
+// Calls are copied without asking the rule. An If on a constant becomes its branch.
 ir::Graph rewrite(const ir::Graph& graph, const Rule& rule);
+
+// Changes to a graph's signature and to its calls. Ports are named by their old positions.
+struct Edit {
+  std::map<int, Tensor> constants;  // inputs that become these
+  std::set<int> dropped_inputs;     // which nothing may use
+  std::set<int> dropped_outputs;
+
+  // Gets an old call and its new inputs. Gives a value for each old result, absent where nothing uses it.
+  std::function<ir::Values(ir::Builder& b, const ir::Node& node, const ir::Values& inputs)> call;
+
+  bool changes_signature() const {
+    return constants.size() + dropped_inputs.size() + dropped_outputs.size() > 0;
+  }
+};
+
+ir::Graph rewrite(const ir::Graph& graph, const Edit& edit);
 
 // By node: whether it has an effect or leads to a result.
 std::vector<bool> live_nodes(const ir::Graph& graph);

@@ -55,6 +55,13 @@ class Timeline {
     for (const View& view : call.destinations) use(view, false);
   }
 
+  void add(const Invoke& invoke) {
+    for (size_t i = 0; i < invoke.inputs.size(); ++i)
+      use(invoke.inputs[i], invoke.node->inputs[i].type().size().upper() > 0);
+    for (const View& view : invoke.outputs) use(view, false);
+    use(invoke.workspace, false);
+  }
+
   void add(const Branch& branch) {
     read(branch.condition);
     add(branch.then_steps);

@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "packager/ir/builder.h"
+#include "packager/ir/function.h"
 #include "packager/ir/reshape.h"
 #include "packager/support/checked.h"
 
@@ -141,6 +142,9 @@ class Fuser {
 
   // A size that the data decides later is not yet known where the value is computed.
   bool knows_sizes(Value value, const View& view) const {
+    // A call finds its own sizes only as it runs, and may write up to their bounds.
+    if (const auto* call = value.as<ir::Call>(); call != nullptr && !call->binds.empty())
+      return view.offset == 0 && fusion_.buffers[view.buffer].kind == Buffer::Kind::Output;
     const auto known = [&](const ir::Dim& dim) {
       return std::ranges::all_of(dim.symbols(), [&](const ir::Symbol& symbol) {
         return symbol.id < graph_.signature.free_symbols ||
@@ -199,9 +203,13 @@ class Fuser {
     for (auto it = region.nodes.rbegin(); it != region.nodes.rend(); ++it) {
       const Node& node = **it;
       if (node.as<ir::Bind>() != nullptr) read_scalar(node.inputs[0]);
-      if (std::ranges::none_of(results(node), [&](Value value) { return demands_.contains(value); }))
-        continue;
-      if (const auto* constant = node.as<ir::Constant>()) {
+      const bool is_call = node.as<ir::Call>() != nullptr;
+      const bool is_used =
+          std::ranges::any_of(results(node), [&](Value value) { return demands_.contains(value); });
+      if (!is_used && !(is_call && has_effect(node))) continue;
+      if (is_call) {
+        visit_call(node, region);
+      } else if (const auto* constant = node.as<ir::Constant>()) {
         fusion_.homes[node.result()] = new_buffer(node.types[0], Buffer::Kind::Constant);
         fusion_.buffers.back().constant = constant->value;
       } else if (node.as<ir::Concat>() != nullptr) {
@@ -227,6 +235,18 @@ class Fuser {
       fusion_.groups_at[&node].push_back(request_copy(part, slice, region));
       slice.offset = slice.offset + part.dim(axis) * slice.strides[axis];
     }
+  }
+
+  void visit_call(const Node& node, const ir::Region& region) {
+    const ir::Call& call = *node.as<ir::Call>();
+    for (const Value value : results(node)) {
+      demands_[value].dense = true;
+      home(value, region);
+    }
+    for (const Value input : node.inputs) read_dense(input);
+    const int64_t bytes = call.convention == ir::Convention::Internal ? options_.arenas.at(call.callee.get())
+                                                                      : call.callee->workspace_bytes;
+    fusion_.workspaces[&node] = new_buffer({DType::U8, {bytes}});
   }
 
   void visit_if(const Node& node, const ir::Region& region) {

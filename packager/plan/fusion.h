@@ -42,7 +42,8 @@ struct Fusion {
   std::map<const ir::Region*, std::vector<int>> groups_after;  // run at the region's end
   std::map<ir::Value, View> homes;                             // of the values that are stored
   std::map<const ir::Node*, std::vector<View>>
-      loop_results;  // where a trip leaves what it carries and stacks
+      loop_results;                            // where a trip leaves what it carries and stacks
+  std::map<const ir::Node*, View> workspaces;  // of each call that is made
 
   // The value's home, or for a view that a kernel reads through strides, those.
   std::optional<View> find(ir::Value value) const;

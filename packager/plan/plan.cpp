@@ -23,6 +23,7 @@ class Scheduler {
       if (const auto* require = node->as<ir::Require>()) steps.push_back({Require{require->value}});
       if (const auto* bind = node->as<ir::Bind>())
         steps.push_back({Bind{bind->symbol, scalar(node->inputs[0])}});
+      if (fusion_.workspaces.contains(node)) steps.push_back({invoke(*node)});
       if (node->regions.empty() || node->types.empty() || !fusion_.homes.contains(node->result())) continue;
       if (node->as<ir::If>() != nullptr) {
         steps.push_back(
@@ -42,6 +43,20 @@ class Scheduler {
     const std::optional<View> view = fusion_.find(value);
     MLPK_ASSERT(view);
     return *view;
+  }
+
+  std::vector<View> dense_views(const ir::Values& values) const {
+    std::vector<View> views;
+    for (const ir::Value value : values) {
+      const std::optional<View> view = fusion_.find(value);
+      MLPK_ASSERT(view && is_dense(*view, value.shape()));
+      views.push_back(*view);
+    }
+    return views;
+  }
+
+  Invoke invoke(const ir::Node& node) const {
+    return {&node, dense_views(node.inputs), dense_views(results(node)), fusion_.workspaces.at(&node)};
   }
 
   Loop loop(const ir::Node& node) const {

@@ -36,6 +36,14 @@ struct Call {
   const ir::Node* softmax = nullptr;
 };
 
+// A call of another function. All the views are dense.
+struct Invoke {
+  const ir::Node* node = nullptr;
+  std::vector<View> inputs;
+  std::vector<View> outputs;
+  View workspace;  // the callee's arena, which is one of the caller's buffers for this step
+};
+
 // An integer or bool that control flow reads.
 using Scalar = std::variant<ir::Dim, View>;
 
@@ -76,7 +84,7 @@ struct Loop {
 };
 
 struct Step {
-  std::variant<Call, Require, Bind, Branch, Loop> action;
+  std::variant<Call, Invoke, Require, Bind, Branch, Loop> action;
 };
 
 // One step writes `output` and is the last to read `input`. They may share space if the output starts at
@@ -102,6 +110,7 @@ struct Options {
   bool attention = true;  // compute both products of an attention in one kernel
   bool reuse = true;      // give a dead buffer's space to later ones
   bool overlap = false;   // let a quantised layer write over its input; see overlap.h
+  std::map<const ir::Function*, int64_t> arenas;  // the bytes of each internal callee's
 };
 
 Plan make_plan(const ir::Graph& graph, const Options& options);

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "formats/error.h"
+#include "packager/ir/function.h"
 #include "packager/plan/arena.h"
 
 namespace mlpk::plan {
@@ -59,6 +60,17 @@ class Printer {
       text_ += fmt::format("{}reads {}\n", inner, operand(value, view));
     for (size_t i = 0; i < call.results.size(); ++i)
       text_ += fmt::format("{}writes {}\n", inner, operand(call.results[i], call.destinations[i]));
+  }
+
+  void print(const Invoke& invoke, const std::string& inner) {
+    const ir::Call& call = *invoke.node->as<ir::Call>();
+    text_ +=
+        fmt::format("invoke {} {}, with {} bytes at {}\n", name(call.convention), full_name(*call.callee),
+                    plan_.buffers[invoke.workspace.buffer].bytes, place(invoke.workspace));
+    for (size_t i = 0; i < invoke.inputs.size(); ++i)
+      text_ += fmt::format("{}reads {}\n", inner, operand(invoke.node->inputs[i], invoke.inputs[i]));
+    for (int i = 0; i < std::ssize(invoke.outputs); ++i)
+      text_ += fmt::format("{}writes {}\n", inner, operand(invoke.node->result(i), invoke.outputs[i]));
   }
 
   void print(const Branch& branch, const std::string& inner) {

@@ -50,9 +50,14 @@ static inline void mlpk_run_shares(void* argument, int64_t begin, int64_t end, u
 #endif
 }
 
+static inline void mlpk_mark(const mlpk_frame* frame, uint32_t step, uint32_t finished) {
+  const mlpk_options* options = frame->options;
+  if (options->profile) options->profile(options->profile_argument, frame->first_step + step, finished);
+}
+
 static inline int mlpk_run_with_hooks(mlpk_job* job, uint32_t step, int64_t work) {
   const mlpk_options* options = job->frame->options;
-  if (options->profile) options->profile(options->profile_argument, step, 0);
+  mlpk_mark(job->frame, step, 0);
   if (options->threads > 1 && work >= MLPK_SHARED_WORK) {
     /* A long kernel gets more shares than threads, so that one slow thread does not hold up the rest. */
     job->shares = (int64_t)options->threads * (work >= (int64_t)64 * MLPK_SHARED_WORK ? 2 : 1);
@@ -60,7 +65,7 @@ static inline int mlpk_run_with_hooks(mlpk_job* job, uint32_t step, int64_t work
   } else {
     mlpk_run_shares(job, 0, 1, 0);
   }
-  if (options->profile) options->profile(options->profile_argument, step, 1);
+  mlpk_mark(job->frame, step, 1);
   return job->status;
 }
 
@@ -72,6 +77,18 @@ MLPK_OUT_OF_LINE int mlpk_run(const mlpk_frame* frame, int64_t scratch_bytes, ui
     return mlpk_run_with_hooks(&job, step, work);
   }
   return kernel(arguments, frame->dims, frame->scratch, 0, MLPK_PARTS);
+}
+
+/* The frame of an internal function. */
+static inline mlpk_frame mlpk_enter(const mlpk_frame* caller, uint32_t step, uint8_t* arena,
+                                    const void* const* inputs, void* const* outputs, int64_t* dims) {
+  mlpk_frame frame = *caller;
+  frame.first_step += step;
+  frame.arena = arena;
+  frame.inputs = inputs;
+  frame.outputs = outputs;
+  frame.dims = dims;
+  return frame;
 }
 
 /* Runs a kernel on the pointers that follow `work`, and returns from the body if it fails.

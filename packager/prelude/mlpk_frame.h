@@ -23,7 +23,9 @@ typedef struct mlpk_frame {
   uint8_t* scratch;          /* the function's scratch bytes for each thread */
   const void* const* inputs; /* in the signature's order, state included */
   void* const* outputs;
-  int64_t* dims; /* by symbol: the entry point sets the free ones, and the body the rest */
+  int64_t* dims;          /* by symbol: the entry point sets the free ones, and the body the rest */
+  uint32_t first_step;    /* the number of the body's first step within the public function */
+  const mlpk_slot* slots; /* the instance's, by import */
 } mlpk_frame;
 
 #endif

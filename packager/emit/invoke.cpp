@@ -1,0 +1,137 @@
+#include "packager/emit/invoke.h"
+
+#include <set>
+
+#include "formats/error.h"
+#include "packager/emit/api.h"
+#include "packager/emit/c_text.h"
+#include "packager/emit/names.h"
+
+namespace mlpk::emit {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+constexpr std::string_view kPassOnFailure = "if (status != MLPK_OK) return status;\n";
+
+// C has no empty arrays.
+std::string array(const std::string& declaration, const Texts& items) {
+  return c_list(declaration + "[] = {", items.empty() ? Texts{"0"} : items, "};\n");
+}
+
+std::string check_range(const ir::Symbol& symbol, std::string_view status) {
+  return fmt::format("if (frame->dims[{0}] < {1} || frame->dims[{0}] > {2}) return {3};\n", symbol.id,
+                     symbol.min, symbol.max, status);
+}
+
+std::string marked(const CallSite& site, const std::string& statement) {
+  return fmt::format("mlpk_mark(frame, {0}, 0);\n{1}\nmlpk_mark(frame, {0}, 1);\n", site.step, statement);
+}
+
+}  // namespace
+
+std::string frame_size(const ir::Dim& dim) {
+  return to_c(dim, [](const ir::Symbol& symbol) { return fmt::format("frame->dims[{}]", symbol.id); });
+}
+
+std::string internal_call(const CallSite& site, const std::string& body) {
+  const ir::Call& call = *site.node.as<ir::Call>();
+  Texts dims(call.callee->signature().symbols.size(), "0");
+  for (size_t id = 0; id < call.dims.size(); ++id) dims[id] = frame_size(call.dims[id]);
+
+  std::string text =
+      array("const void* const inputs", site.inputs) + array("void* const outputs", site.outputs);
+  if (!dims.empty()) text += array("int64_t dims", dims);
+  text += fmt::format("const mlpk_frame inner = mlpk_enter(frame, {}, {}, inputs, outputs, {});\n", site.step,
+                      site.workspace, dims.empty() ? "NULL" : "dims");
+  text += fmt::format("const int status = {}(&inner);\n{}", body, kPassOnFailure);
+  for (const auto& [id, symbol] : call.binds)
+    text += fmt::format("frame->dims[{}] = dims[{}];\n", symbol.id, id);
+  return text;
+}
+
+std::string extern_call(const CallSite& site, const std::string& symbol) {
+  const ir::Call& call = *site.node.as<ir::Call>();
+  Texts arguments;
+  for (const ir::Dim& dim : call.dims) arguments.push_back(frame_size(dim));
+  for (size_t i = 0; i < site.inputs.size(); ++i)
+    arguments.push_back(
+        fmt::format("(const {}*)({})", info(site.node.inputs[i].dtype()).c_type, site.inputs[i]));
+  for (size_t i = 0; i < site.outputs.size(); ++i)
+    arguments.push_back(fmt::format("({}*)({})", info(site.node.types[i].dtype).c_type, site.outputs[i]));
+  std::string text;
+  for (const auto& [id, own] : call.binds) {
+    text += fmt::format("frame->dims[{}] = -1;\n", own.id);
+    arguments.push_back(fmt::format("&frame->dims[{}]", own.id));
+  }
+  if (call.callee->workspace_bytes > 0) arguments.push_back(site.workspace);
+
+  text += marked(site, c_list("const int failure = " + symbol + "(", arguments, ");"));
+  text += "if (failure != 0) return MLPK_ERROR_EXTERN;\n";
+  for (const auto& [id, own] : call.binds) text += check_range(own, "MLPK_ERROR_BOUND");
+  return text;
+}
+
+std::string import_call(const CallSite& site, int slot) {
+  const ir::Call& call = *site.node.as<ir::Call>();
+  std::set<int> unset;
+  for (const auto& [id, symbol] : call.binds) unset.insert(symbol.id);
+  Texts data = site.inputs;
+  data.insert(data.end(), site.outputs.begin(), site.outputs.end());
+
+  Texts room;
+  for (const ir::Value input : site.node.inputs) {
+    for (const ir::Dim& dim : input.shape()) room.push_back(frame_size(dim));
+  }
+  std::vector<std::pair<size_t, ir::Dim>> varying;
+  for (const ir::Type& type : site.node.types) {
+    for (const ir::Dim& dim : type.shape) {
+      if (!dim.is_constant()) varying.emplace_back(room.size(), dim);
+      room.push_back(
+          frame_size(bound_of(dim, [&](const ir::Symbol& symbol) { return unset.contains(symbol.id); })));
+    }
+  }
+
+  std::string text = array("const void* const data", data) + array("const int64_t room", room);
+  text += fmt::format("int64_t extents[{0}];\nmlpk_tensor tensors[{1}];\nmlpk_value values[{1}];\n",
+                      std::max<size_t>(room.size(), 1), std::max<size_t>(data.size(), 1));
+  text += marked(
+      site, fmt::format(
+                "const int status = mlpk_call_slot(&frame->slots[{}], data, extents, room, tensors, values);",
+                slot));
+  text += kPassOnFailure;
+
+  std::string checks;
+  for (const auto& [position, dim] : varying) {
+    const std::optional<ir::Symbol> symbol = dim.as_symbol();
+    if (symbol && unset.erase(symbol->id) > 0) {
+      text += fmt::format("frame->dims[{}] = extents[{}];\n", symbol->id, position);
+      text += check_range(*symbol, "MLPK_ERROR_IMPORT");
+    } else {
+      checks += fmt::format("if (extents[{}] != {}) return MLPK_ERROR_IMPORT;\n", position, frame_size(dim));
+    }
+  }
+  MLPK_ASSERT(unset.empty());
+  return text + checks;
+}
+
+std::string extern_prototype(const ir::Function& function, const std::string& symbol) {
+  const ir::Signature& signature = function.signature();
+  NameScope names;
+  const auto dimension = [&](const ir::Symbol& one) {
+    return names.add(one.name == ir::kLeadingAxes ? "count" : one.name);
+  };
+  Texts parameters;
+  for (int id = 0; id < signature.free_symbols; ++id)
+    parameters.push_back("int64_t " + dimension(signature.symbols[id]));
+  for (const ir::Port& port : signature.inputs)
+    parameters.push_back(fmt::format("const {}* {}", info(port.type.dtype).c_type, names.add(port.name)));
+  for (const ir::Port& port : signature.outputs)
+    parameters.push_back(fmt::format("{}* {}", info(port.type.dtype).c_type, names.add(port.name)));
+  for (size_t id = signature.free_symbols; id < signature.symbols.size(); ++id)
+    parameters.push_back("int64_t* " + dimension(signature.symbols[id]));
+  if (function.workspace_bytes > 0) parameters.push_back("void* " + names.add("workspace"));
+  return c_list("int " + symbol + "(", parameters.empty() ? Texts{"void"} : parameters, ")");
+}
+
+}  // namespace mlpk::emit

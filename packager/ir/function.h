@@ -1,0 +1,62 @@
+// The functions of a package, and how each is called.
+//
+//   Typed     Public. Only its entry points call it, and they check what they are given.
+//   Packed    An import: another package's function, reached through a slot of the instance.
+//   Internal  Called directly, with no checks, by this package alone. Passes may change its signature,
+//             together with all its callers.
+//   Extern    The user's C, with the C signature that follows from its ports.
+//
+// Functions never change, and a call holds its callee. So there is no recursion.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "packager/ir/graph.h"
+
+namespace mlpk::ir {
+
+// In an Extern function, a first axis of this name takes any number of a caller's leading axes as one.
+inline constexpr std::string_view kLeadingAxes = "...";
+
+struct Function {
+  std::string name;  // "backbone"; for an import, its name in its own package
+  Convention convention = Convention::Internal;
+  std::shared_ptr<const Graph> graph;  // without a body, only its signature is set
+
+  std::string package;          // of an import
+  std::string symbol;           // of an Extern function, after the package's prefix
+  int64_t workspace_bytes = 0;  // that an Extern function is given
+
+  // Whether it may run code that the compiler cannot see. Such a call is never dropped or merged.
+  bool is_opaque = true;
+
+  const Signature& signature() const { return graph->signature; }
+  bool has_body() const { return convention == Convention::Typed || convention == Convention::Internal; }
+};
+
+// Callees come before their callers, and the public functions are in the order in which they are listed.
+struct Module {
+  std::vector<FunctionPtr> functions;
+};
+
+FunctionPtr define_function(std::string name, Convention convention, std::shared_ptr<const Graph> graph);
+FunctionPtr define_function(std::string name, Convention convention, Graph graph);
+
+// The module of these functions and of all that they call.
+Module module_of(const std::vector<FunctionPtr>& roots);
+
+// The nodes of a function that are calls, in order.
+std::vector<const Node*> calls_in(const Function& function);
+
+// "backbone", or "other.predict" for an import.
+std::string full_name(const Function& function);
+
+// "scale(raw: u8[n,64]) -> (image: f32[n,64])"
+std::string signature_text(const Function& function);
+
+// One of the callee's types, in the caller's symbols.
+Type type_at_call(const Call& call, const Type& type);
+
+}  // namespace mlpk::ir
