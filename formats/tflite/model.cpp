@@ -242,7 +242,7 @@ Model read_model(const Bytes& file, const std::string& path) {
   }
 }
 
-std::map<std::string, double> read_option_map(const Bytes& bytes) {
+std::map<std::string, double> read_option_map(const Bytes& bytes, std::vector<std::string>* others) {
   // The verifier checks alignment relative to the start, so the start must be aligned itself.
   const auto* first = reinterpret_cast<const uint8_t*>(bytes.data());
   const std::vector<uint8_t> copy(first, first + std::min<size_t>(bytes.size(), size_t{1} << 20));
@@ -254,7 +254,11 @@ std::map<std::string, double> read_option_map(const Bytes& bytes) {
   std::map<std::string, double> options;
   for (size_t i = 0; i < std::min(map.size(), map.Keys().size()); ++i) {
     const flexbuffers::Reference value = map.Values()[i];
-    if (value.IsNumeric() || value.IsBool()) options[map.Keys()[i].AsKey()] = value.AsDouble();
+    if (value.IsNumeric() || value.IsBool()) {
+      options[map.Keys()[i].AsKey()] = value.AsDouble();
+    } else if (others != nullptr) {
+      others->emplace_back(map.Keys()[i].AsKey());
+    }
   }
   return options;
 }

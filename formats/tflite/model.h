@@ -86,6 +86,7 @@ bool looks_like_model(const Bytes& file);
 Model read_model(const Bytes& file, const std::string& path);
 
 // The numbers and flags in a FlexBuffers map, which is how most custom operators hold their options.
-std::map<std::string, double> read_option_map(const Bytes& bytes);
+// `others` gets the keys of the rest.
+std::map<std::string, double> read_option_map(const Bytes& bytes, std::vector<std::string>* others = nullptr);
 
 }  // namespace mlpk::tflite

@@ -7,6 +7,7 @@
 #include "formats/error.h"
 #include "formats/onnx/model.h"
 #include "formats/suggest.h"
+#include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/translate.h"
 #include "packager/import/tflite/translate.h"
 #include "packager/ir/verifier.h"
@@ -27,13 +28,20 @@ struct Source {
   Model model;  // without its graph
   std::vector<DeclaredInput> inputs;
   Names outputs;
+  std::set<std::string> operators;
   std::function<ir::Graph(const Options&)> translate;
 };
 
 Source onnx_source(const std::string& path) {
   const auto model = std::make_shared<const onnx::Model>(onnx::read_model(path));
-  Source source = {{.path = path, .external_files = model->external_files, .file = model->file},
-                   declared_inputs(*model)};
+  Source source = {
+      {.path = path, .external_files = model->external_files, .file = model->file, .format = "onnx"},
+      declared_inputs(*model)};
+  source.operators = operator_names(*model);
+  for (const onnx::Function& function : model->functions) {
+    if (source.operators.contains(operator_name(function.domain, function.name)))
+      add_once(source.model.local_functions, function.name);
+  }
   for (const onnx::ValueInfo& output : model->graph.outputs) source.outputs.push_back(output.name);
   source.translate = [=](const Options& options) { return translate(*model, path, options); };
   return source;
@@ -42,7 +50,11 @@ Source onnx_source(const std::string& path) {
 void add_tflite_sources(const std::string& path, std::vector<Source>& sources) {
   const auto model = std::make_shared<const tflite::Model>(tflite::read_model(map_file(path), path));
   for (const tflite::Signature& signature : model->signatures) {
-    Source source = {{.path = path, .file = model->file}, lite::declared_inputs(*model, signature)};
+    Source source = {{.path = path, .file = model->file, .format = "tflite"},
+                     lite::declared_inputs(*model, signature)};
+    for (const tflite::Subgraph& graph : model->subgraphs) {
+      for (const tflite::Operator& node : graph.operators) source.operators.insert(node.name);
+    }
     if (model->signatures.size() > 1) source.model.signature = signature.key;
     for (const tflite::NamedTensor& output : signature.outputs) source.outputs.push_back(output.name);
     source.translate = [=, &signature](const Options& options) {
@@ -59,7 +71,8 @@ bool is_tflite(const std::string& path) {
   return path_extension(path) == ".tflite" || (is_regular && tflite::looks_like_model(map_file(path)));
 }
 
-std::vector<Source> read_sources(const std::vector<std::string>& paths) {
+std::vector<Source> read_sources(const std::vector<std::string>& paths,
+                                 const std::optional<std::string>& entry) {
   std::vector<Source> sources;
   for (const std::string& path : paths) {
     if (is_tflite(path)) {
@@ -68,26 +81,44 @@ std::vector<Source> read_sources(const std::vector<std::string>& paths) {
       sources.push_back(onnx_source(path));
     }
   }
+  if (entry) std::erase_if(sources, [&](const Source& source) { return source.model.signature != *entry; });
   return sources;
 }
 
-// What options can name in a set of models.
-struct Nameable {
-  Names dims;
-  Names inputs;
-  Names defaults;  // inputs with an initialiser
-  Names outputs;
-
-  void add(const Source& model) {
+Nameable nameable_in(std::span<const Source> models) {
+  Nameable names;
+  for (const Source& model : models) {
     for (const DeclaredInput& input : model.inputs) {
-      add_once(input.has_default ? defaults : inputs, input.name);
+      add_once(input.has_default ? names.defaults : names.inputs, input.name);
       for (const DeclaredDim& dim : input.shape.value_or(std::vector<DeclaredDim>())) {
-        if (!dim.name.empty()) add_once(dims, dim.name);
+        if (!dim.name.empty()) add_once(names.dims, dim.name);
       }
     }
-    for (const std::string& output : model.outputs) add_once(outputs, output);
+    for (const std::string& output : model.outputs) add_once(names.outputs, output);
+    for (const std::string& name : model.operators) add_once(names.operators, name);
+    if (!model.model.signature.empty()) names.entries.push_back(model.model.signature);
   }
-};
+  return names;
+}
+
+// A number becomes a tensor of the input's type, in which each free dimension is 1.
+Options with_numbers_as_tensors(const Source& model, Options options) {
+  for (const DeclaredInput& input : model.inputs) {
+    if (!options.numbers.contains(input.name) || !input.dtype) continue;
+    Extents shape;
+    for (const DeclaredDim& dim : input.shape.value_or(std::vector<DeclaredDim>()))
+      shape.push_back(dim.size.value_or(1));
+    if (element_count(shape) != 1)
+      fail("input {} has {} elements, so --const takes a file for it", quote(input.name),
+           element_count(shape));
+    try {
+      options.constants[input.name] = converted(options.numbers.at(input.name), *input.dtype).reshaped(shape);
+    } catch (const Error& error) {
+      fail("--const for input {}: {}", quote(input.name), error.what());
+    }
+  }
+  return options;
+}
 
 void check_name(std::string_view flag, const std::string& name, const Names& names, std::string_view kind) {
   if (contains(names, name)) return;
@@ -97,8 +128,7 @@ void check_name(std::string_view flag, const std::string& name, const Names& nam
 
 void check_state(const std::vector<Source>& models, const std::string& output, const std::string& input) {
   for (const Source& model : models) {
-    Nameable own;
-    own.add(model);
+    const Nameable own = nameable_in({&model, 1});
     if (contains(own.outputs, output) && contains(own.inputs, input)) return;
   }
   fail("--state names the output {} and the input {}, but no one model has both", quote(output),
@@ -106,8 +136,7 @@ void check_state(const std::vector<Source>& models, const std::string& output, c
 }
 
 void check_options(const std::vector<Source>& models, const Options& options) {
-  Nameable all;
-  for (const Source& model : models) all.add(model);
+  const Nameable all = nameable_in(models);
   for (const auto& [name, range] : options.dims) {
     if (all.dims.empty()) {
       fail(
@@ -118,8 +147,10 @@ void check_options(const std::vector<Source>& models, const Options& options) {
     check_name("--dim", name, all.dims, "dimension");
   }
   for (const auto& [name, sizes] : options.shapes) check_name("--shape", name, all.inputs, "input");
-  for (const auto& [name, tensor] : options.constants) {
-    if (!contains(all.defaults, name)) check_name("--const", name, all.inputs, "input");
+  for (const auto* constants : {&options.constants, &options.numbers}) {
+    for (const auto& [name, tensor] : *constants) {
+      if (!contains(all.defaults, name)) check_name("--const", name, all.inputs, "input");
+    }
   }
   for (const auto& [output, input] : options.states) {
     if (!contains(all.outputs, output) && contains(all.inputs, output) && contains(all.outputs, input)) {
@@ -128,22 +159,27 @@ void check_options(const std::vector<Source>& models, const Options& options) {
     }
     check_name("--state", output, all.outputs, "output");
     check_name("--state", input, all.inputs, "input");
-    if (options.constants.contains(input)) fail("input {} has both --const and --state", quote(input));
+    if (options.constants.contains(input) || options.numbers.contains(input))
+      fail("input {} has both --const and --state", quote(input));
     check_state(models, output, input);
   }
 }
 
 }  // namespace
 
+Nameable nameable_in(const std::string& path, const std::optional<std::string>& entry) {
+  return nameable_in(read_sources({path}, entry));
+}
+
 std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& options) {
-  std::vector<Source> sources = read_sources(paths);
+  std::vector<Source> sources = read_sources(paths, options.entry);
   check_options(sources, options);
 
   std::vector<Model> models;
   std::string errors;
   for (Source& source : sources) {
     try {
-      source.model.graph = source.translate(options);
+      source.model.graph = source.translate(with_numbers_as_tensors(source, options));
       models.push_back(std::move(source.model));
       ir::verify(models.back().graph);
     } catch (const Error& error) {

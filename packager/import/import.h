@@ -3,21 +3,17 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "formats/file.h"
 #include "formats/tensor.h"
+#include "packager/import/values.h"
 #include "packager/ir/graph.h"
 
 namespace mlpk::import {
-
-// The sizes that a dimension may take: "4" or "1..512".
-struct SizeRange {
-  int64_t min = 0;
-  int64_t max = 0;
-};
 
 struct Options {
   std::map<std::string, SizeRange> dims;                    // --dim, by the dimension's name
@@ -25,15 +21,33 @@ struct Options {
   std::map<std::string, Tensor> constants;                  // --const, by the input's name
   std::vector<std::pair<std::string, std::string>> states;  // --state: (output, input)
   std::function<void(const std::string&)> note;             // tells the user of a choice made for them
+  std::map<std::string, Tensor> numbers;             // --const with a number, which takes the input's type
+  std::map<std::string, ir::FunctionPtr> operators;  // that the user computes, by name
+  std::optional<std::string> entry;                  // the only signature to import
 };
 
 struct Model {
   std::string path;
   ir::Graph graph;
-  std::vector<std::string> external_files;  // other files that were read
-  Bytes file;                               // the model file as it was read
-  std::string signature;                    // its key, in a file that has several
+  std::vector<std::string> external_files;   // other files that were read
+  Bytes file;                                // the model file as it was read
+  std::string signature;                     // its key, in a file that has several
+  std::string format;                        // "onnx" or "tflite"
+  std::vector<std::string> local_functions;  // the file's own, which are expanded where they are called
 };
+
+// What options can name in a set of models.
+struct Nameable {
+  std::vector<std::string> dims;
+  std::vector<std::string> inputs;
+  std::vector<std::string> defaults;  // inputs with an initialiser
+  std::vector<std::string> outputs;
+  std::vector<std::string> operators;
+  std::vector<std::string> entries;  // the keys of a file's signatures, if it has several
+};
+
+// Of all the file's signatures, or only of `entry`.
+Nameable nameable_in(const std::string& path, const std::optional<std::string>& entry);
 
 // Imports each ONNX or TFLite file, which gives one model for each of its signatures.
 // An option applies to every model that has its name, and one that fits none is an

@@ -9,12 +9,6 @@
 namespace mlpk::import {
 namespace {
 
-std::string to_string(SizeRange range) {
-  return range.min == range.max ? std::to_string(range.min) : fmt::format("{}..{}", range.min, range.max);
-}
-
-bool same(SizeRange a, SizeRange b) { return a.min == b.min && a.max == b.max; }
-
 // "f32[batch,?,3]"
 std::string describe(const DeclaredInput& input) {
   const std::string dtype(input.dtype ? name(*input.dtype) : "");
@@ -38,7 +32,7 @@ std::string shape_flag(const DeclaredInput& input) {
 
 bool fits(const DeclaredInput& input, const std::vector<SizeRange>& sizes) {
   return !input.shape || std::ranges::equal(*input.shape, sizes, [](const DeclaredDim& dim, SizeRange range) {
-    return !dim.size || same(range, {*dim.size, *dim.size});
+    return !dim.size || range == SizeRange{*dim.size, *dim.size};
   });
 }
 
@@ -186,7 +180,7 @@ class Binder {
   ir::Dim given_dim(const DeclaredInput& input, size_t axis, const std::string& name, SizeRange range) {
     if (!name.empty()) {
       const SizeRange named = named_ranges_.at(name);
-      if (same(named, range)) return named_dim(name);
+      if (named == range) return named_dim(name);
       if (options_.dims.contains(name)) {
         fail("--shape gives {} for the dimension {} of input {}, but --dim gives {}", to_string(range),
              quote(name), quote(input.name), to_string(named));

@@ -4,6 +4,7 @@
 
 #include "formats/suggest.h"
 #include "packager/import/onnx/context.h"
+#include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/schedule.h"
 
 namespace mlpk::import {
@@ -25,7 +26,8 @@ std::string domain_name(std::string_view domain) { return domain.empty() ? "ai.o
   if (newest_opset(node.domain) == 0) {
     throw Unsupported(
         "the operator is not supported, nor is any of its domain\n"
-        "  export the model with standard operators in its place");
+        "  export the model with standard operators in its place, or give it a function under `operators` in "
+        "mlpack.yaml");
   }
   throw Unsupported("the operator is not supported");
 }
@@ -175,6 +177,9 @@ void Scope::import_node(const onnx::Node& node) {
 
 std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> inputs) {
   translation_.builder.set_origin(origin_of(node));
+  const auto custom = translation_.operators.find(operator_name(node.domain, node.op_type));
+  if (custom != translation_.operators.end())
+    return import_custom(translation_.builder, custom->second, node, inputs);
   if (const onnx::Function* function = find_function(node)) return call_function(*function, node, inputs);
   const Operator& row = find_row(node);
   Context context(*this, node, row, opset_of(node.domain), std::move(inputs));
@@ -224,6 +229,7 @@ std::vector<Datum> Scope::call_function(const onnx::Function& function, const on
 }
 
 void Scope::check_supported(const onnx::Node& node) {
+  if (translation_.operators.contains(operator_name(node.domain, node.op_type))) return;
   if (const onnx::Function* function = find_function(node)) {
     if (!translation_.checked_functions.insert(function).second) return;
     Scope(*this, {&function->opsets, {}, origin_of(node) + "/"}, nullptr).check_supported(function->body);

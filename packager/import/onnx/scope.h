@@ -52,6 +52,7 @@ struct Translation {
   std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
   std::set<const onnx::Function*> checked_functions;
   int64_t nodes_imported = 0;
+  std::map<std::string, ir::FunctionPtr> operators;  // that the user computes
 };
 
 class Scope {

@@ -106,6 +106,7 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
 ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options) {
   ir::Graph graph;
   Translation translation(model, graph);
+  translation.operators = options.operators;
   Scope scope(translation);
   try {
     define_inputs(scope, options);

@@ -15,7 +15,7 @@ class Carried {
   Carried(const Context& c, std::initializer_list<int> subgraphs) : translation_(c.translation()) {
     std::set<std::string> assigned;
     for (const int subgraph : subgraphs) {
-      for (const auto& [name, use] : survey(translation_.model, subgraph).variables) {
+      for (const auto& [name, use] : survey(translation_, subgraph).variables) {
         if (use.assigned) assigned.insert(name);
       }
     }

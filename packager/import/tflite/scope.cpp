@@ -5,6 +5,7 @@
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "packager/import/tflite/context.h"
+#include "packager/import/tflite/custom.h"
 #include "packager/import/tflite/variables.h"
 
 namespace mlpk::import::lite {
@@ -20,7 +21,8 @@ std::string why_missing(const tflite::Operator& node) {
   if (node.name == "edgetpu-custom-op" || node.name == "ethos-u") {
     return "it is code for an accelerator\n  use the model from before it was compiled for that";
   }
-  return "the custom operator is not supported\n  docs/tflite-operators.md lists those that are";
+  return "the custom operator is not supported\n  docs/tflite-operators.md lists those that are; for "
+         "another, give a function under `operators` in mlpack.yaml";
 }
 
 std::string why_unusable(const tflite::TensorInfo& tensor, const Operator& row) {
@@ -64,12 +66,16 @@ class Scope {
   bool try_node(size_t position) {
     const tflite::Operator& node = graph_.operators[position];
     // The survey has reported these.
-    if (!why_unsupported(graph_, node).empty()) return false;
+    const bool is_users = translation_.operators.contains(node.name);
+    if (!is_users && !why_unsupported(graph_, node).empty()) return false;
     try {
       translation_.builder.set_origin(node.outputs.empty() ? node.name
                                                            : graph_.tensors[node.outputs[0]].name);
-      Context context(translation_, index_, node, find(node.inputs));
-      const std::vector<Datum> outputs = context.run();
+      const std::vector<Datum> inputs = find(node.inputs);
+      const std::vector<Datum> outputs =
+          is_users ? import_custom(translation_.builder, translation_.operators.at(node.name), graph_, node,
+                                   inputs)
+                   : Context(translation_, index_, node, inputs).run();
       for (size_t i = 0; i < outputs.size(); ++i) data_[node.outputs[i]] = outputs[i];
       return true;
     } catch (const Error& error) {

@@ -32,6 +32,7 @@ struct Translation {
   eval::Known known;
   std::map<std::string, ir::Value> variables;  // what each holds at this point of the call
   std::vector<std::string> problems;
+  std::map<std::string, ir::FunctionPtr> operators;  // that the user computes
 };
 
 // The subgraph's outputs. An argument may be empty if a problem stands in its way. Throws Blocked if any

@@ -62,11 +62,11 @@ void define_outputs(Translation& translation, const tflite::Signature& signature
 }
 
 // Each function of a package has state of its own.
-void refuse_shared_variables(const tflite::Model& model, const tflite::Signature& signature,
+void refuse_shared_variables(const Translation& translation, const tflite::Signature& signature,
                              const Survey& found) {
-  for (const tflite::Signature& other : model.signatures) {
+  for (const tflite::Signature& other : translation.model.signatures) {
     if (&other == &signature || found.variables.empty()) continue;
-    for (const auto& [name, use] : survey(model, other.subgraph).variables) {
+    for (const auto& [name, use] : survey(translation, other.subgraph).variables) {
       if (!use.assigned || !found.variables.contains(name)) continue;
       fail(
           "the signatures {} and {} share {}, but functions cannot share state\n  export them as one "
@@ -77,10 +77,10 @@ void refuse_shared_variables(const tflite::Model& model, const tflite::Signature
 }
 
 void import_function(Translation& translation, const tflite::Signature& signature, const Options& options) {
-  const Survey found = survey(translation.model, signature.subgraph);
+  const Survey found = survey(translation, signature.subgraph);
   translation.problems = found.unsupported;
   const std::vector<Datum> arguments = define_inputs(translation, signature, options);
-  refuse_shared_variables(translation.model, signature, found);
+  refuse_shared_variables(translation, signature, found);
   if (signature.outputs.empty()) fail("it has no outputs");
   open_variables(translation, found);
   define_outputs(translation, signature, import_subgraph(translation, signature.subgraph, arguments));
@@ -107,6 +107,7 @@ ir::Graph translate(const tflite::Model& model, const tflite::Signature& signatu
                     const Options& options) {
   ir::Graph graph;
   Translation translation(model, graph);
+  translation.operators = options.operators;
   try {
     import_function(translation, signature, options);
   } catch (const Error& error) {

@@ -15,7 +15,8 @@ constexpr std::string_view kStarted = "(started)";
 
 class Surveyor {
  public:
-  explicit Surveyor(const tflite::Model& model) : model_(model) {}
+  explicit Surveyor(const Translation& translation)
+      : model_(translation.model), users_(translation.operators) {}
 
   // For each of the subgraph's inputs, and in the result for each output: the variable it names, if any.
   using Handles = std::vector<std::string>;
@@ -43,7 +44,8 @@ class Surveyor {
     assign(graph.inputs, arguments);
     for (size_t position = 0; position < graph.operators.size(); ++position) {
       const tflite::Operator& node = graph.operators[position];
-      if (const std::string reason = why_unsupported(graph, node); !reason.empty()) {
+      if (const std::string reason = why_unsupported(graph, node);
+          !reason.empty() && !users_.contains(node.name)) {
         found_.unsupported.push_back(describe_node(model_, static_cast<int>(index), position) + ": " +
                                      reason);
       }
@@ -91,6 +93,7 @@ class Surveyor {
   }
 
   const tflite::Model& model_;
+  const std::map<std::string, ir::FunctionPtr>& users_;
   Survey found_;
   int depth_ = 0;
   int64_t nodes_ = 0;
@@ -137,8 +140,8 @@ std::string resource_name(const tflite::Operator& var_handle) {
                      var_handle.options.string(1));
 }
 
-Survey survey(const tflite::Model& model, int subgraph) {
-  Surveyor surveyor(model);
+Survey survey(const Translation& translation, int subgraph) {
+  Surveyor surveyor(translation);
   surveyor.visit(subgraph, {});
   return std::move(surveyor).result();
 }
@@ -146,7 +149,7 @@ Survey survey(const tflite::Model& model, int subgraph) {
 void open_variables(Translation& translation, const Survey& found) {
   ir::Builder& b = translation.builder;
   for (const int initializer : found.initializers) {
-    const Survey own = survey(translation.model, initializer);
+    const Survey own = survey(translation, initializer);
     translation.problems.insert(translation.problems.end(), own.unsupported.begin(), own.unsupported.end());
     import_subgraph(translation, initializer, {});
   }

@@ -27,7 +27,7 @@ struct Survey {
 };
 
 // Fails for calls that are out of range, recursive or too many.
-Survey survey(const tflite::Model& model, int subgraph);
+Survey survey(const Translation& translation, int subgraph);
 
 // Gives each variable its value at the start of a call, and makes a state input for each one that is
 // assigned. The others are constants.
