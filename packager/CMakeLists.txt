@@ -37,7 +37,8 @@ file(GLOB rust_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/rust/*.rs
 mlpk_embed(mlpk_emit rust_source ${rust_sources})
 
 mlpk_library(compile . USES mlpk_passes mlpk_emit)
-mlpk_library(package package USES mlpk_import mlpk_compile mlpk_tensors mlpk_toolchain)
+mlpk_library(compose compose USES mlpk_import mlpk_emit mlpk_tensors mlpk_yaml)
+mlpk_library(package package USES mlpk_compose mlpk_compile mlpk_toolchain)
 file(GLOB package_templates CONFIGURE_DEPENDS package/templates/*)
 mlpk_embed(mlpk_package package_template ${package_templates})
 target_compile_definitions(mlpk_package PUBLIC MLPK_VERSION="${PROJECT_VERSION}")

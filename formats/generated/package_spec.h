@@ -49,7 +49,8 @@ struct Stage {
   std::string call;
   // What later stages call this one. The default is the function's name, without its package.
   std::optional<std::string> name;
-  // By input, `STAGE.OUTPUT`, or the name of an earlier output or of one of the pipeline's inputs.
+  // By input, `STAGE.OUTPUT`, or `input.NAME` for an input of the pipeline. The default is the latest
+  // output of the same name, or else the pipeline's input of that name.
   std::map<std::string, std::string> inputs;
   // By input, a tensor file or a number.
   std::map<std::string, std::string> constants;

@@ -36,7 +36,8 @@ declarations:
       inputs:
         type: Map[String, String]
         default: {}
-        doc: By input, `STAGE.OUTPUT`, or the name of an earlier output or of one of the pipeline's inputs.
+        doc: By input, `STAGE.OUTPUT`, or `input.NAME` for an input of the pipeline. The default is the latest output of
+          the same name, or else the pipeline's input of that name.
       constants:
         type: Map[String, String]
         default: {}

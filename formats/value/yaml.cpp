@@ -83,6 +83,15 @@ class Converter {
   size_t count_ = 0;
 };
 
+// yaml-cpp blames what follows the tab, and in other words.
+void refuse_tab(std::string_view text, YAML::Mark mark, const Converter& converter) {
+  for (int line = 0; line < mark.line; ++line) text.remove_prefix(text.find('\n') + 1);
+  const size_t indent = text.find_first_not_of(' ');
+  if (indent == std::string_view::npos || text[indent] != '\t') return;
+  mark.column = static_cast<int>(indent);
+  converter.refuse(mark, "this line is indented with a tab, but YAML takes only spaces");
+}
+
 void emit_string(YAML::Emitter& out, const std::string& text) {
   if (plain_scalar(text).kind != Kind::String) out << YAML::DoubleQuoted;
   out << text;
@@ -117,6 +126,7 @@ Node parse_yaml(std::string_view text, std::string_view source) {
     if (documents.size() > 1) converter.refuse(documents[1].Mark(), "a file may hold only one document");
     return converter.convert(documents[0], documents[0].Mark(), 0);
   } catch (const YAML::Exception& error) {
+    refuse_tab(text, error.mark, converter);
     converter.refuse(error.mark, "this is not valid YAML: " + printable(error.msg));
   }
 }

@@ -2,117 +2,85 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "formats/error.h"
-#include "formats/sha256.h"
 #include "formats/suggest.h"
-#include "formats/tensors/npy.h"
 #include "packager/emit/interface.h"
 #include "packager/emit/rust.h"
 #include "packager/package/consumer_files.h"
 #include "packager/package/target_files.h"
 #include "packager/package/test_vectors.h"
+#include "packager/package/users_c.h"
 #include "packager/toolchain/compiler.h"
 
 namespace mlpk::package {
 namespace {
 
-using Models = std::vector<import::Model>;
-
-Models import_models(const BuildRequest& request) {
-  request.progress("reading the model");
-  std::vector<std::string> paths;
-  for (const ModelFile& model : request.models) paths.push_back(model.path);
-  return import::import_models(paths, request.import);
-}
-
-// For a file with several signatures, each of the user's vectors is KEY=FILE.
-std::vector<std::string> vectors_for(const import::Model& model, const std::vector<std::string>& given,
-                                     const Models& models) {
-  std::vector<std::string> own;
-  for (const std::string& text : given) {
-    const auto is_named = [&](const import::Model& other) {
-      return other.path == model.path && text.starts_with(other.signature + "=");
-    };
-    if (std::ranges::none_of(models, is_named)) {
-      fail("{} has several signatures, so --test-vector takes SIGNATURE=FILE, but has {}", model.path,
-           quote(text));
-    }
-    if (is_named(model)) own.push_back(text.substr(model.signature.size() + 1));
-  }
-  return own;
-}
-
-// A file with several signatures gives a function for each, named by its key. Among other files, the keys
-// follow the file's own name.
-std::vector<ModelFile> functions_of(const std::vector<ModelFile>& files, const Models& models) {
-  std::vector<ModelFile> functions;
-  for (const import::Model& model : models) {
-    ModelFile function = *std::ranges::find(files, model.path, &ModelFile::path);
-    if (!model.signature.empty()) {
-      function.function = files.size() == 1 ? model.signature : function.function + "_" + model.signature;
-      function.test_vectors = vectors_for(model, function.test_vectors, models);
-    }
-    if (std::ranges::count(functions, function.function, &ModelFile::function) > 0) {
-      fail("two models or signatures would give the function {}", quote(function.function));
-    }
-    functions.push_back(std::move(function));
-  }
-  return functions;
+// The interpreter cannot run the user's C or an import, so there the user's files must have the outputs too.
+TestVectors test_vectors_of(const ir::Function& function, const std::vector<Example>& examples, size_t index,
+                            const BuildRequest& request) {
+  if (function.is_opaque && examples.empty()) return {};
+  return make_test_vectors(function.name, *function.graph, examples, fmt::format("tests/{}", index),
+                           request.test_tolerance);
 }
 
 // The user's files are read at once, so that a mistake in one is reported before the long work. The
 // interpreter then runs beside that work.
-std::future<std::vector<TestVectors>> start_test_vectors(const BuildRequest& request, const Models& models) {
-  std::vector<std::vector<Example>> examples(request.options.vectors ? models.size() : 0);
-  for (size_t i = 0; i < examples.size(); ++i) {
-    for (const std::string& path : request.models[i].test_vectors) {
-      examples[i].push_back(read_example(path, models[i].graph.signature));
+std::future<std::vector<TestVectors>> start_test_vectors(const compose::Program& program,
+                                                         const BuildRequest& request) {
+  std::vector<std::pair<ir::FunctionPtr, std::vector<Example>>> work;
+  for (const ir::FunctionPtr& function : program.public_functions()) {
+    if (!request.options.vectors) break;
+    std::vector<Example>& examples = work.emplace_back(function, std::vector<Example>()).second;
+    if (!program.test_vectors.contains(function->name)) continue;
+    for (const std::string& path : program.test_vectors.at(function->name)) {
+      const Example& example = examples.emplace_back(read_example(path, function->signature()));
+      if (function->is_opaque && std::ranges::count(example.outputs, std::optional<Tensor>()) > 0) {
+        fail(
+            "the test vector {} must hold every output of {} too\n  that function calls C or an import, "
+            "which only the package can run",
+            path, quote(function->name));
+      }
     }
   }
-  const auto make_all = [&request, &models, examples = std::move(examples)] {
+  const auto make_all = [&request, work = std::move(work)] {
     std::vector<TestVectors> all;
-    for (size_t i = 0; i < examples.size(); ++i) {
-      all.push_back(make_test_vectors(request.models[i].function, models[i].graph, examples[i],
-                                      fmt::format("tests/{}", i), request.test_tolerance));
-    }
+    for (const auto& [function, examples] : work)
+      all.push_back(test_vectors_of(*function, examples, all.size(), request));
     return all;
   };
   return std::async(request.jobs > 1 ? std::launch::async : std::launch::deferred, make_all);
 }
 
-std::vector<emit::TargetCode> generate_code(const BuildRequest& request, const Models& models) {
-  std::vector<SourceFunction> functions;
-  for (size_t i = 0; i < models.size(); ++i)
-    functions.push_back({request.models[i].function, &models[i].graph});
+std::vector<emit::TargetCode> generate_code(const compose::Program& program, const BuildRequest& request) {
+  std::set<std::string> noted;
+  const Notes note_once = [&](const std::string& text) {
+    if (noted.insert(text).second) request.note(text);
+  };
   std::vector<emit::TargetCode> code;
   for (const target::Target& target : request.targets) {
     request.progress("generating code for " + target.name);
-    code.push_back(compile(functions, target, request.compile));
+    code.push_back(compile(program.module, target, request.compile));
+    add_users_c(program.c_modules, request.compile.prefix, target, note_once, code.back());
   }
   return code;
 }
 
-emit::Interface generate_interface(const BuildRequest& request, const std::vector<emit::TargetCode>& code) {
+emit::Interface generate_interface(const compose::Program& program, const BuildRequest& request,
+                                   const std::vector<emit::TargetCode>& code) {
   std::vector<emit::CompiledTarget> targets;
   for (size_t i = 0; i < code.size(); ++i) targets.push_back({&request.targets[i], &code[i]});
-  return emit::emit_interface(request.compile.prefix, targets, request.options.preprocessing);
+  return emit::emit_interface(request.compile.prefix, targets, request.options.preprocessing,
+                              program.internals);
 }
 
-manifest::Source describe_source(const ModelFile& file, const import::Model& model,
-                                 const import::Options& options) {
-  manifest::Source source{.function = file.function,
-                          .size = static_cast<int64_t>(model.file.size()),
-                          .sha256 = sha256(model.file)};
-  for (const std::string& path : model.external_files) source.external.push_back(sha256(map_file(path)));
-  for (const auto& [name, tensor] : options.constants) source.constants[name] = sha256(write_npy(tensor));
-  return source;
-}
-
-void add_provenance(const BuildRequest& request, const Models& models, manifest::Manifest& manifest) {
-  for (size_t i = 0; i < models.size(); ++i) {
-    manifest.sources.push_back(describe_source(request.models[i], models[i], request.import));
-  }
+void describe(const compose::Program& program, const BuildRequest& request, manifest::Manifest& manifest) {
+  manifest.version = request.version;
+  manifest.description = request.description;
+  manifest.license = request.license;
+  manifest.internals = program.internals;
+  manifest.sources = program.sources;
   manifest.options = request.options;
   manifest.tool = {.version = MLPK_VERSION, .llvm_version = toolchain::llvm_version()};
 }
@@ -133,24 +101,24 @@ void add_test_vectors(const BuildRequest& request, std::future<std::vector<TestV
     const TestVectors& made = all[i];
     contents.manifest.tests.insert(contents.manifest.tests.end(), made.vectors.begin(), made.vectors.end());
     contents.items.insert(contents.items.end(), made.files.begin(), made.files.end());
-    if (!made.why_none || !request.import.note) continue;
-    request.import.note(
+    if (!made.why_none) continue;
+    request.note(
         fmt::format("{} has no test vectors, since no valid input could be made up: {}\n  give one with "
                     "--test-vector FILE",
-                    quote(request.models[i].function), *made.why_none));
+                    quote(contents.manifest.functions[i].name), *made.why_none));
   }
 }
 
 }  // namespace
 
-manifest::Manifest build(BuildRequest request, OutputFile& file) {
-  const Models models = import_models(request);
-  request.models = functions_of(request.models, models);
-  auto test_vectors = start_test_vectors(request, models);
-  const std::vector<emit::TargetCode> code = generate_code(request, models);
-  const emit::Interface interface = generate_interface(request, code);
+manifest::Manifest build(const compose::Program& program, const BuildRequest& request, OutputFile& file) {
+  auto test_vectors = start_test_vectors(program, request);
+  const std::vector<emit::TargetCode> code = generate_code(program, request);
+  const emit::Interface interface = generate_interface(program, request, code);
 
-  Contents contents{.manifest = {.name = request.compile.prefix, .functions = interface.functions}};
+  Contents contents{.manifest = {.name = request.compile.prefix,
+                                 .functions = interface.functions,
+                                 .imports = interface.imports}};
   add_text_files<manifest::HeaderFile>("include/", interface.headers, contents);
   for (size_t i = 0; i < code.size(); ++i) {
     const auto limits = request.limits.find(request.targets[i].name);
@@ -164,7 +132,7 @@ manifest::Manifest build(BuildRequest request, OutputFile& file) {
   if (std::ranges::count(request.options.bindings, spec::Binding::Rust) > 0) {
     add_text_files<manifest::BindingFile>("bindings/rust/", emit::rust_crate(contents.manifest), contents);
   }
-  add_provenance(request, models, contents.manifest);
+  describe(program, request, contents.manifest);
   add_test_vectors(request, std::move(test_vectors), contents);
 
   request.progress("writing the package");

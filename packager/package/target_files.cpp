@@ -25,14 +25,16 @@ using Progress = std::function<void(const std::string&)>;
 struct Compiled {
   std::vector<toolchain::Object> objects;
   std::vector<toolchain::Frames> frames;  // unless the objects are ELF
+  std::vector<const emit::SourceFile*> units;
 };
 
 bool is_linux(const manifest::Target& target) { return target.triple.find("-linux") != std::string::npos; }
 bool is_elf(const std::string& triple) { return toolchain::format_of(triple) == toolchain::Format::Elf; }
 
-bool holds_kernels(std::string_view file) {
-  const std::string stem = path_stem(file);
-  return !stem.ends_with("_entry") && !stem.ends_with("_metadata") && !stem.ends_with("_bodies");
+bool holds_kernels(const emit::SourceFile& file) {
+  const std::string stem = path_stem(file.name);
+  return !file.is_users && !stem.ends_with("_entry") && !stem.ends_with("_metadata") &&
+         !stem.ends_with("_bodies");
 }
 
 Compiled compile_sources(const TargetSources& from, const std::vector<emit::SourceFile>& sources, int jobs,
@@ -52,7 +54,7 @@ Compiled compile_sources(const TargetSources& from, const std::vector<emit::Sour
   std::ranges::sort(order, std::greater(), [&](size_t i) { return units[i]->text.size(); });
 
   Compiled compiled{std::vector<toolchain::Object>(units.size()),
-                    std::vector<toolchain::Frames>(units.size())};
+                    std::vector<toolchain::Frames>(units.size()), units};
   std::mutex mutex;
   size_t started = 0;
   run_in_parallel(order, jobs, [&](size_t i) {
@@ -64,7 +66,7 @@ Compiled compile_sources(const TargetSources& from, const std::vector<emit::Sour
     flags.insert(flags.end(), units[i]->flags.begin(), units[i]->flags.end());
     flags.emplace_back("-Iinclude");
     // Flash is scarce, and the time goes into the kernels.
-    if (from.target.system == target::System::BareMetal && !holds_kernels(units[i]->name))
+    if (from.target.system == target::System::BareMetal && !holds_kernels(*units[i]) && !units[i]->is_users)
       flags.emplace_back("-Os");
     const std::string path = "src/" + units[i]->name;
     const std::string& triple = from.target.triple;
@@ -92,8 +94,8 @@ Chunks weight_chunks(const emit::Weights& weights) {
   return chunks;
 }
 
-// Without a call graph: calls go from the entry points to the bodies to one file of kernels and never back,
-// nothing recurses, and no global function of a file calls another.
+// Without a call graph: calls go from the entry points to the bodies to one file of kernels or to the user's
+// C, and never back. Nothing recurses, and no global function of a generated file calls another.
 int64_t coarse_stack_bound(const Compiled& compiled, const std::string& name) {
   int64_t callers = 0;
   int64_t kernels = 0;
@@ -103,13 +105,13 @@ int64_t coarse_stack_bound(const Compiled& compiled, const std::string& name) {
     int64_t locals = 0;
     for (const auto& [function, bytes] : compiled.frames[i]) {
       const int64_t frame = bytes + toolchain::kFrameOverhead;
-      if (function.starts_with(name + "_")) {
+      if (function.starts_with(name + "_") && !compiled.units[i]->is_users) {
         globals = std::max(globals, frame);
       } else {
         locals += frame;
       }
     }
-    if (holds_kernels(compiled.objects[i].name)) {
+    if (holds_kernels(*compiled.units[i])) {
       kernels = std::max(kernels, globals + locals);
     } else {
       callers += globals + locals;
@@ -156,6 +158,12 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
   toolchain::LibraryHead head(objects, symbol, target.triple, target.flags);
   objects.push_back(head.placeholder());
   const Audit found = audit(objects, name, target);
+  if (!found.violations.empty() && !from.code.externs.empty()) {
+    fail(
+        "the package's C breaks the rules for symbols on {}{}\n  it may use no library, and no variable or "
+        "constructor",
+        target.name, found.violations);
+  }
   if (!found.violations.empty())
     bug("the code for {} breaks the rules for symbols{}", target.name, found.violations);
   contents.manifest.symbols.insert(contents.manifest.symbols.end(), found.symbols.begin(),

@@ -9,6 +9,7 @@
 #include "formats/tensors/npy.h"
 #include "formats/tensors/test_vector.h"
 #include "packager/eval/interpreter.h"
+#include "packager/ir/function.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::package {
@@ -38,6 +39,10 @@ constexpr auto kRecipes = std::to_array<Recipe>({
 manifest::Tolerance tolerance_for(const ir::Graph& graph) {
   manifest::Tolerance tolerance;
   ir::walk(graph.body, [&](const ir::Node& node) {
+    if (const auto* call = node.as<ir::Call>()) {
+      const manifest::Tolerance inner = tolerance_for(*call->callee->graph);
+      if (inner.relative > tolerance.relative) tolerance = inner;
+    }
     for (const ir::Type& type : node.types) {
       if (!is_float(type.dtype)) continue;
       double relative = 1e-3;

@@ -17,6 +17,7 @@
 
 #include "formats/error.h"
 #include "packager/toolchain/descriptor.h"
+#include "packager/toolchain/frontend.h"
 
 namespace mlpk {
 std::string_view clang_header(std::string_view name);
@@ -89,12 +90,13 @@ std::vector<std::string> common_flags(const std::string& triple) {
   return flags;
 }
 
-Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
-                std::span<const std::string> flags) {
+bool run_frontend(const FileTree& files, const std::string& path, const std::string& triple,
+                  std::span<const std::string> flags, clang::FrontendAction& action,
+                  std::unique_ptr<llvm::raw_pwrite_stream> output, std::string& messages) {
   initialize_llvm();
-  std::vector<const char*> arguments = {"clang",     "-target",    triple.c_str(), "--no-default-config",
-                                        "-nostdinc", "-isystem",   kHeaders,       "-w",
-                                        "-c",        path.c_str(), "-fno-addrsig"};
+  std::vector<const char*> arguments = {"clang",      "-target",     triple.c_str(), "--no-default-config",
+                                        "-nostdinc",  "-isystem",    kHeaders,       "-c",
+                                        path.c_str(), "-fno-addrsig"};
   if (format_of(triple) == Format::Elf) arguments.push_back("-fstack-size-section");
   // Without these there would be calls of __aeabi_memcpy, and a global .refptr symbol for each external one.
   if (triple.starts_with("thumb")) arguments.insert(arguments.end(), {"-meabi", "gnu"});
@@ -103,9 +105,9 @@ Bytes compile_c(const FileTree& files, const std::string& path, const std::strin
   for (const std::string& flag : common) arguments.push_back(flag.c_str());
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());
 
-  std::string messages;
   llvm::raw_string_ostream message_stream(messages);
   const auto diagnostic_options = llvm::makeIntrusiveRefCnt<clang::DiagnosticOptions>();
+  diagnostic_options->ShowPresumedLoc = 1;  // which #line sets
   clang::TextDiagnosticPrinter printer(message_stream, diagnostic_options.get());
 
   clang::CreateInvocationOptions options;
@@ -117,15 +119,25 @@ Bytes compile_c(const FileTree& files, const std::string& path, const std::strin
   invocation->getFrontendOpts().DisableFree = false;
   invocation->getCodeGenOpts().DisableFree = false;
 
-  llvm::SmallString<0> object;
   clang::CompilerInstance compiler;
   compiler.setInvocation(std::move(invocation));
   compiler.createDiagnostics(&printer, false);
   compiler.setVerboseOutputStream(message_stream);
   compiler.createFileManager(options.VFS);
-  compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
+  compiler.setOutputStream(std::move(output));
+  return compiler.ExecuteAction(action);
+}
+
+Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
+                std::span<const std::string> flags) {
+  std::vector<std::string> quiet(flags.begin(), flags.end());
+  quiet.emplace_back("-w");
+  llvm::SmallString<0> object;
+  std::string messages;
   clang::EmitObjAction action;
-  if (!compiler.ExecuteAction(action)) bug("the generated file {} does not compile:\n{}", path, messages);
+  if (!run_frontend(files, path, triple, quiet, action, std::make_unique<llvm::raw_svector_ostream>(object),
+                    messages))
+    bug("the generated file {} does not compile:\n{}", path, messages);
   return Bytes(object.str().str());
 }
 

@@ -1,0 +1,147 @@
+#include "cli/build/arguments.h"
+
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "formats/tensors/tensor_file.h"
+#include "packager/emit/names.h"
+
+namespace mlpk::cli {
+namespace {
+
+constexpr size_t kMaxNameLength = 128;  // files are named after the package
+
+bool exists(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0;
+}
+
+std::string package_name(const BuildArguments& arguments) {
+  if (!arguments.name) return emit::c_identifier(path_stem(arguments.models[0]).substr(0, kMaxNameLength));
+  const std::string identifier = emit::c_identifier(arguments.name->substr(0, kMaxNameLength));
+  if (identifier != *arguments.name) {
+    misuse("--name takes a C identifier that is not reserved, but has {}\n  did you mean {}?",
+           quote(*arguments.name), quote(identifier));
+  }
+  return identifier;
+}
+
+spec::BuildOptions recorded_options(const BuildArguments& arguments) {
+  spec::BuildOptions options{.shapes = assignments(arguments.shapes, "--shape", "INPUT=1x3x224x224"),
+                             .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
+                             .states = assignments(arguments.states, "--state", "OUTPUT=INPUT"),
+                             .vectors = !arguments.no_vectors,
+                             .preprocessing = parse_preprocessing(arguments.preprocessing)};
+  if (arguments.optimize) check_choice(*arguments.optimize, "--optimize", {"speed", "size"});
+  if (arguments.optimize == "size") options.optimize = spec::Optimize::Size;
+  for (const std::string& language : arguments.bindings) check_choice(language, "--bindings", {"rust"});
+  if (!arguments.bindings.empty()) options.bindings = {spec::Binding::Rust};
+  if (arguments.no_vectors && !arguments.test_vectors.empty())
+    misuse("--no-vectors contradicts --test-vector");
+  return options;
+}
+
+double parse_tolerance(const std::string& text) {
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  if (text.empty() || *end != '\0' || !(value >= 0 && value < 1)) {
+    misuse("--test-tolerance takes a number from 0 to under 1, but has {}", quote(text));
+  }
+  return value;
+}
+
+int available_processors() {
+  cpu_set_t set;
+  return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+}
+
+}  // namespace
+
+// A model's names may hold '=', so the split is at the last one. A path may hold one too, so for a file it is
+// at the first one that leaves a file that exists.
+std::map<std::string, std::string> assignments(const Values& texts, std::string_view flag,
+                                               std::string_view form) {
+  std::map<std::string, std::string> result;
+  for (const std::string& text : texts) {
+    size_t split = text.rfind('=');
+    if (split == std::string::npos || split == 0) misuse("{} takes {}, but has {}", flag, form, quote(text));
+    for (size_t at = text.find('='); form.ends_with("FILE") && at < split; at = text.find('=', at + 1)) {
+      if (exists(text.substr(at + 1))) split = at;
+    }
+    if (!result.emplace(text.substr(0, split), text.substr(split + 1)).second) {
+      misuse("{} names {} twice", flag, quote(text.substr(0, split)));
+    }
+  }
+  return result;
+}
+
+package::BuildRequest build_request(const BuildArguments& arguments) {
+  package::BuildRequest request{.options = recorded_options(arguments)};
+  choose_targets(arguments.machine, request);
+  for (const std::string& pass : arguments.disabled_passes)
+    check_choice(pass, "--disable-pass", pass_names());
+  request.compile = {.prefix = package_name(arguments),
+                     .optimize_size = request.options.optimize == spec::Optimize::Size,
+                     .disabled_passes = arguments.disabled_passes};
+  request.jobs = arguments.jobs ? static_cast<int>(parse_integer(*arguments.jobs, "--jobs", 1, 1024))
+                                : available_processors();
+  if (arguments.test_tolerance) request.test_tolerance = parse_tolerance(*arguments.test_tolerance);
+  return request;
+}
+
+import::Options import_options(const BuildArguments& arguments, const spec::BuildOptions& recorded,
+                               Values& files) {
+  import::Options options;
+  try {
+    for (const auto& [name, text] : recorded.dims)
+      options.dims[name] = import::parse_range(text, "--dim for " + quote(name));
+    for (const auto& [input, text] : recorded.shapes)
+      options.shapes[input] = import::parse_shape(text, input);
+  } catch (const Error& error) {
+    misuse("{}", error.what());
+  }
+  options.states.assign(recorded.states.begin(), recorded.states.end());
+  for (const auto& [input, text] : assignments(arguments.constants, "--const", "INPUT=FILE")) {
+    if (const std::optional<Tensor> number = exists(text) ? std::nullopt : import::parse_number(text)) {
+      options.numbers[input] = *number;
+    } else {
+      options.constants[input] = read_tensor_file(text, input).tensor;
+      files.push_back(text);
+    }
+  }
+  return options;
+}
+
+std::vector<compose::ModelFile> model_files(const BuildArguments& arguments) {
+  std::vector<compose::ModelFile> models;
+  Values functions;
+  for (const std::string& path : arguments.models) {
+    const std::string function = arguments.models.size() == 1 ? "predict" : path_stem(path);
+    if (std::ranges::count(functions, function) > 0) {
+      misuse("two models would give the function {}\n  functions are named by their files, so rename one",
+             quote(function));
+    }
+    functions.push_back(function);
+    models.push_back({function, path});
+  }
+  for (const std::string& text : arguments.test_vectors) {
+    const auto named = std::ranges::find_if(
+        models, [&](const auto& model) { return text.starts_with(model.function + "="); });
+    if (named != models.end()) {
+      named->test_vectors.push_back(text.substr(named->function.size() + 1));
+    } else if (models.size() == 1) {
+      models[0].test_vectors.push_back(text);
+    } else {
+      misuse("with several models --test-vector takes FUNCTION=FILE, but has {}{}", quote(text),
+             suggest_and_list(text.substr(0, text.find('=')), functions, "functions"));
+    }
+  }
+  return models;
+}
+
+}  // namespace mlpk::cli

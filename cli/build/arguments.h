@@ -1,0 +1,31 @@
+// The flags of `mlpack build`, and what they ask for.
+#pragma once
+
+#include "cli/build/targets.h"
+#include "cli/command.h"
+#include "cli/run/preprocessing.h"
+#include "packager/package/build.h"
+
+namespace mlpk::cli {
+
+struct BuildArguments {
+  Values models, shapes, dims, constants, states, bindings, test_vectors, disabled_passes;
+  TargetArguments machine;
+  PreprocessingArguments preprocessing;
+  Value output, name, jobs, optimize, test_tolerance, dump_ir, depfile;
+  bool no_vectors = false;
+};
+
+// NAME=VALUE flags by name. `form` shows one, and ends with FILE if the values are paths.
+std::map<std::string, std::string> assignments(const Values& texts, std::string_view flag,
+                                               std::string_view form);
+
+package::BuildRequest build_request(const BuildArguments& arguments);
+
+// The files of constants are added to `files`.
+import::Options import_options(const BuildArguments& arguments, const spec::BuildOptions& recorded,
+                               Values& files);
+
+std::vector<compose::ModelFile> model_files(const BuildArguments& arguments);
+
+}  // namespace mlpk::cli

@@ -1,0 +1,150 @@
+#include "cli/build/keys.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "formats/suggest.h"
+#include "packager/import/values.h"
+
+namespace mlpk::cli {
+namespace {
+
+using Map = std::map<std::string, std::string>;
+
+constexpr const char* kSpecName = "mlpack.yaml";
+
+Values as_flags(const Map& map) {
+  Values texts;
+  for (const auto& [name, value] : map) texts.push_back(fmt::format("{}={}", name, value));
+  return texts;
+}
+
+void fill(Value& flag, const Value& key) {
+  if (!flag) flag = key;
+}
+
+void fill(Values& flag, const Values& key) {
+  if (flag.empty()) flag = key;
+}
+
+void fill(Values& flag, const std::optional<std::variant<std::string, Map>>& key) {
+  if (!key) return;
+  const auto* text = std::get_if<std::string>(&*key);
+  fill(flag, text != nullptr ? Values{*text} : as_flags(std::get<Map>(*key)));
+}
+
+void fill_by_name(Values& flag, Map key) {
+  std::erase_if(key, [&](const auto& entry) {
+    return std::ranges::any_of(flag,
+                               [&](const std::string& text) { return text.starts_with(entry.first + "="); });
+  });
+  for (std::string& text : as_flags(key)) flag.push_back(std::move(text));
+}
+
+void fill_machine(TargetArguments& machine, const compose::SpecFile& file) {
+  const spec::PackageSpec& spec = file.spec;
+  for (size_t i = 0; i < spec.targets.size(); ++i)
+    file.root()["targets"].item(i).around([&] { return target::find_target(spec.targets[i]); });
+  fill(machine.targets, spec.targets);
+  fill(machine.variants, spec.variants);
+  fill(machine.cpus, spec.cpu);
+  fill(machine.float_abis, spec.float_abi);
+  fill(machine.max_ram, spec.max_ram);
+  fill(machine.max_flash, spec.max_flash);
+  fill(machine.weights_section, spec.weights_section);
+  machine.scalar = machine.scalar || spec.scalar;
+}
+
+void move_test_vectors(const Values& texts, spec::PackageSpec& spec) {
+  Values publics;
+  for (const auto& [name, function] : spec.functions) {
+    if (!function.internal) publics.push_back(name);
+  }
+  for (const std::string& text : texts) {
+    const auto named =
+        std::ranges::find_if(publics, [&](const std::string& name) { return text.starts_with(name + "="); });
+    if (named == publics.end() && publics.size() != 1) {
+      misuse("with several functions --test-vector takes FUNCTION=FILE, but has {}{}", quote(text),
+             suggest_and_list(text.substr(0, text.find('=')), publics, "functions"));
+    }
+    const std::string path = named == publics.end() ? text : text.substr(named->size() + 1);
+    spec.functions.at(named == publics.end() ? publics[0] : *named)
+        .test_vectors.push_back(std::filesystem::absolute(path));
+  }
+}
+
+}  // namespace
+
+Value find_spec(const Values& models) {
+  std::error_code error;
+  if (models.empty()) return std::filesystem::exists(kSpecName, error) ? Value(kSpecName) : std::nullopt;
+  for (const std::string& path : models) {
+    const std::filesystem::path inside = std::filesystem::path(path) / kSpecName;
+    const bool is_folder = std::filesystem::exists(inside, error);
+    if (!is_folder && path_extension(path) != ".yaml" && path_extension(path) != ".yml") continue;
+    if (models.size() > 1)
+      misuse("{} describes a whole package, so it stands alone\n  list the models in it", path);
+    return is_folder ? inside.string() : path;
+  }
+  return std::nullopt;
+}
+
+BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
+  const spec::PackageSpec& spec = file.spec;
+  const auto path = [&](const Value& text) { return text ? Value(file.resolve(*text)) : std::nullopt; };
+  Map constants = spec.constants;
+  for (auto& [input, text] : constants) {
+    if (!import::parse_number(text)) text = file.existing(text, file.root()["constants"][input]);
+  }
+  fill_by_name(flags.constants, constants);
+  fill_by_name(flags.shapes, spec.shapes);
+  fill_by_name(flags.dims, spec.dims);
+  fill_by_name(flags.states, spec.states);
+  fill_machine(flags.machine, file);
+  fill(flags.name, spec.name);
+  fill(flags.output, path(spec.output));
+  fill(flags.depfile, path(spec.depfile));
+  fill(flags.dump_ir, path(spec.dump_ir));
+  fill(flags.optimize, std::string(value::key_of(spec.optimize)));
+  fill(flags.disabled_passes, spec.disabled_passes);
+  if (spec.jobs) fill(flags.jobs, std::to_string(*spec.jobs));
+  if (spec.test_tolerance) fill(flags.test_tolerance, fmt::format("{}", *spec.test_tolerance));
+  for (const spec::Binding binding : spec.bindings) flags.bindings.emplace_back(value::key_of(binding));
+  flags.no_vectors = flags.no_vectors || (!spec.vectors && flags.test_vectors.empty());
+  move_test_vectors(flags.test_vectors, file.spec);
+  return flags;
+}
+
+void add_keys(const compose::SpecFile& file, package::BuildRequest& request) {
+  request.version = file.spec.version;
+  request.description = file.spec.description;
+  request.license = file.spec.license;
+  for (const auto& [input, choices] : file.spec.preprocessing) {
+    spec::Preprocessing& given = request.options.preprocessing[input];
+    given = overridden(choices, given);
+  }
+}
+
+void blame(const UsageError& error, const BuildArguments& flags, const compose::SpecFile& file) {
+  const TargetArguments& machine = flags.machine;
+  const std::map<std::string_view, bool> is_replaced = {
+      {"constants", !flags.constants.empty()},
+      {"cpu", !machine.cpus.empty()},
+      {"dims", !flags.dims.empty()},
+      {"disabled_passes", !flags.disabled_passes.empty()},
+      {"float_abi", !machine.float_abis.empty()},
+      {"jobs", flags.jobs.has_value()},
+      {"max_flash", !machine.max_flash.empty()},
+      {"max_ram", !machine.max_ram.empty()},
+      {"name", flags.name.has_value()},
+      {"shapes", !flags.shapes.empty()},
+      {"states", !flags.states.empty()},
+      {"test_tolerance", flags.test_tolerance.has_value()},
+      {"variants", !machine.variants.empty()},
+      {"weights_section", machine.weights_section.has_value()}};
+  const auto key = is_replaced.find(compose::first_key_in(error.what()));
+  if (key == is_replaced.end() || key->second || !file.root().has(key->first)) throw error;
+  throw Error(file.root().locate_flags(error.what()));
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,22 @@
+// The keys of an mlpack.yaml as the flags that they stand for. A flag on the command line wins over its key.
+#pragma once
+
+#include "cli/build/arguments.h"
+#include "packager/compose/spec_file.h"
+
+namespace mlpk::cli {
+
+// The mlpack.yaml that the arguments name, by itself or by its folder. With no model, that of the current
+// folder.
+Value find_spec(const Values& models);
+
+// Fills in what the flags leave open. Test vectors go the other way, to the file's functions.
+BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file);
+
+// What has no flag, and what each input's preprocessing flags leave open.
+void add_keys(const compose::SpecFile& file, package::BuildRequest& request);
+
+// Throws again, as an Error at the key's place if the mistake is about a key that no flag replaces.
+[[noreturn]] void blame(const UsageError& error, const BuildArguments& flags, const compose::SpecFile& file);
+
+}  // namespace mlpk::cli

@@ -1,0 +1,3 @@
+name: backbone
+functions:
+  features: {model: ../backbone.onnx}

@@ -1,0 +1,45 @@
+// The user's C, gathered into files that can lie side by side in a package.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "packager/compose/spec_file.h"
+#include "packager/emit/code.h"
+#include "packager/ir/function.h"
+
+namespace mlpk::compose {
+
+// C files that see one another's global symbols. Each of those gets the prefix NAME_c_WORD_.
+struct CModule {
+  struct Export {
+    std::string symbol;  // as the user spells it
+    ir::FunctionPtr function;
+    std::string place;  // of its entry in mlpack.yaml, as the start of a message
+  };
+  struct Unit {
+    std::string shown;      // the path that messages use
+    emit::SourceFile file;  // whose includes name the headers below
+  };
+
+  std::string word;
+  std::map<std::string, std::string> defines;
+  std::vector<Unit> units;
+  std::vector<emit::SourceFile> headers;
+  std::vector<Export> exports;
+
+  std::vector<std::string> paths;  // of all that was read: the units, then the headers
+  std::string symbol_prefix() const { return "c_" + word + "_"; }
+};
+
+struct CModules {
+  std::vector<CModule> modules;               // without their exports
+  std::map<std::string, size_t> by_function;  // positions in `modules`
+};
+
+// `prefix` is the package's name. Headers are found by reading #include lines, whatever conditions surround
+// them.
+CModules gather_c(const SpecFile& file, const std::string& prefix);
+
+}  // namespace mlpk::compose

@@ -1,0 +1,132 @@
+#include "packager/compose/models.h"
+
+#include <algorithm>
+
+#include "formats/suggest.h"
+#include "formats/tensors/tensor_file.h"
+
+namespace mlpk::compose {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
+
+void add_all(Names& names, const Names& more) {
+  for (const std::string& name : more) {
+    if (!contains(names, name)) names.push_back(name);
+  }
+}
+
+void check_name(const std::string& name, const Names& names, std::string_view owner, std::string_view kind,
+                const Place& place) {
+  if (contains(names, name)) return;
+  place.fail("{} has no {} {}{}", owner, kind, quote(name),
+             names.empty() ? "" : suggest_and_list(name, names, std::string(kind) + "s"));
+}
+
+import::Nameable names_in(const std::string& path, const spec::FunctionSpec& spec, const Place& place) {
+  import::Nameable names = place["model"].around([&] { return import::nameable_in(path, std::nullopt); });
+  if (names.entries.empty() && spec.entry)
+    place["entry"].fail("{} has only one signature\n  drop `entry`", quote(path));
+  if (names.entries.empty()) return names;
+  if (!spec.entry) {
+    place["model"].fail("{} has several signatures\n  choose one with `entry`{}", quote(path),
+                        list_line("signatures", names.entries));
+  }
+  check_name(*spec.entry, names.entries, "the model", "signature", place["entry"]);
+  return import::nameable_in(path, spec.entry);
+}
+
+void add_constants(const SpecFile& file, const spec::FunctionSpec& spec, const Place& place,
+                   import::Options& options, Names& files) {
+  for (const auto& entry : spec.constants) {
+    const auto& [input, text] = entry;
+    const Place at = place["constants"][input];
+    options.constants.erase(input);
+    options.numbers.erase(input);
+    if (const std::optional<Tensor> number = import::parse_number(text)) {
+      options.numbers[input] = *number;
+    } else {
+      const std::string path = files.emplace_back(file.existing(text, at));
+      options.constants[input] = at.around([&] { return read_tensor_file(path, entry.first).tensor; });
+    }
+  }
+}
+
+}  // namespace
+
+import::Options SharedOptions::fitting(const import::Nameable& names) {
+  import::Options options = options_;
+  const auto is_no_input = [&](const auto& entry) {
+    return !contains(names.inputs, entry.first) && !contains(names.defaults, entry.first);
+  };
+  std::erase_if(options.dims, [&](const auto& entry) { return !contains(names.dims, entry.first); });
+  std::erase_if(options.shapes, [&](const auto& entry) { return !contains(names.inputs, entry.first); });
+  std::erase_if(options.constants, is_no_input);
+  std::erase_if(options.numbers, is_no_input);
+  std::erase_if(options.states, [&](const auto& state) {
+    return !contains(names.outputs, state.first) || !contains(names.inputs, state.second);
+  });
+  add_all(seen_.dims, names.dims);
+  add_all(seen_.inputs, names.inputs);
+  add_all(seen_.defaults, names.defaults);
+  for (const auto& [output, input] : options.states) states_.insert(output);
+  return options;
+}
+
+void SharedOptions::saw_dimensions(const ir::Signature& signature) {
+  for (const ir::Symbol& symbol : signature.symbols) add_all(seen_.dims, {symbol.name});
+}
+
+void SharedOptions::check_all_used(const Place& root) const {
+  for (const auto& [name, range] : options_.dims)
+    check_name(name, seen_.dims, "the package", "dimension", root["dims"][name]);
+  for (const auto& [name, shape] : options_.shapes)
+    check_name(name, seen_.inputs, "the package", "model input", root["shapes"][name]);
+  for (const auto* constants : {&options_.constants, &options_.numbers}) {
+    for (const auto& [name, tensor] : *constants) {
+      if (!contains(seen_.defaults, name))
+        check_name(name, seen_.inputs, "the package", "model input", root["constants"][name]);
+    }
+  }
+  for (const auto& [output, input] : options_.states) {
+    if (states_.contains(output)) continue;
+    root["states"][output].fail("no model has both the output {} and the input {}", quote(output),
+                                quote(input));
+  }
+}
+
+import::Model import_model(const SpecFile& file, const std::string& function,
+                           const std::map<std::string, ir::FunctionPtr>& operators, SharedOptions& shared,
+                           Program& program) {
+  const spec::FunctionSpec& spec = file.spec.functions.at(function);
+  const Place place = file.root()["functions"][function];
+  const std::string path = file.existing(spec.model.value_or(""), place["model"]);
+  const import::Nameable names = names_in(path, spec, place);
+  for (const auto& [name, callee] : operators)
+    check_name(name, names.operators, "the model", "operator", place["operators"][name]);
+
+  import::Options options = shared.fitting(names);
+  options.entry = spec.entry;
+  options.operators = operators;
+  options.dims = with_own_dims(options.dims, spec.dims, place);
+  for (const auto& entry : spec.shapes) {
+    options.shapes[entry.first] =
+        place["shapes"][entry.first].around([&] { return import::parse_shape(entry.second, entry.first); });
+  }
+  add_constants(file, spec, place, options, program.files);
+  std::erase_if(options.states, [&](const auto& state) { return spec.states.contains(state.first); });
+  options.states.insert(options.states.end(), spec.states.begin(), spec.states.end());
+  if (options.note)
+    options.note = [&place, note = options.note](const std::string& text) { note(place.locate_flags(text)); };
+
+  import::Model model = std::move(place.around([&] { return import::import_models({path}, options); }).at(0));
+  manifest::Source& source = program.add_source(function, model, options);
+  source.shapes = spec.shapes;
+  source.dims = spec.dims;
+  source.states = spec.states;
+  return model;
+}
+
+}  // namespace mlpk::compose

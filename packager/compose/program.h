@@ -1,0 +1,45 @@
+// All that a package is compiled from: its functions as IR, the user's C, and where those came from.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "formats/manifest.h"
+#include "packager/compose/c_module.h"
+#include "packager/import/import.h"
+#include "packager/ir/function.h"
+
+namespace mlpk::compose {
+
+struct Program {
+  ir::Module module;
+  std::vector<CModule> c_modules;
+  std::map<std::string, std::vector<std::string>> test_vectors;  // the user's files, by function
+  std::vector<manifest::Source> sources;
+  std::vector<manifest::Internal> internals;
+  std::vector<std::string> files;  // that were read
+
+  std::vector<ir::FunctionPtr> public_functions() const;
+
+  // Records the model's digests and files.
+  manifest::Source& add_source(const std::string& function, const import::Model& model,
+                               const import::Options& options);
+
+  // Records that a public function calls one that is not.
+  void add_use(const std::string& internal, const std::string& user);
+};
+
+struct ModelFile {
+  std::string function;
+  std::string path;
+  std::vector<std::string> test_vectors;
+};
+
+// A public function for each file, or for each of its signatures.
+Program from_models(const std::vector<ModelFile>& files, const import::Options& options);
+
+// `shared` has the options that are for each function with such a name. `prefix` is the package's name.
+Program from_spec(const SpecFile& file, const import::Options& shared, const std::string& prefix);
+
+}  // namespace mlpk::compose

@@ -1,0 +1,294 @@
+#include "packager/compose/signatures.h"
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+
+#include "formats/error.h"
+#include "formats/suggest.h"
+#include "formats/text.h"
+#include "packager/ir/function.h"
+
+namespace mlpk::compose {
+namespace {
+
+constexpr size_t kMaxFormulaLength = 1000;  // which also bounds how deep one nests
+constexpr size_t kMaxTerms = 64;
+constexpr std::string_view kExample = "(image: f32[1,64]) -> (scores: f32[1,10])";
+
+bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
+
+// One size. `symbols` may have names that are no words; any other name is passed to `declare`.
+class Formula {
+ public:
+  using Declare = std::function<ir::Dim(const std::string& name)>;
+
+  Formula(std::string_view text, const std::vector<ir::Symbol>& symbols, Declare declare)
+      : whole_(trimmed(text)), rest_(whole_), symbols_(symbols), declare_(std::move(declare)) {}
+
+  ir::Dim parse() {
+    if (whole_.size() > kMaxFormulaLength) fail("a size is longer than {} characters", kMaxFormulaLength);
+    ir::Dim dim = sum();
+    if (!trimmed(rest_).empty()) refuse();
+    if (dim.upper() < 0) fail("the size {} is negative", quote(whole_));
+    return dim;
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
+    fail("{} is not a size\n  a size is a number, a name, or a formula such as 2*n + 1", quote(whole_));
+  }
+
+  bool take(std::string_view token) {
+    rest_ = trimmed(rest_);
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  ir::Dim sum_until(std::string_view token) {
+    ir::Dim dim = sum();
+    if (!take(token)) refuse();
+    return dim;
+  }
+
+  ir::Dim sum() {
+    ir::Dim dim = take("-") ? -product() : product();
+    for (;;) {
+      if (take("+")) {
+        dim = dim + product();
+      } else if (take("-")) {
+        dim = dim - product();
+      } else {
+        return dim;
+      }
+    }
+  }
+
+  ir::Dim product() {
+    ir::Dim dim = atom();
+    for (;;) {
+      if (dim.terms().size() > kMaxTerms)
+        fail("the size {} has more than {} terms", quote(whole_), kMaxTerms);
+      if (take("*")) {
+        dim = dim * atom();
+      } else if (take("/")) {
+        dim = quotient(dim, atom());
+      } else {
+        return dim;
+      }
+    }
+  }
+
+  ir::Dim quotient(const ir::Dim& a, const ir::Dim& b) const {
+    if (b.lower() < 0 || b == 0)
+      fail("the size {} divides by what is zero or may be negative", quote(whole_));
+    return floor_div(a, b);
+  }
+
+  ir::Dim atom() {
+    rest_ = trimmed(rest_);
+    if (const ir::Symbol* symbol = known_name()) {
+      rest_.remove_prefix(symbol->name.size());
+      return ir::Dim(*symbol);
+    }
+    if (take("(")) return sum_until(")");
+    if (take(ir::kLeadingAxes)) return declare_(std::string(ir::kLeadingAxes));
+    for (const std::string_view function : {"min(", "max(", "floordiv("}) {
+      if (!take(function)) continue;
+      const ir::Dim a = sum_until(",");
+      const ir::Dim b = sum_until(")");
+      if (function == "floordiv(") return quotient(a, b);
+      return function == "min(" ? min(a, b) : max(a, b);
+    }
+    const std::string word(rest_.begin(), std::ranges::find_if_not(rest_, is_word_character));
+    rest_.remove_prefix(word.size());
+    if (word.empty()) refuse();
+    if (std::isdigit(static_cast<unsigned char>(word[0])) == 0) return declare_(word);
+    return import::parse_range(word, "a size").min;
+  }
+
+  const ir::Symbol* known_name() const {
+    const ir::Symbol* longest = nullptr;
+    for (const ir::Symbol& symbol : symbols_) {
+      const size_t size = symbol.name.size();
+      if (size == 0 || !rest_.starts_with(symbol.name)) continue;
+      if (size < rest_.size() && (is_word_character(rest_[size]) || rest_[size] == '(')) continue;
+      if (longest == nullptr || size > longest->name.size()) longest = &symbol;
+    }
+    return longest;
+  }
+
+  std::string_view whole_;
+  std::string_view rest_;
+  const std::vector<ir::Symbol>& symbols_;
+  Declare declare_;
+};
+
+// The parts between the commas that no bracket encloses.
+std::vector<std::string_view> split_list(std::string_view text) {
+  std::vector<std::string_view> parts;
+  if (trimmed(text).empty()) return parts;
+  int depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at <= text.size(); ++at) {
+    if (at == text.size() || (text[at] == ',' && depth == 0)) {
+      parts.push_back(trimmed(text.substr(start, at - start)));
+      start = at + 1;
+    } else if (text[at] == '[' || text[at] == '(') {
+      ++depth;
+    } else if (text[at] == ']' || text[at] == ')') {
+      --depth;
+    }
+  }
+  return parts;
+}
+
+DType parse_dtype(std::string_view text) {
+  if (const std::optional<DType> dtype = dtype_from_name(text)) return *dtype;
+  std::vector<std::string> names;
+  for (const DTypeInfo& known : all_dtypes()) {
+    if (known.c_type == text && !is_storage_only(known.dtype) && known.dtype != DType::Bool)
+      fail("{} is not an element type\n  did you mean {}?", quote(text), quote(known.name));
+    names.emplace_back(known.name);
+  }
+  fail("{} is not an element type{}", quote(text), suggest_and_list(text, names, "types"));
+}
+
+class SignatureParser {
+ public:
+  explicit SignatureParser(const Ranges& ranges) : ranges_(ranges) {}
+
+  ir::Signature parse(std::string_view text) && {
+    const size_t arrow = text.find("->");
+    const std::string_view left = trimmed(text.substr(0, arrow));
+    const std::string_view right = arrow == std::string_view::npos ? "" : trimmed(text.substr(arrow + 2));
+    // `mlpack inspect` prints the function's name in front.
+    const size_t open = left.find('(');
+    if (open == std::string_view::npos || !left.ends_with(')') || !right.starts_with('(') ||
+        !right.ends_with(')'))
+      fail("{} is not a signature\n  write one as in \"{}\"", quote(text), kExample);
+
+    signature_.inputs = ports(left.substr(open + 1, left.size() - open - 2), true);
+    signature_.free_symbols = static_cast<int>(signature_.symbols.size());
+    signature_.outputs = ports(right.substr(1, right.size() - 2), false);
+    return std::move(signature_);
+  }
+
+ private:
+  std::vector<ir::Port> ports(std::string_view text, bool are_inputs) {
+    std::vector<ir::Port> ports;
+    for (const std::string_view part : split_list(text)) {
+      ir::Port next = port(part, are_inputs);
+      if (std::ranges::count(ports, next.name, &ir::Port::name) > 0)
+        fail("two {} have the name {}", are_inputs ? "inputs" : "outputs", quote(next.name));
+      ports.push_back(std::move(next));
+    }
+    return ports;
+  }
+
+  ir::Port port(std::string_view text, bool is_input) {
+    const size_t colon = text.rfind(':');  // a model's names may hold one too
+    if (colon == std::string_view::npos || trimmed(text.substr(0, colon)).empty())
+      fail("{} is not a name and a type\n  write a signature as in \"{}\"", quote(text), kExample);
+    const std::string_view type = trimmed(text.substr(colon + 1));
+    const size_t open = type.find('[');
+    ir::Port port{std::string(trimmed(text.substr(0, colon))), {parse_dtype(trimmed(type.substr(0, open)))}};
+    if (open == std::string_view::npos) return port;
+    if (!type.ends_with(']')) fail("the shape of {} does not end with ]", quote(port.name));
+
+    for (const std::string_view size : split_list(type.substr(open + 1, type.size() - open - 2))) {
+      const auto declare = [&](const std::string& name) { return new_dimension(name, is_input); };
+      const ir::Dim dim = Formula(size, signature_.symbols, declare).parse();
+      if (is_input && !dim.is_constant() && !dim.as_symbol())
+        fail("input {} has the size {}, but an input's is a number or a name", quote(port.name), quote(size));
+      if (size.find(ir::kLeadingAxes) != std::string_view::npos &&
+          (size != ir::kLeadingAxes || port.type.rank() > 0))
+        fail("in the shape of {}, ... must stand first and alone", quote(port.name));
+      port.type.shape.push_back(dim);
+    }
+    return port;
+  }
+
+  ir::Dim new_dimension(const std::string& name, bool is_free) {
+    if (!is_free && !ranges_.contains(name)) {
+      std::vector<std::string> names;
+      for (const ir::Symbol& symbol : signature_.symbols) names.push_back(symbol.name);
+      fail("no input has the dimension {}{}\n  if the function sets it, give it a bound with --dim {}=0..MAX",
+           quote(name), did_you_mean(name, names), printable(name));
+    }
+    const import::SizeRange range =
+        ranges_.contains(name) ? ranges_.at(name) : import::SizeRange{0, import::kMaxExtent};
+    if (!is_free && range.min == range.max)
+      fail("the function sets {}, so that needs a range\n  did you mean --dim {}=0..{}?", quote(name),
+           printable(name), range.max);
+    // A free one stays a parameter of the C function even if it has only one value.
+    const int id = static_cast<int>(signature_.symbols.size());
+    return ir::Dim(signature_.symbols.emplace_back(ir::Symbol{id, name, range.min, range.max}));
+  }
+
+  const Ranges& ranges_;
+  ir::Signature signature_;
+};
+
+}  // namespace
+
+ir::Signature parse_signature(std::string_view text, const Ranges& ranges) {
+  return SignatureParser(ranges).parse(text);
+}
+
+Ranges with_own_dims(Ranges base, const std::map<std::string, std::string>& dims, const Place& function) {
+  for (const auto& entry : dims) {
+    base[entry.first] = function["dims"][entry.first].around(
+        [&] { return import::parse_range(entry.second, "the dimension " + quote(entry.first)); });
+  }
+  return base;
+}
+
+ir::Signature declared_signature(std::string_view text, const std::map<std::string, std::string>& dims,
+                                 const Ranges& shared, const Place& function) {
+  const Ranges ranges = with_own_dims(shared, dims, function);
+  ir::Signature signature = function["signature"].around([&] { return parse_signature(text, ranges); });
+  std::vector<std::string> names;
+  for (const ir::Symbol& symbol : signature.symbols) names.push_back(symbol.name);
+  for (const auto& [name, range] : dims) {
+    if (std::ranges::count(names, name) > 0) continue;
+    function["dims"][name].fail("the signature has no dimension {}{}", quote(name),
+                                names.empty() ? "" : suggest_and_list(name, names, "dimensions"));
+  }
+  return signature;
+}
+
+ir::Signature signature_of(const manifest::Function& function) {
+  ir::Signature signature{.free_symbols = static_cast<int>(function.free_dims.size())};
+  for (const auto* group : {&function.free_dims, &function.data_dims}) {
+    for (const manifest::Dimension& dim : *group) {
+      if (dim.min < 0 || dim.max < dim.min || dim.max > import::kMaxExtent)
+        fail("the dimension {} has the range {}..{}", quote(dim.name), dim.min, dim.max);
+      signature.symbols.push_back({static_cast<int>(signature.symbols.size()), dim.name, dim.min, dim.max});
+    }
+  }
+  const auto convert = [&](const manifest::Port& listed, bool is_input) {
+    ir::Port port{listed.name, {listed.dtype}, listed.labels};
+    if (const auto& affine = listed.quantization)
+      port.quantization = {static_cast<float>(affine->scale), static_cast<int32_t>(affine->zero_point)};
+    const auto refuse = [&](const std::string& name) -> ir::Dim {
+      fail("the shape of {} depends on {}, which its callers do not know", quote(port.name), quote(name));
+    };
+    for (const manifest::Extent& extent : listed.shape) {
+      const auto* text = std::get_if<std::string>(&extent);
+      const ir::Dim dim =
+          text != nullptr ? Formula(*text, signature.symbols, refuse).parse() : std::get<int64_t>(extent);
+      const std::optional<ir::Symbol> symbol = dim.as_symbol();
+      if (is_input && !dim.is_constant() && (!symbol || symbol->id >= signature.free_symbols))
+        refuse(to_string(dim));
+      port.type.shape.push_back(dim);
+    }
+    return port;
+  };
+  for (const manifest::Port& port : function.inputs) signature.inputs.push_back(convert(port, true));
+  for (const manifest::Port& port : function.outputs) signature.outputs.push_back(convert(port, false));
+  return signature;
+}
+
+}  // namespace mlpk::compose
