@@ -1,5 +1,7 @@
 #include "cli/run/outputs.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>

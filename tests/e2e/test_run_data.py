@@ -25,11 +25,12 @@ MODELS = {
     "mixes": make_model("g (float[n,3] x) => (float[n,3] y) { y = Softmax<axis=0>(x) }"),
     "mixes_four": make_model("g (float[4,3] x) => (float[4,3] y) { y = Softmax<axis=0>(x) }"),
     "pools": make_model("g (float[n,3] x) => (float[1,3] y) { y = ReduceMax<axes=[0]>(x) }"),
-    "adds": make_model("g (float[1,3] x, float[1,3] s) => (float[1,3] y, float[1,3] t) { y = Add(x, s) t = Add(x, s) }"),
-    "classify": make_model(
-        "g (float[n,3] x) => (int64[n] label, float[n,3] p) { label = ArgMax<axis=1, keepdims=0>(x) p = Softmax(x) }"
-    ),
-}  # fmt: skip
+    "adds": make_model("""
+        g (float[1,3] x, float[1,3] s) => (float[1,3] y, float[1,3] t) { y = Add(x, s)  t = Add(x, s) }"""),
+    "classify": make_model("""
+        g (float[n,3] x) => (int64[n] label, float[n,3] p) {
+            label = ArgMax<axis=1, keepdims=0>(x)  p = Softmax(x) }"""),
+}
 TABLE = [[1.5, -2, 1234.25], [0.125, 5, 6]]
 MANY = np.random.default_rng(0).normal(size=(10, 3)).astype(np.float32)
 
@@ -51,7 +52,7 @@ SAVED_TABLES = {
     "mark, CRLF and header": "\ufeffa,b,c\r\n1.5,-2,1234.25\r\n0.125,5,6\r\n",
     "UTF-16 with tabs": "größe\tb\tc\r\n1,5\t-2\t1234,25\r\n0,125\t5\t6\r\n".encode("utf-16"),
     "Windows-1252": "größe;b;c\n1,5;-2;1.234,25\n0,125;5;6\n".encode("cp1252"),
-    "title, units and empty rows": "Run of May, 2024;;\n;;\na;b;c\nmm;kg;%\n1,5;−2;1\u00a0234,25\n\n0,125;5;6\n;;\n",
+    "title and units": "May, 2024;;\n;;\na;b;c\nmm;kg;%\n1,5;−2;1\u00a0234,25\n\n0,125;5;6\n;;\n",
     "remarks": "# exported\nRows:,2\n\na,b,c\n1.5, -2, 1234.25,\n0.125, 5, 6,\n",
     "quotes": '"a, first","b\nsecond","c"\n"1.5","-2","1,234.25"\n"0.125","5","6"\n',
     "quoted decimal commas": '"1,5",-2,"1234,25"\n"0,125",5,6\n',

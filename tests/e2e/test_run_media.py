@@ -361,7 +361,8 @@ def test_the_page(tmp_path):
         g (float[1, 3, 224, 224] image) => (float[1, 3] scores) {
             scores = ReduceMean<axes = [2, 3], keepdims = 0>(image) }""")
     vad = make_model("""
-        g (float[a, b] input, float[2, 1, 128] state, int64 sr) => (float[a, 1] output, float[2, 1, 128] stateN) {
+        g (float[a, b] input, float[2, 1, 128] state, int64 sr)
+            => (float[a, 1] output, float[2, 1, 128] stateN) {
             output = ReduceMax<axes = [1]>(input)  stateN = Sigmoid(state) }""")
     files = {"resnet18.onnx": classifier, "imagenet.txt": "a\nb\nc\n", "vad.onnx": vad}
     with Page("docs/inputs.md", tmp_path, files=files) as page:
