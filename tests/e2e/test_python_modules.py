@@ -367,3 +367,54 @@ def test_a_function_outlives_its_module_and_then_everything_is_freed(mixed):
         assert held() == before
     finally:
         gc.enable()
+
+
+def test_linked_packages(mlpack, digits, scores):
+    counter = mlpack.build(COUNTER, *COUNTER_FLAGS, "--no-vectors", name="counter")
+    mlpack(
+        "build", mlpack.save(COUNTER, "left"), mlpack.save(COUNTER, "right"), "--name", "sums", "--no-vectors"
+    )
+    mlpack("link", digits, counter, "sums.mlpk", "-o", "all.mlpk")
+    module = mlpack_aot.load(mlpack.folder / "all.mlpk")
+    assert sorted(module) == ["counter.predict", "digits.predict", "sums.left", "sums.right"]
+    assert_agree(module["digits.predict"].run({"image": SAMPLE}), scores, 1e-5)
+    assert module["left"] is module.left is module["sums.left"] and "left" in module
+    assert module.left([2], [3]).y == 5
+    assert [module["counter.predict"]([2]).item() for _ in range(2)] == [2, 4]
+    assert "predict" not in module
+    with pytest.raises(KeyError, match=r"(?s)(?=.*counter\.predict)(?=.*digits\.predict)"):
+        module["predict"]
+
+
+def test_imports_need_linking_and_their_state_counts(mlpack):
+    counter = mlpack.build(COUNTER, *COUNTER_FLAGS, *QUICK, name="counter")
+    (mlpack.folder / "mlpack.yaml").write_text(
+        "name: app\nimports:\n  counter.predict: {from: counter.mlpk}\n"
+        "functions:\n  step:\n    pipeline:\n      - {call: counter.predict}\n"
+    )
+    app = mlpack_aot.build(mlpack.folder / "mlpack.yaml", mlpack.folder / "app.mlpk", flags=QUICK)
+    with pytest.raises(mlpack_aot.UnresolvedImportError, match=r"counter\.predict"):
+        mlpack_aot.load(app)["step"]([1])
+
+    mlpack("link", app, counter, "-o", "whole.mlpk")
+    module = mlpack_aot.load(mlpack.folder / "whole.mlpk")
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(result.item() for result in pool.map(module["step"], [[1]] * 500)) == list(
+            range(1, 501)
+        )
+    module.reset()
+    assert module["step"]([3]) == 3
+
+
+def test_a_failure_in_the_packages_own_c(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("half.c").write_text("int half(const int* x, int* y) { *y = *x / 2; return *x % 2; }\n")
+    Path("mlpack.yaml").write_text(
+        "name: halves\nfunctions:\n"
+        '  half: {c: {sources: [half.c], symbol: half}, signature: "(x: i32[1]) -> (y: i32[1])"}\n'
+    )
+    package = mlpack_aot.build("mlpack.yaml", flags=QUICK)
+    half = mlpack_aot.load(package)["half"]
+    assert (package.name, half([6]).tolist()) == ("halves.mlpk", [3])
+    with pytest.raises(mlpack_aot.ExternError):
+        half([7])
