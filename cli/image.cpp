@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/image/recipe.h"
 #include "cli/keys.h"
+#include "cli/new_package.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 
@@ -31,7 +31,7 @@ void image(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
   const oci::Reference name = parse_tag(required(arguments.tag, "-t TAG"));
   const std::string& output = required(arguments.output, "-o FILE.tar");
-  if (std::error_code absent; std::filesystem::equivalent(path, output, absent))
+  if (is_same_file(path, output))
     fail("{} is the package itself\n  give the image a file of its own", output);
 
   const TrustedKeys keys(arguments.keys);

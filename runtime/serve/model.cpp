@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/imports.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
 #include "runtime/serve/reply.h"
@@ -16,12 +17,36 @@ manifest::Manifest manifest_of(const Package& package, const std::string& path) 
   return manifest::parse(package.manifest(), path);
 }
 
-// State may also lie in a stage or a callee of the function, which then lists none of its own.
-bool keeps_state(const manifest::Manifest& manifest, size_t index) {
-  return !manifest.functions[index].states.empty() ||
-         std::ranges::any_of(manifest.targets, [&](const manifest::Target& target) {
-           return target.functions.at(index).state_bytes > 0;
-         });
+// What a function of a linked package calls in other members, by position among the package's functions.
+std::vector<size_t> linked_callees(const manifest::Manifest& manifest, const std::string& name,
+                                   const std::string& path) {
+  std::vector<size_t> callees;
+  for (const manifest::MemberPackage& member : manifest.members) {
+    for (const manifest::Function& function : member.functions) {
+      if (member.name + "." + function.name != name) continue;
+      for (const int64_t position : function.imports) {
+        if (position < 0 || position >= std::ssize(member.imports))
+          fail("{}: {} calls an import that is not listed", path, quote(name));
+        callees.push_back(manifest::choose_function(
+            manifest.functions, manifest::qualified_name(member.imports[position]), path));
+      }
+    }
+  }
+  return callees;
+}
+
+// A function that calls a stateful one of another member lists no state itself, and yet depends on earlier
+// calls.
+bool keeps_state(const manifest::Manifest& manifest, size_t index, const std::string& path) {
+  std::vector<size_t> reached = {index};
+  for (size_t next = 0; next < reached.size(); ++next) {
+    const manifest::Function& function = manifest.functions[reached[next]];
+    if (!function.states.empty()) return true;
+    for (const size_t callee : linked_callees(manifest, function.name, path)) {
+      if (std::ranges::count(reached, callee) == 0) reached.push_back(callee);
+    }
+  }
+  return false;
 }
 
 void add_models(const PackageSource& source, const char* public_key, uint32_t threads,
@@ -38,7 +63,7 @@ void add_models(const PackageSource& source, const char* public_key, uint32_t th
                    .version = manifest.version.value_or("1"),
                    .variant = variant,
                    .function = manifest.functions[i],
-                   .stateful = keeps_state(manifest, i),
+                   .stateful = keeps_state(manifest, i, source.path),
                    .runners = runners};
     if (manifest.functions.size() == 1) model.other_names.push_back(std::exchange(model.name, prefix));
     if (std::ranges::count(models, model.name, &Model::name) > 0) {
@@ -83,8 +108,7 @@ RunnerPool::Lease RunnerPool::take() {
 void require_no_imports(const manifest::Manifest& manifest, const std::string& path) {
   if (manifest.imports.empty()) return;
   std::vector<std::string> names;
-  for (const manifest::Import& import : manifest.imports)
-    names.push_back(import.package + "." + import.function.name);
+  for (const manifest::Import& import : manifest.imports) names.push_back(manifest::qualified_name(import));
   fail(
       "{} cannot be served as it is, because it imports from other packages{}\n"
       "  join them first: mlpack link {} {}.mlpk -o linked.mlpk",

@@ -19,6 +19,7 @@ import pytest
 import yaml
 from harness import DIGITS, HOST_TARGET, MLPACK, ROOT, Mlpack, assert_agree, execute, onnx_runtime
 from pages import Page
+from registry import Registry
 from serving import RUNTIME, json_request, wait_until
 
 # A sanitised runtime is larger, and needs more of a container than an image gives.
@@ -284,6 +285,11 @@ def test_the_manifests_containers_serve_within_their_limits(podman, name):
 
 
 def test_the_page(tmp_path, podman):
-    skip = [r"^podman run .* -p ", r"^skopeo copy", r"^kubectl"]
-    with Page("docs/images.md", tmp_path, skip=skip, env=podman.variables) as page:
-        page.run()
+    environment = {"HOME": tmp_path, "no_proxy": "*"} | podman.variables
+    with Registry(tmp_path / "registry") as registry:
+        pushed = f"docker://{registry.host}/ml/digits:1"
+        replace = {f"docker://{TAG}": f"--dest-tls-verify=false {pushed}"}
+        skip = [r"^podman run .* -p ", r"^kubectl"]
+        with Page("docs/images.md", tmp_path, replace=replace, skip=skip, env=environment) as page:
+            page.run()
+            assert "65532" in page.sh(f"skopeo inspect --config --tls-verify=false {pushed}")

@@ -3,13 +3,16 @@
 import contextlib
 import gzip
 import json
+import select
 import signal
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
+import importing
 import ml_dtypes
 import numpy as np
+import onnx.compose
 import pytest
 import tritonclient.http as triton
 from harness import DIGITS, Mlpack, assert_agree, execute, make_model, onnx_runtime, onnx_session
@@ -97,7 +100,8 @@ def packages(tmp_path_factory, digits):
 
 @pytest.fixture(scope="module")
 def server(packages):
-    with Server(packages["digits"], packages["many"], packages["total"], "--workers", 2) as running:
+    served = [packages[name] for name in ("digits", "many", "total")]
+    with Server(*served, "--workers", 2) as running:
         yield running
 
 
@@ -251,8 +255,35 @@ def test_a_model_has_short_names_where_they_are_not_ambiguous(server):
 
 def test_two_packages_of_one_name_need_a_second(mlpack, digits):
     assert f"other={digits}" in mlpack("serve", digits, digits, status=1).stderr
-    with Server(digits, f"next={digits}") as server:
+    with Server(digits, f"next={digits}", "--threads", 2) as server:
         assert_agree(server.infer("next", SAMPLE), server.infer("digits", SAMPLE), tolerance=0)
+
+
+def test_a_linked_package_keeps_its_members_names(mlpack, packages):
+    mlpack("link", packages["many"], packages["total"], "-o", "all.mlpk")
+    with Server(mlpack.folder / "all.mlpk") as server:
+        inputs = {"i": np.array(3)}
+        for name in ("all.many.pick", "many.pick"):
+            assert_agree(server.infer(name, inputs), onnx_runtime(MODELS["pick"], inputs))
+        assert server.ask("/v2/models/total.predict")[1]["properties"]["stateful"] == "true"
+
+
+def test_imports_are_linked_first_and_bring_their_state(mlpack):
+    importing.build(mlpack.folder, "counter", {"f": importing.COUNTER}, states={"after": "before"})
+    importing.build(mlpack.folder, "mid", {"f": ["counter.f"]})
+    layer = importing.layer(1)
+    importing.build(mlpack.folder, "app", {"alone": layer, "count": ["mid.f"]})
+    assert "mlpack link app.mlpk mid.mlpk" in mlpack("serve", "app.mlpk", status=1).stderr
+    assert "mlpack link" in mlpack("image", "app.mlpk", "-t", "app", "-o", "app.tar", status=1).stderr
+
+    mlpack("link", "app.mlpk", "mid.mlpk", "counter.mlpk", "-o", "all.mlpk")
+    inputs = {"x": importing.X}
+    with Server(mlpack.folder / "all.mlpk") as server:
+        assert_agree(server.infer("app.alone", inputs), onnx_runtime(layer, inputs))
+        assert "sequence_id" in refusal(server, json_request(inputs), "/v2/models/app.count/infer")
+        for sequence, start, calls in [(1, True, 1), (2, True, 1), (1, False, 2), (1, True, 1)]:
+            got = server.infer("app.count", inputs, sequence_id=sequence, sequence_start=start)
+            assert_agree(got, {"y": calls * importing.X}, tolerance=0)
 
 
 # Errors
@@ -295,6 +326,18 @@ def test_what_the_call_refuses_is_explained(server):
     assert "index" in message("pick", i=np.array(5))
     with pytest.raises(InferenceServerException, match='did you mean "digits"'):
         server.infer("digist", SAMPLE)
+
+
+def test_a_failing_c_function_is_answered_and_logged(mlpack):
+    (mlpack.folder / "check.c").write_text("int check(const float* x, float* y) { *y = *x; return *x < 0; }")
+    function = {"c": {"sources": ["check.c"], "symbol": "check"}, "signature": "(x: f32[1]) -> (y: f32[1])"}
+    package = importing.build(mlpack.folder, "own_c", {"check": function}, version="2.1")
+    with Server(package) as server:
+        path = "/v2/models/own_c/versions/2.1/infer"
+        assert "check failed" in refusal(server, json_request({"x": np.float32([-1])}), path, 500)
+        assert "check failed" in server.process.stderr.readline()
+        answer = server.ask(path, json_request({"x": np.float32([3])}))[1]
+        assert (answer["model_version"], answer["outputs"][0]["data"]) == ("2.1", [3])
 
 
 def test_a_wrong_path_method_or_protocol_is_explained(server):
@@ -360,6 +403,21 @@ def test_each_sequence_has_its_own_state(server):
     # Starting again clears the state, also in a sequence that has not ended.
     assert list(step(server, [1, 2], 7, start=True)) == [-1, -2]
     assert list(step(server, [3, 4], 7, start=True, end=True)) == [-3, -4]
+
+
+def test_a_sequence_takes_one_call_at_a_time(mlpack):
+    model = onnx.compose.merge_models(SPIN, onnx.compose.add_prefix(TOTAL, "t_"), io_map=[])
+    inputs = FOREVER | {"t_x": seeded(2)}
+    with (
+        Server(mlpack.build(model, "--state", "t_new=t_old", *QUICK), "--workers", 2) as server,
+        server.connect() as first,
+        server.connect() as second,
+    ):
+        for connection in (first, second):
+            connection.sendall(http_request("model", inputs, sequence_id=1, sequence_start=True))
+        (answered,) = select.select([first, second], [], [], PATIENCE)[0]
+        assert read_response(answered).status == 409
+        server.stop()
 
 
 def test_state_is_never_guessed(server):
