@@ -6,29 +6,17 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cli/new_package.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "formats/tensors/tensor_file.h"
-#include "packager/emit/names.h"
 
 namespace mlpk::cli {
 namespace {
 
-constexpr size_t kMaxNameLength = 128;  // files are named after the package
-
 bool exists(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0;
-}
-
-std::string package_name(const BuildArguments& arguments) {
-  if (!arguments.name) return emit::c_identifier(path_stem(arguments.models[0]).substr(0, kMaxNameLength));
-  const std::string identifier = emit::c_identifier(arguments.name->substr(0, kMaxNameLength));
-  if (identifier != *arguments.name) {
-    misuse("--name takes a C identifier that is not reserved, but has {}\n  did you mean {}?",
-           quote(*arguments.name), quote(identifier));
-  }
-  return identifier;
 }
 
 spec::BuildOptions recorded_options(const BuildArguments& arguments) {
@@ -85,7 +73,7 @@ package::BuildRequest build_request(const BuildArguments& arguments) {
   choose_targets(arguments.machine, request);
   for (const std::string& pass : arguments.disabled_passes)
     check_choice(pass, "--disable-pass", pass_names());
-  request.compile = {.prefix = package_name(arguments),
+  request.compile = {.prefix = package_name(arguments.name, arguments.models[0]),
                      .optimize_size = request.options.optimize == spec::Optimize::Size,
                      .disabled_passes = arguments.disabled_passes};
   request.jobs = arguments.jobs ? static_cast<int>(parse_integer(*arguments.jobs, "--jobs", 1, 1024))

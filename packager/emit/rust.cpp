@@ -212,7 +212,7 @@ int64_t instance_bound(const manifest::Manifest& manifest) {
   return static_cast<int64_t>(sizeof(mlpk_instance) + words * sizeof(int64_t));
 }
 
-std::string memory_constants(const manifest::Manifest& manifest) {
+std::string memory_constants(const manifest::Manifest& manifest, int64_t instance_bytes) {
   int64_t workspace = 0;
   int64_t scratch = 0;
   int64_t alignment = alignof(int64_t);
@@ -229,11 +229,10 @@ pub const MEMORY_BYTES: usize = {};
 /// What each thread after the first adds to it.
 pub const THREAD_BYTES: usize = {};
 )",
-                     checked_add(workspace, alignment - 1 + round_up(instance_bound(manifest), alignment)),
-                     scratch);
+                     checked_add(workspace, alignment - 1 + round_up(instance_bytes, alignment)), scratch);
 }
 
-std::string library_source(const manifest::Manifest& manifest) {
+std::string library_source(const manifest::Manifest& manifest, int64_t instance_bytes) {
   NameScope scope;
   std::vector<std::string> names;
   for (const manifest::Function& function : manifest.functions)
@@ -293,7 +292,7 @@ impl<'memory> Model<'memory> {{
     }}
 {3}}}
 )",
-                     manifest.name, memory_constants(manifest), modules, methods);
+                     manifest.name, memory_constants(manifest, instance_bytes), modules, methods);
 }
 
 std::string build_script(const manifest::Manifest& manifest) {
@@ -323,13 +322,15 @@ publish = false
 
 }  // namespace
 
-std::vector<SourceFile> rust_crate(const manifest::Manifest& manifest) {
+std::vector<SourceFile> rust_crate(const manifest::Manifest& manifest,
+                                   std::optional<int64_t> instance_bytes) {
   const auto licensed = [](std::string_view text) { return std::string(kLicence).append(text); };
-  return {{"Cargo.toml", cargo_manifest(manifest)},
-          {"build.rs", licensed(build_script(manifest))},
-          {"src/abi.rs", licensed(rust_source("abi.rs"))},
-          {"src/call.rs", licensed(rust_source("call.rs"))},
-          {"src/lib.rs", licensed(library_source(manifest))}};
+  return {
+      {"Cargo.toml", cargo_manifest(manifest)},
+      {"build.rs", licensed(build_script(manifest))},
+      {"src/abi.rs", licensed(rust_source("abi.rs"))},
+      {"src/call.rs", licensed(rust_source("call.rs"))},
+      {"src/lib.rs", licensed(library_source(manifest, instance_bytes.value_or(instance_bound(manifest))))}};
 }
 
 }  // namespace emit

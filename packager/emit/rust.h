@@ -2,6 +2,7 @@
 // allocator.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "formats/manifest.h"
@@ -10,7 +11,9 @@
 namespace mlpk::emit {
 
 // The files are named by their paths within the crate, which finds its library from bindings/rust/. Only the
-// manifest's name, functions and targets are used.
-std::vector<SourceFile> rust_crate(const manifest::Manifest& manifest);
+// manifest's name, functions and targets are used. A linked package gives the size of its instance, which
+// does not follow from those.
+std::vector<SourceFile> rust_crate(const manifest::Manifest& manifest,
+                                   std::optional<int64_t> instance_bytes = {});
 
 }  // namespace mlpk::emit

@@ -4,6 +4,7 @@
 
 #include "formats/error.h"
 #include "packager/emit/interface.h"
+#include "packager/emit/rust.h"
 #include "packager/link/clashes.h"
 #include "packager/link/interface.h"
 #include "packager/link/target_files.h"
@@ -54,6 +55,7 @@ manifest::Manifest start_manifest(const System& system, const Gathered& gathered
       for (manifest::TargetFunction& function : target.functions) function.steps.clear();
     }
     manifest.internals.insert(manifest.internals.end(), member.internals.begin(), member.internals.end());
+    if (!record.options.bindings.empty()) manifest.options.bindings = record.options.bindings;
   }
   return manifest;
 }
@@ -86,6 +88,10 @@ manifest::Manifest link(const Request& request, OutputFile& file) {
   for (package::Item& item : package::discovery_files(contents.manifest))
     contents.items.push_back(std::move(item));
   add_text_files<manifest::ExtraFile>("extras/", runtime.extras, contents);
+  if (std::ranges::count(contents.manifest.options.bindings, spec::Binding::Rust) > 0) {
+    add_text_files<manifest::BindingFile>(
+        "bindings/rust/", emit::rust_crate(contents.manifest, instance_bound(system, contents)), contents);
+  }
   check_paths(contents.items);
   return package::write_package(std::move(contents), file);
 }

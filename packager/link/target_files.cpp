@@ -244,4 +244,14 @@ void add_target(const System& system, size_t machine, Contents& contents) {
   TargetLinker(system, machine, contents).add();
 }
 
+// The host has the widest pointers.
+int64_t instance_bound(const System& system, const Contents& contents) {
+  toolchain::FileTree tree = headers_of(contents);
+  tree["size.c"] =
+      Bytes(fmt::format("#include \"{0}.h\"\nconst char size[sizeof({0}_instance)] = {{1}};\n", system.name));
+  toolchain::Frames frames;
+  const Bytes object = compile(tree, "size.c", target::default_target().triple, {}, frames);
+  return toolchain::read_object(object, "size.o").symbols.at(0).size;
+}
+
 }  // namespace mlpk::link

@@ -10,4 +10,7 @@ namespace mlpk::link {
 // members' files.
 void add_target(const System& system, size_t machine, package::Contents& contents);
 
+// At least sizeof(NAME_instance) on any machine.
+int64_t instance_bound(const System& system, const package::Contents& contents);
+
 }  // namespace mlpk::link

@@ -194,3 +194,19 @@ def test_the_crate_picks_its_target_or_says_what_there_is(mlpack, cargo):
 
 def test_there_is_no_crate_without_the_flag(mlpack, digits):
     assert not [file for file in mlpack.manifest(digits)["files"] if file["path"].startswith("bindings/")]
+
+
+def test_a_linked_package_has_one_crate_for_its_members(mlpack, cargo):
+    for name, operator, flags in (("a", "Neg", ["--bindings", "rust"]), ("b", "Abs", [])):
+        model = make_model(f"g (float[2] x) => (float[2] y) {{ y = {operator}(x) }}")
+        mlpack.build(model, "--scalar", *flags, name=name)
+    mlpack("link", "a.mlpk", "b.mlpk", "-o", "ab.mlpk")
+    body = """
+        let mut memory = [0; MEMORY_BYTES + 1];
+        let mut model = Model::new(&mut memory[1..])?;
+        let mut y = [0.0; 4];
+        model.a_predict(&[3.0, -4.0], &mut y[..2])?;
+        model.b_predict(&[3.0, -4.0], &mut y[2..])?;
+        println!("{:?}", y);
+        """
+    assert cargo(mlpack.folder / "ab.mlpk", "ab", body) == [[-3, 4, 3, 4]]
