@@ -242,6 +242,11 @@ void Catalogue::give_up_if_due(const Need& need, const Waiter& waiter, Lock& loc
 
   std::vector<std::string> names;
   for (const auto& [name, definition] : defined_) names.push_back(name);
+  std::vector<std::string> others;
+  for (const auto& [name, held] : waiter.holds) {
+    if (name != need.package && held->announced && !held->arrived) others.push_back(name);
+  }
+
   const Unlocked unlocked(lock);
   std::string places = searched_line(sources_.folders, need.package);
   if (state.refusal) {
@@ -252,6 +257,7 @@ void Catalogue::give_up_if_due(const Need& need, const Waiter& waiter, Lock& loc
   }
   for (std::string& name : package_names(sources_.folders)) names.push_back(std::move(name));
   places += near_names(need.package, std::move(names));
+  if (!others.empty()) places += list_line("also missing", others);
 
   if (const std::optional<Failure>& cause = state.bad_answer ? state.bad_answer : state.damage)
     throw Failure(cause->status(), needed_by(need, *cause).what() + places);

@@ -1,4 +1,4 @@
-"""Small packages that import from each other. Every function takes x and gives y, and ONNX Runtime says what."""
+"""Small packages that import from each other, and what ONNX Runtime says of their functions from x to y."""
 
 import json
 from pathlib import Path

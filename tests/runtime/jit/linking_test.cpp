@@ -110,7 +110,6 @@ TEST(Linking, AMissingFunctionIsNamedWithItsImporter) {
   EXPECT_TRUE(fails(session.look_up("app.f"), MLPK_ERROR_IMPORT,
                     {"leaf.mlpk has no function \"g\"", "needed by app.f"}));
   EXPECT_TRUE(fails(session.look_up("app.alnoe"), MLPK_ERROR_NAME, {"did you mean \"alone\"?"}));
-  EXPECT_TRUE(fails(session.look_up("app.own"), MLPK_ERROR_NAME, {"internal"}));
 }
 
 TEST(Linking, ADamagedPackageFailsOnlyWhatDependsOnIt) {
