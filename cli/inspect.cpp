@@ -7,6 +7,7 @@
 #include "cli/remote/device.h"
 #include "formats/descriptor.h"
 #include "formats/error.h"
+#include "formats/internals.h"
 #include "formats/package_file.h"
 #include "formats/preprocessing.h"
 #include "formats/report/report.h"
@@ -160,6 +161,7 @@ std::string package_text(const Arguments& arguments, const Bytes& bytes) {
   const Manifest& manifest = package.manifest();
   Values sections;
   if (arguments.function) {
+    manifest::refuse_internal(manifest.functions, manifest.internals, *arguments.function, *arguments.file);
     const Function& function =
         manifest
             .functions[manifest::choose_function(manifest.functions, *arguments.function, *arguments.file)];

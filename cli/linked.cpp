@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "formats/error.h"
+#include "formats/internals.h"
 #include "formats/suggest.h"
 #include "mlpk/registry.h"
 
@@ -32,6 +33,8 @@ LinkedFunction find_linked(std::span<const manifest::Descriptor> packages, const
          joined(candidates));
   }
   if (found.empty()) {
+    for (const manifest::Descriptor& package : packages)
+      manifest::refuse_internal(package.functions, package.internals, name, origin);
     fail("{} has no function {}{}", origin, quote(name),
          suggest_and_list(name, names, "functions", signatures));
   }

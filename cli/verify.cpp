@@ -89,8 +89,12 @@ Values host_variants(const manifest::Manifest& manifest) {
 
 // Runs every vector on every variant that this CPU can run, and says what was run.
 std::string verify_vectors(const PackageFile& file, const Bytes& bytes, const TrustedKeys& keys) {
-  const std::vector<manifest::TestVector>& vectors = file.manifest().tests;
+  std::vector<manifest::TestVector> vectors = file.manifest().tests;
   if (vectors.empty()) return "the package has none";
+  const size_t unbound = std::erase_if(vectors, [&](const manifest::TestVector& vector) {
+    const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
+    return function != nullptr && !function->imports.empty();
+  });
   // The digests have been checked, the weights' included. With a key, the loader checks for itself what it
   // runs.
   const Package package(
@@ -120,6 +124,9 @@ std::string verify_vectors(const PackageFile& file, const Bytes& bytes, const Tr
   if (!passed.empty())
     parts.push_back(fmt::format("{} passed on {}", counted(vectors.size(), "vector"), joined(passed)));
   if (!skipped.empty()) parts.push_back(fmt::format("not run on this machine for {}", joined(skipped)));
+  if (unbound > 0)
+    parts.push_back(fmt::format("{} for functions with imports can run only after `mlpack link`",
+                                counted(unbound, "vector")));
   return joined(parts, "; ");
 }
 

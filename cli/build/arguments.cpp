@@ -73,7 +73,7 @@ package::BuildRequest build_request(const BuildArguments& arguments) {
   choose_targets(arguments.machine, request);
   for (const std::string& pass : arguments.disabled_passes)
     check_choice(pass, "--disable-pass", pass_names());
-  request.compile = {.prefix = package_name(arguments.name, arguments.models[0]),
+  request.compile = {.prefix = package_name(arguments.name, arguments.name ? "" : arguments.models.at(0)),
                      .optimize_size = request.options.optimize == spec::Optimize::Size,
                      .disabled_passes = arguments.disabled_passes};
   request.jobs = arguments.jobs ? static_cast<int>(parse_integer(*arguments.jobs, "--jobs", 1, 1024))

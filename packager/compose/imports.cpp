@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/imports.h"
+#include "formats/internals.h"
 #include "formats/package_file.h"
 #include "formats/suggest.h"
 #include "packager/emit/names.h"
@@ -20,6 +21,7 @@ ir::Signature read_signature(const std::string& path, const ir::Function& import
     fail("{} is the package {}, not {}\n  did you mean {}?", path, quote(manifest.name),
          quote(import.package), quote(manifest.name + "." + import.name));
   }
+  manifest::refuse_internal(manifest.functions, manifest.internals, import.name, path);
   // This fails with the near names, unless the function is another member's.
   const size_t other = manifest::choose_function(manifest.functions, import.name, path);
   fail("{} has no function {}\n  did you mean {}?", path, quote(full_name(import)),

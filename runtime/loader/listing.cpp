@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "formats/dlpack.h"
+#include "formats/internals.h"
 #include "formats/suggest.h"
 #include "mlpk/registry.h"
 #include "runtime/loader/failure.h"
@@ -41,8 +42,9 @@ size_t find_port(const mlpk_function& function, const char* name, bool is_input)
 
 }  // namespace
 
-Listing::Listing(std::vector<manifest::Function> functions, std::string origin)
-    : details_(std::move(functions)), origin_(std::move(origin)) {
+Listing::Listing(std::vector<manifest::Function> functions, std::vector<manifest::Internal> internals,
+                 std::string origin)
+    : details_(std::move(functions)), internals_(std::move(internals)), origin_(std::move(origin)) {
   for (const manifest::Function& function : details_) add(function);
 }
 
@@ -102,7 +104,10 @@ size_t Listing::find(const char* name) const {
 
 void Listing::refuse_name(const char* name) const {
   try {
-    if (name != nullptr) manifest::choose_function(details_, name, origin_);
+    if (name != nullptr) {
+      manifest::refuse_internal(details_, internals_, name, origin_);
+      manifest::choose_function(details_, name, origin_);
+    }
   } catch (const Error& error) {
     throw Failure(MLPK_ERROR_NAME, error.what());
   }

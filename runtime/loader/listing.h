@@ -13,7 +13,8 @@ namespace mlpk::loader {
 
 class Listing {
  public:
-  Listing(std::vector<manifest::Function> functions, std::string origin);
+  Listing(std::vector<manifest::Function> functions, std::vector<manifest::Internal> internals,
+          std::string origin);
   Listing(const Listing&) = delete;
   Listing& operator=(const Listing&) = delete;
   ~Listing() = default;
@@ -42,6 +43,7 @@ class Listing {
   [[noreturn]] void refuse_name(const char* name) const;
 
   std::vector<manifest::Function> details_;
+  std::vector<manifest::Internal> internals_;
   std::string origin_;
   std::deque<Entry> entries_;  // deques, since the entries point into themselves and into the shapes
   std::deque<std::vector<int64_t>> shapes_;

@@ -83,7 +83,7 @@ void OpenPackage::open_package(const mlpk_open_options& options) {
   choose_package({name_}, options.name, origin_);
   if (!list_only_) file.check_digests((options.flags & MLPK_OPEN_TRUST_WEIGHTS) != 0);
   manifest_text_ = file.manifest_text();
-  listing_ = std::make_unique<Listing>(file.manifest().functions, origin_);
+  listing_ = std::make_unique<Listing>(file.manifest().functions, file.manifest().internals, origin_);
 }
 
 void OpenPackage::open_library(const mlpk_open_options& options) {
@@ -99,7 +99,7 @@ void OpenPackage::open_library(const mlpk_open_options& options) {
   descriptor_ = descriptors[choose_package(names, options.name, origin_)];
   name_ = descriptor_.name;
   manifest_text_ = value::to_json(descriptor_);
-  listing_ = std::make_unique<Listing>(descriptor_.functions, origin_);
+  listing_ = std::make_unique<Listing>(descriptor_.functions, descriptor_.internals, origin_);
 }
 
 manifest::Linkage OpenPackage::linkage() const {

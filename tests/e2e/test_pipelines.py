@@ -8,6 +8,7 @@ from c_programs import random
 from composing import EXAMPLE, compose, example_stages
 from devices import run_on
 from harness import HOST_TARGET, assert_agree, make_model, onnx_runtime
+from pages import Page
 
 
 def dense(seed, source, result, inner, columns, rows="batch"):
@@ -46,9 +47,14 @@ def test_the_example_equals_its_stages_on_the_host_and_on_a_device(mlpack):
     message = mlpack("run", "reader.mlpk", "backbone", status=1).stderr
     assert "internal" in message
     assert "digit, parity" in message
+    library = mlpack.unpack(mlpack.folder / "reader.mlpk") / "targets/cortex-m4/libreader.a"
+    for file in ("reader.mlpk", library):
+        assert "use it: digit, parity" in mlpack("inspect", file, "backbone", status=1).stderr
 
-    alone = target_of(mlpack, mlpack.build(EXAMPLE / "backbone.onnx"))
-    assert manifest["targets"][0]["weights"]["size"] < 1.03 * alone["weights"]["size"]
+    # The weights are those of each model once, with padding between them.
+    models = [EXAMPLE / f"{name}.onnx" for name in ("backbone", "digit_head", "parity_head")]
+    apart = [target_of(mlpack, mlpack.build(model))["weights"]["size"] for model in models]
+    assert manifest["targets"][0]["weights"]["size"] <= sum(apart) + 64 * len(apart)
 
 
 def test_functions_that_name_one_model_share_its_weights_and_kernels(mlpack):
@@ -170,3 +176,12 @@ def test_a_models_own_functions_count_as_internal(mlpack):
     model.opset_import.add(domain="own", version=1)
     package = mlpack.check(model, {"x": random(1, 4)})
     assert mlpack.manifest(package)["internals"] == [{"name": "Double", "used_by": ["predict"]}]
+
+
+def test_the_pages(tmp_path):
+    for name in ("mlpack-yaml", "composing"):
+        (tmp_path / name).mkdir()
+    with Page("docs/mlpack-yaml.md", tmp_path / "mlpack-yaml") as page:
+        page.run()
+    with Page("docs/composing.md", tmp_path / "composing") as page:
+        page.run()

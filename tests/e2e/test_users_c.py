@@ -224,6 +224,56 @@ def test_a_custom_onnx_operator_takes_attributes_and_any_rank(mlpack):
         assert_agree(mlpack.run(package, x), onnx_runtime(standard, x), 1e-6)
 
 
+@pytest.mark.parametrize("flags", [[], ["--disable-pass", "place", "--disable-pass", "fuse"]])
+def test_a_call_takes_and_gives_views_parts_and_loop_values(mlpack, flags):
+    model = make_model(
+        """net (float[n,6] x, bool flip) => (float[n,12] wide, float[m,6] tall, float[n,6] last,
+        float[3,n,6] rows, float[n,3] odd, float[4,n,6] spread, float[2] fixed, int64[2] sizes) {
+        a = Neg(x)
+        wide = Concat<axis = 1>(a, x)
+        b = Neg(a)
+        tall = Concat<axis = 0>(x, b, b)
+        picked = Slice(x, starts, ends, axes, steps)
+        odd = Neg(picked)
+        expanded = Expand(x, stretch)
+        spread = Neg(expanded)
+        fixed = Neg(pair)
+        shape = Shape(x)
+        real = Cast<to = 1>(shape)
+        negated = Neg(real)
+        sizes = Cast<to = 7>(negated)
+        last, rows = Loop(three, , a) <body = trip (int64 i, bool on, float[n,6] c) => (bool go, float[n,6] d, float[n,6] row) {
+            go = Identity(on)
+            e = Add(c, x)
+            row = If(flip) <then_branch = yes () => (float[n,6] t) { t = Neg(c) },
+                            else_branch = no () => (float[n,6] f) { f = Abs(c) }>
+            d = Neg(e)
+        }>
+    }""",
+        {
+            "starts": [1],
+            "ends": [6],
+            "axes": [1],
+            "steps": [2],
+            "stretch": [4, 1, 1],
+            "three": np.int64(3),
+            "pair": np.float32([1, 2]),
+        },
+    )
+    spec = """
+        functions:
+          neg: {c: {sources: [neg.c]}, signature: "(x: f32[...]) -> (y: f32[...])", internal: true}
+          net: {model: net.onnx, dims: {n: 1..5}, operators: {Neg: neg}}
+          outer: {pipeline: [{call: net, constants: {flip: true}}]}
+    """
+    source = "int neg(int64_t n, const float* x, float* y) { while (n--) y[n] = -x[n]; return 0; }"
+    package = compose(mlpack, spec, {"neg.c": source, "net.onnx": model}, *flags)
+    for rows, flip in ((1, False), (4, True)):
+        given = {"x": random(rows, rows, 6), "flip": np.array(flip)}
+        assert_agree(mlpack.run(package, given, "net"), onnx_runtime(model, given), 1e-6)
+    assert_agree(mlpack.run(package, {"x": given["x"]}, "outer"), onnx_runtime(model, given), 1e-6)
+
+
 @pytest.mark.parametrize(
     ("node", "said"),
     [
