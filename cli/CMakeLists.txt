@@ -10,7 +10,7 @@ target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_media mlpk_report mlpk_se
                                       mlpk_tensors Threads::Threads)
 
 add_executable(mlpack program/full.cpp)
-target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_orc mlpk_link mlpk_package mlpk_diff mlpk_oci mlpk_oci_client)
+target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_check mlpk_orc mlpk_link mlpk_package mlpk_diff mlpk_oci mlpk_oci_client)
 
 # `mlpack image` copies this program and every shared library that it names. Of the packager it has only the
 # table of targets, and the file from which `inspect` gets a target's footprint.

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
+#include "packager/check/program.h"
 #include "packager/emit/names.h"
 
 namespace mlpk::cli {
@@ -66,6 +67,20 @@ auto dump_into(const std::string& folder) {
   };
 }
 
+void check_kernels(const compose::Program& program, const package::BuildRequest& request,
+                   Progress& progress) {
+  const check::Summary summary = check::check_program(program, request);
+  progress.clear();
+  print(summary.text);
+  if (!summary.departing.empty()) {
+    throw Difference(
+        fmt::format("the compiled code of {} departs from the interpreter, so no package was written",
+                    printable(joined(summary.departing))));
+  }
+  if (summary.checked == 0)
+    fail("--check could run no function\n  give inputs with --test-vector FILE, or leave --check out");
+}
+
 void build(const BuildArguments& flags) {
   Job job = make_job(flags);
   package::BuildRequest& request = job.request;
@@ -84,6 +99,7 @@ void build(const BuildArguments& flags) {
   const compose::Program program = read_program(job);
   refuse_replacing(program.files, "file", path);
   const manifest::Manifest manifest = package::build(program, request, file);
+  if (job.arguments.check) check_kernels(program, request, progress);
   if (job.arguments.depfile)
     write_file(*job.arguments.depfile, {Bytes(dependency_rule(path, program.files))});
   file.commit();
@@ -148,6 +164,9 @@ Command build_command() {
                "Inputs, and optionally outputs, of one call; may be repeated", &a->test_vectors, tests},
               {"--test-tolerance", "SHARE", "The error allowed, as a share of an output's largest value",
                &a->test_tolerance, tests},
+              {"--check", "",
+               "Compare each node's compiled result with the interpreter's; exit 3 if one departs", &a->check,
+               tests},
               {"--no-vectors", "", "Leave test vectors out", &a->no_vectors, tests},
               {"--variant", "NAME", "Keep only this instruction set; may be repeated", &a->machine.variants,
                developers},

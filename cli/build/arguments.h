@@ -14,6 +14,7 @@ struct BuildArguments {
   PreprocessingArguments preprocessing;
   Value output, name, jobs, optimize, test_tolerance, dump_ir, depfile;
   bool no_vectors = false;
+  bool check = false;
 };
 
 // NAME=VALUE flags by name. `form` shows one, and ends with FILE if the values are paths.

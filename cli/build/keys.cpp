@@ -111,6 +111,7 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   if (spec.test_tolerance) fill(flags.test_tolerance, fmt::format("{}", *spec.test_tolerance));
   for (const spec::Binding binding : spec.bindings) flags.bindings.emplace_back(value::key_of(binding));
   flags.no_vectors = flags.no_vectors || (!spec.vectors && flags.test_vectors.empty());
+  flags.check = flags.check || spec.check;
   move_test_vectors(flags.test_vectors, file.spec);
   return flags;
 }

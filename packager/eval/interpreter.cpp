@@ -77,8 +77,8 @@ std::vector<Step> schedule(const ir::Region& region) {
 
 class Machine {
  public:
-  Machine(const ir::Graph& graph, Extents symbols)
-      : values_(graph.storage.size()), symbols_(std::move(symbols)) {}
+  Machine(const ir::Graph& graph, Extents symbols, Observer observer = {})
+      : values_(graph.storage.size()), symbols_(std::move(symbols)), observer_(std::move(observer)) {}
 
   Tensors run(const ir::Region& region, std::span<const Tensor> arguments) {
     for (size_t i = 0; i < arguments.size(); ++i) slot(region.parameters[i]) = arguments[i];
@@ -86,6 +86,7 @@ class Machine {
     if (is_new) steps->second = schedule(region);
     for (const Step& step : steps->second) {
       values_[step.node->id] = run_node(*step.node);
+      if (observer_) observer_({*step.node, tensors(step.node->inputs), symbols_, values_[step.node->id]});
       for (const ir::Value value : step.last_uses) slot(value) = {};
     }
     return tensors(region.results);
@@ -164,6 +165,7 @@ class Machine {
 
   std::vector<Tensors> values_;  // by node id
   Extents symbols_;
+  Observer observer_;
   std::map<const ir::Region*, std::vector<Step>> schedules_;
 };
 
@@ -201,8 +203,8 @@ Extents Call::evaluate(std::span<const ir::Dim> dims) const {
   return values;
 }
 
-std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs) {
-  return Machine(graph, symbols_of(graph.signature, inputs)).run(graph.body, inputs);
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs, const Observer& observer) {
+  return Machine(graph, symbols_of(graph.signature, inputs), observer).run(graph.body, inputs);
 }
 
 std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,

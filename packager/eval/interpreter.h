@@ -2,6 +2,7 @@
 // with which it shares no arithmetic.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -10,9 +11,19 @@
 
 namespace mlpk::eval {
 
+// A node that has just run, in the graph or in one of its regions. Later nodes get `results` as it is left.
+struct Observed {
+  const ir::Node& node;
+  std::span<const Tensor> inputs;
+  std::span<const int64_t> symbols;
+  std::vector<Tensor>& results;
+};
+using Observer = std::function<void(const Observed&)>;
+
 // Runs the graph on one tensor for each of the signature's inputs, state included, and gives one for each
 // output. Free dimensions are read off the inputs. Throws Error where generated code would return a status.
-std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs);
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs,
+                        const Observer& observer = {});
 
 // Runs one node that has results and no regions. `symbols` holds the value of each symbol, by id.
 std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,

@@ -67,12 +67,15 @@ class Instance {
     if (inputs_.empty()) start(given);
     for (size_t i = 0; i < positions.size(); ++i) inputs_[positions[i]] = given[i];
     const std::vector<Tensor> all = eval::run(graph_, inputs_);
+    last_inputs_ = inputs_;
     for (const ir::State& state : signature_.states) inputs_[state.input] = all[state.output];
 
     std::vector<Tensor> outputs;
     for (const int position : public_outputs(signature_)) outputs.push_back(all[position]);
     return outputs;
   }
+
+  const std::vector<Tensor>& last_inputs() const { return last_inputs_; }
 
  private:
   void start(const std::vector<Tensor>& given) {
@@ -98,6 +101,7 @@ class Instance {
   const ir::Graph& graph_;
   const ir::Signature& signature_;
   std::vector<Tensor> inputs_;
+  std::vector<Tensor> last_inputs_;
 };
 
 // A stride with no factor in common with the size reaches every row, column and channel.
@@ -130,6 +134,8 @@ class Recorder {
     }
     result_.vectors.push_back(std::move(vector));
   }
+
+  void add_call(const Instance& instance) { result_.calls.push_back(instance.last_inputs()); }
 
   const TestVectors& result() const { return result_; }
 
@@ -197,6 +203,7 @@ TestVectors seeded_vectors(const ir::Graph& graph, const Recorder& empty) {
         const std::vector<Tensor> outputs = instance.call(inputs);
         if (std::ranges::any_of(outputs, has_nan)) fail("an output is not a number");
         recorder.add(seeds, inputs, outputs);
+        recorder.add_call(instance);
       }
     } catch (const Error& error) {
       if (!first_failure) first_failure = error.what();
@@ -222,6 +229,7 @@ TestVectors user_vectors(const ir::Graph& graph, const std::vector<Example>& exa
     }
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = example.outputs[i].value_or(outputs[i]);
     recorder.add({}, example.inputs, outputs);
+    if (interpret) recorder.add_call(instance);
   }
   return recorder.result();
 }

@@ -25,6 +25,7 @@ struct TestVectors {
   std::vector<manifest::TestVector> vectors;
   std::vector<Item> files;
   std::optional<std::string> why_none;
+  std::vector<std::vector<Tensor>> calls;  // every input, state included, of each call that was interpreted
 };
 
 // One vector for each example, or seeded ones if there is no example. State carries from each to the next.

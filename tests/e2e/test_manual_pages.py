@@ -63,8 +63,8 @@ def test_targets(tmp_path):
         static float image[64], scores[10];
         int run(void) {
           model_instance model;
-          if (model_init(&model, workspace, sizeof workspace, 0) || model_predict(&model, image, scores)) return 1;
-          return !(scores[0] > 0);
+          if (model_init(&model, workspace, sizeof workspace, 0)) return 1;
+          return model_predict(&model, image, scores) || !(scores[0] > 0);
         }
         #ifndef __wasm__
         int main(void) { return run(); }

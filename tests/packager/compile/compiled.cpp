@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,6 +13,7 @@
 #include <thread>
 
 #include "formats/error.h"
+#include "packager/check/host_code.h"
 #include "packager/emit/interface.h"
 #include "packager/support/checked.h"
 #include "packager/toolchain/compiler.h"
@@ -95,18 +95,6 @@ Bytes link(const std::vector<emit::SourceFile>& sources, const target::Target& t
   return toolchain::link_shared(objects, {});
 }
 
-// The file stays open as long as the library, because the dynamic linker knows a library by its path.
-std::shared_ptr<void> load(const Bytes& library) {
-  const int file = memfd_create("library", MFD_CLOEXEC);
-  MLPK_ASSERT(write(file, library.data(), library.size()) == static_cast<ssize_t>(library.size()));
-  void* handle = dlopen(fmt::format("/proc/self/fd/{}", file).c_str(), RTLD_NOW);
-  if (handle == nullptr) bug("{}", dlerror());
-  return {handle, [file](void* open) {
-            dlclose(open);
-            close(file);
-          }};
-}
-
 }  // namespace
 
 target::Target runnable_target() {
@@ -131,7 +119,7 @@ Compiled::Compiled(std::span<const ir::Graph* const> graphs, const target::Targe
   }
   sources.push_back(table_of_bodies(code_));
   if (const char* folder = std::getenv("MLPK_KEEP")) keep(sources, folder);
-  library_ = load(link(sources, target));
+  library_ = check::load_library(link(sources, target));
   bodies_ = static_cast<const Body*>(dlsym(library_.get(), "bodies"));
   MLPK_ASSERT(bodies_ != nullptr);
 }

@@ -1,0 +1,144 @@
+#include "packager/check/host_code.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <numeric>
+
+#include "formats/error.h"
+#include "packager/emit/interface.h"
+#include "packager/support/checked.h"
+#include "packager/support/parallel.h"
+#include "packager/toolchain/compiler.h"
+#include "packager/toolchain/linker.h"
+
+namespace mlpk::check {
+namespace {
+
+constexpr int64_t kAlignment = 64;  // a multiple of every target's
+
+// Pages that are never touched cost nothing, and an arena is sized for the bounds.
+std::shared_ptr<uint8_t> allocate(int64_t bytes) {
+  const auto size = static_cast<size_t>(round_up(checked_add(bytes, 1), kAlignment));
+  void* data =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED) fail("--check cannot get {} bytes of memory: {}", bytes, std::strerror(errno));
+  return {static_cast<uint8_t*>(data), [size](uint8_t* start) { munmap(start, size); }};
+}
+
+std::string_view processor(const target::Target& target) {
+  const std::string_view name = std::string_view(target.triple).substr(0, target.triple.find('-'));
+  return name == "arm64" ? "aarch64" : name;
+}
+
+Bytes link_for_host(const emit::TargetCode& code, const target::Target& target, int jobs) {
+  std::vector<emit::SourceFile> sources = code.sources;
+  const emit::CompiledTarget compiled{&target, &code};
+  for (emit::SourceFile& header : emit::emit_interface("checked", {&compiled, 1}).headers)
+    sources.push_back(std::move(header));
+  sources.push_back({"exported.c", fmt::format("#include \"mlpk_frame.h\"\nint {0}(const mlpk_frame*);\n"
+                                               "int body(const mlpk_frame* frame) {{ return {0}(frame); }}\n",
+                                               code.functions[0].body)});
+  toolchain::FileTree files;
+  for (const emit::SourceFile& source : sources) files[source.name] = Bytes(source.text);
+  std::erase_if(sources, [](const emit::SourceFile& source) { return !source.name.ends_with(".c"); });
+
+  std::vector<Bytes> objects(sources.size());
+  std::vector<size_t> order(sources.size());
+  std::iota(order.begin(), order.end(), 0);
+  run_in_parallel(order, jobs, [&](size_t i) {
+    const bool is_native = std::ranges::any_of(target.variants, [&](const target::Variant& variant) {
+      return variant.flags == sources[i].flags && runs_natively(target, variant);
+    });
+    objects[i] = toolchain::compile_c(files, sources[i].name, target::default_target().triple,
+                                      is_native ? sources[i].flags : std::vector<std::string>());
+  });
+  return toolchain::link_shared(objects, {});
+}
+
+}  // namespace
+
+bool runs_natively(const target::Target& target, const target::Variant& variant) {
+  const target::Target& host = target::find_target("native");
+  return processor(target) == processor(host) &&
+         std::ranges::all_of(variant.features, [&](const std::string& feature) {
+           return std::ranges::count(host.variants[0].features, feature) > 0;
+         });
+}
+
+// The file stays open as long as the library, because the dynamic linker knows a library by its path.
+std::shared_ptr<void> load_library(const Bytes& library) {
+  const int descriptor = memfd_create("library", MFD_CLOEXEC);
+  if (descriptor < 0) fail("cannot make a file in memory: {}", std::strerror(errno));
+  const std::shared_ptr<void> file(nullptr, [descriptor](void*) { close(descriptor); });
+  write_all(descriptor, library.span(), "the compiled code");
+  void* handle = dlopen(fmt::format("/proc/self/fd/{}", descriptor).c_str(), RTLD_NOW);
+  if (handle == nullptr) fail("cannot load the compiled code: {}", dlerror());
+  return {handle, [file](void* open) { dlclose(open); }};
+}
+
+HostCode::HostCode(emit::TargetCode code, const target::Target& target, int jobs)
+    : code_(std::move(code)),
+      weights_(allocate(code_.weights.size)),
+      library_(load_library(link_for_host(code_, target, jobs))),
+      body_(reinterpret_cast<decltype(body_)>(dlsym(library_.get(), "body"))) {
+  MLPK_ASSERT(body_ != nullptr && kAlignment % target.alignment == 0);
+  for (const auto& [offset, data] : code_.weights.pieces)
+    std::copy_n(data.data<uint8_t>(), data.byte_count(), weights_.get() + offset);
+  code_.weights = {};
+  code_.sources = {};
+}
+
+Outcome HostCode::run(size_t variant, std::span<const Tensor> inputs) const {
+  const ir::Signature& signature = function().signature;
+  Extents dims(signature.symbols.size());
+  std::vector<const void*> input_data;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    input_data.push_back(inputs[i].bytes().data());
+    for (int axis = 0; axis < inputs[i].rank(); ++axis) {
+      if (const auto symbol = signature.inputs[i].type.shape[axis].as_symbol())
+        dims[symbol->id] = inputs[i].shape()[axis];
+    }
+  }
+
+  // The outputs lie in one mapping, each with room for its bound.
+  std::vector<int64_t> offsets = {0};
+  for (const ir::Port& port : signature.outputs) {
+    const int64_t bytes =
+        checked_mul(std::max<int64_t>(port.type.size().upper(), 0), byte_size(port.type.dtype));
+    offsets.push_back(checked_add(offsets.back(), round_up(bytes, kAlignment)));
+  }
+  const std::shared_ptr<uint8_t> outputs = allocate(offsets.back());
+  std::vector<void*> output_data;
+  for (size_t i = 0; i < signature.outputs.size(); ++i) output_data.push_back(outputs.get() + offsets[i]);
+
+  const std::shared_ptr<uint8_t> arena = allocate(function().arena_bytes);
+  const std::shared_ptr<uint8_t> scratch = allocate(function().scratch_bytes);
+  const mlpk_options options{.threads = 1};
+  const mlpk_frame frame{.options = &options,
+                         .variant = static_cast<uint32_t>(variant),
+                         .weights = weights_.get(),
+                         .arena = arena.get(),
+                         .scratch = scratch.get(),
+                         .inputs = input_data.data(),
+                         .outputs = output_data.data(),
+                         .dims = dims.data()};
+  // The first call leaves its results behind, so that the second shows up code that counts on zeros.
+  Outcome outcome{body_(&frame)};
+  if (outcome.status == MLPK_OK) outcome.status = body_(&frame);
+  for (size_t i = 0; outcome.status == MLPK_OK && i < output_data.size(); ++i) {
+    const ir::Type& type = signature.outputs[i].type;
+    Extents shape;
+    for (const ir::Dim& dim : type.shape) shape.push_back(dim.evaluate(dims));
+    outcome.outputs.emplace_back(
+        type.dtype, shape,
+        std::shared_ptr<const std::byte>(outputs, static_cast<std::byte*>(output_data[i])));
+  }
+  return outcome;
+}
+
+}  // namespace mlpk::check
