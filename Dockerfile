@@ -20,8 +20,9 @@ FROM scratch AS deb
 COPY --from=build /src/build/*.deb /
 
 FROM ${BASE} AS installed
-RUN --mount=type=bind,from=deb,target=/mnt/deb --mount=type=bind,source=scripts,target=/mnt/scripts \
-    /mnt/scripts/install /mnt/deb/mlpack-aot_*.deb && apt-get clean && rm -rf /var/lib/apt/lists/*
+COPY --from=deb /mlpack-aot_*.deb /tmp/
+RUN --mount=type=bind,source=scripts,target=/mnt/scripts \
+    /mnt/scripts/install /tmp/*.deb && apt-get clean && rm -rf /tmp/*.deb /var/lib/apt/lists/*
 
 FROM installed AS runtime-files
 RUN mkdir /slim && cp --parents --dereference --target-directory=/slim /usr/bin/mlpack-runtime \
