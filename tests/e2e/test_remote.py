@@ -345,6 +345,14 @@ def test_the_child_ends_with_the_command(mlpack, number):
             time.sleep(0.05)
 
 
+def test_rows_are_run_in_turns_on_a_device(mlpack):
+    model = make_model("g (float[1,3] x, float[1,3] s) => (float[1,3] y, t) { y = Add(x, s)  t = Add(x, s) }")
+    package, program = host_agent(mlpack.folder, model, "--state", "t=s")
+    x = np.arange(12, dtype="f").reshape(4, 3)
+    assert_agree(mlpack.run(package, {"x": x}, *on([program, 4096])), {"y": x.cumsum(0)})
+    assert_agree(mlpack.run(package, {"x": x}, *on([program, 4096]), "--reset"), {"y": x})
+
+
 def test_free_and_data_dependent_sizes_and_a_small_buffer(mlpack):
     model = make_model("found (float[n,3] x) => (int64[2,m] at, float[n,3] y) { at = NonZero(x) y = Neg(x) }")
     package, program = host_agent(mlpack.folder, model, "--dim", "n=1..8")

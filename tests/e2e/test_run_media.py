@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import png
 import pytest
+import sklearn.datasets
 import soundfile
 import soxr
 import tflite_models
 from echo import Calls, assert_same, build_all, echo_model
-from harness import DIGITS, make_model
+from harness import DIGITS, make_model, onnx_runtime
 from pages import Page
 from PIL import Image, ImageOps
 from scipy.io import wavfile
@@ -354,6 +355,17 @@ def test_handwritten_digits(mlpack, corpus):
         (mlpack.folder / "photo").write_bytes(picture.getvalue())
         printed = mlpack("run", package, "-i", "photo", "--top", "1", "--json").stdout
         assert json.loads(printed)["outputs"][0]["top"][0][0]["index"] == digit
+
+
+@pytest.mark.full
+def test_a_photo_gives_what_pillow_and_onnx_runtime_do(mlpack, corpus):
+    model = corpus / "ultraface/version-RFB-320.onnx"
+    photo = Path(sklearn.datasets.__file__).parent / "images/china.jpg"
+    pixels = np.float32(Image.open(photo).resize((320, 240), Image.BILINEAR)).transpose(2, 0, 1)[None]
+    np.savez(mlpack.folder / "expected.npz", **onnx_runtime(model, {"input": (pixels - 127) / 128}))
+    package = mlpack.build(model, "--mean", "127", "--std", "128", "--target", "native", "--no-vectors")
+    mlpack("run", package, "-i", photo, "--expect", "expected.npz")
+    mlpack("run", package, "-i", photo, "--expect", "expected.npz", "--channel-order", "bgr", status=3)
 
 
 def test_the_page(tmp_path):
