@@ -14,6 +14,8 @@ namespace {
 
 using Kind = Node::Kind;
 
+constexpr std::string_view kNoBreakSpace = "there is a no-break space here, but YAML takes only plain ones";
+
 template <class Number>
 bool parse_number(std::string_view text, Number& number) {
   const char* end = text.data() + text.size();
@@ -21,12 +23,14 @@ bool parse_number(std::string_view text, Number& number) {
   return result.ec == std::errc() && result.ptr == end;
 }
 
-// Only JSON's spellings are anything but strings, so `no`, `0x10` and `1x3` stay as they were written.
+// Only JSON's spellings, and True and TRUE, are anything but strings, so `no`, `0x10` and `1x3` stay as
+// written.
 Node plain_scalar(const std::string& text) {
   Node node{.kind = Kind::String, .plain = true, .text = text};
-  if (text == "true" || text == "false") {
+  const bool is_true = text == "true" || text == "True" || text == "TRUE";
+  if (is_true || text == "false" || text == "False" || text == "FALSE") {
     node.kind = Kind::Bool;
-    node.integer = text == "true" ? 1 : 0;
+    node.integer = is_true ? 1 : 0;
   } else if (parse_number(text, node.integer)) {
     node.kind = Kind::Int;
   } else if (parse_number(text, node.real) && std::isfinite(node.real)) {
@@ -70,7 +74,11 @@ class Converter {
     for (const auto& member : from) {
       const YAML::Mark mark = member.first.Mark();
       if (!member.first.IsScalar()) refuse(mark, "a key must be a string\n  put it in quotes");
-      node.add(member.first.Scalar(), convert(member.second, mark, depth + 1));
+      const std::string& key = member.first.Scalar();
+      if (member.first.Tag() == "?" &&
+          (key.starts_with("\u00A0") || key.find(":\u00A0") != std::string::npos))
+        refuse(mark, kNoBreakSpace);
+      node.add(key, convert(member.second, mark, depth + 1));
     }
     if (const Node* again = find_duplicate(node)) {
       Cursor(*again, source_, Unknown::Refuse)
@@ -83,13 +91,27 @@ class Converter {
   size_t count_ = 0;
 };
 
-// yaml-cpp blames what follows the tab, and in other words.
-void refuse_tab(std::string_view text, YAML::Mark mark, const Converter& converter) {
-  for (int line = 0; line < mark.line; ++line) text.remove_prefix(text.find('\n') + 1);
-  const size_t indent = text.find_first_not_of(' ');
-  if (indent == std::string_view::npos || text[indent] != '\t') return;
-  mark.column = static_cast<int>(indent);
-  converter.refuse(mark, "this line is indented with a tab, but YAML takes only spaces");
+// For these slips of pasting and typing, yaml-cpp blames what follows, and in other words.
+void refuse_slips(std::string_view text, const Converter& converter) {
+  YAML::Mark mark;
+  const auto refuse_at = [&](size_t column, std::string_view message) {
+    mark.column = static_cast<int>(column);
+    if (column != std::string_view::npos) converter.refuse(mark, message);
+  };
+  for (size_t start = 0; start < text.size(); ++mark.line) {
+    const std::string_view line = text.substr(start, text.find('\n', start) - start);
+    start += line.size() + 1;
+    const size_t indent = line.find_first_not_of(' ');
+    if (line.find_first_not_of(" \t") == std::string_view::npos) continue;
+    if (line[indent] == '\t')
+      refuse_at(indent, "this line is indented with a tab, but YAML takes only spaces");
+    if (line.starts_with("```"))
+      refuse_at(0, "this is a Markdown fence, which is no part of YAML\n  remove it");
+    const size_t gap = std::min(line.find(':'), line.size() - 1) + 1;
+    for (const size_t column : {indent, gap}) {
+      if (line.substr(column).starts_with("\u00A0")) refuse_at(column, kNoBreakSpace);
+    }
+  }
 }
 
 void emit_string(YAML::Emitter& out, const std::string& text) {
@@ -126,7 +148,7 @@ Node parse_yaml(std::string_view text, std::string_view source) {
     if (documents.size() > 1) converter.refuse(documents[1].Mark(), "a file may hold only one document");
     return converter.convert(documents[0], documents[0].Mark(), 0);
   } catch (const YAML::Exception& error) {
-    refuse_tab(text, error.mark, converter);
+    refuse_slips(text, converter);
     converter.refuse(error.mark, "this is not valid YAML: " + printable(error.msg));
   }
 }
