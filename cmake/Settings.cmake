@@ -15,6 +15,13 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
 set(MLPK_SANITIZE "" CACHE STRING "Sanitisers to build with, as -fsanitize takes them")
+option(MLPK_FUZZ "Build for libFuzzer, with the address and undefined-behaviour sanitisers" OFF)
+if(MLPK_FUZZ)
+  set(MLPK_SANITIZE address,undefined)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  # An index past a vector's size but within its capacity is no fault to a sanitiser.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+endif()
 if(MLPK_SANITIZE)
   add_compile_options(-fsanitize=${MLPK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -O0)
   add_link_options(-fsanitize=${MLPK_SANITIZE})
