@@ -5,16 +5,17 @@ list(FILTER sources EXCLUDE REGEX "/cli/program/[a-z]+\\.cpp$")
 add_library(mlpk_cli STATIC ${sources})
 target_compile_definitions(mlpk_cli PRIVATE MLPK_VERSION="${PROJECT_VERSION}")
 
-# What both programs use.
-target_link_libraries(mlpk_cli PUBLIC mlpk_loader mlpk_media mlpk_report mlpk_serve mlpk_session mlpk_target
-                                      mlpk_tensors Threads::Threads)
+set(for_both mlpk_loader mlpk_media mlpk_report mlpk_serve mlpk_session mlpk_target mlpk_tensors Threads::Threads)
+set(for_mlpack mlpk_check mlpk_orc mlpk_link mlpk_package mlpk_diff mlpk_oci mlpk_oci_client)
+target_link_libraries(mlpk_cli PUBLIC ${for_both})
+mlpk_layer(mlpk_cli . ${for_both} ${for_mlpack})
 
 add_executable(mlpack program/full.cpp)
-target_link_libraries(mlpack PRIVATE mlpk_cli mlpk_check mlpk_orc mlpk_link mlpk_package mlpk_diff mlpk_oci mlpk_oci_client)
+target_link_libraries(mlpack PRIVATE mlpk_cli ${for_mlpack})
 
 # `mlpack image` copies this program and every shared library that it names. Of the packager it has only the
-# table of targets, and the file from which `inspect` gets a target's footprint.
-add_executable(mlpack-runtime program/runtime.cpp ${PROJECT_SOURCE_DIR}/packager/package/limits.cpp)
+# table of targets.
+add_executable(mlpack-runtime program/runtime.cpp)
 target_link_libraries(mlpack-runtime PRIVATE mlpk_cli)
 target_link_options(mlpack-runtime PRIVATE LINKER:--as-needed LINKER:--gc-sections)
 if(NOT MLPK_SANITIZE AND NOT CMAKE_BUILD_TYPE MATCHES "Deb")

@@ -7,13 +7,13 @@
 #include "cli/remote/device.h"
 #include "formats/descriptor.h"
 #include "formats/error.h"
+#include "formats/footprint.h"
 #include "formats/internals.h"
 #include "formats/package_file.h"
 #include "formats/preprocessing.h"
 #include "formats/report/report.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
-#include "packager/package/limits.h"
 
 namespace mlpk::cli {
 namespace {
@@ -123,7 +123,7 @@ std::string overview(const Manifest& manifest, size_t file_size) {
   for (const manifest::Target& target : manifest.targets) {
     Values variants;
     for (const manifest::Variant& variant : target.variants) variants.push_back(variant.name);
-    const package::Footprint needs = package::footprint(target);
+    const manifest::Footprint needs = footprint(target);
     targets.push_back({target.name, "flash " + size_text(needs.flash),
                        "workspace " + size_text(needs.workspace), "stack " + size_text(needs.stack),
                        "weights " + size_text(target.weights.size), "code " + size_text(target.code_bytes),

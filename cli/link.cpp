@@ -7,8 +7,8 @@
 #include "cli/keys.h"
 #include "cli/new_package.h"
 #include "formats/error.h"
+#include "formats/footprint.h"
 #include "formats/suggest.h"
-#include "packager/package/limits.h"
 
 namespace mlpk::cli {
 namespace {
@@ -21,7 +21,7 @@ struct Arguments {
 std::string memory_table(const manifest::Manifest& manifest) {
   Rows rows;
   for (const manifest::Target& target : manifest.targets) {
-    const package::Footprint needs = package::footprint(target);
+    const manifest::Footprint needs = footprint(target);
     rows.push_back({target.name, fmt::format("total workspace {} bytes", needs.workspace),
                     "stack " + size_text(needs.stack), "code " + size_text(target.code_bytes),
                     "weights " + size_text(target.weights.size)});

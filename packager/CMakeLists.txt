@@ -1,4 +1,4 @@
-# Each library uses only those above it.
+# Each library uses only those above it, and its files include only what it uses: see cmake/Layers.cmake.
 mlpk_library(support support USES mlpk_formats)
 mlpk_library(ir ir USES mlpk_support)
 mlpk_library(target target USES mlpk_formats)
@@ -15,7 +15,9 @@ target_sources(mlpk_import PRIVATE ${importers})
 mlpk_library(passes passes USES mlpk_ops)
 mlpk_library(plan plan USES mlpk_ir)
 mlpk_library(kir kir USES mlpk_ir)
-mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_target mlpk_eval)
+add_library(mlpk_prelude INTERFACE)
+mlpk_layer(mlpk_prelude prelude)
+mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_prelude mlpk_target mlpk_eval)
 
 mlpk_library(toolchain toolchain USES mlpk_formats)
 target_link_libraries(mlpk_toolchain PRIVATE mlpk::llvm)

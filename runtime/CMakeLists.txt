@@ -1,6 +1,7 @@
 # The freestanding headers that every package carries.
 add_library(mlpk_core INTERFACE)
 target_include_directories(mlpk_core INTERFACE core/include)
+mlpk_layer(mlpk_core core)
 
 # The loader, as libmlpk_loader.a and libmlpk_loader.so. Its pool is the one that packages carry in extras/.
 file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cpp)
@@ -27,6 +28,7 @@ target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_C
 file(CONFIGURE OUTPUT private.map CONTENT
      "MLPK_PRIVATE_@PROJECT_VERSION@ { global: _ZN4mlpk6loader24record_current_exceptionEv; };\n")
 target_link_options(mlpk_loader_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/private.map)
+mlpk_layer(mlpk_loader loader mlpk_core mlpk_formats)
 add_library(mlpk::loader ALIAS mlpk_loader_shared)
 add_library(mlpk::loader_static ALIAS mlpk_loader)
 

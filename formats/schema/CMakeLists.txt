@@ -6,3 +6,4 @@ add_executable(mlpk-schema ${sources} ../generated/ir.cpp ../error.cpp ../file.c
 target_include_directories(mlpk-schema PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(mlpk-schema PRIVATE -O0)
 target_link_libraries(mlpk-schema PRIVATE mlpk_value mlpk_yaml_object mlpk_core)
+mlpk_layer(mlpk-schema tool mlpk_formats)

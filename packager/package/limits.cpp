@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "formats/error.h"
+#include "formats/footprint.h"
 #include "formats/suggest.h"
 
 namespace mlpk::package {
@@ -48,7 +49,7 @@ std::string flash_problem(int64_t limit, const manifest::Target& target, const e
 }
 
 std::string ram_problem(int64_t limit, const manifest::Target& target, const emit::TargetCode& code) {
-  const Footprint needs = footprint(target);
+  const manifest::Footprint needs = footprint(target);
   const int64_t ram = needs.workspace + needs.stack;
   if (ram <= limit) return {};
   std::vector<Contributor> all = {{needs.stack, "the stack"}};
@@ -65,15 +66,6 @@ std::string ram_problem(int64_t limit, const manifest::Target& target, const emi
 }
 
 }  // namespace
-
-Footprint footprint(const manifest::Target& target) {
-  Footprint result{.flash = target.code_bytes + target.weights.size};
-  for (const manifest::TargetFunction& function : target.functions) {
-    result.workspace = std::max(result.workspace, function.workspace_bytes);
-    result.stack = std::max(result.stack, function.stack_bytes);
-  }
-  return result;
-}
 
 void check_limits(const Limits& limits, const manifest::Target& target, const emit::TargetCode& code,
                   const std::map<std::string, int64_t>& symbol_sizes) {

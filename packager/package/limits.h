@@ -1,4 +1,4 @@
-// How much flash and RAM a target's library takes, and the limits on them.
+// The user's limits on the flash and RAM that a target's library takes.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +10,6 @@
 #include "packager/emit/code.h"
 
 namespace mlpk::package {
-
-struct Footprint {
-  int64_t flash = 0;      // code, tables and weights
-  int64_t workspace = 0;  // this and the stack are the most over the functions
-  int64_t stack = 0;
-};
-
-Footprint footprint(const manifest::Target& target);
 
 struct Limits {
   std::optional<int64_t> ram;  // on workspace and stack together
