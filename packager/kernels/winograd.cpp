@@ -12,6 +12,9 @@
 // The price is weights that are n*n/9 times as large, and a few more bits of rounding error. On a small map
 // each weight is used too little to hide the time that it takes to fetch, so m = 2, or the plain kernel,
 // wins.
+//
+// With a dilation d, pixels that are d apart form an ordinary convolution among themselves. A square then
+// takes every d-th pixel, and d x d squares are interleaved.
 #include <algorithm>
 #include <array>
 
@@ -52,10 +55,13 @@ struct Sizes {
       : m(results),
         n(m + 2),
         channels(kernel.anchor().inputs[1].dim(2).upper()),
-        filters(kernel.anchor().inputs[1].dim(3).upper()) {
+        filters(kernel.anchor().inputs[1].dim(3).upper()),
+        dilations(kernel.anchor().as<ir::Conv>()->window.dilations) {
     const target::Target& target = kernel.settings().target;
     const ir::Shape& shape = kernel.anchor().types[0].shape;
-    squares = {shape[0], ceil_div(shape[1], m), ceil_div(shape[2], m)};
+    squares = {shape[0]};
+    for (int axis = 0; axis < 2; ++axis)
+      squares.push_back(ceil_div(shape[axis + 1], m * dilations[axis]) * dilations[axis]);
     const int64_t panels = ceil_div(filters, target.panel);
     groups = ceil_div(panels, kGroupPanels);
     group_filters = ceil_div(panels, groups) * target.panel;
@@ -79,6 +85,7 @@ struct Sizes {
   int n;
   int64_t channels;
   int64_t filters;
+  ir::Ints dilations;
   ir::Shape squares;  // images, rows, columns
   int64_t typical_squares = 0;
   int64_t groups = 0;
@@ -111,9 +118,8 @@ int best_size(const Kernel& kernel) {
   const ir::Value weights = node.inputs[1];
   const ir::Ints ones = {1, 1};
   if (weights.as<ir::Constant>() == nullptr || conv->groups != 1 || conv->window.strides != ones ||
-      conv->window.dilations != ones || weights.dim(0) != 3 || weights.dim(1) != 3 ||
-      weights.dim(2).upper() < kernel.settings().target.panel || weights.dim(3) == 0 ||
-      kernel.call().memory.at(node.inputs[0]).strides.back() != 1) {
+      weights.dim(0) != 3 || weights.dim(1) != 3 || weights.dim(2).upper() < kernel.settings().target.panel ||
+      weights.dim(3) == 0 || kernel.call().memory.at(node.inputs[0]).strides.back() != 1) {
     return 0;
   }
   const Sizes large(kernel, 4);
@@ -194,7 +200,10 @@ class Winograd {
     Index index =
         unflatten(code_.index("square", square, 0, ir::product(s_.squares).upper() - 1), s_.squares);
     for (size_t axis = 0; axis < index.size(); ++axis) {
-      index[axis] = code_.index("i", index[axis], 0, s_.squares[axis].upper() - 1) * (axis == 0 ? 1 : s_.m);
+      const Dim i = index[axis] = code_.index("i", index[axis], 0, s_.squares[axis].upper() - 1);
+      if (axis == 0) continue;
+      const int64_t d = s_.dilations[axis - 1];
+      index[axis] = floor_div(i, d) * (d * s_.m) + floor_mod(i, d);
     }
     return index;
   }
@@ -314,9 +323,13 @@ class Winograd {
     const Dim count = s_.filters % s_.group_filters == 0
                           ? Dim(s_.group_filters)
                           : code_.index("count", ir::min(s_.filters - first, s_.group_filters));
-    const Dim pixels = floor_mod(window_.result[2], s_.m) == 0
-                           ? Dim(s_.m)
-                           : code_.index("pixels", ir::min(window_.result[2] - corner[2], s_.m));
+    const int64_t down = s_.dilations[0];
+    const int64_t across = s_.dilations[1];
+    const Dim rest = window_.result[2] - corner[2];
+    const Dim pixels =
+        floor_mod(window_.result[2], s_.m * across) == 0
+            ? Dim(s_.m)
+            : code_.index("pixels", ir::min(across == 1 ? rest : ceil_div(ir::max(rest, 0), across), s_.m));
     code_.loop("j", 0, count, simd_.width(), [&](const Dim& j) {
       const bool whole = s_.filters % simd_.width() == 0;
       const Lanes lanes = kernel_.lanes(
@@ -329,11 +342,11 @@ class Winograd {
           [&](int i, const Line& line) {
             std::vector<Line> tile;
             for (const Expr& value : line) tile.push_back({value});
-            code_.when(less(Expr(corner[1] + i), window_.result[1]), [&] {
+            code_.when(less(Expr(corner[1] + i * down), window_.result[1]), [&] {
               simd_.finish(
                   tile, pixels, {lanes},
                   [&](const Dim& pixel, const Dim& filter) {
-                    return Index{corner[0], corner[1] + i, corner[2] + pixel, filter};
+                    return Index{corner[0], corner[1] + i * down, corner[2] + pixel * across, filter};
                   },
                   true);
             });

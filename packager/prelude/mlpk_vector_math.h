@@ -66,9 +66,23 @@ MLPK_INLINE mlpk_vf mlpk_vexp(mlpk_vf x) { return mlpk_vexp_bounded(mlpk_vat_mos
 
 /* Only exp(-|x|) is taken, so that nothing overflows and small results keep their digits. */
 MLPK_INLINE mlpk_vf mlpk_vsigmoid(mlpk_vf x) {
+  const mlpk_vf negative = mlpk_vfrom_bits(mlpk_vbits(x) | INT32_MIN);
+#if defined(MLPK_AVX512)
   const mlpk_vf one = mlpk_vsplat(1);
-  const mlpk_vf t = mlpk_vexp_bounded(mlpk_vfrom_bits(mlpk_vbits(x) | INT32_MIN));
-  return mlpk_vselect(mlpk_vlt(x, mlpk_vsplat(0)), t, one) / (one + t);
+  const mlpk_vf t = mlpk_vexp_bounded(negative);
+#else
+  /* Both sides of the quotient are 2^32 times too large. So the exponent stays within a float's range without
+     the long polynomial of mlpk_vexp, and it is the division that gives denormals. At the limit t is 0. */
+  const mlpk_vf one = mlpk_vsplat(0x1p32f);
+  const mlpk_vf rounder = mlpk_vsplat(MLPK_ROUNDER + 32);
+  const mlpk_vf bounded = mlpk_vat_least(negative, mlpk_vsplat(-110));
+  const mlpk_vf sum = mlpk_vscale_add(bounded, MLPK_LOG2_E, rounder);
+  const mlpk_vf n = sum - rounder;
+  const mlpk_vf r = mlpk_vscale_add(n, -0x1.7f7d1cp-20f, mlpk_vscale_add(n, -0x1.62e4p-1f, bounded));
+  const mlpk_vf scale = mlpk_vpower_of_two(sum);
+  const mlpk_vf t = mlpk_vfma(MLPK_VPOLYNOMIAL(mlpk_vexp_terms, r), r * scale, scale);
+#endif
+  return mlpk_vselect(mlpk_vbits(x) >> 31, t, one) / (one + t);
 }
 
 /* t / (t + 2) for t = exp(2 x) - 1 and x = n log(2) / 2 + r. One step is enough to find r: its error grows

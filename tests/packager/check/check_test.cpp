@@ -2,6 +2,7 @@
 // node.
 #include "packager/check/check.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

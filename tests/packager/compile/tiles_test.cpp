@@ -105,6 +105,20 @@ TEST_F(Tiles, WinogradOnLargeAndSmallMaps) {
   check("winograd", kWinogradError, {1, 4, 5, 30});
 }
 
+TEST_F(Tiles, WinogradWithDilation) {
+  const auto dilated = [&](Value x, int64_t down, int64_t across, int64_t padding) {
+    const ir::Shape extents = {x.dim(1) + 2 * (padding - down), x.dim(2) + 2 * (padding - across)};
+    const Value w = weights({3, 3, x.dim(3).upper(), 48});
+    output(b.add(b.conv(x, w, {{1, 1}, {down, across}, {padding, padding}}, 1, extents), weights({48})));
+  };
+  const Dim size = b.free_symbol("size", 1, 24);
+  dilated(input({1, size, size, 48}), 3, 3, 3);
+  dilated(input({2, 25, 33, 50}), 1, 4, 0);
+  dilated(input({1, 15, 17, 64}), 2, 1, 1);
+  dilated(input({1, 16, 16, 64}), 8, 8, 8);
+  check("winograd", kWinogradError, {1, 2, 13, 24});
+}
+
 TEST_F(Tiles, AttentionWithMasksAndSharedKeys) {
   const Dim length = b.free_symbol("length", 1, 100);
   const auto attend = [&](const Dim& queries, const Dim& keys, int64_t key_heads, int64_t depth) {
