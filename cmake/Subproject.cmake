@@ -1,5 +1,5 @@
 # What a project gets that adds this one with FetchContent or add_subdirectory: mlpack_add_model, and a command
-# for it. Building the command takes ten minutes and LLVM, so one that is given or installed comes first.
+# for it. Building the command takes minutes and needs LLVM, so one that is given or installed comes first.
 set(MLPK_COMMAND "" CACHE FILEPATH "The mlpack to use; empty for an installed one of this version, or else to build it")
 option(MLPK_BUILD_COMMAND "Build mlpack even if it is installed" OFF)
 set(MLPK_HOST_CMAKE_ARGS "" CACHE STRING "Further arguments for configuring that build, as a list")
