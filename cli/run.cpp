@@ -75,6 +75,7 @@ LinkedFunction choose_on_device(const Arguments& arguments, const remote::Device
   if (arguments.package && (arguments.function || path_extension(*arguments.package) == ".mlpk" ||
                             access(arguments.package->c_str(), F_OK) == 0)) {
     const PackageFile file(map_file(*arguments.package), *arguments.package);
+    file.check_digests();
     packages = {&device.copy_of(file.manifest()), 1};
     function = arguments.function;
   } else if (arguments.name) {

@@ -9,6 +9,7 @@
 
 #include "formats/error.h"
 #include "formats/file_kind.h"
+#include "formats/file_limits.h"
 #include "formats/sha256.h"
 #include "formats/value/json.h"
 
@@ -53,8 +54,10 @@ std::string encode_descriptor(const manifest::Descriptor& descriptor) {
 std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::string_view origin) {
   const std::string_view text = file.text();
   std::vector<manifest::Descriptor> found;
-  for (size_t at = find_tag(text, 0); at != std::string_view::npos; at = find_tag(text, at + kTag.size())) {
-    const std::optional<Header> header = read_header(text.substr(at + kTag.size()));
+  std::set<std::string_view> digests;
+  for (size_t at = 0, next = 0; (at = find_tag(text, next)) != std::string_view::npos;) {
+    next = at + kTag.size();
+    const std::optional<Header> header = read_header(text.substr(next));
     if (!header) continue;
     const size_t start = at + kDescriptorHeaderBytes;
     if (start + header->size > text.size() || text[start - 1] != ' ' ||
@@ -62,8 +65,11 @@ std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::strin
       fail("{} is damaged: the descriptor at byte {} does not match its checksum\n  build or fetch it again",
            origin, at);
     }
-    auto descriptor = value::from_json<manifest::Descriptor>(text.substr(start, header->size), origin);
-    if (std::ranges::find(found, descriptor) == found.end()) found.push_back(std::move(descriptor));
+    next = start + header->size;
+    if (!digests.insert(header->digest).second) continue;
+    if (found.size() == kMaxPackagesInFile)
+      fail("{} holds more than {} packages", origin, kMaxPackagesInFile);
+    found.push_back(value::from_json<manifest::Descriptor>(text.substr(start, header->size), origin));
   }
   std::ranges::sort(found, [](const auto& a, const auto& b) {
     return std::tie(a.name, a.target) < std::tie(b.name, b.target);

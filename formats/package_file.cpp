@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "formats/file_kind.h"
+#include "formats/manifest_checks.h"
 #include "formats/sha256.h"
 #include "formats/suggest.h"
 
@@ -25,6 +26,7 @@ std::vector<Member> read_members(const Bytes& bytes, const std::string& origin) 
     fail("{} is not a package\n  expected {} and {} as its first two members", origin, kManifestPath,
          kManifestDigestPath);
   }
+  manifest::check_size(members[0].content.size(), origin);
   return members;
 }
 
@@ -41,12 +43,37 @@ std::string manifest_digest_line(const Bytes& manifest) {
   return fmt::format("{}  {}\n", sha256(manifest), kManifestPath);
 }
 
+std::string rest_digest_path(const manifest::Weights& weights) {
+  return weights.path + std::string(kRestDigestEnding);
+}
+
+std::string rest_digest(const Chunks& library, const manifest::Weights& weights) {
+  const auto start = static_cast<size_t>(weights.member_offset);
+  const size_t end = start + static_cast<size_t>(weights.size);
+  Chunks rest;
+  size_t position = 0;
+  for (const Bytes& chunk : library) {
+    const auto within = [&](size_t place) {
+      return std::clamp(place, position, position + chunk.size()) - position;
+    };
+    rest.push_back(chunk.slice(0, within(start)));
+    rest.push_back(chunk.slice(within(end), chunk.size() - within(end)));
+    position += chunk.size();
+  }
+  return sha256(rest) + "\n";
+}
+
 PackageFile::PackageFile(const Bytes& bytes, std::string origin, std::span<const PublicKey> keys)
     : origin_(std::move(origin)), members_(read_members(bytes, origin_)) {
   // A copy, so that a write into the mapped file cannot come between checking the manifest and reading it.
   members_[0].content = Bytes(std::string(manifest_text()));
   if (!matches(members_[0].content, members_[1].content.text())) {
     fail("{}: {} does not have the digest in {}{}", origin_, kManifestPath, kManifestDigestPath, kWayOut);
+  }
+  for (size_t i = 0; i < members_.size(); ++i) positions_[members_[i].path] = i;
+  if (const size_t size = members_.back().content.size(); is_signed() && size != kSignatureBytes) {
+    fail("{}: {} has {} bytes, but an Ed25519 signature has {}{}", origin_, kSignaturePath, size,
+         kSignatureBytes, kWayOut);
   }
   if (!keys.empty()) check_signature(keys);
   manifest_ = manifest::parse(manifest_text(), fmt::format("{}: {}", origin_, kManifestPath));
@@ -61,10 +88,6 @@ void PackageFile::check_signature(std::span<const PublicKey> keys) {
         origin_);
   }
   const std::string_view signature = members_.back().content.text();
-  if (signature.size() != kSignatureBytes) {
-    fail("{}: {} has {} bytes, but an Ed25519 signature has {}{}", origin_, kSignaturePath, signature.size(),
-         kSignatureBytes, kWayOut);
-  }
   if (const PublicKey* key = find_signer(keys, manifest_text(), signature)) {
     signer_ = *key;
     return;
@@ -98,19 +121,23 @@ void PackageFile::check_members() const {
   }
 }
 
+bool PackageFile::has_its_digest(const manifest::File& file, bool trust_weights) const {
+  const Bytes& content = member(file.path).content;
+  for (const manifest::Target& target : manifest_.targets) {
+    if (!trust_weights || target.weights.path != file.path) continue;
+    // Without that member, only the digest of the whole covers the rest.
+    const std::string path = rest_digest_path(target.weights);
+    if (positions_.contains(path))
+      return rest_digest({content}, target.weights) == member(path).content.text();
+  }
+  return sha256(content) == file.sha256;
+}
+
 void PackageFile::check_digests(bool trust_weights) const {
   std::string differing;
   for (const auto& file : manifest_.files) {
-    const auto holds_weights = [&](const manifest::Target& target) {
-      return target.weights.path == file->path;
-    };
-    if (trust_weights && file.is<manifest::LibraryFile>() &&
-        std::ranges::any_of(manifest_.targets, holds_weights)) {
-      continue;
-    }
-    if (sha256(member(file->path).content) != file->sha256) {
+    if (!has_its_digest(*file, trust_weights))
       differing += (differing.empty() ? "" : ", ") + quote(file->path);
-    }
   }
   if (!differing.empty()) {
     fail("{}: the SHA-256 digest of {} does not match the manifest{}", origin_, differing, kWayOut);
@@ -118,9 +145,9 @@ void PackageFile::check_digests(bool trust_weights) const {
 }
 
 const Member& PackageFile::member(std::string_view path) const {
-  const auto found = std::ranges::find(members_, path, &Member::path);
-  if (found == members_.end()) fail("{} has no member {}", origin_, quote(path));
-  return *found;
+  const auto found = positions_.find(path);
+  if (found == positions_.end()) fail("{} has no member {}", origin_, quote(path));
+  return members_[found->second];
 }
 
 Bytes PackageFile::weights(const manifest::Target& target) const {
@@ -131,16 +158,6 @@ Bytes PackageFile::weights(const manifest::Target& target) const {
     fail("{}: the manifest puts the weights outside {}{}", origin_, quote(target.weights.path), kWayOut);
   }
   return library.slice(offset, size);
-}
-
-// The build's own writer gives the members their old places, so the weights stay on their page boundary. What
-// a signature does not cover, such as modes in the headers, is dropped.
-void write_signed(const PackageFile& package, const PrivateKey& key, OutputFile& file) {
-  std::vector<NewMember> members;
-  for (const Member& member : package.members()) members.push_back({member.path, {member.content}});
-  if (package.is_signed()) members.pop_back();
-  members.push_back({std::string(kSignaturePath), {Bytes(key.sign(package.manifest_text()))}});
-  write_archive(members, file);
 }
 
 }  // namespace mlpk

@@ -1,6 +1,7 @@
 // A package as a file: an archive whose members agree with its manifest. Nothing here runs its code.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,9 +17,15 @@ namespace mlpk {
 inline constexpr std::string_view kManifestPath = "manifest.json";
 inline constexpr std::string_view kManifestDigestPath = "manifest.sha256";
 inline constexpr std::string_view kSignaturePath = "manifest.sig";
+inline constexpr std::string_view kRestDigestEnding = ".rest.sha256";
 
 // The content of manifest.sha256, in the form that `sha256sum -c` reads.
 std::string manifest_digest_line(const Bytes& manifest);
+
+// The member beside a target's library that holds the digest of all its bytes but the weights, and its
+// content.
+std::string rest_digest_path(const manifest::Weights& weights);
+std::string rest_digest(const Chunks& library, const manifest::Weights& weights);
 
 class PackageFile {
  public:
@@ -28,7 +35,7 @@ class PackageFile {
   // rest.
   PackageFile(const Bytes& bytes, std::string origin, std::span<const PublicKey> keys = {});
 
-  // Fails, naming every member that differs. Trusting the weights skips the libraries that hold them.
+  // Fails, naming every member that differs. Trusting the weights skips their bytes, and no others.
   void check_digests(bool trust_weights = false) const;
 
   const std::string& origin() const { return origin_; }
@@ -48,9 +55,11 @@ class PackageFile {
  private:
   void check_signature(std::span<const PublicKey> keys);
   void check_members() const;
+  bool has_its_digest(const manifest::File& file, bool trust_weights) const;
 
   std::string origin_;
   std::vector<Member> members_;
+  std::map<std::string, size_t, std::less<>> positions_;  // among the members, by path
   manifest::Manifest manifest_;
   std::optional<PublicKey> signer_;
 };

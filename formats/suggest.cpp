@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMostSuggestions = 3;
 constexpr size_t kLongestLine = 100;
+constexpr size_t kLongestTyped = 256;  // comparing two names may take the product of their lengths
 
 // The length of the UTF-8 sequence that starts `text`, or 0 for a control character or a stray byte.
 size_t printable_length(std::string_view text) {
@@ -57,8 +58,10 @@ std::string quote(std::string_view name) { return '"' + escape(name, "\"\\") + '
 std::string printable(std::string_view text) { return escape(text, ""); }
 
 std::vector<std::string> suggestions(std::string_view wanted, std::span<const std::string> names) {
+  if (wanted.size() > kLongestTyped) return {};
   const auto name_at = [](const void* list, size_t i) {
-    return static_cast<const std::string*>(list)[i].c_str();
+    const std::string& name = static_cast<const std::string*>(list)[i];
+    return name.size() > kLongestTyped ? "" : name.c_str();
   };
   std::array<size_t, kMostSuggestions> best{};
   const size_t found = mlpk_suggest(std::string(wanted).c_str(), name_at, names.data(), names.size(),

@@ -44,12 +44,15 @@ void compare_function(const Manifest& before, const Function& was, const Manifes
 }
 
 void compare_functions(const Manifest& before, const Manifest& after, PackageDiff& result) {
+  const ByName old_function(before.functions);
+  const ByName new_function(after.functions);
+  const ByName new_internal(after.internals);
   for (const Function& was : before.functions) {
     const Log log = {result.changes, was.name};
-    const Function* now = named(after.functions, was.name);
+    const Function* now = new_function(was.name);
     if (now == nullptr) {
-      log.breaking(kEveryone, named(after.internals, was.name) != nullptr ? "the function is now internal"
-                                                                          : "the function is gone");
+      log.breaking(kEveryone, new_internal(was.name) != nullptr ? "the function is now internal"
+                                                                : "the function is gone");
       result.functions.push_back({.name = was.name, .before = described(was)});
       continue;
     }
@@ -58,12 +61,12 @@ void compare_functions(const Manifest& before, const Manifest& after, PackageDif
       result.functions.push_back({was.name, described(was), described(*now)});
   }
   for (const Function& now : after.functions) {
-    if (named(before.functions, now.name) != nullptr) continue;
+    if (old_function(now.name) != nullptr) continue;
     Log{result.changes, now.name}.compatible("the function is new");
     result.functions.push_back({.name = now.name, .after = described(now)});
   }
   if (before.functions.size() == 1 && after.functions.size() > 1 &&
-      named(after.functions, before.functions[0].name) != nullptr) {
+      new_function(before.functions[0].name) != nullptr) {
     Log{result.changes, before.functions[0].name}.warning(
         "it is no longer the only function, so callers must give its name");
   }
@@ -74,7 +77,7 @@ void compare_imports(const Manifest& before, const Manifest& after, const Log& l
   const auto find = [](const std::vector<Import>& imports, const Import& wanted,
                        size_t likely) -> const Import* {
     const auto matches = [&](const Import& import) {
-      return qualified_name(import) == qualified_name(wanted);
+      return import.function.name == wanted.function.name && import.package == wanted.package;
     };
     if (likely < imports.size() && matches(imports[likely])) return &imports[likely];
     const auto found = std::ranges::find_if(imports, matches);
@@ -105,7 +108,7 @@ std::string text_or_none(const std::optional<std::string>& text) {
 }
 
 void compare_options(const spec::BuildOptions& before, const spec::BuildOptions& after, const Log& log) {
-  for (const spec::Binding binding : before.bindings) {
+  for (const spec::Binding binding : std::set(before.bindings.begin(), before.bindings.end())) {
     if (std::ranges::count(after.bindings, binding) == 0)
       log.breaking(kTyped, fmt::format("the bindings for {} are gone", value::key_of(binding)));
   }

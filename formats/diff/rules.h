@@ -38,6 +38,23 @@ const T* named(const std::vector<T>& all, std::string_view name) {
   return found == all.end() ? nullptr : &*found;
 }
 
+// The same for a long list that is searched often. The list must outlive it.
+template <class T>
+class ByName {
+ public:
+  explicit ByName(const std::vector<T>& all) {
+    for (const T& one : all) first_.emplace(one.name, &one);
+  }
+
+  const T* operator()(std::string_view name) const {
+    const auto found = first_.find(name);
+    return found == first_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::map<std::string_view, const T*> first_;
+};
+
 // "1..512"
 inline std::string range_text(const manifest::Dimension& dimension) {
   return std::to_string(dimension.min) + ".." + std::to_string(dimension.max);

@@ -4,6 +4,8 @@
 // the new formulas, spelled with them, are the old ones.
 #include <fmt/core.h>
 
+#include <set>
+
 #include "formats/diff/rules.h"
 #include "formats/extent.h"
 #include "formats/preprocessing.h"
@@ -113,10 +115,12 @@ class Comparison {
  private:
   // A port pairs with the one of its name, or else with one in its place whose name is new.
   void ports(std::string_view kind, const std::vector<Port>& before, const std::vector<Port>& after) {
+    const ByName old_port(before);
+    const ByName new_port(after);
     std::vector<const Port*> kept;
     for (size_t i = 0; i < before.size(); ++i) {
-      const Port* now = named(after, before[i].name);
-      if (now == nullptr && i < after.size() && named(before, after[i].name) == nullptr) {
+      const Port* now = new_port(before[i].name);
+      if (now == nullptr && i < after.size() && old_port(after[i].name) == nullptr) {
         now = &after[i];
         log_.breaking(kEveryone, fmt::format("the {} {} is now named {}", kind, quote(before[i].name),
                                              quote(now->name)));
@@ -129,8 +133,9 @@ class Comparison {
       port(before[i], *now, fmt::format("the {} {}", kind, quote(now->name)));
     }
     // Both conventions pass every output, so a new one is as bad as a new input.
+    const std::set paired(kept.begin(), kept.end());
     for (const Port& port : after) {
-      if (std::ranges::count(kept, &port) == 0)
+      if (!paired.contains(&port))
         log_.breaking(kEveryone, fmt::format("the {} {} is new", kind, quote(port.name)));
     }
     if (std::ranges::is_sorted(kept)) return;

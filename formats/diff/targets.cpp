@@ -106,8 +106,9 @@ std::vector<SizeChange> target_sizes(const Manifest& before, const Manifest& aft
     if (now == nullptr) continue;
     sizes.push_back({"code", was.name, {}, was.code_bytes, now->code_bytes});
     sizes.push_back({"weights", was.name, {}, was.weights.size, now->weights.size});
+    const ByName new_function(now->functions);
     for (const TargetFunction& a : was.functions) {
-      const TargetFunction* b = named(now->functions, a.name);
+      const TargetFunction* b = new_function(a.name);
       if (b == nullptr) continue;
       sizes.push_back({"workspace", was.name, a.name, a.workspace_bytes, b->workspace_bytes});
       sizes.push_back({"scratch", was.name, a.name, a.scratch_bytes, b->scratch_bytes});

@@ -27,12 +27,6 @@ Annotations annotations_of(const manifest::Manifest& manifest) {
   return all;
 }
 
-// Other tools save the layer under this name, so it must not be a path.
-std::string file_name_of(const manifest::Manifest& manifest) {
-  const bool is_plain = stays_inside(manifest.name) && manifest.name.find('/') == std::string::npos;
-  return (is_plain ? manifest.name : "package") + ".mlpk";
-}
-
 std::string name_of(const ContentDescriptor& layer) {
   if (!layer.annotations) return "";
   for (const char* key : {kFilePath, kTitle}) {
@@ -66,7 +60,8 @@ ContentDescriptor choose_layer(std::vector<ContentDescriptor> layers, std::strin
 
 ModelArtifact model_artifact(const Bytes& package, const manifest::Manifest& manifest) {
   Blob layer = make_blob(kLayerType, {package});
-  layer.descriptor.annotations = {{kFilePath, file_name_of(manifest)}, {kTitle, file_name_of(manifest)}};
+  const std::string file_name = manifest.name + ".mlpk";  // under which other tools save the layer
+  layer.descriptor.annotations = {{kFilePath, file_name}, {kTitle, file_name}};
 
   ModelConfiguration configuration = {
       .descriptor = {.name = manifest.name, .version = manifest.version, .description = manifest.description},

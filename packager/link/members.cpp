@@ -25,9 +25,9 @@ void append(std::vector<T>& to, const std::vector<T>& more) {
 // What every link makes anew.
 bool is_replaced(const File& file) {
   return file.is<manifest::LibraryFile>() || file.is<manifest::LoadableFile>() ||
-         file.is<manifest::BindingFile>() || file->path.starts_with("include/mlpk/") ||
-         file->path.starts_with("extras/mlpk_") || file->path.starts_with("cmake/") ||
-         file->path.starts_with("pkgconfig/");
+         file.is<manifest::BindingFile>() || file->path.ends_with(kRestDigestEnding) ||
+         file->path.starts_with("include/mlpk/") || file->path.starts_with("extras/mlpk_") ||
+         file->path.starts_with("cmake/") || file->path.starts_with("pkgconfig/");
 }
 
 // Where a file of a package that is not linked goes. Whatever two packages may name alike gets a folder.

@@ -21,6 +21,11 @@ Item library_item(const manifest::Target& target, Chunks content) {
   return make_item<manifest::LibraryFile>(target.weights.path, std::move(content), target.name);
 }
 
+Item rest_digest_item(const manifest::Target& target, const Chunks& library) {
+  return make_item<manifest::BuildFile>(rest_digest_path(target.weights),
+                                        {Bytes(rest_digest(library, target.weights))}, target.name);
+}
+
 Item makefile_item(const manifest::Target& target, const std::string& text) {
   return make_item<manifest::BuildFile>(fmt::format("targets/{}/src/Makefile", target.name),
                                         {Bytes(with_weights_offset(text, target.weights.member_offset))},
@@ -33,11 +38,12 @@ void list(const Item& item, manifest::Manifest& manifest) {
   manifest.files.back()->sha256 = sha256(item.content);
 }
 
-// `manifest` lists everything but the libraries and the Makefiles.
+// `manifest` lists everything but the libraries and the files that depend on their layout.
 int64_t room_for(manifest::Manifest manifest) {
   for (manifest::Target& target : manifest.targets) {
     target.weights.offset = target.weights.member_offset = kLongestNumber;
-    for (const Item& item : {library_item(target, {}), makefile_item(target, "")}) {
+    for (const Item& item :
+         {library_item(target, {}), rest_digest_item(target, {}), makefile_item(target, "")}) {
       list(item, manifest);
       manifest.files.back()->size = kLongestNumber;
     }
@@ -69,12 +75,15 @@ manifest::Manifest write_package(Contents contents, OutputFile& file) {
     members.pop_back();
     weights.offset = round_up(start + static_cast<int64_t>(library.head.size()), kPage);
     weights.member_offset = weights.offset - start;
-    add(library_item(manifest.targets[i], library.head.with_data(library.weights, weights.member_offset)));
+    const Chunks content = library.head.with_data(library.weights, weights.member_offset);
+    add(library_item(manifest.targets[i], content));
+    add(rest_digest_item(manifest.targets[i], content));
     add(makefile_item(manifest.targets[i], library.makefile));
   }
 
   std::string text = manifest::serialize(manifest);
   MLPK_ASSERT(std::ssize(text) <= room);
+  manifest::parse(text, "the new package");  // fails as its readers would, beyond their limits
   if (std::ssize(text) <= room - kBlock) text.resize(room - kBlock + 1, '\n');
   const Bytes manifest_bytes(std::move(text));
   members[0].content = {manifest_bytes};

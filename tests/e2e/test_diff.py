@@ -119,7 +119,9 @@ def signature(inputs="x f32 4", outputs="y f32 4", **more):
     def ports(given):
         return [port(text) for text in given.split(";")] if isinstance(given, str) else [given]
 
-    return {"inputs": ports(inputs), "outputs": ports(outputs)} | more
+    most = {dim["name"]: dim["max"] for dim in more.get("free_dims", [])}
+    bounded = [one | {"max_shape": [most.get(size, size) for size in one["shape"]]} for one in ports(inputs)]
+    return {"inputs": bounded, "outputs": ports(outputs)} | more
 
 
 def state(text, **more):

@@ -421,7 +421,7 @@ def rewritten(package, path, change):
         (lambda m: m["targets"][1]["flags"].append("-mcpu=$(x)"), "does not know"),
         (lambda m: m["members"][0]["functions"][0].update(symbol="a_f(); int g"), "not one of its symbols"),
         (lambda m: m["members"][0]["functions"][0].update(symbol="a_absent"), "not go together"),
-        (lambda m: m["members"][0].update(name="../a"), "lacks the prefix"),
+        (lambda m: m["members"][0].update(name="a.b"), "lacks the prefix"),
         (lambda m: m["members"][1]["targets"][0]["weights"].update(size=1 << 40), "has no weights"),
         (lambda m: m["members"][1]["targets"].pop(), "has no weights"),
         (lambda m: m["members"][0]["options"].update(weights_section='"'), "no section's name"),

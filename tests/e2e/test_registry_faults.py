@@ -14,6 +14,7 @@ import time
 import urllib.parse
 
 import pytest
+from archives import members_of, write_members
 from harness import MLPACK
 from registry import BASIC, PASSWORD, REFRESH_TOKEN, Server, client_environment, make_certificate
 
@@ -263,6 +264,15 @@ def test_a_wrong_descriptor(mock, change, words):
     mock.layer |= change
     mock.start()
     assert words in mock.pull(status=1)
+
+
+@pytest.mark.parametrize("name", ["../escaped", "/escaped"])
+def test_a_layer_with_a_member_outside_its_folder(mock, name):
+    content = write_members(mock.mlpack.folder / "bad", [*members_of(mock.package), (name, b"")]).read_bytes()
+    mock.layer |= {"digest": digest(content), "size": len(content)}
+    mock.blobs[digest(content)] = content
+    mock.start()
+    assert "outside its folder" in mock.pull(status=1)
 
 
 def test_a_layers_name_is_never_a_path(mock):

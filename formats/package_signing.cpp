@@ -1,0 +1,16 @@
+// Apart from PackageFile, so that the loader links no writer.
+#include "formats/package_file.h"
+
+namespace mlpk {
+
+// The build's own writer gives the members their old places, so the weights stay on their page boundary. What
+// a signature does not cover, such as modes in the headers, is dropped.
+void write_signed(const PackageFile& package, const PrivateKey& key, OutputFile& file) {
+  std::vector<NewMember> members;
+  for (const Member& member : package.members()) members.push_back({member.path, {member.content}});
+  if (package.is_signed()) members.pop_back();
+  members.push_back({std::string(kSignaturePath), {Bytes(key.sign(package.manifest_text()))}});
+  write_archive(members, file);
+}
+
+}  // namespace mlpk
