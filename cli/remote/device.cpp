@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 
 #include "cli/console.h"
 #include "formats/dlpack.h"
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
 #include "mlpk/registry.h"
@@ -31,6 +33,20 @@ void add_part(std::string& body, const void* data, size_t bytes) {
   body.resize(padded(body.size()));
 }
 
+using Sizes = std::map<std::string, int64_t>;
+
+// What the inputs make of the free dimensions.
+Sizes sizes_of(const std::vector<manifest::Port>& ports, const std::vector<Tensor>& inputs) {
+  Sizes sizes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (size_t axis = 0; axis < ports[i].shape.size(); ++axis) {
+      if (const auto* name = std::get_if<std::string>(&ports[i].shape[axis]))
+        sizes[*name] = inputs[i].shape()[axis];
+    }
+  }
+  return sizes;
+}
+
 // Takes the parts of a reply in turn.
 class Parts {
  public:
@@ -45,11 +61,16 @@ class Parts {
     return items;
   }
 
-  Tensor take_tensor(const manifest::Port& port) {
+  Tensor take_tensor(const manifest::Port& port, const Sizes& sizes) {
     const auto head = take<mlpk_remote_tensor>(1)[0];
     const Extents shape = take<int64_t>(head.rank);
     require(from_dlpack(head.dtype) == port.dtype &&
             std::ranges::equal(shape, port.max_shape, std::less_equal()));
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto* name = std::get_if<std::string>(&port.shape[axis]);
+      if (name == nullptr) require(shape[axis] == port.max_shape[axis]);
+      if (name != nullptr && sizes.contains(*name)) require(shape[axis] == sizes.at(*name));
+    }
     const size_t count = element_count(shape);
     require(count <= rest_.size());
     return Tensor::from_bytes(port.dtype, shape, take<char>(count * byte_size(port.dtype)).data());
@@ -107,6 +128,9 @@ bool is_given(const DeviceArguments& arguments) {
 Device::Device(const DeviceArguments& arguments)
     : link_(required(arguments.url, "--remote"), timeout_of(arguments.timeout)),
       welcome_(Parts(link_.welcome(), name()).take<mlpk_remote_welcome>(1)[0]) {
+  if (welcome_.package_count > kMaxPackagesInFile)
+    fail("{} claims {} packages, and a device may have {}", name(), welcome_.package_count,
+         kMaxPackagesInFile);
   for (uint32_t index = 0; index < welcome_.package_count; ++index) {
     const mlpk_remote_request which = {.package = index};
     Request request{.kind = MLPK_REMOTE_DESCRIBE};
@@ -189,7 +213,9 @@ CallResult Device::call(const manifest::Descriptor& package, const manifest::Fun
                                                     static_cast<double>(welcome_.ticks_per_second)
                                               : whole.count() / repeat);
   }
-  for (const manifest::Port& port : function.outputs) result.outputs.push_back(parts.take_tensor(port));
+  const Sizes sizes = sizes_of(function.inputs, inputs);
+  for (const manifest::Port& port : function.outputs)
+    result.outputs.push_back(parts.take_tensor(port, sizes));
   return result;
 }
 

@@ -108,15 +108,17 @@ Link::Trouble Link::ask(const Request& request, Reply& reply) {
   std::string_view outgoing = framed;
   const Clock::duration patience = timeout_ * request.calls;
   Clock::time_point deadline = Clock::now() + patience;
+  size_t awaited = 0;  // the bytes that have put the deadline off, in however many frames
   while (Clock::now() < deadline) {
     const size_t unsent = outgoing.size();
     const size_t received = partial_.size();
     take(stream_.transfer(outgoing, deadline));
     if (outgoing.size() < unsent)
       deadline = Clock::now() + patience + stream_.time_on_wire(framed.size() - outgoing.size());
-    if (partial_.size() > received && partial_.size() <= request.most_reply_bytes &&
-        header_of(partial_).id == id_)
-      deadline = std::max(deadline, Clock::now() + timeout_);
+    if (partial_.size() > received && header_of(partial_).id == id_) {
+      awaited += partial_.size() - received;
+      if (awaited <= request.most_reply_bytes) deadline = std::max(deadline, Clock::now() + timeout_);
+    }
 
     for (; !frames_.empty(); frames_.pop_front()) {
       const Frame& frame = frames_.front();
