@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "cli/console.h"
 #include "cli/run/shapes.h"
@@ -113,7 +114,8 @@ std::vector<Given> read_columns(std::string_view text, const std::string& origin
     if (own.empty()) continue;
     const bool holds_names = own.size() == 1 && is_integer(port.dtype);
     all.push_back(given(port.name, table.numbers(own, holds_names ? port.labels : Values{})));
-    std::erase_if(unused, [&](size_t column) { return std::ranges::count(own, column) > 0; });
+    const std::set taken(own.begin(), own.end());
+    std::erase_if(unused, [&](size_t column) { return taken.contains(column); });
   }
   if (all.empty()) {
     if (!table.header().empty() && reading.columns.empty() && columns.size() > 1)

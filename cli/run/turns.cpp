@@ -49,7 +49,8 @@ void Turns::refuse(const std::string& reason) const {
 void Turns::find_rows() {
   for (size_t i = 0; i < inputs_.size() && rows_ == 0; ++i) {
     const Port& port = function_.inputs[i];
-    if (inputs_[i].rank() == 0) continue;
+    // Empty rows take no room in a file, which could therefore ask for any number of turns.
+    if (inputs_[i].rank() == 0 || (inputs_[i].size() == 0 && inputs_[i].shape()[0] > 0)) continue;
     const int64_t rows = inputs_[i].shape()[0];
     const bool is_stack = counts_calls(inputs_[i], port);
     const SizeRange range = is_stack ? SizeRange{1, 1} : range_of(function_, port, 0);

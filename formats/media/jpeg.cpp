@@ -81,11 +81,12 @@ Picture read_jpeg(const Bytes& bytes, const std::string& origin, const Notes& no
   }
   const bool has_inks = space == TJCS_CMYK || space == TJCS_YCCK;
   const int format = has_inks ? TJPF_CMYK : (space == TJCS_GRAY ? TJPF_GRAY : TJPF_RGB);
-  Picture picture = Picture::blank(DType::U8, width, height, tjPixelSize[format], origin);
+  Picture::check_size(width, height, origin);
   // Each block of 8 by 8 takes a bit at least, and the decoder may set memory aside for all of them at once.
-  if (static_cast<size_t>(picture.width() * picture.height()) / 512 > std::max<size_t>(bytes.size(), 4096))
+  if (static_cast<size_t>(int64_t{width} * height) / 512 > std::max<size_t>(bytes.size(), 4096))
     fail("{} is a JPEG file that is cut short: {} bytes cannot hold {}x{} pixels", origin, bytes.size(),
          width, height);
+  Picture picture = Picture::blank(DType::U8, width, height, tjPixelSize[format], origin);
   const auto decode = [&](int flags) {
     check(tjDecompress2(decoder.get(), data, bytes.size(), picture.pixels.mutable_data<unsigned char>(),
                         width, 0, height, format, flags | TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS));

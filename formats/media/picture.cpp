@@ -49,12 +49,16 @@ void change_channels(const Sample* from, const Picture& source, Picture& result)
 
 }  // namespace
 
-Picture Picture::blank(DType dtype, int64_t width, int64_t height, int64_t channels,
-                       const std::string& origin) {
+void Picture::check_size(int64_t width, int64_t height, const std::string& origin) {
   if (width < 1 || height < 1 || width > kMaxSide || height > kMaxSide || width * height > kMaxPixels) {
     fail("{} has {}x{} pixels, but a picture may have {} a side and {} in all\n  scale it down", origin,
          width, height, kMaxSide, kMaxPixels);
   }
+}
+
+Picture Picture::blank(DType dtype, int64_t width, int64_t height, int64_t channels,
+                       const std::string& origin) {
+  check_size(width, height, origin);
   return {Tensor::zeros(dtype, {height, width, channels})};
 }
 

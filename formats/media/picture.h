@@ -19,7 +19,10 @@ inline constexpr int64_t kMaxSide = int64_t{1} << 16;
 struct Picture {
   Tensor pixels;
 
-  // Black. Fails, naming `origin`, beyond the limits.
+  // Fails, naming `origin`, beyond the limits.
+  static void check_size(int64_t width, int64_t height, const std::string& origin);
+
+  // Black. Fails as check_size() does.
   static Picture blank(DType dtype, int64_t width, int64_t height, int64_t channels,
                        const std::string& origin);
 

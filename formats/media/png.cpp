@@ -10,6 +10,7 @@ namespace mlpk::media {
 namespace {
 
 constexpr size_t kMaxChunkBytes = size_t{64} << 20;  // of metadata
+constexpr uint64_t kMaxDeflateRatio = 1032;          // the most that the format can reach
 
 using Context = std::unique_ptr<spng_ctx, decltype(&spng_ctx_free)>;
 
@@ -36,6 +37,11 @@ Picture read_png(const Bytes& bytes, const std::string& origin, const Notes& not
   check(spng_set_png_buffer(context, bytes.data(), bytes.size()));
   spng_ihdr header{};
   check(spng_get_ihdr(context, &header));
+  Picture::check_size(header.width, header.height, origin);
+  if (uint64_t{header.width} * header.height * header.bit_depth / 8 > kMaxDeflateRatio * bytes.size()) {
+    fail("{} is a PNG file that is cut short: {} bytes cannot hold {}x{} pixels", origin, bytes.size(),
+         header.width, header.height);
+  }
 
   spng_trns transparent{};
   const bool has_alpha = header.color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA ||

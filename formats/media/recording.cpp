@@ -111,7 +111,8 @@ Recording mono(const Recording& recording) {
 }
 
 Recording resampled(const Recording& recording, int64_t rate, const std::string& origin) {
-  if (rate > recording.rate * kMaxRateRatio || recording.rate > rate * kMaxRateRatio) {
+  if (rate < 1 || rate > INT32_MAX || rate > recording.rate * kMaxRateRatio ||
+      recording.rate > rate * kMaxRateRatio) {
     fail("{} has {} samples a second, which is too far from {}", origin, recording.rate, rate);
   }
   const int64_t frames = (recording.frames() * rate + recording.rate - 1) / recording.rate;

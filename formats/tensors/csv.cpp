@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
 #include <numeric>
 
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 
 namespace mlpk {
@@ -44,7 +46,8 @@ int64_t filled(const CsvRow& row) { return std::ssize(row.cells) - std::ranges::
 // Reads rows as RFC 4180 has them, but for spaces around cells, and quotes within unquoted ones.
 class Splitter {
  public:
-  Splitter(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+  Splitter(std::string_view text, char separator, const std::string& origin)
+      : rest_(text), separator_(separator), origin_(origin) {}
 
   // Stops at a quote that is not closed, or that text follows.
   std::vector<CsvRow> rows(size_t limit = kNone) {
@@ -85,6 +88,9 @@ class Splitter {
   }
 
   std::string cell() {
+    if (++cells_ > kMaxCsvCells)
+      fail("{} has more than {} cells\n  save it with numpy.save, or cut it into parts", origin_,
+           kMaxCsvCells);
     const std::array<char, 3> stops = {'\n', separator_, separator_ == ' ' ? '\t' : '\n'};
     skip_spaces();
     std::string text;
@@ -104,16 +110,18 @@ class Splitter {
 
   std::string_view rest_;
   char separator_;
+  const std::string& origin_;
+  size_t cells_ = 0;
   int64_t line_ = 1;
   std::optional<int64_t> broken_;
 };
 
 // The one that leaves the most numbers and the least else in the first rows. In "1,5;2,5" that is ';'.
-char find_separator(std::string_view text, bool spaces_may_separate) {
+char find_separator(std::string_view text, const std::string& origin, bool spaces_may_separate) {
   constexpr size_t kRowsTried = 64;
   std::optional<std::pair<int64_t, char>> best;
   for (const char separator : spaces_may_separate ? "\t;|, "sv : "\t;|,"sv) {
-    Splitter splitter(text, separator);
+    Splitter splitter(text, separator, origin);
     const std::vector<CsvRow> rows = splitter.rows(kRowsTried);
     int64_t score = 0;
     size_t divided = 0;
@@ -145,9 +153,9 @@ CsvRows split_csv(std::string_view text, const std::string& origin, bool spaces_
     result.separator = first[quoted + 4];
     text.remove_prefix(first.size());
   } else {
-    result.separator = find_separator(text, spaces_may_separate);
+    result.separator = find_separator(text, origin, spaces_may_separate);
   }
-  Splitter splitter(text, result.separator);
+  Splitter splitter(text, result.separator, origin);
   result.rows = splitter.rows();
   if (const auto line = splitter.broken_line())
     fail("{}: line {} has a quote that is not closed, or text after a closing one", origin, *line);
@@ -198,21 +206,23 @@ void Table::take_heading(const CsvOptions& options) {
   if (options.header == false) return;
   size_t count = 0;
   int64_t widest_remark = 0;
+  std::vector<int64_t> widths;  // the filled cells of each row so far
   for (size_t i = 0; i < rows_.size(); ++i) {
     const std::vector<std::string>& cells = rows_[i].cells;
     const auto first = std::ranges::find_if(cells, [](const auto& cell) { return !cell.empty(); });
     if (first == cells.end()) break;
+    const int64_t width = widths.emplace_back(filled(rows_[i]));
     const bool has_number = std::ranges::any_of(cells, is_number);
-    if (has_number && (is_value(*first) || filled(rows_[i]) > 2)) break;
+    if (has_number && (is_value(*first) || width > 2)) break;
     // Among units, "-" is none. "Na" may name a column, but not below a row that names them all.
     const auto is_gap = [](const std::string& cell) { return cell != "-" && means_missing(cell); };
-    const bool follows_names = count > 0 && filled(rows_[count - 1]) >= filled(rows_[i]);
+    const bool follows_names = count > 0 && widths[count - 1] >= width;
     if (follows_names && std::ranges::any_of(cells, is_gap)) break;
     if (has_number) {
-      widest_remark = std::max(widest_remark, filled(rows_[i]));
-    } else if (std::ranges::count_if(cells, is_value) == filled(rows_[i])) {
+      widest_remark = std::max(widest_remark, width);
+    } else if (std::ranges::count_if(cells, is_value) == width) {
       break;
-    } else if (filled(rows_[i]) > widest_remark) {
+    } else if (width > widest_remark) {
       count = i + 1;
     }
   }
@@ -233,7 +243,9 @@ void Table::take_heading(const CsvOptions& options) {
   if (heading.empty() || rows_.empty()) return;
 
   // Of a title, group names, names and units, the names are the first of the fullest rows.
-  const CsvRow& names = takes_numbers ? heading.back() : *std::ranges::max_element(heading, {}, filled);
+  widths.resize(count);
+  const CsvRow& names =
+      takes_numbers ? heading.back() : heading[std::ranges::max_element(widths) - widths.begin()];
   if (filled(names) + 1 >= filled(rows_[0]) && (!lacks_names || takes_numbers)) header_ = names.cells;
   note_(heading.size() == 1 ? fmt::format("{}: line {} is taken as a heading", origin_, heading[0].line)
                             : fmt::format("{}: lines {} to {} are taken as headings", origin_,
@@ -332,14 +344,16 @@ DecimalMark Table::decimal_mark(std::span<const size_t> columns) const {
 
 Tensor Table::numbers(std::span<const size_t> columns, std::span<const std::string> names) const {
   const DecimalMark mark = decimal_mark(columns);
+  std::map<std::string_view, int64_t> positions;
+  for (int64_t i = 0; i < std::ssize(names); ++i) positions.emplace(names[i], i);
   std::vector<Number> numbers;
   numbers.reserve(rows_.size() * columns.size());
   for (const CsvRow& row : rows_) {
     for (const size_t column : columns) {
       const std::string& cell = row.cells[column];
-      const int64_t named = std::ranges::find(names, cell) - names.begin();
-      const auto number =
-          named < std::ssize(names) ? Number{static_cast<double>(named), named} : parse_number(cell, mark);
+      const auto named = positions.find(cell);
+      const auto number = named != positions.end() ? Number{static_cast<double>(named->second), named->second}
+                                                   : parse_number(cell, mark);
       if (!number) {
         fail("{}: {} {}, but a number is expected\n  {}", origin_, place(row, column),
              cell.empty() ? "is empty" : "has " + quote(cell.substr(0, 60)),

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "formats/tensors/number.h"
 #include "formats/text.h"
@@ -42,6 +44,12 @@ bool has_a_value_a_line(std::string_view text) {
   if (rest.empty() || rest[0] != first[0] || (first[0] != '[' && first[0] != '{')) return false;
   const char closer = first[0] == '[' ? ']' : '}';
   return first.back() == closer && std::ranges::count(first, first[0]) == std::ranges::count(first, closer);
+}
+
+size_t count_values(const Node& node) {
+  size_t count = 1;
+  for (const Node& item : node.items) count += count_values(item);
+  return count;
 }
 
 // Gathers the numbers of nested arrays, whose shape is that of the first element at each depth.
@@ -127,6 +135,8 @@ Tensor read_tensor(const Node& node, const std::string& name, const std::string&
   const Tensor shape = read_tensor(*node.find("shape"), "\"shape\"", origin);
   if (shape.dtype() != DType::I64 || shape.rank() != 1)
     fail("{}: \"shape\" must be an array of integers", origin);
+  if (std::cmp_greater(shape.size(), kMaxFileRank))
+    fail("{}: \"shape\" has {} axes, and a tensor may have {}", origin, shape.size(), kMaxFileRank);
   if (element_count(shape.to_ints()) != tensor.size()) {
     fail("{}: {} has {} numbers, but its shape takes {}", origin, name.empty() ? "the tensor" : name,
          tensor.size(), element_count(shape.to_ints()));
@@ -139,19 +149,27 @@ bool holds_objects(const Node& node) {
 }
 
 std::vector<StoredTensor> read_records(const Node& array, const std::string& origin) {
-  std::vector<StoredTensor> tensors;
-  for (const Node& first : array.items[0].items) {
-    Flattener flattener(first, origin);
-    for (size_t row = 0; row < array.items.size(); ++row) {
-      const Node& record = array.items[row];
-      const Node* member = record.kind == Kind::Object ? record.find(first.key) : nullptr;
-      if (member == nullptr) fail("{}: [{}] lacks the key {}, which [0] has", origin, row, quote(first.key));
-      if (record.items.size() > array.items[0].items.size())
-        fail("{}: [{}] has a key that [0] lacks", origin, row);
-      flattener.add(*member, fmt::format("[{}].{}", row, quote(first.key)));
+  const std::vector<Node>& first = array.items[0].items;
+  std::vector<Flattener> columns;
+  columns.reserve(first.size());
+  for (const Node& member : first) columns.emplace_back(member, origin);
+  for (size_t row = 0; row < array.items.size(); ++row) {
+    const Node& record = array.items[row];
+    std::map<std::string_view, const Node*> members;
+    if (record.kind == Kind::Object) {
+      for (const Node& member : record.items) members[member.key] = &member;
     }
-    tensors.push_back({first.key, flattener.tensor(std::ssize(array.items))});
+    for (size_t i = 0; i < first.size(); ++i) {
+      const auto member = members.find(first[i].key);
+      if (member == members.end())
+        fail("{}: [{}] lacks the key {}, which [0] has", origin, row, quote(first[i].key));
+      columns[i].add(*member->second, fmt::format("[{}].{}", row, quote(first[i].key)));
+    }
+    if (members.size() > first.size()) fail("{}: [{}] has a key that [0] lacks", origin, row);
   }
+  std::vector<StoredTensor> tensors;
+  for (size_t i = 0; i < first.size(); ++i)
+    tensors.push_back({first[i].key, columns[i].tensor(std::ssize(array.items))});
   return tensors;
 }
 
@@ -195,16 +213,20 @@ Node parse_loose_json(std::string_view text, const std::string& origin) {
     try {
       return value::parse_json(strict, origin);
     } catch (const Error& error) {
+      if (std::string_view(error.what()).find("is not valid JSON") == std::string_view::npos) throw;
       fail("{}\n  JSON has double quotes, and no comments or comma after the last item", error.what());
     }
   }
   Node array{.kind = Kind::Array};
   std::string_view rest = strict;
+  size_t values = 0;
   for (int64_t number = 1; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
-    if (!trimmed(line).empty())
-      array.items.push_back(value::parse_json(line, fmt::format("line {} of {}", number, origin)));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (trimmed(line).empty()) continue;
+    array.items.push_back(value::parse_json(line, fmt::format("line {} of {}", number, origin)));
+    if ((values += count_values(array.items.back())) > kMaxJsonValues)
+      fail("{} has more than {} values", origin, kMaxJsonValues);
   }
   return array;
 }

@@ -7,6 +7,7 @@
 #include "formats/error.h"
 #include "formats/file.h"
 #include "formats/file_kind.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "formats/tensors/csv.h"
 #include "formats/tensors/json_tensors.h"
@@ -191,6 +192,10 @@ Names read_labels(std::string_view bytes, const std::string& origin, std::span<c
   if (bytes.empty() || bytes.starts_with("version https://") || trimmed(bytes).starts_with("<!") ||
       bytes.starts_with("PK\3\4"))
     refuse_other_kind(bytes, origin, Wanted::Labels);
+  if (bytes.size() > kMaxLabelFileBytes) {
+    refuse_other_kind(bytes, origin, Wanted::Labels);
+    fail("{} has {} bytes, and a file of labels may have {}", origin, bytes.size(), kMaxLabelFileBytes);
+  }
   const std::string text = decode_text(bytes, origin, note);
   const std::string extension = path_extension(origin);
   const Reader reader(origin, class_counts, note);

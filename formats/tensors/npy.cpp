@@ -6,13 +6,13 @@
 #include <optional>
 
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 
 namespace mlpk {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kMaxRank = 64;  // NumPy's own limit
 
 bool numpy_has(DType dtype) { return dtype == DType::F16 || !is_storage_only(dtype); }
 
@@ -95,7 +95,7 @@ class HeaderParser {
       int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
       if (error != std::errc() || extent < 0) damaged("an extent");
-      if (shape.size() == kMaxRank) damaged("at most 64 extents");
+      if (shape.size() == kMaxFileRank) damaged(fmt::format("at most {} extents", kMaxFileRank));
       rest_.remove_prefix(end - rest_.data());
       shape.push_back(extent);
       take("L");  // as Python 2 wrote it

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 
 namespace mlpk {
@@ -129,6 +130,31 @@ Entry read_entry(Cursor& cursor, const std::string& origin) {
   return entry;
 }
 
+// All sizes are checked before anything is inflated.
+std::vector<Entry> read_directory(const Bytes& bytes, const std::string& origin) {
+  Cursor cursor(bytes, origin);
+  const uint64_t most = std::max(kAlwaysInflatedBytes, kMaxInflation * bytes.size());
+  uint64_t packed = 0;
+  uint64_t inflated = 0;
+  std::vector<Entry> entries;
+  for (uint64_t count = find_directory(cursor, bytes.text()); count > 0; --count) {
+    if (entries.size() == kMaxMembers) fail("{} has more than {} members", origin, kMaxMembers);
+    const Entry& entry = entries.emplace_back(read_entry(cursor, origin));
+    // Members that overlap could have the same bytes read again and again.
+    if (entry.packed_size > bytes.size() - packed) cursor.damaged();
+    packed += entry.packed_size;
+    if (entry.method != kDeflated) continue;
+    if (entry.size > most - inflated) {
+      fail(
+          "{} has {} bytes, and would inflate to more than {}\n  write it with numpy.savez, which does not "
+          "compress",
+          origin, bytes.size(), most);
+    }
+    inflated += entry.size;
+  }
+  return entries;
+}
+
 // Gives nothing unless the stream is whole and has exactly `size` bytes.
 std::optional<Bytes> inflate_all(const Bytes& packed, uint64_t size) {
   if (size / kMaxDeflateRatio > packed.size()) return std::nullopt;
@@ -185,16 +211,9 @@ bool looks_like_zip(const Bytes& bytes) {
 }
 
 std::vector<Member> read_zip(const Bytes& bytes, const std::string& origin) {
-  Cursor cursor(bytes, origin);
   std::vector<Member> members;
-  uint64_t packed_total = 0;
-  for (uint64_t count = find_directory(cursor, bytes.text()); count > 0; --count) {
-    const Entry entry = read_entry(cursor, origin);
+  for (const Entry& entry : read_directory(bytes, origin))
     members.push_back(read_member(bytes, entry, origin));
-    // Members that overlap could inflate the same bytes again and again.
-    packed_total += entry.packed_size;
-    if (packed_total > bytes.size()) cursor.damaged();
-  }
   return members;
 }
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 
 namespace mlpk::value {
@@ -56,11 +57,16 @@ class TreeBuilder {
   }
 
  private:
+  void count() {
+    if (++count_ > kMaxJsonValues) fail("{} has more than {} values", source_, kMaxJsonValues);
+  }
   bool add(Node node) {
+    count();
     open_.back().add(std::exchange(key_, {}), std::move(node));
     return true;
   }
   bool open(Node::Kind kind) {
+    count();
     if (open_.size() > kMaxDepth) fail("{} nests deeper than {} levels", source_, kMaxDepth);
     open_.push_back({.kind = kind, .key = std::exchange(key_, {})});
     return true;
@@ -69,6 +75,7 @@ class TreeBuilder {
   std::string_view source_;
   std::string key_;
   std::vector<Node> open_;
+  size_t count_ = 0;
 };
 
 std::string string_text(const std::string& text) {

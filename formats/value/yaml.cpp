@@ -1,11 +1,16 @@
 #include "formats/value/yaml.h"
 
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <map>
+#include <sstream>
 
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
 
@@ -39,64 +44,136 @@ Node plain_scalar(const std::string& text) {
   return node;
 }
 
-class Converter {
- public:
-  explicit Converter(std::string_view source) : source_(source) {}
+[[noreturn]] void refuse(std::string_view source, const YAML::Mark& mark, std::string_view message) {
+  fail("{}:{}:{}: {}", source, mark.line + 1, mark.column + 1, message);
+}
 
-  [[noreturn]] void refuse(const YAML::Mark& mark, std::string_view message) const {
-    fail("{}:{}:{}: {}", source_, mark.line + 1, mark.column + 1, message);
+[[noreturn]] void refuse_depth(std::string_view source, const YAML::Mark& mark) {
+  refuse(source, mark, fmt::format("this nests deeper than {} levels", kMaxDepth));
+}
+
+// A value as it is written. An alias adds none, but names an earlier one again.
+struct Written {
+  Kind kind = Kind::Null;  // String for any scalar
+  YAML::Mark mark;
+  bool is_plain = false;
+  std::string text;
+  std::vector<size_t> items;  // positions among the written values; a map's keys and values in turn
+};
+
+// Takes yaml-cpp's events. Its own tree has no limits, and LoadAll() never ends for a text such as ",".
+class Recorder : public YAML::EventHandler {
+ public:
+  explicit Recorder(std::string_view source) : source_(source) {}
+
+  // The first is the document.
+  const std::vector<Written>& values() const { return values_; }
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({.mark = mark}, anchor); }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& text) override {
+    add({Kind::String, mark, tag == "?", text}, anchor);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end() || std::ranges::count(open_, found->second) > 0)
+      refuse(source_, mark, "this alias is inside the value that it names, which is a cycle");
+    link(found->second, mark);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(Kind::Array, mark, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(Kind::Object, mark, anchor);
+  }
+  void OnSequenceEnd() override { open_.pop_back(); }
+  void OnMapEnd() override { open_.pop_back(); }
+
+ private:
+  void link(size_t position, const YAML::Mark& mark) {
+    if (!open_.empty()) return values_[open_.back()].items.push_back(position);
+    if (std::exchange(has_document_, true)) refuse(source_, mark, "a file may hold only one document");
   }
 
-  // The limits also stop an alias that refers to itself or that doubles at each level.
-  Node convert(const YAML::Node& from, const YAML::Mark& mark, int depth) {
-    if (++count_ > kMaxYamlNodes) refuse(mark, fmt::format("there are more than {} values", kMaxYamlNodes));
-    if (depth >= kMaxDepth && (from.IsSequence() || from.IsMap())) {
-      refuse(mark, fmt::format("this nests deeper than {} levels", kMaxDepth));
+  void add(Written value, YAML::anchor_t anchor) {
+    link(values_.size(), value.mark);
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = values_.size();
+    values_.push_back(std::move(value));
+  }
+
+  void open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    if (open_.size() == kMaxDepth) refuse_depth(source_, mark);
+    add({kind, mark}, anchor);
+    open_.push_back(values_.size() - 1);
+  }
+
+  std::string_view source_;
+  std::vector<Written> values_;
+  std::vector<size_t> open_;
+  std::map<YAML::anchor_t, size_t> anchors_;
+  bool has_document_ = false;
+};
+
+// Expands the aliases, which may double a document at each level.
+class Expander {
+ public:
+  Expander(const std::vector<Written>& values, std::string_view source) : values_(values), source_(source) {}
+
+  Node expand(const Written& from, const YAML::Mark& mark, int depth) {
+    if (++count_ > kMaxYamlNodes)
+      refuse(source_, mark, fmt::format("there are more than {} values", kMaxYamlNodes));
+    if (depth >= kMaxDepth && (from.kind == Kind::Array || from.kind == Kind::Object))
+      refuse_depth(source_, mark);
+    Node node = from.is_plain ? plain_scalar(counted(from)) : Node{.kind = from.kind, .text = counted(from)};
+    if (from.kind == Kind::Array) {
+      for (const size_t item : from.items)
+        node.items.push_back(expand(values_[item], values_[item].mark, depth + 1));
     }
-    Node node;
-    if (from.IsScalar()) {
-      node =
-          from.Tag() == "?" ? plain_scalar(from.Scalar()) : Node{.kind = Kind::String, .text = from.Scalar()};
-    } else if (from.IsSequence()) {
-      node.kind = Kind::Array;
-      for (const YAML::Node& item : from) node.items.push_back(convert(item, item.Mark(), depth + 1));
-    } else if (from.IsMap()) {
-      node = convert_map(from, depth);
-    }
+    if (from.kind == Kind::Object) add_members(from, depth, node);
     node.line = mark.line + 1;
     node.column = mark.column + 1;
     return node;
   }
 
  private:
-  Node convert_map(const YAML::Node& from, int depth) {
-    Node node{.kind = Kind::Object};
-    for (const auto& member : from) {
-      const YAML::Mark mark = member.first.Mark();
-      if (!member.first.IsScalar()) refuse(mark, "a key must be a string\n  put it in quotes");
-      const std::string& key = member.first.Scalar();
-      if (member.first.Tag() == "?" &&
-          (key.starts_with("\u00A0") || key.find(":\u00A0") != std::string::npos))
-        refuse(mark, kNoBreakSpace);
-      node.add(key, convert(member.second, mark, depth + 1));
+  const std::string& counted(const Written& value) {
+    if ((bytes_ += value.text.size()) > kMaxExpandedYamlBytes) {
+      refuse(source_, value.mark,
+             fmt::format("the aliases expand to more than {} bytes of text", kMaxExpandedYamlBytes));
+    }
+    return value.text;
+  }
+
+  void add_members(const Written& from, int depth, Node& node) {
+    for (size_t i = 0; i + 1 < from.items.size(); i += 2) {
+      const Written& key = values_[from.items[i]];
+      if (key.kind != Kind::String) refuse(source_, key.mark, "a key must be a string\n  put it in quotes");
+      if (key.is_plain && (key.text.starts_with("\u00A0") || key.text.find(":\u00A0") != std::string::npos))
+        refuse(source_, key.mark, kNoBreakSpace);
+      node.add(counted(key), expand(values_[from.items[i + 1]], key.mark, depth + 1));
     }
     if (const Node* again = find_duplicate(node)) {
       Cursor(*again, source_, Unknown::Refuse)
           .fail(fmt::format("the key {} appears twice", quote(again->key)));
     }
-    return node;
   }
 
+  const std::vector<Written>& values_;
   std::string_view source_;
   size_t count_ = 0;
+  size_t bytes_ = 0;
 };
 
 // For these slips of pasting and typing, yaml-cpp blames what follows, and in other words.
-void refuse_slips(std::string_view text, const Converter& converter) {
+void refuse_slips(std::string_view text, std::string_view source) {
   YAML::Mark mark;
   const auto refuse_at = [&](size_t column, std::string_view message) {
     mark.column = static_cast<int>(column);
-    if (column != std::string_view::npos) converter.refuse(mark, message);
+    if (column != std::string_view::npos) refuse(source, mark, message);
   };
   for (size_t start = 0; start < text.size(); ++mark.line) {
     const std::string_view line = text.substr(start, text.find('\n', start) - start);
@@ -141,16 +218,20 @@ void emit(YAML::Emitter& out, const Node& node) {
 }  // namespace
 
 Node parse_yaml(std::string_view text, std::string_view source) {
-  Converter converter(source);
+  if (text.size() > kMaxYamlBytes)
+    fail("{} has {} bytes, and a YAML file may have {}", source, text.size(), kMaxYamlBytes);
+  Recorder recorder(source);
   try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text));
-    if (documents.empty()) return {.line = 1, .column = 1};
-    if (documents.size() > 1) converter.refuse(documents[1].Mark(), "a file may hold only one document");
-    return converter.convert(documents[0], documents[0].Mark(), 0);
+    std::istringstream stream{std::string(text)};
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(recorder);) {
+    }
   } catch (const YAML::Exception& error) {
-    refuse_slips(text, converter);
-    converter.refuse(error.mark, "this is not valid YAML: " + printable(error.msg));
+    refuse_slips(text, source);
+    refuse(source, error.mark, "this is not valid YAML: " + printable(error.msg));
   }
+  const std::vector<Written>& values = recorder.values();
+  if (values.empty()) return {.line = 1, .column = 1};
+  return Expander(values, source).expand(values[0], values[0].mark, 0);
 }
 
 std::string print_yaml(const Node& node) {

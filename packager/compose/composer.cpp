@@ -1,6 +1,7 @@
 // From an mlpack.yaml to a program: each entry becomes a function, after those that it calls.
 #include <algorithm>
 
+#include "formats/file_limits.h"
 #include "formats/sha256.h"
 #include "formats/suggest.h"
 #include "packager/compose/imports.h"
@@ -19,6 +20,10 @@ using Names = std::vector<std::string>;
 constexpr size_t kMaxNesting = 64;
 constexpr int64_t kMaxCalls = 10'000;
 
+// Both are searched once for each of their kind.
+constexpr size_t kMaxEntries = 1024;  // under `functions`, and as many under `imports`
+constexpr size_t kMaxWires = 16'384;  // the inputs and outputs of all stages
+
 // The entries that one names, each with the place where it does.
 std::vector<std::pair<std::string, Place>> callees_of(const spec::FunctionSpec& spec, const Place& place) {
   std::vector<std::pair<std::string, Place>> callees;
@@ -29,6 +34,7 @@ std::vector<std::pair<std::string, Place>> callees_of(const spec::FunctionSpec& 
 }
 
 void check_keys(const std::string& name, const spec::FunctionSpec& spec, const Place& place) {
+  if (name.size() > kMaxNameBytes) place.fail("a function's name may have {} bytes", kMaxNameBytes);
   if (name.empty() || name.find('.') != std::string::npos)
     place.fail("a function cannot be called {}\n  a dot separates a package's name from a function's",
                quote(name));
@@ -78,6 +84,9 @@ class Composer {
 
   Program compose(const std::string& prefix) && {
     const Names names = functions_.keys();
+    if (names.size() > kMaxEntries) functions_.fail("there are more than {} functions", kMaxEntries);
+    if (file_.spec.imports.size() > kMaxEntries)
+      file_.root()["imports"].fail("there are more than {} imports", kMaxEntries);
     for (const std::string& name : names) {
       check_keys(name, spec_of(name), functions_[name]);
       for (const auto& [callee, place] : callees_of(spec_of(name), functions_[name])) called_.insert(callee);
@@ -153,6 +162,9 @@ class Composer {
     std::vector<ir::FunctionPtr> callees;
     for (const auto& [other, place] : callees_of(spec_of(name), functions_[name])) {
       callees.push_back(callee(other, place));
+      // The callee may have been lowered before, when nothing was waiting for it.
+      depths_[name] = std::max(depths_[name], depths_[other] + 1);
+      if (depths_[name] >= kMaxNesting) place.fail("calls nest more than {} deep", kMaxNesting);
       if ((call_counts_[name] += 1 + call_counts_[other]) > kMaxCalls)
         place.fail("{} makes more than {} calls, with those of its stages", quote(name), kMaxCalls);
       reached_[name].insert(other);
@@ -183,6 +195,10 @@ class Composer {
   ir::FunctionPtr pipeline(const std::string& name, const std::vector<ir::FunctionPtr>& callees) {
     const spec::FunctionSpec& spec = spec_of(name);
     const Place place = functions_[name];
+    for (const ir::FunctionPtr& stage : callees)
+      wires_ += stage->signature().inputs.size() + stage->signature().outputs.size();
+    if (wires_ > kMaxWires)
+      place["pipeline"].fail("the stages of all pipelines have more than {} inputs and outputs", kMaxWires);
     const Wiring wiring = wire(file_, spec, place, callees, program_.files);
     ir::Graph graph = pipeline_graph(wiring, with_own_dims(shared_.dims(), spec.dims, place), place);
     connect_states(graph, spec, place);
@@ -263,11 +279,13 @@ class Composer {
   CModules c_;
   std::set<std::string> called_;
   Names active_;  // the entries that are waiting for their callees
+  size_t wires_ = 0;
 
   // By an entry's name:
   std::map<std::string, ir::FunctionPtr> lowered_;
   std::map<std::string, std::set<std::string>> reached_;
   std::map<std::string, int64_t> call_counts_;
+  std::map<std::string, size_t> depths_;
   std::map<std::string, Names> local_functions_;
 };
 

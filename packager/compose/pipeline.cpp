@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "packager/ir/builder.h"
 
@@ -166,6 +167,7 @@ class Attempt {
     const std::string name =
         is_state && !is_callers(stage, symbol) ? stage.name + "." + symbol.name : symbol.name;
     if (dims_.contains(name)) return dims_.at(name);
+    if (free_.size() == kMaxDimensions) stage.place.fail("a pipeline may have {} dimensions", kMaxDimensions);
     if (ranges_.contains(name)) {
       free_.push_back({name, ranges_.at(name), FreeDimension::Origin::User});
     } else if (is_open(symbol)) {

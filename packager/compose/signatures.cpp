@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cctype>
 #include <functional>
+#include <set>
 
 #include "formats/error.h"
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "formats/text.h"
 #include "packager/ir/function.h"
@@ -14,9 +16,22 @@ namespace {
 
 constexpr size_t kMaxFormulaLength = 1000;  // which also bounds how deep one nests
 constexpr size_t kMaxTerms = 64;
+constexpr size_t kMaxFactors = 1024;  // with those inside min, max and floordiv
 constexpr std::string_view kExample = "(image: f32[1,64]) -> (scores: f32[1,10])";
 
 bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
+
+// Multiplying out repeats a min, a max or a floordiv in every term, so nesting those grows exponentially.
+size_t count_factors(const ir::Dim& dim) {
+  size_t count = 0;
+  for (const ir::Term& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      count += 1 + count_factors(atom->left) + count_factors(atom->right);
+      if (count > kMaxFactors) return count;
+    }
+  }
+  return count;
+}
 
 // One size. `symbols` may have names that are no words; any other name is passed to `declare`.
 class Formula {
@@ -70,6 +85,8 @@ class Formula {
     for (;;) {
       if (dim.terms().size() > kMaxTerms)
         fail("the size {} has more than {} terms", quote(whole_), kMaxTerms);
+      if (count_factors(dim) > kMaxFactors)
+        fail("the size {} has more than {} factors once it is multiplied out", quote(whole_), kMaxFactors);
       if (take("*")) {
         dim = dim * atom();
       } else if (take("/")) {
@@ -178,9 +195,13 @@ class SignatureParser {
  private:
   std::vector<ir::Port> ports(std::string_view text, bool are_inputs) {
     std::vector<ir::Port> ports;
+    std::set<std::string> names;
     for (const std::string_view part : split_list(text)) {
+      if (signature_.inputs.size() + ports.size() == kMaxPorts)
+        fail("a signature may have {} inputs and outputs", kMaxPorts);
       ir::Port next = port(part, are_inputs);
-      if (std::ranges::count(ports, next.name, &ir::Port::name) > 0)
+      if (next.name.size() > kMaxNameBytes) fail("a name in a signature may have {} bytes", kMaxNameBytes);
+      if (!names.insert(next.name).second)
         fail("two {} have the name {}", are_inputs ? "inputs" : "outputs", quote(next.name));
       ports.push_back(std::move(next));
     }
@@ -198,6 +219,8 @@ class SignatureParser {
     if (!type.ends_with(']')) fail("the shape of {} does not end with ]", quote(port.name));
 
     for (const std::string_view size : split_list(type.substr(open + 1, type.size() - open - 2))) {
+      if (port.type.shape.size() == kMaxFileRank)
+        fail("the shape of {} has more than {} axes", quote(port.name), kMaxFileRank);
       const auto declare = [&](const std::string& name) { return new_dimension(name, is_input); };
       const ir::Dim dim = Formula(size, signature_.symbols, declare).parse();
       if (is_input && !dim.is_constant() && !dim.as_symbol())
@@ -211,6 +234,8 @@ class SignatureParser {
   }
 
   ir::Dim new_dimension(const std::string& name, bool is_free) {
+    if (signature_.symbols.size() == kMaxDimensions)
+      fail("a signature may have {} dimensions", kMaxDimensions);
     if (!is_free && !ranges_.contains(name)) {
       std::vector<std::string> names;
       for (const ir::Symbol& symbol : signature_.symbols) names.push_back(symbol.name);

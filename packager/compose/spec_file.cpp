@@ -146,6 +146,8 @@ std::string SpecFile::existing(const std::string& relative, const Place& place) 
     place.fail("there is no {}{}\n  paths are relative to {}", quote(path), near_files(path),
                printable(path_));
   }
+  // Reading a pipe or a device may never end.
+  if (fs::is_other(path, error)) place.fail("{} is neither a file nor a folder", quote(path));
   return path;
 }
 

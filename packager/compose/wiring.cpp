@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "formats/tensors/tensor_file.h"
 #include "packager/import/values.h"
@@ -66,6 +67,7 @@ class Wirer {
  private:
   void check_name(const Stage& stage) const {
     const Place place = stage.place["name"];
+    if (stage.name.size() > kMaxNameBytes) place.fail("a stage's name may have {} bytes", kMaxNameBytes);
     if (stage.name + "." == kInputPrefix)
       place.fail("no stage can be called \"input\"\n  give it another `name`");
     if (std::ranges::count(wiring_.stages, stage.name, &Stage::name) > 0)

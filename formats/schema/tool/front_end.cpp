@@ -18,6 +18,10 @@ using value::Cursor;
 using value::Node;
 using Keys = std::vector<std::string_view>;
 
+// Declarations are found by searching, once for each of an object's ancestors.
+constexpr size_t kMaxDeclarations = 1024;
+constexpr size_t kMaxAncestors = 32;
+
 template <class T>
 T get(const Cursor& at, std::string_view key, T fallback = {}) {
   if (at->find(key) != nullptr) value::read(at.member(key), fallback);
@@ -147,6 +151,8 @@ class DeclarationReader {
       if (parent == &self_ || !parent->hierarchy || parent->module != self_.module) {
         at.fail(fmt::format("{} is not another object of this module", quote(*place.parent)));
       }
+      if (lineage(schema_, *parent).size() > kMaxAncestors)
+        at.fail(fmt::format("an object may have {} ancestors", kMaxAncestors));
       if (place.tag) at_.member("tag").fail("only the root of a hierarchy names the tag");
       place.tag = parent->hierarchy->tag;
     }
@@ -250,9 +256,11 @@ std::vector<std::string> declared_names(const std::vector<Node>& modules) {
     const Node* declarations = module.find("declarations");
     if (declarations == nullptr) continue;
     for (const Node& declaration : declarations->items) {
-      if (!declaration.items.empty()) names.push_back(declaration.items.front().text);
+      names.push_back(declaration.items.empty() ? "" : declaration.items.front().text);
     }
   }
+  if (names.size() > kMaxDeclarations)
+    fail("the schema has {} declarations, and may have {}", names.size(), kMaxDeclarations);
   return names;
 }
 

@@ -41,6 +41,9 @@ constexpr auto kBuiltIns = std::to_array<BuiltIn>({
 constexpr int kMaxNesting = (value::kMaxDepth - 8) / 2;
 constexpr int64_t kMaxLength = 1 << 20;
 
+// An alias of aliases may double a type at each level.
+constexpr int kMaxParts = 256;
+
 const BuiltIn* find_built_in(std::string_view name) {
   for (const BuiltIn& built_in : kBuiltIns) {
     if (built_in.name == name) return &built_in;
@@ -60,8 +63,21 @@ class Parser {
   }
 
  private:
-  Type type(int depth) {
+  void count_part(int depth) {
     if (depth > kMaxNesting) at_.fail(fmt::format("the type nests deeper than {} levels", kMaxNesting));
+    if (++parts_ > kMaxParts)
+      at_.fail(fmt::format("the type has more than {} parts, with those of its aliases", kMaxParts));
+  }
+
+  void count_arguments(const Type& aliased, int depth) {
+    for (const Type& argument : aliased.arguments) {
+      count_part(depth + 1);
+      count_arguments(argument, depth + 1);
+    }
+  }
+
+  Type type(int depth) {
+    count_part(depth);
     const std::string name = word();
     if (const BuiltIn* built_in = find_built_in(name)) return applied(*built_in, depth);
     if (find_scalar(name) != nullptr) return {.kind = TypeKind::Scalar, .name = name};
@@ -72,6 +88,7 @@ class Parser {
     }
     if (declared->kind != DeclarationKind::Alias) return {.kind = TypeKind::Named, .name = name};
     if (!declared->type) at_.fail(fmt::format("the alias {} does not stand for a type", quote(name)));
+    count_arguments(*declared->type, depth);
     Type aliased = *declared->type;
     aliased.alias = name;
     return aliased;
@@ -133,6 +150,7 @@ class Parser {
   const Cursor& at_;
   const Scope& scope_;
   std::string_view rest_;
+  int parts_ = 0;
 };
 
 bool is_current(const Schema& schema, const Type& type) {

@@ -192,7 +192,7 @@ BAD_TEXTS = [
     ),
     ("yaml", "edition: 3\nlayers:\n  a:\n    - kind: shape\n", 'unknown kind "shape"'),
     ("yaml", "edition: 3\n---\nedition: 4\n", "only one document"),
-    ("yaml", "a: &a [*a]\n", "nests deeper than 64"),
+    ("yaml", "a: &a [*a]\n", "which is a cycle"),
     ("yaml", DOUBLING, "more than 200000 values"),
 ]
 
