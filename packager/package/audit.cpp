@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <set>
+#include <unordered_set>
 
 #include "formats/descriptor.h"
 #include "formats/error.h"
@@ -43,13 +44,15 @@ std::string symbol_text(const manifest::Symbol& symbol) {
 
 std::string symbol_differences(const manifest::Manifest& manifest, const manifest::Target& target,
                                const std::vector<manifest::Symbol>& defined) {
+  const std::unordered_set is_defined(defined.begin(), defined.end());
+  const std::unordered_set is_listed(manifest.symbols.begin(), manifest.symbols.end());
   std::string lines;
   for (const manifest::Symbol& symbol : manifest.symbols) {
-    if (symbol.target != target.name || std::ranges::count(defined, symbol) > 0) continue;
+    if (symbol.target != target.name || is_defined.contains(symbol)) continue;
     lines += fmt::format("\n  the symbol {} is listed, but not defined", symbol_text(symbol));
   }
   for (const manifest::Symbol& symbol : defined) {
-    if (std::ranges::count(manifest.symbols, symbol) > 0) continue;
+    if (is_listed.contains(symbol)) continue;
     lines += fmt::format("\n  the symbol {} is defined, but not listed", symbol_text(symbol));
   }
   return lines;

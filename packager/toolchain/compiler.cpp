@@ -6,17 +6,15 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Frontend/Utils.h>
 #include <llvm/Config/llvm-config.h>
-#include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/TargetParser/Triple.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <mutex>
 
 #include "formats/error.h"
 #include "packager/toolchain/descriptor.h"
+#include "packager/toolchain/fatal_errors.h"
 #include "packager/toolchain/frontend.h"
 
 namespace mlpk {
@@ -29,17 +27,10 @@ namespace {
 constexpr const char* kSources = "/package/";
 constexpr const char* kHeaders = "/clang/";
 
-// LLVM cannot be unwound through, so its fatal errors end the process with the status of a bug.
-void on_fatal_error(void* /*context*/, const char* reason, bool /*crash_report*/) {
-  abandon_outputs();
-  std::fprintf(stderr, "internal error: LLVM: %s\n", reason);
-  std::_Exit(70);
-}
-
 void initialize_llvm() {
   static std::once_flag once;
   std::call_once(once, [] {
-    llvm::install_fatal_error_handler(on_fatal_error);
+    handle_fatal_errors();
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <lld/Common/Driver.h>
+#include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/raw_ostream.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -29,7 +30,11 @@ void run_lld(const std::vector<std::string>& arguments) {
 
   std::string messages;
   llvm::raw_string_ostream stream(messages);
+  // A damaged object may make LLD exit or crash. With this it returns instead.
+  llvm::CrashRecoveryContext::Enable();
   const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  llvm::CrashRecoveryContext::Disable();
+  if (result.retCode != 0 && messages.empty()) stream << "it stopped at a damaged object";
   if (result.retCode != 0) fail("the linker failed:\n  {}", llvm::StringRef(messages).rtrim().str());
 }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "packager/toolchain/fatal_errors.h"
 #include "packager/toolchain/llvm_object.h"
 
 namespace mlpk::toolchain {
@@ -199,6 +200,7 @@ std::unique_ptr<ELFObjectFileBase> open_elf(const Bytes& object, const std::stri
 }
 
 ObjectFacts read_object(const Bytes& object, const std::string& origin) {
+  const FileBeingRead reading(origin);
   if (!object.text().starts_with("\177ELF")) return read_other_object(object, origin);
   const auto file = open_elf(object, origin);
   ObjectFacts facts;

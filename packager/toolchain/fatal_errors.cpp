@@ -1,0 +1,41 @@
+#include "packager/toolchain/fatal_errors.h"
+
+#include <llvm/Support/ErrorHandling.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "formats/file.h"
+#include "formats/suggest.h"
+
+namespace mlpk::toolchain {
+namespace {
+
+thread_local const std::string* file_being_read = nullptr;
+
+void on_fatal_error(void* /*context*/, const char* reason, bool /*crash_report*/) {
+  abandon_outputs();
+  if (file_being_read != nullptr) {
+    std::fprintf(stderr, "error: %s\n", printable(*file_being_read + " is damaged: " + reason).c_str());
+    std::_Exit(1);
+  }
+  std::fprintf(stderr, "internal error: LLVM: %s\n", reason);
+  std::_Exit(70);
+}
+
+}  // namespace
+
+void handle_fatal_errors() {
+  static std::once_flag once;
+  std::call_once(once, [] { llvm::install_fatal_error_handler(on_fatal_error); });
+}
+
+FileBeingRead::FileBeingRead(const std::string& origin) {
+  handle_fatal_errors();
+  file_being_read = &origin;
+}
+
+FileBeingRead::~FileBeingRead() { file_being_read = nullptr; }
+
+}  // namespace mlpk::toolchain

@@ -1,0 +1,117 @@
+"""Packages whose digests are right, and whose manifests or objects are wrong. A command may accept one or
+refuse it, but never ends with a signal or as a bug. None of the changes is to code that is run."""
+
+import random
+import re
+
+import pytest
+from archives import members_of, rebuilt
+from harness import DIGITS, Mlpack, make_model
+
+NUMBERS = [0, -1, 3, 1 << 31, 1 << 56, (1 << 63) - 1]
+TEXTS = ["", "x", "n", "a\0b", "../a"]
+
+COMMANDS = [
+    ["verify", "p.mlpk"],
+    ["run", "p.mlpk", "--bench", "--profile", "--repeat", 1, "--top", 2],
+    ["link", "p.mlpk", "-o", "linked.mlpk"],
+    ["extract", "p.mlpk", "-C", "out", "--shared"],
+]
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    model = make_model("""f (float[n,2] x, float[2] before) => (float[n,2] y, int64[2,k] at, float[2] after) {
+        y = Add(x, before)
+        at = NonZero(y)
+        after = Relu(before)
+    }""")
+    flags = ["--dim", "n=1..4", "--state", "after=before", "--scalar"]
+    return Mlpack(tmp_path_factory.mktemp("small")).build(model, *flags)
+
+
+def places(node, path=()):
+    """The path of every value, but only the first item of a long list."""
+    yield path
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node) if len(node) <= 2 else 1):
+            yield from places(node[key], (*path, key))
+
+
+def lies_for(value):
+    if isinstance(value, list):
+        return [[], value[:-1], value + value[:1]]
+    if isinstance(value, str):
+        return TEXTS
+    return NUMBERS if type(value) in (int, float) else []
+
+
+def changes(manifest):
+    for *way, key in list(places(manifest))[1:]:
+        holder = manifest
+        for step in way:
+            holder = holder[step]
+        yield from ((way, key, lie) for lie in lies_for(holder[key]) if lie != holder[key])
+
+
+def assert_survives(mlpack, command, what):
+    done = mlpack(*command, status=None, timeout=120)
+    assert done.returncode in (0, 1), (command[0], what, done.returncode, done.stderr[-300:])
+    assert done.returncode == 0 or "error: " in done.stderr, what
+    return done.returncode
+
+
+@pytest.mark.parametrize("step", [40, pytest.param(1, marks=pytest.mark.full)])
+def test_a_wrong_value_in_the_manifest(mlpack, small, step):
+    statuses = set()
+    all_changes = [change for change in changes(mlpack.manifest(small)) if change[0][:1] != ["files"]]
+    for way, key, lie in all_changes[::step]:
+
+        def change(holder, _, way=way, key=key, lie=lie):
+            for part in way:
+                holder = holder[part]
+            holder[key] = lie
+
+        rebuilt(small, mlpack.folder / "p.mlpk", change)
+        if assert_survives(mlpack, ["inspect", "p.mlpk"], (way, key, lie)) == 0:
+            statuses |= {assert_survives(mlpack, command, (way, key, lie)) for command in COMMANDS}
+    assert statuses == {0, 1}
+
+
+@pytest.mark.parametrize("rounds", [6, pytest.param(150, marks=pytest.mark.full)])
+@pytest.mark.parametrize("target", ["cortex-m4", "riscv64", "wasm32", "windows-x64", "macos-arm64"])
+def test_a_damaged_object(mlpack, target, rounds):
+    package = mlpack.build(DIGITS / "digits.onnx", "--target", target, "--no-vectors")
+    weights = mlpack.manifest(package)["targets"][0]["weights"]
+    library = dict(members_of(package))[weights["path"]]
+    starts = [match.end() for match in re.finditer(rb"[0-9] +`\n", library)]
+    generator = random.Random(1)
+    statuses = set()
+    for _ in range(rounds):
+        changed = bytearray(library)
+        start = generator.choice(starts)
+        # Headers and tables lie at both ends of an object.
+        for position in generator.sample(range(max(start - 700, 8), start + 400), 3):
+            changed[position] = generator.choice([0, 1, 0x7F, 0x80, 0xFF])
+        rebuilt(
+            package,
+            mlpack.folder / "p.mlpk",
+            lambda _, files, new=changed: files.update({weights["path"]: new}),
+        )
+        statuses.add(assert_survives(mlpack, COMMANDS[0], start))
+        if target == "riscv64":
+            assert_survives(mlpack, COMMANDS[3], start)
+    assert 1 in statuses
+
+
+def test_damage_that_is_fatal_to_llvm_is_a_refusal(mlpack):
+    package = mlpack.build(DIGITS / "digits.onnx", "--target", "wasm32", "--no-vectors")
+
+    def change(manifest, files):
+        path = manifest["targets"][0]["weights"]["path"]
+        size = files[path].index(b"\0asm") + 9  # of the first section, as LEB128
+        files[path] = files[path][:size] + b"\xff" * 12 + files[path][size + 12 :]
+
+    assert (
+        "is damaged" in mlpack("verify", rebuilt(package, mlpack.folder / "p.mlpk", change), status=1).stderr
+    )
