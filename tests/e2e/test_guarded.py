@@ -1,0 +1,135 @@
+"""Generated code keeps within its memory: the corpus runs between guard pages, and under the sanitisers.
+
+The results must be those of `mlpack run`, which test_corpus.py and test_tflite_corpus.py hold against other engines."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from c_programs import library
+from harness import CORPUS, HOST_TARGET, assert_agree, execute
+from tflite_models import random_array
+
+DRIVER = Path(__file__).with_name("guarded.c")
+SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+CPU_LACKS_IT = 4
+FILES = sorted(str(p.relative_to(CORPUS)) for p in CORPUS.glob("*/*") if p.suffix in (".onnx", ".tflite"))
+QUICK = ["mnist-cntk", "xgboost-wine", "tflm-micro-speech"]
+
+
+class Guarded:
+    """An unpacked package with seeded inputs, and the programs that run it."""
+
+    def __init__(self, mlpack, model, *flags, target=HOST_TARGET):
+        self.mlpack, self.target = mlpack, target
+        self.package = mlpack.build(model, "--target", target, *flags, name="model")
+        self.folder = mlpack.unpack(self.package)
+        manifest = mlpack.manifest(self.package)
+        [self.function], [entry] = manifest["functions"], manifest["targets"]
+        self.variants = [variant["name"] for variant in entry["variants"]]
+        self.tolerance = max((test["tolerance"]["relative"] for test in manifest["tests"]), default=0)
+        start, size = entry["weights"]["offset"], entry["weights"]["size"]
+        (self.folder / "weights").write_bytes(self.package.read_bytes()[start : start + size])
+
+    def link(self, name, *arguments):
+        execute("clang-19", "-Wall", "-Werror", DRIVER, "-Iinclude", *arguments, "-o", name, cwd=self.folder)
+        return self.folder / name
+
+    def shipped(self):
+        return self.link("shipped", library(self.folder, self.target))
+
+    def sanitised(self, name="sanitised", *settings):
+        flags = f"CFLAGS=-O1 -gline-tables-only {' '.join(SANITIZE)}"
+        sources, out = self.folder / "targets" / self.target / "src", self.folder / f"{name}.build"
+        execute("make", "-C", sources, f"OUT={out}", "CC=clang-19", flags, *settings)
+        return self.link(name, *SANITIZE, out / "libmodel.a")
+
+    def plain(self):
+        """Variants that this CPU lacks keep their tiles and their scratch when compiled as plain C."""
+        header = self.folder / "targets" / self.target / "src/mlpk_cpu.h"
+        header.write_text(f"{header.read_text()}\n#define mlpk_cpu_features() UINT32_MAX\n")
+        return self.sanitised("plain", "VARIANT_FLAGS=")
+
+    def give_inputs(self, bound):
+        self.sizes = {dim["name"]: dim[bound] for dim in self.function.get("free_dims", [])}
+        random, self.inputs = np.random.default_rng(0), {}
+        for index, port in enumerate(self.function["inputs"]):
+            shape = [self.sizes.get(extent, extent) for extent in port["shape"]]
+            self.inputs[port["name"]] = random_array(random, shape, port["dtype"])
+            self.inputs[port["name"]].tofile(self.folder / f"in_{index}")
+
+    def run(self, program, variant, threads=1, status=None):
+        return execute(program, variant, threads, *self.sizes.values(), cwd=self.folder, status=status)
+
+    def check(self, program, variant, like=None):
+        """False if this CPU lacks the variant. With `like`, the results are compared with that variant's."""
+        expected = None
+        for threads in (1, 3):
+            done = self.run(program, variant, threads)
+            if done.returncode == CPU_LACKS_IT:
+                return False
+            assert done.returncode == 0, done.stderr
+            expected = expected or self.mlpack.run(self.package, self.inputs, "--variant", like or variant)
+            for index, (name, wanted) in enumerate(expected.items()):
+                for got in np.fromfile(self.folder / f"out_{index}", wanted.dtype).reshape(2, *wanted.shape):
+                    assert_agree({name: got}, {name: wanted}, self.tolerance if like else 0)
+        return True
+
+
+def flags_for(name, folder):
+    """Silero's sizes are free, so it also runs with a batch under its bound."""
+    if not name.startswith("silero"):
+        return []
+    np.save(folder / "rate.npy", np.array(16000))
+    return ["--shape", "input=1..3x576", "--shape", "state=2x1..3x128", "--const", "sr=rate.npy"]
+
+
+def cases(files):
+    return [pytest.param(f, marks=[] if Path(f).parent.name in QUICK else pytest.mark.full) for f in files]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", cases(FILES))
+def test_each_variant(mlpack, corpus, name):
+    model = Guarded(mlpack, corpus / name, *flags_for(name, mlpack.folder))
+    programs = [model.shipped(), model.sanitised()]
+    for bound in ["min", "max"] if model.function.get("free_dims") else ["max"]:
+        model.give_inputs(bound)
+        lacking = [v for v in model.variants if not all(model.check(program, v) for program in programs)]
+    assert len(lacking) < len(model.variants)
+    if lacking:
+        plain = model.plain()
+        assert all(model.check(plain, variant, like=model.variants[-1]) for variant in lacking)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", cases(f for f in FILES if f.startswith(("mlperf", "tflm"))))
+def test_a_microcontrollers_plan(mlpack, corpus, name):
+    """There, layers write over their inputs."""
+    model = Guarded(mlpack, corpus / name, target="cortex-m4")
+    model.give_inputs("max")
+    assert model.check(model.sanitised(), model.variants[0])
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "volatile float past = x[16]; (void)past;",
+        "volatile float before = x[-2]; (void)before;",
+        "*(volatile float*)x = 0;",
+        "y[16] = 0;",
+        "((volatile char*)workspace)[128] = 0;",
+    ],
+)
+def test_a_slip_is_noticed(mlpack, slip):
+    signature = "(x: f32[16]) -> (y: f32[16])"
+    body = f"(void)workspace; for (int i = 0; i < 16; ++i) y[i] = x[i]; if (x[0] < 2) {{ {slip} }} return 0;"
+    (mlpack.folder / "f.c").write_text(f"int f(const float* x, float* y, void* workspace) {{ {body} }}")
+    spec = (
+        f'name: model\nfunctions: {{f: {{c: {{sources: [f.c], workspace: 128}}, signature: "{signature}"}}}}'
+    )
+    (mlpack.folder / "mlpack.yaml").write_text(spec)
+    model = Guarded(mlpack, mlpack.folder / "mlpack.yaml")
+    model.give_inputs("max")
+    assert "AddressSanitizer" in model.run(model.sanitised(), model.variants[-1], status=1).stderr
