@@ -90,8 +90,9 @@ def test_terms_that_cancel(mlpack):
     printed = check(mlpack, model, {"x": CANCELLING}, *NATIVE, status=3)
     assert 'node "total"' in printed and "expected -62 " in printed and "rounding errors" in printed
 
-    slightly = {"x": np.float32([[2**24, 1, -(2**24), 99, *[0] * 60]])}
-    assert "expected -100 " in check(mlpack, model, slightly, *NATIVE, status=3)
+    slightly = {"x": np.zeros((1, 64), np.float32)}
+    slightly["x"][0, [0, 31, 32, 63]] = [2**24, 98, 1, -(2**24)]  # at any vector width, the 1 meets the 2^24
+    assert "expected -99 " in check(mlpack, model, slightly, *NATIVE, status=3)
     assert "agrees" in check(mlpack, model, slightly, *NATIVE, "--test-tolerance", 0.05)
 
 

@@ -241,7 +241,15 @@ def test_messages_about_names_and_files(program):
         f'a.mlpk has no function "banana"\n  no name is close to it{listed}',
         'predict has no input "X"\n  did you mean "x"?\n  inputs: x: f32[2,8]',
     ]
-    causes = ["variants: ", "the most is", "absent.mlpk", "is a model", "does not know", "`path`", "`runner`"]
+    causes = [
+        "variants: ",
+        "the most is",
+        "absent.mlpk",
+        "an ONNX model",
+        "does not know",
+        "`path`",
+        "`runner`",
+    ]
     for message, cause in zip(messages[3:], causes, strict=True):
         assert cause in message
 
@@ -450,7 +458,7 @@ def test_the_wrapper_sizes_its_outputs(mlpack):
 def test_a_package_for_another_machine_is_refused(mlpack):
     foreign = "aarch64" if HOST_TARGET == "x86-64" else "x86-64"
     package = mlpack.build(dense_model(1), "--target", foreign)
-    message = mlpack("run", package, "--bench", status=1).stderr
+    message = execute(BUILD / "bin/mlpack-runtime", "run", package, "--bench", status=1).stderr
     assert f"targets: {foreign}" in message and f"--target {HOST_TARGET}" in message
 
 

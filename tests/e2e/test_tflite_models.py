@@ -196,7 +196,8 @@ def test_damaged_files_are_refused(mlpack):
     whole = path.read_bytes()
     for length in range(0, len(whole) - 40, 37):
         path.write_bytes(whole[:length])
-        assert "cannot be read as a TFLite model" in mlpack("build", path, status=1).stderr
+        cause = "cannot be read as a TFLite model" if length else "is empty"
+        assert cause in mlpack("build", path, status=1).stderr
     model = quantised_identity()
     model.main.table.operators[0].inputs[0] = 99
     assert "refers to tensor 99" in refusal(mlpack, model)

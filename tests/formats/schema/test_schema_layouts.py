@@ -61,9 +61,10 @@ def sample(tmp_path_factory):
 def outputs(request, sample):
     if request.param == "sample":
         return sample
+    structs = structs_of(ROOT / "formats/schema/project.yaml")
     return Outputs(
-        # Only C reads the remote messages.
-        [one for one in structs_of(ROOT / "formats/schema/project.yaml") if "_remote_" not in one["name"]],
+        # Only C reads the remote messages and the session's structs, whose headers assert their layouts.
+        [one for one in structs if one["module"] in ("abi", "loader")],
         ROOT / "runtime/loader/include/mlpk/loader.h",
         import_from(PYTHON, "mlpack_aot._abi"),
         ROOT / "runtime/rust/loader.rs",
