@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,7 @@ namespace {
 
 constexpr const char* kEraseLine = "\r\033[K";
 constexpr std::chrono::duration<double> kQuietTime(0.3);
+constexpr size_t kWidestColumn = 200;  // a longer cell pushes only its own row aside
 
 bool error_is_terminal() {
   const char* terminal = std::getenv("TERM");
@@ -28,6 +30,12 @@ size_t characters(std::string_view utf8) {
 
 }  // namespace
 
+void hold_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/", O_PATH);  // which takes the lowest free number
+  }
+}
+
 void print(std::string_view text) {
   write_all(STDOUT_FILENO, std::as_bytes(std::span(text)), "the standard output");
 }
@@ -36,7 +44,10 @@ void report(std::string_view label, std::string_view message) {
   std::string text = fmt::format("{}: ", label);
   for (size_t start = 0; start <= message.size();) {
     const size_t end = std::min(message.find('\n', start), message.size());
-    text += printable(message.substr(start, end - start)) + "\n";
+    // Only the first line starts at the margin, so a line break in a name cannot begin a message of its own.
+    const std::string_view line = message.substr(start, end - start);
+    if (start > 0 && !line.empty() && !line.starts_with(' ')) text += "  ";
+    text += printable(line) + "\n";
     start = end + 1;
   }
   std::fputs(text.c_str(), stderr);
@@ -68,14 +79,15 @@ std::string table(const Rows& rows, std::string_view alignments) {
     MLPK_ASSERT(row.size() <= widths.size());
     for (size_t column = 0; column < row.size(); ++column) {
       row[column] = printable(row[column]);
-      widths[column] = std::max(widths[column], characters(row[column]));
+      if (const size_t width = characters(row[column]); width <= kWidestColumn)
+        widths[column] = std::max(widths[column], width);
     }
   }
   std::string text;
   for (const auto& row : cells) {
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
-      const std::string padding(widths[column] - characters(row[column]), ' ');
+      const std::string padding(widths[column] - std::min(widths[column], characters(row[column])), ' ');
       line += "  " + (alignments[column] == '>' ? padding + row[column] : row[column] + padding);
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
@@ -86,7 +98,8 @@ std::string table(const Rows& rows, std::string_view alignments) {
 void Progress::show(const std::string& activity) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
   if (elapsed < kQuietTime || !error_is_terminal()) return;
-  std::fputs(fmt::format("{}[{:.1f} s] {}", kEraseLine, elapsed.count(), activity).c_str(), stderr);
+  std::fputs(fmt::format("{}[{:.1f} s] {}", kEraseLine, elapsed.count(), printable(activity)).c_str(),
+             stderr);
   shown_ = true;
 }
 

@@ -9,6 +9,10 @@
 
 namespace mlpk::cli {
 
+// A standard stream that is closed would give its number to the next file, and what is printed would go into
+// that. This fills each such place with a descriptor on which its reads or writes fail.
+void hold_closed_streams();
+
 // Writes a result. Fails if standard output cannot take it.
 void print(std::string_view text);
 

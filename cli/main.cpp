@@ -31,6 +31,13 @@ std::string overview(const std::vector<Command>& commands) {
       program().name, program().summary, table(rows, "<<"), commands[0].examples[0]);
 }
 
+std::string indented(std::string text) {
+  for (size_t at = 0; at < text.size(); at = text.find('\n', at) + 1) {
+    if (text[at] != '\n') text.insert(at, "  ");
+  }
+  return text;
+}
+
 // Examples are written for the full command.
 std::vector<Command> own_commands() {
   constexpr std::string_view kWritten = "mlpack";
@@ -60,7 +67,7 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
 
 void dispatch(Values arguments) {
   const std::vector<Command> commands = own_commands();
-  if (arguments.empty()) misuse("the command is missing\n\n{}", overview(commands));
+  if (arguments.empty()) misuse("the command is missing\n\n{}", indented(overview(commands)));
   if (arguments[0] == "--version") return print(fmt::format("{} " MLPK_VERSION "\n", program().name));
   if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {
     if (arguments.size() == 1) return print(overview(commands));
@@ -92,6 +99,7 @@ ExitStatus failure(ExitStatus status, const std::string& message) {
 int main(int count, char** words) {
   using namespace mlpk::cli;
   try {
+    hold_closed_streams();
     handle_signals();
     dispatch({words + 1, words + count});
     return kDone;

@@ -79,7 +79,9 @@ void handle_faults() {
 
 void handle_signals() {
   handle_faults();
-  std::signal(SIGXFSZ, SIG_IGN);  // a write past the size limit then fails with a message
+  // A write past the size limit, or to a pipe that nobody reads, then fails with a message. Unlike ignoring
+  // them, a handler is not passed on to the programs that this one starts.
+  for (const int number : {SIGXFSZ, SIGPIPE}) std::signal(number, [](int) {});
 
   // Cleaning up takes a lock, which a handler may not. So every thread blocks these, and one waits for them.
   sigset_t signals;

@@ -1,6 +1,7 @@
 #include "formats/file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -74,8 +75,14 @@ Bytes read_all(int descriptor, const std::string& what) {
 void write_all(int descriptor, std::span<const std::byte> bytes, const std::string& what) {
   while (!bytes.empty()) {
     const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail("cannot write {}: {}", what, std::strerror(errno));
-    if (count > 0) bytes = bytes.subspan(count);
+    if (count >= 0) {
+      bytes = bytes.subspan(count);
+    } else if (errno == EAGAIN) {  // another program has made a shared pipe or terminal non-blocking
+      pollfd room = {.fd = descriptor, .events = POLLOUT, .revents = 0};
+      poll(&room, 1, -1);
+    } else if (errno != EINTR) {
+      fail("cannot write {}: {}", what, std::strerror(errno));
+    }
   }
 }
 
@@ -87,6 +94,9 @@ Bytes map_file(const std::string& path) {
   struct stat status{};
   if (fstat(descriptor, &status) != 0) fail("cannot read {}: {}", path, std::strerror(errno));
   if (S_ISDIR(status.st_mode)) fail("{} is a folder, but a file is expected", path);
+  // Such as /dev/zero, which has no end. /dev/null is an empty file.
+  if (char first = 0; S_ISCHR(status.st_mode) && isatty(descriptor) == 0 && read(descriptor, &first, 1) != 0)
+    fail("{} is a device, but a file is expected", path);
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_all(descriptor, path);
 
   const auto size = static_cast<size_t>(status.st_size);

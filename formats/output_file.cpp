@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <mutex>
 
 #include "formats/error.h"
@@ -52,6 +53,7 @@ std::string resolved(const std::string& path) {
 }
 
 // Calls `create`, which returns whether it succeeded, with new names beside `destination` until one is free.
+// Gives nothing, and leaves errno, if it fails for another reason.
 template <class Create>
 std::string claim_temporary_name(const std::string& destination, Create create) {
   static std::atomic<unsigned> count;
@@ -62,14 +64,41 @@ std::string claim_temporary_name(const std::string& destination, Create create) 
       unfinished().paths.push_back(name);
       return name;
     }
-    if (errno != EEXIST) fail_to_write(destination);
+    if (errno != EEXIST) return {};
   }
 }
 
-bool is_link(const std::string& path) {
+// The S_IFMT bits of what is at a path, without following a link; 0 if there is nothing.
+mode_t kind_at(const std::string& path) {
   struct stat status{};
-  return lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+  return lstat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
+
+// A second name for what is at a path now, by which a replacement can be undone.
+class Former {
+ public:
+  explicit Former(std::string path) : path_(std::move(path)) {
+    backup_ = claim_temporary_name(
+        path_, [&](const std::string& name) { return link(path_.c_str(), name.c_str()) == 0; });
+    was_missing_ = backup_.empty() && errno == ENOENT;
+  }
+  ~Former() {
+    if (!backup_.empty()) discard(backup_);
+  }
+  Former(const Former&) = delete;
+  Former& operator=(const Former&) = delete;
+
+  // Where the file system has no hard links, or fails again, the new file stays.
+  void restore() const {
+    if (was_missing_) unlink(path_.c_str());
+    if (!backup_.empty()) std::rename(backup_.c_str(), path_.c_str());
+  }
+
+ private:
+  std::string path_;
+  std::string backup_;
+  bool was_missing_ = false;
+};
 
 }  // namespace
 
@@ -95,6 +124,7 @@ OutputFile::OutputFile(std::string path, bool executable) : path_(std::move(path
     descriptor_ = open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     return descriptor_ >= 0;
   });
+  if (temporary_.empty()) fail_to_write(path_);
 }
 
 OutputFile::~OutputFile() {
@@ -114,11 +144,15 @@ void OutputFile::commit() {
 }
 
 void OutputFile::close_under_temporary_name() {
+  // An old file gives way only to bytes that the disk has, since that may report a failure only now. Waiting
+  // for every new file too would make extract ten times slower.
+  if (kind_at(destination_) != 0 && fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_);
   if (!destination_.empty() && temporary_.empty()) {
     const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
     temporary_ = claim_temporary_name(destination_, [&](const std::string& name) {
       return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
     });
+    if (temporary_.empty()) fail_to_write(path_);
   }
   if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write(path_);
 }
@@ -159,12 +193,14 @@ void OutputFolder::add(const std::string& relative, const Chunks& content, bool 
   for (size_t end = 1; end <= path.size(); ++end) {
     if (end < path.size() && path[end] != '/') continue;
     const std::string part = path.substr(0, end);
-    if (end > path_.size() && is_link(part)) {
+    if (end > path_.size() && kind_at(part) == S_IFLNK) {
       fail("{} is a symbolic link, and nothing is written through one\n  remove it, or choose another folder",
            part);
     }
     if (end < path.size()) make_folder(part);
   }
+  if (const mode_t kind = kind_at(path); kind != 0 && kind != S_IFREG)
+    fail("{} is in the way, and is not a plain file\n  remove it, or choose another folder", path);
   files_.push_back(std::make_unique<OutputFile>(path, executable));
   files_.back()->write(content);
   files_.back()->close_under_temporary_name();
@@ -172,7 +208,16 @@ void OutputFolder::add(const std::string& relative, const Chunks& content, bool 
 
 void OutputFolder::commit() {
   const std::scoped_lock lock(unfinished().mutex);
-  for (const auto& file : files_) file->rename_into_place();
+  std::deque<Former> replaced;
+  try {
+    for (const auto& file : files_) {
+      replaced.emplace_back(file->destination_);
+      file->rename_into_place();
+    }
+  } catch (const Error&) {
+    for (replaced.pop_back(); !replaced.empty(); replaced.pop_back()) replaced.back().restore();
+    throw;
+  }
   for (; !made_.empty(); made_.pop_back()) keep(made_.back());
 }
 
