@@ -7,6 +7,7 @@
 #include "cli/remote/device.h"
 #include "formats/descriptor.h"
 #include "formats/error.h"
+#include "formats/escape.h"
 #include "formats/footprint.h"
 #include "formats/internals.h"
 #include "formats/package_file.h"
@@ -51,7 +52,7 @@ std::string functions_text(const std::vector<Function>& functions) {
     for (const auto* ports : {&function.inputs, &function.outputs}) {
       for (const manifest::Port& port : *ports) {
         const auto add = [&](const std::string& fact) {
-          text += fmt::format("    {}: {}\n", printable(port.name), fact);
+          text += fmt::format("    {}: {}\n", printable(port.name), printable(fact));
         };
         if (port.quantization) add(quantization_text(*port.quantization));
         if (port.preprocessing) add(preprocessing_text(*port.preprocessing));
@@ -168,7 +169,7 @@ std::string package_text(const Arguments& arguments, const Bytes& bytes) {
     if (arguments.json) return value::to_json(function);
     sections = {function_text(function, manifest.imports), needs_text(manifest, function)};
   }
-  if (arguments.json) return std::string(package.manifest_text());
+  if (arguments.json) return printable_json(package.manifest_text());
   if (arguments.symbols) sections.push_back(symbols_text(manifest));
   if (arguments.files) sections.push_back(files_text(manifest));
   return sections.empty() ? overview(manifest, bytes.size()) : joined(sections, "\n");

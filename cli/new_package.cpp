@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "cli/console.h"
 #include "formats/file.h"
 #include "formats/suggest.h"
 #include "packager/emit/names.h"
@@ -16,7 +17,16 @@ std::string package_name(const Value& given, const std::string& path) {
     misuse("--name takes a C identifier that is not reserved, but has {}\n  did you mean {}?", quote(*given),
            quote(identifier));
   }
-  return identifier;
+  const std::string trouble = emit::trouble_with_package(identifier);
+  if (trouble.empty()) return identifier;
+  if (given) {
+    note(fmt::format("C programs may not compile with a package called {}: {}\n  choose another name",
+                     identifier, trouble));
+    return identifier;
+  }
+  note(fmt::format("the package is called {}_, since C programs may not compile with {}: {}", identifier,
+                   identifier, trouble));
+  return identifier + '_';
 }
 
 bool is_same_file(const std::string& a, const std::string& b) {

@@ -7,7 +7,8 @@
 
 namespace mlpk::cli {
 
-// The value of --name, which must be a C identifier, or else the stem of `path` made into one.
+// The value of --name, which must be a C identifier, or else the stem of `path` made into one that C
+// programs can use.
 std::string package_name(const Value& given, const std::string& path);
 
 // Whether both exist and are one file, under whatever names.

@@ -4,6 +4,7 @@
 
 #include "formats/dtype.h"
 #include "formats/error.h"
+#include "formats/escape.h"
 #include "formats/manifest_checks.h"
 #include "formats/suggest.h"
 #include "formats/value/convert.h"
@@ -74,11 +75,12 @@ std::string signature_text(const Function& function) {
 }
 
 std::vector<size_t> functions_named(std::span<const Function> functions, std::string_view name) {
+  const std::string stored = stored_name(name);
   std::vector<size_t> found;
   for (size_t i = 0; i < functions.size(); ++i) {
     const std::string_view own = functions[i].name;
-    if (own == name) return {i};
-    if (own.substr(own.find('.') + 1) == name) found.push_back(i);
+    if (own == stored) return {i};
+    if (own.substr(own.find('.') + 1) == stored) found.push_back(i);
   }
   return found;
 }

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
+#include "formats/escape.h"
 #include "mlpk/suggest.h"
 
 namespace mlpk {
@@ -13,38 +15,18 @@ constexpr size_t kMostSuggestions = 3;
 constexpr size_t kLongestLine = 100;
 constexpr size_t kLongestTyped = 256;  // comparing two names may take the product of their lengths
 
-// The length of the UTF-8 sequence that starts `text`, or 0 for a control character or a stray byte.
-size_t printable_length(std::string_view text) {
-  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U; };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-
-  // The second byte's range rules out the C1 controls, overlong forms, surrogates and values past Unicode.
-  unsigned low = 0x80;
-  unsigned high = 0xbf;
-  if (lead == 0xc2 || lead == 0xe0) low = 0xa0;
-  if (lead == 0xf0) low = 0x90;
-  if (lead == 0xed) high = 0x9f;
-  if (lead == 0xf4) high = 0x8f;
-  if (byte(1) < low || byte(1) > high) return 0;
-
-  const size_t length = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-  for (size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-  }
-  return length;
-}
-
 std::string escape(std::string_view text, std::string_view also) {
   std::string result;
   while (!text.empty()) {
-    const size_t length = printable_length(text);
-    if (length == 0) {
-      result += text[0] == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    } else {
+    const auto [code, length] = first_character(text);
+    if (length > 0 && !is_control(code)) {
       if (also.find(text[0]) != std::string_view::npos) result += '\\';
       result += text.substr(0, length);
+    } else if (length > 0 && code > 0xff) {
+      result += fmt::format("\\u{:04x}", uint32_t{code});
+    } else {
+      for (const unsigned char byte : text.substr(0, std::max<size_t>(length, 1)))
+        result += byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", byte);
     }
     text.remove_prefix(length == 0 ? 1 : length);
   }

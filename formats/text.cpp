@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "formats/error.h"
+#include "formats/escape.h"
 
 namespace mlpk {
 namespace {
@@ -26,20 +27,6 @@ void append_utf8(char32_t code, std::string& text) {
 }
 
 bool is_character(char32_t code) { return code < 0xd800 || (code >= 0xe000 && code <= 0x10ffff); }
-
-// The length of the UTF-8 sequence that starts with a byte above ASCII, or 0 if it is not valid.
-size_t sequence_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t length = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  constexpr std::array<char32_t, 3> kSmallest = {0x80, 0x800, 0x10000};
-  return code >= kSmallest[length - 2] && is_character(code) ? length : 0;
-}
 
 struct Wide {
   size_t unit;
@@ -110,7 +97,7 @@ std::string decode_text(std::string_view bytes, std::string_view origin, const N
   std::optional<size_t> stray;
   for (size_t i = 0; i < text.size(); ++i) {
     if (static_cast<uint8_t>(text[i]) < 0x80) continue;
-    if (const size_t length = sequence_length(std::string_view(text).substr(i))) {
+    if (const size_t length = first_character(std::string_view(text).substr(i)).length) {
       ++sequences;
       i += length - 1;
     } else if (!stray) {

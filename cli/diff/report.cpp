@@ -81,12 +81,17 @@ Rows size_rows(const PackageDiff& result) {
   return rows;
 }
 
-// A model's text must not become a link, an image, HTML, a formula or another cell.
+// A model's text must not become a link, an image, HTML, a formula or another cell. Forges also make links of
+// bare addresses, and they look for those with an @ after unescaping, so a word joiner follows that.
 std::string markdown_text(std::string_view text) {
   std::string escaped;
   for (const char c : printable(text)) {
-    if (std::string_view("\\`*_[]<>|&~#$@").find(c) != std::string_view::npos) escaped += '\\';
+    const bool goes_on_address =
+        (c == '/' && escaped.ends_with(':')) || (c == '.' && escaped.ends_with("www"));
+    if (goes_on_address || std::string_view("\\`*_[]<>|&~#$").find(c) != std::string_view::npos)
+      escaped += '\\';
     escaped += c;
+    if (c == '@') escaped += "&#x2060;";
   }
   return escaped;
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "formats/error.h"
+#include "formats/escape.h"
 #include "formats/suggest.h"
 
 namespace mlpk::cli {
@@ -62,7 +63,7 @@ class Assigner {
   std::string signature() const { return printable(manifest::signature_text(function_)); }
 
   std::optional<size_t> find(const std::string& name) const {
-    const auto port = std::ranges::find(ports_, name, &manifest::Port::name);
+    const auto port = std::ranges::find(ports_, stored_name(name), &manifest::Port::name);
     return port == ports_.end() ? std::nullopt : std::optional<size_t>(port - ports_.begin());
   }
 

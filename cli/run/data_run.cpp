@@ -6,6 +6,7 @@
 #include "cli/run/inputs.h"
 #include "cli/run/output_files.h"
 #include "formats/error.h"
+#include "formats/escape.h"
 #include "formats/suggest.h"
 #include "formats/tensors/labels.h"
 #include "formats/value/json.h"
@@ -19,7 +20,7 @@ void check_chosen(const manifest::Function& function, const Values& chosen) {
   Values names;
   for (const manifest::Port& port : function.outputs) names.push_back(port.name);
   for (const std::string& name : chosen) {
-    if (std::ranges::count(names, name) == 0)
+    if (std::ranges::count(names, stored_name(name)) == 0)
       fail("{} has no output {}{}", quote(function.name), quote(name),
            suggest_and_list(name, names, "outputs"));
   }
@@ -44,7 +45,8 @@ DataRun::DataRun(const DataArguments& arguments, bool timed)
 void DataRun::keep_chosen(const manifest::Function& function, const Tensors& outputs) {
   shown_ = {.name = function.name};
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!arguments_.only.empty() && std::ranges::count(arguments_.only, function.outputs[i].name) == 0)
+    if (!arguments_.only.empty() &&
+        std::ranges::count(arguments_.only, function.outputs[i].name, stored_name) == 0)
       continue;
     shown_.outputs.push_back(function.outputs[i]);
     outputs_.push_back(outputs[i]);

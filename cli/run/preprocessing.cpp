@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "formats/escape.h"
 #include "formats/suggest.h"
 #include "formats/text.h"
 
@@ -54,7 +55,7 @@ void collect(const Values& texts, std::string_view flag, Field Preprocessing::* 
   for (const std::string& text : texts) {
     const size_t equals = text.rfind('=');  // a model's names may hold one
     const bool is_named = equals != std::string::npos;
-    const std::string input = is_named ? text.substr(0, equals) : std::string(kEveryInput);
+    const std::string input = is_named ? stored_name(text.substr(0, equals)) : std::string(kEveryInput);
     if (!seen.insert(input).second)
       misuse("{} is given twice\n  for several inputs, write INPUT=VALUE", flag);
     choices[input].*field = parse(std::string_view(text).substr(is_named ? equals + 1 : 0), flag);

@@ -369,7 +369,10 @@ Tensor Table::numbers(std::span<const size_t> columns, std::span<const std::stri
 
 std::string csv_cell(std::string_view text) {
   const std::string plain = printable(text);
-  std::string cell = plain.find_first_of("=+-@") == 0 && !parse_number(plain) ? "'" : "";
+  // Spreadsheets may drop the spaces before a formula, and some take the wide forms of its signs.
+  const auto starts = [text = trimmed(plain)](std::string_view sign) { return text.starts_with(sign); };
+  const bool is_formula = std::ranges::any_of(std::array{"=", "+", "-", "@", "＝", "＋", "－", "＠"}, starts);
+  std::string cell = is_formula && !parse_number(plain) ? "'" : "";
   for (const char c : plain) cell += c == '"' ? "\"\"" : std::string(1, c);
   return cell.find_first_of("\",;|# ") != kNone || cell.empty() ? '"' + cell + '"' : cell;
 }

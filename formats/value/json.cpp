@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/error.h"
+#include "formats/escape.h"
 #include "formats/file_limits.h"
 #include "formats/suggest.h"
 
@@ -78,9 +79,7 @@ class TreeBuilder {
   size_t count_ = 0;
 };
 
-std::string string_text(const std::string& text) {
-  return json(text).dump(-1, ' ', false, json::error_handler_t::replace);
-}
+std::string string_text(const std::string& text) { return printable_json(json(valid_utf8(text)).dump()); }
 
 bool is_container(const Node& node) { return node.kind == Kind::Array || node.kind == Kind::Object; }
 

@@ -178,6 +178,18 @@ class Gatherer {
   std::deque<Location> pending_;
 };
 
+// No module's prefix may start with another's: dsp's util_init would be dsp_util's init.
+std::string module_word(const Request& request, const std::vector<CModule>& earlier) {
+  std::string base = emit::c_word(request.sources[0].shown.stem().string());
+  std::string word = base;
+  const auto overlaps = [&](const CModule& other) {
+    return (word + "_").starts_with(other.word + "_") || other.word.starts_with(word + "_");
+  };
+  std::erase(base, '_');
+  for (int number = 2; std::ranges::any_of(earlier, overlaps); ++number) word = base + std::to_string(number);
+  return word;
+}
+
 }  // namespace
 
 CModules gather_c(const SpecFile& file, const std::string& prefix) {
@@ -195,12 +207,11 @@ CModules gather_c(const SpecFile& file, const std::string& prefix) {
   }
 
   CModules result;
-  emit::NameScope words;
   size_t files = 0;
   for (const Request& request : requests) {
     for (const std::string& function : request.functions)
       result.by_function[function] = result.modules.size();
-    const std::string word = words.add_exactly(emit::c_word(request.sources[0].shown.stem().string()));
+    const std::string word = module_word(request, result.modules);
     result.modules.push_back(file.root()["functions"][request.functions[0]].around(
         [&] { return Gatherer(request, prefix, files).gather(word); }));
   }

@@ -1,6 +1,7 @@
 // From an mlpack.yaml to a program: each entry becomes a function, after those that it calls.
 #include <algorithm>
 
+#include "formats/escape.h"
 #include "formats/file_limits.h"
 #include "formats/sha256.h"
 #include "formats/suggest.h"
@@ -38,6 +39,8 @@ void check_keys(const std::string& name, const spec::FunctionSpec& spec, const P
   if (name.empty() || name.find('.') != std::string::npos)
     place.fail("a function cannot be called {}\n  a dot separates a package's name from a function's",
                quote(name));
+  if (stored_name(name) != name)
+    place.fail("a function cannot be called {}\n  a name is UTF-8 without NUL", quote(name));
   const int kinds = static_cast<int>(spec.model.has_value()) + static_cast<int>(spec.c.has_value()) +
                     static_cast<int>(place.has("pipeline"));
   if (kinds != 1) place.fail("a function has exactly one of `model`, `pipeline` and `c`");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/escape.h"
 #include "formats/imports.h"
 #include "formats/internals.h"
 #include "formats/package_file.h"
@@ -53,7 +54,8 @@ ir::FunctionPtr declare_import(const SpecFile& file, const std::string& name, co
   ir::Function import{.name = name.substr(std::min(dot + 1, name.size())),
                       .convention = ir::Convention::Packed,
                       .package = name.substr(0, dot)};
-  if (import.name.empty() || emit::c_identifier(import.package) != import.package)
+  if (import.name.empty() || stored_name(name) != name ||
+      emit::c_identifier(import.package) != import.package)
     place.fail("an import is called PACKAGE.FUNCTION, but this is {}", quote(name));
   if (spec.signature.has_value() == spec.from.has_value())
     place.fail("an import has either `signature` or `from`");

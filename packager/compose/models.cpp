@@ -57,6 +57,7 @@ void add_constants(const SpecFile& file, const spec::FunctionSpec& spec, const P
 }  // namespace
 
 import::Options SharedOptions::fitting(const import::Nameable& names) {
+  import::split_states(names, options_);
   import::Options options = options_;
   const auto is_no_input = [&](const auto& entry) {
     return !contains(names.inputs, entry.first) && !contains(names.defaults, entry.first);

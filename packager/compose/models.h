@@ -12,7 +12,7 @@ namespace mlpk::compose {
 // The options that a package gives all its functions. It remembers which names those have had.
 class SharedOptions {
  public:
-  explicit SharedOptions(const import::Options& options) : options_(options) {}
+  explicit SharedOptions(import::Options options) : options_(std::move(options)) {}
 
   const Ranges& dims() const { return options_.dims; }
 
@@ -24,7 +24,7 @@ class SharedOptions {
   void check_all_used(const Place& root) const;
 
  private:
-  const import::Options& options_;
+  import::Options options_;
   import::Nameable seen_;
   std::set<std::string> states_;
 };

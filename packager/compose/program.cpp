@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/escape.h"
 #include "formats/sha256.h"
 #include "formats/suggest.h"
 #include "formats/tensors/npy.h"
@@ -38,6 +39,7 @@ std::vector<ModelFile> functions_of(const std::vector<ModelFile>& files, const M
       function.function = files.size() == 1 ? model.signature : function.function + "_" + model.signature;
       function.test_vectors = vectors_for(model, function.test_vectors, models);
     }
+    function.function = stored_name(function.function);
     if (std::ranges::count(functions, function.function, &ModelFile::function) > 0) {
       fail("two models or signatures would give the function {}", quote(function.function));
     }

@@ -42,7 +42,14 @@ class Wirer {
       if (std::ranges::count(signature.states, i, &ir::State::output) > 0) continue;
       const std::string& name = signature.outputs[i].name;
       const int index = static_cast<int>(wiring_.stages.size());
-      available_.push_back({name, {Source::Kind::Stage, stage.name + "." + name, index, i}});
+      const std::string qualified = stage.name + "." + name;
+      const auto is_another = [&](const auto& entry) {
+        return entry.second.name == qualified && entry.second.stage != index;
+      };
+      if (std::ranges::any_of(available_, is_another))
+        place["name"].fail("{} would name the outputs of two stages\n  give one another `name`",
+                           quote(qualified));
+      available_.push_back({name, {Source::Kind::Stage, qualified, index, i}});
     }
     wiring_.stages.push_back(std::move(stage));
   }
@@ -68,8 +75,8 @@ class Wirer {
   void check_name(const Stage& stage) const {
     const Place place = stage.place["name"];
     if (stage.name.size() > kMaxNameBytes) place.fail("a stage's name may have {} bytes", kMaxNameBytes);
-    if (stage.name + "." == kInputPrefix)
-      place.fail("no stage can be called \"input\"\n  give it another `name`");
+    if ((stage.name + ".").starts_with(kInputPrefix))
+      place.fail("no stage can be called {}\n  give it another `name`", quote(stage.name));
     if (std::ranges::count(wiring_.stages, stage.name, &Stage::name) > 0)
       place.fail("two stages are called {}\n  give one another `name`", quote(stage.name));
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/error.h"
+#include "formats/escape.h"
 #include "packager/emit/c_text.h"
 #include "packager/emit/names.h"
 #include "packager/support/checked.h"
@@ -13,15 +14,28 @@ namespace {
 
 int64_t most_bytes(const ir::Type& type) { return checked_mul(type.size().upper(), byte_size(type.dtype)); }
 
-// The manifest refers to dimensions by name, so no two may have the same one.
-ir::Signature with_distinct_names(ir::Signature signature) {
+std::string distinct(const std::string& base, std::set<std::string>& taken) {
+  std::string name = base;
+  for (int number = 2; !taken.insert(name).second; ++number) name = fmt::format("{}_{}", base, number);
+  return name;
+}
+
+// Names that differ stay apart, and those that can be stored as they are stay so.
+void store_names(std::vector<ir::Port>& ports) {
   std::set<std::string> taken;
-  for (ir::Symbol& symbol : signature.symbols) {
-    const std::string base = symbol.name;
-    for (int number = 2; !taken.insert(symbol.name).second; ++number) {
-      symbol.name = fmt::format("{}_{}", base, number);
-    }
+  for (const ir::Port& port : ports) taken.insert(port.name);
+  for (ir::Port& port : ports) {
+    if (const std::string stored = stored_name(port.name); stored != port.name)
+      port.name = distinct(stored, taken);
   }
+}
+
+// The manifest refers to dimensions by name, so no two may have the same one.
+ir::Signature with_public_names(ir::Signature signature) {
+  store_names(signature.inputs);
+  store_names(signature.outputs);
+  std::set<std::string> taken;
+  for (ir::Symbol& symbol : signature.symbols) symbol.name = distinct(stored_name(symbol.name), taken);
   const auto renamed = [&](const ir::Symbol& symbol) { return ir::Dim(signature.symbols.at(symbol.id)); };
   for (auto* ports : {&signature.inputs, &signature.outputs}) {
     for (ir::Port& port : *ports) {
@@ -37,8 +51,8 @@ void add_symbols(const ir::Port& port, std::set<int>& ids) {
   }
 }
 
-std::vector<PortApi> name_ports(const std::vector<ir::Port>& ports, const std::string& prefix) {
-  NameScope scope;
+std::vector<PortApi> name_ports(const std::vector<ir::Port>& ports, const std::string& prefix,
+                                NameScope& scope) {
   std::vector<PortApi> named;
   named.reserve(ports.size());
   for (const ir::Port& port : ports) {
@@ -47,9 +61,9 @@ std::vector<PortApi> name_ports(const std::vector<ir::Port>& ports, const std::s
   return named;
 }
 
-void sort_ports(const ir::Signature& signature, FunctionApi& function) {
-  function.inputs = name_ports(signature.inputs, "in_");
-  function.outputs = name_ports(signature.outputs, "out_");
+void sort_ports(const ir::Signature& signature, NameScope& scope, FunctionApi& function) {
+  function.inputs = name_ports(signature.inputs, "in_", scope);
+  function.outputs = name_ports(signature.outputs, "out_", scope);
   for (const ir::State& state : signature.states) {
     function.states.push_back({function.inputs.at(state.input), function.outputs.at(state.output)});
   }
@@ -59,7 +73,7 @@ void sort_ports(const ir::Signature& signature, FunctionApi& function) {
   }
 }
 
-void sort_dimensions(const ir::Signature& signature, FunctionApi& function) {
+void sort_dimensions(const ir::Signature& signature, NameScope& scope, FunctionApi& function) {
   std::set<int> in_inputs;
   std::set<int> in_state;
   std::set<int> in_outputs;
@@ -67,7 +81,6 @@ void sort_dimensions(const ir::Signature& signature, FunctionApi& function) {
   for (const StateApi& state : function.states) add_symbols(state.input.port, in_state);
   for (const PortApi& output : function.outputs) add_symbols(output.port, in_outputs);
 
-  NameScope scope;
   for (const ir::Symbol& symbol : signature.symbols) {
     const bool is_result = symbol.id >= signature.free_symbols && in_outputs.contains(symbol.id);
     const bool is_argument = in_inputs.contains(symbol.id);
@@ -105,14 +118,29 @@ NameScope package_scope(const std::string& name, const TargetCode& code) {
   for (const FunctionCode& function : code.functions) scope.add_exactly(function.body);
   for (const auto& [symbol, prototype] : code.externs) scope.add_exactly(symbol);
   if (!code.imports.empty()) scope.add_exactly(name + "_bind");
+  // The packed functions' parameters would hide these.
+  for (const char* parameter : {"input_count", "output_count"}) scope.add_exactly(parameter);
   return scope;
+}
+
+// Kernels are NAME_kVARIANT_..., and a function has one symbol whichever targets are built.
+std::string function_word(const std::string& function) {
+  const std::string word = c_word(function);
+  for (const target::Target& target : target::all_targets()) {
+    for (const target::Variant& variant : target.variants) {
+      if (word.starts_with("k" + variant.name + "_")) return "f_" + word;
+    }
+  }
+  return word;
 }
 
 FunctionApi describe_ports(const FunctionCode& code) {
   FunctionApi function{.code = &code};
-  const ir::Signature signature = with_distinct_names(code.signature);
-  sort_ports(signature, function);
-  sort_dimensions(signature, function);
+  const ir::Signature signature = with_public_names(code.signature);
+  NameScope parameters;
+  parameters.add_exactly(code.body);  // which a parameter must not hide
+  sort_ports(signature, parameters, function);
+  sort_dimensions(signature, parameters, function);
   return function;
 }
 
@@ -123,7 +151,7 @@ PackageApi describe_api(const std::string& name, const target::Target& target, c
   NameScope scope = package_scope(name, code);
   for (const FunctionCode& function_code : code.functions) {
     FunctionApi function = describe_ports(function_code);
-    function.symbol = scope.add_exactly(name + "_" + c_word(function_code.name));
+    function.symbol = scope.add_exactly(unreserved(name + "_" + function_word(function_code.name)));
     function.word = function.symbol.substr(name.size() + 1);
     lay_out_state(function, target.alignment);
     function.state_offset = package.state_bytes;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "packager/emit/c_text.h"
 #include "packager/emit/interface_parts.h"
@@ -46,6 +47,27 @@ std::vector<std::pair<std::string, Sizes>> sizes_by_test(std::span<const Package
   return cases;
 }
 
+// Hands out the stems of macros. They join several names, so those of different functions could be alike, as
+// for the input c of a_in_b and the input b_in_c of a. A macro could also be spelled like a function.
+class Macros {
+ public:
+  explicit Macros(const PackageApi& package) {
+    for (const FunctionApi& function : package.functions) taken_.insert(function.symbol);
+  }
+
+  std::string add(const std::string& name, std::initializer_list<const char*> endings) {
+    std::string stem = upper_case(name);
+    const auto is_taken = [&](const char* ending) { return taken_.contains(stem + ending); };
+    for (int number = 2; std::ranges::any_of(endings, is_taken); ++number)
+      stem = fmt::format("{}_{}", upper_case(name), number);
+    for (const char* ending : endings) taken_.insert(stem + ending);
+    return stem;
+  }
+
+ private:
+  std::set<std::string> taken_;
+};
+
 void write_instance(CText& out, const PackageApi& package) {
   out.line("/* For one thread at a time. Callers may read it, and only the functions below write it. */");
   out.line("typedef struct {}_instance {{\n  mlpk_instance base;", package.name);
@@ -68,7 +90,8 @@ void write_instance(CText& out, const PackageApi& package) {
   out.line("}} {}_instance;\n", package.name);
 }
 
-void write_imports(CText& out, const PackageApi& package, std::span<const manifest::Import> imports) {
+void write_imports(CText& out, const PackageApi& package, std::span<const manifest::Import> imports,
+                   Macros& macros) {
   if (imports.empty()) return;
   out.line(
       R"(/* Binds an import, after init, to a function of another package and an instance of that. A null slot unbinds
@@ -79,7 +102,7 @@ int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
   for (size_t i = 0; i < imports.size(); ++i) {
     out.line("/* {}.{} */", c_comment_text(imports[i].package),
              c_comment_text(signature_text(imports[i].function)));
-    out.line("#define {}_IMPORT_{} {}\n", upper_case(package.name), upper_case(package.imports[i].word), i);
+    out.line("#define {} {}\n", macros.add(package.name + "_IMPORT_" + package.imports[i].word, {""}), i);
   }
 }
 
@@ -87,11 +110,11 @@ std::string describe_port(const PortApi& api) {
   return c_comment_text(fmt::format("{}: {}", api.port.name, ir::to_string(api.port.type)));
 }
 
-void write_constants(CText& out, const FunctionApi& function) {
-  const auto macro = [&](const std::string& c_name) { return upper_case(function.symbol + "_" + c_name); };
+void write_constants(CText& out, const FunctionApi& function, Macros& macros) {
   const auto write_range = [&](const DimensionApi& dimension) {
-    out.line("#define {}_MIN {}", macro(dimension.c_name), dimension.symbol.min);
-    out.line("#define {}_MAX {}", macro(dimension.c_name), dimension.symbol.max);
+    const std::string macro = macros.add(function.symbol + "_" + dimension.c_name, {"_MIN", "_MAX"});
+    out.line("#define {}_MIN {}", macro, dimension.symbol.min);
+    out.line("#define {}_MAX {}", macro, dimension.symbol.max);
   };
   for (const DimensionApi& dimension : function.arguments) write_range(dimension);
   for (const DimensionApi& dimension : function.kept) {
@@ -100,25 +123,25 @@ void write_constants(CText& out, const FunctionApi& function) {
   for (const DimensionApi& dimension : function.results) write_range(dimension);
   for (const auto* ports : {&function.inputs, &function.outputs}) {
     for (const PortApi& api : *ports) {
-      out.line("#define {}_COUNT {} /* {} */", macro(api.c_name), api.port.type.size().upper(),
-               describe_port(api));
+      const std::string macro =
+          macros.add(function.symbol + "_" + api.c_name, {"_COUNT", "_SCALE", "_ZERO_POINT"});
+      out.line("#define {}_COUNT {} /* {} */", macro, api.port.type.size().upper(), describe_port(api));
       if (const std::optional<ir::Affine>& affine = api.port.quantization) {
-        out.line("#define {}_SCALE {:.8e}f /* real = (stored - zero point) * scale */", macro(api.c_name),
-                 affine->scale);
-        out.line("#define {}_ZERO_POINT ({})", macro(api.c_name), affine->zero);
+        out.line("#define {}_SCALE {:.8e}f /* real = (stored - zero point) * scale */", macro, affine->scale);
+        out.line("#define {}_ZERO_POINT ({})", macro, affine->zero);
       }
     }
   }
 }
 
 void write_function(CText& out, const PackageApi& package, const FunctionApi& function,
-                    const manifest::Function& listed) {
+                    const manifest::Function& listed, Macros& macros) {
   out.line("/* {}", c_comment_text(manifest::signature_text(listed)));
   for (const StateApi& state : function.states) {
     out.line("   State: {} becomes {}", describe_port(state.output), describe_port(state.input));
   }
   out.line("   Each _COUNT is the most elements that a tensor has. */");
-  write_constants(out, function);
+  write_constants(out, function, macros);
   out.line("{};\n", prototype(package, function));
 }
 
@@ -186,9 +209,10 @@ void {0}_reset({0}_instance* instance);
 const mlpk_module* {0}_query(uint32_t abi_version);
 )",
       package.name);
-  write_imports(out, package, listed.imports);
+  Macros macros(package);
+  write_imports(out, package, listed.imports, macros);
   for (size_t i = 0; i < functions.size(); ++i)
-    write_function(out, package, package.functions[i], functions[i]);
+    write_function(out, package, package.functions[i], functions[i], macros);
   out.line("#ifdef __cplusplus\n}}\n#endif\n\n#endif");
   return out.text();
 }

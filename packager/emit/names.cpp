@@ -1,8 +1,12 @@
 #include "packager/emit/names.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
+
+#include "formats/text.h"
 
 namespace mlpk::emit {
 namespace {
@@ -19,6 +23,38 @@ constexpr std::string_view kReserved =
     " typeof typeof_unqual union unsigned using virtual void volatile wchar_t while xor xor_eq"
     " NULL offsetof i386 linux unix stddef stdint size_t ptrdiff_t intptr_t uintptr_t"
     " int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t ";
+
+// What ISO C's headers define with an underscore inside, as the shell's extended patterns. M_PI and its kind
+// are POSIX's, but as widely known.
+constexpr std::array kStandardNames = {
+    "?(u)int@(?(_least|_fast)+([0-9])|max|ptr)_t",
+    "?(U)INT?(?(_LEAST|_FAST)+([0-9])|MAX|PTR)_@(MIN|MAX|WIDTH|C)",
+    "@(BOOL|?([SUW])CHAR|?(U)SHRT|?(U)?(L)LONG|PTRDIFF|SIZE|WINT|BITINT)_@(MIN|MAX|WIDTH|BIT|MAXWIDTH)",
+    "@(RAND|TMP|FOPEN|FILENAME|MB_CUR|MB_LEN)_MAX",
+    "@(FLT|DBL|LDBL|DEC*([0-9])|FE|FP|LC|ATOMIC|SEEK|SIG|EXIT)_+([A-Z0-9_])",
+    "@(CLOCKS_PER_SEC|DECIMAL_DIG|HUGE_VAL?([FL])|L_tmpnam|MATH_ERR@(NO|EXCEPT)|ONCE_FLAG_INIT|TIME_UTC)",
+    "@(TSS_DTOR_ITERATIONS|M_@(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|2_SQRTPI|SQRT2|SQRT1_2))",
+    "@(clock|?(l|ll|imax)div|double|femode|fenv|fexcept|float|fpos|max_align|mbstate|nullptr|sig_atomic)_t",
+    "@(time|wctrans|wctype|wint|cnd|mtx|thrd|thrd_start|tss|tss_dtor)_t",
+    "atomic_@(bool|?([su])char|?(u)short|?(u)int|?(u)?(l)long|*_t|init|is_lock_free|*_fence)",
+    "atomic_@(flag|compare_exchange|exchange|fetch|load|store)?(_*)",
+    "memory_order?(_*)",
+    "@(cnd|mtx)_@(init|destroy|broadcast|signal|?(timed)wait|?(timed|try|un)lock|plain|recursive|timed)",
+    "thrd_@(busy|create|current|detach|equal|error|exit|join|nomem|sleep|success|timedout|yield)",
+    "@(tss_@(create|delete|get|set)|va_@(arg|copy|end|list|start)|timespec_get?(res)|@(gm|local)time_r)",
+    "@(aligned_alloc|?(at_)quick_exit|call_once|once_flag|jmp_buf|kill_dependency|math_errhandling)",
+    "f@(maximum|minimum)_@(mag|num|mag_num)?([fl])"};
+
+// ISO C's headers, and those that they and C++'s include on Linux. Each is between spaces.
+constexpr std::string_view kSystemHeaders =
+    " assert complex ctype errno fenv inttypes iso646 limits locale math setjmp signal stdalign stdarg "
+    "stdatomic"
+    " stdbit stdbool stdckdint stdio stdlib stdnoreturn string tgmath threads time uchar wchar wctype"
+    " alloca endian features float libintl pthread sched stddef stdint strings syslimits unistd ";
+
+bool is_listed(std::string_view list, const std::string& word) {
+  return list.find(' ' + word + ' ') != std::string_view::npos;
+}
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -41,14 +77,31 @@ std::string c_identifier(std::string_view name) {
   const std::string upper = upper_case(word);
   if (word.empty()) return "unnamed";
   if (is_digit(word[0]) || upper == "MLPK" || upper.starts_with("MLPK_")) return "m_" + word;
-  return kReserved.find(' ' + word + ' ') == std::string_view::npos ? word : word + '_';
+  return is_listed(kReserved, word) ? word + '_' : word;
+}
+
+std::string unreserved(const std::string& identifier) {
+  constexpr size_t kLongestStandardName = 48;
+  const auto matches = [&](const char* pattern) {
+    return fnmatch(pattern, identifier.c_str(), FNM_EXTMATCH) == 0;
+  };
+  if (identifier.size() > kLongestStandardName || identifier.ends_with('_')) return identifier;
+  return is_listed(kReserved, identifier) || std::ranges::any_of(kStandardNames, matches) ? identifier + '_'
+                                                                                          : identifier;
+}
+
+std::string trouble_with_package(const std::string& name) {
+  // Some file systems ignore case.
+  if (is_listed(kSystemHeaders, lower_case(name)))
+    return fmt::format("with -I, its {}.h hides the system's header", name);
+  const std::string init = name + "_init";
+  return unreserved(init) == init ? "" : fmt::format("ISO C has a {} too", init);
 }
 
 std::string NameScope::add_exactly(const std::string& identifier) {
   std::string candidate = identifier;
-  for (int number = 2; !taken_.insert(upper_case(candidate)).second; ++number) {
-    candidate = fmt::format("{}_{}", identifier, number);
-  }
+  int& number = last_numbers_.try_emplace(upper_case(identifier), 1).first->second;
+  while (!taken_.insert(upper_case(candidate)).second) candidate = fmt::format("{}_{}", identifier, ++number);
   return candidate;
 }
 

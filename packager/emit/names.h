@@ -2,6 +2,7 @@
 // holds.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -15,14 +16,23 @@ std::string c_word(std::string_view name);
 // standard headers or the ABI's headers claim. A name that is all that already stays as it is.
 std::string c_identifier(std::string_view name);
 
+// The identifier, with an underscore after it if it is a keyword, or a name from ISO C's headers that a
+// prefix and a word could spell, as in size_t.
+std::string unreserved(const std::string& identifier);
+
+// Why C programs would have trouble with a package of this name, which is a c_identifier(). Empty if they
+// would not.
+std::string trouble_with_package(const std::string& name);
+
 // Hands out identifiers that differ from one another even in upper case, by adding _2, _3, ...
 class NameScope {
  public:
-  std::string add(std::string_view name) { return add_exactly(c_identifier(name)); }
+  std::string add(std::string_view name) { return add_exactly(unreserved(c_identifier(name))); }
   std::string add_exactly(const std::string& identifier);
 
  private:
   std::set<std::string> taken_;
+  std::map<std::string, int> last_numbers_;
 };
 
 std::string upper_case(std::string_view text);

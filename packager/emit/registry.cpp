@@ -105,7 +105,7 @@ class Entry {
     const std::string table = "mlpk_dimensions_" + id_;
     out_.line("static const mlpk_dimension {}[] = {{", table);
     for (const manifest::Dimension& dim : function_.free_dims) {
-      out_.line("    {{{}, {}, {}}},", c_string(dim.name), dim.min, dim.max);
+      out_.line("    {{{}, {}, {}}},", c_text_pointer(dim.name), dim.min, dim.max);
     }
     out_.line("}};");
     return table;

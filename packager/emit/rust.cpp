@@ -3,13 +3,12 @@
 #include "packager/emit/rust.h"
 
 #include <algorithm>
-#include <bit>
-#include <cctype>
 
 #include "formats/dlpack.h"
 #include "formats/dtype.h"
 #include "formats/error.h"
-#include "formats/value/json.h"
+#include "formats/escape.h"
+#include "formats/text.h"
 #include "packager/emit/names.h"
 #include "packager/support/checked.h"
 
@@ -28,25 +27,20 @@ constexpr std::string_view kReserved =
     " override priv pub ref self super trait type unsafe unsized use where yield"
     " alloc core proc_macro std test abi call reset with_options ";
 
-std::string identifier(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return c < 0x80 ? std::tolower(c) : c; });
-  const std::string word = c_identifier(name);
+std::string identifier(const std::string& name) {
+  const std::string word = c_identifier(lower_case(name));
   return kReserved.find(' ' + word + ' ') == std::string_view::npos ? word : word + '_';
 }
 
-// Only ASCII, since rustc refuses some characters even in a literal. The text is the manifest's, which has
-// U+FFFD for bytes that are not UTF-8.
+// Only ASCII, since rustc refuses some characters even in a literal. The text is as the manifest has it.
 std::string literal(const std::string& text) {
-  const std::string json = value::print_json({.kind = value::Node::Kind::String, .text = text});
-  const std::string valid = value::parse_json(json, "a name").text;
+  const std::string valid = valid_utf8(text);
   std::string result = "\"";
-  for (size_t i = 0; i < valid.size();) {
-    const auto lead = static_cast<unsigned char>(valid[i++]);
-    const int more = std::max(std::countl_one(lead) - 1, 0);
-    uint32_t code = more == 0 ? lead : lead & (0x3fU >> more);
-    for (int k = 0; k < more; ++k) code = code << 6U | (static_cast<unsigned char>(valid[i++]) & 0x3fU);
+  for (std::string_view rest = valid; !rest.empty();) {
+    const auto [code, length] = first_character(rest);
+    rest.remove_prefix(length);
     const bool is_plain = code >= ' ' && code <= '~' && code != '"' && code != '\\';
-    result += is_plain ? std::string(1, static_cast<char>(code)) : fmt::format("\\u{{{:x}}}", code);
+    result += is_plain ? std::string(1, static_cast<char>(code)) : fmt::format("\\u{{{:x}}}", uint32_t{code});
   }
   return result + '"';
 }

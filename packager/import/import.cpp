@@ -171,8 +171,22 @@ Nameable nameable_in(const std::string& path, const std::optional<std::string>& 
   return nameable_in(read_sources({path}, entry));
 }
 
-std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& options) {
-  std::vector<Source> sources = read_sources(paths, options.entry);
+void split_states(const Nameable& names, Options& options) {
+  const auto fits = [&](const auto& state) {
+    return contains(names.outputs, state.first) && contains(names.inputs, state.second);
+  };
+  for (auto& state : options.states) {
+    const std::string text = state.first + "=" + state.second;
+    for (size_t at = text.find('='); at != std::string::npos && !fits(state); at = text.find('=', at + 1)) {
+      if (const std::pair other(text.substr(0, at), text.substr(at + 1)); fits(other)) state = other;
+    }
+  }
+}
+
+std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& given) {
+  std::vector<Source> sources = read_sources(paths, given.entry);
+  Options options = given;
+  if (!options.states.empty()) split_states(nameable_in(sources), options);
   check_options(sources, options);
 
   std::vector<Model> models;

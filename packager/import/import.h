@@ -49,9 +49,12 @@ struct Nameable {
 // Of all the file's signatures, or only of `entry`.
 Nameable nameable_in(const std::string& path, const std::optional<std::string>& entry);
 
+// OUTPUT=INPUT may be read in several ways where the names hold '='. This takes the one that fits `names`.
+void split_states(const Nameable& names, Options& options);
+
 // Imports each ONNX or TFLite file, which gives one model for each of its signatures.
 // An option applies to every model that has its name, and one that fits none is an
 // Error with suggestions. One Error lists every node that cannot be compiled.
-std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& options);
+std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& given);
 
 }  // namespace mlpk::import

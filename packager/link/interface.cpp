@@ -27,15 +27,23 @@ std::string registry(const manifest::MemberPackage& member) {
   return member.name + "_query(MLPK_ABI_VERSION)";
 }
 
+// The symbol of the member's function that one of the system's hands on to.
+const std::string& callee_of(const System& system, size_t index) {
+  const auto [member, function] = system.exports[index];
+  return member_of(system, member).functions[function].symbol;
+}
+
 struct Parameters {
   std::vector<std::string> declarations;
   std::vector<std::string> names;
 };
 
 // Those of a typed function, after the instance.
-Parameters parameters_of(const manifest::Function& function) {
+Parameters parameters_of(const System& system, size_t index) {
+  const manifest::Function& function = system.functions[index];
   Parameters parameters;
   emit::NameScope scope;
+  scope.add_exactly(callee_of(system, index));  // which a parameter must not hide
   const auto add = [&](const std::string& type, const std::string& name) {
     parameters.names.push_back(scope.add(name));
     parameters.declarations.push_back(type + " " + parameters.names.back());
@@ -49,10 +57,10 @@ Parameters parameters_of(const manifest::Function& function) {
   return parameters;
 }
 
-std::string prototype(const System& system, const manifest::Function& function) {
-  std::vector<std::string> parameters = parameters_of(function).declarations;
+std::string prototype(const System& system, size_t index) {
+  std::vector<std::string> parameters = parameters_of(system, index).declarations;
   parameters.insert(parameters.begin(), system.name + "_instance* instance");
-  return c_list("int " + function.symbol + "(", parameters, ")");
+  return c_list("int " + system.functions[index].symbol + "(", parameters, ")");
 }
 
 // Calls `visit` with each slot that stays an import of the system, and the number of its instance.
@@ -75,7 +83,8 @@ typedef struct {}_instance {{
   if (!system.imports.empty()) out.line("  uint32_t running; /* so that an import cannot call back in */");
   for (size_t i = 0; i < system.instances.size(); ++i) {
     const std::optional<size_t> caller = system.instances[i].caller;
-    out.line("  {}_instance {};{}", member_of(system, i).name, field(system, i),
+    // With `struct`, C++ allows a field that is spelled like a type.
+    out.line("  struct {}_instance {};{}", member_of(system, i).name, field(system, i),
              caller ? fmt::format(" /* for an import of {} */", field(system, *caller)) : "");
   }
   out.line("}} {}_instance;\n", system.name);
@@ -261,9 +270,9 @@ const mlpk_module* {0}_query(uint32_t abi_version);
 )",
       system.name);
   declare_bind(out, system);
-  for (const manifest::Function& function : system.functions) {
-    out.line("/* {} */\n{};\n", c_comment_text(manifest::signature_text(function)),
-             prototype(system, function));
+  for (size_t i = 0; i < system.functions.size(); ++i) {
+    out.line("/* {} */\n{};\n", c_comment_text(manifest::signature_text(system.functions[i])),
+             prototype(system, i));
   }
   out.line("#ifdef __cplusplus\n}}\n#endif\n\n#endif");
   return out.text();
@@ -277,12 +286,10 @@ std::string emit_entry_points(const System& system, size_t machine) {
   write_reset(out, system);
   write_bind(out, system);
   for (size_t i = 0; i < system.functions.size(); ++i) {
-    const auto [member, function] = system.exports[i];
-    std::vector<std::string> arguments = parameters_of(system.functions[i]).names;
-    arguments.insert(arguments.begin(), "&instance->" + field(system, member));
-    out.line("\n{} {{", prototype(system, system.functions[i]));
-    write_handover(out, !system.imports.empty(), "instance",
-                   member_of(system, member).functions[function].symbol, arguments);
+    std::vector<std::string> arguments = parameters_of(system, i).names;
+    arguments.insert(arguments.begin(), "&instance->" + field(system, system.exports[i].member));
+    out.line("\n{} {{", prototype(system, i));
+    write_handover(out, !system.imports.empty(), "instance", callee_of(system, i), arguments);
   }
   return out.text();
 }

@@ -1,6 +1,7 @@
 #include "packager/link/members.h"
 
 #include <algorithm>
+#include <set>
 
 #include "formats/error.h"
 #include "formats/imports.h"
@@ -61,10 +62,15 @@ Path kept_path(const File& file, const std::string& name) {
 // The names go into C as they are, and an input's extents into the registry.
 void check_functions(const Member& member) {
   const auto check_extents = [&](const manifest::Function& function) {
+    std::set<std::string_view> dimensions;
+    for (const manifest::Dimension& dim : function.free_dims) {
+      if (!dimensions.insert(dim.name).second)
+        refuse_manifest(member.origin, fmt::format("two dimensions are called {}", quote(dim.name)));
+    }
     for (const manifest::Port& port : function.inputs) {
       for (const manifest::Extent& extent : port.shape) {
         const auto* name = std::get_if<std::string>(&extent);
-        if (name != nullptr && std::ranges::count(function.free_dims, *name, &manifest::Dimension::name) == 0)
+        if (name != nullptr && !dimensions.contains(*name))
           refuse_manifest(member.origin, fmt::format("the extent {} is no free dimension", quote(*name)));
       }
     }

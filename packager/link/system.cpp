@@ -7,6 +7,7 @@
 #include "formats/error.h"
 #include "formats/imports.h"
 #include "formats/suggest.h"
+#include "packager/emit/names.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::link {
@@ -180,7 +181,7 @@ manifest::Function describe(const System& system, const Export& source) {
   const manifest::MemberPackage& member = system.members[source.member].record;
   manifest::Function function = member.functions[source.function];
   function.name = member.name + "." + function.name;
-  function.symbol = system.name + "_" + function.symbol;
+  function.symbol = emit::unreserved(system.name + "_" + function.symbol);
   function.imports.clear();
   add_open_slots(system, source.member, source.function, function.imports);
   function.workspace_bytes = 0;

@@ -84,7 +84,13 @@ std::string weights_directives(const toolchain::DataSymbol& weights, const std::
 }
 
 Item pkg_config_file(const std::string& module, const std::string& name, const manifest::Target& target) {
-  const std::string text = fill(package_template("package.pc"), {{"NAME", name}, {"TARGET", target.name}});
+  // With -L, a library that is called like one that compilers add by themselves would take its place.
+  constexpr std::string_view kSystemLibraries = " atomic c dl gcc gcc_eh gcc_s m pthread rt unwind util ";
+  const bool hides = kSystemLibraries.find(' ' + name + ' ') != std::string_view::npos;
+  const std::string text = fill(package_template("package.pc"),
+                                {{"LIBS", hides ? "${libdir}/lib@NAME@.a" : "-L${libdir} -l@NAME@"},
+                                 {"NAME", name},
+                                 {"TARGET", target.name}});
   return make_item<manifest::BuildFile>(fmt::format("pkgconfig/{}.pc", module), {Bytes(text)}, target.name);
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "formats/dlpack.h"
+#include "formats/escape.h"
 #include "formats/internals.h"
 #include "formats/suggest.h"
 #include "mlpk/registry.h"
@@ -28,6 +29,7 @@ size_t find_port(const mlpk_function& function, const char* name, bool is_input)
   const mlpk_port* ports = is_input ? function.inputs : function.outputs;
   const uint32_t count = is_input ? function.input_count : function.output_count;
   if (const int found = mlpk_find_port(ports, count, name); found >= 0) return found;
+  if (const int found = mlpk_find_port(ports, count, stored_name(name).c_str()); found >= 0) return found;
 
   std::vector<std::string> names;
   std::vector<std::string> shown;
@@ -99,6 +101,7 @@ size_t Listing::find(const char* name) const {
     found = i;
   }
   if (candidates == 1) return found;
+  if (name != nullptr && stored_name(name) != name) return find(stored_name(name).c_str());
   refuse_name(name);
 }
 
