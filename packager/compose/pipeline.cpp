@@ -3,6 +3,7 @@
 #include "packager/compose/pipeline.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "formats/file_limits.h"
 #include "formats/suggest.h"
@@ -38,6 +39,23 @@ ir::Value add_input(ir::Builder& b, ir::Port port) {
   const ir::Value value = b.input(port.name, port.type);
   b.graph().signature.inputs.back() = std::move(port);
   return value;
+}
+
+// The range of `symbol`, without the values at either end for which `size` is sure to miss `taken`.
+SizeRange fitting_range(const ir::Dim& size, const ir::Symbol& symbol, SizeRange taken) {
+  const auto misses = [&](int64_t min, int64_t max) {
+    const ir::Dim part = size.substitute([&](const ir::Symbol& one) {
+      return ir::Dim(one == symbol ? ir::Symbol{one.id, one.name, min, max} : one);
+    });
+    return part.upper() < taken.min || part.lower() > taken.max;
+  };
+  SizeRange range = {symbol.min, symbol.max};
+  for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(range.max - range.min)); step > 0;
+       step /= 2) {
+    if (range.max - range.min >= step && misses(range.min, range.min + step - 1)) range.min += step;
+    if (range.max - range.min >= step && misses(range.max - step + 1, range.max)) range.max -= step;
+  }
+  return range;
 }
 
 class Attempt {
@@ -220,6 +238,7 @@ class Attempt {
       }
       const SizeRange both = {std::max(taken.min, size.lower()), std::min(taken.max, size.upper())};
       if (both.min > both.max) refuse_type(stage, input, given);
+      if (free == nullptr && narrow_within(size, taken)) return false;
       if (free == nullptr || both == free->range) continue;
       if (free->origin == FreeDimension::Origin::User) {
         place_of(stage, input)
@@ -231,6 +250,17 @@ class Attempt {
       return false;
     }
     return true;
+  }
+
+  // For a formula, such as 2*n. Whether it has narrowed one of its free dimensions.
+  bool narrow_within(const ir::Dim& size, SizeRange taken) {
+    for (const ir::Symbol& symbol : size.symbols()) {
+      FreeDimension* free = find_free(ir::Dim(symbol));
+      if (free == nullptr || free->origin != FreeDimension::Origin::Stages) continue;
+      const SizeRange range = fitting_range(size, symbol, taken);
+      if (std::exchange(free->range, range) != range) return true;
+    }
+    return false;
   }
 
   [[noreturn]] void refuse_type(const Stage& stage, size_t input, const ir::Type& given) const {

@@ -36,6 +36,8 @@ std::string advice_for(std::string_view messages) {
   if (messages.find("conflicting types") != std::string::npos &&
       messages.find("(signatures)") != std::string::npos)
     return "\n  a function must be defined as its `signature` declares it";
+  if (messages.find("call to undeclared") != std::string::npos)
+    return "\n  there is no C library, only a part of math.h and of string.h; define what else you need";
   if (messages.find("file not found") != std::string::npos) {
     return "\n  the standard headers are float.h, limits.h, math.h, stdalign.h, stdarg.h, stdbool.h, "
            "stddef.h,"

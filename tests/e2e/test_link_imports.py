@@ -98,6 +98,21 @@ def test_the_page(tmp_path):
         page.run()
 
 
+def test_verify_says_that_it_skips_the_vectors_of_unbound_imports(mlpack):
+    np.savez(mlpack.folder / "call.npz", x=X, y=2 * X + 1)
+    outer = {"pipeline": [{"call": "lib.f"}], "test_vectors": ["call.npz"]}
+    app = make(mlpack, "app", {"outer": outer, "alone": affine(3, 0)}, ["lib.f"])
+    report = mlpack("verify", app).stdout
+    assert "1 vector passed" in report
+    assert "1 vector for functions with imports can run only after `mlpack link`" in report
+
+    mlpack("link", app, make(mlpack, "lib", {"f": affine(2, 1)}, vectors=False), "-o", "right.mlpk")
+    report = mlpack("verify", "right.mlpk").stdout
+    assert "2 vectors passed" in report and "only after" not in report
+    mlpack("link", app, make(mlpack, "lib", {"f": affine(2, 2)}, vectors=False), "-o", "wrong.mlpk")
+    assert '"app.outer"' in mlpack("verify", "wrong.mlpk", status=1).stderr
+
+
 # ---- Shapes of the graph of imports ----
 
 

@@ -110,6 +110,22 @@ def test_wiring_free_dimensions_constants_and_nesting(mlpack, disabled):
     mlpack("verify", package)
 
 
+def test_a_stage_narrows_a_dimension_that_reaches_it_in_a_formula(mlpack):
+    twice = make_model("twice (float[n,2] x) => (float[m,2] a) { a = Concat<axis = 0>(x, x) }")
+    last = dense(1, "a", "y", 2, 3)
+    spec = """
+    targets: [native]
+    functions:
+      twice: {model: twice.onnx, dims: {n: 1..100}, internal: true}
+      last: {model: last.onnx, dims: {batch: 5..13}, internal: true}
+      both: {pipeline: [{call: twice}, {call: last}]}
+    """
+    package = compose(mlpack, spec, {"twice.onnx": twice, "last.onnx": last})
+    assert mlpack.manifest(package)["functions"][0]["free_dims"] == [{"name": "n", "min": 3, "max": 6}]
+    inputs = {"x": random(2, 6, 2)}
+    assert_agree(mlpack.run(package, inputs), onnx_runtime(last, onnx_runtime(twice, inputs)))
+
+
 def test_a_public_function_that_is_called_wraps_an_internal_body(mlpack):
     spec = """
         functions:
