@@ -29,7 +29,7 @@ def default_signals():
 
 
 class Bench:
-    """Two versions of a package, and commands that replace the old one's files in `out` with the new one's."""
+    """Two versions of a package, and commands that replace the old one's files in `out`."""
 
     def __init__(self, folder, registry):
         self.mlpack = mlpack = Mlpack(folder)
@@ -150,7 +150,7 @@ def test_a_fault_at_each_kind_of_call(bench, command, variables, fault):
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_fault_at_every_call(bench, command, fault):
-    """A full disk, SIGINT and SIGTERM take the ways of an error and of each other, so they get every tenth."""
+    """An error and SIGKILL come at each call, and the other faults at every tenth."""
     count = len(bench.rehearse(command)[0])
     for number in range(count, 0, -1 if fault in ("error", "SIGKILL") else -10):
         bench.check(command, fault, number)

@@ -1,4 +1,4 @@
-"""Names that would clash once they are C or Rust: with each other, with the language, or with what is generated."""
+"""Names that would clash in C or Rust: with each other, with the language, or with what is generated."""
 
 import os
 import re
@@ -10,9 +10,10 @@ from composing import compose, refusal
 from harness import execute, make_model
 from importing import X, build, layer
 
-ISO_HEADERS = """assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign stdarg
-    stdatomic stdbool stddef stdint stdio stdlib stdnoreturn string tgmath threads time uchar wchar wctype""".split()  # noqa: SIM905
-ISO_C = "".join(f"#include <{name}.h>\n" for name in ISO_HEADERS)
+ISO_HEADERS = """assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal
+    stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib stdnoreturn string tgmath threads time
+    uchar wchar wctype"""
+ISO_C = "".join(f"#include <{name}.h>\n" for name in ISO_HEADERS.split())
 CPP_KEYWORDS = ["co_await", "const_cast", "dynamic_cast", "reinterpret_cast", "static_cast", "char8_t"]
 
 
