@@ -187,7 +187,10 @@ void Builder::require_le(const Dim& a, const Dim& b, std::string_view what) {
   const auto repeats = [&](const Node* node) {
     return node->as<Require>() != nullptr && *node->as<Require>() == require;
   };
-  if (std::ranges::none_of(region_->nodes, repeats)) add(require, {}, {});
+  // A condition that is repeated further apart is just checked again.
+  constexpr size_t kRecentNodes = 4096;
+  const auto recent = std::span(region_->nodes).last(std::min(region_->nodes.size(), kRecentNodes));
+  if (std::none_of(recent.rbegin(), recent.rend(), repeats)) add(require, {}, {});
 }
 
 void Builder::require_eq(const Dim& a, const Dim& b, std::string_view what) {

@@ -27,6 +27,10 @@ using ir::Value;
 using ir::Values;
 using Numbers = std::vector<double>;
 
+// No layer is spelled in a longer chain of nodes, and following one from each of its users would be
+// quadratic.
+constexpr size_t kLongestChain = 64;
+
 bool is_rearranged(Value value) {
   return value.as<ir::Transpose>() != nullptr ||
          (value.as<ir::Reshape>() != nullptr && value.type().size() == value.input(0).type().size());
@@ -63,7 +67,8 @@ struct Affine {
 
 std::optional<Affine> as_affine(Value value) {
   Affine affine;
-  for (; is_rearranged(value); value = value.input(0)) affine.views.push_back(value);
+  for (; is_rearranged(value) && affine.views.size() < kLongestChain; value = value.input(0))
+    affine.views.push_back(value);
   const ir::Shape& shape = value.shape();
   if (is_float(value.dtype())) {
     if (value.dtype() != DType::F32 || !is(value, Fn::Mul)) return std::nullopt;
@@ -175,10 +180,12 @@ class Quantizer {
                       Numbers zeros) {
     const auto less = [&](const Numbers& amounts) {
       if (std::ranges::all_of(amounts, [](double amount) { return amount == 0; })) return stored;
-      ir::Ints values = stored.to_ints();
-      for (size_t i = 0; i < values.size(); ++i)
-        values[i] -= static_cast<int64_t>(amounts[i % amounts.size()]);
-      return Tensor::from_ints(DType::I16, stored.shape(), values);
+      Tensor centred = Tensor::zeros(DType::I16, stored.shape());
+      for (int64_t i = 0; i < stored.size(); ++i) {
+        centred.mutable_data<int16_t>()[i] =
+            static_cast<int16_t>(stored.as_int(i) - static_cast<int64_t>(amounts[i % amounts.size()]));
+      }
+      return centred;
     };
     const Value exact = layer(b, node, x, {.weights = less(zeros), .zero = zero});
     if (exact || node.as<ir::MatMul>() == nullptr) return exact;
@@ -200,7 +207,8 @@ class Quantizer {
     if (!zero) return {};
 
     Values steps;
-    for (value = value.input(0); is_step(value); value = value.input(0)) steps.push_back(value);
+    for (value = value.input(0); is_step(value) && steps.size() < kLongestChain; value = value.input(0))
+      steps.push_back(value);
     const int32_t lowest = dtype == DType::I8 ? -128 : 0;
     const ir::Requantization output{{}, *zero, lowest, lowest + 255, dtype, ir::Rounding::NearestEven};
     const Value result = value.as<ir::QuantizedConv>() != nullptr ? requantized(b, value, steps, output)

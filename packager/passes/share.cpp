@@ -2,18 +2,37 @@
 #include <map>
 #include <tuple>
 
+#include "packager/ir/dim_order.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
+#include "packager/support/by_content.h"
 
 namespace mlpk::passes {
 namespace {
 
-// Keeps different constants, which all have no inputs, out of one bucket.
-size_t fingerprint(const ir::Node& node) {
-  const auto* constant = node.as<ir::Constant>();
-  if (constant == nullptr) return 0;
-  const std::string_view bytes(constant->value.data<char>(), constant->value.byte_count());
-  return std::hash<std::string_view>()(bytes.substr(0, 1024)) + bytes.size();
+// What tells apart the nodes that a graph may have by the thousand on the same inputs, or on none.
+struct Traits {
+  std::vector<ir::Dim> sizes;
+  size_t data = 0;  // a number for a constant's bytes, or the address of a table
+
+  bool operator<(const Traits& other) const {
+    return data != other.data ? data < other.data : ir::ByNormalForm()(sizes, other.sizes);
+  }
+};
+
+Traits traits_of(const ir::Node& node, std::map<Tensor, size_t, ByContent>& contents) {
+  Traits traits{node.types[0].shape};
+  const auto add = [&](const std::vector<ir::Dim>& sizes) {
+    traits.sizes.insert(traits.sizes.end(), sizes.begin(), sizes.end());
+  };
+  if (const auto* op = node.as<ir::Slice>()) add(op->starts);
+  if (const auto* op = node.as<ir::Pad>()) add(op->before);
+  if (const auto* op = node.as<ir::Sizes>()) add(op->values);
+  if (const auto* op = node.as<ir::Constant>())
+    traits.data = contents.emplace(op->value, contents.size()).first->second;
+  if (const auto* op = node.as<ir::QuantizedConv>()) traits.data = reinterpret_cast<size_t>(op->filter.get());
+  if (const auto* op = node.as<ir::TreeEnsemble>()) traits.data = reinterpret_cast<size_t>(op->forest.get());
+  return traits;
 }
 
 // By node: the region that holds it.
@@ -29,9 +48,10 @@ void find_regions(const ir::Region& region, std::vector<const ir::Region*>& regi
 ir::Graph share(const ir::Graph& graph, const Options& /*options*/) {
   std::vector<const ir::Region*> regions(graph.storage.size());
   find_regions(graph.body, regions);
-  std::map<std::tuple<const ir::Region*, size_t, size_t, ir::Values>, ir::Values> seen;
+  std::map<Tensor, size_t, ByContent> contents;
+  std::map<std::tuple<const ir::Region*, size_t, ir::Values, Traits>, ir::Values> seen;
   return rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const ir::Values& inputs) {
-    ir::Values& candidates = seen[{regions[node.id], node.op.index(), fingerprint(node), inputs}];
+    ir::Values& candidates = seen[{regions[node.id], node.op.index(), inputs, traits_of(node, contents)}];
     for (const ir::Value candidate : candidates) {
       if (candidate.node->types == node.types && candidate.node->op == node.op) return candidate;
     }

@@ -1,14 +1,19 @@
 #include "packager/plan/arena.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "formats/error.h"
+#include "packager/plan/occupancy.h"
 #include "packager/plan/overlap.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::plan {
 namespace {
+
+// Placing a buffer among overlapping ones takes time in the square of those alive.
+constexpr size_t kMostAliveToOverlap = 128;
 
 class Timeline {
  public:
@@ -40,6 +45,7 @@ class Timeline {
     Lifetime& lifetime = lifetimes_[view.buffer];
     if (lifetime.first < 0) lifetime = {now_, now_, reads};
     lifetime.last = now_;
+    uses_.push_back(view.buffer);
   }
 
   void read(const Scalar& scalar) {
@@ -70,6 +76,7 @@ class Timeline {
 
   void add(const Loop& loop) {
     const int start = now_;
+    const size_t earlier_uses = uses_.size();
     read(loop.trips);
     read(loop.first_condition);
     use(loop.counter, false);
@@ -85,11 +92,13 @@ class Timeline {
         use(transfer.to, false);
       }
     }
-    for (Lifetime& lifetime : lifetimes_) {
+    for (const int buffer : std::span(uses_).subspan(earlier_uses)) {
+      Lifetime& lifetime = lifetimes_[buffer];
       if (lifetime.first <= start && lifetime.last > start) lifetime.last = now_;
     }
   }
 
+  std::vector<int> uses_;  // buffers, in the order of time
   std::vector<Lifetime> lifetimes_;
   std::vector<std::pair<int, const Call*>> calls_;
   int now_ = 0;
@@ -104,37 +113,49 @@ std::vector<int> arena_buffers(const Plan& plan, const std::vector<Lifetime>& li
   return buffers;
 }
 
-// How far below buffer `b` buffer `a` must start, while both are alive.
-int64_t clearance(const Plan& plan, int a, int b) {
-  const auto overlap =
-      std::ranges::find_if(plan.overlaps, [&](const Overlap& o) { return o.output == a && o.input == b; });
-  return overlap == plan.overlaps.end() ? plan.buffers[a].bytes
-                                        : std::min(overlap->lead, plan.buffers[a].bytes);
-}
+class Clearances {
+ public:
+  explicit Clearances(const Plan& plan) : plan_(plan) {
+    for (const Overlap& overlap : plan.overlaps)
+      leads_.emplace(std::pair(overlap.output, overlap.input), overlap.lead);
+  }
+
+  // How far below buffer `b` buffer `a` must start, while both are alive.
+  int64_t operator()(int a, int b) const {
+    const auto lead = leads_.find({a, b});
+    return lead == leads_.end() ? plan_.buffers[a].bytes : std::min(lead->second, plan_.buffers[a].bytes);
+  }
+
+ private:
+  const Plan& plan_;
+  std::map<std::pair<int, int>, int64_t> leads_;
+};
 
 // Replaces the plan's layout if this one is smaller. Of equally good places, `side` 1 takes the lowest and -1
 // the highest: neither always leaves room for the outputs to come.
 void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t alignment, int side) {
   std::vector<int> order = arena_buffers(plan, lives);
   std::ranges::sort(order, {}, [&](int index) { return std::pair(lives[index].first, index); });
+  const Clearances clearance(plan);
   std::vector<int64_t> positions(plan.buffers.size());
   std::vector<int> alive;
   int64_t low = 0;
   int64_t high = 0;
   for (const int index : order) {
     std::erase_if(alive, [&](int other) { return !lives[other].overlaps(lives[index]); });
+    if (alive.size() > kMostAliveToOverlap) return;
     const int64_t bytes = round_up(plan.buffers[index].bytes, alignment);
-    const auto below = [&](int other) {
-      return positions[other] - round_up(clearance(plan, index, other), alignment);
-    };
-    const auto above = [&](int other) {
-      return positions[other] + round_up(clearance(plan, other, index), alignment);
-    };
     std::vector<int64_t> places = {low, high - bytes};
-    for (const int other : alive) places.insert(places.end(), {below(other), above(other)});
+    std::vector<std::pair<int64_t, int64_t>> barred;  // it cannot start in between
+    for (const int other : alive) {
+      const int64_t below = positions[other] - round_up(clearance(index, other), alignment);
+      const int64_t above = positions[other] + round_up(clearance(other, index), alignment);
+      places.insert(places.end(), {below, above});
+      barred.emplace_back(below, above);
+    }
     std::erase_if(places, [&](int64_t place) {
-      return std::ranges::any_of(alive,
-                                 [&](int other) { return below(other) < place && place < above(other); });
+      return std::ranges::any_of(barred,
+                                 [&](const auto& span) { return span.first < place && place < span.second; });
     });
     positions[index] = std::ranges::min(places, {}, [&](int64_t place) {
       return std::pair(std::max(high, place + bytes) - std::min(low, place), side * place);
@@ -177,23 +198,15 @@ void assign_arena(Plan& plan, const Options& options) {
            std::tuple(-plan.buffers[b].bytes, lives[b].first, b);
   });
 
-  struct Placed {
-    int64_t begin;
-    int64_t end;
-    Lifetime life;
-  };
-  std::vector<Placed> placed;  // by begin
+  int steps = 1;
+  for (const int index : order) steps = std::max(steps, lives[index].last + 1);
+  Occupancy occupancy(steps);
   for (const int index : order) {
-    const int64_t bytes = round_up(plan.buffers[index].bytes, options.alignment);
-    int64_t position = 0;
-    for (const Placed& other : placed) {
-      if (other.begin >= position + bytes) break;
-      if (!options.reuse || other.life.overlaps(lives[index])) position = std::max(position, other.end);
-    }
-    plan.buffers[index].position = position;
-    plan.arena_bytes = std::max(plan.arena_bytes, checked_add(position, bytes));
-    placed.insert(std::ranges::upper_bound(placed, position, {}, &Placed::begin),
-                  {position, position + bytes, lives[index]});
+    Buffer& buffer = plan.buffers[index];
+    const int64_t bytes = round_up(buffer.bytes, options.alignment);
+    buffer.position =
+        options.reuse ? occupancy.take(lives[index].first, lives[index].last, bytes) : plan.arena_bytes;
+    plan.arena_bytes = std::max(plan.arena_bytes, checked_add(buffer.position, bytes));
   }
 
   if (!options.overlap || !options.reuse) return;
@@ -208,20 +221,25 @@ void verify(const Plan& plan) {
   const std::vector<Lifetime> lives = lifetimes(plan);
   std::vector<int> order = arena_buffers(plan, lives);
   std::ranges::sort(order, {}, [&](int index) { return lives[index].first; });
-  std::vector<int> alive;
+  const Clearances clearance(plan);
+  std::multimap<int64_t, int> placed;  // by position; a dead buffer goes when a later one meets it
   for (const int index : order) {
     const Buffer& buffer = plan.buffers[index];
     if (lives[index].read_first) bug("buffer {} is read before it is written", index);
     if (buffer.position + buffer.bytes > plan.arena_bytes) bug("buffer {} lies outside the arena", index);
-    std::erase_if(alive, [&](int other) { return !lives[other].overlaps(lives[index]); });
-    for (const int other : alive) {
+    for (auto entry = placed.lower_bound(buffer.position + buffer.bytes); entry != placed.begin();) {
+      const int other = (--entry)->second;
       const Buffer& rival = plan.buffers[other];
-      if (buffer.position < rival.position + clearance(plan, other, index) &&
-          rival.position < buffer.position + clearance(plan, index, other)) {
+      if (!lives[other].overlaps(lives[index])) {
+        entry = placed.erase(entry);
+      } else if (rival.position + rival.bytes <= buffer.position) {
+        break;
+      } else if (buffer.position < rival.position + clearance(other, index) &&
+                 rival.position < buffer.position + clearance(index, other)) {
         bug("buffers {} and {} share space while both are alive", index, other);
       }
     }
-    alive.push_back(index);
+    placed.emplace(buffer.position, index);
   }
 }
 

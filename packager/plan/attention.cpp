@@ -50,7 +50,7 @@ std::optional<Attention> find_attention(const ir::Node& matmul, const ir::Region
       !trace<ir::Softmax>(weights, shape, 0, found.softmax, found.nodes) ||
       !trace<ir::MatMul>(found.softmax->inputs[0], shape, 0, found.scores, found.nodes) ||
       found.scores->types[0].dtype != DType::F32 ||
-      std::ranges::find(region.nodes, found.scores) == region.nodes.end()) {
+      !std::ranges::binary_search(region.nodes, found.scores->id, {}, &ir::Node::id)) {
     return std::nullopt;
   }
   std::map<ir::Value, int> inside = {{weights, 1}};

@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "packager/support/by_content.h"
 
 namespace mlpk::plan {
 
@@ -29,7 +29,7 @@ class ConstantPool {
   int64_t alignment_;
   int64_t size_ = 0;
   std::vector<Entry> entries_;
-  std::multimap<size_t, size_t> by_hash_;
+  std::map<Tensor, int64_t, ByContent> offsets_;
 };
 
 }  // namespace mlpk::plan

@@ -1,6 +1,7 @@
 #include "packager/plan/fusion.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "formats/error.h"
@@ -18,6 +19,11 @@ using ir::Value;
 // Bounds the size of a kernel's expression, and the depth of the recursion that writes it.
 constexpr int kMaxGroupSize = 64;
 
+// Likewise for the views between a kernel and what it reads. One that merges axes divides its index, and can
+// triple the index's length, so it counts as several.
+constexpr int kMaxViews = 40;
+constexpr int kViewsInMerge = 8;
+
 // A convolution reads so few channels well enough at any stride, which spares an image its transposition.
 constexpr int64_t kFewChannels = 4;
 
@@ -28,6 +34,7 @@ struct Access {
   int group = 0;
   int path = kInOrder;
   bool repeated = false;  // more than once an element, or in several ways
+  int views = 0;          // on the way from the kernel
 };
 
 struct Demand {
@@ -72,17 +79,23 @@ bool moves_innermost(const Node& node) {
          transpose->permutation[axis] != innermost_axis(node.inputs[0].shape());
 }
 
-// A value's strides if what it views is dense, or nothing where strides cannot express it.
-std::optional<View> strides_over_dense(Value value) {
-  if (!is_view(*value.node)) return dense_view(0, value.shape());
-  const Value input = value.input(0);
-  return through(*value.node, strides_over_dense(input).value_or(dense_view(0, input.shape())));
+// Each view's strides if what it views is dense, or nothing where strides cannot express it.
+std::map<Value, std::optional<View>> strides_of_views(const ir::Graph& graph) {
+  std::map<Value, std::optional<View>> strides;
+  walk(graph.body, [&](const Node& node) {
+    if (!is_view(node)) return;
+    const Value input = node.inputs[0];
+    const View dense = dense_view(0, input.shape());
+    const auto inner = strides.find(input);
+    strides[node.result()] = through(node, inner == strides.end() ? dense : inner->second.value_or(dense));
+  });
+  return strides;
 }
 
 class Fuser {
  public:
   Fuser(const ir::Graph& graph, const Options& options)
-      : graph_(graph), options_(options), uses_(count_uses(graph)) {}
+      : graph_(graph), options_(options), uses_(count_uses(graph)), over_dense_(strides_of_views(graph)) {}
 
   Fusion run() {
     const ir::Region& body = graph_.body;
@@ -94,10 +107,26 @@ class Fuser {
       fusion_.groups_after[&body].push_back(request_copy(body.results[i], output, body));
     }
     visit(body);
+    resolve_strides();
     return std::move(fusion_);
   }
 
  private:
+  std::optional<View> strides_over_dense(Value value) const {
+    return is_view(*value.node) ? over_dense_.at(value) : dense_view(0, value.shape());
+  }
+
+  // Values are in the order of their making, so a view's input is resolved before it.
+  void resolve_strides() {
+    for (const Value value : strided_) {
+      const Value input = value.input(0);
+      const auto inner = fusion_.strided.find(input);
+      const std::optional<View> view =
+          through(*value.node, inner != fusion_.strided.end() ? inner->second : fusion_.homes.at(input));
+      MLPK_ASSERT(view);
+      fusion_.strided[value] = *view;
+    }
+  }
   View new_buffer(const ir::Type& type, Buffer::Kind kind = Buffer::Kind::Arena, int position = 0) {
     const int64_t bytes = checked_mul(std::max<int64_t>(type.size().upper(), 0), byte_size(type.dtype));
     fusion_.buffers.push_back({kind, type.dtype, bytes, position});
@@ -117,8 +146,10 @@ class Fuser {
 
   void read(Value value, Access access) {
     std::optional<Access>& earlier = demands_[value].access;
-    if (earlier)
+    if (earlier) {
       access.repeated |= earlier->repeated || earlier->group != access.group || earlier->path != access.path;
+      access.views = std::max(access.views, earlier->views);
+    }
     earlier = access;
   }
 
@@ -301,9 +332,10 @@ class Fuser {
     Demand& demand = demands_[value];
     // Reading through such a reshape would divide for every element.
     if (demand.access && merges_axes(node, true)) demand.memory = true;
+    if (demand.access && demand.access->views >= kMaxViews) demand.memory = true;
     const bool restarts = demand.memory && !strides_over_dense(value);
-    if (demand.memory) fusion_.strided[value] = restarts;
     if (demand.memory && !restarts) {
+      strided_.insert(value);
       demands_[input].memory = true;
       demands_[input].dense |= demand.dense || merges_axes(node, false);
     }
@@ -339,7 +371,8 @@ class Fuser {
     const bool in_step = is_any<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Reshape>(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value input = node.inputs[i];
-      Access next{access.group, in_step ? access.path : ++paths_, access.repeated};
+      Access next{access.group, in_step ? access.path : ++paths_, access.repeated, access.views};
+      if (is_view(node)) next.views += merges_axes(node, false) ? kViewsInMerge : 1;
       if (node.as<ir::Gather>() != nullptr) {
         next.repeated |=
             i == 0 ? input.type().size().upper() <= type.size().upper() : input.shape() != type.shape;
@@ -401,22 +434,17 @@ class Fuser {
   Fusion fusion_;
   std::map<Value, Demand> demands_;
   std::map<Value, int> uses_;
+  std::map<Value, std::optional<View>> over_dense_;
+  std::set<Value> strided_;
   int paths_ = kInOrder;
 };
-
-View strided_view(const Fusion& fusion, Value value) {
-  const auto found = fusion.strided.find(value);
-  if (found == fusion.strided.end() || found->second) return fusion.homes.at(value);
-  const std::optional<View> view = through(*value.node, strided_view(fusion, value.input(0)));
-  MLPK_ASSERT(view);
-  return *view;
-}
 
 }  // namespace
 
 std::optional<View> Fusion::find(Value value) const {
   if (const auto found = homes.find(value); found != homes.end()) return found->second;
-  return strided.contains(value) ? std::optional(strided_view(*this, value)) : std::nullopt;
+  const auto found = strided.find(value);
+  return found != strided.end() ? std::optional(found->second) : std::nullopt;
 }
 
 Fusion fuse(const ir::Graph& graph, const Options& options) { return Fuser(graph, options).run(); }

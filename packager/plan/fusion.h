@@ -41,14 +41,13 @@ struct Fusion {
   std::map<const ir::Node*, std::vector<int>> groups_at;       // run at the node; before it, for a Loop
   std::map<const ir::Region*, std::vector<int>> groups_after;  // run at the region's end
   std::map<ir::Value, View> homes;                             // of the values that are stored
+  std::map<ir::Value, View> strided;                           // of the views that are read through strides
   std::map<const ir::Node*, std::vector<View>>
       loop_results;                            // where a trip leaves what it carries and stacks
   std::map<const ir::Node*, View> workspaces;  // of each call that is made
 
   // The value's home, or for a view that a kernel reads through strides, those.
   std::optional<View> find(ir::Value value) const;
-
-  std::map<ir::Value, bool> strided;  // views read through strides; true if they start anew from their home
 };
 
 Fusion fuse(const ir::Graph& graph, const Options& options);
