@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "formats/error.h"
 #include "packager/emit/invoke.h"
+#include "packager/emit/kernel_memo.h"
 #include "packager/emit/names.h"
 #include "packager/emit/prelude.h"
 #include "packager/plan/arena.h"
@@ -15,6 +17,26 @@ namespace {
 
 using plan::Buffer;
 using plan::View;
+
+// C compilers take more than linear time in a function's length, so a list of more steps than this is cut
+// into parts, each a function.
+constexpr int64_t kLongestList = 256;
+constexpr int64_t kPartSteps = 64;
+
+// With the steps inside it.
+int64_t length(const plan::Step& step);
+
+int64_t length(std::span<const plan::Step> steps) {
+  int64_t sum = 0;
+  for (const plan::Step& step : steps) sum += length(step);
+  return sum;
+}
+
+int64_t length(const plan::Step& step) {
+  if (const auto* loop = std::get_if<plan::Loop>(&step.action)) return 1 + length(loop->body);
+  const auto* branch = std::get_if<plan::Branch>(&step.action);
+  return branch != nullptr ? 1 + length(branch->then_steps) + length(branch->else_steps) : 1;
+}
 
 std::string size(const ir::Dim& dim) { return frame_size(dim); }
 
@@ -41,20 +63,40 @@ class BodyWriter {
     write(plan_.steps);
     record_buffers();
     function_.arena_bytes = plan_.arena_bytes;
-    const std::string locals =
-        runs_kernels_ ? fmt::format(
-                            "  mlpk_kernel* const* const kernels = kernel_table[frame->variant];\n"
-                            "  const int64_t scratch_bytes = {};\n",
-                            function_.scratch_bytes)
-                      : "  (void)frame;\n";
-    return fmt::format("\n/* {} */\n{} int {}(const mlpk_frame* frame) {{\n{}{}  return MLPK_OK;\n}}\n",
-                       c_comment_text(function_.name), linkage, function_.body, locals, text_);
+    std::string text;
+    for (size_t i = 0; i < parts_.size(); ++i)
+      text += "\n" + define("MLPK_OUT_OF_LINE", part_name(i), parts_[i]);
+    return fmt::format("{}\n/* {} */\n{}", text, c_comment_text(function_.name),
+                       define(linkage, function_.body, current_));
   }
 
  private:
+  // The inside of a C function.
+  struct Statements {
+    std::string text;
+    size_t depth = 0;
+    bool runs_kernels = false;
+  };
+
+  std::string define(std::string_view linkage, const std::string& name, const Statements& statements) const {
+    const std::string locals =
+        statements.runs_kernels ? fmt::format(
+                                      "  mlpk_kernel* const* const kernels = kernel_table[frame->variant];\n"
+                                      "  const int64_t scratch_bytes = {};\n",
+                                      function_.scratch_bytes)
+                                : "  (void)frame;\n";
+    return fmt::format("{} int {}(const mlpk_frame* frame) {{\n{}{}  return MLPK_OK;\n}}\n", linkage, name,
+                       locals, statements.text);
+  }
+
+  std::string part_name(size_t number) const {
+    return fmt::format("mlpk_part_{}_of_{}", number, function_.body);
+  }
+
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... arguments) {
-    text_ += std::string(2 * depth_, ' ') + fmt::format(format, std::forward<Args>(arguments)...) + "\n";
+    current_.text +=
+        std::string(2 * current_.depth, ' ') + fmt::format(format, std::forward<Args>(arguments)...) + "\n";
   }
 
   // A pointer to bytes.
@@ -86,12 +128,28 @@ class BodyWriter {
   }
 
   void write(const plan::Steps& steps) {
-    ++depth_;
+    if (length(steps) <= kLongestList) {
+      write_each(steps);
+      return;
+    }
+    for (std::span rest(steps); !rest.empty();) {
+      size_t count = 0;
+      for (int64_t sum = 0; count < rest.size() && sum < kPartSteps; ++count) sum += length(rest[count]);
+      Statements outer = std::exchange(current_, {});
+      write_each(rest.first(count));
+      parts_.push_back(std::exchange(current_, std::move(outer)));
+      line("  MLPK_RUN_PART({});", part_name(parts_.size() - 1));
+      rest = rest.subspan(count);
+    }
+  }
+
+  void write_each(std::span<const plan::Step> steps) {
+    ++current_.depth;
     for (const plan::Step& step : steps) {
       tick();
       std::visit([&](const auto& action) { write(action); }, step.action);
     }
-    --depth_;
+    --current_.depth;
   }
 
   // Lifetimes count each of the plan's steps and each loop's end. The profile hook counts only calls.
@@ -125,7 +183,8 @@ class BodyWriter {
     const std::vector<std::string> nodes = source_nodes(call);
     std::string sources;
     for (const std::string& node : nodes) sources += (sources.empty() ? "" : ", ") + node;
-    const KernelUse use = library_.add(call, function_.signature.symbols, sources);
+    const KernelUse use =
+        memo_.use_for(call, [&] { return library_.add(call, function_.signature.symbols, sources); });
 
     const int64_t weights_before = pool_.size();
     std::string arguments;
@@ -141,7 +200,7 @@ class BodyWriter {
     if (!sources.empty()) line("/* {} */", c_comment_text(sources));
     line("MLPK_RUN({}, {}, {}{});", function_.steps.size(), use.name, use.shared ? size(use.work) : "0",
          arguments.empty() ? ", NULL" : arguments);
-    runs_kernels_ = true;
+    current_.runs_kernels = true;
     function_.scratch_bytes = std::max(function_.scratch_bytes, use.scratch_bytes);
     function_.steps.push_back({use.name, nodes, use.work.upper(), pool_.size() - weights_before,
                                arena_bytes(call) + use.scratch_bytes, use.scratch_bytes,
@@ -222,11 +281,11 @@ class BodyWriter {
   }
 
   void write(const plan::Loop& loop) {
-    const std::string trip = fmt::format("trip{}", depth_);
-    const std::string more = fmt::format("more{}", depth_);
+    const std::string trip = fmt::format("trip{}", current_.depth);
+    const std::string more = fmt::format("more{}", current_.depth);
     const std::string counter = fmt::format("*(int64_t*)({})", address(loop.counter));
     line("{{");
-    ++depth_;
+    ++current_.depth;
     line("int64_t {} = 0;", trip);
     line("for (int {0} = {1}; {0} && {2} < {3}; ++{2}) {{", more, scalar(loop.first_condition), trip,
          scalar(loop.trips));
@@ -252,22 +311,22 @@ class BodyWriter {
       line("if ({1} < {3}) MLPK_FILL({0} + {1} * ({2}), 0, (size_t)(({3} - {1}) * ({2})));", address(to),
            trip, size(bytes), size(loop.capacity));
     }
-    --depth_;
+    --current_.depth;
     line("}}");
   }
 
   const plan::Plan& plan_;
   FunctionCode& function_;
   KernelLibrary& library_;
+  KernelMemo memo_;
   plan::ConstantPool& pool_;
   std::map<const ir::Function*, FunctionCode>& callees_;
-  std::set<int> inner_arenas_;  // buffers
-  bool runs_kernels_ = false;
+  std::set<int> inner_arenas_;               // buffers
   std::map<int, int64_t> pooled_;            // offsets, by buffer
   std::vector<int64_t> calls_before_ = {0};  // by the time of plan::Lifetime, which starts at 1
   std::string within_;
-  std::string text_;
-  size_t depth_ = 0;
+  Statements current_;
+  std::vector<Statements> parts_;  // each after those that it calls
 };
 
 Bodies::Bodies(std::string prefix, const target::Target& target, kernels::Choices choices)

@@ -10,17 +10,27 @@
 
 namespace mlpk::kernels {
 
+// Makes a kernel's data from a constant. It is kept for other constants of that type, so it holds no
+// reference.
+using Derive = std::function<Tensor(const Tensor& constant)>;
+
 struct Argument {
   DType dtype = DType::F32;
   plan::View view;   // where it points, without strides, unless it has a name
   std::string name;  // of data that the generator made
   Tensor data;
+  Derive derive;     // if the data depends on nothing but the call's types and `source`
+  ir::Value source;  // a constant, or absent
 };
+
+// The data of an argument that has `derive`.
+Tensor derived_data(const Argument& argument);
 
 class Arguments {
  public:
   int add(const plan::View& view, DType dtype);
   int add(const std::string& name, const std::function<Tensor()>& make);
+  int add(const std::string& name, ir::Value source, const Derive& derive);
   const std::vector<Argument>& all() const { return all_; }
 
  private:

@@ -103,8 +103,7 @@ class Convolution {
       for (int axis = 1; axis <= window_.axes(); ++axis) corner[axis] = code_.index("corner", corner[axis]);
     }
     Expr zeros;
-    if (window_.is_padded())
-      zeros = kernel_.constant("zeros", [&] { return Tensor::zeros(x_.pointer.dtype(), {channels_}); });
+    if (window_.is_padded()) zeros = kernel_.zeros(x_.pointer.dtype(), channels_);
     const int64_t taps = ir::product(window_.taps).constant_term();
     const int64_t channels = taps == 1 ? channels_ / walk.parts : channels_;
     const Dim first_channel = taps == 1 ? walk.part * channels : 0;

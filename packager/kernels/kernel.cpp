@@ -93,6 +93,14 @@ Expr Kernel::constant(const std::string& name, const std::function<Tensor()>& ma
   return argument(name, arguments_.add(name, make), Form::ConstPointer);
 }
 
+Expr Kernel::constant(const std::string& name, ir::Value source, const Derive& derive) {
+  return argument(name, arguments_.add(name, source, derive), Form::ConstPointer);
+}
+
+Expr Kernel::zeros(DType dtype, int64_t count) {
+  return constant("zeros", {}, [=](const Tensor& /*none*/) { return Tensor::zeros(dtype, {count}); });
+}
+
 Expr Kernel::scratch(const std::string& name, DType dtype, const Dim& count) {
   Expr pointer = code_.parameter(name, {dtype, Form::Pointer});
   parameters_[pointer->variable] = {Parameter::Kind::Scratch, result_.scratch_bytes};

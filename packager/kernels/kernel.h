@@ -96,6 +96,11 @@ class Kernel {
   // Read-only data in the weights. All variants of a kernel must give a name the same meaning: `make` is
   // called for the first alone.
   Expr constant(const std::string& name, const std::function<Tensor()>& make);
+  // The same for a rearrangement of a constant operand. Calls that differ only in such operands, or in
+  // operands that they read from memory, are generated once (emit/kernel_memo.h): no choice may depend on
+  // their elements.
+  Expr constant(const std::string& name, ir::Value source, const Derive& derive);
+  Expr zeros(DType dtype, int64_t count);
   // This thread's uninitialised memory, aligned, for count.upper() elements.
   Expr scratch(const std::string& name, DType dtype, const Dim& count);
 

@@ -12,7 +12,9 @@ namespace {
 constexpr int64_t kFewColumns = 4;
 constexpr int64_t kLongDot = 16;
 
-Tensor columns_first(const Tensor& matrix, int64_t depth, int64_t columns) {
+Tensor columns_first(const Tensor& matrix) {
+  const int64_t depth = matrix.shape()[matrix.rank() - 2];
+  const int64_t columns = matrix.shape().back();
   Tensor result = Tensor::zeros(DType::F32, {columns, depth});
   for (int64_t i = 0; i < result.size(); ++i)
     result.mutable_data<float>()[i] = matrix.data<float>()[i % depth * columns + i / depth];
@@ -41,10 +43,7 @@ void dot_products(Kernel& kernel) {
   const Dim& depth = a.dim(-1);
   const Simd simd(kernel, DType::F32);
   Expr columns;
-  if (const auto* constant = b.as<ir::Constant>()) {
-    columns = kernel.constant(
-        "columns", [&] { return columns_first(constant->value, depth.upper(), b.dim(-1).upper()); });
-  }
+  if (b.as<ir::Constant>() != nullptr) columns = kernel.constant("columns", b, columns_first);
   kernel.tasks(type.shape, type.size() * depth * 2, [&](const Index& index) {
     const Dim& row = index[index.size() - 2];
     const int count = static_cast<int>(std::clamp<int64_t>(depth.upper() / simd.width() / 2, 1, kTotals));

@@ -42,10 +42,11 @@ RightOperand::RightOperand(const Simd& simd, RightMatrices matrices, int vectors
       constant_(matrices_.value.as<ir::Constant>() != nullptr),
       whole_(use == Use::WholeMatrix) {
   if (constant_) {
-    packed_ = kernel_.constant(matrices_.name, [&] {
-      return pack_panels(matrices_.value.as<ir::Constant>()->value, matrices_.layout,
-                         kernel_.settings().target.panel);
-    });
+    const int panel = kernel_.settings().target.panel;
+    packed_ = kernel_.constant(matrices_.name, matrices_.value,
+                               [layout = matrices_.layout, panel](const Tensor& source) {
+                                 return pack_panels(source, layout, panel);
+                               });
   } else if (use != Use::Once || !matrices_.columns.is_constant() || !is_contiguous()) {
     packed_ = kernel_.scratch("packed", simd.dtype(), whole_ ? blocks() * block_size() : block_size());
   }

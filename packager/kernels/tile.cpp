@@ -130,15 +130,17 @@ Tensor pack_panels(const Tensor& source, const Matrices& matrices, int panel) {
   const int64_t size = byte_size(source.dtype());
   Tensor packed = Tensor::zeros(source.dtype(),
                                 {matrices.count, ceil_div(matrices.columns, panel), matrices.depth, panel});
-  std::byte* to = packed.mutable_data<std::byte>();
+  // A band of rows at a time, so that the source is read once, from front to back.
+  constexpr int64_t kBand = 256;
   for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {
-    for (int64_t column = 0; column < matrices.columns; column += panel) {
-      const int64_t bytes = std::min<int64_t>(panel, matrices.columns - column) * size;
-      for (int64_t k = 0; k < matrices.depth; ++k, to += panel * size) {
-        std::memcpy(
-            to,
-            source.data<std::byte>() + (matrix * matrices.stride + k * matrices.depth_stride + column) * size,
-            bytes);
+    const std::byte* from = source.data<std::byte>() + matrix * matrices.stride * size;
+    std::byte* to = packed.mutable_data<std::byte>() + matrix * (packed.byte_count() / matrices.count);
+    for (int64_t band = 0; band < matrices.depth; band += kBand) {
+      for (int64_t column = 0; column < matrices.columns; column += panel) {
+        const int64_t bytes = std::min<int64_t>(panel, matrices.columns - column) * size;
+        for (int64_t k = band; k < std::min(band + kBand, matrices.depth); ++k)
+          std::memcpy(to + (column * matrices.depth + k * panel) * size,
+                      from + (k * matrices.depth_stride + column) * size, bytes);
       }
     }
   }

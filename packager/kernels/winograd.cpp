@@ -256,7 +256,7 @@ class Winograd {
 
   void transform_inputs(const Dim& row, const Index& corner) const {
     const Strided x = kernel_.memory(window_.input);
-    const Expr zeros = kernel_.constant("zeros", [&] { return Tensor::zeros(DType::F32, {s_.channels}); });
+    const Expr zeros = kernel_.zeros(DType::F32, s_.channels);
     std::vector<Line> pointers(s_.n);
     for (int i = 0; i < s_.n; ++i) {
       for (int j = 0; j < s_.n; ++j) {
@@ -282,9 +282,9 @@ class Winograd {
   }
 
   void multiply(const Dim& group, const Dim& position) const {
-    const Expr weights = kernel_.constant("weights", [&] {
-      return transform_weights(kernel_.anchor().inputs[1].as<ir::Constant>()->value, s_, panel_);
-    });
+    const Expr weights = kernel_.constant(
+        "weights", kernel_.anchor().inputs[1],
+        [s = s_, panel = panel_](const Tensor& filter) { return transform_weights(filter, s, panel); });
     const Tile tile = choose_tile(simd_, s_.block, s_.group_filters, max_rows_at_stride(input_row_ * 4));
     const int64_t tiles = ceil_div(s_.block, tile.rows);
     const int64_t columns = int64_t{tile.vectors} * simd_.width();

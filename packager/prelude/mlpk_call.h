@@ -100,4 +100,11 @@ static inline mlpk_frame mlpk_enter(const mlpk_frame* caller, uint32_t step, uin
     if (status != MLPK_OK) return status;                                                      \
   } while (0)
 
+/* The same for a part of a long body. */
+#define MLPK_RUN_PART(part)               \
+  do {                                    \
+    const int status = part(frame);       \
+    if (status != MLPK_OK) return status; \
+  } while (0)
+
 #endif
