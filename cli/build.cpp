@@ -4,6 +4,7 @@
 #include "cli/build/keys.h"
 #include "cli/console.h"
 #include "formats/error.h"
+#include "formats/paging.h"
 #include "formats/suggest.h"
 #include "packager/check/program.h"
 #include "packager/emit/names.h"
@@ -96,6 +97,7 @@ void build(const BuildArguments& flags) {
   if (job.arguments.dump_ir) request.compile.dump = dump_into(*job.arguments.dump_ir);
 
   OutputFile file(path);
+  const Pager pager(path);
   const compose::Program program = read_program(job);
   refuse_replacing(program.files, "file", path);
   const manifest::Manifest manifest = package::build(program, request, file);

@@ -43,8 +43,10 @@ void extract(const Arguments& arguments) {
   package.check_digests();
   for (const Member& member : package.members()) folder.add(member.path, {member.content});
   if (arguments.shared) {
-    const Bytes library = package::link_shared_library(package, shared_target(package, arguments.target));
-    folder.add(fmt::format("lib{}.so", package.manifest().name), {library}, /*executable=*/true);
+    const std::string name = fmt::format("lib{}.so", package.manifest().name);
+    const Bytes library = package::link_shared_library(package, shared_target(package, arguments.target),
+                                                       required(arguments.folder, "-C DIR") + "/" + name);
+    folder.add(name, {library}, /*executable=*/true);
   }
   folder.commit();
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include <cstring>
 
 #include "formats/error.h"
+#include "formats/paging.h"
 
 namespace mlpk {
 namespace {
@@ -100,10 +100,9 @@ Bytes map_file(const std::string& path) {
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_all(descriptor, path);
 
   const auto size = static_cast<size_t>(status.st_size);
-  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (memory == MAP_FAILED) fail("cannot map {}: {}", path, std::strerror(errno));
-  const auto unmap = [size](std::byte* start) { munmap(start, size); };
-  return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), unmap), size};
+  std::shared_ptr<std::byte> memory = map_for_reading(descriptor, size);
+  if (!memory) fail("cannot map {}: {}", path, std::strerror(errno));
+  return {std::move(memory), size};
 }
 
 std::string path_stem(std::string_view path) {

@@ -48,12 +48,23 @@ void Spool::write(std::span<const std::byte> bytes) {
   size_ += bytes.size();
 }
 
+std::string Spool::path() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
+
 Bytes Spool::bytes() const {
   if (size_ == 0) return {};
   void* memory = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_, 0);
   if (memory == MAP_FAILED) fail("cannot map {}: {}", what_, std::strerror(errno));
   const auto unmap = [size = size_](std::byte* start) { munmap(start, size); };
   return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), unmap), size_};
+}
+
+std::shared_ptr<std::byte> Spool::reserve(size_t size) const {
+  // A write to a mapped page that finds the disk full would be a signal.
+  if (fallocate(descriptor_, 0, 0, static_cast<off_t>(size)) != 0)
+    fail("cannot write {}: {}", what_, std::strerror(errno));
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
+  if (memory == MAP_FAILED) fail("cannot map {}: {}", what_, std::strerror(errno));
+  return {static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }};
 }
 
 void Spool::move_to(OutputFile& file) {

@@ -18,9 +18,14 @@ class Spool {
 
   void write(std::span<const std::byte> bytes);
   size_t size() const { return size_; }
+  std::string path() const;  // by which this process can open it
 
   // What has been written, mapped.
   Bytes bytes() const;
+
+  // Instead of writing: that many zeros, mapped for writing, with their room on the disk. They outlive the
+  // spool.
+  std::shared_ptr<std::byte> reserve(size_t size) const;
 
   // Gives up its room as it goes, so that the disk need not hold both. bytes() is of no use afterwards.
   void move_to(OutputFile& file);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <cstring>
 
 #include "formats/error.h"
 #include "formats/minifloat.h"
+#include "formats/paging.h"
 
 namespace mlpk {
 namespace {
@@ -71,9 +71,9 @@ Tensor::Tensor(DType dtype, Extents shape, std::shared_ptr<const std::byte> data
 }
 
 Tensor Tensor::zeros(DType dtype, Extents shape) {
-  void* memory = std::calloc(std::max<int64_t>(element_count(shape), 1), byte_size(dtype));
-  if (memory == nullptr) fail("there is not enough memory for a tensor of {}", describe(dtype, shape));
-  return {dtype, std::move(shape), std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), std::free)};
+  std::shared_ptr<std::byte> memory = allocate_zeros(element_count(shape) * byte_size(dtype));
+  if (!memory) fail("there is not enough memory for a tensor of {}", describe(dtype, shape));
+  return {dtype, std::move(shape), std::move(memory)};
 }
 
 Tensor Tensor::from_bytes(DType dtype, Extents shape, const void* bytes) {

@@ -17,15 +17,22 @@ void write_init(CText& out, const PackageApi& package) {
   out.line("  static const uint32_t features[] = {{");
   for (const target::Variant& variant : package.target->variants)
     out.line("      {},", feature_mask(variant));
-  out.line(R"(  }};
-  const mlpk_needs needs = {{
+  out.line("  }};");
+  std::string weights = fmt::format("&{}_weights", package.name);
+  if (package.target->triple.find("-linux") != std::string::npos) {
+    out.line(
+        "  /* The weights may lie further away than an instruction reaches, so their address is data. */");
+    out.line("  static const void* const weights = {};", weights);
+    weights = "*(const void* const volatile*)&weights";
+  }
+  out.line(R"(  const mlpk_needs needs = {{
       .variants = variants,
       .features = features,
       .variant_count = {1},
       .workspace_bytes = {2},
       .scratch_bytes = {3},
       .alignment = {4},
-      .weights = &{0}_weights,
+      .weights = {6},
       .descriptor = {0}_descriptor,
   }};
   if (!instance) return MLPK_ERROR_INSTANCE;
@@ -38,7 +45,8 @@ void write_init(CText& out, const PackageApi& package) {
            package.target->alignment,
            package.imports.empty()
                ? ""
-               : "\n  MLPK_ZERO(instance->imports, sizeof instance->imports);\n  instance->busy = 0;");
+               : "\n  MLPK_ZERO(instance->imports, sizeof instance->imports);\n  instance->busy = 0;",
+           weights);
 }
 
 void write_reset(CText& out, const PackageApi& package) {

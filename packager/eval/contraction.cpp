@@ -55,16 +55,25 @@ View matrices_view(const Extents& shape) {
 
 template <class T>
 Tensor matmul(const Call& call) {
-  const std::vector<T> a = read_all<T>(call.inputs[0]);
+  // The left operand may be the weights, so it too is converted in blocks.
+  constexpr int64_t kRows = 256;
+  const Tensor& a = call.inputs[0];
   const Tensor& b = call.inputs[1];
+  const int64_t m = a.shape()[a.rank() - 2];
+  const int64_t depth = a.shape().back();
+  std::vector<T> block(a.size() == 0 ? 0 : std::min(m, kRows) * depth);
   std::vector<T> c(element_count(call.shape));
   const Extents batch(call.shape.begin(), call.shape.end() - 2);
   const std::array views = {matrices_view(call.shape), matrices_view(call.inputs[0].shape()),
                             matrices_view(b.shape())};
   for_each_run(batch, views, [&](std::span<const Run> runs, int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
-      add_matrix_product(c.data() + runs[0][i], a.data() + runs[1][i], b, runs[2][i],
-                         call.shape[batch.size()]);
+      for (int64_t row = 0; row < m; row += kRows) {
+        const int64_t rows = std::min(kRows, m - row);
+        read(a, {runs[1][i] + row * depth}, rows * depth, block.data());
+        add_matrix_product(c.data() + runs[0][i] + row * call.shape.back(), block.data(), b, runs[2][i],
+                           rows);
+      }
     }
   });
   return tensor_of(call.dtype, call.shape, c);
@@ -73,8 +82,9 @@ Tensor matmul(const Call& call) {
 template <class T>
 Tensor conv(const ir::Conv& op, const Call& call) {
   const std::vector<T> x = read_all<T>(call.inputs[0]);
-  const std::vector<T> weights = read_all<T>(call.inputs[1]);
   const Extents& filter = call.inputs[1].shape();
+  Tensor weights = Tensor::zeros(std::is_floating_point_v<T> ? DType::F64 : DType::U64, filter);
+  read(call.inputs[1], {}, weights.size(), weights.mutable_data<T>());
   const int64_t depth = filter[filter.size() - 2];
   const int64_t maps = filter.back();
   const int64_t width = maps / op.groups;
@@ -83,7 +93,7 @@ Tensor conv(const ir::Conv& op, const Call& call) {
   const Extents taps(filter.begin(), filter.end() - 2);
   for_each_tap(op.window, taps, call, [&](int64_t tap, int64_t input, int64_t output) {
     const T* a = x.data() + input * depth * op.groups;
-    const T* b = weights.data() + tap * depth * maps;
+    const T* b = weights.data<T>() + tap * depth * maps;
     T* c = y.data() + output * maps;
     if (depth == 1 && width == 1) {
       for (int64_t g = 0; g < maps; ++g) c[g] += a[g] * b[g];

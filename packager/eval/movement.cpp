@@ -91,9 +91,13 @@ Tensor broadcast(const Tensor& x, const Extents& shape) {
   return materialize(x, dense_view(x.shape()), shape);
 }
 
-// Goes by strips of the result's last axis, so that the input's cache lines are used up while they last.
+// Goes by strips of the result's last axis, so that the input's cache lines are used up while they last. The
+// strips of a band go side by side, a stretch of the input's last axis at a time, to do the same for the
+// result's pages.
 Tensor compute(const ir::Transpose& op, const Call& call) {
   constexpr int64_t kStrip = 64;
+  constexpr int64_t kBand = 1024;
+  constexpr int64_t kStretch = 1024;
   const Tensor& x = call.inputs[0];
   if (x.rank() == 0) return x;
   const Extents strides = dense_view(x.shape()).strides;
@@ -103,10 +107,19 @@ Tensor compute(const ir::Transpose& op, const Call& call) {
 
   Tensor result = call.zeros();
   View to = dense_view(call.shape);
-  for (Extents strip = call.shape; to.offset < call.shape.back(); to.offset += kStrip) {
-    strip.back() = std::min(kStrip, call.shape.back() - to.offset);
-    from.offset = to.offset * from.strides.back();
-    copy(strip, x, from, result, to);
+  const auto across = std::ranges::find(from.strides, 1) - from.strides.begin();
+  const int64_t length = call.shape.back();
+  Extents strip = call.shape;
+  for (int64_t band = 0; band < length; band += kBand) {
+    for (int64_t first = 0; first < call.shape[across]; first += kStretch) {
+      strip[across] = std::min(kStretch, call.shape[across] - first);
+      for (int64_t start = band; start < std::min(band + kBand, length); start += kStrip) {
+        strip.back() = std::min(kStrip, length - start);
+        from.offset = start * from.strides.back() + first;
+        to.offset = start + first * to.strides[across];
+        copy(strip, x, from, result, to);
+      }
+    }
   }
   return result;
 }

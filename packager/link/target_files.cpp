@@ -175,6 +175,8 @@ $(OBJECTS_OF_{0}): $(OUT)/{0}.%.o: $(wildcard $(SRC)members/{0}/*) | $(OUT)
                              .alignment = whole.alignment,
                              .section = is_elf ? member->record.options.weights_section.value_or("") : "",
                              .offset = weights.offset});
+      toolchain::DataSymbol& part = whole.parts.back();
+      if (part.section.empty()) part.section = toolchain::section_for(part.name, whole.size, target_.triple);
     }
     return whole;
   }

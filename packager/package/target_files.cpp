@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+#include <set>
 
 #include "formats/error.h"
 #include "formats/sha256.h"
@@ -42,10 +43,12 @@ Compiled compile_sources(const TargetSources& from, const std::vector<emit::Sour
   toolchain::FileTree tree;
   for (const emit::SourceFile& header : from.headers) tree["include/" + header.name] = Bytes(header.text);
   std::vector<const emit::SourceFile*> units;
+  std::set<std::string> names;
   for (const emit::SourceFile& source : sources) {
-    if (!tree.emplace("src/" + source.name, Bytes(source.text)).second)
-      bug("two sources are called {}", source.name);
+    if (!names.insert(source.name).second) bug("two sources are called {}", source.name);
     if (source.name.ends_with(".c")) units.push_back(&source);
+    // Each compilation copies the tree, and nothing includes a generated .c file.
+    if (source.is_users || !source.name.ends_with(".c")) tree["src/" + source.name] = Bytes(source.text);
   }
 
   // With the longest first, the threads finish close together.
@@ -69,11 +72,13 @@ Compiled compile_sources(const TargetSources& from, const std::vector<emit::Sour
     if (from.target.system == target::System::BareMetal && !holds_kernels(*units[i]) && !units[i]->is_users)
       flags.emplace_back("-Os");
     const std::string path = "src/" + units[i]->name;
+    toolchain::FileTree files = tree;
+    files[path] = Bytes(units[i]->text);
     const std::string& triple = from.target.triple;
     compiled.objects[i] = {path_stem(units[i]->name) + ".o",
                            is_elf(triple)
-                               ? toolchain::compile_c(tree, path, triple, flags)
-                               : toolchain::compile_c(tree, path, triple, flags, compiled.frames[i])};
+                               ? toolchain::compile_c(files, path, triple, flags)
+                               : toolchain::compile_c(files, path, triple, flags, compiled.frames[i])};
   });
   return compiled;
 }
@@ -153,8 +158,10 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
         make_item<manifest::ObjectFile>(folder + "obj/" + object.name, {object.bytes}, target.name));
   }
 
-  const toolchain::DataSymbol symbol = {name + "_weights", from.code.weights.size, from.target.alignment,
-                                        is_elf(target.triple) ? from.weights_section : ""};
+  toolchain::DataSymbol symbol = {name + "_weights", from.code.weights.size, from.target.alignment,
+                                  is_elf(target.triple) ? from.weights_section : ""};
+  if (symbol.section.empty())
+    symbol.section = toolchain::section_for(symbol.name, symbol.size, target.triple);
   toolchain::LibraryHead head(objects, symbol, target.triple, target.flags);
   objects.push_back(head.placeholder());
   const Audit found = audit(objects, name, target);
@@ -201,13 +208,14 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
   contents.manifest.targets.push_back(std::move(target));
 }
 
-Bytes link_shared_library(const PackageFile& package, const manifest::Target& target) {
+Bytes link_shared_library(const PackageFile& package, const manifest::Target& target,
+                          const std::string& destination) {
   if (!is_linux(target)) {
     fail("a shared library can be made only for Linux, and {} is not such a target\n  link {} instead",
          quote(target.name), printable(target.weights.path));
   }
   const std::vector<std::string> flags = {fmt::format("-soname=lib{}.so", package.manifest().name)};
-  return toolchain::link_shared({&package.member(target.weights.path).content, 1}, flags);
+  return toolchain::link_shared(package.member(target.weights.path).content, flags, destination);
 }
 
 }  // namespace mlpk::package

@@ -26,7 +26,8 @@ struct TargetSources {
 void add_target(const TargetSources& sources, int jobs,
                 const std::function<void(const std::string&)>& progress, Contents& contents);
 
-// A stand-alone libNAME.so, with the weights in it.
-Bytes link_shared_library(const PackageFile& package, const manifest::Target& target);
+// A stand-alone libNAME.so, with the weights in it, for writing to `destination`.
+Bytes link_shared_library(const PackageFile& package, const manifest::Target& target,
+                          const std::string& destination);
 
 }  // namespace mlpk::package

@@ -16,6 +16,10 @@ constexpr size_t kSizeDigits = 10;
 constexpr int64_t kMaxDataBytes = 9'999'000'000;
 constexpr int64_t kMaxNarrowDataBytes = 2'000'000'000;  // where offsets have 32 bits
 
+// On x86-64, code reaches only 2 GiB, and linkers keep large sections out of its way. A program may hold
+// several libraries, so this is well below that.
+constexpr int64_t kLargeDataBytes = int64_t{256} << 20;
+
 // Points each symbol and its section at its part of the array that lies at `offset` within the object.
 template <class Layout>
 void redirect(std::string& object, const DataSymbol& array, size_t offset) {
@@ -69,6 +73,11 @@ DataObject elf_data_object(const Bytes& placeholder, const DataSymbol& symbol, s
 }
 
 }  // namespace
+
+std::string section_for(const std::string& name, int64_t bytes, const std::string& triple) {
+  const bool has_large_sections = triple.starts_with("x86_64") && format_of(triple) == Format::Elf;
+  return has_large_sections && bytes >= kLargeDataBytes ? ".lrodata." + name : "";
+}
 
 std::span<const DataSymbol> defined_symbols(const DataSymbol& symbol) {
   return symbol.parts.empty() ? std::span(&symbol, 1) : std::span(symbol.parts);

@@ -29,6 +29,9 @@ struct DataSymbol {
   int64_t offset = 0;  // of a part
 };
 
+// The section for the symbol `name`, in a library with this many bytes of data. Empty for the usual one.
+std::string section_for(const std::string& name, int64_t bytes, const std::string& triple);
+
 // Its parts, or else itself.
 std::span<const DataSymbol> defined_symbols(const DataSymbol& symbol);
 

@@ -1,19 +1,20 @@
-// LLD takes only paths. Its inputs are memory files and its output is a pipe, all named through /proc.
+// LLD takes only paths. Its input is a file with no name and its output is a pipe, both named through /proc.
 #include "packager/toolchain/linker.h"
 
 #include <fcntl.h>
 #include <lld/Common/Driver.h>
+#include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/raw_ostream.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
-#include <deque>
+#include <functional>
 #include <future>
 #include <mutex>
 
 #include "formats/error.h"
+#include "formats/spool.h"
 #include "packager/toolchain/descriptor.h"
 
 LLD_HAS_DRIVER(elf)
@@ -38,32 +39,67 @@ void run_lld(const std::vector<std::string>& arguments) {
   if (result.retCode != 0) fail("the linker failed:\n  {}", llvm::StringRef(messages).rtrim().str());
 }
 
-}  // namespace
+using Sink = std::function<void(const Bytes& piece)>;
 
-Bytes link_shared(std::span<const Bytes> inputs, std::span<const std::string> flags) {
+// Reads to the end even once `sink` has failed, since the writer would otherwise wait for ever.
+void drain(int pipe, const Sink& sink) {
+  std::array<char, 65536> buffer{};
+  std::exception_ptr failure;
+  for (ssize_t count = 0; (count = read(pipe, buffer.data(), buffer.size())) != 0;) {
+    if (count < 0 && errno != EINTR) fail("cannot read the linker's output: {}", std::strerror(errno));
+    try {
+      if (count > 0 && !failure) sink(Bytes::borrow(buffer.data(), count));
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void link(const std::string& input, std::span<const std::string> flags, const Sink& sink) {
   std::vector<std::string> arguments = {"ld.lld",        "-shared",        "-Bsymbolic",
                                         "--gc-sections", "--eh-frame-hdr", "-znow",
                                         "-znoexecstack", "--threads=1",    "--whole-archive"};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
 
-  std::deque<Descriptor> files;
-  for (const Bytes& input : inputs) {
-    const Descriptor& file = files.emplace_back(memfd_create("object", MFD_CLOEXEC));
-    write_all(file.number(), input.span(), "the linker's input");
-    arguments.push_back(file.path());
-  }
-
   std::array<int, 2> ends = {-1, -1};
   const Descriptor read_end(pipe2(ends.data(), O_CLOEXEC) == 0 ? ends[0] : -1);
-  std::future<Bytes> output;
+  std::future<void> output;
   {
     const Descriptor write_end(ends[1]);
-    output =
-        std::async(std::launch::async, [&] { return read_all(read_end.number(), "the linker's output"); });
-    arguments.insert(arguments.end(), {"-o", write_end.path()});
+    output = std::async(std::launch::async, [&] { drain(read_end.number(), sink); });
+    arguments.insert(arguments.end(), {input, "-o", write_end.path()});
     run_lld(arguments);
   }
-  return output.get();
+  output.get();
+}
+
+}  // namespace
+
+Bytes link_shared(std::span<const Bytes> objects, std::span<const std::string> flags) {
+  // As one file, since a process may have fewer descriptors than a large model has objects.
+  std::vector<llvm::NewArchiveMember> members;
+  for (const Bytes& object : objects) members.emplace_back(llvm::MemoryBufferRef(object.text(), "object"));
+  auto archive =
+      llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab, llvm::object::Archive::K_GNU,
+                                 /*Deterministic=*/true, /*Thin=*/false);
+  if (!archive) bug("cannot gather objects for the linker: {}", llvm::toString(archive.takeError()));
+  const Descriptor input = Descriptor::in_memory();
+  write_all(input.number(),
+            std::as_bytes(std::span((*archive)->getBufferStart(), (*archive)->getBufferSize())),
+            "the linker's input");
+
+  std::string output;
+  link(input.path(), flags, [&](const Bytes& piece) { output += piece.text(); });
+  return Bytes(std::move(output));
+}
+
+Bytes link_shared(const Bytes& library, std::span<const std::string> flags, const std::string& destination) {
+  Spool input(destination);
+  Spool output(destination);
+  input.write(library.span());
+  link(input.path(), flags, [&](const Bytes& piece) { output.write(piece.span()); });
+  return output.bytes();
 }
 
 }  // namespace mlpk::toolchain

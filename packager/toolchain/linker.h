@@ -1,4 +1,4 @@
-// Links ELF shared objects with LLD, inside this process and without touching the disk.
+// Links ELF shared objects with LLD, inside this process.
 #pragma once
 
 #include <span>
@@ -8,8 +8,11 @@
 
 namespace mlpk::toolchain {
 
-// Each input is an object or a static library, of which every member is taken. `flags` are further flags of
-// LLD.
-Bytes link_shared(std::span<const Bytes> inputs, std::span<const std::string> flags);
+// Does not touch the disk. `flags` are further flags of LLD.
+Bytes link_shared(std::span<const Bytes> objects, std::span<const std::string> flags);
+
+// From every member of a static library. That may be large, so it and the result wait on the disk of
+// `destination`, in files with no name.
+Bytes link_shared(const Bytes& library, std::span<const std::string> flags, const std::string& destination);
 
 }  // namespace mlpk::toolchain

@@ -95,12 +95,12 @@ TEST_P(Toolchain, LibraryHoldsTheDataWhereAskedAndLinks) {
   EXPECT_EQ(members[0].name, objects[0].name);
   EXPECT_EQ(read_object(members[1].bytes, "weights").symbols.at(0).size, std::ssize(data));
 
-  const Bytes shared = link_shared({&library, 1}, {});
+  const Bytes shared = link_shared(library, {}, ::testing::TempDir() + "library.so");
   EXPECT_EQ(shared.text().find(data) % 64, 0);
   const std::vector<ObjectSymbol> exported = read_object(shared, "so").symbols;
   ASSERT_EQ(exported.size(), 1);
   EXPECT_EQ(exported[0].name, "m_get");
-  EXPECT_EQ(link_shared({&library, 1}, {}).text(), shared.text());
+  EXPECT_EQ(link_shared(library, {}, ::testing::TempDir() + "library.so").text(), shared.text());
 }
 
 TEST(Linker, ReportsAFailureAndWorksAfterwards) {
