@@ -56,7 +56,12 @@ std::vector<std::string> source_nodes(const plan::Call& call) {
 class BodyWriter {
  public:
   BodyWriter(const plan::Plan& plan, FunctionCode& function, Bodies& all)
-      : plan_(plan), function_(function), library_(all.library_), pool_(all.pool_), callees_(all.callees_) {}
+      : plan_(plan),
+        function_(function),
+        library_(all.library_),
+        part_files_(all.part_files_),
+        pool_(all.pool_),
+        callees_(all.callees_) {}
 
   // Fills in the function's sizes and steps, and gives its definition.
   std::string write(std::string_view linkage) {
@@ -75,16 +80,18 @@ class BodyWriter {
   struct Statements {
     std::string text;
     size_t depth = 0;
-    bool runs_kernels = false;
+    bool uses_table = false;  // of kernels
+    bool calls_functions = false;
+    KernelNames kernels;
   };
 
   std::string define(std::string_view linkage, const std::string& name, const Statements& statements) const {
     const std::string locals =
-        statements.runs_kernels ? fmt::format(
-                                      "  mlpk_kernel* const* const kernels = kernel_table[frame->variant];\n"
-                                      "  const int64_t scratch_bytes = {};\n",
-                                      function_.scratch_bytes)
-                                : "  (void)frame;\n";
+        statements.uses_table ? fmt::format(
+                                    "  mlpk_kernel* const* const kernels = kernel_table[frame->variant];\n"
+                                    "  const int64_t scratch_bytes = {};\n",
+                                    function_.scratch_bytes)
+                              : "  (void)frame;\n";
     return fmt::format("{} int {}(const mlpk_frame* frame) {{\n{}{}  return MLPK_OK;\n}}\n", linkage, name,
                        locals, statements.text);
   }
@@ -137,9 +144,19 @@ class BodyWriter {
       for (int64_t sum = 0; count < rest.size() && sum < kPartSteps; ++count) sum += length(rest[count]);
       Statements outer = std::exchange(current_, {});
       write_each(rest.first(count));
-      parts_.push_back(std::exchange(current_, std::move(outer)));
-      line("  MLPK_RUN_PART({});", part_name(parts_.size() - 1));
+      add_part(std::exchange(current_, std::move(outer)));
       rest = rest.subspan(count);
+    }
+  }
+
+  void add_part(Statements part) {
+    current_.calls_functions = true;
+    if (part.uses_table && !part.calls_functions) {
+      current_.uses_table = true;
+      line("  MLPK_RUN_PART({});", part_files_.add(part.text, part.kernels));
+    } else {
+      line("  MLPK_RUN_PART({}(frame));", part_name(parts_.size()));
+      parts_.push_back(std::move(part));
     }
   }
 
@@ -200,7 +217,8 @@ class BodyWriter {
     if (!sources.empty()) line("/* {} */", c_comment_text(sources));
     line("MLPK_RUN({}, {}, {}{});", function_.steps.size(), use.name, use.shared ? size(use.work) : "0",
          arguments.empty() ? ", NULL" : arguments);
-    current_.runs_kernels = true;
+    current_.uses_table = true;
+    current_.kernels.emplace(use.number, use.name);
     function_.scratch_bytes = std::max(function_.scratch_bytes, use.scratch_bytes);
     function_.steps.push_back({use.name, nodes, use.work.upper(), pool_.size() - weights_before,
                                arena_bytes(call) + use.scratch_bytes, use.scratch_bytes,
@@ -240,6 +258,7 @@ class BodyWriter {
                                  .within = within_,
                                  .callee = full_name(function)});
     }
+    current_.calls_functions = true;
     function_.imports.insert(callee.imports.begin(), callee.imports.end());
 
     line("{{ /* {} */", c_comment_text(full_name(function)));
@@ -319,6 +338,7 @@ class BodyWriter {
   FunctionCode& function_;
   KernelLibrary& library_;
   KernelMemo memo_;
+  PartFiles& part_files_;
   plan::ConstantPool& pool_;
   std::map<const ir::Function*, FunctionCode>& callees_;
   std::set<int> inner_arenas_;               // buffers
@@ -326,11 +346,14 @@ class BodyWriter {
   std::vector<int64_t> calls_before_ = {0};  // by the time of plan::Lifetime, which starts at 1
   std::string within_;
   Statements current_;
-  std::vector<Statements> parts_;  // each after those that it calls
+  std::vector<Statements> parts_;  // those that stay in this file, each after those that it calls
 };
 
 Bodies::Bodies(std::string prefix, const target::Target& target, kernels::Choices choices)
-    : prefix_(std::move(prefix)), library_(prefix_, target, choices), pool_(target.alignment) {}
+    : prefix_(std::move(prefix)),
+      library_(prefix_, target, choices),
+      part_files_(prefix_, target),
+      pool_(target.alignment) {}
 
 void Bodies::define(const ir::Function& function, const plan::Plan& plan) {
   FunctionCode code{.name = function.name, .signature = function.signature()};
@@ -366,7 +389,9 @@ TargetCode Bodies::finish() && {
 
   code_.sources = library_.sources();
   add_prelude_headers(head, code_.sources);
-  code_.sources.push_back({prefix_ + "_bodies.c", head + library_.table() + definitions_});
+  code_.sources.push_back(
+      {prefix_ + "_bodies.c", head + library_.table() + part_files_.declarations() + definitions_});
+  for (SourceFile& file : part_files_.sources()) code_.sources.push_back(std::move(file));
   for (const auto& [offset, data] : pool_.entries()) code_.weights.pieces.push_back({offset, data});
   code_.weights.size = pool_.size();
   return std::move(code_);

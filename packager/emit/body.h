@@ -7,6 +7,7 @@
 
 #include "packager/emit/code.h"
 #include "packager/emit/kernel_library.h"
+#include "packager/emit/part_files.h"
 #include "packager/ir/function.h"
 #include "packager/plan/constant_pool.h"
 
@@ -27,6 +28,7 @@ class Bodies {
 
   std::string prefix_;
   KernelLibrary library_;
+  PartFiles part_files_;
   plan::ConstantPool pool_;
   TargetCode code_;
   std::map<const ir::Function*, FunctionCode> callees_;

@@ -81,6 +81,7 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
                         fmt::format("{}, first for {}", to_string(call.results[0].type()), sources),
                         std::move(definitions), header});
   }
+  use.number = found->second;
   use.name = entries_[found->second].name;
   return use;
 }

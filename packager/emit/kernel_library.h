@@ -12,6 +12,7 @@
 namespace mlpk::emit {
 
 struct KernelUse {
+  int number = 0;
   std::string name;
   std::vector<std::optional<kernels::Argument>> arguments;  // absent where no variant reads it
   int64_t scratch_bytes = 0;

@@ -100,10 +100,10 @@ static inline mlpk_frame mlpk_enter(const mlpk_frame* caller, uint32_t step, uin
     if (status != MLPK_OK) return status;                                                      \
   } while (0)
 
-/* The same for a part of a long body. */
-#define MLPK_RUN_PART(part)               \
+/* The same for the call of a part of a long body. */
+#define MLPK_RUN_PART(call)               \
   do {                                    \
-    const int status = part(frame);       \
+    const int status = (call);            \
     if (status != MLPK_OK) return status; \
   } while (0)
 

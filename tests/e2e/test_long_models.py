@@ -36,11 +36,12 @@ def test_long_lists_of_steps_are_cut_into_parts_inside_loops_and_branches_too(ml
     package = mlpack.check(model, inputs, *ONE_VARIANT)
 
     folder = mlpack.unpack(package) / "targets" / HOST_TARGET
-    functions = (folder / "src/model_bodies.c").read_text().split("\n}\n")
+    sources = list(folder.glob("src/*_bodies.c"))
+    functions = "".join(source.read_text() for source in sources).split("\n}\n")
     assert max(function.count("MLPK_RUN(") for function in functions) <= 256
     assert len(json.loads((folder / "model_plan.json").read_text())["functions"][0]["steps"]) > 600
     strict = ["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
-    execute("gcc", *strict, f"-I{folder}/../../include", folder / "src/model_bodies.c")
+    execute("gcc", *strict, f"-I{folder}/../../include", *sources)
 
     np.savez(mlpack.folder / "outside.npz", **inputs | {"index": np.int64([2])})
     assert "index" in mlpack("run", package, "-i", "outside.npz", status=1).stderr
