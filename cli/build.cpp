@@ -100,6 +100,7 @@ void build(const BuildArguments& flags) {
   const Pager pager(path);
   const compose::Program program = read_program(job);
   refuse_replacing(program.files, "file", path);
+  request.compile.model_bytes = program.model_bytes;
   const manifest::Manifest manifest = package::build(program, request, file);
   if (job.arguments.check) check_kernels(program, request, progress);
   if (job.arguments.depfile)

@@ -70,7 +70,7 @@ void check_pass_names(const CompileOptions& options) {
 }
 
 passes::Options options_for_passes(const CompileOptions& options) {
-  return {options.optimize_size, enabled(options, "composites")};
+  return {options.optimize_size, enabled(options, "composites"), options.model_bytes};
 }
 
 ir::Graph optimise(const ir::Graph& source, const CompileOptions& options) {

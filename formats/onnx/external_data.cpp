@@ -18,12 +18,14 @@ bool contains(const fs::path& folder, const fs::path& file) {
 
 // Download caches make the model and its data links into one store, so the folder that the model really
 // lies in counts as its folder too.
-void check_confined(const fs::path& model, const fs::path& data, const std::string& location) {
+fs::path confined(const fs::path& model, const fs::path& data, const std::string& location) {
   std::error_code error;
+  if (!fs::is_regular_file(model, error))
+    fail("it has the external data {}, so it must be a file in a folder, and no pipe", quote(location));
   const fs::path real = fs::canonical(data, error);
   if (error) {
-    fail("its external data {} cannot be opened: {}\n  keep that file beside the model", data.string(),
-         error.message());
+    fail("its external data {} cannot be opened: {}\n  keep that file beside the model",
+         printable(data.string()), error.message());
   }
   const fs::path folder = fs::canonical(fs::absolute(model, error).parent_path(), error);
   if (!contains(folder, real) && !contains(fs::canonical(model, error).parent_path(), real)) {
@@ -31,6 +33,7 @@ void check_confined(const fs::path& model, const fs::path& data, const std::stri
          quote(location));
   }
   if (!fs::is_regular_file(real, error)) fail("its external data {} is not a regular file", quote(location));
+  return real;
 }
 
 }  // namespace
@@ -40,13 +43,15 @@ Bytes ExternalData::read(const std::string& location, uint64_t offset, uint64_t 
   if (!stays_inside(relative)) fail("its external data {} is not within the model's folder", quote(location));
 
   const std::string path = (fs::path(model_path_).parent_path() / relative).string();
-  if (!files_.contains(path)) {
-    check_confined(model_path_, path, location);
-    files_.emplace(path, map_file(path));
+  const std::string real = confined(model_path_, path, location);
+  if (!files_.contains(real)) {
+    size_ +=
+        static_cast<int64_t>(files_.emplace(real, File{path, map_file(real)}).first->second.bytes.size());
   }
-  const Bytes& file = files_.at(path);
+  const Bytes& file = files_.at(real).bytes;
   if (offset > file.size() || length > file.size() - offset) {
-    fail("it needs {} bytes at offset {} of {}, which has only {}", length, offset, path, file.size());
+    fail("it needs {} bytes at offset {} of {}, which has only {}", length, offset, printable(path),
+         file.size());
   }
   return file.slice(offset, length);
 }
@@ -54,7 +59,8 @@ Bytes ExternalData::read(const std::string& location, uint64_t offset, uint64_t 
 std::vector<std::string> ExternalData::paths() const {
   std::vector<std::string> paths;
   paths.reserve(files_.size());
-  for (const auto& [path, bytes] : files_) paths.push_back(path);
+  for (const auto& [real, file] : files_) paths.push_back(file.path);
+  std::ranges::sort(paths);
   return paths;
 }
 

@@ -3,14 +3,12 @@
 #include <limits>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 
 namespace mlpk::onnx {
 namespace {
 
 using protozero::pbf_wire_type;
-
-// Keeps the readers' recursion within the stack. A graph inside another takes three levels.
-constexpr int kMaxDepth = 200;
 
 template <class Read>
 auto checked(Read read) {
@@ -24,7 +22,8 @@ auto checked(Read read) {
 }  // namespace
 
 Message::Message(std::string_view bytes, int depth) : reader_(bytes.data(), bytes.size()), depth_(depth) {
-  if (depth > kMaxDepth) fail("its messages are nested more than {} deep", kMaxDepth);
+  if (depth > model_limits::kMessageNesting)
+    fail("its subgraphs or types nest messages more than {} deep", model_limits::kMessageNesting);
   if (bytes.size() > std::numeric_limits<uint32_t>::max()) fail("it is larger than protobuf allows");
 }
 

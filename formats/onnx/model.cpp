@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "formats/file_kind.h"
+#include "formats/model_limits.h"
 #include "formats/onnx/tensor_reader.h"
 
 namespace mlpk::onnx {
@@ -45,6 +46,7 @@ std::vector<Dimension> read_shape(Message message) {
   while (message.next()) {
     if (message.field() == 1) shape.push_back(read_dimension(message.message()));
   }
+  check_rank(shape.size());
   return shape;
 }
 
@@ -232,11 +234,18 @@ std::string element_type_name(int64_t number) {
 
 Model read_model(const std::string& path) {
   refuse_model_folder(path);
+  return read_model(map_file(path), path);
+}
+
+Model read_model(const Bytes& file, const std::string& path) {
   ExternalData external(path);
-  const TensorSource source = {map_file(path), &external};
+  Allowance expansion(model_limits::kExpandedBytes, static_cast<int64_t>(file.size()),
+                      "holding its sparse and external tensors");
+  const TensorSource source = {file, &external, &expansion};
   try {
     Model model = read_model(Message(source.file.text()), source);
     model.external_files = external.paths();
+    model.external_bytes = external.size();
     model.file = source.file;
     return model;
   } catch (const Error& error) {

@@ -100,11 +100,13 @@ struct Model {
   Graph graph;
   std::vector<Function> functions;
   std::vector<std::string> external_files;  // each once
+  int64_t external_bytes = 0;               // of those
   Bytes file;
 };
 
 // Throws Error, naming the file, if it is damaged or no ONNX model. External data must be in regular files
 // within the model's folder.
 Model read_model(const std::string& path);
+Model read_model(const Bytes& file, const std::string& path);
 
 }  // namespace mlpk::onnx

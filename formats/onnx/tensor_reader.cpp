@@ -5,13 +5,11 @@
 #include <numeric>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 #include "formats/suggest.h"
 
 namespace mlpk::onnx {
 namespace {
-
-// A few bytes of a sparse tensor can claim any size.
-constexpr int64_t kMaxSparseBytes = int64_t{1} << 32;
 
 struct TensorFields {
   std::string name;
@@ -75,8 +73,12 @@ Bytes stored_bytes(TensorFields& fields, DType dtype, int64_t expected, const Te
   if (fields.is_external) {
     if (source.external == nullptr) fail("its elements are in another file");
     const uint64_t length = external_number(fields, "length", 0);
-    return source.external->read(fields.external["location"], external_number(fields, "offset", 0),
-                                 length == 0 ? expected : length);
+    const int64_t earlier_files = source.external->size();
+    Bytes bytes = source.external->read(fields.external["location"], external_number(fields, "offset", 0),
+                                        length == 0 ? expected : length);
+    source.expansion->grow(source.external->size() - earlier_files);
+    source.expansion->spend(static_cast<double>(bytes.size()));
+    return bytes;
   }
   if (fields.raw && !fields.raw->empty()) {
     return source.file.slice(fields.raw->data() - source.file.text().data(), fields.raw->size());
@@ -119,6 +121,7 @@ Literal decode_strings(TensorFields& fields, int64_t count) {
 }
 
 Literal decode(TensorFields& fields, const TensorSource& source) {
+  check_rank(fields.dims.size());
   const int64_t count = element_count(fields.dims);
   if (fields.data_type == kStringType) return decode_strings(fields, count);
   const std::optional<DType> dtype = dtype_from_number(fields.data_type);
@@ -155,6 +158,10 @@ int64_t packed_byte_count(DType dtype, int64_t elements) {
   return (elements * info(dtype).bits + 7) / 8;
 }
 
+void check_rank(size_t rank) {
+  if (rank > model_limits::kRank) fail("a shape has {} axes, and the limit is {}", rank, model_limits::kRank);
+}
+
 Initializer read_tensor(Message message, const TensorSource& source) {
   TensorFields fields = read_fields(message);
   try {
@@ -182,10 +189,8 @@ Initializer read_sparse_tensor(Message message, const TensorSource& source) {
     fail("the sparse tensor {} has {} values, but the indices {}", quote(values.name), count,
          describe(indices));
   }
-  if (element_count(dims) * width > kMaxSparseBytes) {
-    fail("the sparse tensor {} is too large to make dense: {}", quote(values.name),
-         describe(elements.dtype(), dims));
-  }
+  check_rank(dims.size());
+  source.expansion->spend(static_cast<double>(element_count(dims) * width));
   Tensor dense = Tensor::zeros(elements.dtype(), dims);
   for (int64_t i = 0; i < count; ++i) {
     std::memcpy(dense.mutable_data<std::byte>() + sparse_position(indices, i, dense) * width,

@@ -1,6 +1,7 @@
 // Decodes TensorProto and SparseTensorProto messages.
 #pragma once
 
+#include "formats/allowance.h"
 #include "formats/file.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/message.h"
@@ -28,7 +29,10 @@ enum TensorField : uint8_t {
 struct TensorSource {
   Bytes file;                        // holds the message; tensors may point into it
   ExternalData* external = nullptr;  // null refuses external data
+  Allowance* expansion = nullptr;    // for external and sparse tensors, which the message does not bound
 };
+
+void check_rank(size_t rank);
 
 Initializer read_tensor(Message message, const TensorSource& source);
 Initializer read_sparse_tensor(Message message, const TensorSource& source);

@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include <set>
+#include <tuple>
 #include "formats/error.h"
 #include "formats/file_kind.h"
+#include "formats/model_limits.h"
 #include "formats/suggest.h"
 #include "formats/tflite/weights.h"
 
@@ -33,7 +36,6 @@ namespace named_field { enum : uint8_t { Name, Index }; }
 constexpr int kSchemaVersion = 3;
 constexpr int kCustomCode = 32;
 constexpr int kSecondUnion = 256;
-constexpr size_t kHighestRank = 16;
 
 int checked_index(int64_t index, size_t count, std::string_view what) {
   if (index < 0 || static_cast<size_t>(index) >= count) {
@@ -91,7 +93,7 @@ void read_quantization(const Table& table, TensorInfo& tensor) {
 
 // Gives the subgraph's tensors the names that a signature has for them. One tensor may have several.
 std::vector<NamedTensor> named_tensors(const std::vector<Table>& names, const std::vector<int>& order,
-                                       const Subgraph& graph) {
+                                       const Subgraph& graph, Allowance& expansion) {
   std::multimap<int, std::string> by_tensor;
   for (const Table& entry : names) {
     by_tensor.emplace(
@@ -99,13 +101,28 @@ std::vector<NamedTensor> named_tensors(const std::vector<Table>& names, const st
         entry.string(named_field::Name));
   }
   std::vector<NamedTensor> result;
+  std::set<int> seen;
   for (const int tensor : order) {
-    if (std::ranges::count(result, tensor, &NamedTensor::tensor) > 0) continue;
+    expansion.spend(static_cast<double>(sizeof(NamedTensor) + graph.tensors[tensor].name.size()));
+    if (!seen.insert(tensor).second) continue;
     const auto [first, last] = by_tensor.equal_range(tensor);
     for (auto it = first; it != last; ++it) result.push_back({it->second, tensor});
     if (first == last) result.push_back({graph.tensors[tensor].name, tensor});
   }
   return result;
+}
+
+// A tensor is an input of its subgraph, or the output of one node, or neither.
+void check_sources(const Subgraph& graph) {
+  const std::set<int> inputs(graph.inputs.begin(), graph.inputs.end());
+  std::set<int> given;
+  for (const Operator& node : graph.operators) {
+    for (const int tensor : node.outputs) {
+      const std::string& name = graph.tensors[tensor].name;
+      if (inputs.contains(tensor)) fail("tensor {} is an input, but a node gives it too", quote(name));
+      if (!given.insert(tensor).second) fail("two nodes give the tensor {}", quote(name));
+    }
+  }
 }
 
 class Reader {
@@ -114,9 +131,11 @@ class Reader {
       : file_(file),
         root_(Table::root(file)),
         codes_(root_.tables(model_field::Codes)),
-        buffers_(root_.tables(model_field::Buffers)) {}
+        buffers_(root_.tables(model_field::Buffers)),
+        expansion_(model_limits::kExpandedBytes, static_cast<int64_t>(file.size()),
+                   "holding its sparse and shared tensors") {}
 
-  Model read() const {
+  Model read() {
     const auto version = root_.scalar<uint32_t>(model_field::Version);
     if (version != kSchemaVersion) fail("its schema version is {}; expected {}", version, kSchemaVersion);
     for (const Table& entry : root_.tables(model_field::Metadata)) {
@@ -130,20 +149,24 @@ class Reader {
     if (model.subgraphs.empty()) fail("it has no subgraph");
     std::vector<Table> signatures = root_.tables(model_field::Signatures);
     if (signatures.empty()) signatures.emplace_back();
+    if (signatures.size() > model_limits::kSignatures)
+      fail("it has {} signatures, and the limit is {}", signatures.size(), model_limits::kSignatures);
     for (const Table& table : signatures) {
       const int index = checked_index(table.scalar<uint32_t>(signature_field::Subgraph),
                                       model.subgraphs.size(), "subgraph");
       const Subgraph& graph = model.subgraphs[index];
+      const std::string key = table.string(signature_field::Key);
+      if (std::ranges::count(model.signatures, key, &Signature::key) > 0)
+        fail("two signatures have the name {}", quote(key));
       model.signatures.push_back(
-          {table.string(signature_field::Key), index,
-           named_tensors(table.tables(signature_field::Inputs), graph.inputs, graph),
-           named_tensors(table.tables(signature_field::Outputs), graph.outputs, graph)});
+          {key, index, named_tensors(table.tables(signature_field::Inputs), graph.inputs, graph, expansion_),
+           named_tensors(table.tables(signature_field::Outputs), graph.outputs, graph, expansion_)});
     }
     return model;
   }
 
  private:
-  Subgraph subgraph(const Table& table) const {
+  Subgraph subgraph(const Table& table) {
     Subgraph graph;
     for (const Table& entry : table.tables(subgraph_field::Tensors)) {
       graph.tensors.push_back(tensor(entry));
@@ -154,6 +177,7 @@ class Reader {
     graph.outputs = tensor_indices(table.integers(subgraph_field::Outputs), graph);
     for (const Table& entry : table.tables(subgraph_field::Operators))
       graph.operators.push_back(node(entry, graph));
+    check_sources(graph);
     return graph;
   }
 
@@ -168,12 +192,15 @@ class Reader {
     return file_.slice(offset, size);
   }
 
-  TensorInfo tensor(const Table& table) const {
+  TensorInfo tensor(const Table& table) {
     TensorInfo info = {.name = table.string(tensor_field::Name),
                        .type = table.scalar<int8_t>(tensor_field::Type),
                        .shape = table.integers(tensor_field::Shape),
                        .is_variable = table.flag(tensor_field::IsVariable)};
-    if (info.shape.size() > kHighestRank) fail("tensor {} has {} axes", quote(info.name), info.shape.size());
+    if (info.shape.size() > model_limits::kRank) {
+      fail("tensor {} has {} axes, and the limit is {}", quote(info.name), info.shape.size(),
+           model_limits::kRank);
+    }
     const Extents signature = table.integers(tensor_field::ShapeSignature);
     for (size_t axis = 0; axis < info.shape.size(); ++axis) {
       info.is_free.push_back(info.shape[axis] < 0 || (axis < signature.size() && signature[axis] < 0));
@@ -189,11 +216,22 @@ class Reader {
     const Bytes bytes = data(buffer, buffer_field::Data, buffer_field::Offset, buffer_field::Size);
     if (bytes.size() == 0) return info;
     try {
-      info.data = read_weights(bytes, info.type, info.shape, table.table(tensor_field::Sparsity));
+      info.data = weights(bytes, info, table.table(tensor_field::Sparsity));
+    } catch (const OverLimit&) {
+      throw;
     } catch (const Error& error) {
       fail("tensor {} is damaged: {}", quote(info.name), error.what());
     }
     return info;
+  }
+
+  // Converters give equal constants one buffer, which is then read once.
+  Tensor weights(const Bytes& bytes, const TensorInfo& info, const Table& sparsity) {
+    const auto key = std::tuple(bytes.data(), bytes.size(), info.type, info.shape);
+    if (!sparsity && dense_.contains(key)) return dense_.at(key);
+    Tensor tensor = read_weights(bytes, info.type, info.shape, sparsity, expansion_);
+    if (!sparsity) dense_[key] = tensor;
+    return tensor;
   }
 
   Operator node(const Table& table, const Subgraph& graph) const {
@@ -226,6 +264,8 @@ class Reader {
   Table root_;
   std::vector<Table> codes_;
   std::vector<Table> buffers_;
+  Allowance expansion_;
+  std::map<std::tuple<const std::byte*, size_t, int, Extents>, Tensor> dense_;
 };
 
 }  // namespace
@@ -243,21 +283,28 @@ Model read_model(const Bytes& file, const std::string& path) {
 }
 
 std::map<std::string, double> read_option_map(const Bytes& bytes, std::vector<std::string>* others) {
-  // The verifier checks alignment relative to the start, so the start must be aligned itself.
+  // The verifier checks alignment relative to the start, so the start must be aligned itself. It does not
+  // check that a key ends, so a zero follows.
   const auto* first = reinterpret_cast<const uint8_t*>(bytes.data());
-  const std::vector<uint8_t> copy(first, first + std::min<size_t>(bytes.size(), size_t{1} << 20));
+  const size_t size = std::min<size_t>(bytes.size(), size_t{1} << 20);
+  std::vector<uint8_t> copy(first, first + size);
+  copy.push_back(0);
   std::vector<uint8_t> visited;
-  if (!flexbuffers::VerifyBuffer(copy.data(), copy.size(), &visited) || !flexbuffers::GetRoot(copy).IsMap()) {
+  if (!flexbuffers::VerifyBuffer(copy.data(), size, &visited) ||
+      !flexbuffers::GetRoot(copy.data(), size).IsMap()) {
     fail("its options are not a FlexBuffers map");
   }
-  const flexbuffers::Map map = flexbuffers::GetRoot(copy).AsMap();
+  const flexbuffers::Map map = flexbuffers::GetRoot(copy.data(), size).AsMap();
+  size_t key_bytes = 0;
   std::map<std::string, double> options;
   for (size_t i = 0; i < std::min(map.size(), map.Keys().size()); ++i) {
     const flexbuffers::Reference value = map.Values()[i];
+    const std::string key = map.Keys()[i].AsKey();
+    if ((key_bytes += key.size()) > size) fail("the names of its options overlap");
     if (value.IsNumeric() || value.IsBool()) {
-      options[map.Keys()[i].AsKey()] = value.AsDouble();
+      options[key] = value.AsDouble();
     } else if (others != nullptr) {
-      others->emplace_back(map.Keys()[i].AsKey());
+      others->push_back(key);
     }
   }
   return options;

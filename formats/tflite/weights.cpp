@@ -41,9 +41,6 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"uint4", DType::U8, 4},
 });
 
-// Sparse weights may not grow past this.
-constexpr int64_t kMostDenseElements = int64_t{1} << 28;
-
 // The first element is in the lowest bits.
 Tensor unpacked(const Bytes& bytes, DType dtype, int bits, const Extents& shape) {
   Tensor tensor = Tensor::zeros(dtype, shape);
@@ -159,15 +156,26 @@ std::string element_type_name(int type) {
   return std::string(kElementTypes[type].name);
 }
 
-Tensor read_weights(const Bytes& bytes, int type, const Extents& shape, const Table& sparsity) {
+Tensor read_weights(const Bytes& bytes, int type, const Extents& shape, const Table& sparsity,
+                    Allowance& expansion) {
   const std::optional<DType> dtype = element_dtype(type);
   if (!dtype) bug("{} has no weights", element_type_name(type));
-  if (!sparsity) return dense_weights(bytes, kElementTypes[type], *dtype, shape);
+  if (!sparsity) {
+    Tensor dense = dense_weights(bytes, kElementTypes[type], *dtype, shape);
+    expansion.spend(static_cast<double>(dense.byte_count()));
+    return dense;
+  }
 
   const int64_t count = element_count(shape);
-  if (count == 0 || count > kMostDenseElements) fail("it is sparse, with {} elements", count);
+  if (count == 0) fail("it is sparse, but has no elements");
+  expansion.spend(static_cast<double>(count * byte_size(*dtype)));
+  const std::vector<Level> levels = read_levels(sparsity, shape);
+  // Each node of a level has a segment in the next compressed one, or else an element of at least 2 bits.
+  size_t most = bytes.size() * 4;
+  for (const Level& level : levels) most = std::max(most, level.segments.size());
   Extents places = {0};
-  for (const Level& level : read_levels(sparsity, shape)) places = descend(level, places, count);
+  for (const Level& level : levels)
+    places = descend(level, places, std::min(count, static_cast<int64_t>(most)));
   const Tensor stored = dense_weights(bytes, kElementTypes[type], *dtype, {std::ssize(places)});
   Tensor dense = Tensor::zeros(*dtype, shape);
   const int64_t size = byte_size(*dtype);

@@ -86,7 +86,8 @@ package::TestVectors calls_of(const ir::Function& function, const compose::Progr
       std::ranges::fill(examples.back().outputs, std::nullopt);
     }
   }
-  return package::make_test_vectors(function.name, *function.graph, examples, "", request.test_tolerance);
+  return package::make_test_vectors(function.name, *function.graph, examples, "", request.test_tolerance,
+                                    request.compile.model_bytes);
 }
 
 void check_function(const ir::FunctionPtr& function, const compose::Program& program,

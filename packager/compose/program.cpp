@@ -63,7 +63,13 @@ manifest::Source& Program::add_source(const std::string& function, const import:
                           .format = model.format,
                           .size = static_cast<int64_t>(model.file.size()),
                           .sha256 = sha256(model.file)};
-  for (const std::string& path : model.external_files) source.external.push_back(sha256(map_file(path)));
+  model_bytes += source.size;
+  for (const std::string& path : model.external_files) {
+    const Bytes data = map_file(path);
+    source.external.push_back(sha256(data));
+    model_bytes += static_cast<int64_t>(data.size());
+  }
+  for (const auto& [name, tensor] : options.constants) model_bytes += tensor.byte_count();
   for (const auto* constants : {&options.constants, &options.numbers}) {
     for (const auto& [name, tensor] : *constants) source.constants[name] = sha256(write_npy(tensor));
   }

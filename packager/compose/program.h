@@ -19,6 +19,7 @@ struct Program {
   std::vector<manifest::Source> sources;
   std::vector<manifest::Internal> internals;
   std::vector<std::string> files;  // that were read
+  int64_t model_bytes = 0;         // of the models, their external data and the constants bound to them
 
   std::vector<ir::FunctionPtr> public_functions() const;
 

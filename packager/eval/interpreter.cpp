@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "formats/error.h"
+#include "packager/eval/cost.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"
 #include "packager/ir/function.h"
@@ -75,19 +76,30 @@ std::vector<Step> schedule(const ir::Region& region) {
   return steps;
 }
 
+int64_t bytes_of(const Tensors& tensors) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : tensors) bytes += tensor.byte_count();
+  return bytes;
+}
+
 class Machine {
  public:
-  Machine(const ir::Graph& graph, Extents symbols, Observer observer = {})
-      : values_(graph.storage.size()), symbols_(std::move(symbols)), observer_(std::move(observer)) {}
+  Machine(const ir::Graph& graph, Extents symbols, Observer observer, Resources* resources)
+      : values_(graph.storage.size()),
+        symbols_(std::move(symbols)),
+        observer_(std::move(observer)),
+        resources_(resources) {}
 
   Tensors run(const ir::Region& region, std::span<const Tensor> arguments) {
-    for (size_t i = 0; i < arguments.size(); ++i) slot(region.parameters[i]) = arguments[i];
+    for (size_t i = 0; i < arguments.size(); ++i) store(region.parameters[i], arguments[i]);
     const auto [steps, is_new] = schedules_.try_emplace(&region);
     if (is_new) steps->second = schedule(region);
     for (const Step& step : steps->second) {
-      values_[step.node->id] = run_node(*step.node);
+      Tensors results = run_node(*step.node);
+      held_bytes_ += bytes_of(results) - bytes_of(values_[step.node->id]);
+      values_[step.node->id] = std::move(results);
       if (observer_) observer_({*step.node, tensors(step.node->inputs), symbols_, values_[step.node->id]});
-      for (const ir::Value value : step.last_uses) slot(value) = {};
+      for (const ir::Value value : step.last_uses) store(value, {});
     }
     return tensors(region.results);
   }
@@ -99,6 +111,17 @@ class Machine {
     return results[value.index];
   }
 
+  void store(ir::Value value, Tensor tensor) {
+    held_bytes_ += tensor.byte_count() - slot(value).byte_count();
+    slot(value) = std::move(tensor);
+  }
+
+  void pay(const Cost& cost) {
+    if (resources_ == nullptr) return;
+    resources_->bytes.require(static_cast<double>(held_bytes_) + cost.peak_bytes);
+    resources_->steps.spend(cost.steps);
+  }
+
   Tensors tensors(const ir::Values& values) {
     Tensors result;
     for (const ir::Value value : values) result.push_back(slot(value));
@@ -107,6 +130,7 @@ class Machine {
 
   Tensors run_node(const ir::Node& node) {
     const Tensors inputs = tensors(node.inputs);
+    if (resources_ != nullptr) pay(cost_of(node, inputs, symbols_));
     if (node.as<ir::If>() != nullptr) return run(node.regions[inputs[0].as_int(0) != 0 ? 0 : 1], {});
     if (node.as<ir::Loop>() != nullptr) return run_loop(node, inputs);
     try {
@@ -133,7 +157,8 @@ class Machine {
     if (!callee.has_body()) fail("{} cannot be interpreted: it has no graph", full_name(callee));
     Extents symbols = Call{{}, symbols_}.evaluate(call.dims);
     symbols.resize(callee.signature().symbols.size());
-    Machine machine(*callee.graph, std::move(symbols));
+    Machine machine(*callee.graph, std::move(symbols), {}, resources_);
+    machine.held_bytes_ = held_bytes_;
     Tensors outputs = machine.run(callee.graph->body, inputs);
     for (const auto& [id, symbol] : call.binds) symbols_[symbol.id] = machine.symbols_[id];
     return outputs;
@@ -148,8 +173,10 @@ class Machine {
     }
     const int64_t capacity = node.as<ir::Loop>()->capacity.evaluate(symbols_);
     int64_t trip = 0;
+    held_bytes_ += bytes_of(stacked);
     for (; trip < inputs[0].as_int(0) && state[0].as_int(0) != 0; ++trip) {
       if (!stacked.empty() && trip >= capacity) fail("a loop went past its bound of {} trips", capacity);
+      pay({.steps = kNodeSteps * static_cast<double>(node.types.size())});
       state[0] = int_scalar(trip);
       const Tensors results = run(node.regions[0], state);
       std::copy_n(results.begin(), state.size(), state.begin());
@@ -158,6 +185,7 @@ class Machine {
         std::copy(row.begin(), row.end(), stacked[i].mutable_data<std::byte>() + trip * row.size());
       }
     }
+    held_bytes_ -= bytes_of(stacked);
     state[0] = int_scalar(trip);
     state.insert(state.end(), stacked.begin(), stacked.end());
     return state;
@@ -166,6 +194,8 @@ class Machine {
   std::vector<Tensors> values_;  // by node id
   Extents symbols_;
   Observer observer_;
+  Resources* resources_;  // null for no limit
+  int64_t held_bytes_ = 0;
   std::map<const ir::Region*, std::vector<Step>> schedules_;
 };
 
@@ -204,7 +234,11 @@ Extents Call::evaluate(std::span<const ir::Dim> dims) const {
 }
 
 std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs, const Observer& observer) {
-  return Machine(graph, symbols_of(graph.signature, inputs), observer).run(graph.body, inputs);
+  return Machine(graph, symbols_of(graph.signature, inputs), observer, nullptr).run(graph.body, inputs);
+}
+
+std::vector<Tensor> run_within(const ir::Graph& graph, std::span<const Tensor> inputs, Resources& resources) {
+  return Machine(graph, symbols_of(graph.signature, inputs), {}, &resources).run(graph.body, inputs);
 }
 
 std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,
@@ -212,6 +246,9 @@ std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> input
   MLPK_ASSERT(!node.types.empty() && inputs.size() == node.inputs.size());
   Call call{inputs, symbols, node.types[0].dtype};
   call.shape = call.evaluate(node.types[0].shape);
+  // The other axes of an empty tensor may be of any size. A scatter still has its indices to check.
+  const bool is_empty = node.types.size() == 1 && element_count(call.shape) == 0;
+  if (is_empty && node.as<ir::Scatter>() == nullptr) return {call.zeros()};
   const auto dispatch = [&](const auto& op) -> Tensors {
     if constexpr (requires { compute(op, call); }) {
       return {compute(op, call)};

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "formats/allowance.h"
 #include "formats/tensor.h"
 #include "packager/ir/graph.h"
 
@@ -24,6 +25,15 @@ using Observer = std::function<void(const Observed&)>;
 // output. Free dimensions are read off the inputs. Throws Error where generated code would return a status.
 std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs,
                         const Observer& observer = {});
+
+// In the units of cost.h. The bytes are those held at one time, so they are never spent.
+struct Resources {
+  Allowance steps;
+  Allowance bytes;
+};
+
+// The same, but it throws OverLimit before a node that would go beyond the resources.
+std::vector<Tensor> run_within(const ir::Graph& graph, std::span<const Tensor> inputs, Resources& resources);
 
 // Runs one node that has results and no regions. `symbols` holds the value of each symbol, by id.
 std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,

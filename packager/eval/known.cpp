@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 #include "packager/eval/interpreter.h"
 
 namespace mlpk::eval {
@@ -47,11 +48,18 @@ std::optional<Tensor> to_tensor(const Symbolic& x, const ir::Type& type) {
 
 }  // namespace
 
+Known::Known(int64_t model_bytes)
+    : bytes_(model_limits::kFoldedBytes, model_bytes, "folding"),
+      steps_(model_limits::kFoldingSteps, model_bytes, "folding") {}
+
 std::optional<Tensor> Known::constant(ir::Value value) {
   if (!facts(value).is_constant) return std::nullopt;
   const auto is_done = [&](ir::Value v) { return facts_[v].tensor.has_value() || !facts_[v].is_constant; };
   inputs_first(value, is_done, [&](ir::Value v) { fold(*v.node); });
-  return facts_[value].tensor;
+  // Whoever asks goes on to read it.
+  const std::optional<Tensor>& tensor = facts_[value].tensor;
+  return tensor && pay({.steps = static_cast<double>(tensor->size()) * kElementSteps}) ? tensor
+                                                                                       : std::nullopt;
 }
 
 std::optional<std::vector<ir::Dim>> Known::sizes(ir::Value value) {
@@ -100,9 +108,23 @@ void Known::analyse(const ir::Node& node) {
     inputs.push_back(std::move(*known));
   }
   Facts& result = facts_[node.result()];
+  if (is_small(node.types[0])) {
+    const double bytes = static_cast<double>(node.types[0].size().upper()) * sizeof(Number);
+    if (!pay({.kept_bytes = bytes, .peak_bytes = bytes})) return;
+  }
   result.symbolic = evaluate_symbolic(node, inputs);
   if (result.symbolic) result.tensor = to_tensor(*result.symbolic, node.types[0]);
   result.is_constant = result.tensor.has_value();
+}
+
+bool Known::pay(const Cost& cost) {
+  if (!bytes_.covers(cost.peak_bytes) || !steps_.covers(cost.steps)) {
+    met_limit_ = true;
+    return false;
+  }
+  bytes_.spend(cost.kept_bytes);
+  steps_.spend(cost.steps);
+  return true;
 }
 
 void Known::fold(const ir::Node& node) {
@@ -112,7 +134,7 @@ void Known::fold(const ir::Node& node) {
   }
   std::vector<Tensor> results;
   try {
-    if (inputs.size() == node.inputs.size()) results = evaluate(node, inputs);
+    if (inputs.size() == node.inputs.size() && pay(cost_of(node, inputs))) results = evaluate(node, inputs);
   } catch (const Error&) {
     results.clear();  // the node may be in a branch that is never taken, so it fails only if it runs
   }

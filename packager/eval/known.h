@@ -5,16 +5,23 @@
 #include <optional>
 #include <vector>
 
+#include "formats/allowance.h"
 #include "formats/tensor.h"
+#include "packager/eval/cost.h"
 #include "packager/eval/interval.h"
 #include "packager/eval/symbolic.h"
 #include "packager/ir/graph.h"
 
 namespace mlpk::eval {
 
-// For one graph, which may grow between questions.
+// For one graph, which may grow between questions. It computes no more than the limits on folding allow for a
+// model of `model_bytes`. What lies beyond them is unknown, and is left to the call.
 class Known {
  public:
+  explicit Known(int64_t model_bytes = 0);
+
+  // Whether a limit has kept anything unknown.
+  bool met_limit() const { return met_limit_; }
   // The value, if it depends on no input and no symbol. That includes a part of a shape that is constant
   // while other parts are not. A node that would fail when run has no value.
   std::optional<Tensor> constant(ir::Value value);
@@ -40,11 +47,15 @@ class Known {
 
   Facts& facts(ir::Value value);
   void analyse(const ir::Node& node);
+  bool pay(const Cost& cost);
   void fold(const ir::Node& node);
   std::optional<Symbolic> symbolic(ir::Value value);
   std::optional<Interval> direct_interval(ir::Value value);
   Interval interval(ir::Value value);
 
+  Allowance bytes_;
+  Allowance steps_;
+  bool met_limit_ = false;
   std::map<ir::Value, Facts> facts_;
   std::map<ir::Value, Interval> intervals_;
 };

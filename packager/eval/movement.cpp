@@ -125,7 +125,6 @@ Tensor compute(const ir::Transpose& op, const Call& call) {
 }
 
 Tensor compute(const ir::Slice& op, const Call& call) {
-  if (element_count(call.shape) == 0) return call.zeros();
   const Tensor& x = call.inputs[0];
   const Extents starts = call.evaluate(op.starts);
   View view = dense_view(x.shape());
@@ -150,6 +149,7 @@ Tensor compute(const ir::Pad& op, const Call& call) {
     const int64_t first = std::max<int64_t>(before[axis], 0);
     overlap.push_back(
         std::max<int64_t>(std::min(call.shape[axis], before[axis] + x.shape()[axis]) - first, 0));
+    if (overlap.back() == 0) return result;
     from.offset += (first - before[axis]) * from.strides[axis];
     to.offset += first * to.strides[axis];
   }

@@ -27,8 +27,9 @@ void for_each_tap(const ir::Window& window, const Extents& taps, const Call& cal
       const int64_t first = std::max<int64_t>(ceil_div(-shift, stride), 0);
       const int64_t end = std::min(ceil_div(input[axis] - shift, stride), output[axis]);
       box[axis] = std::max<int64_t>(end - first, 0);
+      if (box[axis] == 0) break;
       from.offset += (first * stride + shift) * from.strides[axis];
-      from.strides[axis] *= stride;
+      from.strides[axis] *= box[axis] == 1 ? 0 : stride;
       to.offset += first * to.strides[axis];
     }
     for_each_run(box, std::array{from, to}, [&](std::span<const Run> runs, int64_t count) {

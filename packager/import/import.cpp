@@ -7,7 +7,9 @@
 #include "formats/error.h"
 #include "formats/onnx/model.h"
 #include "formats/suggest.h"
+#include "packager/import/budget.h"
 #include "packager/import/onnx/custom.h"
+#include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/translate.h"
 #include "packager/import/tflite/translate.h"
 #include "packager/ir/verifier.h"
@@ -19,9 +21,19 @@ using Names = std::vector<std::string>;
 
 bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
 
-void add_once(Names& names, const std::string& name) {
-  if (!contains(names, name)) names.push_back(name);
-}
+// Appends to a list that starts empty, and leaves out what it has.
+class DistinctNames {
+ public:
+  explicit DistinctNames(Names& list) : list_(list) {}
+
+  void add(const std::string& name) {
+    if (seen_.insert(name).second) list_.push_back(name);
+  }
+
+ private:
+  Names& list_;
+  std::set<std::string> seen_;
+};
 
 // One function of a file that has been read, whatever its format.
 struct Source {
@@ -38,27 +50,34 @@ Source onnx_source(const std::string& path) {
       {.path = path, .external_files = model->external_files, .file = model->file, .format = "onnx"},
       declared_inputs(*model)};
   source.operators = operator_names(*model);
+  DistinctNames called(source.model.local_functions);
   for (const onnx::Function& function : model->functions) {
-    if (source.operators.contains(operator_name(function.domain, function.name)))
-      add_once(source.model.local_functions, function.name);
+    if (source.operators.contains(operator_name(function.domain, function.name))) called.add(function.name);
   }
   for (const onnx::ValueInfo& output : model->graph.outputs) source.outputs.push_back(output.name);
-  source.translate = [=](const Options& options) { return translate(*model, path, options); };
+  const auto budget = std::make_shared<Budget>(
+      static_cast<int64_t>(model->file.size()) + model->external_bytes, node_count(*model));
+  source.translate = [=](const Options& options) { return translate(*model, path, options, *budget); };
   return source;
 }
 
 void add_tflite_sources(const std::string& path, std::vector<Source>& sources) {
   const auto model = std::make_shared<const tflite::Model>(tflite::read_model(map_file(path), path));
+  std::set<std::string> operators;
+  int64_t nodes = 0;
+  for (const tflite::Subgraph& graph : model->subgraphs) {
+    for (const tflite::Operator& node : graph.operators) operators.insert(node.name);
+    nodes += std::ssize(graph.operators);
+  }
+  const auto budget = std::make_shared<Budget>(static_cast<int64_t>(model->file.size()), nodes);
   for (const tflite::Signature& signature : model->signatures) {
     Source source = {{.path = path, .file = model->file, .format = "tflite"},
                      lite::declared_inputs(*model, signature)};
-    for (const tflite::Subgraph& graph : model->subgraphs) {
-      for (const tflite::Operator& node : graph.operators) source.operators.insert(node.name);
-    }
+    source.operators = operators;
     if (model->signatures.size() > 1) source.model.signature = signature.key;
     for (const tflite::NamedTensor& output : signature.outputs) source.outputs.push_back(output.name);
     source.translate = [=, &signature](const Options& options) {
-      return lite::translate(*model, signature, path, options);
+      return lite::translate(*model, signature, path, options, *budget);
     };
     sources.push_back(std::move(source));
   }
@@ -87,15 +106,20 @@ std::vector<Source> read_sources(const std::vector<std::string>& paths,
 
 Nameable nameable_in(std::span<const Source> models) {
   Nameable names;
+  DistinctNames dims(names.dims);
+  DistinctNames inputs(names.inputs);
+  DistinctNames defaults(names.defaults);
+  DistinctNames outputs(names.outputs);
+  DistinctNames operators(names.operators);
   for (const Source& model : models) {
     for (const DeclaredInput& input : model.inputs) {
-      add_once(input.has_default ? names.defaults : names.inputs, input.name);
+      (input.has_default ? defaults : inputs).add(input.name);
       for (const DeclaredDim& dim : input.shape.value_or(std::vector<DeclaredDim>())) {
-        if (!dim.name.empty()) add_once(names.dims, dim.name);
+        if (!dim.name.empty()) dims.add(dim.name);
       }
     }
-    for (const std::string& output : model.outputs) add_once(names.outputs, output);
-    for (const std::string& name : model.operators) add_once(names.operators, name);
+    for (const std::string& output : model.outputs) outputs.add(output);
+    for (const std::string& name : model.operators) operators.add(name);
     if (!model.model.signature.empty()) names.entries.push_back(model.model.signature);
   }
   return names;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include <set>
 #include "formats/error.h"
 #include "formats/suggest.h"
 
@@ -48,7 +49,10 @@ class Binder {
       : b_(builder), inputs_(inputs), options_(options), named_ranges_(options.dims) {}
 
   BoundInputs bind() && {
-    for (const DeclaredInput& input : inputs_) learn_named_ranges(input);
+    for (const DeclaredInput& input : inputs_) {
+      learn_named_ranges(input);
+      learn_places(input);
+    }
     for (const DeclaredInput& input : inputs_) {
       try {
         bind(input);
@@ -156,16 +160,13 @@ class Binder {
     if (name.empty()) return axis == 0 && rank > 1;
     if (mentions(name, {"batch"})) return true;
     if (mentions(name, {"seq", "len", "time", "frame", "token", "step", "height", "width"})) return false;
-    bool leads = false;
-    for (const DeclaredInput& input : inputs_) {
-      if (!input.shape) continue;
-      for (size_t other = 0; other < input.shape->size(); ++other) {
-        if ((*input.shape)[other].name != name) continue;
-        if (other != 0) return false;
-        leads = leads || input.shape->size() > 1;
-      }
-    }
-    return leads;
+    return leading_names_.contains(name) && !later_names_.contains(name);
+  }
+
+  void learn_places(const DeclaredInput& input) {
+    if (!input.shape || input.shape->size() < 2) return;
+    for (size_t axis = 0; axis < input.shape->size(); ++axis)
+      (axis == 0 ? leading_names_ : later_names_).insert((*input.shape)[axis].name);
   }
 
   ir::Dim default_batch(const DeclaredInput& input, const std::string& name) {
@@ -213,6 +214,8 @@ class Binder {
   const Options& options_;
   std::map<std::string, SizeRange> named_ranges_;
   std::map<std::string, ir::Dim> named_dims_;
+  std::set<std::string> leading_names_;
+  std::set<std::string> later_names_;
   BoundInputs result_;
 };
 

@@ -6,12 +6,21 @@
 #include <utility>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
+#include "packager/support/checked.h"
 
 namespace mlpk::ir {
 namespace {
 
-// Keeps every size, in bytes and with room for padding, far inside int64_t.
-constexpr int64_t kMaxElements = int64_t{1} << 48;
+// An empty axis counts as 1, since the other axes still have strides.
+void check_size(const Type& type) {
+  if (type.rank() > model_limits::kRank)
+    fail("a tensor has {} axes, and the limit is {}", type.rank(), model_limits::kRank);
+  auto bytes = static_cast<double>(byte_size(type.dtype));
+  for (const Dim& dim : type.shape) bytes *= static_cast<double>(std::max<int64_t>(dim.upper(), 1));
+  if (bytes > static_cast<double>(model_limits::kTensorBytes))
+    fail("a tensor of {} is too large: the limit is {} bytes", to_string(type), model_limits::kTensorBytes);
+}
 
 DType wide_type(DType dtype) {
   if (!is_storage_only(dtype)) return dtype;
@@ -48,12 +57,12 @@ Axes inverse(const Axes& permutation) {
 const Node& Builder::add(Op op, Values inputs, std::vector<Type> types, std::vector<Region> regions) {
   for (const Value input : inputs) MLPK_ASSERT(input);
   for (const Type& type : types) {
+    check_size(type);
     for (const Dim& dim : type.shape) {
       // A callee answers for its own results, whose sizes may not be known before it has run.
       if (dim.lower() < 0 && !std::holds_alternative<Call>(op))
         require_le(0, dim, "zero and the size of an axis");
     }
-    if (type.size().upper() > kMaxElements) fail("a tensor of {} is too large", to_string(type));
   }
   const int id = static_cast<int>(graph_.storage.size());
   graph_.storage.push_back(std::make_unique<const Node>(
@@ -82,11 +91,16 @@ Dim Builder::free_symbol(std::string name, int64_t min, int64_t max) {
 }
 
 Value Builder::input(std::string name, Type type) {
-  graph_.signature.inputs.push_back({std::move(name), type});
-  return parameter(std::move(type));
+  if (graph_.signature.inputs.size() == model_limits::kPorts)
+    fail("it has more than {} inputs", model_limits::kPorts);
+  const Value value = parameter(type);
+  graph_.signature.inputs.push_back({std::move(name), std::move(type)});
+  return value;
 }
 
 void Builder::output(std::string name, Value value, std::vector<std::string> labels) {
+  if (graph_.signature.outputs.size() == model_limits::kPorts)
+    fail("it has more than {} outputs", model_limits::kPorts);
   graph_.signature.outputs.push_back({std::move(name), value.type(), std::move(labels)});
   graph_.body.results.push_back(value);
 }
@@ -202,9 +216,11 @@ void Builder::require_eq(const Dim& a, const Dim& b, std::string_view what) {
 }
 
 Dim Builder::bind(Value value, const std::string& hint, int64_t min, int64_t max) {
-  MLPK_ASSERT(min <= max);
+  if (min > max) fail("a size must be at least {} and at most {}", min, max);
   // Symbols are sizes, so one that may be negative is counted from its lowest value.
-  if (min < 0) return bind(sub(cast(value, DType::I64), size(min)), hint, 0, max - min) + min;
+  if (min < 0)
+    return bind(sub(cast(value, DType::I64), size(min)), hint, 0, checked_add(max, checked_mul(min, -1))) +
+           min;
   const Symbol symbol = new_symbol(hint, min, max);
   add(Bind{symbol}, {reshape(cast(value, DType::I64), {})}, {});
   return Dim(symbol);
@@ -213,6 +229,8 @@ Dim Builder::bind(Value value, const std::string& hint, int64_t min, int64_t max
 Symbol Builder::new_symbol(const std::string& hint, int64_t min, int64_t max) {
   std::vector<Symbol>& symbols = graph_.signature.symbols;
   const int id = static_cast<int>(symbols.size());
+  if (id >= model_limits::kSymbols)
+    fail("more than {} sizes are known only at the call", model_limits::kSymbols);
   std::string name = hint;
   while (std::ranges::find(symbols, name, &Symbol::name) != symbols.end()) name += fmt::format("_{}", id);
   return symbols.emplace_back(Symbol{id, name, min, max});

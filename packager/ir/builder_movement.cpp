@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 #include "packager/ir/builder.h"
 
 namespace mlpk::ir {
@@ -137,6 +138,9 @@ Value Builder::pad(Value x, std::vector<Dim> before, const std::vector<Dim>& aft
   Shape shape = x.shape();
   bool changes = false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t amount = before[axis].constant().value_or(0);
+    if (amount < -model_limits::kTensorBytes || amount > model_limits::kTensorBytes)
+      fail("a padding of {} is larger than any tensor", amount);
     shape[axis] = shape[axis] + before[axis] + after[axis];
     changes = changes || before[axis] != 0 || after[axis] != 0;
   }

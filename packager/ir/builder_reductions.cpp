@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 #include "packager/ir/builder.h"
 #include "packager/ir/forest.h"
 
@@ -18,7 +19,8 @@ DType contraction_type(Value a, Value b) {
   return a.dtype();
 }
 
-Shape window_result(Value x, const Window& window, const Shape& spatial, const Dim& channels) {
+Shape window_result(Value x, const Shape& taps, const Window& window, const Shape& spatial,
+                    const Dim& channels) {
   const size_t axes = spatial.size();
   if (x.shape().size() != axes + 2 || window.strides.size() != axes || window.dilations.size() != axes ||
       window.before.size() != axes) {
@@ -28,6 +30,13 @@ Shape window_result(Value x, const Window& window, const Shape& spatial, const D
   for (size_t axis = 0; axis < axes; ++axis) {
     if (window.strides[axis] < 1 || window.dilations[axis] < 1)
       fail("strides and dilations must be positive");
+    const Dim span = (max(taps[axis], 2) - 1) * window.dilations[axis] + 1;
+    const int64_t before = window.before[axis].constant().value_or(0);
+    if (std::max({span.upper(), window.strides[axis], before}) > model_limits::kWindow ||
+        before < -model_limits::kWindow) {
+      fail("a window has the span {}, the stride {} and the padding {}, and the limit for each is {}",
+           span.upper(), window.strides[axis], before, model_limits::kWindow);
+    }
   }
   Shape shape = spatial;
   shape.insert(shape.begin(), x.dim(0));
@@ -123,7 +132,7 @@ Value Builder::conv(Value x, Value weights, Window window, int64_t groups, const
   Shape input_shape = x.shape();
   input_shape.back() = weights.dim(-2) * groups;
   require_eq(x.dim(-1), input_shape.back(), "the input's channels and those that the weights expect");
-  Shape shape = window_result(x, window, spatial_result, weights.dim(-1));
+  Shape shape = window_result(x, weights.shape(), window, spatial_result, weights.dim(-1));
   const Values inputs = {reshape(widen(x), std::move(input_shape)), widen(weights)};
   return narrow(one(Conv{std::move(window), groups}, inputs,
                     {contraction_type(inputs[0], inputs[1]), std::move(shape)}),
@@ -136,7 +145,7 @@ Value Builder::pool(Reduction combine, Value x, Ints taps, Window window, const 
     fail("a pool over {} needs a positive size for each spatial axis", to_string(x.type()));
   }
   const Value wide = widen(x);
-  Type type{wide.dtype(), window_result(x, window, spatial_result, x.dim(-1))};
+  Type type{wide.dtype(), window_result(x, to_shape(taps), window, spatial_result, x.dim(-1))};
   return narrow(one(Pool{combine, std::move(taps), std::move(window)}, {wide}, std::move(type)), x.dtype());
 }
 

@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
+#include "packager/ir/dim_effort.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::ir {
@@ -12,6 +14,43 @@ namespace {
 
 using AtomPtr = std::shared_ptr<const Atom>;
 using Kind = Atom::Kind;
+
+// A proof that has made formulas of this many parts gives up. Proofs nest, and would take exponential time.
+constexpr int64_t kProofEffort = 1 << 18;
+
+constexpr int kLongestQuotient = 1024;  // in terms
+
+thread_local int64_t effort = 0;
+thread_local std::optional<int64_t> proof_deadline;  // in `effort`, while one runs
+
+// Atoms are shared, but all that walks a formula walks them as often as it would print them.
+struct Bulk {
+  int64_t parts = 0;
+  int nesting = 0;
+};
+
+Bulk bulk_of(std::span<const Term> terms) {
+  Bulk bulk;
+  for (const Term& term : terms) {
+    for (const AtomPtr& atom : term.factors) {
+      ++bulk.parts;
+      if (atom->kind == Kind::Symbol) continue;
+      const Bulk left = bulk_of(atom->left.terms());
+      const Bulk right = bulk_of(atom->right.terms());
+      bulk.parts += left.parts + right.parts;
+      bulk.nesting = std::max({bulk.nesting, left.nesting + 1, right.nesting + 1});
+    }
+  }
+  return bulk;
+}
+
+void check_bulk(const Bulk& bulk) {
+  if (bulk.parts <= model_limits::kFormulaParts && bulk.nesting <= model_limits::kFormulaNesting) return;
+  fail(
+      "the formula for a size has more than {} parts, or is nested more than {} deep\n"
+      "  give the free dimensions fixed sizes",
+      model_limits::kFormulaParts, model_limits::kFormulaNesting);
+}
 
 int order(int64_t a, int64_t b) { return a < b ? -1 : static_cast<int>(a > b); }
 
@@ -89,7 +128,7 @@ Dim divide_by_constant(const Dim& a, int64_t divisor) {
       whole.push_back({term.coefficient / divisor, term.factors});
     } else {
       rest.push_back(term);
-      common = std::gcd(common, term.coefficient);
+      common = std::gcd(common, term.coefficient % divisor);
     }
   }
   const int64_t carried = mlpk::floor_div(a.constant_term(), divisor);
@@ -97,7 +136,9 @@ Dim divide_by_constant(const Dim& a, int64_t divisor) {
   if (rest.empty()) return quotient;
 
   for (Term& term : rest) term.coefficient /= common;
-  const Dim remainder = Dim::from_terms((a.constant_term() - carried * divisor) / common, std::move(rest));
+  const int64_t left_over = a.constant_term() % divisor;
+  const Dim remainder =
+      Dim::from_terms((left_over < 0 ? left_over + divisor : left_over) / common, std::move(rest));
   divisor /= common;
   const Atom* inner = lone_atom(remainder);
   if (inner != nullptr && inner->kind == Kind::FloorDiv && inner->right.is_constant()) {
@@ -113,8 +154,8 @@ Dim divide_by_constant(const Dim& a, int64_t divisor) {
 }
 
 std::optional<Term> divide_terms(Term a, const Term& b) {
-  if (a.coefficient % b.coefficient != 0) return std::nullopt;
-  a.coefficient /= b.coefficient;
+  if (b.coefficient != -1 && a.coefficient % b.coefficient != 0) return std::nullopt;
+  a.coefficient = b.coefficient == -1 ? checked_mul(a.coefficient, -1) : a.coefficient / b.coefficient;
   for (const AtomPtr& factor : b.factors) {
     const auto match =
         std::ranges::find_if(a.factors, [&](const AtomPtr& f) { return compare_atoms(*f, *factor) == 0; });
@@ -128,7 +169,7 @@ std::optional<Term> divide_terms(Term a, const Term& b) {
 bool known_nonnegative(const Dim& dim, int depth) {
   const Interval range = bounds(dim);
   if (range.low >= 0) return true;
-  if (range.high < 0 || depth == 0) return false;
+  if (range.high < 0 || depth == 0 || effort > proof_deadline) return false;
   for (const Term& term : dim.terms()) {
     const Atom& atom = *term.factors[0];
     if (term.factors.size() != 1 || atom.kind == Kind::Symbol) continue;
@@ -172,9 +213,14 @@ void collect_symbols(const Dim& dim, std::map<int, Symbol>& symbols) {
 
 }  // namespace
 
+int64_t dim_effort() { return effort; }
+
 Dim::Dim(const Symbol& symbol) : Dim(from_atom({Kind::Symbol, symbol, 0, 0, symbol.min, symbol.max})) {}
 
 Dim Dim::from_terms(int64_t constant, std::vector<Term> terms) {
+  const Bulk bulk = bulk_of(terms);
+  effort += 1 + bulk.parts;
+  check_bulk(bulk);
   for (Term& term : terms) {
     std::ranges::sort(term.factors,
                       [](const AtomPtr& a, const AtomPtr& b) { return compare_atoms(*a, *b) < 0; });
@@ -265,6 +311,7 @@ Dim operator+(const Dim& a, const Dim& b) {
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return checked_mul(a.constant_, b.constant_);
+  check_bulk({bulk_of(a.terms()).parts * std::ssize(b.terms())});
   std::vector<Term> terms;
   for (const Term& x : terms_with_constant(a)) {
     for (Term y : terms_with_constant(b)) {
@@ -290,7 +337,7 @@ int compare(const Dim& a, const Dim& b) {
 Dim floor_div(const Dim& a, const Dim& b) {
   if (b == 0) return 0;
   if (b.is_constant()) {
-    MLPK_ASSERT(b.constant_term() > 0);
+    if (b.constant_term() < 0) fail("a size is divided by {}", b.constant_term());
     return divide_by_constant(a, b.constant_term());
   }
   if (b.lower() > 0) {
@@ -313,7 +360,7 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
   Dim quotient = 0;
   for (Dim remainder = a; remainder != 0;) {
     const auto step = divide_terms(terms_with_constant(remainder).front(), lead);
-    if (!step) return std::nullopt;
+    if (!step || quotient.terms().size() >= kLongestQuotient) return std::nullopt;
     quotient = quotient + from_term(*step);
     remainder = remainder - from_term(*step) * b;
   }
@@ -326,7 +373,21 @@ Dim max(const Dim& a, const Dim& b) { return extreme(Kind::Max, a, b); }
 bool known_le(const Dim& a, const Dim& b) {
   if (a.upper() <= b.lower()) return true;
   if (a.lower() > b.upper()) return false;
-  return known_nonnegative(b - a, 6);
+  constexpr int kDepth = 6;
+  if (proof_deadline) return known_nonnegative(b - a, kDepth);
+
+  struct Proof {
+    Proof() { proof_deadline = effort + kProofEffort; }
+    Proof(const Proof&) = delete;
+    Proof& operator=(const Proof&) = delete;
+    ~Proof() { proof_deadline.reset(); }
+  };
+  try {
+    const Proof proof;
+    return known_nonnegative(b - a, kDepth);
+  } catch (const Error&) {
+    return false;  // a formula on the way was too large
+  }
 }
 
 Dim product(std::span<const Dim> dims) {

@@ -8,7 +8,8 @@
 namespace mlpk::ir {
 
 const Dim& Value::dim(int axis) const {
-  MLPK_ASSERT(axis >= -rank() && axis < rank());
+  if (axis < -rank() || axis >= rank())
+    fail("{} has too few axes: it needs an axis {}", to_string(type()), axis);
   return shape()[axis < 0 ? axis + rank() : axis];
 }
 

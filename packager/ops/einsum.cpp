@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
+#include "formats/suggest.h"
 
 namespace mlpk::ops {
 
@@ -53,6 +55,8 @@ constexpr std::string_view kEllipsis = "...";
 
 Labels parse_term(std::string_view term, int ellipsis_axes) {
   Labels labels;
+  if (term.size() > model_limits::kRank + kEllipsis.size())
+    fail("a term names more than {} axes", model_limits::kRank);
   const size_t ellipsis = term.find(kEllipsis);
   for (size_t i = 0; i < term.size(); ++i) {
     if (i == ellipsis) {
@@ -61,7 +65,8 @@ Labels parse_term(std::string_view term, int ellipsis_axes) {
     } else if (std::isalpha(static_cast<unsigned char>(term[i])) != 0) {
       labels.push_back(static_cast<unsigned char>(term[i]));
     } else {
-      fail("the term \"{}\" holds '{}'; expected letters and at most one \"...\"", term, term[i]);
+      fail("the term {} holds '{}'; expected letters and at most one \"...\"", quote(term),
+           printable(term.substr(i, 1)));
     }
   }
   return labels;
@@ -205,6 +210,9 @@ class Contraction {
 }  // namespace
 
 Value einsum(Builder& b, std::string_view equation, const ir::Values& operands) {
+  // The search for the best order takes the fourth power of this.
+  if (operands.size() > model_limits::kEinsumOperands)
+    fail("it has {} operands, and the limit is {}", operands.size(), model_limits::kEinsumOperands);
   std::string text(equation);
   std::erase(text, ' ');
   const size_t arrow = text.find("->");

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 #include "packager/ops/sample.h"
 
 namespace mlpk::ops {
@@ -131,14 +132,14 @@ Value mirrored_in(Builder& b, Value half, const Dim& length) {
 }  // namespace
 
 Value fourier_transform(Builder& b, Value signal, const Fourier& fourier) {
-  constexpr int64_t kLongest = int64_t{1} << 24;
   const int rank = signal.rank();
   if (rank < 2 || (signal.dim(-1) != 1 && signal.dim(-1) != 2) || !is_float(signal.dtype())) {
     fail("the signal is {}; expected floats with a last axis of 1 or 2", to_string(signal.type()));
   }
   if (fourier.axis == rank - 1) fail("the last axis holds the parts of a number, and cannot be transformed");
-  if (fourier.length.upper() > kLongest) {
-    fail("the transform's length may be {}; at most {} is supported", fourier.length.upper(), kLongest);
+  if (fourier.length.upper() > model_limits::kTransformLength) {
+    fail("the transform's length may be {}; at most {} is supported", fourier.length.upper(),
+         model_limits::kTransformLength);
   }
   b.require_le(1, fourier.length, "one and the transform's length");
   const Dim bins = floor_div(fourier.length, 2) + 1;

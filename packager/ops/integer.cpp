@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "formats/error.h"
-#include "packager/eval/known.h"
 #include "packager/ops/quantized_layers.h"
 
 namespace mlpk::ops {
@@ -102,9 +101,8 @@ Value two_step_sum(Builder& b, const Addend& left, const Addend& right, int head
 }
 
 // A filter with no window yet, if the weights and the bias are known.
-std::optional<ir::QuantizedFilter> constant_filter(Integers x, Value weights, Value bias,
+std::optional<ir::QuantizedFilter> constant_filter(eval::Known& known, Integers x, Value weights, Value bias,
                                                    const Requantization& output) {
-  eval::Known known;
   const std::optional<Tensor> taps = known.constant(weights);
   const std::optional<Tensor> offsets = bias ? known.constant(bias) : Tensor();
   if (!taps || !offsets || (bias && bias.dtype() != DType::I32)) return std::nullopt;
@@ -123,7 +121,9 @@ Value window_sums(Builder& b, Value x, const PlacedWindow& placed) {
     axes.erase(axes.begin());
     return b.reduce(Reduction::Sum, b.cast(x, DType::I32), axes);
   }
-  if (const std::optional<int64_t> channels = x.dim(-1).constant(); channels && is_bytes(x.dtype())) {
+  constexpr int64_t kMostOnes = 1 << 20;
+  const std::optional<int64_t> channels = x.dim(-1).constant();
+  if (channels && is_bytes(x.dtype()) && *channels <= kMostOnes / element_count(placed.taps)) {
     Extents shape = placed.taps;
     shape.insert(shape.end(), {1, *channels});
     const Tensor ones = Tensor::from_ints(DType::I8, shape, ir::Ints(element_count(shape), 1));
@@ -168,10 +168,10 @@ Value requantize(Builder& b, Value sums, const Requantization& output) {
                        output);
 }
 
-Value integer_conv(Builder& b, Integers x, Integers weights, Value bias, const PlacedWindow& placed,
-                   int64_t groups, const Requantization& output) {
+Value integer_conv(Builder& b, eval::Known& known, Integers x, Integers weights, Value bias,
+                   const PlacedWindow& placed, int64_t groups, const Requantization& output) {
   const Value taps = centred_weights(b, weights);
-  if (std::optional<ir::QuantizedFilter> filter = constant_filter(x, taps, bias, output)) {
+  if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, taps, bias, output)) {
     filter->window = placed.window;
     if (const Value layer = quantized_conv(b, x.stored, std::move(*filter), groups, placed.result))
       return layer;
@@ -179,9 +179,10 @@ Value integer_conv(Builder& b, Integers x, Integers weights, Value bias, const P
   return requantize(b, conv_sums(b, x, taps, bias, placed.window, groups, placed.result), output);
 }
 
-Value integer_dense(Builder& b, Integers x, Integers weights, Value bias, const Requantization& output) {
+Value integer_dense(Builder& b, eval::Known& known, Integers x, Integers weights, Value bias,
+                    const Requantization& output) {
   const Value matrix = centred_weights(b, weights);
-  if (std::optional<ir::QuantizedFilter> filter = constant_filter(x, matrix, bias, output)) {
+  if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, matrix, bias, output)) {
     if (const Value layer = quantized_dense(b, x.stored, std::move(*filter))) return layer;
   }
   return requantize(b, add_bias(b, b.matmul(x.stored, matrix), x.zero, matrix, bias), output);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "packager/eval/known.h"
 #include "packager/ir/quantized.h"
 #include "packager/ops/window.h"
 
@@ -36,11 +37,11 @@ struct Integers {
 
 // Shapes as for Builder::conv, so depthwise is `groups` = channels. Padding stands for 0. The bias is i32
 // [M], or absent.
-ir::Value integer_conv(ir::Builder& b, Integers x, Integers weights, ir::Value bias,
+ir::Value integer_conv(ir::Builder& b, eval::Known& known, Integers x, Integers weights, ir::Value bias,
                        const PlacedWindow& placed, int64_t groups, const Requantization& output);
 
 // [..., K] x [K, M] -> [..., M]
-ir::Value integer_dense(ir::Builder& b, Integers x, Integers weights, ir::Value bias,
+ir::Value integer_dense(ir::Builder& b, eval::Known& known, Integers x, Integers weights, ir::Value bias,
                         const Requantization& output);
 
 struct Addend {

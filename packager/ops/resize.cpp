@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::ops {
@@ -21,7 +22,10 @@ namespace {
 constexpr DType kPosition = DType::F32;
 
 int64_t scaled_length(int64_t length, float scale) {
-  return static_cast<int64_t>(static_cast<float>(length) * scale);
+  const float scaled = static_cast<float>(length) * scale;
+  if (scaled > static_cast<float>(model_limits::kTensorBytes))
+    fail("an axis of {} scaled by {} is larger than any tensor", length, scale);
+  return static_cast<int64_t>(scaled);
 }
 
 // length * p / q, if some simple fraction gives scaled_length() for every value that the length can take.

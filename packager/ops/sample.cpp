@@ -3,6 +3,7 @@
 #include <span>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 
 namespace mlpk::ops {
 
@@ -78,6 +79,9 @@ Value blend(Builder& b, Value x, std::span<const std::vector<Tap>> axes, const S
 
 // Reads the last axes of x at `positions`, in elements. The axes before them are the first ones of `shape`.
 Value sample(Builder& b, Value x, const Values& positions, const Shape& shape, const GridSampling& sampling) {
+  // Each axis multiplies the number of gathers.
+  if (positions.size() > model_limits::kInterpolatedAxes)
+    fail("it samples along {} axes, and the limit is {}", positions.size(), model_limits::kInterpolatedAxes);
   std::vector<std::vector<Tap>> axes;
   int axis = x.rank() - static_cast<int>(positions.size());
   for (const Value position : positions) axes.push_back(taps_around(b, position, x.dim(axis++), sampling));

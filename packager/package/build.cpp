@@ -22,7 +22,7 @@ TestVectors test_vectors_of(const ir::Function& function, const std::vector<Exam
                             const BuildRequest& request) {
   if (function.is_opaque && examples.empty()) return {};
   return make_test_vectors(function.name, *function.graph, examples, fmt::format("tests/{}", index),
-                           request.test_tolerance);
+                           request.test_tolerance, request.compile.model_bytes);
 }
 
 // The user's files are read at once, so that a mistake in one is reported before the long work. The

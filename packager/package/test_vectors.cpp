@@ -6,8 +6,10 @@
 #include <numeric>
 
 #include "formats/error.h"
+#include "formats/model_limits.h"
 #include "formats/tensors/npy.h"
 #include "formats/tensors/test_vector.h"
+#include "packager/eval/cost.h"
 #include "packager/eval/interpreter.h"
 #include "packager/ir/function.h"
 #include "packager/support/checked.h"
@@ -60,13 +62,15 @@ manifest::Tolerance tolerance_for(const ir::Graph& graph) {
 // The interpreter, with the state that an instance would keep.
 class Instance {
  public:
-  explicit Instance(const ir::Graph& graph) : graph_(graph), signature_(graph.signature) {}
+  explicit Instance(const ir::Graph& graph, eval::Resources* resources = nullptr)
+      : graph_(graph), signature_(graph.signature), resources_(resources) {}
 
   std::vector<Tensor> call(const std::vector<Tensor>& given) {
     const std::vector<int> positions = public_inputs(signature_);
     if (inputs_.empty()) start(given);
     for (size_t i = 0; i < positions.size(); ++i) inputs_[positions[i]] = given[i];
-    const std::vector<Tensor> all = eval::run(graph_, inputs_);
+    const std::vector<Tensor> all =
+        resources_ != nullptr ? eval::run_within(graph_, inputs_, *resources_) : eval::run(graph_, inputs_);
     last_inputs_ = inputs_;
     for (const ir::State& state : signature_.states) inputs_[state.input] = all[state.output];
 
@@ -100,6 +104,7 @@ class Instance {
 
   const ir::Graph& graph_;
   const ir::Signature& signature_;
+  eval::Resources* resources_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> last_inputs_;
 };
@@ -186,16 +191,32 @@ bool has_nan(const Tensor& tensor) {
   return false;
 }
 
-TestVectors seeded_vectors(const ir::Graph& graph, const Recorder& empty) {
+// Before they are made. State starts as zeros, which take no memory until the interpreter has counted them.
+void pay_for_inputs(const ir::Signature& signature, const std::vector<manifest::TestInput>& seeds,
+                    eval::Resources& resources) {
+  const std::vector<int> positions = public_inputs(signature);
+  double bytes = 0;
+  for (size_t i = 0; i < seeds.size(); ++i) {
+    const auto count = static_cast<double>(element_count(seeds[i].shape));
+    bytes += count * static_cast<double>(byte_size(signature.inputs[positions[i]].type.dtype));
+    resources.bytes.require(bytes);
+    resources.steps.spend(count * eval::kElementSteps);
+  }
+}
+
+TestVectors seeded_vectors(const ir::Graph& graph, const Recorder& empty, int64_t model_bytes) {
+  eval::Resources resources = {{model_limits::kVectorSteps, model_bytes, "interpreting a call"},
+                               {model_limits::kVectorBytes, model_bytes, "interpreting a call"}};
   const ir::Signature& signature = graph.signature;
   const std::vector<int> positions = public_inputs(signature);
   std::optional<std::string> first_failure;
   for (const Recipe& recipe : kRecipes) {
     Recorder recorder = empty;
-    Instance instance(graph);
+    Instance instance(graph, &resources);
     try {
       for (int call = 0; call < (signature.states.empty() ? 1 : kCallsWithState); ++call) {
         const std::vector<manifest::TestInput> seeds = seeds_for(signature, recipe, call);
+        pay_for_inputs(signature, seeds, resources);
         std::vector<Tensor> inputs;
         for (size_t i = 0; i < seeds.size(); ++i) {
           inputs.push_back(seeded_tensor(signature.inputs[positions[i]].type.dtype, seeds[i]));
@@ -238,7 +259,7 @@ TestVectors user_vectors(const ir::Graph& graph, const std::vector<Example>& exa
 
 TestVectors make_test_vectors(const std::string& function, const ir::Graph& graph,
                               const std::vector<Example>& examples, const std::string& folder,
-                              std::optional<double> relative_tolerance) {
+                              std::optional<double> relative_tolerance, int64_t model_bytes) {
   manifest::TestVector common{
       .function = function,
       .tolerance = tolerance_for(graph),
@@ -246,7 +267,8 @@ TestVectors make_test_vectors(const std::string& function, const ir::Graph& grap
       .keeps_state = !graph.signature.states.empty()};
   if (relative_tolerance) common.tolerance = {.relative = *relative_tolerance};
   const Recorder recorder(folder, common);
-  return examples.empty() ? seeded_vectors(graph, recorder) : user_vectors(graph, examples, recorder);
+  return examples.empty() ? seeded_vectors(graph, recorder, model_bytes)
+                          : user_vectors(graph, examples, recorder);
 }
 
 }  // namespace mlpk::package

@@ -30,9 +30,10 @@ struct TestVectors {
 
 // One vector for each example, or seeded ones if there is no example. State carries from each to the next.
 // Files go under `folder`. `relative_tolerance` replaces the one that the graph's arithmetic suggests.
+// Seeded vectors are left out if they would pass the limits for a model of `model_bytes`.
 TestVectors make_test_vectors(const std::string& function, const ir::Graph& graph,
                               const std::vector<Example>& examples, const std::string& folder,
-                              std::optional<double> relative_tolerance);
+                              std::optional<double> relative_tolerance, int64_t model_bytes);
 
 // The positions in the signature of the inputs and outputs that a caller sees.
 std::vector<int> public_inputs(const ir::Signature& signature);

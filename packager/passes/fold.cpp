@@ -27,7 +27,10 @@ int64_t bytes_of(const ir::Type& type) { return type.size().upper() * byte_size(
 class Folder {
  public:
   Folder(const ir::Graph& graph, const Options& options)
-      : options_(options), source_bytes_(graph.storage.size(), -1), wanted_(graph.storage.size()) {
+      : options_(options),
+        source_bytes_(graph.storage.size(), -1),
+        wanted_(graph.storage.size()),
+        known_(options.model_bytes) {
     walk(graph.body, [&](const ir::Node& node) { measure(node); });
     choose(graph.body);
   }

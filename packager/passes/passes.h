@@ -8,6 +8,7 @@ namespace mlpk::passes {
 struct Options {
   bool optimize_size = false;
   bool keep_composites = true;
+  int64_t model_bytes = 0;  // for eval::Known
 };
 
 // Each makes a new graph with the same signature, and drops what nothing uses.

@@ -96,6 +96,7 @@ struct Tail {
 
 class Quantizer {
  public:
+  explicit Quantizer(const Options& options) : known_(options.model_bytes) {}
   Value operator()(Builder& b, const ir::Node& node, const Values& inputs) {
     if (node.as<ir::Conv>() != nullptr || node.as<ir::MatMul>() != nullptr)
       return contraction(b, node, inputs);
@@ -327,8 +328,8 @@ class Quantizer {
 
 }  // namespace
 
-ir::Graph quantize(const ir::Graph& graph, const Options& /*options*/) {
-  Quantizer quantizer;
+ir::Graph quantize(const ir::Graph& graph, const Options& options) {
+  Quantizer quantizer(options);
   return rewrite(graph, std::ref(quantizer));
 }
 

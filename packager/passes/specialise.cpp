@@ -29,7 +29,7 @@ class Specialiser {
     if (constants.empty() && calls_in(*function).empty()) return function;
     if (const Version* known = find(function, constants)) return known->function;
 
-    eval::Known known;
+    eval::Known known(options_.model_bytes);
     Edit edit{.constants = constants};
     edit.call = [&](ir::Builder& b, const ir::Node& node, const ir::Values& inputs) {
       const ir::FunctionPtr& callee = node.as<ir::Call>()->callee;

@@ -1,5 +1,6 @@
 import pytest
 from backends import Interpreted
+from capped import Capped
 
 
 @pytest.fixture(scope="session")
@@ -7,3 +8,8 @@ def interpreted():
     """The importer and the interpreter, in one process for all tests."""
     with Interpreted() as interpreter:
         yield interpreter
+
+
+@pytest.fixture
+def capped(mlpack):
+    return Capped(mlpack)

@@ -1,9 +1,11 @@
 """The ways in which a file can hold a tensor, and files that are damaged."""
 
+import os
+
 import numpy as np
 import pytest
 from backends import Job
-from harness import make_model
+from harness import MLPACK, execute, make_model
 from onnx import TensorProto, helper, numpy_helper
 
 UNSUPPORTED = (TensorProto.UNDEFINED, TensorProto.STRING, TensorProto.COMPLEX64, TensorProto.COMPLEX128)
@@ -82,18 +84,54 @@ def test_external_data_at_any_offset(load, tmp_path):
 def test_external_data_stays_within_the_folder(load, tmp_path):
     outside = tmp_path / "outside.bin"
     outside.write_bytes(WEIGHTS.tobytes())
-    (tmp_path / "models/link.bin").symlink_to(outside)
-    for location in ("../outside.bin", outside, "a/../../outside.bin"):
+    (tmp_path / "models/w.bin").write_bytes(WEIGHTS.tobytes())
+    spellings = ["../outside.bin", outside, "a/../../outside.bin", "..\\outside.bin", "w.bin\0", ""]
+    for location in [*spellings, "../models/w.bin", tmp_path / "models/w.bin"]:
         assert "not within the model's folder" in load(external(location=location))
-    assert "leaves the model's folder" in load(external(location="link.bin"))
 
 
-def test_a_model_and_its_data_may_be_links_into_one_store(load, tmp_path):
-    (tmp_path / "store").mkdir()
-    (tmp_path / "store/2").write_bytes(WEIGHTS.tobytes())
-    (tmp_path / "models/model.onnx").symlink_to("../store/1")
-    (tmp_path / "models/w.bin").symlink_to("../store/2")
-    np.testing.assert_array_equal(load(external(location="w.bin")), WEIGHTS)
+def test_no_link_leads_external_data_out_of_the_folder(load, tmp_path):
+    (tmp_path / "models2").mkdir()
+    for path in ("outside.bin", "models2/w.bin", "models/w.bin"):
+        (tmp_path / path).write_bytes(WEIGHTS.tobytes())
+    links = {"absolute": tmp_path / "outside.bin", "relative": "../outside.bin", "chain": "relative"}
+    links |= {"up": "..", "sibling": "../models2", "device": "/dev/zero", "loop": "loop", "inner": "w.bin"}
+    for name, target in links.items():
+        (tmp_path / "models" / name).symlink_to(target)
+    for location in ("absolute", "relative", "chain", "up/outside.bin", "sibling/w.bin", "device"):
+        assert "leaves the model's folder" in load(external(location=location))
+    assert "cannot be opened" in load(external(location="loop"))
+    assert "cannot be opened" in load(external(location="sibling/../outside.bin"))
+    np.testing.assert_array_equal(load(external(location="inner")), WEIGHTS)
+
+
+def test_external_data_is_no_pipe(load, tmp_path):
+    os.mkfifo(tmp_path / "models/w.bin")
+    assert "not a regular file" in load(external(location="w.bin"))
+
+
+def test_a_model_from_a_pipe_has_no_folder(mlpack, tmp_path):
+    model = mlpack.save(external(location="w.bin"))
+    done = execute("sh", "-c", 'cat "$1" | "$0" build /dev/stdin', MLPACK, model, cwd=tmp_path, status=1)
+    assert "must be a file in a folder" in done.stderr
+
+
+def test_a_hugging_face_snapshot(mlpack, tmp_path):
+    """Its files are all links into one folder of blobs."""
+    blobs, snapshot = tmp_path / "cache/blobs", tmp_path / "cache/snapshots/0123/onnx"
+    blobs.mkdir(parents=True)
+    snapshot.mkdir(parents=True)
+    (blobs / "1").write_bytes(external(location="model.onnx_data").SerializeToString())
+    (snapshot / "model.onnx").symlink_to("../../../blobs/1")
+    data = snapshot / "model.onnx_data"
+    for path in (blobs / "2", tmp_path / "cache/token"):
+        path.write_bytes(WEIGHTS.tobytes())
+
+    data.symlink_to("../../../blobs/2")
+    np.testing.assert_array_equal(mlpack.run(mlpack.build(snapshot / "model.onnx"), {})["y"], WEIGHTS)
+    data.unlink()
+    data.symlink_to("../../../token")
+    assert "leaves the model's folder" in mlpack("build", snapshot / "model.onnx", status=1).stderr
 
 
 @pytest.mark.parametrize(

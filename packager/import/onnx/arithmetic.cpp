@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <map>
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
@@ -44,9 +45,11 @@ void swapped(Context& c) {
 
 // The strings of `datum` as the position of their first occurrence in `all`.
 Value positions_in(Builder& b, const Datum& datum, const Labels& all) {
+  std::map<std::string_view, int64_t> firsts;
+  for (int64_t i = 0; i < std::ssize(all); ++i) firsts.emplace(all[i], i);
   Ints positions;
   for (const std::string& label : *datum.labels)
-    positions.push_back(std::ranges::find(all, label) - all.begin());
+    positions.push_back(firsts.contains(label) ? firsts.at(label) : std::ssize(all));
   return b.take(b.ints(positions), datum.value, 0);
 }
 

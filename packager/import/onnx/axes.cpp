@@ -1,14 +1,14 @@
 #include "packager/import/onnx/axes.h"
 
-#include <algorithm>
-
 namespace mlpk::import {
 
 Axes normalize_axes(const Ints& axes, int rank) {
   Axes normalized;
+  std::vector<bool> is_named(rank);
   for (const int64_t given : axes) {
     const int axis = ir::normalize_axis(given, rank);
-    if (std::ranges::count(normalized, axis) > 0) fail("it names axis {} twice", axis);
+    if (is_named[axis]) fail("it names axis {} twice", axis);
+    is_named[axis] = true;
     normalized.push_back(axis);
   }
   return normalized;

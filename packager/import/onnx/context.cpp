@@ -46,7 +46,9 @@ Builder& Context::builder() const { return scope_.translation().builder; }
 eval::Known& Context::known() const { return scope_.translation().known; }
 
 void Context::note(const std::string& text) const {
-  scope_.translation().notes.push_back(fmt::format("{}: {}", scope_.describe_node(node_), text));
+  Translation& translation = scope_.translation();
+  translation.notes.push_back(fmt::format("{}: {}", scope_.describe_node(node_), text));
+  translation.budget.spend_on_bytes(translation.notes.back().size());
 }
 
 const Datum& Context::datum(int index) const {
@@ -108,7 +110,11 @@ Tensor Context::constant(int index) const {
   return std::move(*tensor);
 }
 
-Ints Context::constant_ints(int index) const { return constant(index).to_ints(); }
+Ints Context::constant_ints(int index) const {
+  const Tensor tensor = constant(index);
+  check_list_length(tensor.size());
+  return tensor.to_ints();
+}
 
 int64_t Context::constant_int(int index) const {
   const Tensor tensor = constant(index);

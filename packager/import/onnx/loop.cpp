@@ -4,6 +4,7 @@
 // values grow otherwise, or that needs the trip's number at build time, is unrolled if its trips are known.
 #include <algorithm>
 
+#include "formats/model_limits.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/schedule.h"
 #include "packager/import/onnx/scope.h"
@@ -13,8 +14,6 @@
 
 namespace mlpk::import {
 namespace {
-
-constexpr int64_t kMaxUnrolledTrips = 4096;
 
 // Exporters write a while loop with the largest integer as its count. A count above this is no bound.
 constexpr int64_t kMaxTrips = INT32_MAX;
@@ -160,6 +159,8 @@ class LoopImport {
           for (size_t i = 1; i < outputs.size(); ++i) {
             const bool is_row = i >= first_row();
             if (is_row ? !is_wanted_row(i) : !is_collected(i - 1)) continue;
+            if (!is_row && outputs[i].items.size() != 1)
+              throw Varies("a sequence does not gain one item in a trip");
             stacked.push_back(i);
             rows.push_back(checked_row(is_row ? outputs[i].value : outputs[i].items.at(0), outer_symbols));
             outputs[i].items.clear();
@@ -203,9 +204,9 @@ class LoopImport {
       const std::optional<bool> truth = known_truth(c_, go_on);
       if (!truth) return false;
       if (!*truth) break;
-      if (trip == kMaxUnrolledTrips) {
+      if (trip == model_limits::kUnrolledTrips) {
         throw Unsupported(
-            fmt::format("it has to be unrolled, but makes more than {} trips", kMaxUnrolledTrips));
+            fmt::format("it has to be unrolled, but makes more than {} trips", model_limits::kUnrolledTrips));
       }
       const std::vector<Datum> outputs = call_body(b_.size(trip), carried);
       go_on = outputs[0].value;

@@ -22,16 +22,57 @@ Names outer_names_read(const onnx::Graph& graph) {
   return names;
 }
 
+// The names that a graph has before any node. An input may have an initialiser as its default.
+Names given_names(const onnx::Graph& graph) {
+  Names names;
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    if (!input.name.empty() && !names.insert(input.name).second)
+      fail("two inputs have the name {}", quote(input.name));
+  }
+  std::map<std::string_view, const onnx::Literal*> initializers;
+  for (const auto& [name, value] : graph.initializers) {
+    // Exporters do repeat a shared weight.
+    const onnx::Literal& first = *initializers.try_emplace(name, &value).first->second;
+    if (!name.empty() && (first.tensor != value.tensor || first.strings != value.strings))
+      fail("two initialisers that differ have the name {}", quote(name));
+    names.insert(name);
+  }
+  return names;
+}
+
 std::map<std::string, size_t> find_producers(const onnx::Graph& graph) {
+  const Names given = given_names(graph);
   std::map<std::string, size_t> producers;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     for (const std::string& output : graph.nodes[index].outputs) {
-      if (!output.empty() && !producers.emplace(output, index).second) {
-        fail("two nodes give the value {}", quote(output));
-      }
+      if (output.empty()) continue;
+      if (given.contains(output))
+        fail("{} is an input or an initialiser, but a node gives it too", quote(output));
+      if (!producers.emplace(output, index).second) fail("two nodes give the value {}", quote(output));
     }
   }
   return producers;
+}
+
+// Each node that still waits reads another that does, so going back from one leads into a cycle.
+[[noreturn]] void refuse_cycle(const onnx::Graph& graph, const std::map<std::string, size_t>& producers,
+                               const std::map<size_t, int>& waiting, size_t index) {
+  constexpr size_t kMostShown = 8;
+  std::vector<std::string> path;
+  std::map<size_t, size_t> reached;  // by node, the length of the path
+  while (reached.emplace(index, path.size()).second) {
+    for (const std::string& name : names_read(graph.nodes[index])) {
+      if (!producers.contains(name) || waiting.at(producers.at(name)) == 0) continue;
+      path.push_back(name);
+      index = producers.at(name);
+      break;
+    }
+  }
+  std::string text = quote(path.back());
+  const size_t first = reached.at(index);
+  for (size_t i = first; i < std::min(path.size(), first + kMostShown); ++i)
+    text += " needs " + quote(path[i]);
+  fail("its nodes form a cycle: {}{}", text, path.size() > first + kMostShown ? " and so on" : "");
 }
 
 }  // namespace
@@ -87,7 +128,7 @@ Schedule schedule(const onnx::Graph& graph) {
     }
   }
   for (const auto& [index, count] : waiting) {
-    if (count > 0) fail("the value {} depends on a cycle of nodes", quote(graph.nodes[index].outputs[0]));
+    if (count > 0) refuse_cycle(graph, producers, waiting, index);
   }
   return result;
 }

@@ -14,7 +14,7 @@ struct Schedule {
   std::set<std::string> used;            // the names that those nodes and the graph's outputs read
 };
 
-// Leaves out the nodes that no output needs. Fails on a cycle, and on a name that two nodes give.
+// Leaves out the nodes that no output needs. Fails on a cycle, and on a name that is defined twice.
 Schedule schedule(const onnx::Graph& graph);
 
 // Its inputs, and the outer names that its subgraphs read.

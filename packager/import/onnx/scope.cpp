@@ -5,16 +5,24 @@
 #include "formats/suggest.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/custom.h"
+#include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/schedule.h"
 
 namespace mlpk::import {
 namespace {
 
-// Functions that call each other and loops that unroll can make a small file arbitrarily large.
-constexpr int kMaxDepth = 100;
-constexpr int64_t kMaxNodes = 1'000'000;
-
 std::string domain_name(std::string_view domain) { return domain.empty() ? "ai.onnx" : printable(domain); }
+
+// Such a fault does not depend on shapes, so it is no mark of a branch that is meant for other ones.
+[[noreturn]] void refuse_structure(const std::string& fault) { throw Unsupported(fault); }
+
+void check_attribute_names(const onnx::Node& node) {
+  std::set<std::string_view> names;
+  for (const onnx::Attribute& attribute : node.attributes) {
+    if (!names.insert(attribute.name).second)
+      refuse_structure("two attributes have the name " + quote(attribute.name));
+  }
+}
 
 [[noreturn]] void refuse_operator(const onnx::Node& node) {
   for (const RefusedOperators& refused : refused_operators()) {
@@ -34,6 +42,16 @@ std::string domain_name(std::string_view domain) { return domain.empty() ? "ai.o
 
 }  // namespace
 
+Translation::Translation(const onnx::Model& source, ir::Graph& graph, Budget& file_budget)
+    : model(source), budget(file_budget), builder(graph), known(budget.model_bytes()) {
+  for (const onnx::Function& function : model.functions) {
+    if (functions.try_emplace({function.domain, function.name, function.overload}, &function).second)
+      continue;
+    problems.push_back(
+        {"two functions have the name " + quote(operator_name(function.domain, function.name))});
+  }
+}
+
 Translation::Mark Translation::mark() {
   return {problems.size(), notes.size(), builder.graph().signature.symbols.size()};
 }
@@ -49,7 +67,8 @@ Scope::Scope(Translation& translation) : translation_(translation), frame_{&tran
 
 Scope::Scope(const Scope& caller, const Frame& frame, const Scope* outer)
     : translation_(caller.translation_), frame_(frame), outer_(outer), depth_(caller.depth_ + 1) {
-  if (depth_ > kMaxDepth) fail("functions and subgraphs are nested more than {} deep", kMaxDepth);
+  check_nesting(depth_);
+  translation_.budget.spend_on_bytes(frame.prefix.size() + frame.attributes.size() * sizeof(onnx::Attribute));
 }
 
 void Scope::define(const std::string& name, std::optional<Datum> datum) {
@@ -59,18 +78,13 @@ void Scope::define(const std::string& name, std::optional<Datum> datum) {
 std::optional<Datum> Scope::find(const std::string& name) const {
   if (name.empty()) return Datum();
   if (const auto entry = names_.find(name); entry != names_.end()) return entry->second;
-  if (outer_ == nullptr) fail("no input, initialiser or node gives the value {}", quote(name));
+  if (outer_ == nullptr) refuse_structure("no input, initialiser or node gives the value " + quote(name));
   return outer_->find(name);
 }
 
 const onnx::Function* Scope::find_function(const onnx::Node& node) const {
-  for (const onnx::Function& function : translation_.model.functions) {
-    if (function.name == node.op_type && function.domain == node.domain &&
-        function.overload == node.overload) {
-      return &function;
-    }
-  }
-  return nullptr;
+  const auto found = translation_.functions.find({node.domain, node.op_type, node.overload});
+  return found == translation_.functions.end() ? nullptr : found->second;
 }
 
 int Scope::opset_of(const std::string& domain) const {
@@ -120,15 +134,27 @@ onnx::Node Scope::with_references_resolved(const onnx::Node& node) const {
     const auto* reference = std::get_if<onnx::AttributeReference>(&attribute.value);
     if (reference == nullptr) {
       resolved.attributes.push_back(attribute);
-    } else if (frame_.attributes.contains(reference->name)) {
-      resolved.attributes.push_back({attribute.name, frame_.attributes.at(reference->name).value});
+    } else if (const auto entry = frame_.attributes.find(reference->name);
+               entry != frame_.attributes.end() && entry->second != nullptr) {
+      const onnx::Attribute& given = *entry->second;
+      translation_.budget.spend_on_bytes(footprint(given));
+      resolved.attributes.push_back({attribute.name, given.value});
     }
   }
   return resolved;
 }
 
+Schedule Scope::paid_schedule(const onnx::Graph& graph) const {
+  translation_.budget.spend_on_bytes(footprint(graph));
+  try {
+    return schedule(graph);
+  } catch (const Error& error) {
+    refuse_structure(error.what());
+  }
+}
+
 std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
-  Schedule order = schedule(graph);
+  Schedule order = paid_schedule(graph);
   used_ = std::move(order.used);
   for (const onnx::Initializer& initializer : graph.initializers) {
     if (is_used(initializer.name) && !names_.contains(initializer.name)) {
@@ -137,10 +163,9 @@ std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
   }
   const std::string origin = translation_.builder.origin();
   for (const onnx::Node* node : order.nodes) {
-    if (++translation_.nodes_imported > kMaxNodes) {
-      fail("inlining functions and unrolling loops gives more than {} nodes", kMaxNodes);
-    }
+    translation_.budget.spend_on_node();
     import_node(*node);
+    translation_.budget.spend_on_graph();
   }
   translation_.builder.set_origin(origin);
 
@@ -148,6 +173,7 @@ std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
   for (const onnx::ValueInfo& output : graph.outputs) {
     std::optional<Datum> datum = find(output.name);
     if (!datum) throw Blocked();
+    translation_.budget.spend_on_bytes(footprint(*datum));
     outputs.push_back(std::move(*datum));
   }
   return outputs;
@@ -158,13 +184,18 @@ void Scope::import_node(const onnx::Node& node) {
   try {
     std::vector<Datum> inputs;
     for (const std::string& name : node.inputs) {
-      if (std::optional<Datum> datum = find(name)) inputs.push_back(std::move(*datum));
+      std::optional<Datum> datum = find(name);
+      if (!datum) continue;
+      translation_.budget.spend_on_bytes(footprint(*datum));
+      inputs.push_back(std::move(*datum));
     }
     if (inputs.size() == node.inputs.size()) {
       outputs = build(with_references_resolved(node), std::move(inputs));
     } else {
       check_supported(node);
     }
+  } catch (const OverLimit&) {
+    throw;
   } catch (const Error& error) {
     report(node, error);
   } catch (const Blocked&) {
@@ -176,7 +207,9 @@ void Scope::import_node(const onnx::Node& node) {
 }
 
 std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> inputs) {
+  check_attribute_names(node);
   translation_.builder.set_origin(origin_of(node));
+  translation_.budget.spend_on_bytes(translation_.builder.origin().size());
   const auto custom = translation_.operators.find(operator_name(node.domain, node.op_type));
   if (custom != translation_.operators.end())
     return import_custom(translation_.builder, custom->second, node, inputs);
@@ -189,12 +222,13 @@ std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> input
 
 std::vector<Datum> Scope::call(const onnx::Graph& graph, const std::vector<Datum>& arguments) {
   Scope inner(*this, frame_, this);
+  std::set<std::string_view> initialized;
+  for (const onnx::Initializer& initializer : graph.initializers) initialized.insert(initializer.name);
+  translation_.budget.spend_on_bytes((graph.inputs.size() + initialized.size()) * sizeof(Datum));
   size_t given = 0;
   for (const onnx::ValueInfo& input : graph.inputs) {
     // Old files list a subgraph's initialisers among its inputs.
-    const bool is_initializer =
-        graph.inputs.size() != arguments.size() &&
-        std::ranges::count(graph.initializers, input.name, &onnx::Initializer::name) > 0;
+    const bool is_initializer = graph.inputs.size() != arguments.size() && initialized.contains(input.name);
     if (is_initializer) continue;
     if (given < arguments.size()) inner.define(input.name, arguments[given]);
     ++given;
@@ -213,13 +247,13 @@ std::vector<Datum> Scope::call_function(const onnx::Function& function, const on
   }
   Frame frame = {&function.opsets, {}, origin_of(node) + "/", frame_.active};
   if (!frame.active.insert(&function).second) throw Unsupported("the function calls itself");
-  for (const onnx::Attribute& attribute : function.defaults) frame.attributes[attribute.name] = attribute;
+  for (const std::string& name : function.parameters) frame.attributes[name] = nullptr;
+  for (const onnx::Attribute& attribute : function.defaults) frame.attributes[attribute.name] = &attribute;
   for (const onnx::Attribute& attribute : node.attributes) {
-    if (!frame.attributes.contains(attribute.name) &&
-        std::ranges::count(function.parameters, attribute.name) == 0) {
+    if (!frame.attributes.contains(attribute.name)) {
       fail("the function has no attribute {}", quote(attribute.name));
     }
-    frame.attributes[attribute.name] = attribute;
+    frame.attributes[attribute.name] = &attribute;
   }
   Scope inner(*this, frame, nullptr);
   for (size_t i = 0; i < body.inputs.size(); ++i) {
@@ -240,9 +274,11 @@ void Scope::check_supported(const onnx::Node& node) {
 }
 
 void Scope::check_supported(const onnx::Graph& graph) {
-  for (const onnx::Node* node : schedule(graph).nodes) {
+  for (const onnx::Node* node : paid_schedule(graph).nodes) {
     try {
       check_supported(*node);
+    } catch (const OverLimit&) {
+      throw;
     } catch (const Error& error) {
       report(*node, error);
     }
@@ -252,6 +288,7 @@ void Scope::check_supported(const onnx::Graph& graph) {
 void Scope::report(const onnx::Node& node, const Error& error) {
   translation_.problems.push_back({fmt::format("{}: {}", describe_node(node), error.what()),
                                    dynamic_cast<const Unsupported*>(&error) != nullptr});
+  translation_.budget.spend_on_bytes(translation_.problems.back().text.size());
 }
 
 }  // namespace mlpk::import

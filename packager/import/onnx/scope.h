@@ -10,10 +10,13 @@
 #include <string>
 #include <vector>
 
+#include <tuple>
 #include "formats/error.h"
 #include "packager/eval/known.h"
+#include "packager/import/budget.h"
 #include "packager/import/onnx/datum.h"
 #include "packager/import/onnx/operators.h"
+#include "packager/import/onnx/schedule.h"
 
 namespace mlpk::import {
 
@@ -33,7 +36,8 @@ struct Problem {
 
 // What all scopes of one model share.
 struct Translation {
-  Translation(const onnx::Model& source, ir::Graph& graph) : model(source), builder(graph) {}
+  // The budget has been started on the graph.
+  Translation(const onnx::Model& source, ir::Graph& graph, Budget& file_budget);
 
   // A point to return to after trying something in a region that is then thrown away.
   struct Mark {
@@ -45,13 +49,15 @@ struct Translation {
   void return_to(const Mark& mark);
 
   const onnx::Model& model;
+  Budget& budget;
   ir::Builder builder;
   eval::Known known;
   std::vector<Problem> problems;
   std::vector<std::string> notes;
   std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
   std::set<const onnx::Function*> checked_functions;
-  int64_t nodes_imported = 0;
+  // By domain, name and overload.
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const onnx::Function*> functions;
   std::map<std::string, ir::FunctionPtr> operators;  // that the user computes
 };
 
@@ -76,13 +82,14 @@ class Scope {
   // What a function's call means for the graphs within it.
   struct Frame {
     const onnx::Opsets* opsets = nullptr;
-    std::map<std::string, onnx::Attribute> attributes;
-    std::string prefix;                      // of node names
-    std::set<const onnx::Function*> active;  // the functions whose calls lead here
+    std::map<std::string_view, const onnx::Attribute*> attributes;  // null for one that is not given
+    std::string prefix;                                             // of node names
+    std::set<const onnx::Function*> active;                         // the functions whose calls lead here
   };
 
   Scope(const Scope& caller, const Frame& frame, const Scope* outer);
 
+  Schedule paid_schedule(const onnx::Graph& graph) const;
   std::optional<Datum> find(const std::string& name) const;
   const onnx::Function* find_function(const onnx::Node& node) const;
   int opset_of(const std::string& domain) const;

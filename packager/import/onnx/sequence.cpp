@@ -10,16 +10,13 @@
 namespace mlpk::import {
 namespace {
 
-constexpr int64_t kMaxLength = 1 << 16;
-
 int64_t known_length(Context& c, const Dim& length) {
   if (!length.is_constant()) {
     throw Unsupported(fmt::format("its sequence's length must be known at build time{}",
                                   ways_to_know(c.scope().translation(), length)));
   }
-  if (length.upper() > kMaxLength)
-    fail("its sequence has {} items, and the most is {}", length.upper(), kMaxLength);
-  return length.upper();
+  check_list_length(length.upper());
+  return std::max<int64_t>(length.upper(), 0);
 }
 
 Values sequence_input(Context& c, int index) {
@@ -138,6 +135,8 @@ void map(Context& c) {
   std::vector<std::vector<Datum>> calls(count);
   for (int index = 0; index < c.input_count(); ++index) {
     const Datum& given = c.datum(index);
+    c.scope().translation().budget.spend_on_bytes(count * sizeof(Datum));
+    c.scope().translation().budget.spend_on_graph();
     const Values items = given.is_sequence() ? sequence_input(c, index) : Values(count, c.input(index));
     if (items.size() != count) fail("its sequences have the lengths {} and {}", count, items.size());
     for (size_t item = 0; item < count; ++item) calls[item].emplace_back(items[item]);

@@ -39,13 +39,13 @@ void define_inputs(Scope& scope, const Options& options) {
   translation.notes = std::move(bound.notes);
   for (std::string& problem : bound.problems) add_problem(translation, std::move(problem));
 
-  for (const onnx::ValueInfo& input : translation.model.graph.inputs) {
-    const auto entry = std::ranges::find(declared, input.name, &DeclaredInput::name);
+  for (size_t i = 0; i < declared.size(); ++i) {
+    const onnx::ValueInfo& input = translation.model.graph.inputs[i];
     if (bound.values.contains(input.name)) {
       scope.define(input.name, bound.values.at(input.name));
-    } else if (!entry->has_default) {
+    } else if (!declared[i].has_default) {
       scope.define(input.name, std::nullopt);
-      if (entry->dtype) continue;
+      if (declared[i].dtype) continue;
       add_problem(translation, fmt::format("input {} is {}, but a function takes only tensors of numbers",
                                            quote(input.name), describe(input.type)));
     }
@@ -103,9 +103,11 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
   return inputs;
 }
 
-ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options) {
+ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options,
+                    Budget& budget) {
   ir::Graph graph;
-  Translation translation(model, graph);
+  budget.start(graph, options.constants);
+  Translation translation(model, graph, budget);
   translation.operators = options.operators;
   Scope scope(translation);
   try {

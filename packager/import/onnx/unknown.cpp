@@ -65,6 +65,8 @@ std::string explain(Translation& translation, const Causes& causes) {
       text += fmt::format("\n  it depends on {}, a size that is known only at the call", quote(name));
     }
   }
+  if (text.empty() && !causes.loop && translation.known.met_limit())
+    text += "\n  computing it would pass the limits on folding (docs/limits.md)";
   if (causes.loop) text += "\n  it changes from one trip of a loop to the next";
   return text;
 }

@@ -61,7 +61,6 @@ Value Context::input(int index, int rank) const {
 }
 
 Value Context::real(int index) const {
-  if (!has(index)) return {};
   const tflite::Quantization& quantization = input_info(index).quantization;
   if (!quantization.scales.empty()) return dequantize(builder(), input(index), quantization);
   return builder().widen(input(index));
@@ -75,6 +74,12 @@ bool Context::is_quantized(int index) const {
 Affine Context::affine(int index) const { return only_affine(input_info(index)); }
 
 void Context::refuse_unknown(int index) const {
+  if (translation_.known.met_limit()) {
+    fail(
+        "its input {} must be known at build time, but the model passes the limits on folding "
+        "(docs/limits.md)",
+        quote(input_info(index).name));
+  }
   fail(
       "its input {} must be known at build time, but depends on the model's inputs\n  bind those with "
       "--const "
@@ -88,10 +93,16 @@ Tensor Context::constant(int index) const {
   return *std::move(tensor);
 }
 
+Ints Context::ints(int index) const {
+  const Tensor tensor = constant(index);
+  check_list_length(tensor.size());
+  return tensor.to_ints();
+}
+
 Shape Context::sizes(int index) const {
   if (!is_integer(input(index).dtype()))
     fail("its input {} must hold integers", quote(input_info(index).name));
-  if (const auto tensor = translation_.known.constant(input(index))) return ir::to_shape(tensor->to_ints());
+  if (translation_.known.constant(input(index))) return ir::to_shape(ints(index));
   std::optional<Shape> sizes = translation_.known.sizes(input(index));
   if (!sizes) refuse_unknown(index);
   return *std::move(sizes);

@@ -42,7 +42,7 @@ class Context {
 
   Value input(int index) const;  // as stored
   Value input(int index, int rank) const;
-  Value real(int index) const;  // dequantised if it is quantised, and f32 if it is f16; absent if it is
+  Value real(int index) const;  // dequantised if it is quantised, and f32 if it is f16
 
   // Whether the input is 8 or 16 bits with a scale.
   bool is_quantized(int index = 0) const;
@@ -50,7 +50,7 @@ class Context {
 
   // Inputs that must be known at build time. Sizes may also be made from free dimensions.
   Tensor constant(int index) const;
-  Ints ints(int index) const { return constant(index).to_ints(); }
+  Ints ints(int index) const;
   Shape sizes(int index) const;
   Shape sizes(int index, size_t count) const;
   Dim size(int index) const { return sizes(index, 1)[0]; }

@@ -98,8 +98,8 @@ void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)
   const ops::Integers data = {x, integers(c, 0).zero};
   const ops::Integers taps = {weights, integers(c, 1).zero};
   if (x.dtype() != DType::I16) {
-    return c.output(
-        ops::integer_conv(b, data, taps, bias ? b.cast(bias, DType::I32) : bias, placed, groups, output));
+    return c.output(ops::integer_conv(b, c.translation().known, data, taps,
+                                      bias ? b.cast(bias, DType::I32) : bias, placed, groups, output));
   }
   const Value signed_taps = signed_integers(b, taps);
   const auto product = [&](Value part) {
@@ -204,7 +204,7 @@ void fully_connected(Context& c) {
     return finish_floats(c, b.matmul(b.reshape(c.real(0), rows), b.transpose(c.real(1), {1, 0})), 2,
                          activation);
   }
-  c.output(quantized_dense(b, {b.reshape(c.input(0), rows), integers(c, 0).zero}, integers(c, 1),
+  c.output(quantized_dense(c, {b.reshape(c.input(0), rows), integers(c, 0).zero}, integers(c, 1),
                            bias_vector(c, 2, weights[0], true),
                            to_output(c, channel_multipliers(c, 0, 0), activation)));
 }
@@ -244,11 +244,13 @@ Value finish_integers(Builder& b, ops::Integers x, const Product& product, Value
   return requantize_sums(b, bias ? b.add(sums, b.cast(bias, sums.dtype())) : sums, output);
 }
 
-Value quantized_dense(Builder& b, ops::Integers x, ops::Integers weights, Value bias,
+Value quantized_dense(const Context& c, ops::Integers x, ops::Integers weights, Value bias,
                       const ops::Requantization& output) {
+  Builder& b = c.builder();
   weights.stored = b.transpose(weights.stored, {1, 0});
   if (x.stored.dtype() != DType::I16) {
-    return ops::integer_dense(b, x, weights, bias ? b.cast(bias, DType::I32) : bias, output);
+    return ops::integer_dense(b, c.translation().known, x, weights, bias ? b.cast(bias, DType::I32) : bias,
+                              output);
   }
   const Value matrix = signed_integers(b, weights);
   const auto product = [&](Value part) { return b.matmul(part, matrix); };

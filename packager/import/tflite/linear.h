@@ -16,7 +16,7 @@ Value finish_integers(Builder& b, ops::Integers x, const Product& product, Value
                       const ops::Requantization& output);
 
 // [..., K] x [M, K] -> [..., M]. The bias may be absent.
-Value quantized_dense(Builder& b, ops::Integers x, ops::Integers weights, Value bias,
+Value quantized_dense(const Context& c, ops::Integers x, ops::Integers weights, Value bias,
                       const ops::Requantization& output);
 
 }  // namespace mlpk::import::lite

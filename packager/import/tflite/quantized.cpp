@@ -127,8 +127,7 @@ Value requantize_sums(Builder& b, Value sums, const ops::Requantization& output)
 
 Value look_up(const Context& c, Value table, Value indices) {
   const std::optional<Tensor> entries = c.translation().known.constant(table);
-  if (!entries) bug("a table is not constant");
-  return c.builder().take(c.builder().constant(*entries), indices, 0);
+  return c.builder().take(entries ? c.builder().constant(*entries) : table, indices, 0);
 }
 
 Value tabulate(const Context& c, const std::function<Value(Value)>& function) {

@@ -90,6 +90,7 @@ ops::Requantization to_int16(std::vector<Multiplier> multipliers) {
 // All four gates' products as one, in int16 with 12 fractional bits. `source` is the input that x is like.
 Value gate_products(const Context& c, Value x, int source, int weights, const Dim& units) {
   Builder& b = c.builder();
+  check_list_length(units.upper());
   Values matrices;
   Values biases;
   std::vector<Multiplier> multipliers;
@@ -101,7 +102,7 @@ Value gate_products(const Context& c, Value x, int source, int weights, const Di
     multipliers.insert(multipliers.end(), units.upper(), to_multiplier(std::ldexp(scale, 12)));
   }
   const Value matrix = b.concat(matrices, 0);
-  return quantized_dense(b, {x, c.affine(source).zero}, {matrix},
+  return quantized_dense(c, {x, c.affine(source).zero}, {matrix},
                          biases.empty() ? Value() : b.concat(biases, 0), to_int16(multipliers));
 }
 
@@ -182,7 +183,7 @@ void svdf(Context& c) {
   Value features;
   if (quantized) {
     const DType dtype = integers(c, kState).stored.dtype();
-    features = quantized_dense(b, integers(c, 0), integers(c, 1), {},
+    features = quantized_dense(c, integers(c, 0), integers(c, 1), {},
                                {{ratio(0, 1, c.affine(kState))},
                                 0,
                                 static_cast<int32_t>(min_value(dtype)),

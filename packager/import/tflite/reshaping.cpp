@@ -83,9 +83,11 @@ void range(Context& c) {
     return c.constant(index).as_double(0);
   };
   const double step = number(2);
-  if (!(std::abs(step) > 0)) fail("its step is {}", step);
+  const bool is_whole = is_integer(c.input(0).dtype());
+  if (!(std::abs(step) > 0) || (is_whole && (std::abs(step) < 1 || std::abs(step) > INT32_MAX)))
+    fail("its step is {}", step);
   Dim count;
-  if (is_integer(c.input(0).dtype())) {
+  if (is_whole) {
     count = ceil_div((c.size(1) - c.size(0)) * (step > 0 ? 1 : -1), std::abs(static_cast<int32_t>(step)));
   } else {
     const double steps = std::ceil(static_cast<float>(number(1) - number(0)) / static_cast<float>(step));

@@ -33,6 +33,19 @@ std::string why_unusable(const tflite::TensorInfo& tensor, const Operator& row) 
                      tflite::element_type_name(tensor.type));
 }
 
+// About how many bytes importing the node reads or copies. Many nodes may share them in the file.
+size_t footprint(const tflite::Subgraph& graph, const tflite::Operator& node) {
+  size_t bytes = node.custom_options.size();
+  for (const auto* tensors : {&node.inputs, &node.outputs}) {
+    for (const int tensor : *tensors) {
+      bytes += sizeof(Datum);
+      if (tensor != tflite::kAbsent)
+        bytes += graph.tensors[tensor].quantization.scales.size() * sizeof(int64_t);
+    }
+  }
+  return bytes;
+}
+
 class Scope {
  public:
   Scope(Translation& translation, int index)
@@ -46,6 +59,7 @@ class Scope {
     if (arguments.size() != graph_.inputs.size()) {
       fail("subgraph {} takes {} tensors, but is given {}", index_, graph_.inputs.size(), arguments.size());
     }
+    translation_.budget.spend_on_bytes((data_.size() + graph_.outputs.size()) * sizeof(Datum));
     for (size_t i = 0; i < arguments.size(); ++i) {
       data_[graph_.inputs[i]] = arguments[i];
       blocked_[graph_.inputs[i]] = !arguments[i].value && arguments[i].variable.empty();
@@ -53,7 +67,10 @@ class Scope {
     const std::string outer_origin = translation_.builder.origin();
     bool complete = true;
     for (size_t position = 0; position < graph_.operators.size(); ++position) {
+      translation_.budget.spend_on_node();
+      translation_.budget.spend_on_bytes(footprint(graph_, graph_.operators[position]));
       const bool built = try_node(position);
+      translation_.budget.spend_on_graph();
       for (const int output : graph_.operators[position].outputs) blocked_[output] = !built;
       complete = complete && built;
     }
@@ -78,9 +95,12 @@ class Scope {
                    : Context(translation_, index_, node, inputs).run();
       for (size_t i = 0; i < outputs.size(); ++i) data_[node.outputs[i]] = outputs[i];
       return true;
+    } catch (const OverLimit&) {
+      throw;
     } catch (const Error& error) {
       translation_.problems.push_back(describe_node(translation_.model, index_, position) + ": " +
                                       error.what());
+      translation_.budget.spend_on_bytes(translation_.problems.back().size());
       return false;
     } catch (const Blocked&) {
       return false;
@@ -98,6 +118,7 @@ class Scope {
     if (blocked_[tensor]) throw Blocked();
     const tflite::TensorInfo& info = graph_.tensors[tensor];
     Datum& datum = data_[tensor];
+    translation_.budget.spend_on_bytes(datum.variable.size() + info.name.size());
     if (datum.value || !datum.variable.empty()) return datum;
     if (info.is_variable) {
       const auto held = translation_.variables.find(variable_name(translation_.model, index_, tensor));
@@ -109,9 +130,20 @@ class Scope {
     } else if (dtype && element_count(info.shape) == 0) {
       datum.value = translation_.builder.constant(Tensor::zeros(*dtype, info.shape));
     } else {
-      fail("tensor {} is no input or constant, and no earlier node gives it", quote(info.name));
+      refuse_missing(tensor);
     }
     return datum;
+  }
+
+  [[noreturn]] void refuse_missing(int tensor) const {
+    const std::string name = quote(graph_.tensors[tensor].name);
+    translation_.budget.spend_on_bytes(graph_.operators.size());
+    for (size_t position = 0; position < graph_.operators.size(); ++position) {
+      if (std::ranges::count(graph_.operators[position].outputs, tensor) == 0) continue;
+      fail("tensor {} is read before node {} gives it: the nodes form a cycle, or are out of order", name,
+           position);
+    }
+    fail("tensor {} is no input or constant, and no node gives it", name);
   }
 
   Translation& translation_;

@@ -10,6 +10,7 @@
 
 #include "formats/tflite/model.h"
 #include "packager/eval/known.h"
+#include "packager/import/budget.h"
 #include "packager/ir/builder.h"
 
 namespace mlpk::import::lite {
@@ -25,9 +26,12 @@ struct Datum {
 
 // What all scopes of one function share.
 struct Translation {
-  Translation(const tflite::Model& source, ir::Graph& graph) : model(source), builder(graph) {}
+  // The budget has been started on the graph.
+  Translation(const tflite::Model& source, ir::Graph& graph, Budget& file_budget)
+      : model(source), budget(file_budget), builder(graph), known(budget.model_bytes()) {}
 
   const tflite::Model& model;
+  Budget& budget;
   ir::Builder builder;
   eval::Known known;
   std::map<std::string, ir::Value> variables;  // what each holds at this point of the call

@@ -104,9 +104,10 @@ std::vector<DeclaredInput> declared_inputs(const tflite::Model& model, const tfl
 }
 
 ir::Graph translate(const tflite::Model& model, const tflite::Signature& signature, const std::string& path,
-                    const Options& options) {
+                    const Options& options, Budget& budget) {
   ir::Graph graph;
-  Translation translation(model, graph);
+  budget.start(graph, options.constants);
+  Translation translation(model, graph, budget);
   translation.operators = options.operators;
   try {
     import_function(translation, signature, options);

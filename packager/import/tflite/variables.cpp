@@ -16,21 +16,20 @@ constexpr std::string_view kStarted = "(started)";
 class Surveyor {
  public:
   explicit Surveyor(const Translation& translation)
-      : model_(translation.model), users_(translation.operators) {}
+      : model_(translation.model), users_(translation.operators), budget_(translation.budget) {}
 
   // For each of the subgraph's inputs, and in the result for each output: the variable it names, if any.
   using Handles = std::vector<std::string>;
 
   Handles visit(int64_t index, const Handles& arguments) {
-    constexpr int kDeepest = 32;
-    constexpr int64_t kMostNodes = int64_t{1} << 20;
     if (index < 0 || index >= std::ssize(model_.subgraphs)) {
       fail("it calls subgraph {}, but has only {}", index, model_.subgraphs.size());
     }
     const tflite::Subgraph& graph = model_.subgraphs[index];
-    nodes_ += 1 + std::ssize(graph.operators);
-    if (++depth_ > kDeepest) fail("its subgraphs call themselves, or nest more than {} deep", kDeepest);
-    if (nodes_ > kMostNodes) fail("it has more than {} nodes once its subgraphs are inlined", kMostNodes);
+    if (!active_.insert(index).second)
+      fail("its subgraphs call themselves: subgraph {} leads back to itself", index);
+    check_nesting(static_cast<int>(active_.size()) - 1);
+    budget_.spend_on_bytes((1 + graph.operators.size()) * sizeof(tflite::Operator));
 
     std::map<int, std::string> handles;
     const auto assign = [&](const std::vector<int>& tensors, const Handles& names) {
@@ -38,7 +37,10 @@ class Surveyor {
     };
     const auto look_up = [&](const std::vector<int>& tensors) {
       Handles names;
-      for (const int tensor : tensors) names.push_back(handles[tensor]);
+      for (const int tensor : tensors) {
+        names.push_back(handles[tensor]);
+        budget_.spend_on_bytes(sizeof(std::string) + names.back().size());
+      }
       return names;
     };
     assign(graph.inputs, arguments);
@@ -48,6 +50,7 @@ class Surveyor {
           !reason.empty() && !users_.contains(node.name)) {
         found_.unsupported.push_back(describe_node(model_, static_cast<int>(index), position) + ": " +
                                      reason);
+        budget_.spend_on_bytes(found_.unsupported.back().size());
       }
       for (const int tensor : node.inputs) {
         if (tensor == tflite::kAbsent || !graph.tensors[tensor].is_variable) continue;
@@ -55,7 +58,7 @@ class Surveyor {
       }
       if (!node.is_custom) assign(node.outputs, visit(graph, node, look_up(node.inputs)));
     }
-    --depth_;
+    active_.erase(index);
     return look_up(graph.outputs);
   }
 
@@ -88,15 +91,16 @@ class Surveyor {
 
   void use(const std::string& name, const tflite::TensorInfo& like, bool assigns) {
     if (name.empty()) return;
+    budget_.spend_on_bytes(name.size());
     VariableUse& entry = found_.variables.try_emplace(name, &like).first->second;
     entry.assigned = entry.assigned || assigns;
   }
 
   const tflite::Model& model_;
   const std::map<std::string, ir::FunctionPtr>& users_;
+  Budget& budget_;
   Survey found_;
-  int depth_ = 0;
-  int64_t nodes_ = 0;
+  std::set<int64_t> active_;  // the subgraphs whose calls lead here
 };
 
 // For a variable that no initialiser assigns. A variable tensor of bytes starts at its zero point.

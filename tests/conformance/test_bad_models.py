@@ -1,0 +1,158 @@
+"""Graphs whose names do not add up, and what the fuzzers found, through the whole command."""
+
+import numpy as np
+import onnx.parser
+import pytest
+from harness import ROOT, make_model
+from onnx import numpy_helper
+from tflite_models import Graph, Model
+
+NEGATION = "g (float[2] x) => (y) { y = Neg(x) }"
+FUNCTION = '<domain: "local", opset_import: ["" : 17]> F (x) => (y) { y = Neg(x) }'
+
+
+def branch(nodes):
+    return f"""g (bool c, float[2] x) => (y) {{
+      y = If(c) <then_branch = t () => (a) {{ {nodes} }}, else_branch = e () => (b) {{ b = Abs(x) }}> }}"""
+
+
+ONNX_FAULTS = {
+    "cycle": (
+        "g (float[2] x) => (y) { y = Neg(a) a = Add(x, b) b = Neg(c) c = Abs(a) }",
+        'form a cycle: "a" needs "b" needs "c" needs "a"',
+    ),
+    "node that reads itself": ("g (float[2] x) => (y) { y = Add(x, y) }", 'form a cycle: "y" needs "y"'),
+    "cycle in a subgraph": (branch("a = Neg(a)"), 'form a cycle: "a" needs "a"'),
+    "cycle through a subgraph": (branch("a = Neg(y)"), 'form a cycle: "y" needs "y"'),
+    "dangling input": (
+        "g (float[2] x) => (y) { [sum] y = Add(x, w) }",
+        'node "sum" (Add): no input, initialiser or node gives the value "w"',
+    ),
+    "dangling input in a subgraph": (branch("a = Neg(w)"), 'gives the value "w"'),
+    "dangling output": ("g (float[2] x) => (z) { y = Neg(x) }", 'gives the value "z"'),
+    "two nodes": ("g (float[2] x) => (y) { y = Neg(x) y = Abs(x) }", 'two nodes give the value "y"'),
+    "two inputs": ("g (float[2] x, float[2] x) => (y) { y = Neg(x) }", 'two inputs have the name "x"'),
+    "node and input": (
+        "g (float[2] x, float[2] y) => (y) { y = Neg(x) }",
+        '"y" is an input or an initialiser, but a node gives it too',
+    ),
+    "two attributes": (
+        "g (float[2] x) => (y) { y = Elu<alpha = 1.0, alpha = 2.0>(x) }",
+        'two attributes have the name "alpha"',
+    ),
+    "two functions": (NEGATION + FUNCTION * 2, 'two functions have the name "local.F"'),
+}
+
+
+@pytest.mark.parametrize("fault", ONNX_FAULTS)
+def test_an_onnx_fault_is_named(capped, fault):
+    text, words = ONNX_FAULTS[fault]
+    assert words in capped.refusal(make_model(text))
+
+
+def test_functions_that_call_each_other(capped):
+    model = make_model("g (float[2] x) => (y) { y = local.F(x) }")
+    for name, other in ("FG", "GF"):
+        text = f'<domain: "local", opset_import: ["local" : 1]> {name} (x) => (y) {{ y = local.{other}(x) }}'
+        model.functions.append(onnx.parser.parse_function(text))
+    assert "(local.F): the function calls itself" in capped.refusal(model)
+
+
+def test_an_initialiser_may_repeat_only_if_it_is_equal(capped):
+    model = make_model("g () => (y) { y = Neg(w) }", {"w": np.float32([1, 2])})
+    model.graph.initializer.append(numpy_helper.from_array(np.float32([1, 2]), "w"))
+    assert capped.interpret(model).tolist() == [-1, -2]
+    model.graph.initializer.append(numpy_helper.from_array(np.float32([1, 3]), "w"))
+    assert 'two initialisers that differ have the name "w"' in capped.refusal(model)
+
+
+def test_a_long_list_of_problems_is_cut(capped):
+    nodes = "".join(f" v{i + 1} = Unheard(v{i})" for i in range(1500))
+    message = capped.refusal(make_model(f"g (float[2] v0) => (v1500) {{ {nodes} }}"))
+    assert message.count("(Unheard)") == 1001
+    assert "1500 problems in all" in message
+
+
+def lite_cycle(model, x, y):
+    z = model.main.tensor((2,), name="z")
+    model.main.node("ADD", [x, z], [y])
+    model.main.node("NEG", [y], [z])
+    return 'tensor "z" is read before node 1 gives it: the nodes form a cycle'
+
+
+def lite_dangling_input(model, x, y):
+    model.main.node("ADD", [x, model.main.tensor((2,), name="w")], [y])
+    return 'node 0 (ADD, giving "y"): tensor "w" is no input or constant, and no node gives it'
+
+
+def lite_dangling_output(_model, _x, _y):
+    return 'tensor "y" is no input or constant, and no node gives it'
+
+
+def lite_two_nodes(model, x, y):
+    for name in ("NEG", "ABS"):
+        model.main.node(name, [x], [y])
+    return 'two nodes give the tensor "y"'
+
+
+def lite_node_and_input(model, x, y):
+    model.main.node("NEG", [x], [y])
+    model.main.node("NEG", [y], [x])
+    return 'tensor "x" is an input, but a node gives it too'
+
+
+def lite_two_inputs(model, x, y):
+    model.main.node("ADD", [x, model.main.input((2,), name="x")], [y])
+    return 'two inputs have the name "x"'
+
+
+def lite_two_outputs(model, x, y):
+    model.main.node("NEG", [x], [y])
+    model.main.output(model.main.node("ABS", [x], [model.main.tensor((2,), name="y")]))
+    return 'two outputs have the name "y"'
+
+
+def lite_two_signatures(model, x, y):
+    model.main.node("NEG", [x], [y])
+    for _ in range(2):
+        model.sign("serve", model.main, ["x"], ["y"])
+    return 'two signatures have the name "serve"'
+
+
+def lite_subgraphs_that_call_each_other(model, x, y):
+    other = Graph(model)
+    model.main.node("WHILE", [x], [y], options="While", condSubgraphIndex=1, bodySubgraphIndex=1)
+    other.give("WHILE", [other.input((2,))], options="While")
+    return "subgraph 0 leads back to itself"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lite_cycle,
+        lite_dangling_input,
+        lite_dangling_output,
+        lite_two_nodes,
+        lite_node_and_input,
+        lite_two_inputs,
+        lite_two_outputs,
+        lite_two_signatures,
+        lite_subgraphs_that_call_each_other,
+    ],
+)
+def test_a_tflite_fault_is_named(capped, damage):
+    model = Model()
+    x, y = model.main.input((2,), name="x"), model.main.tensor((2,), name="y")
+    model.main.output(y)
+    words = damage(model, x, y)
+    assert words in capped.refusal(model)
+
+
+FINDINGS = [
+    path for kind in ("onnx", "tflite") for path in sorted(ROOT.glob(f"tests/fuzz/findings/{kind}/*"))
+]
+
+
+@pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.name)
+def test_a_finding_is_built_or_refused(capped, path):
+    capped.build(path, statuses=(0, 1))
