@@ -31,3 +31,9 @@ endif()
 
 mlpk_fuzzer(onnx USES mlpk_import)
 mlpk_fuzzer(tflite USES mlpk_import)
+if(MLPK_FUZZ)
+  target_sources(fuzz_onnx PRIVATE onnx_mutator.cpp)
+  target_sources(fuzz_tflite PRIVATE tflite_mutator.cpp)
+  # What a mutator covers must not count as progress.
+  set_source_files_properties(onnx_mutator.cpp tflite_mutator.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O1")
+endif()
