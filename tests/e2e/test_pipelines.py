@@ -171,7 +171,8 @@ def test_sizes_that_depend_on_the_data_pass_between_stages(mlpack):
 
 def test_each_stage_keeps_its_own_state(mlpack):
     total = make_model(
-        "total (float[3] x, float[3] sum) => (float[3] y, float[3] next) { next = Add(x, sum) y = Identity(next) }"
+        "total (float[3] x, float[3] sum) => (float[3] y, float[3] next) "
+        "{ next = Add(x, sum) y = Identity(next) }"
     )
     spec = """
         functions:
