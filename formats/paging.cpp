@@ -33,7 +33,7 @@ constexpr size_t kSlab = size_t{64} << 20;
 constexpr size_t kMostGrowth = 32;
 
 // About what the program and LLVM keep resident.
-constexpr size_t kOwnCode = size_t{96} << 20;
+constexpr size_t kOwnCode = size_t{128} << 20;
 
 // In this time one thread touches some tens of megabytes.
 constexpr std::chrono::milliseconds kTick(2);

@@ -31,18 +31,21 @@ template <class T>
 void add_matrix_product(T* c, const T* a, const Tensor& b, int64_t offset, int64_t m) {
   constexpr int64_t kRows = 16;
   constexpr int64_t kColumns = 192;
+  constexpr int64_t kBand = 16 * kRows;  // so that a large b is paged in once
   const int64_t depth = b.shape()[b.rank() - 2];
   const int64_t n = b.shape().back();
   T block[kRows * kColumns];
-  for (int64_t j = 0; j < n; j += kColumns) {
-    const int64_t columns = std::min(kColumns, n - j);
-    for (int64_t k = 0; k < depth; k += kRows) {
-      const int64_t rows = std::min(kRows, depth - k);
-      for (int64_t row = 0; row < rows; ++row) {
-        read(b, {offset + (k + row) * n + j}, columns, block + row * columns);
+  for (int64_t band = 0; band < depth; band += kBand) {
+    for (int64_t j = 0; j < n; j += kColumns) {
+      const int64_t columns = std::min(kColumns, n - j);
+      for (int64_t k = band; k < std::min(band + kBand, depth); k += kRows) {
+        const int64_t rows = std::min(kRows, depth - k);
+        for (int64_t row = 0; row < rows; ++row) {
+          read(b, {offset + (k + row) * n + j}, columns, block + row * columns);
+        }
+        for (int64_t i = 0; i < m; ++i)
+          add_product(c + i * n + j, a + i * depth + k, block, columns, rows, columns);
       }
-      for (int64_t i = 0; i < m; ++i)
-        add_product(c + i * n + j, a + i * depth + k, block, columns, rows, columns);
     }
   }
 }
