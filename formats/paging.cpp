@@ -23,7 +23,7 @@ namespace {
 
 using Block = std::shared_ptr<std::byte>;
 
-constexpr size_t kLargeModel = size_t{256} << 20;
+constexpr size_t kLeastInputs = size_t{256} << 20;
 constexpr size_t kLargeBlock = size_t{64} << 10;
 
 // Blocks share files of at least this size, since a process may have only so many mappings.
@@ -73,14 +73,14 @@ class Pages : public std::enable_shared_from_this<Pages> {
   Block add_input(const Block& mapping, size_t size) {
     const std::scoped_lock lock(mutex_);
     input_bytes_ += size;
-    if (input_bytes_ >= kLargeModel && !trimmer_.joinable()) start_trimming();
+    if (input_bytes_ >= kLeastInputs && !trimmer_.joinable()) start_trimming();
     return counted(watched(mapping, size), size, input_bytes_);
   }
 
   Block allocate(size_t size) {
     const std::scoped_lock lock(mutex_);
     const size_t inputs = input_bytes_;
-    if (inputs >= kLargeModel && heap_bytes_ + size > inputs + inputs / 8 &&
+    if (inputs >= kLeastInputs && heap_bytes_ + size > std::max(kLeastHeap, inputs + inputs / 8) &&
         file_bytes_ + size <= kMostGrowth * inputs) {
       if (const Block block = from_file(size)) {
         file_bytes_ += size;

@@ -3,8 +3,8 @@
 // On their way into a package weights are cast, transposed and packed, and the interpreter reads them too.
 // Each step holds its source and its result, and one tensor may be the whole model. So while a Pager exists:
 //
-//   - The heap takes about as many bytes of large blocks as the mapped files have. Further blocks lie in
-//     unnamed files beside the output, which the system can write out when memory is short.
+//   - The heap takes about as many bytes of large blocks as the mapped files have, or kLeastHeap. Further
+//     blocks lie in unnamed files beside the output, which the system can write out when memory is short.
 //   - A thread hands the pages of all those files back to the system's cache whenever they add up to an
 //     eighth of that size. A page that is read again comes back by itself.
 //
@@ -16,6 +16,8 @@
 #include <string>
 
 namespace mlpk {
+
+inline constexpr size_t kLeastHeap = size_t{2} << 30;
 
 class Pages;
 

@@ -4,6 +4,7 @@
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/product.h"
+#include "packager/kernels/transposed_weights.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -28,6 +29,7 @@ bool suits_dot_products(Kernel& kernel) {
     return false;
   if (b.as<ir::Constant>() != nullptr)
     return b.dim(-1).upper() <= kFewColumns && b.type().size() == b.dim(-1) * b.dim(-2);
+  if (transposed_weights(kernel, b)) return false;
   return std::min(a.dim(-2).upper(), b.dim(-1).upper()) <= 2 &&
          Simd(kernel, DType::F32).is_regular(b.dim(-2), [&](const Lanes& lanes) {
            kernel.vector(b, operand_index(b, {}, lanes.first, 0), lanes);

@@ -1,6 +1,7 @@
 #include "packager/kernels/right_operand.h"
 
 #include "packager/kernels/arithmetic.h"
+#include "packager/kernels/transposed_weights.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::kernels {
@@ -41,8 +42,13 @@ RightOperand::RightOperand(const Simd& simd, RightMatrices matrices, int vectors
       block_columns_(int64_t{vectors} * simd.width()),
       constant_(matrices_.value.as<ir::Constant>() != nullptr),
       whole_(use == Use::WholeMatrix) {
-  if (constant_) {
-    const int panel = kernel_.settings().target.panel;
+  const int panel = kernel_.settings().target.panel;
+  if (const ir::Value source = transposed_weights(kernel_, matrices_.value);
+      source && matrices_.layout.count == 1) {
+    constant_ = true;
+    packed_ = kernel_.constant(matrices_.name, source,
+                               [panel](const Tensor& matrix) { return pack_transposed(matrix, panel); });
+  } else if (constant_) {
     packed_ = kernel_.constant(matrices_.name, matrices_.value,
                                [layout = matrices_.layout, panel](const Tensor& source) {
                                  return pack_panels(source, layout, panel);

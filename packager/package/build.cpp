@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <future>
 #include <set>
+#include <utility>
 
 #include "formats/error.h"
+#include "formats/paging.h"
 #include "formats/suggest.h"
 #include "packager/emit/interface.h"
 #include "packager/emit/rust.h"
@@ -113,6 +115,9 @@ void add_test_vectors(const BuildRequest& request, std::future<std::vector<TestV
 
 manifest::Manifest build(const compose::Program& program, const BuildRequest& request, OutputFile& file) {
   auto test_vectors = start_test_vectors(program, request);
+  // The interpreter may hold a copy of the weights, and packing makes another. The disk is slower than
+  // waiting.
+  if (std::cmp_greater(program.model_bytes, kLeastHeap / 2)) test_vectors.wait();
   const std::vector<emit::TargetCode> code = generate_code(program, request);
   const emit::Interface interface = generate_interface(program, request, code);
 

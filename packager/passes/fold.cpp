@@ -4,6 +4,7 @@
 #include "formats/error.h"
 #include "packager/eval/interpreter.h"
 #include "packager/eval/known.h"
+#include "packager/ir/transposed.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
 
@@ -74,13 +75,19 @@ class Folder {
     return bytes <= std::max(kTableBytes, kGrowth * sources);
   }
 
+  ir::Values operands_to_store(const ir::Node& node) const {
+    if (node.as<ir::MatMul>() == nullptr) return node.inputs;
+    const ir::Value source = ir::transposed_matrix(node.inputs[1]);
+    return source && folds(*source.node) ? ir::Values{node.inputs[0], source} : node.inputs;
+  }
+
   // Marks the nodes that remain, or become constants. What only a constant needs is never stored.
   void choose(const ir::Region& region) {
     for (const ir::Value result : region.results) wanted_[result.node->id] = true;
     for (auto it = region.nodes.rbegin(); it != region.nodes.rend(); ++it) {
       const ir::Node& node = **it;
       if ((!wanted_[node.id] && !has_effect(node)) || folds(node)) continue;
-      for (const ir::Value input : node.inputs) wanted_[input.node->id] = true;
+      for (const ir::Value input : operands_to_store(node)) wanted_[input.node->id] = true;
       for (const ir::Region& inner : node.regions) choose(inner);
     }
   }

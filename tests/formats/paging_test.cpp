@@ -45,13 +45,13 @@ class Paging : public ::testing::Test {
 TEST_F(Paging, ASmallModelStaysOnTheHeap) {
   const Pager pager(path);
   const Bytes model = model_of(kMegabyte);
-  EXPECT_FALSE(lies_in_a_file(allocate_zeros(16 * kMegabyte).get()));
+  EXPECT_FALSE(lies_in_a_file(allocate_zeros(kLeastHeap + 1).get()));
 }
 
 TEST_F(Paging, CopiesBeyondTheFirstLieInFilesAndOutliveThePager) {
   std::optional<Pager> pager(path);
   const Bytes model = model_of(256 * kMegabyte);
-  std::shared_ptr<std::byte> first = allocate_zeros(288 * kMegabyte);
+  std::shared_ptr<std::byte> first = allocate_zeros(kLeastHeap);
   EXPECT_FALSE(lies_in_a_file(first.get()));
 
   const std::vector<size_t> sizes = {kMegabyte + 1, 100'000, 63 * kMegabyte, 65 * kMegabyte, 100'000};
@@ -76,7 +76,7 @@ TEST_F(Paging, CopiesBeyondTheFirstLieInFilesAndOutliveThePager) {
 TEST_F(Paging, WithoutAFolderToWriteInTheHeapServes) {
   const Pager pager(path + "-missing/model.mlpk");
   const Bytes model = model_of(256 * kMegabyte);
-  const std::shared_ptr<std::byte> block = allocate_zeros(300 * kMegabyte);
+  const std::shared_ptr<std::byte> block = allocate_zeros(kLeastHeap + 1);
   ASSERT_NE(block, nullptr);
   EXPECT_FALSE(lies_in_a_file(block.get()));
 }

@@ -1,4 +1,4 @@
-"""What only long graphs meet: bodies in parts, kernels that are generated once, and chains of views."""
+"""What keeps large models cheap to build: bodies in parts, kernels generated once, and weights copied once."""
 
 import json
 
@@ -80,3 +80,30 @@ def test_a_chain_of_shuffles_gives_short_code(mlpack):
         sum(file.stat().st_size for file in mlpack.unpack(package).glob("targets/*/src/*_kernels_*"))
         < 100_000
     )
+
+
+def test_weights_that_are_stored_transposed_give_the_same_package(mlpack):
+    """Large ones are packed as they lie, unless something else needs them transposed."""
+    text = """net (float[1,130] x, float[2,3,130] z) => (float[1,133] a, float[1,133] b, float[2,3,133] c,
+                                                         float[1,133] d, float[130,133] e) {{
+        {}
+        a = MatMul(x, w0)
+        b = MatMul(x, w1)
+        c = MatMul(z, w2)
+        d = MatMul(x, w3)
+        e = Add(w3, d)
+    }}"""
+    weights = [random(i, 130, 133) for i in range(4)]
+    inputs = {"x": random(4, 1, 130), "z": random(5, 2, 3, 130)}
+    plain = make_model(text.format(""), {f"w{i}": w for i, w in enumerate(weights)})
+    transposes = " ".join(f"w{i} = Transpose(t{i})" for i in range(4))
+    stored = make_model(text.format(transposes), {f"t{i}": w.T for i, w in enumerate(weights)})
+
+    def summary(package):
+        [target] = mlpack.manifest(package)["targets"]
+        return target["weights"]["sha256"], target["code_bytes"], target["functions"][0]["workspace_bytes"]
+
+    expected = summary(mlpack.build(plain, *ONE_VARIANT))
+    assert summary(mlpack.check(stored, inputs, *ONE_VARIANT, "--dump-ir", "ir")) == expected
+    assert next(mlpack.folder.glob("ir/*plan*")).read_text().count("transpose") == 3
+    mlpack.check(stored, inputs, *ONE_VARIANT, "--disable-pass", "fold")
