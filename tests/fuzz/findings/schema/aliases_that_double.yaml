@@ -1,0 +1,35 @@
+doc: d
+declarations:
+- {alias: A0, type: Int, doc: d}
+- {alias: A1, type: 'Union[Array[A0], Map[String, A0]]', doc: d}
+- {alias: A2, type: 'Union[Array[A1], Map[String, A1]]', doc: d}
+- {alias: A3, type: 'Union[Array[A2], Map[String, A2]]', doc: d}
+- {alias: A4, type: 'Union[Array[A3], Map[String, A3]]', doc: d}
+- {alias: A5, type: 'Union[Array[A4], Map[String, A4]]', doc: d}
+- {alias: A6, type: 'Union[Array[A5], Map[String, A5]]', doc: d}
+- {alias: A7, type: 'Union[Array[A6], Map[String, A6]]', doc: d}
+- {alias: A8, type: 'Union[Array[A7], Map[String, A7]]', doc: d}
+- {alias: A9, type: 'Union[Array[A8], Map[String, A8]]', doc: d}
+- {alias: A10, type: 'Union[Array[A9], Map[String, A9]]', doc: d}
+- {alias: A11, type: 'Union[Array[A10], Map[String, A10]]', doc: d}
+- {alias: A12, type: 'Union[Array[A11], Map[String, A11]]', doc: d}
+- {alias: A13, type: 'Union[Array[A12], Map[String, A12]]', doc: d}
+- {alias: A14, type: 'Union[Array[A13], Map[String, A13]]', doc: d}
+- {alias: A15, type: 'Union[Array[A14], Map[String, A14]]', doc: d}
+- {alias: A16, type: 'Union[Array[A15], Map[String, A15]]', doc: d}
+- {alias: A17, type: 'Union[Array[A16], Map[String, A16]]', doc: d}
+- {alias: A18, type: 'Union[Array[A17], Map[String, A17]]', doc: d}
+- {alias: A19, type: 'Union[Array[A18], Map[String, A18]]', doc: d}
+- {alias: A20, type: 'Union[Array[A19], Map[String, A19]]', doc: d}
+- {alias: A21, type: 'Union[Array[A20], Map[String, A20]]', doc: d}
+- {alias: A22, type: 'Union[Array[A21], Map[String, A21]]', doc: d}
+- {alias: A23, type: 'Union[Array[A22], Map[String, A22]]', doc: d}
+- {alias: A24, type: 'Union[Array[A23], Map[String, A23]]', doc: d}
+- {alias: A25, type: 'Union[Array[A24], Map[String, A24]]', doc: d}
+- {alias: A26, type: 'Union[Array[A25], Map[String, A25]]', doc: d}
+- {alias: A27, type: 'Union[Array[A26], Map[String, A26]]', doc: d}
+- {alias: A28, type: 'Union[Array[A27], Map[String, A27]]', doc: d}
+- {alias: A29, type: 'Union[Array[A28], Map[String, A28]]', doc: d}
+- {alias: A30, type: 'Union[Array[A29], Map[String, A29]]', doc: d}
+- {alias: A31, type: 'Union[Array[A30], Map[String, A30]]', doc: d}
+- {alias: A32, type: 'Union[Array[A31], Map[String, A31]]', doc: d}
