@@ -4,7 +4,6 @@
 
 #include "formats/error.h"
 #include "formats/file_kind.h"
-#include "formats/file_limits.h"
 #include "formats/onnx/tensor_proto.h"
 #include "formats/suggest.h"
 #include "formats/tensors/zip.h"
@@ -43,8 +42,6 @@ std::vector<StoredTensor> read_tensors(const Bytes& bytes, const std::string& or
   try {
     if (extension != ".npy" && extension != ".npz") {
       onnx::NamedTensor named = onnx::parse_tensor_proto(bytes.span());
-      if (named.tensor.shape().size() > kMaxFileRank)
-        fail("it has {} axes, and a tensor may have {}", named.tensor.rank(), kMaxFileRank);
       return {{std::move(named.name), std::move(named.tensor)}};
     }
   } catch (const Error& error) {
