@@ -13,8 +13,8 @@ RUN bash -c 'source scripts/common.sh && install_packages build deb'
 
 FROM toolchain AS build
 COPY . .
-# The cache may be a folder of the host's, which is not this build's to trim.
-RUN CCACHE_DIR=/ccache CCACHE_MAXSIZE=0 scripts/deb
+# The cache may be a folder of the host's, which is not this build's to trim. Its entries are keyed by the locale.
+RUN LANG=C.UTF-8 CCACHE_DIR=/ccache CCACHE_MAXSIZE=0 scripts/deb
 
 FROM scratch AS deb
 COPY --from=build /src/build/*.deb /
