@@ -1,11 +1,14 @@
 #include "packager/toolchain/fatal_errors.h"
 
+#include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/ErrorHandling.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <mutex>
 
+#include "formats/error.h"
 #include "formats/file.h"
 #include "formats/suggest.h"
 
@@ -31,11 +34,22 @@ void handle_fatal_errors() {
   std::call_once(once, [] { llvm::install_fatal_error_handler(on_fatal_error); });
 }
 
-FileBeingRead::FileBeingRead(const std::string& origin) {
+void read_untrusted(const std::string& origin, const std::function<void()>& read) {
   handle_fatal_errors();
+  std::exception_ptr failure;
   file_being_read = &origin;
+  llvm::CrashRecoveryContext::Enable();
+  const bool has_returned = llvm::CrashRecoveryContext().RunSafely([&] {
+    try {
+      read();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  });
+  llvm::CrashRecoveryContext::Disable();
+  file_being_read = nullptr;
+  if (failure) std::rethrow_exception(failure);
+  if (!has_returned) fail("{} is damaged: LLVM faults on reading it", origin);
 }
-
-FileBeingRead::~FileBeingRead() { file_being_read = nullptr; }
 
 }  // namespace mlpk::toolchain

@@ -191,17 +191,7 @@ ObjectFacts read_other_object(const Bytes& object, const std::string& origin) {
   return facts;
 }
 
-}  // namespace
-
-std::unique_ptr<ELFObjectFileBase> open_elf(const Bytes& object, const std::string& origin) {
-  if (!object.text().starts_with("\177ELF")) fail("{} is not an ELF file", origin);
-  auto file = value_of(llvm::object::ObjectFile::createELFObjectFile({object.text(), ""}), origin);
-  return llvm::cast<ELFObjectFileBase>(std::move(file));
-}
-
-ObjectFacts read_object(const Bytes& object, const std::string& origin) {
-  const FileBeingRead reading(origin);
-  if (!object.text().starts_with("\177ELF")) return read_other_object(object, origin);
+ObjectFacts read_elf_object(const Bytes& object, const std::string& origin) {
   const auto file = open_elf(object, origin);
   ObjectFacts facts;
   const bool shared = file->getEType() == llvm::ELF::ET_DYN;
@@ -219,6 +209,21 @@ ObjectFacts read_object(const Bytes& object, const std::string& origin) {
     add_section(name, static_cast<int64_t>(section.getSize()), (flags & llvm::ELF::SHF_EXECINSTR) != 0,
                 (flags & llvm::ELF::SHF_WRITE) != 0 && !name.starts_with(".data.rel.ro"), facts);
   }
+  return facts;
+}
+
+}  // namespace
+
+std::unique_ptr<ELFObjectFileBase> open_elf(const Bytes& object, const std::string& origin) {
+  if (!object.text().starts_with("\177ELF")) fail("{} is not an ELF file", origin);
+  auto file = value_of(llvm::object::ObjectFile::createELFObjectFile({object.text(), ""}), origin);
+  return llvm::cast<ELFObjectFileBase>(std::move(file));
+}
+
+ObjectFacts read_object(const Bytes& object, const std::string& origin) {
+  const auto read = object.text().starts_with("\177ELF") ? read_elf_object : read_other_object;
+  ObjectFacts facts;
+  read_untrusted(origin, [&] { facts = read(object, origin); });
   return facts;
 }
 

@@ -78,7 +78,7 @@ def test_a_wrong_value_in_the_manifest(mlpack, small, step):
     assert statuses == {0, 1}
 
 
-@pytest.mark.parametrize("rounds", [6, pytest.param(150, marks=pytest.mark.full)])
+@pytest.mark.parametrize("rounds", [8, pytest.param(150, marks=pytest.mark.full)])
 @pytest.mark.parametrize("target", ["cortex-m4", "riscv64", "wasm32", "windows-x64", "macos-arm64"])
 def test_a_damaged_object(mlpack, target, rounds):
     package = mlpack.build(DIGITS / "digits.onnx", "--target", target, "--no-vectors")
@@ -115,3 +115,18 @@ def test_damage_that_is_fatal_to_llvm_is_a_refusal(mlpack):
     assert (
         "is damaged" in mlpack("verify", rebuilt(package, mlpack.folder / "p.mlpk", change), status=1).stderr
     )
+
+
+def test_damage_on_which_llvm_faults_is_a_refusal(mlpack):
+    """LLVM 19 does not check the symbol that a relocation of a function's offset names."""
+    package = mlpack.build(DIGITS / "digits.onnx", "--target", "wasm32", "--no-vectors")
+
+    def change(manifest, files):
+        path = manifest["targets"][0]["weights"]["path"]
+        first = files[path].index(b"reloc.CODE") + len("reloc.CODE")
+        # For the same section: one relocation, of type 8 and offset 0, to symbol 2^32 - 1.
+        entry = b"\x01\x08\x00\xff\xff\xff\xff\x0f"
+        files[path] = files[path][: first + 1] + entry + files[path][first + 1 + len(entry) :]
+
+    damaged = rebuilt(package, mlpack.folder / "p.mlpk", change)
+    assert "is damaged" in mlpack("verify", damaged, status=1).stderr
