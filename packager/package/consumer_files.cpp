@@ -57,7 +57,10 @@ std::string symbol_directives(const toolchain::DataSymbol& symbol, const std::st
   const Format format = toolchain::format_of(triple);
   const std::string name = (format == Format::MachO ? "_" : "") + symbol.name;
   const std::string section = symbol.section.empty() ? ".rodata." + name : symbol.section;
-  std::string opening = fmt::format("'.section {0},\"a\"' '.hidden {1}' '.type {1},%object'", section, name);
+  // Allocated and large, as a number, since older assemblers have no letter for the latter.
+  const char* flags = section.starts_with(".lrodata.") ? "0x10000002" : "a";
+  std::string opening =
+      fmt::format("'.section {0},\"{2}\"' '.hidden {1}' '.type {1},%object'", section, name, flags);
   std::string closing = fmt::format("'.size {},{}'", name, symbol.size);
   if (format == Format::Elf) {
     closing += " '.section .note.GNU-stack,\"\",%progbits'";

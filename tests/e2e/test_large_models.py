@@ -1,4 +1,4 @@
-"""What keeps large models cheap to build: bodies in parts, kernels generated once, and weights copied once."""
+"""What keeps large models cheap: bodies in parts, kernels generated once, and weights copied once."""
 
 import json
 
@@ -23,7 +23,8 @@ def test_long_lists_of_steps_are_cut_into_parts_inside_loops_and_branches_too(ml
     layer = "{y} = MatMul({x}, w{i})"
     text = f"""net (float[2,8] x, bool flag, int64[1] index) => (float[1,8] y) {{
         {chain("x", 300, layer)}
-        looped = Loop(three, "", x300) <body = trip (int64 i, bool go, float[2,8] a) => (bool on, float[2,8] b) {{
+        looped = Loop(three, "", x300) <
+            body = trip (int64 i, bool go, float[2,8] a) => (bool on, float[2,8] b) {{
             on = Identity(go)
             b = If(flag) <
                 then_branch = long () => (float[2,8] a300) {{ {chain("a", 300, layer)} }},
@@ -73,7 +74,7 @@ def test_layers_that_are_almost_alike_keep_their_differences(mlpack):
 
 def test_a_chain_of_shuffles_gives_short_code(mlpack):
     """Each reshape divides the index of the one after it, which could triple its length every time."""
-    layer = "{y}_split = Reshape({x}, shape)\n{y}_turned = Transpose<perm=[1,0,2]>({y}_split)\n{y} = Neg({y}_turned)"
+    layer = "{y}a = Reshape({x}, shape)\n{y}b = Transpose<perm=[1,0,2]>({y}a)\n{y} = Neg({y}b)"
     text = f"net (float[5,7,4] x) => (float[7,5,4] x60) {{ {chain('x', 60, layer)} }}"
     package = mlpack.check(make_model(text, {"shape": [5, 7, 4]}), {"x": random(0, 5, 7, 4)}, *ONE_VARIANT)
     assert (

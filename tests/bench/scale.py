@@ -1,0 +1,103 @@
+"""Builds models at two sizes, ten times apart, and compares the time and memory that they take.
+
+PYTHONPATH=tests/e2e .venv/bin/python tests/bench/scale.py
+"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import scale_models
+from harness import MLPACK, Mlpack, assert_agree, execute
+
+FACTOR = 10
+BAR = 12  # on the larger build's time and memory, over the smaller one's
+MEMORY_BAR = 1.5  # on a build's memory, over the size of weights of more than LARGE bytes
+LARGE = 2_000_000_000
+COLUMNS = "wall s | ratio | CPU s | ratio | memory MB | ratio"
+
+
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+    memory: float  # the most that was resident, pages of files included
+
+
+def measure(folder, case, *flags):
+    """Builds the model, and requires the right answer of its package."""
+    mlpack, usage, package = Mlpack(folder), folder / "usage", folder / "model.mlpk"
+    # A child of this process would report this process's peak memory as its own, so GNU time stands between.
+    command = (MLPACK, "build", mlpack.save(case.model), "-o", package, *case.flags, *flags)
+    execute("time", "-f", "%e %U %S %M", "-o", usage, *command)
+    wall, user, system, kibibytes = map(float, usage.read_text().split())
+    assert_agree(mlpack.run(package, case.inputs, "--trust-weights"), case.expected())
+    package.unlink()
+    return Cost(wall, user + system, kibibytes * 1024)
+
+
+def compare(small, large):
+    """The cells of COLUMNS, and the highest ratio."""
+    pairs = [(small.wall, large.wall), (small.cpu, large.cpu), (small.memory / 1e6, large.memory / 1e6)]
+    cells = [
+        f"{a:.{digits}f}, {b:.{digits}f} | {b / a:.1f}"
+        for (a, b), digits in zip(pairs, (2, 2, 0), strict=True)
+    ]
+    return " | ".join(cells), max(b / a for a, b in pairs)
+
+
+def graphs(folder, names, nodes):
+    """Prints a table, and gives the rows that miss a bar."""
+    print(f"| {nodes:,} and {nodes * FACTOR:,} nodes | {COLUMNS} |\n{'|---' * 7}|")
+    for name in names:
+        costs = [measure(folder, scale_models.GRAPHS[name](count)) for count in (nodes, nodes * FACTOR)]
+        cells, ratio = compare(*costs)
+        print(f"| `{name}` | {cells} |", flush=True)
+        if ratio > BAR:
+            yield name
+    print()
+
+
+def weights(folder, names, size):
+    print(f"| {size / 1e6:,.0f} and {size * FACTOR / 1e6:,.0f} MB | vectors | {COLUMNS} | memory / weights |")
+    print(f"{'|---' * 9}|")
+    files = [scale_models.Weights(folder / f"{count}.bin", count) for count in (size, size * FACTOR)]
+    for name in names:
+        for vectors, flags in (("yes", []), ("no", ["--no-vectors"])):
+            small, large = (measure(folder, scale_models.WEIGHTS[name](file), *flags) for file in files)
+            cells, ratio = compare(small, large)
+            share = large.memory / (size * FACTOR)
+            print(f"| `{name}` | {vectors} | {cells} | {share:.2f} |", flush=True)
+            if ratio > BAR or (size * FACTOR > LARGE and share > MEMORY_BAR):
+                yield name
+    print()
+
+
+def main():
+    groups = {"graphs": list(scale_models.GRAPHS), "weights": list(scale_models.WEIGHTS)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "models", nargs="*", default=list(groups), help="names of models, `graphs` or `weights`"
+    )
+    parser.add_argument("--nodes", type=int, default=2000, help="of the smaller graphs")
+    parser.add_argument("--megabytes", type=int, default=220, help="of the smaller weights")
+    parser.add_argument("--folder", help="on a disk with room for 40 times that (default: a temporary one)")
+    options = parser.parse_args()
+    names = [name for word in options.models for name in groups.get(word, [word])]
+    if unknown := set(names).difference(*groups.values()):
+        parser.error(f"there is no model {min(unknown)}")
+
+    missed = []
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        if chosen := [name for name in names if name in groups["graphs"]]:
+            missed += graphs(Path(folder), chosen, options.nodes)
+        if chosen := [name for name in names if name in groups["weights"]]:
+            missed += weights(Path(folder), chosen, options.megabytes * 1_000_000)
+    print(f"over a bar: {', '.join(missed) or 'none'}")
+    return 3 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
