@@ -69,8 +69,8 @@ class Kernel {
   Expr element(ir::Value value, const Index& index);
   Expr vector(ir::Value value, const Index& index, const Lanes& lanes);  // of an f32 value
   Lanes lanes(const Dim& first, const Dim& count, const Dim& extent);    // along an axis of that extent
-  Strided memory(
-      ir::Value value);  // for the first operand of MatMul and Conv, which the plan keeps in memory
+  // For the first operand of MatMul and Conv, which the plan keeps in memory.
+  Strided memory(ir::Value value);
 
   bool is_in_memory(ir::Value value) const {
     return call_.memory.contains(value) || provided_.contains(value);

@@ -83,11 +83,6 @@ void Builder::assign(const Expr& place, const Expr& value) {
 }
 
 void Builder::run(const Expr& call) { block_->push_back({Kind::Run, 0, {call}}); }
-void Builder::comment(std::string text) {
-  block_->push_back({.kind = Kind::Comment, .text = std::move(text)});
-}
-void Builder::leave_loop() { block_->push_back({Kind::Break}); }
-
 void Builder::loop(std::string name, const Dim& begin, const Dim& end, int64_t step, const LoopBody& body) {
   MLPK_ASSERT(step > 0);
   if (known_le(end, begin)) return;

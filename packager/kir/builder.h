@@ -35,8 +35,6 @@ class Builder {
 
   void assign(const Expr& place, const Expr& value);
   void run(const Expr& call);
-  void comment(std::string text);
-  void leave_loop();  // the innermost repeat_while()
 
   // A loop that the bounds show to run once is written as its body, and one that never runs not at all.
   void loop(std::string name, const Dim& begin, const Dim& end, int64_t step, const LoopBody& body);

@@ -23,7 +23,7 @@ bool mark(const Block& block, std::vector<bool>& used) {
   bool any = false;
   for (auto stmt = block.rbegin(); stmt != block.rend(); ++stmt) {
     const int written = written_variable(*stmt);
-    if (stmt->kind == Kind::Comment || (written >= 0 && !used[written])) continue;
+    if (written >= 0 && !used[written]) continue;
     if (stmt->kind == Kind::For || stmt->kind == Kind::If) {
       const bool in_otherwise = mark(stmt->otherwise, used);
       if (!mark(stmt->body, used) && !in_otherwise) continue;
@@ -47,7 +47,6 @@ void sweep(Block& block, const std::vector<bool>& used) {
     const int written = written_variable(stmt);
     return written >= 0 && !used[written];
   });
-  if (std::ranges::all_of(block, [](const Stmt& stmt) { return stmt.kind == Kind::Comment; })) block.clear();
 }
 
 void verify_block(const Function& function, const Block& block, std::vector<bool>& visible) {

@@ -28,16 +28,13 @@ struct Stmt {
     For,      // variable from operands[0], while below operands[1], in steps of operands[2]
     While,    // operands[0]
     If,       // operands[0]
-    Break,
-    Comment,
-    Return,  // operands[0]
+    Return,   // operands[0]
   };
   Kind kind;
   int variable = 0;
   std::vector<Expr> operands;
   Block body;
   Block otherwise;
-  std::string text;
 };
 
 // Returns an int status. Memory written through one pointer parameter is reached through no other.

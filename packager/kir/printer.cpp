@@ -88,8 +88,6 @@ class Printer {
       case Run: return expression(x[0]) + ";";
       case While: return fmt::format("while ({}) {{", expression(x[0]));
       case If: return fmt::format("if ({}) {{", expression(x[0]));
-      case Break: return "break;";
-      case Comment: return fmt::format("/* {} */", stmt.text);
       case Return: return fmt::format("return {};", expression(x[0]));
       case For: break;
     }
