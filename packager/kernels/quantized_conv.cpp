@@ -1,124 +1,19 @@
-// Quantised convolutions and dense layers, on vectors whose lanes are output channels.
-//
-// One instruction multiplies a word of four input bytes by a word of four weights in each lane, and adds all
-// four products to the lane's sum. Without it, two instructions on 16-bit halves do the same; x86's
-// vpmaddubsw would be faster, but saturates. Both read the same packed weights: [panel of 16
-// channels][word][16][4].
-//
-// A task first stages a band of input rows in scratch, padded, and with the sign and width that its
-// instruction wants. A convolution then broadcasts words from there into a register tile. The taps of a row
-// are neighbours in memory, so a 3x3 window on 3 channels is 3 runs of 9 bytes: 9 words.
-//
-// A depthwise layer has no depth to fill a word with, so its word holds one channel of four neighbouring
-// pixels. Moving along a row shifts one pixel in, and a 3x3 window takes 3 products.
+// Quantised convolutions and dense layers on vectors. Words of the staged input are broadcast into a register
+// tile. The taps of a row are neighbours in memory, so a 3x3 window on 3 channels is 3 runs of 9 bytes: 9
+// words.
 #include <algorithm>
 #include <limits>
 
 #include "packager/kernels/generators.h"
-#include "packager/kernels/requantize.h"
-#include "packager/support/checked.h"
+#include "packager/kernels/quantized_layer.h"
 
 namespace mlpk::kernels {
 namespace {
 
-using target::ByteDot;
-
-constexpr int64_t kWord = 4;
-constexpr int64_t kPanelBytes = kQuantizedPanel * kWord;  // of one word for each channel
-constexpr int64_t kSlack = 128;                           // reads and fills run this far past a staged band
-
-// What both kinds of layer are made of.
-class Layer {
- public:
-  explicit Layer(Kernel& kernel)
-      : kernel_(kernel),
-        code_(kernel.code()),
-        node_(kernel.anchor()),
-        filter_(*node_.as<ir::QuantizedConv>()->filter),
-        sizes_(filter_geometry(node_)),
-        dot_(kernel.settings().variant.byte_dot),
-        halves_(dot_ == ByteDot::None ? 2 : 1),
-        flip_((node_.inputs[0].dtype() == DType::I8) == (dot_ == ByteDot::Signed) ? 0 : 128),
-        requantizer_(kernel, filter_.output, sizes_.filters) {}
-
- protected:
-  Expr biases(const Dim& channel) const {
-    const int32_t offset = dot_ == ByteDot::Signed ? -flip_ : flip_;
-    const Expr table = kernel_.constant(dot_ == ByteDot::Signed ? "signed_biases" : "biases", [&] {
-      return words_tensor(offset_biases(filter_, offset, round_up(sizes_.filters, kQuantizedPanel)));
-    });
-    return code_.let("bias", load_words(table, channel));
-  }
-
-  // `place` gives the byte, among a channel's `count` words, of each of its weights.
-  Expr packed_weights(int64_t count, const std::function<int64_t(int64_t)>& place) const {
-    return kernel_.constant("weights", [&] {
-      Tensor packed =
-          Tensor::zeros(DType::I8, {mlpk::ceil_div(sizes_.filters, kQuantizedPanel), count, kPanelBytes});
-      const auto* weight = filter_.weights.data<int8_t>();
-      for (int64_t k = 0; k < filter_.weights.size() / sizes_.filters; ++k) {
-        const int64_t byte = place(k);
-        int8_t* row = packed.mutable_data<int8_t>() + byte / kWord * kPanelBytes + byte % kWord;
-        for (int64_t m = 0; m < sizes_.filters; ++m)
-          row[m / kQuantizedPanel * count * kPanelBytes + m % kQuantizedPanel * kWord] = *weight++;
-      }
-      return packed;
-    });
-  }
-
-  Expr weights_of_half(const Expr& whole, int64_t half) const {
-    return code_.let("weight", halves_ == 1 ? whole : words("mlpk_qpairs", {whole, word(half)}));
-  }
-
-  void accumulate(const Expr& sum, const Expr& x, const Expr& weights) const {
-    constexpr std::array kFunctions = {"mlpk_qdot_halves", "mlpk_qdot_unsigned", "mlpk_qdot_signed"};
-    code_.assign(sum, words(kFunctions[static_cast<size_t>(dot_)], {sum, x, weights}));
-  }
-
-  void stage(const Expr& to, const Dim& from, const Dim& count, int64_t size) const {
-    const Expr input = kernel_.memory(node_.inputs[0]).pointer;
-    code_.run(
-        kir::call(kir::kVoid, "mlpk_qstage", {to, offset(input, from), count, word(flip_), word(size)}));
-  }
-
-  // The input under `rows` rows of the result, from `top` on, with `pitch` elements of `size` bytes a row.
-  void stage_rows(const Expr& staged, const Dim& image, const Dim& top, int64_t rows, int64_t pitch,
-                  int64_t size) const {
-    const int64_t length = sizes_.x.input * sizes_.channels;
-    const int64_t left = std::min(sizes_.x.before * sizes_.channels, pitch);
-    const int64_t copied = std::min(length, pitch - left);
-    code_.loop("row", sizes_.y.span(rows), [&](const Dim& row) {
-      const Dim y = code_.index("y", top * sizes_.y.stride - sizes_.y.before + row);
-      const auto at = [&](int64_t element) { return offset(staged, (row * pitch + element) * size); };
-      const auto fill = [&](int64_t first, int64_t count) {
-        if (count == 0) return;
-        code_.run(kir::call(kir::kVoid, "mlpk_qfill",
-                            {at(first), Dim(count), word((filter_.zero & 255) ^ flip_), word(size)}));
-      };
-      const auto copy = [&] {
-        fill(0, left);
-        if (copied > 0) stage(at(left), (image * sizes_.y.input + y) * length, copied, size);
-        fill(left + copied, pitch - left - copied);
-      };
-      code_.when(kir::within(y, sizes_.y.input), copy, [&] { fill(0, pitch); });
-    });
-  }
-
-  Kernel& kernel_;
-  kir::Builder& code_;
-  const ir::Node& node_;
-  const ir::QuantizedFilter& filter_;
-  ir::FilterGeometry sizes_;
-  ByteDot dot_;
-  int64_t halves_;  // products for each word of weights
-  int32_t flip_;
-  Requantizer requantizer_;
-};
-
-class Convolution : Layer {
+class Convolution : QuantizedLayer {
  public:
   explicit Convolution(Kernel& kernel)
-      : Layer(kernel),
+      : QuantizedLayer(kernel),
         pointwise_(sizes_.is_pointwise()),
         height_(pointwise_ ? 1 : sizes_.y.output),
         width_(pointwise_ ? ir::product(std::span(node_.types[0].shape).first(3)) : Dim(sizes_.x.output)),
@@ -303,151 +198,13 @@ class Convolution : Layer {
   Expr weights_;
 };
 
-class Depthwise : Layer {
- public:
-  explicit Depthwise(Kernel& kernel)
-      : Layer(kernel),
-        slides_(sizes_.x.dilation == 1 && sizes_.x.taps <= 2 * kWord && sizes_.y.taps <= 2 * kWord &&
-                sizes_.x.stride <= kWord),
-        row_words_(slides_ ? mlpk::ceil_div(sizes_.x.taps, kWord) : sizes_.x.taps),
-        pitch_(sizes_.x.span(sizes_.x.output) * sizes_.channels) {
-    // Rows that are computed together share the words of the input rows under them.
-    constexpr int64_t kMostRows = 4;
-    const int64_t spare = kernel.settings().variant.registers - 8 - sizes_.y.taps * row_words_ * halves_;
-    const auto cost = [&](int64_t rows) {
-      return mlpk::ceil_div(sizes_.y.output, rows) * (sizes_.y.span(rows) + 4 * rows);
-    };
-    for (int64_t rows = 2; slides_ && rows <= kMostRows && sizes_.y.span(rows) * history() <= spare; ++rows) {
-      if (cost(rows) < cost(rows_)) rows_ = rows;
-    }
-    const int64_t fitting = kernel.settings().target.l1_bytes / 2 / (pitch_ * sizes_.y.stride);
-    band_height_ = round_up(std::clamp<int64_t>(fitting, 1, sizes_.y.output), rows_);
-  }
-
-  void write() {
-    staged_ = kernel_.scratch("staged", DType::U8, sizes_.y.span(band_height_) * pitch_ + kSlack);
-    // The newest pixel of a sliding word is its lowest byte.
-    weights_ = packed_weights(sizes_.y.taps * row_words_, [&](int64_t k) {
-      const int64_t x = k % sizes_.x.taps;
-      return k / sizes_.x.taps * row_words_ * kWord + (slides_ ? sizes_.x.taps - 1 - x : x * kWord);
-    });
-    const int64_t width = kernel_.width();
-    const int64_t bands = mlpk::ceil_div(sizes_.y.output, band_height_);
-    kernel_.tasks(node_.types[0].shape[0] * bands, quantized_work(node_) * kWord, [&](const Dim& task) {
-      const Dim image = code_.index("image", floor_div(task, bands));
-      const Dim top = code_.index("band", task - image * bands, 0, bands - 1) * band_height_;
-      stage_rows(staged_, image, top, band_height_, pitch_, 1);
-      const Dim down = code_.index("down", ceil_div(ir::min(sizes_.y.output - top, band_height_), rows_));
-      code_.loop("tile_y", down, [&](const Dim& i) {
-        const auto channels = [&](const Dim& first, int64_t count) {
-          const Expr input =
-              code_.let("pixels", offset(staged_, i * rows_ * sizes_.y.stride * pitch_ + first));
-          filter_rows(input, image, top + i * rows_, first, count);
-        };
-        code_.loop("vector", sizes_.filters / width, [&](const Dim& v) { channels(v * width, width); });
-        if (sizes_.filters % width != 0) channels(sizes_.filters / width * width, sizes_.filters % width);
-      });
-    });
-  }
-
- private:
-  int64_t word_pixels() const { return kWord / halves_; }
-
-  // How many words are kept of a row: the one that ends at the newest pixel, and those before it.
-  int64_t history() const { return round_up(sizes_.x.taps, word_pixels()) - word_pixels() + 1; }
-
-  Expr pixel(const Expr& input, const Dim& row, const Dim& x) const {
-    return words("mlpk_qload_bytes",
-                 {offset(input, row * pitch_ + x * sizes_.channels), Dim(kernel_.width())});
-  }
-
-  void filter_rows(const Expr& input, const Dim& image, const Dim& top, const Dim& channel,
-                   int64_t count) const {
-    const Dim panel = code_.index("panel", floor_div(channel, kQuantizedPanel));
-    const Expr weights = code_.let(
-        "taps", offset(weights_, panel * (sizes_.y.taps * row_words_ - 1) * kPanelBytes + channel * kWord));
-    const Expr bias = biases(channel);
-    const Requantizer::Factors factors = requantizer_.factors(channel);
-    const Finish finish = [&](int64_t row, const Dim& x, const Expr& sum) {
-      const bool certain = row <= (sizes_.y.output - 1) % rows_;
-      code_.when(certain ? kir::boolean(true) : less(Expr(top + row), Dim(sizes_.y.output)), [&] {
-        const Dim position =
-            ((image * sizes_.y.output + top + row) * sizes_.x.output + x) * sizes_.filters + channel;
-        requantizer_.store(position, requantizer_.scale(sum, factors), count);
-      });
-    };
-    if (slides_) {
-      slide(input, weights, bias, finish);
-    } else {
-      tap_by_tap(input, weights, bias, finish);
-    }
-  }
-
-  using Finish = std::function<void(int64_t row, const Dim& x, const Expr& sum)>;
-
-  void tap_by_tap(const Expr& input, const Expr& weights, const Expr& bias, const Finish& finish) const {
-    code_.loop("x", sizes_.x.output, [&](const Dim& x) {
-      const Expr sum = code_.variable("sum", bias);
-      code_.loops(ir::Shape{sizes_.y.taps, sizes_.x.taps}, [&](const Index& tap) {
-        accumulate(sum,
-                   pixel(input, tap[0] * sizes_.y.dilation, x * sizes_.x.stride + tap[1] * sizes_.x.dilation),
-                   weights_of_half(load_words(weights, (tap[0] * row_words_ + tap[1]) * kPanelBytes), 0));
-      });
-      finish(0, x, sum);
-    });
-  }
-
-  void slide(const Expr& input, const Expr& weights, const Expr& bias, const Finish& finish) const {
-    const int64_t parts = mlpk::ceil_div(sizes_.x.taps, word_pixels());
-    std::vector<Expr> taps;  // by row and part
-    for (int64_t i = 0; i < sizes_.y.taps * parts; ++i) {
-      const int64_t part = i % parts;
-      taps.push_back(weights_of_half(
-          load_words(weights, Dim(i / parts * row_words_ + part / halves_) * kPanelBytes), part % halves_));
-    }
-    const auto input_row = [&](int64_t row, int64_t tap) {
-      return row * sizes_.y.stride + tap * sizes_.y.dilation;
-    };
-    std::map<int64_t, std::vector<Expr>> recent;  // by input row, newest first
-    for (int64_t i = 0; i < rows_ * sizes_.y.taps; ++i) {
-      std::vector<Expr>& row = recent[input_row(i / sizes_.y.taps, i % sizes_.y.taps)];
-      while (std::ssize(row) < history()) row.push_back(code_.variable("recent", splat_word(0)));
-    }
-    const auto shift_in = [&](const Dim& x) {
-      for (const auto& [y, row] : recent) {
-        for (size_t age = row.size() - 1; age > 0; --age) code_.assign(row[age], row[age - 1]);
-        code_.assign(row[0], words("mlpk_qpush", {row[0], pixel(input, y, x), word(8 * halves_)}));
-      }
-    };
-    const int64_t kept = std::max<int64_t>(sizes_.x.taps - sizes_.x.stride, 0);
-    for (int64_t x = 0; x < kept; ++x) shift_in(x);
-    code_.loop("x", sizes_.x.output, [&](const Dim& x) {
-      for (int64_t tap = kept; tap < sizes_.x.taps; ++tap) shift_in(x * sizes_.x.stride + tap);
-      for (int64_t row = 0; row < rows_; ++row) {
-        const Expr sum = code_.variable("sum", bias);
-        for (int64_t i = 0; i < std::ssize(taps); ++i)
-          accumulate(sum, recent[input_row(row, i / parts)][i % parts * word_pixels()], taps[i]);
-        finish(row, x, sum);
-      }
-    });
-  }
-
-  bool slides_;
-  int64_t row_words_;
-  int64_t pitch_;
-  int64_t rows_ = 1;
-  int64_t band_height_ = 1;
-  Expr staged_;
-  Expr weights_;
-};
-
 }  // namespace
 
 void quantized_conv(Kernel& kernel) {
   if (shares_quantized_routines(kernel.settings().target)) {
     shared_quantized_conv(kernel);
   } else if (kernel.anchor().as<ir::QuantizedConv>()->filter->depthwise) {
-    Depthwise(kernel).write();
+    quantized_depthwise(kernel);
   } else {
     Convolution(kernel).write();
   }
