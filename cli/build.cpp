@@ -1,10 +1,12 @@
-#include <filesystem>
 
 #include "cli/build/depfile.h"
 #include "cli/build/keys.h"
 #include "cli/console.h"
+#include "cli/new_package.h"
 #include "formats/error.h"
+#include "formats/manifest_text.h"
 #include "formats/paging.h"
+#include "formats/paths.h"
 #include "formats/suggest.h"
 #include "packager/check/program.h"
 #include "packager/emit/names.h"
@@ -53,8 +55,7 @@ compose::Program read_program(const Job& job) {
 
 void refuse_replacing(const Values& inputs, std::string_view kind, const std::string& path) {
   for (const std::string& input : inputs) {
-    std::error_code error;
-    if (std::filesystem::equivalent(input, path, error))
+    if (is_same_file(input, path))
       fail("the package would replace the {} {}\n  choose another -o", kind, input);
   }
 }
@@ -107,14 +108,9 @@ void build(const BuildArguments& flags) {
     write_file(*job.arguments.depfile, {Bytes(dependency_rule(path, program.files))});
   file.commit();
   progress.clear();
-  std::string summary = fmt::format("{} for {}", path, joined(request.options.targets));
-  for (const manifest::Function& function : manifest.functions) {
-    summary += "\n  " + printable(manifest::signature_text(function));
-  }
-  for (const manifest::Import& import : manifest.imports) {
-    summary += fmt::format("\n  imports {}.{}", import.package,
-                           printable(manifest::signature_text(import.function)));
-  }
+  std::string summary = package_summary(path, manifest);
+  for (const manifest::Import& import : manifest.imports)
+    summary += "\n  imports " + printable(import_text(import));
   report("built", summary);
 }
 

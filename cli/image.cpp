@@ -4,8 +4,8 @@
 #include "cli/console.h"
 #include "cli/image/recipe.h"
 #include "cli/keys.h"
-#include "cli/new_package.h"
 #include "formats/error.h"
+#include "formats/paths.h"
 #include "formats/suggest.h"
 
 namespace mlpk::cli {

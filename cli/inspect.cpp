@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "cli/command.h"
 #include "cli/console.h"
@@ -10,7 +9,9 @@
 #include "formats/escape.h"
 #include "formats/footprint.h"
 #include "formats/internals.h"
+#include "formats/manifest_text.h"
 #include "formats/package_file.h"
+#include "formats/paths.h"
 #include "formats/preprocessing.h"
 #include "formats/report/report.h"
 #include "formats/suggest.h"
@@ -36,7 +37,7 @@ std::string range_text(const manifest::Dimension& dim) {
   return fmt::format("{} = {}..{}", dim.name, dim.min, dim.max);
 }
 
-std::string quantization_text(const manifest::Quantization& quantization) {
+std::string scaling_text(const manifest::Quantization& quantization) {
   return fmt::format("scale {}, zero point {}", static_cast<float>(quantization.scale),
                      quantization.zero_point);
 }
@@ -54,16 +55,12 @@ std::string functions_text(const std::vector<Function>& functions) {
         const auto add = [&](const std::string& fact) {
           text += fmt::format("    {}: {}\n", printable(port.name), printable(fact));
         };
-        if (port.quantization) add(quantization_text(*port.quantization));
+        if (port.quantization) add(scaling_text(*port.quantization));
         if (port.preprocessing) add(preprocessing_text(*port.preprocessing));
       }
     }
   }
   return text;
-}
-
-std::string import_text(const manifest::Import& import) {
-  return import.package + "." + manifest::signature_text(import.function);
 }
 
 // The functions that are called and are not public.
@@ -95,7 +92,7 @@ std::string function_text(const Function& function, const std::vector<manifest::
   const auto add_port = [&](const std::string& role, const manifest::Port& port, const std::string& remark) {
     rows.push_back({role, fmt::format("{}: {}{}", port.name, manifest::type_text(port), remark)});
     if (!port.labels.empty()) rows.push_back({"  labels", joined(port.labels)});
-    if (port.quantization) rows.push_back({"  quantised", quantization_text(*port.quantization)});
+    if (port.quantization) rows.push_back({"  quantised", scaling_text(*port.quantization)});
     if (port.preprocessing) rows.push_back({"  defaults", preprocessing_text(*port.preprocessing)});
   };
   for (const auto& port : function.inputs) add_port("input", port, "");
@@ -215,8 +212,7 @@ void write_report(const Arguments& arguments) {
   Values sources = arguments.profiles;
   sources.push_back(path);
   for (const std::string& source : sources) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(source, *arguments.html, missing))
+    if (is_same_file(source, *arguments.html))
       fail("the report would replace {}\n  give --html another name, such as report.html", source);
   }
   const Bytes bytes = map_file(path);

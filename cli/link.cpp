@@ -8,6 +8,8 @@
 #include "cli/new_package.h"
 #include "formats/error.h"
 #include "formats/footprint.h"
+#include "formats/manifest_text.h"
+#include "formats/paths.h"
 #include "formats/suggest.h"
 
 namespace mlpk::cli {
@@ -33,7 +35,7 @@ void note_open_imports(const manifest::Manifest& manifest) {
   if (manifest.imports.empty()) return;
   Values lines;
   for (const manifest::Import& import : manifest.imports) {
-    const std::string line = printable(import.package + "." + manifest::signature_text(import.function));
+    const std::string line = printable(import_text(import));
     if (std::ranges::count(lines, line) == 0) lines.push_back(line);
   }
   note(
@@ -60,11 +62,7 @@ void link(const Arguments& arguments) {
       link::link({.name = name, .packages = packages, .targets = arguments.targets}, file);
   file.commit();
 
-  std::string summary = fmt::format("{} for {}", path, joined(manifest.options.targets));
-  for (const manifest::Function& function : manifest.functions) {
-    summary += "\n  " + printable(manifest::signature_text(function));
-  }
-  report("linked", summary);
+  report("linked", package_summary(path, manifest));
   print(memory_table(manifest));
   note_open_imports(manifest);
   if (std::ranges::any_of(packages, &PackageFile::is_signed))

@@ -1,7 +1,5 @@
 #include "cli/new_package.h"
 
-#include <sys/stat.h>
-
 #include "cli/console.h"
 #include "formats/file.h"
 #include "formats/suggest.h"
@@ -29,11 +27,11 @@ std::string package_name(const Value& given, const std::string& path) {
   return identifier + '_';
 }
 
-bool is_same_file(const std::string& a, const std::string& b) {
-  struct stat first{};
-  struct stat second{};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
+std::string package_summary(const std::string& path, const manifest::Manifest& manifest) {
+  std::string summary = fmt::format("{} for {}", path, joined(manifest.options.targets));
+  for (const manifest::Function& function : manifest.functions)
+    summary += "\n  " + printable(manifest::signature_text(function));
+  return summary;
 }
 
 }  // namespace mlpk::cli

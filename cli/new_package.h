@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/command.h"
+#include "formats/manifest.h"
 
 namespace mlpk::cli {
 
@@ -11,7 +12,7 @@ namespace mlpk::cli {
 // programs can use.
 std::string package_name(const Value& given, const std::string& path);
 
-// Whether both exist and are one file, under whatever names.
-bool is_same_file(const std::string& a, const std::string& b);
+// The path and the targets, and then a line for each function.
+std::string package_summary(const std::string& path, const manifest::Manifest& manifest);
 
 }  // namespace mlpk::cli

@@ -205,8 +205,7 @@ Command run_command() {
               {"FUNCTION", "", "The function, where there are several", &a->function},
               {"-i,--input", "[INPUT=]FILE",
                ".npy, .npz, .pb, .png, .jpg, .wav, .csv, .json, .bin, numbers, or - for standard input; may "
-               "be "
-               "repeated",
+               "be repeated",
                &a->data.inputs},
               {"-o,--output", "FILE|DIR",
                "Write the outputs as .npz, .npy, .pb, .csv, .json or .png, or as DIR/output_0.npy, ...",

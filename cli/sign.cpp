@@ -3,9 +3,9 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
-#include "cli/new_package.h"
 #include "formats/error.h"
 #include "formats/package_file.h"
+#include "formats/paths.h"
 
 namespace mlpk::cli {
 namespace {

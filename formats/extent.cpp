@@ -5,8 +5,6 @@
 namespace mlpk::manifest {
 namespace {
 
-bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
-
 // A name may hold any characters, so the longest that fits is taken.
 const Dimension* named_first(const Function& function, std::string_view text) {
   const Dimension* longest = nullptr;
@@ -22,6 +20,8 @@ const Dimension* named_first(const Function& function, std::string_view text) {
 }
 
 }  // namespace
+
+bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
 
 std::string respell(const Function& function, const Extent& extent,
                     const std::function<std::string(const Dimension&)>& spell) {

@@ -8,6 +8,9 @@
 
 namespace mlpk::manifest {
 
+// Whether the byte can be part of a dimension's name or of a number in a formula.
+bool is_word_character(unsigned char c);
+
 // One of the function's extents without spaces, and with `spell` of each free or data-dependent dimension in
 // place of its name: "2*seq + 1" may become "2*$0+1". Dimensions are visited from left to right.
 std::string respell(const Function& function, const Extent& extent,

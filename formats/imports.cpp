@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "formats/extent.h"
+#include "formats/manifest_text.h"
 #include "formats/suggest.h"
 
 namespace mlpk::manifest {
@@ -38,11 +39,6 @@ class Numbering {
   const Function& function_;
   std::vector<const Dimension*> dimensions_;
 };
-
-std::string quantization_text(const Quantization& quantization) {
-  return fmt::format("scale {} and zero point {}", static_cast<float>(quantization.scale),
-                     quantization.zero_point);
-}
 
 class Comparison {
  public:

@@ -14,6 +14,7 @@
 
 #include "formats/error.h"
 #include "formats/file.h"
+#include "formats/paths.h"
 
 namespace mlpk {
 namespace {
@@ -40,16 +41,6 @@ void discard(const std::string& path) {
 
 [[noreturn]] void fail_to_write(const std::string& path) {
   fail("cannot write {}: {}", path, std::strerror(errno));
-}
-
-std::string folder_of(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
-}
-
-std::string resolved(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
-  return real ? real.get() : path;
 }
 
 // Calls `create`, which returns whether it succeeded, with new names beside `destination` until one is free.

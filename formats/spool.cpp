@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "formats/error.h"
+#include "formats/paths.h"
 
 namespace mlpk {
 namespace {
@@ -23,10 +24,7 @@ std::string folder_for(const std::string& destination) {
     const char* temporary = std::getenv("TMPDIR");
     return temporary != nullptr && *temporary != '\0' ? std::string(temporary) + "/" : "/tmp/";
   }
-  const std::unique_ptr<char, void (*)(void*)> real(realpath(destination.c_str(), nullptr), std::free);
-  const std::string path = real ? real.get() : destination;
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+  return folder_of(resolved(destination));
 }
 
 }  // namespace

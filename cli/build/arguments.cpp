@@ -1,6 +1,5 @@
 #include "cli/build/arguments.h"
 
-#include <sched.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "formats/tensors/tensor_file.h"
+#include "packager/support/parallel.h"
 
 namespace mlpk::cli {
 namespace {
@@ -41,11 +41,6 @@ double parse_tolerance(const std::string& text) {
     misuse("--test-tolerance takes a number from 0 to under 1, but has {}", quote(text));
   }
   return value;
-}
-
-int available_processors() {
-  cpu_set_t set;
-  return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
 }
 
 }  // namespace

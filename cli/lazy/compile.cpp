@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <thread>
 
 #include "cli/console.h"
 #include "formats/error.h"
@@ -47,18 +46,15 @@ std::vector<jit::Object> compile(const loader::OpenPackage& package, const manif
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t i) { return tree.at(objects[i].name).size(); });
   try {
-    run_in_parallel(order, static_cast<int>(std::max(1U, std::thread::hardware_concurrency())),
-                    [&](size_t i) {
-                      objects[i].bytes =
-                          toolchain::compile_c(tree, objects[i].name, target::default_target().triple, flags);
-                    });
+    run_in_parallel(order, available_processors(), [&](size_t i) {
+      objects[i].bytes = toolchain::compile_c(tree, objects[i].name, target::default_target().triple, flags);
+    });
   } catch (const InternalError& error) {
     // These sources are input, and may hold C that their author wrote for one processor.
     const std::string_view text = error.what();
     fail(
         "the sources of {} for {} do not compile for this machine{}\n  build it with --target {}, or run it "
-        "on "
-        "the device with --remote",
+        "on the device with --remote",
         package.origin(), printable(target.name), text.substr(std::min(text.find('\n'), text.size())),
         target::default_target().name);
   }

@@ -1,3 +1,4 @@
+// The man page, made from the commands' own definitions.
 #pragma once
 
 #include "cli/program.h"

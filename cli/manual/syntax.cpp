@@ -2,20 +2,16 @@
 
 #include <algorithm>
 
+#include "formats/split.h"
 #include "packager/compile.h"
 #include "packager/target/target.h"
 
 namespace mlpk::cli::manual {
 namespace {
 
-Values split(std::string_view text, char separator) {
-  Values parts;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    parts.emplace_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return parts;
+Values words_of(std::string_view text, std::string_view separator) {
+  const std::vector<std::string_view> parts = split(text, separator);
+  return {parts.begin(), parts.end()};
 }
 
 bool is_literal(std::string_view word) {
@@ -43,7 +39,7 @@ bool is_positional(const Flag& flag) { return !flag.names.starts_with('-'); }
 bool takes_value(const Flag& flag) { return !std::holds_alternative<bool*>(flag.into); }
 bool may_repeat(const Flag& flag) { return std::holds_alternative<Values*>(flag.into); }
 
-Values spellings(const Flag& flag) { return split(flag.names, ','); }
+Values spellings(const Flag& flag) { return words_of(flag.names, ","); }
 
 std::vector<Flag> positionals(const Command& command) {
   std::vector<Flag> flags = command.flags;
@@ -66,7 +62,7 @@ Offer offer_for(const Flag& flag) {
   if (name == "PASS") return {Words, pass_names()};
   if (name == "DIR") return {Folders};
   if (names_a_file(name)) return {.kind = Files, .may_be_named = name.find('=') != std::string::npos};
-  const Values words = split(name, '|');
+  const Values words = words_of(name, "|");
   return std::ranges::all_of(words, is_literal) ? Offer{Words, words} : Offer{};
 }
 

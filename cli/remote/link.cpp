@@ -144,8 +144,7 @@ Reply Link::exchange(const Request& request, std::span<const Request> earlier) {
     if (trouble == Trouble::Restarted && ++restarts == 3) {
       fail(
           "{} restarts in the middle of the request, {} times so far\n  look for a fault, a stack that is "
-          "too "
-          "small, or a watchdog",
+          "too small, or a watchdog",
           name(), restarts);
     }
     if (attempt == kMaxAttempts)

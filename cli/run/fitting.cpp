@@ -15,10 +15,6 @@ namespace {
 
 using manifest::Port;
 
-std::string typed_name(const Port& port) {
-  return fmt::format("{} is {}", quote(port.name), printable(manifest::type_text(port)));
-}
-
 Tensor converted(const Tensor& tensor, const Port& port, const std::string& origin, bool written) {
   const Converted result = convert(tensor, port.dtype, written);
   if (result.misfit) {

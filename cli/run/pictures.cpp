@@ -34,13 +34,9 @@ struct Geometry {
   }
 };
 
-std::string subject(const Port& port) {
-  return fmt::format("{} is {}", quote(port.name), printable(manifest::type_text(port)));
-}
-
 [[noreturn]] void refuse_layouts(const Port& port) {
   fail("{}, whose channels may come first or last\n  say which with --layout nchw or --layout nhwc",
-       subject(port));
+       typed_name(port));
 }
 
 // A vector holds the picture as it is, or else a square one.
@@ -62,7 +58,7 @@ Geometry flat_geometry(const Picture& picture, const Port& port, const Preproces
   fail(
       "{} is a picture of {}x{}, but the input {}, which holds neither that nor a square one\n"
       "  resize it first, or give the input as a .npy file",
-      origin, picture.width(), picture.height(), subject(port));
+      origin, picture.width(), picture.height(), typed_name(port));
 }
 
 // Free sizes stay as near to the picture's own, and to its proportions, as their ranges allow.
@@ -148,7 +144,8 @@ Tensor values_of(const Picture& picture, const Geometry& geometry, const Port& p
     if (!choices.scale) choices.scale = default_scale(choices);
     return from_reals(normalised(picture, geometry, choices), port, origin);
   } else if (!has_formula(choices) && port.dtype == DType::I8) {
-    fail("the input {}, which cannot hold pixels of 0..255\n  give --mean 128 to shift them", subject(port));
+    fail("the input {}, which cannot hold pixels of 0..255\n  give --mean 128 to shift them",
+         typed_name(port));
   } else {
     const bool keeps_depth =
         !has_formula(choices) && std::cmp_greater_equal(max_value(port.dtype), picture.white());
@@ -191,7 +188,7 @@ Tensor picture_input(const Given& given, const manifest::Function& function, con
   const std::vector<ImageAxes> ways = image_axes(port, choices.layout);
   if (ways.empty()) {
     fail("{} is a picture, but the input {}, which cannot hold one{}\n  pictures have 1, 3 or 4 channels",
-         given.origin, subject(port),
+         given.origin, typed_name(port),
          choices.layout ? fmt::format(" as {}", value::key_of(*choices.layout)) : "");
   }
   if (ways.size() > 1) refuse_layouts(port);
@@ -201,7 +198,7 @@ Tensor picture_input(const Given& given, const manifest::Function& function, con
                                      : plane_geometry(original, function, port, axes);
   geometry.is_bgr = choices.channel_order == spec::ChannelOrder::Bgr;
   if (std::cmp_greater(std::max(choices.mean.size(), choices.std.size()), geometry.channels))
-    fail("--mean or --std has several numbers, but the input {}, which is grey", subject(port));
+    fail("--mean or --std has several numbers, but the input {}, which is grey", typed_name(port));
 
   Extents shape(port.shape.size(), 1);
   if (axes.channels) shape[*axes.channels] = geometry.channels;
@@ -209,7 +206,7 @@ Tensor picture_input(const Given& given, const manifest::Function& function, con
   shape[axes.width] = axes.is_flat() ? port.max_shape.back() : geometry.width;
   if (!fits(shape, port))
     fail("{} is one picture, but the input {}, which holds several\n  give them as a .npy file", given.origin,
-         subject(port));
+         typed_name(port));
 
   if (geometry.channels < 4 && media::has_transparency(original))
     note(fmt::format("{} has transparent pixels, which count with the colour that they hide", given.origin));
@@ -238,7 +235,7 @@ Picture output_picture(const Tensor& output, const Port& port, const Preprocessi
   if (ways.size() > 1) refuse_layouts(actual);
   if (ways.empty() || ways[0].is_flat() || output.size() == 0)
     fail("the output {}, which is not a picture of 1, 3 or 4 channels\n  give -o a .npz, .csv or .json file",
-         subject(actual));
+         typed_name(actual));
   const ImageAxes& axes = ways[0];
   const Geometry geometry{output.shape()[axes.width], output.shape()[axes.height],
                           axes.channels ? output.shape()[*axes.channels] : 1, axes.layout,
@@ -246,7 +243,7 @@ Picture output_picture(const Tensor& output, const Port& port, const Preprocessi
   Picture picture = Picture::blank(DType::U8, geometry.width, geometry.height, geometry.channels,
                                    "the output " + quote(port.name));
   if (picture.pixels.size() != output.size()) {
-    fail("the output {}, which is {} pictures\n  give -o a .npz file", subject(actual),
+    fail("the output {}, which is {} pictures\n  give -o a .npz file", typed_name(actual),
          output.size() / picture.pixels.size());
   }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "formats/escape.h"
+#include "formats/split.h"
 #include "formats/suggest.h"
 #include "formats/text.h"
 
@@ -28,11 +29,7 @@ std::vector<double> parse_reals(std::string_view text, std::string_view flag) {
     text = text.substr(1, text.size() - 2);
   }
   std::vector<double> numbers;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(',', start), text.size());
-    numbers.push_back(parse_real(text.substr(start, end - start), flag));
-    start = end + 1;
-  }
+  for (const std::string_view part : split(text, ",")) numbers.push_back(parse_real(part, flag));
   return numbers;
 }
 

@@ -1,6 +1,8 @@
 #include "cli/run/shapes.h"
 
 #include <algorithm>
+#include "formats/error.h"
+#include "formats/suggest.h"
 
 namespace mlpk::cli {
 namespace {
@@ -20,6 +22,10 @@ std::optional<Extents> if_fitting(const Extents& shape, const Port& port) {
 }
 
 }  // namespace
+
+std::string typed_name(const Port& port) {
+  return fmt::format("{} is {}", quote(port.name), printable(manifest::type_text(port)));
+}
 
 std::optional<int64_t> fixed_size(const Port& port, size_t axis) {
   const auto* size = std::get_if<int64_t>(&port.shape[axis]);

@@ -8,6 +8,9 @@
 
 namespace mlpk::cli {
 
+// For messages: `"image" is f32[1,64]`.
+std::string typed_name(const manifest::Port& port);
+
 std::optional<int64_t> fixed_size(const manifest::Port& port, size_t axis);
 
 // The elements of one position along the first axis, if their number is fixed.

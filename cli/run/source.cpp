@@ -11,6 +11,7 @@
 #include "formats/file_kind.h"
 #include "formats/media/picture.h"
 #include "formats/media/recording.h"
+#include "formats/split.h"
 #include "formats/suggest.h"
 #include "formats/tensors/json_tensors.h"
 #include "formats/tensors/tensor_file.h"
@@ -48,13 +49,10 @@ std::vector<Given> read_json(std::string_view text, const std::string& origin, F
 // "16000", "0.5,-1", "1 2 3"
 std::optional<std::vector<Number>> listed_numbers(std::string_view text) {
   std::vector<Number> numbers;
-  const char separator = text.find(',') == std::string_view::npos ? ' ' : ',';
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    const auto number = parse_number(trimmed(text.substr(start, end - start)));
+  for (const std::string_view part : split(text, text.find(',') == std::string_view::npos ? " " : ",")) {
+    const auto number = parse_number(trimmed(part));
     if (!number) return std::nullopt;
     numbers.push_back(*number);
-    start = end + 1;
   }
   return numbers;
 }

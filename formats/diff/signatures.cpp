@@ -8,6 +8,7 @@
 
 #include "formats/diff/rules.h"
 #include "formats/extent.h"
+#include "formats/manifest_text.h"
 #include "formats/preprocessing.h"
 #include "formats/suggest.h"
 
@@ -30,10 +31,8 @@ std::string names_text(const std::vector<const Port*>& ports) {
   return text;
 }
 
-std::string quantization_text(const std::optional<manifest::Quantization>& quantization) {
-  if (!quantization) return "no quantisation";
-  return fmt::format("scale {} and zero point {}", static_cast<float>(quantization->scale),
-                     quantization->zero_point);
+std::string scaling_text(const Port& port) {
+  return port.quantization ? quantization_text(*port.quantization) : "no quantisation";
 }
 
 void compare_labels(const Port& before, const Port& after, const std::string& what, const Log& log) {
@@ -158,8 +157,7 @@ class Comparison {
                         : fmt::format("{} was {}, and is {}", what, was, now));
     } else if (before.quantization != after.quantization) {
       const std::string message =
-          fmt::format("{} had {}, and has {}", what, quantization_text(before.quantization),
-                      quantization_text(after.quantization));
+          fmt::format("{} had {}, and has {}", what, scaling_text(before), scaling_text(after));
       before.quantization ? log_.breaking(kEveryone, message) : log_.warning(message);
     }
     compare_labels(before, after, what, log_);

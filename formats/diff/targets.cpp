@@ -3,6 +3,7 @@
 #include <set>
 
 #include "formats/diff/rules.h"
+#include "formats/manifest_text.h"
 #include "formats/suggest.h"
 
 namespace mlpk::diff {
@@ -34,12 +35,6 @@ void compare_variants(const Target& before, const Target& after, const std::stri
     if (named(before.variants, now.name) == nullptr)
       log.compatible(fmt::format("{} has the new variant {}", what, quote(now.name)));
   }
-}
-
-std::string machine_text(const Target& target) {
-  std::string text = target.triple;
-  for (const std::string& flag : target.flags) text += " " + flag;
-  return quote(text);
 }
 
 // An instance serves all functions, so it needs the most that any does.
@@ -87,8 +82,8 @@ void compare_targets(const Manifest& before, const Manifest& after, const Log& l
       continue;
     }
     if (machine_text(was) != machine_text(*now))
-      log.breaking(kEveryone,
-                   fmt::format("{} was for {}, and is for {}", what, machine_text(was), machine_text(*now)));
+      log.breaking(kEveryone, fmt::format("{} was for {}, and is for {}", what, quote(machine_text(was)),
+                                          quote(machine_text(*now))));
     compare_variants(was, *now, what, log);
     compare_memory(was, *now, what, log);
   }

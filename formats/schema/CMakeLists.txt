@@ -1,7 +1,7 @@
 # The generator's output is committed, so nothing else depends on it. It compiles the few sources of formats/
 # that it needs itself, and so builds even while that library is waiting for a type to be generated.
 file(GLOB sources CONFIGURE_DEPENDS tool/*.cpp)
-add_executable(mlpk-schema ${sources} ../generated/ir.cpp ../error.cpp ../file.cpp ../output_file.cpp
+add_executable(mlpk-schema ${sources} ../generated/ir.cpp ../error.cpp ../file.cpp ../output_file.cpp ../paths.cpp
                            ../escape.cpp ../suggest.cpp)
 target_include_directories(mlpk-schema PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(mlpk-schema PRIVATE -O0)

@@ -9,8 +9,7 @@
 //     errors first grew past the tolerance. If that is a comparison or a rounding and few elements are
 //     affected, the operand lay on a boundary, and both answers are right.
 //   - Only the code as it is built is off. The graph is then cut ever shorter, which keeps the fusion before
-//   the
-//     cut, until the shortest part that is off is found.
+//     the cut, until the shortest part that is off is found.
 #pragma once
 
 #include <functional>

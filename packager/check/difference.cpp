@@ -1,6 +1,7 @@
 #include "packager/check/difference.h"
 
 #include "formats/error.h"
+#include "formats/tensors/convert.h"
 #include "formats/tensors/test_vector.h"
 
 namespace mlpk::check {
@@ -19,20 +20,14 @@ std::optional<Difference> compare(const Tensor& actual, const Tensor& expected,
 std::string to_string(const Difference& difference) {
   const auto& [actual, expected, allowed, elements] = difference;
   if (elements.empty()) return fmt::format("expected {}, found {}", describe(expected), describe(actual));
-  std::string position;
-  int64_t rest = elements[0];
-  for (int axis = expected.rank() - 1; axis >= 0; --axis) {
-    position.insert(0, fmt::format("{}{}", axis > 0 ? "," : "", rest % expected.shape()[axis]));
-    rest /= expected.shape()[axis];
-  }
   // Enough digits to tell any two floats apart.
   const auto text = [&](const Tensor& tensor) {
     if (tensor.dtype() == DType::F64) return fmt::format("{}", tensor.as_double(elements[0]));
     return is_float(tensor.dtype()) ? fmt::format("{}", static_cast<float>(tensor.as_double(elements[0])))
                                     : element_text(tensor, elements[0]);
   };
-  return fmt::format("{} of {} in {}; at [{}] expected {}{}, found {}", elements.size(), expected.size(),
-                     describe(expected), position, text(expected),
+  return fmt::format("{} of {} in {}; at {} expected {}{}, found {}", elements.size(), expected.size(),
+                     describe(expected), position_text(expected.shape(), elements[0]), text(expected),
                      allowed > 0 ? fmt::format(" within {:.3g}", allowed) : "", text(actual));
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "formats/error.h"
+#include "formats/extent.h"
 #include "formats/file_limits.h"
 #include "formats/suggest.h"
 #include "formats/text.h"
@@ -14,12 +15,12 @@
 namespace mlpk::compose {
 namespace {
 
+using manifest::is_word_character;
+
 constexpr size_t kMaxFormulaLength = 1000;  // which also bounds how deep one nests
 constexpr size_t kMaxTerms = 64;
 constexpr size_t kMaxFactors = 1024;  // with those inside min, max and floordiv
 constexpr std::string_view kExample = "(image: f32[1,64]) -> (scores: f32[1,10])";
-
-bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
 
 // Multiplying out repeats a min, a max or a floordiv in every term, so nesting those grows exponentially.
 size_t count_factors(const ir::Dim& dim) {

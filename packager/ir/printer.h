@@ -1,3 +1,4 @@
+// Graphs and modules as text, for --dump-ir and for the messages of tests.
 #pragma once
 
 #include <string>

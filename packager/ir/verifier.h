@@ -1,3 +1,4 @@
+// The check that runs on every imported graph, and after each pass.
 #pragma once
 
 #include "packager/ir/function.h"

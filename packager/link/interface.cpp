@@ -2,6 +2,7 @@
 
 #include "formats/dtype.h"
 #include "formats/imports.h"
+#include "formats/manifest_text.h"
 #include "packager/emit/interface_parts.h"
 #include "packager/emit/names.h"
 #include "packager/emit/registry.h"
@@ -102,8 +103,7 @@ int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
   for (size_t i = 0; i < system.imports.size(); ++i) {
     const manifest::Import& import = system.imports[i];
     const std::string macro = system.name + "_IMPORT_" + emit::c_word(manifest::qualified_name(import));
-    out.line("/* {}, for {} */", c_comment_text(import.package + "." + signature_text(import.function)),
-             field(system, importers[i]));
+    out.line("/* {}, for {} */", c_comment_text(import_text(import)), field(system, importers[i]));
     out.line("#define {} {}\n", emit::upper_case(scope.add_exactly(macro)), i);
   }
 }

@@ -60,14 +60,6 @@ manifest::Manifest start_manifest(const System& system, const Gathered& gathered
   return manifest;
 }
 
-template <class Kind>
-void add_text_files(const std::string& folder, const std::vector<emit::SourceFile>& files,
-                    Contents& contents) {
-  for (const emit::SourceFile& file : files) {
-    contents.items.push_back(package::make_item<Kind>(folder + file.name, {Bytes(file.text)}));
-  }
-}
-
 }  // namespace
 
 manifest::Manifest link(const Request& request, OutputFile& file) {
@@ -81,15 +73,16 @@ manifest::Manifest link(const Request& request, OutputFile& file) {
 
   const emit::RuntimeFiles runtime = emit::runtime_files();
   Contents contents{.manifest = start_manifest(system, gathered)};
-  add_text_files<manifest::HeaderFile>("include/", {{system.name + ".h", emit_header(system)}}, contents);
-  add_text_files<manifest::HeaderFile>("include/", runtime.headers, contents);
+  package::add_text_files<manifest::HeaderFile>("include/", {{system.name + ".h", emit_header(system)}},
+                                                contents);
+  package::add_text_files<manifest::HeaderFile>("include/", runtime.headers, contents);
   contents.items.insert(contents.items.end(), gathered.files.begin(), gathered.files.end());
   for (size_t target = 0; target < system.machines.size(); ++target) add_target(system, target, contents);
   for (package::Item& item : package::discovery_files(contents.manifest))
     contents.items.push_back(std::move(item));
-  add_text_files<manifest::ExtraFile>("extras/", runtime.extras, contents);
+  package::add_text_files<manifest::ExtraFile>("extras/", runtime.extras, contents);
   if (std::ranges::count(contents.manifest.options.bindings, spec::Binding::Rust) > 0) {
-    add_text_files<manifest::BindingFile>(
+    package::add_text_files<manifest::BindingFile>(
         "bindings/rust/", emit::rust_crate(contents.manifest, instance_bound(system, contents)), contents);
   }
   check_paths(contents.items);

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "formats/error.h"
+#include "formats/manifest_text.h"
 #include "formats/suggest.h"
 
 namespace mlpk::link {
@@ -49,12 +50,6 @@ Names chosen_names(std::span<const PackageFile> packages, std::span<const std::s
   return names;
 }
 
-std::string cpu_text(const manifest::Target& target) {
-  std::string text = target.triple;
-  for (const std::string& flag : target.flags) text += " " + flag;
-  return printable(text);
-}
-
 std::string variants_text(const manifest::Target& target) {
   std::string text;
   for (const manifest::Variant& variant : target.variants) text += (text.empty() ? "" : ", ") + variant.name;
@@ -68,6 +63,7 @@ void check_alike(const PackageFile& first, const PackageFile& other, const std::
     fail("the packages have different {} for {}\n  {}: {}\n  {}: {}\n  build them with the same {}", what,
          printable(name), first.origin(), text(a), other.origin(), text(b), flags);
   };
+  const auto cpu_text = [](const manifest::Target& target) { return printable(machine_text(target)); };
   if (a.triple != b.triple || a.flags != b.flags) refuse("CPUs or ABIs", cpu_text, "--cpu and --float-abi");
   if (a.variants != b.variants) refuse("variants", variants_text, "--variant and --scalar, and one mlpack");
 }
@@ -89,7 +85,7 @@ Machine describe_machine(const PackageFile& package, const std::string& name) {
     fail(
         "{} has code for {} ({}), which this release does not know\n  use a newer mlpack, or leave that "
         "target out with --target",
-        package.origin(), quote(name), cpu_text(listed));
+        package.origin(), quote(name), printable(machine_text(listed)));
   }
 
   Machine machine{

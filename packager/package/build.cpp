@@ -87,14 +87,6 @@ void describe(const compose::Program& program, const BuildRequest& request, mani
   manifest.tool = {.version = MLPK_VERSION, .llvm_version = toolchain::llvm_version()};
 }
 
-template <class Kind>
-void add_text_files(const std::string& folder, const std::vector<emit::SourceFile>& files,
-                    Contents& contents) {
-  for (const emit::SourceFile& file : files) {
-    contents.items.push_back(make_item<Kind>(folder + file.name, {Bytes(file.text)}));
-  }
-}
-
 void add_test_vectors(const BuildRequest& request, std::future<std::vector<TestVectors>> pending,
                       Contents& contents) {
   request.progress("computing test vectors");

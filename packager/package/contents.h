@@ -7,6 +7,7 @@
 
 #include "formats/file.h"
 #include "formats/manifest.h"
+#include "packager/emit/code.h"
 #include "packager/toolchain/library.h"
 
 namespace mlpk::package {
@@ -37,6 +38,13 @@ struct Contents {
   std::vector<Item> items;                // all but the libraries and the Makefiles that point into them
   std::vector<PendingLibrary> libraries;  // one for each of the manifest's targets
 };
+
+template <class Kind>
+void add_text_files(const std::string& folder, const std::vector<emit::SourceFile>& files,
+                    Contents& contents) {
+  for (const emit::SourceFile& file : files)
+    contents.items.push_back(make_item<Kind>(folder + file.name, {Bytes(file.text)}));
+}
 
 // Lays the members out, completes the manifest, and writes the archive. Gives the archive's manifest.
 manifest::Manifest write_package(Contents contents, OutputFile& file);

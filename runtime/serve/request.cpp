@@ -90,8 +90,7 @@ Tensor read_input(const inference::RequestInput& input, const manifest::Port& po
   if (size < 0 || size > std::ssize(binary)) {
     fail(
         "{} has a binary_data_size of {}, but {} bytes are left after the JSON\n  the header {} says where "
-        "the "
-        "JSON ends",
+        "the JSON ends",
         what, size, binary.size(), kJsonLengthHeader);
   }
   const Bytes own = binary.slice(0, size);

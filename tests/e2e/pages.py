@@ -1,7 +1,7 @@
 """Runs the commands and programs that a page of the manual shows, and compares what they print.
 
     def test_the_page(tmp_path):
-        with Page("docs/linking.md", tmp_path, files={"model.onnx": DIGITS / "digits.onnx"}) as page:
+        with Page("docs/example.md", tmp_path, files={"model.onnx": DIGITS / "digits.onnx"}) as page:
             printed = page.run()            # or page.run("A heading", "Another")
 
 Blocks of code are taken in the page's order. They share one bash, so variables, `cd` and `&` carry over.

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "formats/oci/content.h"
+#include "formats/split.h"
 #include "formats/suggest.h"
 
 namespace mlpk::oci {
@@ -42,11 +43,8 @@ std::string parameter(const Challenge& challenge, const std::string& name) {
 std::vector<std::string> scopes_for(const Challenge& challenge, const std::string& own) {
   std::vector<std::string> scopes = {own};
   const std::string asked = parameter(challenge, "scope");
-  for (size_t start = 0; start < asked.size();) {
-    const size_t end = std::min(asked.find(' ', start), asked.size());
-    const std::string scope = asked.substr(start, end - start);
-    if (!scope.empty() && !scope.starts_with(own.substr(0, own.rfind(':') + 1))) scopes.push_back(scope);
-    start = end + 1;
+  for (const std::string_view scope : split(asked, " ")) {
+    if (!scope.empty() && !scope.starts_with(own.substr(0, own.rfind(':') + 1))) scopes.emplace_back(scope);
   }
   return scopes;
 }
