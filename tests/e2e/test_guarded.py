@@ -2,6 +2,7 @@
 
 The results must be those of `mlpack run`, which test_corpus.py and test_tflite_corpus.py hold against other engines."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ DRIVER = Path(__file__).with_name("guarded.c")
 SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 CPU_LACKS_IT = 4
 FILES = sorted(str(p.relative_to(CORPUS)) for p in CORPUS.glob("*/*") if p.suffix in (".onnx", ".tflite"))
-QUICK = ["mnist-cntk", "xgboost-wine", "tflm-micro-speech"]
+QUICK = ["go1-policy", "xgboost-wine", "tflm-micro-speech"]
 
 
 class Guarded:
@@ -38,17 +39,17 @@ class Guarded:
     def shipped(self):
         return self.link("shipped", library(self.folder, self.target))
 
-    def sanitised(self, name="sanitised", *settings):
-        flags = f"CFLAGS=-O1 -gline-tables-only {' '.join(SANITIZE)}"
-        sources, out = self.folder / "targets" / self.target / "src", self.folder / f"{name}.build"
-        execute("make", "-C", sources, f"OUT={out}", "CC=clang-19", flags, *settings)
-        return self.link(name, *SANITIZE, out / "libmodel.a")
-
-    def plain(self):
-        """Variants that this CPU lacks keep their tiles and their scratch when compiled as plain C."""
-        header = self.folder / "targets" / self.target / "src/mlpk_cpu.h"
-        header.write_text(f"{header.read_text()}\n#define mlpk_cpu_features() UINT32_MAX\n")
-        return self.sanitised("plain", "VARIANT_FLAGS=")
+    def sanitised(self, plain=()):
+        """The variants in `plain`, which this CPU lacks, keep their tiles and scratch but lose their instructions."""
+        sources, out = self.folder / "targets" / self.target / "src", self.folder / "rebuilt"
+        for variant in plain:
+            with (sources / "mlpk_cpu.h").open("a") as header:
+                header.write("#define mlpk_cpu_features() UINT32_MAX\n")
+            rules = (sources / "Makefile").read_text()
+            (sources / "Makefile").write_text(re.sub(rf"(?m)^.*_{variant}_.*VARIANT_FLAGS =.*$", "", rules))
+        flags = f"CFLAGS=-O0 -gline-tables-only {' '.join(SANITIZE)}"
+        execute("make", "-C", sources, f"OUT={out}", "CC=clang-19", flags)
+        return self.link("sanitised", *SANITIZE, out / "libmodel.a")
 
     def give_inputs(self, bound):
         self.sizes = {dim["name"]: dim[bound] for dim in self.function.get("free_dims", [])}
@@ -92,14 +93,14 @@ def cases(files):
 @pytest.mark.parametrize("name", cases(FILES))
 def test_each_variant(mlpack, corpus, name):
     model = Guarded(mlpack, corpus / name, *flags_for(name, mlpack.folder))
-    programs = [model.shipped(), model.sanitised()]
+    shipped, sanitised = model.shipped(), None
     for bound in ["min", "max"] if model.function.get("free_dims") else ["max"]:
         model.give_inputs(bound)
-        lacking = [v for v in model.variants if not all(model.check(program, v) for program in programs)]
-    assert len(lacking) < len(model.variants)
-    if lacking:
-        plain = model.plain()
-        assert all(model.check(plain, variant, like=model.variants[-1]) for variant in lacking)
+        lacking = [variant for variant in model.variants if not model.check(shipped, variant)]
+        assert model.variants[-1] not in lacking
+        sanitised = sanitised or model.sanitised(lacking)
+        for variant in model.variants:
+            assert model.check(sanitised, variant, like=model.variants[-1] if variant in lacking else None)
 
 
 @pytest.mark.unsanitized
