@@ -1,6 +1,7 @@
 #include "packager/ops/resize.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -36,7 +37,9 @@ std::optional<Dim> scaled_by_fraction(const Dim& length, float scale) {
   for (int64_t q = 1; q <= kLargestDenominator; ++q) {
     const int64_t p = std::llround(static_cast<double>(scale) * static_cast<double>(q));
     if (static_cast<float>(p) / static_cast<float>(q) != scale) continue;
-    for (int64_t n = std::max<int64_t>(length.lower(), 0); n <= length.upper(); ++n) {
+    const bool is_exact =
+        std::has_single_bit(static_cast<uint64_t>(p)) && std::has_single_bit(static_cast<uint64_t>(q));
+    for (int64_t n = std::max<int64_t>(length.lower(), 0); !is_exact && n <= length.upper(); ++n) {
       if (scaled_length(n, scale) != n * p / q) return std::nullopt;
     }
     return floor_div(length * p, q);

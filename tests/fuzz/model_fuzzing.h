@@ -11,7 +11,7 @@ namespace mlpk::fuzz {
 // Gives each free dimension a range, as a user would have to. The model chooses which, by the length of the
 // dimension's name or else of the input's.
 inline import::Options with_free_sizes(const std::vector<import::DeclaredInput>& inputs) {
-  constexpr auto kRanges = std::to_array<import::SizeRange>({{0, 5}, {2, 2}, {1, 9}, {1, int64_t{1} << 24}});
+  constexpr auto kRanges = std::to_array<import::SizeRange>({{0, 5}, {2, 2}, {1, 9}, {1, int64_t{1} << 25}});
   import::Options options;
   for (const import::DeclaredInput& input : inputs) {
     if (!input.shape || input.has_default) continue;

@@ -89,7 +89,8 @@ Values Context::inputs(int first) const {
 
 Value Context::known_input(int index) const {
   if (std::ranges::count(row_.known, index, &KnownInput::index) == 0) {
-    bug("the row of {} does not list input {} as known", row_.name, index);
+    // Rows of several versions share a function, which reads whatever inputs the node has.
+    throw Unsupported(fmt::format("it has no input {} in opset {}", index, opset_));
   }
   return unwidened_input(index);
 }
