@@ -115,6 +115,8 @@ Value blank(ir::Builder& b, const std::string& name, const tflite::TensorInfo& l
 }
 
 bool is_all_zeros(Translation& translation, Value value) {
+  // A blank variable may be of any size.
+  while (value.as<ir::Broadcast>() != nullptr || value.as<ir::Reshape>() != nullptr) value = value.input(0);
   const std::optional<Tensor> tensor = translation.known.constant(value);
   return tensor && std::ranges::all_of(tensor->bytes(), [](std::byte byte) { return byte == std::byte{0}; });
 }
