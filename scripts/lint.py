@@ -163,7 +163,14 @@ def main() -> int:
         passed["ruff format"] = succeeds(sys.executable, "-m", "ruff", "format", "--check", *python)
         passed["ruff"] = succeeds(sys.executable, "-m", "ruff", "check", *python)
     if shipped:
-        passed["mypy"] = succeeds(sys.executable, "-m", "mypy", *shipped)
+        # Each example is a program of its own, and two may have scripts of one name.
+        groups: dict[Path, list[Path]] = {}
+        for path in shipped:
+            groups.setdefault(path.parent if path.is_relative_to(ROOT / "examples") else ROOT, []).append(
+                path
+            )
+        results = [succeeds(sys.executable, "-m", "mypy", *group) for group in groups.values()]
+        passed["mypy"] = all(results)
     if native:
         passed["clang-format"] = succeeds("clang-format-19", "--dry-run", "--Werror", *native)
         passed["clang-tidy"] = tidy(native, arguments.jobs, everything=not arguments.paths)

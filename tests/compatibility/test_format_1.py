@@ -1,4 +1,4 @@
-"""What was stored with, or written against, the first release still works. Nothing in format_1/ may change."""
+"""What was stored with, or written against, the first release still works. format_1/ never changes."""
 
 import json
 import re

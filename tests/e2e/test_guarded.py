@@ -1,6 +1,6 @@
 """Generated code keeps within its memory: the corpus runs between guard pages, and under the sanitisers.
 
-The results must be those of `mlpack run`, which test_corpus.py and test_tflite_corpus.py hold against other engines."""
+The results must be those of `mlpack run`, which other tests hold against other engines."""
 
 import re
 from pathlib import Path
@@ -40,7 +40,7 @@ class Guarded:
         return self.link("shipped", library(self.folder, self.target))
 
     def sanitised(self, plain=()):
-        """The variants in `plain`, which this CPU lacks, keep their tiles and scratch but lose their instructions."""
+        """The variants in `plain`, which this CPU lacks, keep their tiles but lose their instructions."""
         sources, out = self.folder / "targets" / self.target / "src", self.folder / "rebuilt"
         for variant in plain:
             with (sources / "mlpk_cpu.h").open("a") as header:

@@ -88,7 +88,8 @@ def test_flags_win_over_keys(mlpack):
 
 
 def test_the_file_as_people_save_it(mlpack):
-    text = "# Ziffern, größer\nname: app\nlicence: MIT\ntargets: [c]\nfunctions:\n  f: {model: modèles à/d.onnx}\n"
+    text = "# Ziffern, größer\nname: app\nlicence: MIT\ntargets: [c]\n"
+    text += "functions:\n  f: {model: modèles à/d.onnx}\n"
     write(mlpack, {"modèles à/d.onnx": (DIGITS / "digits.onnx").read_bytes()})
     packages = set()
     for saved in [
@@ -150,7 +151,8 @@ def c_function(signature, more=""):
         ),
         (
             MODELS
-            + "  after: {model: after.onnx, dims: {batch: 2}}\n  p: {pipeline: [{call: wide}, {call: after}]}",
+            + "  after: {model: after.onnx, dims: {batch: 2}}\n"
+            + "  p: {pipeline: [{call: wide}, {call: after}]}",
             "6:18",
             "`inputs: {values: wide.y}`",
         ),

@@ -83,7 +83,8 @@ def test_a_module_of_several_functions_files_and_constants(mlpack):
           _Alignas(APP_WORKSPACE_ALIGNMENT) static char memory[APP_WORKSPACE_BYTES];
           app_instance app;
           float y[4];
-          CHECK(!app_init(&app, memory, sizeof memory, NULL) && !app_weigh(&app, x, y) && AGREES(y, expected));
+          CHECK(!app_init(&app, memory, sizeof memory, NULL));
+          CHECK(!app_weigh(&app, x, y) && AGREES(y, expected));
         }
     """
     arrays = {"x": x, "expected": expected["y"]}
@@ -242,7 +243,8 @@ def test_a_call_takes_and_gives_views_parts_and_loop_values(mlpack, flags):
         real = Cast<to = 1>(shape)
         negated = Neg(real)
         sizes = Cast<to = 7>(negated)
-        last, rows = Loop(three, , a) <body = trip (int64 i, bool on, float[n,6] c) => (bool go, float[n,6] d, float[n,6] row) {
+        last, rows = Loop(three, , a) <body = trip (int64 i, bool on, float[n,6] c)
+            => (bool go, float[n,6] d, float[n,6] row) {
             go = Identity(on)
             e = Add(c, x)
             row = If(flip) <then_branch = yes () => (float[n,6] t) { t = Neg(c) },
@@ -304,7 +306,8 @@ def test_a_custom_tflite_operator_takes_options_and_quantisation(mlpack):
             internal: true
           net: {model: net.tflite, operators: {Shift: shift}}
     """
-    source = """int shift(int64_t n, const int8_t* x, const float* scale, const int32_t* zero, const float* by, float* y) {
+    source = """int shift(int64_t n, const int8_t* x, const float* scale,
+                          const int32_t* zero, const float* by, float* y) {
         for (int64_t i = 0; i < n; ++i) y[i] = (float)(x[i] - *zero) * *scale + *by;
         return 0;
     }"""

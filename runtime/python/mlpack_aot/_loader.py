@@ -193,7 +193,7 @@ class Runner:
         self.address = ctypes.addressof(self._handle.contents)
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        # At exit a daemon thread may still be in a call, and a fork's child has no pool's threads to wait for.
+        # At exit a daemon thread may still be in a call, and a fork's child has no threads to wait for.
         if self._handle and not is_finalizing() and self._pool_process in (None, os.getpid()):
             self._destroy(self._handle)
 
