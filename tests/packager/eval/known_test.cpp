@@ -118,8 +118,12 @@ TEST_F(KnownValues, LongChainsNeedNoDeepStack) {
 
 TEST_F(KnownValues, ClaimsHoldForEverySize) {
   std::mt19937 random(1);
-  for (int i = 0; i < 1500; ++i)
-    b.output("y", b.cast(random_chain(random, i % 3 == 0 ? I64 : F32, 1 + i % 4), I64));
+  // These are more results than Builder::output allows a model.
+  for (int i = 0; i < 1500; ++i) {
+    const ir::Value chain = b.cast(random_chain(random, i % 3 == 0 ? I64 : F32, 1 + i % 4), I64);
+    graph.signature.outputs.push_back({"y", chain.type()});
+    graph.body.results.push_back(chain);
+  }
   int symbolic = 0;
   for (int64_t size = 1; size <= 40; ++size) {
     const std::vector<Tensor> results = run(graph, std::vector{Tensor::zeros(F32, {size})});
