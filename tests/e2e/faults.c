@@ -2,7 +2,8 @@
 
    FAULT_FOLDER   an absolute path; calls on other files are left alone
    FAULT_LOG      a file that gets the name of each call
-   FAULT_AT       the number of the call, from 1
+   FAULT_CALL     the name of the calls that are counted
+   FAULT_AT       the number of the call among those, from 1
    FAULT          "error": that call gives EIO. "full": from that call on, those that need room give ENOSPC.
                   Anything else is the number of a signal, which comes before that call.
    FAULT_NAMED    if set, the file system has no files without a name, as NFS has none */
@@ -44,17 +45,18 @@ static void log_call(const char* call) {
 /* Counts a call. If it is to fail, this sets errno. */
 static int fails(const char* call, int needs_room) {
   static int count;
-  const int number = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
   const char* fault = getenv("FAULT");
   log_call(call);
   if (!fault) return 0;
+  const int is_counted = strcmp(call, getenv("FAULT_CALL")) == 0;
+  const int number = __atomic_add_fetch(&count, is_counted, __ATOMIC_RELAXED);
   const int at = atoi(getenv("FAULT_AT"));
   if (strcmp(fault, "full") == 0) {
     if (number < at || !needs_room) return 0;
     errno = ENOSPC;
     return 1;
   }
-  if (number != at) return 0;
+  if (!is_counted || number != at) return 0;
   if (strcmp(fault, "error") == 0) {
     errno = EIO;
     return 1;

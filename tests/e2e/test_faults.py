@@ -90,10 +90,21 @@ class Bench:
         calls, after = self.rehearse(command, **variables)
         call = calls[number - 1]
         what = fault if fault in CAUSES else int(signal.Signals[fault])
-        process = self.start(command, FAULT=what, FAULT_AT=number, **variables)
-        message = process.communicate(timeout=600)[1]
+        nth, log = calls[:number].count(call), self.mlpack.folder / "calls"
+        while True:
+            log.write_text("")
+            process = self.start(
+                command, FAULT=what, FAULT_CALL=call, FAULT_AT=nth, FAULT_LOG=log, **variables
+            )
+            message = process.communicate(timeout=600)[1]
+            made = log.read_text().split().count(call)
+            if made >= nth:
+                break
+            # A download comes in another number of pieces each time, so the fault moves to its last one.
+            assert (command, call) == ("pull", "write") and made > 0, message
+            nth = made
         status, now = process.returncode, snapshot(self.out)
-        where = f"{fault} at {call}, call {number} of {len(calls)}, gave {status}: {message}"
+        where = f"{fault} at {call} {nth}, gave {status}: {message}"
 
         if fault == "SIGKILL":
             assert status == -what, where
@@ -162,8 +173,9 @@ def test_a_fault_at_every_call(bench, command, fault):
 def test_two_builds_to_one_path_do_not_mix(bench, variables, call):
     """One stands still at its last such call, while the other runs from start to end."""
     calls, _ = bench.rehearse("build", **variables)
-    number = len(calls) - calls[::-1].index(call)
-    first = bench.start("build", FAULT=int(signal.SIGSTOP), FAULT_AT=number, **variables)
+    first = bench.start(
+        "build", FAULT=int(signal.SIGSTOP), FAULT_CALL=call, FAULT_AT=calls.count(call), **variables
+    )
     file = bench.out / "file"
     try:
         assert os.WIFSTOPPED(os.waitpid(first.pid, os.WUNTRACED)[1])
