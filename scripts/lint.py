@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlpack-aot" / "clang-tidy"
 EXAMPLE_PACKAGE = BUILD / "lint"
+STORED_PACKAGE = BUILD / "lint-stored"
 SOURCES = (".c", ".cpp")
 HEADERS = (".h", ".hpp")
 INCLUDE_FOLDERS = (
@@ -29,8 +30,10 @@ INCLUDE_FOLDERS = (
     ROOT / "runtime/core/include",
     ROOT / "runtime/core/extras",
     ROOT / "runtime/loader/include",
+    ROOT / "runtime/jit/include",
     ROOT / "packager/prelude",
     EXAMPLE_PACKAGE / "include",
+    STORED_PACKAGE / "include",
 )
 
 
@@ -61,7 +64,7 @@ def built_units() -> dict[Path, Unit]:
 
 
 def unbuilt_unit(path: Path) -> Unit:
-    """A file that only packages or tests compile. It may include the header of the example's package."""
+    """A file that only packages or tests compile. It may include the header of an unpacked package."""
     is_cpp = path.suffix in (".cpp", ".hpp") or "\nnamespace " in path.read_text()
     language = ("clang++-19", "-xc++", "-std=c++20") if is_cpp else ("clang-19", "-xc", "-std=gnu99")
     # Generated kernels define the vector width before they include the prelude.
@@ -69,11 +72,12 @@ def unbuilt_unit(path: Path) -> Unit:
     return Unit(path, (*language, *flags, "-c", str(path)))
 
 
-def unpack_example() -> None:
+def unpack_packages() -> None:
     mlpack = BUILD / "bin/mlpack"
     package = BUILD / "digits.mlpk"
     output_of(mlpack, "build", "examples/digits/digits.onnx", "--no-vectors", "-o", package)
     output_of(mlpack, "extract", package, "-C", EXAMPLE_PACKAGE)
+    output_of(mlpack, "extract", "tests/compatibility/format_1/tiny.mlpk", "-C", STORED_PACKAGE)
 
 
 def write_database(units: Sequence[Unit], folder: Path) -> Path:
@@ -119,13 +123,13 @@ def tidy_unit(unit: Unit, entry: Path | None, folder: Path) -> bool:
     return result.returncode == 0
 
 
-def tidy(files: Sequence[Path], jobs: int, everything: bool) -> bool:
+def tidy(files: Sequence[Path], jobs: int) -> bool:
     built = built_units()
     # Firmware does not compile for this machine. Its own compilers check it, with warnings as errors.
     files = [path for path in files if path.parent.name != "firmware"]
     units = [built.get(path) or unbuilt_unit(path) for path in files if path.suffix in SOURCES]
-    if everything or any("digits.h" in u.path.read_text() for u in units if u.path not in built):
-        unpack_example()
+    if any(unit.path not in built for unit in units):
+        unpack_packages()
     CACHE.mkdir(parents=True, exist_ok=True)
     version = output_of("clang-tidy-19", "--version").splitlines()[0]
 
@@ -173,7 +177,7 @@ def main() -> int:
         passed["mypy"] = all(results)
     if native:
         passed["clang-format"] = succeeds("clang-format-19", "--dry-run", "--Werror", *native)
-        passed["clang-tidy"] = tidy(native, arguments.jobs, everything=not arguments.paths)
+        passed["clang-tidy"] = tidy(native, arguments.jobs)
     for tool, ok in passed.items():
         print(f"{tool}: {'passed' if ok else 'FAILED'}")
     return 0 if all(passed.values()) else 1

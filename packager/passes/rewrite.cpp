@@ -108,13 +108,13 @@ class Rewriter {
 
 ir::Graph rewrite(const ir::Graph& graph, const Rule& rule) {
   ir::Graph result;
-  Rewriter(graph, result, rule, {});
+  const Rewriter rewriter(graph, result, rule, {});
   return result;
 }
 
 ir::Graph rewrite(const ir::Graph& graph, const Edit& edit) {
   ir::Graph result;
-  Rewriter(graph, result, {}, edit);
+  const Rewriter rewriter(graph, result, {}, edit);
   return result;
 }
 
