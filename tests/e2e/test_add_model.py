@@ -446,7 +446,10 @@ def test_fetched_uses_an_installed_command_of_its_version(tmp_path, repository, 
 def test_fetched_builds_the_command_for_the_host(tmp_path, repository):
     # The sources lie beside their build as in a checkout, so that the compiler's cache has every object.
     fetched = tmp_path / "fetched"
-    project = fetching(tmp_path, repository, f"SOURCE_DIR {fetched} BINARY_DIR {fetched}/build")
+    after_cloning = "PATCH_COMMAND mkdir -p build"
+    project = fetching(
+        tmp_path, repository, f"SOURCE_DIR {fetched} BINARY_DIR {fetched}/build", after_cloning
+    )
     names = [f"CMAKE_{language}_COMPILER{end}" for language in ("C", "CXX") for end in ("", "_LAUNCHER")]
     same = ";".join(
         f"-D{name}={build_setting(name)}" for name in [*names, "MLPK_LLVM_ROOT", "CMAKE_CXX_FLAGS"]
