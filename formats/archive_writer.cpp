@@ -1,5 +1,5 @@
-// Apart from the reader, so that the loader does not link it: libarchive's tar writer names all of its other
-// writers, which only --gc-sections drops again.
+// Writes the archives of archive.h. It is a file of its own, so that a program that only reads links none of
+// libarchive's writers.
 #include <archive.h>
 #include <archive_entry.h>
 
@@ -8,6 +8,15 @@
 
 #include "formats/archive.h"
 #include "formats/error.h"
+
+// The tar writer calls this to refuse a socket. libarchive defines it beside a table of all its formats, so
+// its own definition would link every compressor, a cipher and an XML library. --gc-sections is no way out:
+// GNU ld still fails on a symbol that one of the other shared libraries' dependencies has.
+extern "C" [[gnu::weak]] void __archive_write_entry_filetype_unsupported(archive* handle,
+                                                                         archive_entry* /*entry*/,
+                                                                         const char* format) {
+  archive_set_error(handle, -1, "the %s format cannot hold this kind of file", format);
+}
 
 namespace mlpk {
 namespace {
