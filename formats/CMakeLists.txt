@@ -14,9 +14,6 @@ if(MLPK_LOADER_ONLY)
   return()
 endif()
 
-# libarchive's tar writer names all of its other writers, and so every compressor, but calls none of them.
-target_link_options(mlpk_formats INTERFACE LINKER:--gc-sections)
-
 target_sources(mlpk_formats PRIVATE generated/plan.cpp)
 mlpk_library(onnx onnx USES mlpk_formats)
 mlpk_library(tensors tensors USES mlpk_onnx ZLIB::ZLIB)
