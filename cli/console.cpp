@@ -62,10 +62,6 @@ std::string size_text(int64_t bytes) {
   return fmt::format("{:.1f} {}", amount, kUnits[unit]);
 }
 
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string joined(const std::vector<std::string>& words, std::string_view separator) {
   std::string text;
   for (size_t i = 0; i < words.size(); ++i) text += fmt::format("{}{}", i == 0 ? "" : separator, words[i]);

@@ -23,9 +23,6 @@ inline void note(const std::string& message) { report("note", message); }
 // "512 B", "1.5 KiB", "44.6 MiB"
 std::string size_text(int64_t bytes);
 
-// "1 file", "3 files"
-std::string counted(size_t count, std::string_view noun);
-
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
 
 // Indented lines with aligned columns. `alignments` has '<' or '>' for each column. Cells are made printable.

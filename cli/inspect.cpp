@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/linked.h"
 #include "cli/remote/device.h"
+#include "formats/counted.h"
 #include "formats/descriptor.h"
 #include "formats/error.h"
 #include "formats/escape.h"

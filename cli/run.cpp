@@ -11,6 +11,7 @@
 #include "cli/run/data_run.h"
 #include "cli/run/json.h"
 #include "cli/run/timing.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/file.h"
 #include "formats/package_file.h"

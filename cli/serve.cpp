@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/keys.h"
 #include "cli/signals.h"
+#include "formats/counted.h"
 #include "formats/suggest.h"
 #include "runtime/serve/machine.h"
 #include "runtime/serve/server.h"

@@ -6,6 +6,7 @@
 #include "cli/keys.h"
 #include "cli/program.h"
 #include "cli/remote/device.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/package_file.h"
 #include "formats/suggest.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/console.h"
+#include "formats/counted.h"
 #include "formats/suggest.h"
 
 namespace mlpk::cli {

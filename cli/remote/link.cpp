@@ -5,6 +5,7 @@
 #include <random>
 
 #include "cli/console.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 
 namespace mlpk::cli::remote {

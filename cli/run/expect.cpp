@@ -8,6 +8,7 @@
 #include "cli/run/fitting.h"
 #include "cli/run/json.h"
 #include "cli/run/pictures.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "formats/tensors/convert.h"

@@ -4,6 +4,7 @@
 
 #include "cli/console.h"
 #include "cli/run/shapes.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/file_kind.h"
 #include "formats/preprocessing.h"

@@ -6,6 +6,7 @@
 
 #include "cli/console.h"
 #include "cli/run/pictures.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/onnx/tensor_proto.h"
 #include "formats/suggest.h"

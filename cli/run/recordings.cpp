@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/run/fitting.h"
 #include "cli/run/shapes.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/media/recording.h"
 #include "formats/suggest.h"

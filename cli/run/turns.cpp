@@ -5,6 +5,7 @@
 
 #include "cli/console.h"
 #include "cli/run/shapes.h"
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "formats/tensors/convert.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/counted.h"
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "packager/check/check.h"
@@ -14,10 +15,6 @@ namespace mlpk::check {
 namespace {
 
 constexpr manifest::Tolerance kNodeTolerance = {.absolute = 1e-7, .relative = 1e-3};
-
-std::string plural(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string target_text(const target::Target& target) {
   std::vector<std::string> native;
@@ -121,7 +118,7 @@ void check_function(const ir::FunctionPtr& function, const compose::Program& pro
   }
   const bool is_seeded = made.vectors[0].origin == manifest::VectorOrigin::Seeded;
   summary.text += fmt::format("{}: agrees with the interpreter at {}, in {} on {} inputs\n", name,
-                              plural(verdict.nodes, "node"), plural(made.calls.size(), "call"),
+                              counted(verdict.nodes, "node"), counted(made.calls.size(), "call"),
                               is_seeded ? "seeded" : "the given");
   for (const Departure& tie : verdict.ties)
     summary.text += fmt::format("{}: has a tie at {}", name, departure_text(tie, made.calls.size()));
