@@ -38,6 +38,18 @@ std::string checked_path(archive_entry* entry, std::string_view origin) {
   return path;
 }
 
+std::string stated_digest(archive_entry* entry) {
+  const char* name = nullptr;
+  const void* value = nullptr;
+  size_t size = 0;
+  archive_entry_xattr_reset(entry);
+  while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK) {
+    if (size > 0 && std::string_view(name) == kDigestAttribute)
+      return {static_cast<const char*>(value), size};
+  }
+  return {};
+}
+
 // No folder can hold both "a" and "a/b".
 void refuse_files_in_files(const std::set<std::string>& paths, std::string_view origin) {
   for (const std::string& path : paths) {
@@ -79,7 +91,7 @@ std::vector<Member> read_archive(const Bytes& bytes, std::string_view origin) {
     if (offset > bytes.size() || size > bytes.size() - offset) {
       fail("{} is truncated: it ends within {}\n  copy or download it again", origin, quote(path));
     }
-    members.push_back({path, offset, bytes.slice(offset, size)});
+    members.push_back({path, offset, bytes.slice(offset, size), stated_digest(entry)});
   }
   refuse_files_in_files(paths, origin);
   return members;

@@ -12,16 +12,21 @@ namespace mlpk {
 // A member's content starts at a multiple of this.
 constexpr size_t kArchiveBlock = 512;
 
+// The extended attribute that holds a member's `sha256`. Other tar programs pass over it.
+inline constexpr char kDigestAttribute[] = "user.mlpk.sha256";
+
 struct Member {
   std::string path;
-  size_t offset = 0;  // of its content within the archive
-  Bytes content;      // a slice of the archive
+  size_t offset = 0;   // of its content within the archive
+  Bytes content;       // a slice of the archive
+  std::string sha256;  // what its header says of the content, if anything
 };
 
 struct NewMember {
   std::string path;  // one that ends in a slash is a folder
   Chunks content;
   bool executable = false;
+  std::string sha256;  // goes into its header, unless it is empty
 };
 
 bool looks_like_archive(const Bytes& bytes);

@@ -55,6 +55,8 @@ std::vector<size_t> write_members(const std::vector<NewMember>& members, const O
     bug("libarchive cannot write: {}", cause != nullptr ? cause : "unknown cause");
   };
   check(archive_write_set_format_pax_restricted(writer.get()) == ARCHIVE_OK);
+  // GNU tar warns of attributes in libarchive's own spelling.
+  check(archive_write_set_format_option(writer.get(), "pax", "xattrheader", "SCHILY") == ARCHIVE_OK);
   // Without blocking, content goes to the sink from where it lies.
   check(archive_write_set_bytes_per_block(writer.get(), 0) == ARCHIVE_OK);
   check(archive_write_open(writer.get(), &sink, nullptr, write_to_sink, nullptr) == ARCHIVE_OK);
@@ -70,6 +72,9 @@ std::vector<size_t> write_members(const std::vector<NewMember>& members, const O
     archive_entry_set_perm(entry.get(), is_folder || member.executable ? 0755 : 0644);
     // 2000-01-01, because tar and make complain about a time of zero.
     archive_entry_set_mtime(entry.get(), 946684800, 0);
+    if (!member.sha256.empty())
+      archive_entry_xattr_add_entry(entry.get(), kDigestAttribute, member.sha256.data(),
+                                    member.sha256.size());
     check(archive_write_header(writer.get(), entry.get()) == ARCHIVE_OK);
     offsets.push_back(sink.position);
     for (const Bytes& chunk : member.content) {

@@ -37,6 +37,17 @@ bool matches(const Bytes& manifest, std::string_view recorded) {
   return recorded == line || recorded == digest || recorded == digest + "\n";
 }
 
+// A signature that another program has appended comes without a digest.
+void refuse_damaged_signature(const Member& signature, std::string_view origin) {
+  if (signature.content.size() != kSignatureBytes) {
+    fail("{}: {} has {} bytes, but an Ed25519 signature has {}{}", origin, kSignaturePath,
+         signature.content.size(), kSignatureBytes, kWayOut);
+  }
+  if (!signature.sha256.empty() && signature.sha256 != sha256(signature.content))
+    fail("{}: the signature does not match the digest in the header of {}{}", origin, kSignaturePath,
+         kWayOut);
+}
+
 }  // namespace
 
 std::string manifest_digest_line(const Bytes& manifest) {
@@ -71,10 +82,7 @@ PackageFile::PackageFile(const Bytes& bytes, std::string origin, std::span<const
     fail("{}: {} does not have the digest in {}{}", origin_, kManifestPath, kManifestDigestPath, kWayOut);
   }
   for (size_t i = 0; i < members_.size(); ++i) positions_[members_[i].path] = i;
-  if (const size_t size = members_.back().content.size(); is_signed() && size != kSignatureBytes) {
-    fail("{}: {} has {} bytes, but an Ed25519 signature has {}{}", origin_, kSignaturePath, size,
-         kSignatureBytes, kWayOut);
-  }
+  if (is_signed()) refuse_damaged_signature(members_.back(), origin_);
   if (!keys.empty()) check_signature(keys);
   manifest_ = manifest::parse(manifest_text(), fmt::format("{}: {}", origin_, kManifestPath));
   check_members();

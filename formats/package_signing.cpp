@@ -1,5 +1,6 @@
 // Apart from PackageFile, so that the loader links no writer.
 #include "formats/package_file.h"
+#include "formats/sha256.h"
 
 namespace mlpk {
 
@@ -9,7 +10,10 @@ void write_signed(const PackageFile& package, const PrivateKey& key, OutputFile&
   std::vector<NewMember> members;
   for (const Member& member : package.members()) members.push_back({member.path, {member.content}});
   if (package.is_signed()) members.pop_back();
-  members.push_back({std::string(kSignaturePath), {Bytes(key.sign(package.manifest_text()))}});
+  // The manifest cannot hold this digest, and without it only a key would show damage to the signature.
+  const Bytes signature(key.sign(package.manifest_text()));
+  members.push_back(
+      {.path = std::string(kSignaturePath), .content = {signature}, .sha256 = sha256(signature)});
   write_archive(members, file);
 }
 

@@ -16,6 +16,7 @@ LIBRARY = f"targets/{HOST_TARGET}/libdigits.a"
 KINDS = {
     "plain": ("leaf.mlpk", ["leaf.mlpk", "f"], []),
     "signed": ("signed/leaf.mlpk", ["leaf.mlpk", "f"], ["--key", "public.pem"]),
+    "signed, without a key": ("signed/leaf.mlpk", ["leaf.mlpk", "f"], []),
     "linked": ("merged.mlpk", ["leaf.mlpk", "mid.f"], []),
     "imported": ("leaf.mlpk", ["mid.mlpk", "f", "-L", "."], []),
     "foreign": ("foreign/leaf.mlpk", ["leaf.mlpk", "f"], []),
