@@ -25,6 +25,12 @@ bool same_ports(std::span<const mlpk_port> a, std::span<const mlpk_port> b) {
   });
 }
 
+bool same_ranges(std::span<const mlpk_dimension> a, std::span<const mlpk_dimension> b) {
+  return std::ranges::equal(a, b, [](const mlpk_dimension& x, const mlpk_dimension& y) {
+    return x.min == y.min && x.max == y.max;
+  });
+}
+
 size_t find_port(const mlpk_function& function, const char* name, bool is_input) {
   const mlpk_port* ports = is_input ? function.inputs : function.outputs;
   const uint32_t count = is_input ? function.input_count : function.output_count;
@@ -125,7 +131,8 @@ void Listing::check_against(const mlpk_module& module) const {
   for (size_t i = 0; same && i < size(); ++i) {
     const mlpk_function& code = *module.functions[i];
     same = same_ports(entries_[i].inputs, {code.inputs, code.input_count}) &&
-           same_ports(entries_[i].outputs, {code.outputs, code.output_count});
+           same_ports(entries_[i].outputs, {code.outputs, code.output_count}) &&
+           same_ranges(entries_[i].dimensions, {code.dimensions, code.dimension_count});
   }
   if (!same)
     fail("{}: the code's functions are not the ones that the manifest lists\n  build it again", origin_);

@@ -26,7 +26,7 @@ class Listing {
   // A null name stands for the only function. Fails with suggestions.
   size_t find(const char* name) const;
 
-  // Fails unless the code's registry takes and gives the same tensors.
+  // Fails unless the code's registry takes and gives the same tensors, over the same ranges.
   void check_against(const mlpk_module& module) const;
 
  private:

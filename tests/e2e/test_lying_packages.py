@@ -78,6 +78,15 @@ def test_a_wrong_value_in_the_manifest(mlpack, small, step):
     assert statuses == {0, 1}
 
 
+@pytest.mark.parametrize("bounds", [{"max": 5}, {"min": 2}, {"min": 1 << 31, "max": 1 << 31}])
+def test_a_range_that_the_code_does_not_have(mlpack, small, bounds):
+    def change(manifest, _):
+        manifest["functions"][0]["free_dims"][0].update(bounds)
+
+    rebuilt(small, mlpack.folder / "p.mlpk", change)
+    assert "not the ones that the manifest lists" in mlpack(*COMMANDS[1], status=1).stderr
+
+
 @pytest.mark.parametrize("rounds", [8, pytest.param(150, marks=pytest.mark.full)])
 @pytest.mark.parametrize("target", ["cortex-m4", "riscv64", "wasm32", "windows-x64", "macos-arm64"])
 def test_a_damaged_object(mlpack, target, rounds):
