@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "formats/escape.h"
+#include "formats/suggest.h"
 #include "packager/emit/c_text.h"
 #include "packager/emit/names.h"
 #include "packager/support/checked.h"
@@ -144,6 +145,27 @@ FunctionApi describe_ports(const FunctionCode& code) {
   return function;
 }
 
+int64_t checked_largest_array(const PackageApi& package) {
+  std::pair<int64_t, std::string> largest = {package.weights_bytes, "the weights"};
+  for (const FunctionApi& function : package.functions) {
+    const std::string name = quote(function.code->name);
+    largest = std::max(largest, {function.workspace_bytes, "the workspace of " + name});
+    for (const auto* ports : {&function.inputs, &function.outputs}) {
+      for (const PortApi& one : *ports)
+        largest = std::max(largest, {most_bytes(one.port.type), quote(one.port.name) + " of " + name});
+    }
+  }
+  const int64_t most = target::largest_array(*package.target);
+  if (largest.first > most) {
+    fail(
+        "{} would take {} bytes, and {} can address {} in one array\n  give smaller sizes with --dim or "
+        "--shape, "
+        "or choose a 64-bit target",
+        largest.second, largest.first, package.target->name, most);
+  }
+  return largest.first;
+}
+
 }  // namespace
 
 PackageApi describe_api(const std::string& name, const target::Target& target, const TargetCode& code) {
@@ -172,6 +194,7 @@ PackageApi describe_api(const std::string& name, const target::Target& target, c
     package.workspace_bytes = std::max(package.workspace_bytes, function.workspace_bytes);
     package.scratch_bytes = std::max(package.scratch_bytes, function.code->scratch_bytes);
   }
+  package.largest_array = checked_largest_array(package);
   return package;
 }
 

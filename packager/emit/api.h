@@ -59,9 +59,10 @@ struct PackageApi {
   int64_t workspace_bytes = 0;  // the most over the functions
   int64_t scratch_bytes = 0;    // likewise
   int64_t weights_bytes = 0;
+  int64_t largest_array = 0;  // in bytes, of the workspace, the weights, the inputs and the outputs
 };
 
-// The result refers to `target` and `code`.
+// The result refers to `target` and `code`. Fails if an array is too large for the target's pointers.
 PackageApi describe_api(const std::string& name, const target::Target& target, const TargetCode& code);
 
 // The position of a symbol in a list, or -1.

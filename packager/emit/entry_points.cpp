@@ -251,6 +251,13 @@ extern MLPK_HIDDEN const char {0}_descriptor[];)",
     out.line("MLPK_HIDDEN int {}(const mlpk_frame* frame);", function.code->body);
   }
   out.blank();
+  if (package.target->system == target::System::PlainC) {
+    out.line(
+        "#if PTRDIFF_MAX < {0}\n#error \"{1} needs an array of {0} bytes, which this machine cannot "
+        "address\"\n#endif",
+        package.largest_array, package.name);
+    out.blank();
+  }
   write_init(out, package);
   write_reset(out, package);
   for (const FunctionApi& function : package.functions) TypedFunction(out, package, function).write();

@@ -161,7 +161,7 @@ int64_t lay_out_weights(System& system, size_t machine, int64_t alignment) {
 }
 
 void check_addressable(const Layout& layout, const target::Target& target) {
-  if (target.triple.find("64") != std::string::npos || layout.workspace.first <= INT32_MAX) return;
+  if (layout.workspace.first <= target::largest_array(target)) return;
   fail("the packages need {} bytes of workspace together, which is more than {} can address\n  link fewer",
        layout.workspace.first, target.name);
 }

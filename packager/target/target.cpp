@@ -254,6 +254,11 @@ Target with_overrides(Target target, const std::string& cpu, const std::string& 
   return target;
 }
 
+int64_t largest_array(const Target& target) {
+  const std::string_view processor = std::string_view(target.triple).substr(0, target.triple.find('-'));
+  return processor.ends_with("64") ? INT64_MAX : INT32_MAX;
+}
+
 std::vector<std::string> machine_flags(const Target& target) {
   if (target.system == System::Wasm) return {"-mbulk-memory"};
   if (target.cpu.empty()) return {};

@@ -59,4 +59,7 @@ Target with_overrides(Target target, const std::string& cpu, const std::string& 
 // What every file of the target is compiled with, for GCC and Clang alike: "-mcpu=cortex-m4", ...
 std::vector<std::string> machine_flags(const Target& target);
 
+// The most bytes that one array can have there: its PTRDIFF_MAX.
+int64_t largest_array(const Target& target);
+
 }  // namespace mlpk::target

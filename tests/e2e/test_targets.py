@@ -309,6 +309,38 @@ def test_limits_hold_to_the_byte_and_name_the_largest_contributors(mlpack):
     mlpack(*build, "--max-flash", flash, "--max-ram", ram)
 
 
+ARRAYS = {
+    '"x" of "predict"': "g (uint8[{}] x) => (uint8[1] y) {{ y = ReduceMax(x) }}",
+    '"y" of "predict"': "g (uint8[1] x) => (y) {{ n = Constant<value_ints=[{}]>() y = Expand(x, n) }}",
+}
+
+
+@pytest.mark.parametrize("target", ["cortex-m4", "riscv32", "wasm32"])
+@pytest.mark.parametrize("array", ARRAYS)
+def test_both_sides_of_what_32_bits_can_address(mlpack, target, array):
+    flags = ["--target", target, "--no-vectors"]
+    mlpack.build(make_model(ARRAYS[array].format(2**31 - 1)), *flags)
+    too_large = mlpack.save(make_model(ARRAYS[array].format(2**31)))
+    assert f"{array} would take {2**31} bytes" in mlpack("build", too_large, *flags, status=1).stderr
+    mlpack("build", too_large, "--target", "riscv64", "--no-vectors")
+
+
+def test_a_workspace_that_32_bits_cannot_address(mlpack):
+    model = make_model("""g (float[30000,2] a, float[2,30000] b) => (float[30000,2] y) {
+        wide = MatMul(a, b)
+        y = MatMul(wide, a)
+    }""")
+    build = ["build", mlpack.save(model), "--no-vectors", "--target"]
+    assert 'the workspace of "predict" would take 36' in mlpack(*build, "cortex-m7", status=1).stderr
+
+    mlpack(*build, "c")
+    folder = mlpack.unpack(mlpack.folder / "model.mlpk")
+    check = ["clang-19", "-ffreestanding", "-fsyntax-only", f"-I{folder}/include"]
+    entry_points = folder / "targets/c/src/model_entry.c"
+    execute(*check, "--target=aarch64-none-elf", entry_points)
+    assert "cannot address" in execute(*check, "--target=armv7m-none-eabi", entry_points, status=1).stderr
+
+
 def test_what_cannot_run_here_says_so(mlpack):
     package = mlpack.build(dense_model(1), "--target", "cortex-m4")
     assert "not run" in mlpack("verify", package).stdout
