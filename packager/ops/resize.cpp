@@ -29,19 +29,32 @@ int64_t scaled_length(int64_t length, float scale) {
   return static_cast<int64_t>(scaled);
 }
 
+// Whether scaled_length() is n * p / q for every n from `first` to `last`. `scale` is the float nearest to p
+// / q.
+bool is_fraction(int64_t first, int64_t last, float scale, int64_t p, int64_t q) {
+  constexpr int64_t kWholeFloats = int64_t{1} << 24;  // float32 holds every integer up to this one
+  if (last > kWholeFloats) return false;
+  const double error = static_cast<double>(scale) * static_cast<double>(q) / static_cast<double>(p) - 1;
+  if (error == 0 && (std::has_single_bit(static_cast<uint64_t>(p)) || last * p <= kWholeFloats)) return true;
+  // Here the two roundings move the product by less than 1 / q, so it can only miss a whole quotient from
+  // below. It is rounded back up to that if it is short by under half a step.
+  if (last * p < kWholeFloats / 4 && error > -0x1p-25) return true;
+
+  constexpr int64_t kMostTried = 4096;
+  if (last - first >= kMostTried) return false;
+  for (int64_t n = first; n <= last; ++n) {
+    if (scaled_length(n, scale) != n * p / q) return false;
+  }
+  return true;
+}
+
 // length * p / q, if some simple fraction gives scaled_length() for every value that the length can take.
 std::optional<Dim> scaled_by_fraction(const Dim& length, float scale) {
   constexpr int64_t kLargestDenominator = 256;
-  constexpr int64_t kLongest = int64_t{1} << 24;  // float32 holds every length up to this one
-  if (length.upper() > kLongest) return std::nullopt;
   for (int64_t q = 1; q <= kLargestDenominator; ++q) {
     const int64_t p = std::llround(static_cast<double>(scale) * static_cast<double>(q));
     if (static_cast<float>(p) / static_cast<float>(q) != scale) continue;
-    const bool is_exact =
-        std::has_single_bit(static_cast<uint64_t>(p)) && std::has_single_bit(static_cast<uint64_t>(q));
-    for (int64_t n = std::max<int64_t>(length.lower(), 0); !is_exact && n <= length.upper(); ++n) {
-      if (scaled_length(n, scale) != n * p / q) return std::nullopt;
-    }
+    if (!is_fraction(std::max<int64_t>(length.lower(), 0), length.upper(), scale, p, q)) break;
     return floor_div(length * p, q);
   }
   return std::nullopt;

@@ -4,7 +4,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from nodes import Data, check_nodes, const, free, node, reference, refusal
+from harness import assert_agree, make_model, onnx_runtime
+from nodes import ONE_VARIANT, Data, check_nodes, const, free, node, reference, refusal
 
 ALIGNMENTS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -82,6 +83,21 @@ def test_old_resizing(mlpack, opset):
         ),
     }[opset]
     check_nodes(mlpack, [make("nearest"), make("linear")], opset)
+
+
+@pytest.mark.parametrize("longest", [1000, 100_000, 1 << 24])
+def test_a_free_length_is_scaled_in_float32(mlpack, longest):
+    """Some of these products fall just short of a whole number, which a fraction would reach."""
+    scales = [3, 1.5, 0.7, 1 / 3, 1.3, 2.1, 0.9, 5 / 6]
+    nodes = " ".join(f"y{i} = Resize(x, , s{i})" for i in range(len(scales)))
+    model = make_model(
+        f"g (uint8[n] x) => ({', '.join(f'y{i}' for i in range(len(scales)))}) {{ {nodes} }}",
+        {f"s{i}": np.float32([scale]) for i, scale in enumerate(scales)},
+    )
+    package = mlpack.build(model, "--dim", f"n=4..{longest}", "--no-vectors", *ONE_VARIANT)
+    for length in (30, 90, 180, 390, 990, min(longest, 98_310)):
+        inputs = {"x": np.zeros(length, np.uint8)}
+        assert_agree(mlpack.run(package, inputs), onnx_runtime(model, inputs))
 
 
 def test_scales_from_data_are_refused(mlpack):
