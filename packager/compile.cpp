@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 
 #include "formats/error.h"
 #include "formats/suggest.h"
@@ -162,16 +163,6 @@ emit::TargetCode compile(const ir::Module& source, const target::Target& target,
     if (options.dump && file.name.ends_with(".c")) options.dump("kernels", file.text);
   }
   return code;
-}
-
-emit::TargetCode compile(std::span<const SourceFunction> functions, const target::Target& target,
-                         const CompileOptions& options) {
-  ir::Module module;
-  for (const SourceFunction& function : functions) {
-    const std::shared_ptr<const ir::Graph> borrowed(function.graph, [](const ir::Graph*) {});
-    module.functions.push_back(define_function(function.name, ir::Convention::Typed, borrowed));
-  }
-  return compile(module, target, options);
 }
 
 }  // namespace mlpk

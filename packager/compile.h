@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,11 +11,6 @@
 #include "packager/target/target.h"
 
 namespace mlpk {
-
-struct SourceFunction {
-  std::string name;  // "predict"
-  const ir::Graph* graph = nullptr;
-};
 
 struct CompileOptions {
   std::string prefix;                        // the package's name, a C identifier
@@ -34,10 +28,6 @@ struct CompileOptions {
 std::vector<std::string> pass_names();
 
 emit::TargetCode compile(const ir::Module& module, const target::Target& target,
-                         const CompileOptions& options);
-
-// For public functions that are all there is.
-emit::TargetCode compile(std::span<const SourceFunction> functions, const target::Target& target,
                          const CompileOptions& options);
 
 }  // namespace mlpk

@@ -18,6 +18,7 @@
 #include "packager/support/checked.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
+#include "tests/packager/public_module.h"
 
 namespace mlpk::testing {
 namespace {
@@ -107,10 +108,8 @@ target::Target runnable_target() {
 Compiled::Compiled(std::span<const ir::Graph* const> graphs, const target::Target& target,
                    CompileOptions options)
     : alignment_(target.alignment) {
-  std::vector<SourceFunction> functions;
-  for (const ir::Graph* graph : graphs) functions.push_back({fmt::format("f{}", functions.size()), graph});
   options.prefix = "test";
-  code_ = compile(functions, target, options);
+  code_ = compile(public_module(graphs), target, options);
 
   std::vector<emit::SourceFile> sources = code_.sources;
   const emit::CompiledTarget compiled{&target, &code_};

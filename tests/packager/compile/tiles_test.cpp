@@ -8,6 +8,7 @@
 #include "packager/ir/builder.h"
 #include "tests/packager/compile/compiled.h"
 #include "tests/packager/compile/random.h"
+#include "tests/packager/public_module.h"
 
 namespace mlpk::testing {
 namespace {
@@ -37,12 +38,12 @@ class Tiles : public ::testing::Test {
   // Every step must be the named kernel. Each of `sizes` is tried as the free dimension.
   void check(std::string_view kernel, double tolerance, const Extents& sizes = {0}) {
     const target::Target target = runnable_target();
-    const SourceFunction function{"f", &graph};
-    const emit::TargetCode code = compile({&function, 1}, target, {.prefix = "test"});
+    const emit::TargetCode code = compile(public_module(graph), target, {.prefix = "test"});
     for (const emit::StepInfo& step : code.functions[0].steps)
       EXPECT_TRUE(step.kernel.starts_with(kernel)) << step.kernel;
 
-    const Compiled compiled({&function.graph, 1}, target);
+    const ir::Graph* const only = &graph;
+    const Compiled compiled({&only, 1}, target);
     for (const int64_t size : sizes) {
       std::vector<Tensor> inputs;
       for (const ir::Port& port : graph.signature.inputs) {

@@ -8,6 +8,7 @@
 #include "packager/ir/builder.h"
 #include "packager/kir/builder.h"
 #include "packager/plan/arena.h"
+#include "tests/packager/public_module.h"
 
 namespace mlpk {
 namespace {
@@ -41,8 +42,7 @@ class Stages : public ::testing::Test {
 
   std::vector<std::string> kernels(CompileOptions options = {}) {
     options.prefix = "test";
-    const SourceFunction function{"f", &graph};
-    code = compile({&function, 1}, target::find_target("x86-64"), options);
+    code = compile(public_module(graph), target::find_target("x86-64"), options);
     std::vector<std::string> names;
     for (const emit::StepInfo& step : code.functions[0].steps)
       names.push_back(step.kernel.substr(0, step.kernel.rfind('_')));
