@@ -1,6 +1,7 @@
 #include "formats/report/report.h"
 
 #include <algorithm>
+#include <map>
 
 #include "formats/dtype.h"
 #include "formats/error.h"
@@ -42,32 +43,39 @@ bool fits(const manifest::PlanFunction& plan, const manifest::TargetFunction& fu
   return plan.steps.size() == function.steps.size() && std::ranges::all_of(plan.buffers, is_inside);
 }
 
+struct Planned {
+  const manifest::Plan* plan = nullptr;
+  const manifest::PlanFunction* function = nullptr;
+};
+
 FunctionView view_of(const PackageFile& package, const manifest::TargetFunction& function,
-                     const std::vector<manifest::Plan>& plans) {
-  const bool is_linked = !package.manifest().members.empty();
-  for (const manifest::Plan& plan : plans) {
-    for (const manifest::PlanFunction& planned : plan.functions) {
-      if (function.name != (is_linked ? plan.package + "." + planned.name : planned.name)) continue;
-      if (!fits(planned, function))
-        fail("{}: the plan of {} does not fit its steps and arena", package.origin(), quote(function.name));
-      FunctionView view{.plan = planned, .is_planned = true};
-      for (const manifest::PlanStep& step : planned.steps) {
-        const auto size = plan.kernel_bytes.find(step.kernel);
-        if (size != plan.kernel_bytes.end()) view.kernel_bytes.insert(*size);
-      }
-      return view;
-    }
+                     const std::map<std::string, Planned>& all) {
+  const auto found = all.find(function.name);
+  if (found == all.end()) {
+    FunctionView view;
+    for (const manifest::Step& step : function.steps)
+      view.plan.steps.push_back({.kernel = step.kernel, .nodes = step.nodes, .flops = step.flops});
+    return view;
   }
-  FunctionView view;
-  for (const manifest::Step& step : function.steps)
-    view.plan.steps.push_back({.kernel = step.kernel, .nodes = step.nodes, .flops = step.flops});
+  const auto [plan, planned] = found->second;
+  if (!fits(*planned, function))
+    fail("{}: the plan of {} does not fit its steps and arena", package.origin(), quote(function.name));
+  FunctionView view{.plan = *planned, .is_planned = true};
+  for (const manifest::PlanStep& step : planned->steps) {
+    const auto size = plan->kernel_bytes.find(step.kernel);
+    if (size != plan->kernel_bytes.end()) view.kernel_bytes.insert(*size);
+  }
   return view;
 }
 
 TargetView view_of(const PackageFile& package, const manifest::Target& target) {
   const std::vector<manifest::Plan> plans = plans_for(package, target);
   TargetView view;
+  std::map<std::string, Planned> planned;
   for (const manifest::Plan& plan : plans) {
+    const std::string prefix = package.manifest().members.empty() ? "" : plan.package + ".";
+    for (const manifest::PlanFunction& function : plan.functions)
+      planned.emplace(prefix + function.name, Planned{&plan, &function});
     for (const auto& [variant, bytes] : plan.variant_bytes) {
       int64_t& total = view.variant_bytes[variant];
       if (bytes < 0 || bytes > target.code_bytes - total)
@@ -76,7 +84,7 @@ TargetView view_of(const PackageFile& package, const manifest::Target& target) {
     }
   }
   for (const manifest::TargetFunction& function : target.functions)
-    view.functions.push_back(view_of(package, function, plans));
+    view.functions.push_back(view_of(package, function, planned));
   return view;
 }
 
