@@ -1,6 +1,7 @@
 #include "packager/ops/window.h"
 
 #include "formats/error.h"
+#include "packager/support/checked.h"
 
 namespace mlpk::ops {
 
@@ -60,6 +61,46 @@ Value weights_by_phase(Builder& b, Value weights, const Ints& strides, int64_t g
   weights = b.reshape(b.transpose(b.reshape(weights, split), order), merged);
   for (int axis = 0; axis < axes; ++axis) weights = b.reverse(weights, axis);
   return weights;
+}
+
+// Whether a convolution for each phase is quicker than one for all, in which the shorter phases have zeros.
+bool splits_phases(Value weights, const ir::Window& window, int64_t groups) {
+  constexpr double kMostPhases = 9;
+  constexpr int64_t kFewestFilters = 16;
+  constexpr double kFullEnough = 0.8;
+  double phases = 1;
+  double filled = 1;
+  for (int axis = 0; axis < weights.rank() - 2; ++axis) {
+    const int64_t stride = window.strides[axis];
+    const int64_t taps = weights.dim(axis).upper();
+    if (stride > 1 && (taps < stride || window.dilations[axis] > 1)) return false;
+    phases *= static_cast<double>(stride);
+    filled *= static_cast<double>(taps) / static_cast<double>(round_up(taps, stride));
+  }
+  return groups == 1 && is_float(weights.dtype()) && weights.dim(-1).lower() >= kFewestFilters &&
+         phases <= kMostPhases && filled < kFullEnough;
+}
+
+// Conv with weights_by_phase(), but each phase on its own and without the zeros that lead its taps.
+// `taps` are those of the transposed convolution.
+Value convolve_each_phase(Builder& b, Value x, Value weights, const ir::Window& window, const Shape& taps,
+                          const Ints& strides, const Shape& result) {
+  const int64_t phases = element_count(strides);
+  const Dim filters = floor_div(weights.dim(-1), phases);
+  ir::Values parts;
+  for (int64_t phase = 0; phase < phases; ++phase) {
+    Value own = b.slice(weights, weights.rank() - 1, filters * phase, filters);
+    ir::Window shifted = window;
+    int64_t rest = phase;
+    for (int axis = weights.rank() - 3; axis >= 0; rest /= strides[axis--]) {
+      const Dim used = ceil_div(taps[axis] - rest % strides[axis], strides[axis]);
+      const Dim zeros = weights.dim(axis) - used;
+      own = b.slice(own, axis, zeros, used);
+      shifted.before[axis] = shifted.before[axis] - zeros;
+    }
+    parts.push_back(b.conv(x, own, shifted, 1, result));
+  }
+  return b.concat(parts, x.rank() - 1);
 }
 
 // [N, spatial..., groups * phases... * M / groups] -> [N, spatial * phases..., M]
@@ -137,13 +178,15 @@ Value average_pool(Builder& b, Value x, const PlacedWindow& placed, bool count_p
 }
 
 // With stride s, output position q * s + r takes input positions q, q - 1, ... through taps r, r + s, ...
-// So each phase r is an ordinary convolution with stride 1 and a reversed share of the taps. All phases run
-// as one convolution with s times the channels, which are then interleaved. No multiply is spent on the
-// zeros that stretching the input would insert.
+// So each phase r is an ordinary convolution with stride 1 and a reversed share of the taps. The phases lie
+// side by side as s times the channels, which are then interleaved. No multiply is spent on the zeros that
+// stretching the input would insert.
 Value conv_transpose(Builder& b, Value x, Value weights, const ir::Window& window, int64_t groups,
                      const Shape& spatial_result) {
   const int axes = static_cast<int>(spatial_result.size());
   const Dim channels = weights.dim(-1);
+  const Shape given_taps(weights.shape().begin(), weights.shape().end() - 2);
+  const bool one_by_one = splits_phases(weights, window, groups);
   ir::Window plain = {Ints(axes, 1), window.dilations, {}};
   Shape phase_result;
   std::vector<Dim> starts(axes + 2, 0);
@@ -154,13 +197,17 @@ Value conv_transpose(Builder& b, Value x, Value weights, const ir::Window& windo
       weights = spread_taps(b, weights, axis, window.dilations[axis], taps * stride);
       plain.dilations[axis] = 1;
     }
-    const Dim skipped = min(floor_div(window.before[axis], stride), taps - 1);
+    // No phase may start after the input does.
+    const Dim fewest = one_by_one && stride > 1 ? floor_div(given_taps[axis], stride) : taps;
+    const Dim skipped = min(floor_div(window.before[axis], stride), fewest - 1);
     plain.before.push_back(taps - 1 - skipped);
     starts[axis + 1] = window.before[axis] - skipped * stride;
     phase_result.push_back(ceil_div(starts[axis + 1] + spatial_result[axis], stride));
   }
+  weights = weights_by_phase(b, weights, window.strides, groups);
   const Value phases =
-      b.conv(x, weights_by_phase(b, weights, window.strides, groups), plain, groups, phase_result);
+      one_by_one ? convolve_each_phase(b, x, weights, plain, given_taps, window.strides, phase_result)
+                 : b.conv(x, weights, plain, groups, phase_result);
   Shape shape = spatial_result;
   shape.insert(shape.begin(), x.dim(0));
   shape.push_back(channels);

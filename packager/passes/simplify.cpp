@@ -125,14 +125,36 @@ Value repeat_channels(Builder& b, const ir::Node& node, const Values& inputs) {
   return b.add(std::move(op), {b.reshape(repeated, shape), inputs[1]}, node.types).result();
 }
 
+// Squeeze and excitation: a factor for each channel can go to the weights, where they are far fewer than the
+// map's elements. One from a sigmoid cannot make them overflow.
+Value gate_weights(Builder& b, const ir::Node& node, const Values& inputs) {
+  constexpr int64_t kLeastSaving = 8;
+  const Value weights = inputs[1];
+  const bool pointwise =
+      weights.type().size() == inputs[0].dim(-1) * weights.dim(-1) && node.as<ir::Conv>()->groups == 1;
+  if (!is(inputs[0], Fn::Mul) || !pointwise || weights.dtype() != DType::F32 ||
+      weights.type().size().upper() > inputs[0].type().size().lower() / kLeastSaving)
+    return {};
+  for (const int side : {0, 1}) {
+    const Value x = inputs[0].input(side);
+    const Value gate = inputs[0].input(1 - side);
+    if (!is(gate, Fn::Sigmoid) || x.shape() != inputs[0].shape() || gate.type().size() != x.dim(-1) ||
+        gate.dim(-1) != x.dim(-1))
+      continue;
+    return b.add(node.op, {x, b.mul(weights, b.reshape(gate, {x.dim(-1), 1}))}, node.types).result();
+  }
+  return {};
+}
+
 Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
   if (node.as<ir::Elementwise>() != nullptr) return elementwise(b, node, inputs);
   if (node.as<ir::Reshape>() != nullptr) return b.reshape(inputs[0], node.types[0].shape);
   if (node.as<ir::Transpose>() != nullptr) return transpose(b, node, inputs[0]);
   if (node.as<ir::Gather>() != nullptr) return gather(b, node, inputs);
   if (node.as<ir::Conv>() != nullptr) {
-    const Value repeated = repeat_channels(b, node, inputs);
-    return repeated ? repeated : absorb_padding(b, node, inputs);
+    for (const auto rule : {repeat_channels, absorb_padding, gate_weights}) {
+      if (const Value simpler = rule(b, node, inputs)) return simpler;
+    }
   }
   if (node.as<ir::Cast>() != nullptr && inputs[0].as<ir::Broadcast>() != nullptr) {
     const Value small = inputs[0].input(0);
