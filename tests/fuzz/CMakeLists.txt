@@ -31,8 +31,10 @@ endif()
 
 mlpk_fuzzer(onnx USES mlpk_import)
 mlpk_fuzzer(tflite USES mlpk_import)
+mlpk_fuzzer(generate USES mlpk_import mlpk_compile)
 if(MLPK_FUZZ)
   target_sources(fuzz_onnx PRIVATE onnx_mutator.cpp)
+  target_sources(fuzz_generate PRIVATE onnx_mutator.cpp)
   target_sources(fuzz_tflite PRIVATE tflite_mutator.cpp)
   # What a mutator covers must not count as progress.
   set_source_files_properties(onnx_mutator.cpp tflite_mutator.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O1")

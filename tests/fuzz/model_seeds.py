@@ -194,4 +194,9 @@ def tflite_seeds(folder):
     return [seed for seed in seeds if len(seed) <= LARGEST]
 
 
-SEEDS = {"onnx": onnx_seeds, "tflite": tflite_seeds}
+def generate_seeds(folder):
+    """Each takes far longer here than in import alone."""
+    return list(onnx_seeds(folder))[::3]
+
+
+SEEDS = {"onnx": onnx_seeds, "tflite": tflite_seeds, "generate": generate_seeds}
