@@ -60,6 +60,14 @@ void refuse_replacing(const Values& inputs, std::string_view kind, const std::st
   }
 }
 
+void check_depfile(const std::string& depfile, Values others, const std::string& package) {
+  others.push_back(package);
+  for (const std::string& other : others) {
+    if (other == depfile || is_same_file(other, depfile))
+      fail("--depfile would replace {}\n  choose another file", other);
+  }
+}
+
 // Each stage is committed at once, since dumps are most wanted of a build that fails.
 auto dump_into(const std::string& folder) {
   return [folder, count = 0](std::string_view stage, const std::string& text) mutable {
@@ -101,6 +109,7 @@ void build(const BuildArguments& flags) {
   const Pager pager(path);
   const compose::Program program = read_program(job);
   refuse_replacing(program.files, "file", path);
+  if (job.arguments.depfile) check_depfile(*job.arguments.depfile, program.files, path);
   request.compile.model_bytes = program.model_bytes;
   const manifest::Manifest manifest = package::build(program, request, file);
   if (job.arguments.check) check_kernels(program, request, progress);

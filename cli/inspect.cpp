@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "cli/command.h"
 #include "cli/console.h"
@@ -102,7 +103,8 @@ std::string function_text(const Function& function, const std::vector<manifest::
   for (const auto& dim : function.free_dims) rows.push_back({"dimension", range_text(dim)});
   for (const auto& dim : function.data_dims)
     rows.push_back({"dimension", range_text(dim) + ", set by the data"});
-  for (const int64_t index : function.imports) rows.push_back({"import", import_text(imports[index])});
+  for (const int64_t index : std::set(function.imports.begin(), function.imports.end()))
+    rows.push_back({"import", import_text(imports[index])});
   return fmt::format("{}\n{}", printable(manifest::signature_text(function)), table(rows, "<<"));
 }
 

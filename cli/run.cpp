@@ -17,6 +17,8 @@
 #include "formats/package_file.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
+#include "runtime/loader/c_api.h"
+#include "runtime/loader/host.h"
 
 namespace mlpk::cli {
 namespace {
@@ -38,20 +40,18 @@ std::optional<int64_t> count_of(const Value& text, std::string_view flag, int64_
 
 const char* text_or_null(const Value& value) { return value ? value->c_str() : nullptr; }
 
-// A stand-alone library has only the part of the manifest that holds the functions.
-manifest::Manifest manifest_of(const Package& package, const std::string& path) {
-  if (value::parse_json(package.manifest(), path).find("targets") != nullptr)
-    return manifest::parse(package.manifest(), path);
-  return {.functions = value::from_json<manifest::Descriptor>(package.manifest(), path).functions};
-}
-
-const std::vector<manifest::Step>& steps_of(const manifest::Manifest& manifest,
-                                            const manifest::Function& function, const std::string& variant) {
+const std::vector<manifest::Step>& steps_of(const loader::OpenPackage& package, size_t function,
+                                            const std::string& variant) {
+  if (package.file() == nullptr)
+    fail("--profile needs the list of kernels, which a package has and a stand-alone library has not");
+  const manifest::Manifest& manifest = package.file()->manifest();
+  if (loader::has_host_code(manifest))
+    return loader::host_target(manifest, package.origin()).functions[function].steps;
   for (const manifest::Target& target : manifest.targets) {
-    if (std::ranges::count(target.variants, variant, &manifest::Variant::name) == 0) continue;
-    return target.functions[&function - manifest.functions.data()].steps;
+    if (std::ranges::count(target.variants, variant, &manifest::Variant::name) > 0)
+      return target.functions[function].steps;
   }
-  fail("--profile needs the list of kernels, which a package has and a stand-alone library has not");
+  fail("{} lists no kernels for {}", package.origin(), quote(variant));
 }
 
 void add_benchmark(const Benchmark& times, double load_ms, Report& report) {
@@ -155,9 +155,9 @@ void run(const Arguments& arguments) {
   Runner runner(package, options);
   const double load_ms = loading.milliseconds();
 
-  const manifest::Manifest manifest = manifest_of(package, path);
-  const manifest::Function& function =
-      *std::ranges::find(manifest.functions, name, &manifest::Function::name);
+  const loader::OpenPackage& open = *package.get()->open;
+  const size_t position = open.listing().find(name.c_str());
+  const manifest::Function& function = open.listing().details(position);
   Report report{.fields = json::object({{"function", json::string(name)},
                                         {"variant", json::string(runner.variant())},
                                         {"threads", json::integer(options.threads)}})};
@@ -176,7 +176,7 @@ void run(const Arguments& arguments) {
   }
   if (arguments.profile) {
     const auto kernels =
-        profile(package, options, function, steps_of(manifest, function, runner.variant()), inputs, repeat);
+        profile(package, options, function, steps_of(open, position, runner.variant()), inputs, repeat);
     report.text += profile_text(kernels);
     report.fields.add("profile", profile_json(kernels));
   }

@@ -7,8 +7,8 @@
 #include "cli/keys.h"
 #include "cli/signals.h"
 #include "formats/counted.h"
+#include "formats/processors.h"
 #include "formats/suggest.h"
-#include "runtime/serve/machine.h"
 #include "runtime/serve/server.h"
 #include "runtime/serve/service.h"
 
@@ -53,7 +53,7 @@ serve::ServerOptions server_options(const Arguments& arguments, uint32_t threads
   serve::ServerOptions options = {.log = [](const std::string& message) { report("error", message); }};
   options.host = arguments.host.value_or(options.host);
   if (options.host.empty()) misuse("--host is empty\n  0.0.0.0 stands for every address of this machine");
-  options.workers = std::max<int64_t>(serve::usable_processors() / threads, 1);
+  options.workers = std::max<int64_t>(usable_processors() / threads, 1);
   read_flag(arguments.port, "--port", 0, UINT16_MAX, options.port);
   read_flag(arguments.workers, "--workers", 1, kMaxThreads, options.workers);
   read_flag(arguments.max_queue, "--max-queue", 0, kMaxCount, options.max_queue);

@@ -80,7 +80,10 @@ std::vector<Member> read_archive(const Bytes& bytes, std::string_view origin) {
     archive_entry* entry = nullptr;
     const int status = archive_read_next_header(reader.get(), &entry);
     if (status == ARCHIVE_EOF) break;
-    if (status != ARCHIVE_OK) fail("{} is damaged: {}", origin, cause(reader));
+    // A path that the locale cannot spell keeps its bytes, which are what a manifest lists.
+    const bool is_unspelled =
+        status == ARCHIVE_WARN && cause(reader).starts_with("Pathname can't be converted");
+    if (status != ARCHIVE_OK && !is_unspelled) fail("{} is damaged: {}", origin, cause(reader));
     const std::string path = checked_path(entry, origin);
     if (archive_entry_filetype(entry) == AE_IFDIR) continue;
     if (!paths.insert(path).second) fail("{} has a duplicate member {}", origin, quote(path));

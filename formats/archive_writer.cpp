@@ -75,7 +75,8 @@ std::vector<size_t> write_members(const std::vector<NewMember>& members, const O
     if (!member.sha256.empty())
       archive_entry_xattr_add_entry(entry.get(), kDigestAttribute, member.sha256.data(),
                                     member.sha256.size());
-    check(archive_write_header(writer.get(), entry.get()) == ARCHIVE_OK);
+    // It warns of a path that the locale cannot spell, and stores its bytes.
+    check(archive_write_header(writer.get(), entry.get()) >= ARCHIVE_WARN);
     offsets.push_back(sink.position);
     for (const Bytes& chunk : member.content) {
       Bytes& rest = sink.content;

@@ -51,6 +51,28 @@ std::string encode_descriptor(const manifest::Descriptor& descriptor) {
                      json);
 }
 
+size_t count_descriptors(const Chunks& file) {
+  const auto count_in = [](std::string_view text) {
+    size_t count = 0;
+    for (size_t at = 0; (at = find_tag(text, at)) != std::string_view::npos;) {
+      at += kTag.size();
+      if (read_header(text.substr(at))) ++count;
+    }
+    return count;
+  };
+  constexpr size_t kOverlap = kTag.size() + kSizeDigits;  // one byte short of what read_header() needs
+  size_t count = 0;
+  std::string seam;
+  for (const Bytes& chunk : file) {
+    const std::string_view text = chunk.text();
+    seam += text.substr(0, kOverlap);
+    count += count_in(seam) + count_in(text);
+    seam = text.size() > kOverlap ? text.substr(text.size() - kOverlap)
+                                  : seam.substr(seam.size() - std::min(seam.size(), kOverlap));
+  }
+  return count;
+}
+
 std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::string_view origin) {
   const std::string_view text = file.text();
   std::vector<manifest::Descriptor> found;

@@ -19,6 +19,9 @@ constexpr size_t kDescriptorHeaderBytes = 17 + 9 + 65;  // all that precedes the
 
 std::string encode_descriptor(const manifest::Descriptor& descriptor);
 
+// How many places in a file a reader would take for the start of a descriptor.
+size_t count_descriptors(const Chunks& file);
+
 // The packages that were linked into a file, each once, by name. Fails, naming `origin`, on a descriptor that
 // is cut short, altered, or of a newer format.
 std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::string_view origin);

@@ -29,6 +29,7 @@ inline constexpr size_t kMaxPorts = 16'384;            // a function's inputs, o
 inline constexpr size_t kMaxDimensions = 1024;         // a function's free and data-dependent ones together
 inline constexpr size_t kMaxSignatureParts = 131'072;  // all functions' ports, dimensions and imports
 inline constexpr size_t kMaxFormulaBytes = size_t{1} << 20;  // all sizes that are names or formulas
+inline constexpr size_t kMaxFormulaSearch = size_t{1} << 25;
 inline constexpr size_t kMaxNameBytes = 1024;                // but a model's own names for its ports
 inline constexpr int64_t kMaxListedSize = int64_t{1} << 56;  // so that sums of a few cannot overflow
 

@@ -8,6 +8,7 @@
 #include "formats/error.h"
 #include "formats/file.h"
 #include "formats/file_limits.h"
+#include "formats/package_file.h"
 #include "formats/suggest.h"
 
 namespace mlpk::manifest {
@@ -31,6 +32,8 @@ class Checker {
     for (const value::Any<File>& file : manifest.files) {
       at_most(kMaxMemberPathBytes, file->path.size(), "bytes in a file's path");
       check_sizes("the size", file->path, {file->size});
+      if (file->path.substr(0, file->path.find('/')) == kSignaturePath)
+        refuse("the file {} is in the place of the signature", quote(file->path));
     }
   }
 
@@ -82,6 +85,7 @@ class Checker {
 
     for (const Dimension& dim : function.free_dims) check(dim);
     for (const Dimension& dim : function.data_dims) check(dim);
+    const size_t formulas_before = formula_bytes_;
     for (const Port& port : function.inputs) {
       check(port);
       check_bounds(port, function.free_dims);
@@ -91,6 +95,9 @@ class Checker {
       check(state.input);
       check(state.output);
     }
+    // Reading a formula tries each name at each place.
+    at_most(kMaxFormulaSearch, formula_search_ += (formula_bytes_ - formulas_before) * dimensions,
+            "bytes in formulas times the dimensions of their functions");
   }
 
   void check(const Dimension& dim) const {
@@ -192,6 +199,7 @@ class Checker {
   const value::Cursor& at_;
   size_t parts_ = 0;
   size_t formula_bytes_ = 0;
+  size_t formula_search_ = 0;
 };
 
 }  // namespace

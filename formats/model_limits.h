@@ -1,5 +1,5 @@
-// The limits on models. docs/limits.md explains each, and tests/e2e/test_model_limits.py tries both its
-// sides.
+// The limits on models. docs/limits.md explains each, and tests/conformance/test_model_limits.py tries both
+// its sides.
 #pragma once
 
 #include <cstdint>
@@ -36,6 +36,7 @@ constexpr Proportion kImportBytes = {1 << 28, 128, "bytes"};
 constexpr Proportion kImportAlgebra = {1 << 25, 128, "steps"};
 constexpr Proportion kFoldedBytes = {1 << 28, 128, "bytes"};
 constexpr Proportion kFoldingSteps = {int64_t{1} << 32, 4096, "steps"};
+constexpr Proportion kPackedBytes = {1 << 29, 256, "bytes"};
 constexpr Proportion kVectorBytes = {1 << 30, 128, "bytes"};
 constexpr Proportion kVectorSteps = {int64_t{1} << 35, 4096, "steps"};
 

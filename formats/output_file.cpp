@@ -11,6 +11,7 @@
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <set>
 
 #include "formats/error.h"
 #include "formats/file.h"
@@ -19,10 +20,10 @@
 namespace mlpk {
 namespace {
 
-// The temporary files and new folders that exist now, oldest first.
+// The temporary files and new folders that exist now. A folder sorts before what is in it.
 struct Unfinished {
   std::recursive_mutex mutex;
-  std::vector<std::string> paths;
+  std::set<std::string> paths;
 };
 
 // Never destroyed, since a signal may arrive while the process exits.
@@ -31,7 +32,7 @@ Unfinished& unfinished() {
   return *instance;
 }
 
-void keep(const std::string& path) { std::erase(unfinished().paths, path); }
+void keep(const std::string& path) { unfinished().paths.erase(path); }
 
 void discard(const std::string& path) {
   const std::scoped_lock lock(unfinished().mutex);
@@ -52,7 +53,7 @@ std::string claim_temporary_name(const std::string& destination, Create create) 
   while (true) {
     std::string name = fmt::format("{}.mlpack-{}-{}.tmp", folder_of(destination), getpid(), count++);
     if (create(name)) {
-      unfinished().paths.push_back(name);
+      unfinished().paths.insert(name);
       return name;
     }
     if (errno != EEXIST) return {};
@@ -63,6 +64,11 @@ std::string claim_temporary_name(const std::string& destination, Create create) 
 mode_t kind_at(const std::string& path) {
   struct stat status{};
   return lstat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+bool is_open_as(const struct stat& file, int descriptor) {
+  struct stat open{};
+  return fstat(descriptor, &open) == 0 && open.st_dev == file.st_dev && open.st_ino == file.st_ino;
 }
 
 // A second name for what is at a path now, by which a replacement can be undone.
@@ -97,13 +103,17 @@ OutputFile::OutputFile(std::string path, bool executable) : path_(std::move(path
   if (path_.empty()) fail("the name of the file to write is empty");
   struct stat status{};
   const bool exists = stat(path_.c_str(), &status) == 0;
-  if (exists && !S_ISREG(status.st_mode)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  const std::string real = resolved(path_);
+  // /dev/stdout and /dev/fd/N are links to files that are already open, and that may have no name.
+  const bool is_stdout = exists && kind_at(path_) == S_IFLNK && is_open_as(status, STDOUT_FILENO);
+  if (is_stdout || (exists && (!S_ISREG(status.st_mode) || kind_at(real) == S_IFLNK))) {
+    descriptor_ = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                            : open(path_.c_str(), O_WRONLY | O_CLOEXEC);
     if (descriptor_ < 0) fail_to_write(path_);
     return;
   }
 
-  destination_ = resolved(path_);
+  destination_ = real;
   // A private file that is replaced, as by signing it, stays private.
   const mode_t hidden = exists && (status.st_mode & S_IROTH) == 0 ? ~status.st_mode & 0077 : 0;
   const mode_t mode = (executable ? 0777 : 0666) & ~hidden;
@@ -169,7 +179,7 @@ void OutputFolder::make_folder(const std::string& path) {
   const std::scoped_lock lock(unfinished().mutex);
   if (mkdir(path.c_str(), 0777) == 0) {
     made_.push_back(path);
-    unfinished().paths.push_back(path);
+    unfinished().paths.insert(path);
     return;
   }
   const int cause = errno;
@@ -220,7 +230,11 @@ void write_file(const std::string& path, const Chunks& content) {
 
 void abandon_outputs() {
   unfinished().mutex.lock();
-  for (auto& paths = unfinished().paths; !paths.empty(); paths.pop_back()) std::remove(paths.back().c_str());
+  // Files come first, since their paths may have had links resolved, and then do not sort after their
+  // folders.
+  const std::set<std::string>& paths = unfinished().paths;
+  for (const std::string& path : paths) unlink(path.c_str());
+  for (auto path = paths.rbegin(); path != paths.rend(); ++path) rmdir(path->c_str());
 }
 
 }  // namespace mlpk

@@ -7,9 +7,9 @@
 
 #include "cli/new_package.h"
 #include "formats/error.h"
+#include "formats/processors.h"
 #include "formats/suggest.h"
 #include "formats/tensors/tensor_file.h"
-#include "packager/support/parallel.h"
 
 namespace mlpk::cli {
 namespace {
@@ -72,7 +72,7 @@ package::BuildRequest build_request(const BuildArguments& arguments) {
                      .optimize_size = request.options.optimize == spec::Optimize::Size,
                      .disabled_passes = arguments.disabled_passes};
   request.jobs = arguments.jobs ? static_cast<int>(parse_integer(*arguments.jobs, "--jobs", 1, 1024))
-                                : available_processors();
+                                : usable_processors();
   if (arguments.test_tolerance) request.test_tolerance = parse_tolerance(*arguments.test_tolerance);
   return request;
 }

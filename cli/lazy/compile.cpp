@@ -5,6 +5,7 @@
 
 #include "cli/console.h"
 #include "formats/error.h"
+#include "formats/processors.h"
 #include "formats/suggest.h"
 #include "packager/support/parallel.h"
 #include "packager/target/target.h"
@@ -46,7 +47,7 @@ std::vector<jit::Object> compile(const loader::OpenPackage& package, const manif
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t i) { return tree.at(objects[i].name).size(); });
   try {
-    run_in_parallel(order, available_processors(), [&](size_t i) {
+    run_in_parallel(order, usable_processors(), [&](size_t i) {
       objects[i].bytes = toolchain::compile_c(tree, objects[i].name, target::default_target().triple, flags);
     });
   } catch (const InternalError& error) {

@@ -70,7 +70,7 @@ Columns columns_of(const manifest::Port& port, const Table& table, const Columns
   Columns columns = named(table, among, port.name);
   const std::optional<int64_t> size = row_size(port);
   if (columns.size() > 1) fail("{} has {} columns called {}", origin, columns.size(), quote(port.name));
-  if (!columns.empty() || table.header().empty()) return size == 1 ? columns : Columns{};
+  if (!columns.empty() || table.header().empty()) return size.value_or(1) == 1 ? columns : Columns{};
   const std::string prefix = port.name + "[";
   for (const size_t column : among) {
     if (table.header()[column].starts_with(prefix) && table.header()[column].ends_with(']'))

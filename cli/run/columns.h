@@ -5,7 +5,7 @@
 
 namespace mlpk::cli {
 
-// A port has the columns that are called NAME or NAME[...], if they are as many as one of its rows takes.
+// A port has the columns that are called NAME[...], or the one called NAME if a row may have one element.
 // Where no port has any, the whole table is one tensor.
 std::vector<Given> read_columns(std::string_view text, const std::string& origin,
                                 std::span<const manifest::Port> ports, const Reading& reading);

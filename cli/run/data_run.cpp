@@ -7,6 +7,7 @@
 #include "cli/run/output_files.h"
 #include "formats/error.h"
 #include "formats/escape.h"
+#include "formats/paths.h"
 #include "formats/suggest.h"
 #include "formats/tensors/labels.h"
 #include "formats/value/json.h"
@@ -26,6 +27,20 @@ void check_chosen(const manifest::Function& function, const Values& chosen) {
   }
 }
 
+// `given` is FILE or NAME=FILE, and either part may hold a "=".
+void refuse_replacing_reference(const std::string& given, const std::string& output) {
+  const bool is_folder = names_a_folder(output);
+  size_t start = 0;
+  do {
+    const std::string path = given.substr(start);
+    const bool is_in_folder =
+        is_folder && path_stem(path).starts_with("output_") && is_same_file(folder_of(path), output);
+    if (path == output || is_same_file(path, output) || is_in_folder)
+      misuse("-o would replace {}, which --expect compares with", path);
+    start = given.find('=', start) + 1;
+  } while (start != 0);
+}
+
 }  // namespace
 
 DataRun::DataRun(const DataArguments& arguments, bool timed)
@@ -36,8 +51,9 @@ DataRun::DataRun(const DataArguments& arguments, bool timed)
   if (arguments.format) check_choice(*arguments.format, "--format", {"npy", "pb"});
   if (arguments.format && !(arguments.output && names_a_folder(*arguments.output)))
     misuse("--format is for the files of -o DIR, which is missing");
-  if (arguments.output && std::ranges::count(arguments.expect.files, *arguments.output) > 0)
-    misuse("-o would replace {}, which --expect compares with", *arguments.output);
+  for (const std::string& given : arguments.expect.files) {
+    if (arguments.output) refuse_replacing_reference(given, *arguments.output);
+  }
   if (arguments.labels) ranking_.count = kDefaultTop;
   if (arguments.top) ranking_.count = parse_integer(*arguments.top, "--top", 1, 1'000'000);
 }

@@ -23,31 +23,38 @@ Chunks tensor_file(const StoredTensor& output, const std::string& format) {
 
 int64_t row_count(const Tensor& tensor) { return tensor.rank() == 0 ? 1 : tensor.shape()[0]; }
 
-// The outputs stand side by side, a row a line. One output that has no names needs no header, and is then
-// what numpy.loadtxt reads.
-std::string csv_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                     const OutputRequest& request) {
-  const int64_t rows = row_count(outputs.at(0));
+// Empty for one output that has no names, which is then what numpy.loadtxt reads.
+std::string csv_header(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                       const OutputRequest& request) {
   Values header;
-  bool has_names = outputs.size() > 1;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const manifest::Port& port = function.outputs[i];
-    if (row_count(outputs[i]) != rows) {
-      fail("{} has one line for each row, but {} has {} and {} has {}\n  give -o a .npz or .json file",
-           request.path, quote(function.outputs[0].name), counted(rows, "row"), quote(port.name),
-           row_count(outputs[i]));
-    }
+    const int64_t rows = row_count(outputs[i]);
     const int64_t width = rows == 0 ? 1 : outputs[i].size() / rows;
     const Values& labels = std::ssize(request.labels) == width ? request.labels : port.labels;
     const bool is_labelled = width > 1 && std::ssize(labels) == width;
-    has_names = has_names || is_labelled || !port.labels.empty();
+    if (outputs.size() == 1 && !is_labelled && port.labels.empty()) return {};
     for (int64_t k = 0; k < width; ++k) {
       header.push_back(csv_cell(
           width == 1 ? port.name
                      : fmt::format("{}[{}]", port.name, is_labelled ? labels[k] : std::to_string(k))));
     }
   }
-  std::string text = has_names ? joined(header, ",") + "\n" : "";
+  return joined(header, ",") + "\n";
+}
+
+// The outputs stand side by side, a row a line.
+std::string csv_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                     const OutputRequest& request) {
+  const int64_t rows = row_count(outputs.at(0));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (row_count(outputs[i]) == rows) continue;
+    fail("{} has one line for each row, but {} has {} and {} has {}\n  give -o a .npz or .json file",
+         request.path, quote(function.outputs[0].name), counted(rows, "row"), quote(function.outputs[i].name),
+         row_count(outputs[i]));
+  }
+  std::string text = csv_header(function, outputs, request);
+  if (std::ranges::all_of(outputs, [](const Tensor& output) { return output.size() == 0; })) return text;
   for (int64_t row = 0; row < rows; ++row) {
     Values cells;
     for (size_t i = 0; i < outputs.size(); ++i) {

@@ -118,7 +118,8 @@ class Comparison {
     const ByName new_port(after);
     std::vector<const Port*> kept;
     for (size_t i = 0; i < before.size(); ++i) {
-      const Port* now = new_port(before[i].name);
+      const bool stays = i < after.size() && after[i].name == before[i].name;
+      const Port* now = stays ? &after[i] : new_port(before[i].name);
       if (now == nullptr && i < after.size() && old_port(after[i].name) == nullptr) {
         now = &after[i];
         log_.breaking(kEveryone, fmt::format("the {} {} is now named {}", kind, quote(before[i].name),

@@ -6,6 +6,7 @@
 
 #include "formats/error.h"
 #include "formats/model_limits.h"
+#include "formats/packed_integers.h"
 #include "formats/suggest.h"
 
 namespace mlpk::onnx {
@@ -92,18 +93,6 @@ Bytes stored_bytes(TensorFields& fields, DType dtype, int64_t expected, const Te
   return Bytes(std::move(bytes));
 }
 
-Tensor unpack(DType dtype, Extents shape, const Bytes& bytes) {
-  Tensor tensor = Tensor::zeros(dtype, std::move(shape));
-  const int bits = info(dtype).bits;
-  const int sign = is_signed(dtype) ? 1 << (bits - 1) : 0;
-  auto* elements = tensor.mutable_data<int8_t>();
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int code = (std::to_integer<int>(bytes.data()[i * bits / 8]) >> (i * bits % 8)) & ((1 << bits) - 1);
-    elements[i] = static_cast<int8_t>((code ^ sign) - sign);
-  }
-  return tensor;
-}
-
 Tensor to_bools(Extents shape, const Bytes& bytes) {
   Tensor tensor = Tensor::zeros(DType::Bool, std::move(shape));
   for (int64_t i = 0; i < tensor.size(); ++i)
@@ -134,7 +123,7 @@ Literal decode(TensorFields& fields, const TensorSource& source) {
     fail("{} needs {} bytes, but it has {}", describe(*dtype, fields.dims), expected, bytes.size());
   }
   if (*dtype == DType::Bool) return {to_bools(fields.dims, bytes)};
-  if (info(*dtype).bits < 8) return {unpack(*dtype, fields.dims, bytes)};
+  if (info(*dtype).bits < 8) return {unpack_bits(bytes.data(), info(*dtype).bits, *dtype, fields.dims)};
   if (count == 0) return {Tensor::zeros(*dtype, fields.dims)};
   return {Tensor(*dtype, fields.dims, bytes.shared())};
 }

@@ -10,6 +10,7 @@
 #include "formats/sha256.h"
 #include "formats/suggest.h"
 #include "formats/text.h"
+#include "formats/triple.h"
 #include "formats/value/json.h"
 
 namespace mlpk {
@@ -109,7 +110,7 @@ size_t target_of(const manifest::Profile& profile, size_t function, const Packag
     if (std::ranges::count(targets[i].variants, profile.variant, &manifest::Variant::name) == 0 ||
         !std::ranges::equal(profile.profile, targets[i].functions[function].steps, is_same))
       continue;
-    if (targets[i].triple.find("-linux") != std::string::npos) return i;
+    if (is_linux(targets[i].triple)) return i;
     if (!found) found = i;
   }
   if (!found) {

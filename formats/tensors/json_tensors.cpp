@@ -89,7 +89,7 @@ class Flattener {
   Number number(const Node& node) const {
     if (node.kind == Kind::Int || node.kind == Kind::Bool)
       return {static_cast<double>(node.integer), node.integer};
-    if (node.kind == Kind::Float) return {node.real};
+    if (node.kind == Kind::Float) return parse_number(node.text).value_or(Number{node.real});
     const auto written = node.kind == Kind::String ? parse_number(trimmed(node.text)) : std::nullopt;
     if (written) return *written;
     std::string expected = "a number is expected";
@@ -254,7 +254,11 @@ std::string write_json_tensors(std::span<const StoredTensor> tensors) {
     text +=
         fmt::format("{}\n  {}: ", seen.size() == 1 ? "" : ",", print_json(key, value::JsonStyle::Compact));
     int64_t index = 0;
-    write_nested(stored.tensor, 0, index, text);
+    if (stored.tensor.size() > 0) {
+      write_nested(stored.tensor, 0, index, text);
+    } else {
+      text += "[]";  // it may have any number of rows
+    }
   }
   return text + "\n}\n";
 }

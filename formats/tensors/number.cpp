@@ -50,6 +50,10 @@ std::optional<Number> parse_number(std::string_view text) {
   if (const auto [stop, error] = std::from_chars(plain.data(), end, whole);
       error == std::errc() && stop == end)
     return Number{static_cast<double>(whole), whole};
+  uint64_t huge = 0;
+  if (const auto [stop, error] = std::from_chars(plain.data(), end, huge);
+      error == std::errc() && stop == end)
+    return Number{.real = static_cast<double>(huge), .huge = huge};
   double real = 0;
   const auto [stop, error] = std::from_chars(plain.data(), end, real);
   const bool underflows = error == std::errc::result_out_of_range && plain.find("e-") != std::string::npos;
@@ -82,10 +86,11 @@ std::optional<Number> parse_number(std::string_view text, DecimalMark mark) {
 
 Tensor tensor_of(std::span<const Number> numbers, Extents shape) {
   const bool whole = std::ranges::all_of(numbers, [](const Number& n) { return n.whole.has_value(); });
-  Tensor tensor = Tensor::zeros(whole ? DType::I64 : DType::F64, std::move(shape));
+  const bool natural = std::ranges::all_of(numbers, [](const Number& n) { return n.huge || n.whole >= 0; });
+  Tensor tensor = Tensor::zeros(whole ? DType::I64 : natural ? DType::U64 : DType::F64, std::move(shape));
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (whole) {
-      tensor.mutable_data<int64_t>()[i] = *numbers[i].whole;
+    if (whole || natural) {
+      tensor.mutable_data<uint64_t>()[i] = numbers[i].huge.value_or(numbers[i].whole.value_or(0));
     } else {
       tensor.mutable_data<double>()[i] = numbers[i].real;
     }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "formats/error.h"
+#include "formats/packed_integers.h"
 #include "formats/tflite/model.h"
 
 namespace mlpk::tflite {
@@ -41,24 +42,12 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"uint4", DType::U8, 4},
 });
 
-// The first element is in the lowest bits.
-Tensor unpacked(const Bytes& bytes, DType dtype, int bits, const Extents& shape) {
-  Tensor tensor = Tensor::zeros(dtype, shape);
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int field =
-        (std::to_integer<int>(bytes.data()[i * bits / 8]) >> (i * bits % 8)) & ((1 << bits) - 1);
-    const bool negative = is_signed(dtype) && field >= 1 << (bits - 1);
-    tensor.mutable_data<uint8_t>()[i] = static_cast<uint8_t>(negative ? field - (1 << bits) : field);
-  }
-  return tensor;
-}
-
 Tensor dense_weights(const Bytes& bytes, const ElementType& type, DType dtype, const Extents& shape) {
   const int64_t bits = type.packed_bits != 0 ? type.packed_bits : byte_size(dtype) * 8;
   if (element_count(shape) > static_cast<int64_t>(bytes.size()) * 8 / bits) {
     fail("it is {}, but has only {} bytes", describe(dtype, shape), bytes.size());
   }
-  if (type.packed_bits != 0) return unpacked(bytes, dtype, type.packed_bits, shape);
+  if (type.packed_bits != 0) return unpack_bits(bytes.data(), type.packed_bits, dtype, shape);
   if (dtype != DType::Bool) return {dtype, shape, bytes.shared()};
   Tensor flags = Tensor::zeros(dtype, shape);
   for (int64_t i = 0; i < flags.size(); ++i) flags.set_int(i, bytes.data()[i] == std::byte{0} ? 0 : 1);

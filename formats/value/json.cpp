@@ -28,7 +28,8 @@ class TreeBuilder {
   bool boolean(bool value) { return add({.kind = Kind::Bool, .integer = value ? 1 : 0}); }
   bool number_integer(int64_t value) { return add({.kind = Kind::Int, .integer = value}); }
   bool number_unsigned(uint64_t value) {
-    if (value > std::numeric_limits<int64_t>::max()) return number_float(static_cast<double>(value), "");
+    if (value > std::numeric_limits<int64_t>::max())
+      return add({.kind = Kind::Float, .real = static_cast<double>(value), .text = std::to_string(value)});
     return number_integer(static_cast<int64_t>(value));
   }
   bool number_float(double value, const std::string&) { return add({.kind = Kind::Float, .real = value}); }
@@ -120,6 +121,9 @@ void print(const Node& node, JsonStyle style, size_t depth, std::string& out) {
 }  // namespace
 
 Node parse_json(std::string_view text, std::string_view source) {
+  // The parser would take it for the end of the text.
+  if (const size_t at = text.find('\0'); at != std::string_view::npos)
+    fail("{} is not valid JSON: byte {} is a NUL", source, at);
   TreeBuilder builder(source);
   const bool parsed = json::sax_parse(text.begin(), text.end(), &builder);
   MLPK_ASSERT(parsed);

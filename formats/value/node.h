@@ -22,7 +22,7 @@ struct Node {
   int column = 0;
   int64_t integer = 0;  // also a Bool
   double real = 0;
-  std::string text;
+  std::string text;         // also the digits of a Float from JSON that only a uint64_t holds exactly
   std::string key;          // of a member of an object
   std::vector<Node> items;  // an array's elements, or an object's members in order
 

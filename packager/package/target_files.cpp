@@ -5,10 +5,12 @@
 #include <numeric>
 #include <set>
 
+#include "formats/descriptor.h"
 #include "formats/error.h"
 #include "formats/sha256.h"
 #include "formats/suggest.h"
 #include "formats/tensors/npy.h"
+#include "formats/triple.h"
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
 #include "packager/package/plan_file.h"
@@ -29,7 +31,6 @@ struct Compiled {
   std::vector<const emit::SourceFile*> units;
 };
 
-bool is_linux(const manifest::Target& target) { return target.triple.find("-linux") != std::string::npos; }
 bool is_elf(const std::string& triple) { return toolchain::format_of(triple) == toolchain::Format::Elf; }
 
 bool holds_kernels(const emit::SourceFile& file) {
@@ -184,7 +185,7 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
   check_limits(from.limits, target, from.code, found.sizes);
   contents.items.push_back(plan_file(name, target, from.code, found.sizes));
 
-  if (is_linux(target)) {
+  if (is_linux(target.triple)) {
     const std::vector<std::string> without_weights = {
         fmt::format("--defsym={}={}_descriptor", symbol.name, name)};
     contents.items.push_back(make_item<manifest::LoadableFile>(
@@ -192,11 +193,16 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
   }
 
   const Chunks weights = weight_chunks(from.code.weights);
+  if (count_descriptors(code) + count_descriptors(weights) > 1) {
+    fail(
+        "the model's weights or names hold the mark that starts a library's descriptor\n  its library would "
+        "pass for a "
+        "damaged one, or for another package");
+  }
   target.weights = {.path = fmt::format("{}lib{}.a", folder, name),
                     .size = from.code.weights.size,
                     .sha256 = sha256(weights)};
-  const bool weights_in_c =
-      from.target.system == target::System::BareMetal || from.target.system == target::System::PlainC;
+  const bool weights_in_c = target::has_weights_in_c(from.target);
   if (weights_in_c) {
     contents.items.push_back(make_item<manifest::SourceFile>(fmt::format("{}src/{}.c", folder, symbol.name),
                                                              {Bytes(weights_source(symbol, weights))},
@@ -210,7 +216,7 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
 
 Bytes link_shared_library(const PackageFile& package, const manifest::Target& target,
                           const std::string& destination) {
-  if (!is_linux(target)) {
+  if (!is_linux(target.triple)) {
     fail("a shared library can be made only for Linux, and {} is not such a target\n  link {} instead",
          quote(target.name), printable(target.weights.path));
   }

@@ -1,17 +1,10 @@
 #include "packager/support/parallel.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <future>
 
 namespace mlpk {
-
-int available_processors() {
-  cpu_set_t set;
-  return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
-}
 
 void run_in_parallel(const std::vector<size_t>& indices, int jobs, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;

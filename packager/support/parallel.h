@@ -7,9 +7,6 @@
 
 namespace mlpk {
 
-// How many processors this process may run on.
-int available_processors();
-
 // Calls `work` with each of `indices`, in that order, from up to `jobs` threads. A failure stops the rest.
 void run_in_parallel(const std::vector<size_t>& indices, int jobs, const std::function<void(size_t)>& work);
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "formats/suggest.h"
+#include "formats/triple.h"
 #include "runtime/core/src/mlpk_cpu.h"
 #include "runtime/loader/failure.h"
 
@@ -36,6 +37,20 @@ struct Feature {
 constexpr std::array kFeatures = {MLPK_CPU_FEATURES(MLPK_FEATURE)};
 #undef MLPK_FEATURE
 
+// The system maps a segment past the file's end, and the process then dies of reading it.
+bool has_its_segments(const Bytes& bytes, const Elf64_Ehdr& header) {
+  const auto holds = [&](uint64_t offset, uint64_t size) {
+    return offset <= bytes.size() && size <= bytes.size() - offset;
+  };
+  if (!holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr))) return false;
+  for (size_t i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment{};
+    std::memcpy(&segment, bytes.data() + header.e_phoff + i * sizeof segment, sizeof segment);
+    if (segment.p_type == PT_LOAD && !holds(segment.p_offset, segment.p_filesz)) return false;
+  }
+  return true;
+}
+
 // A feature that only a newer packager knows passes here. The code's own init checks it.
 std::string missing_features(const manifest::Variant& variant) {
   static const uint32_t present = mlpk_cpu_features();
@@ -50,7 +65,7 @@ std::string missing_features(const manifest::Variant& variant) {
 }
 
 bool is_for_host(const manifest::Target& target) {
-  return target.triple.starts_with(kHost.triple_start) && target.triple.find("-linux") != std::string::npos;
+  return target.triple.starts_with(kHost.triple_start) && is_linux(target.triple);
 }
 
 }  // namespace
@@ -107,6 +122,8 @@ void require_host_library(const Bytes& bytes, const manifest::Descriptor& descri
     refuse(MLPK_ERROR_CPU, "{} is for {}, and this machine is {}", origin, printable(descriptor.target),
            kHost.target);
   }
+  if (!has_its_segments(bytes, header))
+    refuse(MLPK_ERROR_PACKAGE, "{} is truncated\n  copy or download it again", origin);
 }
 
 }  // namespace mlpk::loader

@@ -6,15 +6,17 @@
 #include "formats/imports.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
+#include "runtime/loader/c_api.h"
 #include "runtime/serve/reply.h"
 
 namespace mlpk::serve {
 namespace {
 
 manifest::Manifest manifest_of(const Package& package, const std::string& path) {
-  if (value::parse_json(package.manifest(), path).find("targets") == nullptr)
+  const PackageFile* file = package.get()->open->file();
+  if (file == nullptr)
     fail("{} is a library, and not a package\n  serve the package that it was extracted from", path);
-  return manifest::parse(package.manifest(), path);
+  return file->manifest();
 }
 
 // What a function of a linked package calls in other members, by position among the package's functions.

@@ -2,8 +2,8 @@
 //
 // One thread has all the sockets, and answers health, metadata and metrics itself, so those never wait for a
 // model. An inference request is admitted or refused on its headers. If admitted, its body is read, and it
-// waits its turn for a worker, which parses it, calls the model and writes the reply. So the memory for
-// requests is bounded by (workers + max_queue) * max_body, whatever the clients do.
+// waits its turn for a worker, which parses it, calls the model and writes the reply. So bodies as they
+// are sent take at most (workers + max_queue) * max_body, whatever the clients do.
 #pragma once
 
 #include <chrono>

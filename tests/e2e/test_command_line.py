@@ -1,9 +1,11 @@
 """Usage, messages, exit statuses, and what failed or interrupted commands leave behind."""
 
+import filecmp
 import json
 import os
 import pty
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -190,3 +192,28 @@ def test_a_long_build_shows_progress_on_a_terminal(mlpack):
     assert mlpack.manifest("old.mlpk")["sources"][0]["size"] == MODEL.stat().st_size
     assert "compiling for" in shown
     assert shown.split("\x1b[K")[-1].startswith("built: old.mlpk")
+
+
+@pytest.mark.parametrize("has_name", [True, False])
+def test_a_link_to_standard_output_is_written_through(mlpack, digits, has_name):
+    """As /dev/stdout is, when standard output is a file."""
+    link = mlpack.folder / "out.json"
+    link.symlink_to("/proc/self/fd/1")
+    with open(mlpack.folder / "log", "a+") as log:
+        print("earlier", file=log, flush=True)
+        if not has_name:
+            (mlpack.folder / "log").unlink()
+        subprocess.run(
+            [MLPACK, "run", digits, "-i", DIGITS / "sample.npy", "-o", link], stdout=log, check=True
+        )
+        log.seek(0)
+        text = log.read()
+    assert text.startswith("earlier\n") and '"scores": [[' in text
+    assert link.is_symlink()
+
+
+@pytest.mark.parametrize("depfile", ["./digits.onnx", "digits.mlpk"])
+def test_a_depfile_replaces_neither_the_model_nor_the_package(mlpack, depfile):
+    model = shutil.copy(DIGITS / "digits.onnx", mlpack.folder)
+    assert "would replace" in mlpack("build", "digits.onnx", "--depfile", depfile, status=1).stderr
+    assert filecmp.cmp(model, DIGITS / "digits.onnx", shallow=False)

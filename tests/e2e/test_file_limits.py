@@ -197,6 +197,12 @@ def bytes_of_formulas(folder, digits, n):
     return with_functions(folder, digits, function(outputs=[port("y", ["a" * (n - 9), "b" * 9], [1, 1])]))
 
 
+@limit(32_768, "33555456 bytes in formulas times")
+def bytes_of_formulas_beside_1024_dimensions(folder, digits, n):
+    ranges = [{"name": name, "min": 1, "max": 2} for name in names(1024)]
+    return with_functions(folder, digits, function(outputs=[port("y", ["+" * n], [1])], free_dims=ranges))
+
+
 @limit(1024, "1025 bytes in the name")
 def bytes_of_a_name(folder, digits, n):
     return with_functions(folder, digits, function("f" * n))

@@ -1,12 +1,14 @@
 """Packages whose digests are right, and whose manifests or objects are wrong. A command may accept one or
 refuse it, but never ends with a signal or as a bug. None of the changes is to code that is run."""
 
+import hashlib
 import random
 import re
 
+import numpy as np
 import pytest
-from archives import members_of, rebuilt
-from harness import DIGITS, Mlpack, make_model
+from archives import members_of, rebuilt, write_members
+from harness import DIGITS, Mlpack, execute, make_model
 
 NUMBERS = [0, -1, 3, 1 << 31, 1 << 56, (1 << 63) - 1]
 TEXTS = ["", "x", "n", "a\0b", "../a"]
@@ -139,3 +141,64 @@ def test_damage_on_which_llvm_faults_is_a_refusal(mlpack):
 
     damaged = rebuilt(package, mlpack.folder / "p.mlpk", change)
     assert "is damaged" in mlpack("verify", damaged, status=1).stderr
+
+
+def with_file(package, path, name):
+    def change(manifest, files):
+        manifest["files"] += [{"path": name, "kind": "extra"}, {"path": "extras/last", "kind": "extra"}]
+        files |= {name: b"text", "extras/last": b"text"}
+
+    return rebuilt(package, path, change)
+
+
+def test_a_path_in_another_script_can_be_signed(mlpack, small):
+    with_file(small, mlpack.folder / "p.mlpk", "extras/größe.txt")
+    execute("openssl", "genpkey", "-algorithm", "ed25519", "-out", mlpack.folder / "key.pem")
+    mlpack("sign", "p.mlpk", "--key", "key.pem")
+    mlpack("verify", "p.mlpk")
+    assert dict(members_of(mlpack.folder / "p.mlpk"))["extras/größe.txt"] == b"text"
+
+
+@pytest.mark.parametrize("name", ["manifest.sig", "manifest.sig/a"])
+def test_no_file_may_take_the_place_of_the_signature(mlpack, small, name):
+    with_file(small, mlpack.folder / "p.mlpk", name)
+    assert "place of the signature" in mlpack("verify", "p.mlpk", status=1).stderr
+
+
+def test_a_manifest_does_not_end_at_a_nul(mlpack, small):
+    files = dict(members_of(small))
+    files["manifest.json"] += b'\0{"name": "other"}'
+    files["manifest.sha256"] = hashlib.sha256(files["manifest.json"]).hexdigest().encode()
+    assert (
+        "is a NUL"
+        in mlpack("inspect", write_members(mlpack.folder / "p.mlpk", files.items()), status=1).stderr
+    )
+
+
+def test_an_output_that_is_listed_twice_is_no_difference(mlpack, small):
+    def change(manifest, _):
+        manifest["functions"][0]["outputs"] *= 2
+
+    rebuilt(small, mlpack.folder / "p.mlpk", change)
+    assert "new" not in mlpack("diff", "p.mlpk", "p.mlpk").stdout
+
+
+def test_a_library_that_ends_after_its_descriptor(mlpack, digits):
+    mlpack("extract", digits, "-C", "out", "--shared")
+    library = next((mlpack.folder / "out").rglob("libdigits.so")).read_bytes()
+    header = re.search(rb"\x89MLPK-DESCRIPTOR (\w{8}) \w{64} ", library)
+    (mlpack.folder / "libdigits.so").write_bytes(library[: header.end() + int(header[1], 16)])
+    assert "libdigits.so is truncated" in mlpack("run", "./libdigits.so", "--bench", status=1).stderr
+
+
+@pytest.mark.parametrize("place", ["one constant", "two constants", "a name"])
+def test_a_model_cannot_bring_a_descriptor(mlpack, place):
+    mark = b"\x89MLPK-DESCRIPTOR 00000002 ".ljust(32, b"0")
+    stored = {"one constant": mark, "two constants": bytes(54) + mark, "a name": b""}[place].ljust(128, b"\1")
+    halves = np.frombuffer(stored, np.uint8).reshape(2, 64)
+    model = make_model(
+        "g (uint8[64] x) => (y) { s = Add(x, a) y = Mul(s, b) }", {"a": halves[0], "b": halves[1]}
+    )
+    if place == "a name":
+        model.graph.output[0].name = model.graph.node[1].output[0] = mark.decode("latin-1")
+    assert "hold the mark" in mlpack("build", mlpack.save(model), "--scalar", status=1).stderr

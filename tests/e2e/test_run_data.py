@@ -17,6 +17,11 @@ MODELS = {
     "matrix": "float[1,1,2,3] x",
     "ids": "int32[1,m] x",
     "wide": "int64[n] x",
+    "unsigned": "uint64[n] x",
+    "hollow": make_model(
+        "g (float[1,3] x) => (y) { s = Constant<value_ints=[1099511627776, 0]>() y = ConstantOfShape(s) }"
+    ),
+    "pair": "float[1,m] a, float[1,m] b",
     "half": "float16[1,3] x",
     "flags": "bool[1,3] x",
     "several": "float[n,1] sepal_length, int64[n] kind, int64 sr",
@@ -400,3 +405,43 @@ def test_what_no_tolerance_covers(calls):
     )
     np.savez(calls.folder / "inputs.npz", a=MANY, b=MANY[:, :2])
     assert "none of the outputs" in calls.refusal("two", "-i", "inputs.npz", "--expect", "inputs.npz")
+
+
+@pytest.mark.parametrize("name", ["y.json", "y.csv"])
+def test_integers_above_63_bits_are_exact_in_text(calls, name):
+    numbers = [2**64 - 2, 2**63 + 1, 3]
+    given = ",".join(map(str, numbers))
+    calls.mlpack("run", calls.package, "unsigned", "-i", given, "-o", name)
+    assert_same(calls("unsigned", "-i", name), numbers, np.uint64)
+    calls.mlpack("run", calls.package, "unsigned", "-i", given, "--expect", name)
+    calls.mlpack(
+        "run", calls.package, "unsigned", "-i", given.replace("14,", "13,"), "--expect", name, status=3
+    )
+
+
+@pytest.mark.parametrize(("name", "text"), [("y.json", '{\n  "y": []\n}\n'), ("y.csv", "")])
+def test_empty_rows_are_not_written_out(calls, name, text):
+    calls.mlpack("run", calls.package, "hollow", "-i", "1,2,3", "-o", name, timeout=60)
+    assert (calls.folder / name).read_text() == text
+
+
+def test_a_table_of_single_columns_with_a_free_width_reads_back(calls):
+    run = ["run", calls.package, "pair", "-i", "a=[[1]]", "-i", "b=[[2]]"]
+    calls.mlpack(*run, "-o", "y.csv")
+    assert calls.mlpack(*run, "--expect", "y.csv").stdout.count("agrees") == 2
+
+
+@pytest.mark.parametrize(
+    ("reference", "output"),
+    [
+        ("x_out=gold/output_0.npy", "gold/output_0.npy"),
+        ("./gold/output_0.npy", "gold/output_0.npy"),
+        ("gold/output_0.npy", "gold"),
+    ],
+)
+def test_the_reference_is_not_replaced(calls, reference, output):
+    calls.mlpack("run", calls.package, "one", "-i", "1,2,3", "-o", "gold")
+    assert "would replace" in calls.refusal(
+        "one", "-i", "4,5,6", "--expect", reference, "-o", output, status=2
+    )
+    assert_same(np.load(calls.folder / "gold/output_0.npy"), [[1, 2, 3]])

@@ -30,7 +30,7 @@ function functionCard({ manifest, type_names, preprocessing }, index) {
       remark(`scale ${Number(port.quantization.scale.toPrecision(7))}, zero point ${port.quantization.zero_point}`),
     port.labels.length > 0 && remark("labels ", someOf(port.labels, 6, chip)));
   const range = (dim) => code(`${dim.min}..${dim.max}`);
-  const imports = function_.imports.map((position) => manifest.imports[position]);
+  const imports = [...new Set(function_.imports)].map((position) => manifest.imports[position]);
   const internals = manifest.internals.filter((internal) => internal.used_by.includes(function_.name));
   return html("article", { class: "card" },
     html("h3", {}, code(function_.name), faint(code(function_.symbol), " · workspace ", bytes(function_.workspace_bytes))),
