@@ -1,7 +1,7 @@
 # Each library uses only those above it, and its files include only what it uses: see cmake/Layers.cmake.
 mlpk_library(support support USES mlpk_formats)
 mlpk_library(ir ir USES mlpk_support)
-mlpk_library(target target USES mlpk_formats)
+mlpk_library(target target USES mlpk_formats mlpk_core)
 
 mlpk_library(eval eval USES mlpk_ir)
 set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementwise.cpp eval/movement.cpp

@@ -145,8 +145,9 @@ emit::TargetCode compile(const ir::Module& source, const target::Target& target,
                          const CompileOptions& options) {
   check_pass_names(options);
   const ir::Module module = optimise(source, options);
-  emit::Bodies bodies(options.prefix, target,
-                      {options.optimize_size, enabled(options, "winograd") && !options.optimize_size});
+  emit::Bodies bodies(
+      options.prefix, target,
+      {options.optimize_size, enabled(options, "winograd") && !options.optimize_size, options.model_bytes});
   Arenas arenas;
   for (const ir::FunctionPtr& function : module.functions) {
     if (!function->has_body()) {

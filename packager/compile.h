@@ -17,14 +17,15 @@ struct CompileOptions {
   bool optimize_size = false;                // leave out what grows weights or code
   std::vector<std::string> disabled_passes;  // of pass_names()
 
-  // Of the models' files and constants. The limits on folding and on test vectors grow with it.
+  // Of the models' files and constants. The limits on folding, weights and test vectors grow with it.
   int64_t model_bytes = 0;
 
   // If set, is given the graph after import and after each pass, the plan, and the kernel IR.
   std::function<void(std::string_view stage, const std::string& text)> dump;
 };
 
-// The optimisations that can be switched off. Any subset gives the same results, up to rounding.
+// The optimisations that can be switched off. Any subset gives the same results, up to rounding, for valid
+// inputs.
 std::vector<std::string> pass_names();
 
 emit::TargetCode compile(const ir::Module& module, const target::Target& target,

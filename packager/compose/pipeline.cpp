@@ -22,6 +22,7 @@ struct FreeDimension {
   std::string name;
   SizeRange range;
   Origin origin = Origin::Stages;
+  int narrowings = 0;  // by formulas
 };
 
 // A value, and the port that it came through.
@@ -254,11 +255,17 @@ class Attempt {
 
   // For a formula, such as 2*n. Whether it has narrowed one of its free dimensions.
   bool narrow_within(const ir::Dim& size, SizeRange taken) {
+    // Two formulas can take turns, one step at a time. What is left is checked at the call.
+    constexpr int kMostNarrowings = 16;
     for (const ir::Symbol& symbol : size.symbols()) {
       FreeDimension* free = find_free(ir::Dim(symbol));
-      if (free == nullptr || free->origin != FreeDimension::Origin::Stages) continue;
+      if (free == nullptr || free->origin != FreeDimension::Origin::Stages ||
+          free->narrowings == kMostNarrowings)
+        continue;
       const SizeRange range = fitting_range(size, symbol, taken);
-      if (std::exchange(free->range, range) != range) return true;
+      if (std::exchange(free->range, range) == range) continue;
+      ++free->narrowings;
+      return true;
     }
     return false;
   }

@@ -353,7 +353,7 @@ Bodies::Bodies(std::string prefix, const target::Target& target, kernels::Choice
     : prefix_(std::move(prefix)),
       library_(prefix_, target, choices),
       part_files_(prefix_, target),
-      pool_(target.alignment) {}
+      pool_(target.alignment, choices.model_bytes) {}
 
 void Bodies::define(const ir::Function& function, const plan::Plan& plan) {
   FunctionCode code{.name = function.name, .signature = function.signature()};

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "formats/triple.h"
 #include "packager/emit/c_text.h"
 #include "packager/emit/interface_parts.h"
 #include "packager/emit/names.h"
@@ -19,7 +20,7 @@ void write_init(CText& out, const PackageApi& package) {
     out.line("      {},", feature_mask(variant));
   out.line("  }};");
   std::string weights = fmt::format("&{}_weights", package.name);
-  if (package.target->triple.find("-linux") != std::string::npos) {
+  if (is_linux(package.target->triple)) {
     out.line(
         "  /* The weights may lie further away than an instruction reaches, so their address is data. */");
     out.line("  static const void* const weights = {};", weights);

@@ -10,7 +10,7 @@
 
 namespace mlpk::emit {
 
-// NAME.h. Its sizes are enough for every target.
+// NAME.h, with the sizes of each target.
 std::string emit_header(std::span<const PackageApi> targets, const manifest::Descriptor& listed);
 
 // The part of NAME.h that defines NAME_WORKSPACE_BYTES and its kin. It reads no function of the targets.

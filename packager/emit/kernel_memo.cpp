@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace mlpk::emit {
 namespace {
@@ -96,8 +97,8 @@ KernelUse KernelMemo::use_for(const plan::Call& call, const std::function<Kernel
       if (argument->name.empty()) {
         argument->view = outline.starts.at(position_in(entry.starts, argument->view));
       } else if (argument->source) {
-        argument->source = outline.values.at(position_in(entry.values, argument->source));
-        argument->data = derived_data(*argument);
+        const ir::Value source = outline.values.at(position_in(entry.values, argument->source));
+        if (std::exchange(argument->source, source) != source) argument->data = derived_data(*argument);
       }
     }
     return use;

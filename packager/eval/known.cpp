@@ -5,6 +5,7 @@
 #include "formats/error.h"
 #include "formats/model_limits.h"
 #include "packager/eval/interpreter.h"
+#include "packager/ir/dim_effort.h"
 
 namespace mlpk::eval {
 namespace {
@@ -50,7 +51,8 @@ std::optional<Tensor> to_tensor(const Symbolic& x, const ir::Type& type) {
 
 Known::Known(int64_t model_bytes)
     : bytes_(model_limits::kFoldedBytes, model_bytes, "folding"),
-      steps_(model_limits::kFoldingSteps, model_bytes, "folding") {}
+      steps_(model_limits::kFoldingSteps, model_bytes, "folding"),
+      algebra_(model_limits::kImportAlgebra, model_bytes, "folding") {}
 
 std::optional<Tensor> Known::constant(ir::Value value) {
   if (!facts(value).is_constant) return std::nullopt;
@@ -112,7 +114,13 @@ void Known::analyse(const ir::Node& node) {
     const double bytes = static_cast<double>(node.types[0].size().upper()) * sizeof(Number);
     if (!pay({.kept_bytes = bytes, .peak_bytes = bytes})) return;
   }
+  if (!algebra_.covers(static_cast<double>(effort_))) {
+    met_limit_ = true;
+    return;
+  }
+  const int64_t effort_before = ir::dim_effort();
   result.symbolic = evaluate_symbolic(node, inputs);
+  effort_ += ir::dim_effort() - effort_before;
   if (result.symbolic) result.tensor = to_tensor(*result.symbolic, node.types[0]);
   result.is_constant = result.tensor.has_value();
 }

@@ -55,6 +55,8 @@ class Known {
 
   Allowance bytes_;
   Allowance steps_;
+  Allowance algebra_;
+  int64_t effort_ = 0;  // on formulas, so far
   bool met_limit_ = false;
   std::map<ir::Value, Facts> facts_;
   std::map<ir::Value, Interval> intervals_;

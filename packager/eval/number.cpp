@@ -93,6 +93,8 @@ MaybeDim bool_function(Fn fn, const Dim& a, const Dim& b) {
 MaybeNumber as_integer(const MaybeDim& value, DType dtype) {
   if (!value || value->lower() < min_value(dtype)) return std::nullopt;
   if (value->upper() > 0 && static_cast<uint64_t>(value->upper()) > max_value(dtype)) return std::nullopt;
+  const bool is_saturated = value->lower() == INT64_MIN || value->upper() == INT64_MAX;
+  if (is_saturated && !value->is_constant()) return std::nullopt;
   return Number{*value};
 }
 

@@ -73,6 +73,7 @@ const Node& Builder::add(Op op, Values inputs, std::vector<Type> types, std::vec
   } else {
     region_->nodes.push_back(&node);
   }
+  if (on_add_) on_add_();
   return node;
 }
 

@@ -30,7 +30,9 @@ Axes inverse(const Axes& permutation);
 
 class Builder {
  public:
-  explicit Builder(Graph& graph) : graph_(graph), region_(&graph.body) {}
+  // `on_add` is called after each new node, and may throw.
+  explicit Builder(Graph& graph, std::function<void()> on_add = {})
+      : graph_(graph), region_(&graph.body), on_add_(std::move(on_add)) {}
 
   Graph& graph() { return graph_; }
 
@@ -100,7 +102,8 @@ class Builder {
 
   // See Gather and Scatter in op.h. Indices broadcast to the space as in NumPy.
   Value gather(Value data, Axes follows, Values indices, Shape shape);
-  Value take(Value data, Value indices, int axis);        // numpy.take
+  // numpy.take, but the first `batch_axes` of the data and of the indices go together.
+  Value take(Value data, Value indices, int axis, int batch_axes = 0);
   Value take_along(Value data, Value indices, int axis);  // the result has the indices' shape
   Value scatter(Value data, Axes follows, Values indices, Value updates, Reduction combine);
 
@@ -154,6 +157,7 @@ class Builder {
 
   Graph& graph_;
   Region* region_;
+  std::function<void()> on_add_;
   std::string origin_;
 };
 

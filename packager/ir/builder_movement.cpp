@@ -194,11 +194,12 @@ Value Builder::gather(Value data, Axes follows, Values indices, Shape shape) {
   return one(Gather{std::move(follows)}, std::move(inputs), {data.dtype(), std::move(shape)});
 }
 
-Value Builder::take(Value data, Value indices, int axis) {
+Value Builder::take(Value data, Value indices, int axis, int batch_axes) {
   axis = normalize_axis(axis, data.rank());
   Shape shape(data.shape().begin(), data.shape().begin() + axis);
-  shape.insert(shape.end(), indices.shape().begin(), indices.shape().end());
+  shape.insert(shape.end(), indices.shape().begin() + batch_axes, indices.shape().end());
   Shape index_shape = indices.shape();
+  if (batch_axes > 0) index_shape.insert(index_shape.begin() + batch_axes, axis - batch_axes, 1);
   Axes follows = all_axes(data.rank());
   follows[axis] = kIndexed;
   for (int later = axis + 1; later < data.rank(); ++later) {

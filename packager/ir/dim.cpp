@@ -92,8 +92,10 @@ Interval bounds(const Dim& dim) {
       const auto corners = {a * atom->lower, a * atom->upper, b * atom->lower, b * atom->upper};
       range = {saturate(std::min(corners)), saturate(std::max(corners))};
     }
-    low += range.low;
-    high += range.high;
+    // An end that has saturated could lie anywhere beyond, so no other term may pull it back.
+    constexpr __int128 kBeyond = __int128{1} << 96;
+    low += range.low <= -INT64_MAX ? -kBeyond : range.low;
+    high += range.high == INT64_MAX ? kBeyond : range.high;
   }
   return {saturate(low), saturate(high)};
 }

@@ -1,7 +1,7 @@
 // Symbolic sizes: integer polynomials over bounded symbols, with opaque floor division, min and max.
 //
 // A Dim is kept in a normal form, so == means "the same polynomial". Dims that are not == may still be
-// equal at run time; ask known_le() for what the bounds prove, and Builder::require() for the rest.
+// equal at run time; ask known_le() for what the bounds prove, and Builder::require_le() for the rest.
 #pragma once
 
 #include <cstdint>

@@ -61,9 +61,11 @@ class Channelwise {
     const int64_t tiles = ceil_div(width, pixels_);
     int64_t begin = 0;
     int64_t end = tiles;
-    while (begin < end && !is_literal(is_inside(begin * pixels_, pixels_), true)) ++begin;
-    while (begin < end && !is_literal(is_inside((end - 1) * pixels_, pixels_), true)) --end;
-    if (tiles - (end - begin) > kMaxEdgeTiles) return false;
+    const auto are_few_edges = [&] { return tiles - (end - begin) <= kMaxEdgeTiles; };
+    const auto is_edge = [&](int64_t t) { return !is_literal(is_inside(t * pixels_, pixels_), true); };
+    while (begin < end && are_few_edges() && is_edge(begin)) ++begin;
+    while (begin < end && are_few_edges() && is_edge(end - 1)) --end;
+    if (!are_few_edges()) return false;
     const auto edge = [&](int64_t t) {
       tile(line, t * pixels_, std::min(pixels_, width - t * pixels_), true);
     };

@@ -23,6 +23,9 @@ constexpr int64_t kWideMap = 20;
 // With fewer channels than this, finding the pointers would take as long as using them.
 constexpr int64_t kManyChannels = 64;
 
+// Of pixels, for copying lines.
+constexpr int64_t kMostPadding = 1024;
+
 class Convolution {
  public:
   explicit Convolution(Kernel& kernel)
@@ -56,7 +59,11 @@ class Convolution {
         depth_ * filters_ * byte_size(weights_.dtype()) <= kernel_.settings().target.l2_bytes / 2;
     const bool wide = window_.result[window_.axes()].upper() >= kWideMap && small_weights &&
                       (channels_ < kManyChannels || filters_ <= 32);
-    if ((window_.is_padded() && (scattered || wide)) || (wide && depth_ > channels_)) {
+    // Scratch would hold the gaps between taps and between pixels too.
+    const int last = window_.axes() - 1;
+    const bool sparse = std::max(window_.span(last, 1), window_.op.strides[last]) >
+                        window_.input.dim(last + 1).upper() + kMostPadding;
+    if (!sparse && ((window_.is_padded() && (scattered || wide)) || (wide && depth_ > channels_))) {
       by_lines(product);
     } else {
       by_pixels(product);
@@ -109,6 +116,7 @@ class Convolution {
     const Dim first_channel = taps == 1 ? walk.part * channels : 0;
     const auto add_tap = [&](const Index& tap) {
       std::vector<Expr> pointers;
+      std::vector<Dim> steps(corners.size(), x_.strides.back());  // from one channel to the next
       for (size_t row = 0; row < corners.size(); ++row) {
         Dim position = starts[row];
         Expr inside = kir::boolean(true);
@@ -120,9 +128,13 @@ class Convolution {
         }
         const Expr pointer = offset(x_.pointer, position);
         pointers.push_back(code_.let("left", zeros ? select(inside, pointer, zeros) : pointer));
+        if (zeros && steps[row] != 1)
+          steps[row] =
+              code_.index("step", select(inside, steps[row], Dim(0)),
+                          std::min<int64_t>(steps[row].lower(), 0), std::max<int64_t>(steps[row].upper(), 0));
       }
       sweep(flatten(tap, window_.taps) * channels_ + first_channel, channels,
-            [&](int row, const Dim& k) { return pointers[row][(first_channel + k) * x_.strides.back()]; });
+            [&](int row, const Dim& k) { return pointers[row][(first_channel + k) * steps[row]]; });
     };
     if (taps == 1 || walk.parts == 1) {
       code_.loops(window_.taps, add_tap);

@@ -2,6 +2,7 @@
 
 #include "formats/error.h"
 #include "packager/kernels/expression.h"
+#include "packager/plan/constant_pool.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::kernels {
@@ -98,7 +99,12 @@ Expr Kernel::constant(const std::string& name, ir::Value source, const Derive& d
 }
 
 Expr Kernel::zeros(DType dtype, int64_t count) {
+  require_room(count * byte_size(dtype));
   return constant("zeros", {}, [=](const Tensor& /*none*/) { return Tensor::zeros(dtype, {count}); });
+}
+
+void Kernel::require_room(int64_t bytes) const {
+  plan::weights_allowance(settings_.choices.model_bytes).require(static_cast<double>(bytes));
 }
 
 Expr Kernel::scratch(const std::string& name, DType dtype, const Dim& count) {

@@ -46,6 +46,7 @@ Dim flatten(std::span<const Dim> index, std::span<const Dim> shape);
 struct Choices {
   bool optimize_size = false;
   bool winograd = true;
+  int64_t model_bytes = 0;  // the limit on packed weights grows with it
 };
 
 struct Settings {
@@ -101,6 +102,8 @@ class Kernel {
   // their elements.
   Expr constant(const std::string& name, ir::Value source, const Derive& derive);
   Expr zeros(DType dtype, int64_t count);
+  // Fails if the weights may not be this large. Call it before making data that padding may have multiplied.
+  void require_room(int64_t bytes) const;
   // This thread's uninitialised memory, aligned, for count.upper() elements.
   Expr scratch(const std::string& name, DType dtype, const Dim& count);
 

@@ -131,7 +131,7 @@ int64_t depth_of(std::vector<int32_t> level, const std::vector<Split>& splits) {
       if (splits[at].leaf < 0)
         below.insert(below.end(), splits[at].children.begin(), splits[at].children.end());
     }
-    if (below.empty()) return depth;
+    if (below.empty() || depth == PackedForest::kDeepest) return depth;
     std::sort(below.begin(), below.end());
     level.assign(below.begin(), std::unique(below.begin(), below.end()));
   }

@@ -30,7 +30,8 @@ struct PackedForest {
   int64_t negated = 0;
 
   std::vector<int64_t> roots;  // padded with empty trees to a multiple of the group's size
-  int64_t depth = 0;           // the most steps that a walk takes
+  static constexpr int64_t kDeepest = 64;
+  int64_t depth = 0;  // the most steps that a walk takes, or kDeepest for more
 
   std::vector<std::vector<ir::Forest::Vote>> leaves;  // equal ones once; each names a target at most once
 };

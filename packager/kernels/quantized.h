@@ -20,7 +20,7 @@ std::vector<int32_t> offset_biases(const ir::QuantizedFilter& filter, int32_t of
 
 Tensor words_tensor(const std::vector<int32_t>& words);
 
-// The two multiplications and additions that each of the layer's weights takes for each pixel.
+// The multiplication and the addition that each of the layer's weights takes for each pixel.
 Dim quantized_work(const ir::Node& conv);
 
 inline Expr word(int64_t value) { return kir::integer(DType::I32, value); }

@@ -50,6 +50,7 @@ class QuantizedLayer {
 
   // `place` gives the byte, among a channel's `count` words, of each of its weights.
   Expr packed_weights(int64_t count, const std::function<int64_t(int64_t)>& place) const {
+    kernel_.require_room(mlpk::ceil_div(sizes_.filters, kQuantizedPanel) * count * kPanelBytes);
     return kernel_.constant("weights", [&] {
       Tensor packed =
           Tensor::zeros(DType::I8, {mlpk::ceil_div(sizes_.filters, kQuantizedPanel), count, kPanelBytes});

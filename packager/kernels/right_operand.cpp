@@ -49,6 +49,9 @@ RightOperand::RightOperand(const Simd& simd, RightMatrices matrices, int vectors
     packed_ = kernel_.constant(matrices_.name, source,
                                [panel](const Tensor& matrix) { return pack_transposed(matrix, panel); });
   } else if (constant_) {
+    const Matrices& stored = matrices_.layout;
+    kernel_.require_room(checked_mul(checked_mul(stored.count, stored.depth),
+                                     round_up(stored.columns, panel) * byte_size(matrices_.value.dtype())));
     packed_ = kernel_.constant(matrices_.name, matrices_.value,
                                [layout = matrices_.layout, panel](const Tensor& source) {
                                  return pack_panels(source, layout, panel);

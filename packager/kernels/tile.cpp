@@ -130,6 +130,7 @@ Tensor pack_panels(const Tensor& source, const Matrices& matrices, int panel) {
   const int64_t size = byte_size(source.dtype());
   Tensor packed = Tensor::zeros(source.dtype(),
                                 {matrices.count, ceil_div(matrices.columns, panel), matrices.depth, panel});
+  if (packed.size() == 0) return packed;
   // A band of rows at a time, so that the source is read once, from front to back.
   constexpr int64_t kBand = 256;
   for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {

@@ -122,9 +122,11 @@ int best_size(const Kernel& kernel) {
       weights.dim(3) == 0 || kernel.call().memory.at(node.inputs[0]).strides.back() != 1) {
     return 0;
   }
+  const ir::Shape& shape = node.types[0].shape;
+  // Each square would hold one result.
+  if (conv->window.dilations[0] > shape[1].upper() || conv->window.dilations[1] > shape[2].upper()) return 0;
   const Sizes large(kernel, 4);
   const Sizes small(kernel, 2);
-  const ir::Shape& shape = node.types[0].shape;
   const int64_t pixels = std::max<int64_t>(shape[0].lower(), 1) * (shape[1] * shape[2]).upper();
   const double plain =
       product_cost(large.channels * round_up(large.filters, kernel.settings().target.panel) * 9 * 4, pixels);
@@ -282,6 +284,7 @@ class Winograd {
   }
 
   void multiply(const Dim& group, const Dim& position) const {
+    kernel_.require_room(s_.weight_bytes());
     const Expr weights = kernel_.constant(
         "weights", kernel_.anchor().inputs[1],
         [s = s_, panel = panel_](const Tensor& filter) { return transform_weights(filter, s, panel); });

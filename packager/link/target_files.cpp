@@ -5,6 +5,7 @@
 #include "formats/error.h"
 #include "formats/sha256.h"
 #include "formats/suggest.h"
+#include "formats/triple.h"
 #include "packager/emit/interface.h"
 #include "packager/link/interface.h"
 #include "packager/package/audit.h"
@@ -78,14 +79,13 @@ class TargetLinker {
     const toolchain::DataSymbol symbol = weights_symbol();
     toolchain::LibraryHead head(objects_, symbol, target_.triple, target_.flags);
     audit(head.placeholder());
-    if (target_.triple.find("-linux") != std::string::npos) add_loadable();
+    if (is_linux(target_.triple)) add_loadable();
 
     const Chunks weights = weight_chunks(symbol);
     target_.weights = {.path = fmt::format("{}lib{}.a", folder_, system_.name),
                        .size = symbol.size,
                        .sha256 = sha256(weights)};
-    const target::System kind = system_.machines[machine_].target.system;
-    const bool weights_in_c = kind == target::System::BareMetal || kind == target::System::PlainC;
+    const bool weights_in_c = target::has_weights_in_c(system_.machines[machine_].target);
     if (weights_in_c) add_weights_source(symbol);
     contents_.libraries.push_back(
         {.head = std::move(head),

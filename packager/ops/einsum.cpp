@@ -12,6 +12,7 @@
 #include "formats/error.h"
 #include "formats/model_limits.h"
 #include "formats/suggest.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::ops {
 
@@ -212,7 +213,8 @@ class Contraction {
 Value einsum(Builder& b, std::string_view equation, const ir::Values& operands) {
   // The search for the best order takes the fourth power of this.
   if (operands.size() > model_limits::kEinsumOperands)
-    fail("it has {} operands, and the limit is {}", operands.size(), model_limits::kEinsumOperands);
+    fail_unsupported("it has {} operands, and the limit is {}", operands.size(),
+                     model_limits::kEinsumOperands);
   std::string text(equation);
   std::erase(text, ' ');
   const size_t arrow = text.find("->");

@@ -15,6 +15,7 @@
 #include "formats/error.h"
 #include "formats/model_limits.h"
 #include "packager/ops/sample.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::ops {
 
@@ -138,8 +139,8 @@ Value fourier_transform(Builder& b, Value signal, const Fourier& fourier) {
   }
   if (fourier.axis == rank - 1) fail("the last axis holds the parts of a number, and cannot be transformed");
   if (fourier.length.upper() > model_limits::kTransformLength) {
-    fail("the transform's length may be {}; at most {} is supported", fourier.length.upper(),
-         model_limits::kTransformLength);
+    fail_unsupported("the transform's length may be {}; at most {} is supported", fourier.length.upper(),
+                     model_limits::kTransformLength);
   }
   b.require_le(1, fourier.length, "one and the transform's length");
   const Dim bins = floor_div(fourier.length, 2) + 1;

@@ -113,7 +113,7 @@ std::optional<ir::QuantizedFilter> constant_filter(eval::Known& known, Integers 
 
 // The i32 sum of each window, with no wider copy of the input where that can be avoided.
 Value window_sums(Builder& b, Value x, const PlacedWindow& placed) {
-  const ir::Shape spatial(x.shape().begin() + 1, x.shape().end() - 1);
+  const ir::Shape spatial = spatial_shape(x);
   if (ir::product(placed.result) == 1 && ir::to_shape(placed.taps) == spatial &&
       std::ranges::count(placed.window.before, 0) == std::ssize(spatial) &&
       std::ranges::count(placed.window.dilations, 1) == std::ssize(spatial)) {

@@ -73,6 +73,19 @@ Value log_softmax(Builder& b, Value x, int axis) {
   return b.sub(shifted, b.unary(Fn::Log, b.reduce(ir::Reduction::Sum, b.unary(Fn::Exp, shifted), {axis})));
 }
 
+Value accumulate(Builder& b, ir::Reduction combine, Value x, int axis, bool exclusive, bool backwards) {
+  if (backwards) x = b.reverse(x, axis);
+  if (exclusive) {
+    ir::Shape before(x.rank(), 0);
+    ir::Shape after = before;
+    before[axis] = 1;
+    after[axis] = -1;
+    x = b.pad(x, before, after, combine == ir::Reduction::Sum ? 0 : 1);
+  }
+  x = b.scan(combine, x, axis);
+  return backwards ? b.reverse(x, axis) : x;
+}
+
 Value is_nan(Builder& b, Value x) { return b.unary(Fn::Not, b.eq(x, x)); }
 
 Value sign(Builder& b, Value x) {

@@ -18,6 +18,10 @@ ir::Value gelu(ir::Builder& b, ir::Value x);
 ir::Value gelu_tanh(ir::Builder& b, ir::Value x);
 ir::Value log_softmax(ir::Builder& b, ir::Value x, int axis);
 
+// The running sum or product along an axis. An exclusive one leaves out each position's own element.
+ir::Value accumulate(ir::Builder& b, ir::Reduction combine, ir::Value x, int axis, bool exclusive,
+                     bool backwards);
+
 ir::Value is_nan(ir::Builder& b, ir::Value x);
 ir::Value sign(ir::Builder& b, ir::Value x);                    // any number; NaN stays
 ir::Value floor_mod(ir::Builder& b, ir::Value x, ir::Value y);  // any number; has the divisor's sign

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include "packager/ops/movement.h"
 
 namespace mlpk::ops {
 namespace {
@@ -58,16 +59,6 @@ bool suits_window(Value x, const QuantizedFilter& filter, const ir::Shape& spati
   return fixed(ir::product(std::span(x.shape()).subspan(1)), 1) && fixed(filter.weights.size(), 1);
 }
 
-// Several filters for each channel are a depthwise convolution of the channels repeated.
-Value repeat_channels(Builder& b, Value x, int64_t times) {
-  ir::Shape shape = x.shape();
-  shape.emplace_back(times);
-  const Value repeated = b.broadcast(b.unsqueeze(x, -1), shape);
-  shape.pop_back();
-  shape.back() = shape.back() * times;
-  return b.reshape(repeated, shape);
-}
-
 }  // namespace
 
 bool is_bytes(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
@@ -95,7 +86,8 @@ Value quantized_conv(Builder& b, Value x, QuantizedFilter filter, int64_t groups
 
   filter.weights = *weights;
   filter.depthwise = groups > 1;
-  if (filter.depthwise && taps[3] > groups) x = repeat_channels(b, x, taps[3] / groups);
+  // Several filters for each channel are a depthwise convolution of the channels repeated.
+  if (filter.depthwise && taps[3] > groups) x = repeat_elements(b, x, 3, taps[3] / groups);
   const ir::Type type{filter.output ? filter.output->dtype : DType::I32,
                       {x.dim(0), spatial_result[0], spatial_result[1], taps[3]}};
   return b.add(ir::QuantizedConv{std::make_shared<const QuantizedFilter>(std::move(filter))}, {x}, {type})

@@ -4,6 +4,7 @@
 
 #include "formats/error.h"
 #include "formats/model_limits.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::ops {
 
@@ -81,7 +82,8 @@ Value blend(Builder& b, Value x, std::span<const std::vector<Tap>> axes, const S
 Value sample(Builder& b, Value x, const Values& positions, const Shape& shape, const GridSampling& sampling) {
   // Each axis multiplies the number of gathers.
   if (positions.size() > model_limits::kInterpolatedAxes)
-    fail("it samples along {} axes, and the limit is {}", positions.size(), model_limits::kInterpolatedAxes);
+    fail_unsupported("it samples along {} axes, and the limit is {}", positions.size(),
+                     model_limits::kInterpolatedAxes);
   std::vector<std::vector<Tap>> axes;
   int axis = x.rank() - static_cast<int>(positions.size());
   for (const Value position : positions) axes.push_back(taps_around(b, position, x.dim(axis++), sampling));

@@ -15,8 +15,6 @@ namespace {
 
 Dim span_of(int64_t taps, int64_t dilation) { return Dim(taps - 1) * dilation + 1; }
 
-Shape spatial_of(Value x) { return {x.shape().begin() + 1, x.shape().end() - 1}; }
-
 // Whether every window lies within `spatial`, when it starts `before` ahead of it.
 bool is_inside(const PlacedWindow& placed, const Shape& spatial, const std::vector<Dim>& before) {
   for (size_t axis = 0; axis < spatial.size(); ++axis) {
@@ -161,7 +159,7 @@ PlacedWindow place_window(Builder& b, const WindowSpec& spec, const Shape& spati
 
 Value average_pool(Builder& b, Value x, const PlacedWindow& placed, bool count_padding) {
   const Value sums = b.pool(ir::Reduction::Sum, x, placed.taps, placed.window, placed.result);
-  Shape counted = spatial_of(x);
+  Shape counted = spatial_shape(x);
   ir::Window window = placed.window;
   for (size_t axis = 0; count_padding && axis < counted.size(); ++axis) {
     counted[axis] = counted[axis] + window.before[axis] + placed.after[axis];

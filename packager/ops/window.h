@@ -9,6 +9,9 @@ namespace mlpk::ops {
 ir::Value to_channels_last(ir::Builder& b, ir::Value x);
 ir::Value to_channels_first(ir::Builder& b, ir::Value x);
 
+// Of a channels-last tensor.
+inline ir::Shape spatial_shape(ir::Value x) { return {x.shape().begin() + 1, x.shape().end() - 1}; }
+
 enum class Padding : uint8_t {
   Explicit,
   SameUpper,  // the result's size is ceil(size / stride), with any odd padding at the end

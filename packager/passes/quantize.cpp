@@ -86,6 +86,19 @@ std::optional<Affine> as_affine(Value value) {
   return affine;
 }
 
+// Sums and biases both stay below this, so that together they fit an i32.
+constexpr double kLargestSum = (1 << 30) - 1;
+
+// Whether no bytes can take a filter's sum past that. Filters are on the last axis.
+bool has_small_sums(const Tensor& weights, const Numbers& zeros) {
+  const int64_t filters = weights.shape().back();
+  if (weights.size() / filters <= static_cast<int64_t>(kLargestSum) / (255 * 510)) return true;
+  Numbers sums(filters);
+  for (int64_t i = 0; i < weights.size(); ++i)
+    sums[i % filters] += std::fabs(weights.as_double(i) - zeros[i % zeros.size()]);
+  return 255 * std::ranges::max(sums) <= kLargestSum;
+}
+
 // What happens to a layer's sums on the way to their rounding, for each channel.
 struct Tail {
   std::vector<int32_t> bias;
@@ -166,6 +179,9 @@ class Quantizer {
     if (!zero || !scale || !zeros || !scales || !stored ||
         std::ranges::any_of(*zeros, [](double z) { return z != std::round(z) || std::fabs(z) > 255; }))
       return {};
+
+    // A product that the model spells in floats must not wrap.
+    if (node.types[0].dtype == DType::F32 && !has_small_sums(*stored, *zeros)) return {};
 
     const Value bytes = rearranged(b, x->stored, x->views);
     const Value sums = centred_layer(b, node, bytes, *zero, *stored, *zeros);
@@ -256,7 +272,7 @@ class Quantizer {
       const double steps = operands[i] * sign / (tail.scales.empty() ? 1 : tail.scales[i]);
       const double bias = tail.bias[i] + std::round(steps);
       const bool whole = std::fabs(steps - std::round(steps)) <= 1e-6 * std::fabs(steps);
-      if (!whole || std::fabs(bias) > 1 << 30) return false;
+      if (!whole || std::fabs(bias) > kLargestSum) return false;
       tail.bias[i] = static_cast<int32_t>(bias);
     }
     return true;
@@ -287,6 +303,7 @@ class Quantizer {
           return {};
       }
     }
+    if (tail.bias != filter.bias && !has_small_sums(filter.weights, {0})) return {};
     bound(output, tail);
     output.scales = tail.scales;
     if (std::ranges::count(tail.scales, tail.scales.at(0)) == channels) output.scales.resize(1);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "packager/ops/movement.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
 
@@ -117,12 +118,9 @@ Value repeat_channels(Builder& b, const ir::Node& node, const Values& inputs) {
   const int64_t filters = inputs[1].dim(-1).constant_term();
   if (op.groups == 1 || inputs[1].dim(-2) != 1 || filters <= op.groups || filters > kMostRepeats * op.groups)
     return {};
-  ir::Shape shape = inputs[0].shape();
-  shape.emplace_back(filters / op.groups);
-  const Value repeated = b.broadcast(b.unsqueeze(inputs[0], -1), shape);
-  shape.pop_back();
-  shape.back() = op.groups = filters;
-  return b.add(std::move(op), {b.reshape(repeated, shape), inputs[1]}, node.types).result();
+  const Value repeated = ops::repeat_elements(b, inputs[0], inputs[0].rank() - 1, filters / op.groups);
+  op.groups = filters;
+  return b.add(std::move(op), {repeated, inputs[1]}, node.types).result();
 }
 
 // Squeeze and excitation: a factor for each channel can go to the weights, where they are far fewer than the

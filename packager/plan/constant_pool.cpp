@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "formats/model_limits.h"
 #include "packager/support/checked.h"
 
 namespace mlpk::plan {
+
+Allowance weights_allowance(int64_t model_bytes) {
+  return {model_limits::kPackedBytes, model_bytes, "packing its weights"};
+}
 
 int64_t ConstantPool::add(const Tensor& data) {
   const auto bytes = static_cast<uint64_t>(data.byte_count());
@@ -15,6 +20,7 @@ int64_t ConstantPool::add(const Tensor& data) {
   if (const auto [entry, is_new] = offsets_.emplace(data, offset); !is_new) return entry->second;
   entries_.push_back({offset, data});
   size_ = checked_add(offset, data.byte_count());
+  room_.require(static_cast<double>(size_));
   return offset;
 }
 

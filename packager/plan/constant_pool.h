@@ -6,9 +6,13 @@
 #include <map>
 #include <vector>
 
+#include "formats/allowance.h"
 #include "packager/support/by_content.h"
 
 namespace mlpk::plan {
+
+// What the weights of one target may take, for a model of this size.
+Allowance weights_allowance(int64_t model_bytes);
 
 class ConstantPool {
  public:
@@ -17,9 +21,10 @@ class ConstantPool {
     Tensor data;
   };
 
-  explicit ConstantPool(int64_t alignment) : alignment_(alignment) {}
+  ConstantPool(int64_t alignment, int64_t model_bytes)
+      : alignment_(alignment), room_(weights_allowance(model_bytes)) {}
 
-  // Returns the byte offset.
+  // Returns the byte offset. Fails once the weights pass their limit.
   int64_t add(const Tensor& data);
 
   const std::vector<Entry>& entries() const { return entries_; }
@@ -27,6 +32,7 @@ class ConstantPool {
 
  private:
   int64_t alignment_;
+  Allowance room_;
   int64_t size_ = 0;
   std::vector<Entry> entries_;
   std::map<Tensor, int64_t, ByContent> offsets_;

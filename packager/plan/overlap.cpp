@@ -7,9 +7,11 @@
 namespace mlpk::plan {
 namespace {
 
-int64_t convolution_lead(const ir::Node& node) {
+std::optional<int64_t> convolution_lead(const ir::Node& node) {
   constexpr int64_t kTogether = 2;  // pixels that are written before the next are read
   const auto [y, x, channels, filters] = filter_geometry(node);
+  constexpr int64_t kMostPixels = 1 << 20;  // each is tried, and such a map is no microcontroller's
+  if (y.output * x.output > kMostPixels) return std::nullopt;
   const auto first_read = [](const ir::FilterGeometry::Axis& axis, int64_t position) {
     return std::clamp<int64_t>(position * axis.stride - axis.before, 0, axis.input);
   };

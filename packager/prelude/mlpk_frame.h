@@ -1,4 +1,4 @@
-/* What an entry point hands to a function's body, and how a body runs a kernel.
+/* What an entry point hands to a function's body.
    SPDX-License-Identifier: 0BSD */
 #ifndef MLPK_FRAME_H
 #define MLPK_FRAME_H

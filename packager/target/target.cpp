@@ -6,6 +6,7 @@
 
 #include "formats/error.h"
 #include "formats/suggest.h"
+#include "runtime/core/src/mlpk_cpu.h"
 
 namespace mlpk::target {
 namespace {
@@ -173,23 +174,20 @@ std::vector<std::string> riscv_flags(const Target& target) {
 #if defined(__x86_64__)
 Target host() { return x86_64(); }
 
-bool host_has(std::string_view feature) {
-  if (feature == "avx512f") return __builtin_cpu_supports("avx512f");
-  if (feature == "avx512vl") return __builtin_cpu_supports("avx512vl");
-  if (feature == "avx512bw") return __builtin_cpu_supports("avx512bw");
-  if (feature == "avx512dq") return __builtin_cpu_supports("avx512dq");
-  if (feature == "avx512vnni") return __builtin_cpu_supports("avx512vnni");
-  if (feature == "avx2") return __builtin_cpu_supports("avx2");
-  if (feature == "fma") return __builtin_cpu_supports("fma");
-  return false;
-}
 #elif defined(__aarch64__)
 Target host() { return aarch64(); }
 
-bool host_has(std::string_view /*feature*/) { return false; }
 #else
 #error "the packager runs on x86-64 and AArch64"
 #endif
+
+bool host_has(std::string_view feature) {
+#define MLPK_FEATURE(constant, name, bit) \
+  if (feature == (name)) return (mlpk_cpu_features() & (constant)) != 0;
+  MLPK_CPU_FEATURES(MLPK_FEATURE)
+#undef MLPK_FEATURE
+  return false;
+}
 
 // The host's target with only the best variant that this CPU runs.
 Target native() {

@@ -62,4 +62,9 @@ std::vector<std::string> machine_flags(const Target& target);
 // The most bytes that one array can have there: its PTRDIFF_MAX.
 int64_t largest_array(const Target& target);
 
+// Whether its sources hold the weights too, as C.
+inline bool has_weights_in_c(const Target& target) {
+  return target.system == System::BareMetal || target.system == System::PlainC;
+}
+
 }  // namespace mlpk::target

@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "formats/error.h"
+#include "formats/triple.h"
 #include "packager/toolchain/descriptor.h"
 #include "packager/toolchain/fatal_errors.h"
 #include "packager/toolchain/frontend.h"
@@ -72,7 +73,7 @@ std::vector<std::string> common_flags(const std::string& triple) {
                                     "-ffunction-sections",
                                     "-fdata-sections",
                                     "-fno-stack-protector"};
-  if (triple.find("-linux") != std::string::npos) {
+  if (is_linux(triple)) {
     flags.emplace_back("-fPIC");
   } else if (format_of(triple) == Format::Elf) {
     flags.insert(flags.end(),

@@ -1,5 +1,7 @@
 """Graphs whose names do not add up, and what the fuzzers found, through the whole command."""
 
+import re
+
 import numpy as np
 import onnx.parser
 import pytest
@@ -156,3 +158,22 @@ FINDINGS = [
 @pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.name)
 def test_a_finding_is_built_or_refused(capped, path):
     capped.build(path, statuses=(0, 1))
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "r = Constant<value_float=0.5>() on = Constant<value=bool {1}>() t = Dropout(x, r, on)",
+        't = Einsum<equation="{}->i">({})'.format(",".join("i" * 33), ", ".join("x" * 33)),
+    ],
+)
+def test_what_is_unsupported_stops_the_build_from_within_a_branch(capped, nodes):
+    model = make_model(f"""g (float[2] x, bool c) => (y) {{
+        y = If(c) <then_branch = a () => (t) {{ {nodes} }}, else_branch = b () => (e) {{ e = Relu(x) }}> }}""")
+    assert re.search("not supported|the limit is 32", capped.refusal(model))
+
+
+@pytest.mark.parametrize("node", ["Concat<axis=0>(s, x)", "ScatterElements(s, x, x)"])
+def test_numbers_cannot_join_strings(capped, node):
+    model = make_model(f'g (int64[1] x) => (y) {{ s = Constant<value_strings=["a", "b"]>() y = {node} }}')
+    assert "is i64[1], but input 0 is" in capped.refusal(model)

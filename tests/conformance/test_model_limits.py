@@ -216,6 +216,15 @@ def test_sequences(capped):
     assert "65537 items, and the limit is 65536" in capped.refusal(make(65537))
 
 
+def test_a_sequence_that_is_spelled_out(capped):
+    def make(length):
+        nodes = f"s = SequenceConstruct({', '.join(['x'] * length)}) y = SequenceLength(s)"
+        return make_model(f"g (float[2] x) => (y) {{ {nodes} }}")
+
+    assert capped.interpret(make(65536), {"x": X}) == 65536
+    assert "65537 items, and the limit is 65536" in capped.refusal(make(65537))
+
+
 def test_unrolled_trips(capped):
     def make(trips):
         text = """g (float[1] x) => (y) {
@@ -365,6 +374,19 @@ def test_folding(capped, nodes, accepted, refused):
 
     assert capped.interpret(make(accepted), {"x": X}).shape == (1, 2)
     assert "would pass the limits on folding" in capped.refusal(make(refused))
+
+
+@pytest.mark.full
+def test_packed_weights(capped):
+    """The kernel reads a row of zeros for the padding."""
+
+    def make(channels):
+        return make_model(
+            f"g (float[1,{channels},1] x, float[1,{channels},3] w) => (y) {{ y = Conv<pads=[1,1]>(x, w) }}"
+        )
+
+    capped.build(make(2**27), "--no-vectors")
+    assert "packing its weights takes more than" in capped.refusal(make(2**27 + 2**20), "--no-vectors")
 
 
 def test_what_is_not_folded_is_left_to_the_call(capped):

@@ -3,6 +3,7 @@
 #include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -99,7 +100,7 @@ void dropout(Context& c) {
     return value && value->size() == 1 && value->as_double(0) == 0;
   };
   if (c.has_input(2) && !is_zero(2) && !is_zero(1)) {
-    fail(
+    fail_unsupported(
         "in training mode it draws random numbers, which is not supported\n"
         "  export the model for inference, or bind its training_mode to false with --const");
   }

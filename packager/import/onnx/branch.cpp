@@ -6,6 +6,7 @@
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -84,10 +85,9 @@ void join_branches(Context& c, Value condition, std::array<Branch, 2>& branches,
   Builder& b = c.builder();
   for (int i = 0; i < c.output_count(); ++i) {
     if (same_structure(branches[0].outputs[i], branches[1].outputs[i])) continue;
-    throw Unsupported(
-        fmt::format("its branches give {} and {}, so its input \"cond\" must be known at build time{}",
-                    describe(branches[0].outputs[i]), describe(branches[1].outputs[i]),
-                    ways_to_know(c.scope().translation(), condition)));
+    fail_unsupported("its branches give {} and {}, so its input \"cond\" must be known at build time{}",
+                     describe(branches[0].outputs[i]), describe(branches[1].outputs[i]),
+                     ways_to_know(c.scope().translation(), condition));
   }
   const size_t count = branches[0].region.results.size();
   const std::vector<LooseAxis> loose =

@@ -4,6 +4,7 @@
 #include "formats/suggest.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -42,7 +43,7 @@ DType named_type(const std::string& name) {
       {"FLOAT", DType::F32}, {"DOUBLE", DType::F64}, {"FLOAT16", DType::F16}, {"BOOL", DType::Bool},
       {"INT8", DType::I8},   {"INT16", DType::I16},  {"INT32", DType::I32},   {"INT64", DType::I64},
       {"UINT8", DType::U8},  {"UINT16", DType::U16}, {"UINT32", DType::U32},  {"UINT64", DType::U64}};
-  if (!kTypes.contains(name)) fail("it casts to {}, which is not supported", quote(name));
+  if (!kTypes.contains(name)) fail_unsupported("it casts to {}, which is not supported", quote(name));
   return kTypes.at(name);
 }
 

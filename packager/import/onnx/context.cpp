@@ -5,6 +5,7 @@
 #include "formats/suggest.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/unknown.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -67,6 +68,11 @@ Value Context::unwidened_input(int index) const {
   return given.value;
 }
 
+void Context::require_same_kind(int index) const {
+  if (has_input(index) && datum(index).kind != datum(0).kind)
+    fail("input {} is {}, but input 0 is {}", index, describe(datum(index)), describe(datum(0)));
+}
+
 Value Context::input(int index) const {
   const Value value = unwidened_input(index);
   return widens_ && is_half(value.dtype()) ? builder().widen(value) : value;
@@ -90,16 +96,16 @@ Values Context::inputs(int first) const {
 Value Context::known_input(int index) const {
   if (std::ranges::count(row_.known, index, &KnownInput::index) == 0) {
     // Rows of several versions share a function, which reads whatever inputs the node has.
-    throw Unsupported(fmt::format("it has no input {} in opset {}", index, opset_));
+    fail_unsupported("it has no input {} in opset {}", index, opset_);
   }
   return unwidened_input(index);
 }
 
 void Context::fail_unknown(int index) const {
   const Value value = known_input(index);
-  throw Unsupported(fmt::format("its input \"{}\" must be known at build time{}",
-                                std::ranges::find(row_.known, index, &KnownInput::index)->name,
-                                ways_to_know(scope_.translation(), value)));
+  fail_unsupported("its input \"{}\" must be known at build time{}",
+                   std::ranges::find(row_.known, index, &KnownInput::index)->name,
+                   ways_to_know(scope_.translation(), value));
 }
 
 Tensor Context::constant(int index) const {
@@ -192,11 +198,18 @@ std::string Context::choice_attr(std::string_view name, std::initializer_list<st
   if (std::ranges::count(choices, value) > 0) return value;
   std::string list;
   for (const std::string_view choice : choices) list += (list.empty() ? "" : ", ") + quote(choice);
-  throw Unsupported(
-      fmt::format("the attribute \"{}\" must be one of {}, but is {}", name, list, quote(value)));
+  fail_unsupported("the attribute \"{}\" must be one of {}, but is {}", name, list, quote(value));
 }
 
 Ints Context::ints_attr(std::string_view name) { return attr<Ints>(name, "a list of integers"); }
+
+Ints Context::counted_ints_attr(std::string_view name, size_t count, int64_t fallback) {
+  Ints values = ints_attr(name, {});
+  if (values.empty()) values.assign(count, fallback);
+  if (values.size() != count)
+    fail("the attribute \"{}\" needs {} values, but has {}", name, count, values.size());
+  return values;
+}
 
 Ints Context::ints_attr(std::string_view name, Ints fallback) {
   return has_attr(name) ? ints_attr(name) : std::move(fallback);
@@ -222,8 +235,8 @@ DType Context::dtype_attr(std::string_view name) {
   const int64_t number = int_attr(name);
   const std::optional<DType> dtype = dtype_from_number(number);
   if (dtype) return *dtype;
-  throw Unsupported(fmt::format("the attribute \"{}\" asks for elements that are {}, which is not supported",
-                                name, onnx::element_type_name(number)));
+  fail_unsupported("the attribute \"{}\" asks for elements that are {}, which is not supported", name,
+                   onnx::element_type_name(number));
 }
 
 DType Context::dtype_attr(std::string_view name, DType fallback) {
@@ -272,12 +285,11 @@ std::vector<Datum> Context::finish() {
     if (!read_[i]) unread += (unread.empty() ? "" : " or ") + quote(node_.attributes[i].name);
   }
   if (!unread.empty()) {
-    throw Unsupported(fmt::format("no attribute {} is supported for it in opset {}", unread, opset_));
+    fail_unsupported("no attribute {} is supported for it in opset {}", unread, opset_);
   }
   for (int index = 0; index < output_count(); ++index) {
     if (wants_output(index) && outputs_[index].kind == Datum::Kind::Absent) {
-      throw Unsupported(
-          fmt::format("its output {}, {}, is not supported", index, quote(node_.outputs[index])));
+      fail_unsupported("its output {}, {}, is not supported", index, quote(node_.outputs[index]));
     }
   }
   return std::move(outputs_);

@@ -48,6 +48,8 @@ class Context {
   Value input(int index, int rank) const;  // also fails on any other rank
   Value optional_input(int index) const;   // an absent Value if it is left out
   Values inputs(int first = 0) const;
+  // For an input whose elements join those of input 0. Fails unless both hold strings, or both numbers.
+  void require_same_kind(int index) const;
   const Datum& datum(int index) const;  // as the model has it: never widened, and of any kind
 
   // ---- Inputs that must be known at build time, which the row must list with known_inputs(). These fail
@@ -77,6 +79,8 @@ class Context {
   std::string choice_attr(std::string_view name, std::initializer_list<std::string_view> choices);
   Ints ints_attr(std::string_view name);
   Ints ints_attr(std::string_view name, Ints fallback);
+  // `count` of them. Where there are none, each is `fallback`.
+  Ints counted_ints_attr(std::string_view name, size_t count, int64_t fallback);
   std::vector<float> floats_attr(std::string_view name);
   std::vector<float> floats_attr(std::string_view name, std::vector<float> fallback);
   std::vector<std::string> strings_attr(std::string_view name);

@@ -1,6 +1,7 @@
 #include "packager/import/onnx/datum.h"
 
 #include "formats/error.h"
+#include "packager/import/budget.h"
 
 namespace mlpk::import {
 
@@ -18,6 +19,7 @@ Datum Datum::maps(ir::Value rows, Labels keys) {
 }
 
 Datum Datum::sequence(ir::Values items) {
+  check_list_length(std::ssize(items));
   Datum datum;
   datum.kind = Kind::Sequence;
   datum.items = std::move(items);

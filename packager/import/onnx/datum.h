@@ -44,7 +44,7 @@ struct Datum {
 
 Datum constant_datum(ir::Builder& b, const onnx::Literal& literal);
 
-// "f32[1,3]", "a sequence of 2 tensors"
+// "f32[1,3]", "a sequence of length 2"
 std::string describe(const Datum& datum);
 
 }  // namespace mlpk::import

@@ -50,6 +50,7 @@ Reduction scatter_reduction(Context& c) {
 }
 
 void scatter_elements(Context& c) {
+  c.require_same_kind(2);
   const Value data = c.input(0);
   Axes follows = ir::all_axes(data.rank());
   follows[c.axis_attr("axis", 0, data.rank())] = ir::kIndexed;
@@ -58,12 +59,14 @@ void scatter_elements(Context& c) {
 }
 
 void scatter_nd(Context& c) {
+  c.require_same_kind(2);
   const Value data = c.input(0);
   const Value indices = c.input(1);
   c.output(ops::scatter_nd(c.builder(), data, indices, c.input(2), scatter_reduction(c)));
 }
 
 void tensor_scatter(Context& c) {
+  c.require_same_kind(1);
   Builder& b = c.builder();
   const Value cache = c.input(0);
   const int rank = cache.rank();

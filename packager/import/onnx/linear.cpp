@@ -1,5 +1,6 @@
 // Matrix products and convolutions. The primitives have channels last; a pass cancels the transposes.
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/gemm.h"
 #include "packager/import/onnx/window_attributes.h"
 
 namespace mlpk::import {
@@ -10,23 +11,9 @@ void matmul(Context& c) {
   c.output(c.builder().matmul(left, c.input(1)));
 }
 
-Value scaled(Builder& b, Value x, double factor) {
-  if (factor == 1) return x;
-  return b.cast(b.mul(is_float(x.dtype()) ? x : b.cast(x, DType::F64), factor), x.dtype());
-}
-
 void gemm(Context& c) {
-  Builder& b = c.builder();
   if (c.opset() < 7) c.ignore_attr("broadcast");  // permits what later opsets always do
-  const auto matrix = [&](int index, std::string_view transposed) {
-    const Value given = c.input(index, 2);
-    return c.flag_attr(transposed) ? b.transpose(given, {1, 0}) : given;
-  };
-  const Value left = matrix(0, "transA");
-  const Value product = scaled(b, b.matmul(left, matrix(1, "transB")), c.float_attr("alpha", 1));
-  const double beta = c.float_attr("beta", 1);
-  const bool has_addend = c.has_input(2) && beta != 0;
-  c.output(has_addend ? b.reshape(b.add(product, scaled(b, c.input(2), beta)), product.shape()) : product);
+  c.output(general_product(c));
 }
 
 void add_bias_and_output(Context& c, Value channels_last) {

@@ -3,6 +3,8 @@
 // A Loop stays a loop if its body keeps the shapes that it is given, or only appends to a sequence. One whose
 // values grow otherwise, or that needs the trip's number at build time, is unrolled if its trips are known.
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "formats/model_limits.h"
 #include "packager/import/onnx/families.h"
@@ -11,6 +13,7 @@
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
 #include "packager/ops/movement.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -24,18 +27,24 @@ class Varies : public Error {
   using Error::Error;
 };
 
-// Whether all that a body does with a carried sequence is to append one item, as `outputs.append(h)` does.
-bool only_appends(const onnx::Graph& body, const std::string& input, const std::string& output) {
-  const auto readers = [&](const std::string& name) {
-    return std::ranges::count_if(body.nodes,
-                                 [&](const onnx::Node& node) { return names_read(node).contains(name); }) +
-           std::ranges::count(body.outputs, name, &onnx::ValueInfo::name);
-  };
-  const auto appends = [&](const onnx::Node& node) {
-    return node.op_type == "SequenceInsert" && node.domain.empty() && node.inputs.size() == 2 &&
-           node.inputs[0] == input && node.outputs == std::vector{output};
-  };
-  return std::ranges::any_of(body.nodes, appends) && readers(input) == 1 && readers(output) == 1;
+// The carried sequences, by position, to which a body only appends one item, as `outputs.append(h)` does.
+std::set<size_t> only_appended(const onnx::Graph& body, size_t carried) {
+  std::map<std::string, int> readers;
+  std::set<std::pair<std::string, std::string>> appends;
+  for (const onnx::ValueInfo& output : body.outputs) ++readers[output.name];
+  for (const onnx::Node& node : body.nodes) {
+    for (const std::string& name : names_read(node)) ++readers[name];
+    if (node.op_type == "SequenceInsert" && node.domain.empty() && node.inputs.size() == 2 &&
+        node.outputs.size() == 1)
+      appends.emplace(node.inputs[0], node.outputs[0]);
+  }
+  std::set<size_t> positions;
+  for (size_t i = 0; i < carried; ++i) {
+    const std::string& input = body.inputs[i + 2].name;
+    const std::string& output = body.outputs[i + 1].name;
+    if (appends.contains({input, output}) && readers[input] == 1 && readers[output] == 1) positions.insert(i);
+  }
+  return positions;
 }
 
 class LoopImport {
@@ -47,6 +56,7 @@ class LoopImport {
       fail("it carries {} values, but its body has {} inputs and {} outputs", initial_.size(),
            body_.inputs.size(), body_.outputs.size());
     }
+    only_appended_ = only_appended(body_, initial_.size());
     trips_ = c.has_input(0) ? b_.reshape(b_.cast(c.input(0), DType::I64), {}) : b_.size(INT64_MAX);
     go_on_ = c.has_input(1) ? c.input(1) : b_.scalar(DType::Bool, 1);
     if (const auto count = c.known().constant(trips_)) fixed_trips_ = count->as_int(0);
@@ -79,13 +89,13 @@ class LoopImport {
  private:
   [[noreturn]] void refuse(const std::string& reason) const {
     if (!fixed_trips_) {
-      throw Unsupported(fmt::format("its input \"M\" must be known at build time, because {}{}", reason,
-                                    ways_to_know(translation_, trips_)));
+      fail_unsupported("its input \"M\" must be known at build time, because {}{}", reason,
+                       ways_to_know(translation_, trips_));
     }
-    throw Unsupported(
-        fmt::format("{}, and whether it goes on is known only at the call\n"
-                    "  give the loop a fixed count and values of fixed shapes, or run it in the caller",
-                    reason));
+    fail_unsupported(
+        "{}, and whether it goes on is known only at the call\n"
+        "  give the loop a fixed count and values of fixed shapes, or run it in the caller",
+        reason);
   }
 
   size_t first_row() const { return 1 + initial_.size(); }
@@ -96,7 +106,7 @@ class LoopImport {
   // A carried sequence that starts empty and only gains an item in each trip can be stacked like any row.
   bool is_collected(size_t carried) const {
     return initial_[carried].kind == Datum::Kind::Sequence && initial_[carried].items.empty() &&
-           only_appends(body_, body_.inputs[carried + 2].name, body_.outputs[carried + 1].name);
+           only_appended_.contains(carried);
   }
 
   std::vector<Datum> call_body(Value trip, std::vector<Datum> carried) const {
@@ -205,8 +215,7 @@ class LoopImport {
       if (!truth) return false;
       if (!*truth) break;
       if (trip == model_limits::kUnrolledTrips) {
-        throw Unsupported(
-            fmt::format("it has to be unrolled, but makes more than {} trips", model_limits::kUnrolledTrips));
+        fail_unsupported("it has to be unrolled, but makes more than {} trips", model_limits::kUnrolledTrips);
       }
       const std::vector<Datum> outputs = call_body(b_.size(trip), carried);
       go_on = outputs[0].value;
@@ -232,6 +241,7 @@ class LoopImport {
   Translation& translation_;
   const onnx::Graph& body_;
   std::vector<Datum> initial_;
+  std::set<size_t> only_appended_;
   Value trips_;
   Value go_on_;
   std::optional<int64_t> fixed_trips_;
@@ -272,23 +282,16 @@ int count_states(Context& c, int inputs) {
   return inputs - static_cast<int>(scanned);
 }
 
-Ints one_for_each(Context& c, std::string_view name, size_t count) {
-  Ints values = c.ints_attr(name, Ints(count, 0));
-  if (values.size() != count)
-    fail("the attribute \"{}\" needs {} values, but has {}", name, count, values.size());
-  return values;
-}
-
 void scan(Context& c) {
   Builder& b = c.builder();
   Values states = c.inputs();
   const int state_count = count_states(c, c.input_count());
   Values scanned = c.inputs(state_count);
   states.resize(state_count);
-  const Ints input_axes = one_for_each(c, "scan_input_axes", scanned.size());
-  const Ints input_directions = one_for_each(c, "scan_input_directions", scanned.size());
-  const Ints output_axes = one_for_each(c, "scan_output_axes", c.output_count() - state_count);
-  const Ints output_directions = one_for_each(c, "scan_output_directions", output_axes.size());
+  const Ints input_axes = c.counted_ints_attr("scan_input_axes", scanned.size(), 0);
+  const Ints input_directions = c.counted_ints_attr("scan_input_directions", scanned.size(), 0);
+  const Ints output_axes = c.counted_ints_attr("scan_output_axes", c.output_count() - state_count, 0);
+  const Ints output_directions = c.counted_ints_attr("scan_output_directions", output_axes.size(), 0);
   for (size_t i = 0; i < scanned.size(); ++i) {
     scanned[i] = b.move_axis(scanned[i], ir::normalize_axis(input_axes[i], scanned[i].rank()), 0);
     if (input_directions[i] != 0) scanned[i] = b.reverse(scanned[i], 0);
@@ -311,7 +314,7 @@ void batched_scan(Context& c) {
     throw Unsupported("its input \"sequence_lens\" is not supported\n  convert the model to opset 9");
   const Values inputs = c.inputs(1);
   const size_t state_count = count_states(c, static_cast<int>(inputs.size()));
-  const Ints directions = one_for_each(c, "directions", inputs.size() - state_count);
+  const Ints directions = c.counted_ints_attr("directions", inputs.size() - state_count, 0);
   if (inputs.back().rank() < 2)
     fail("it scans {}, which has no batch and time axes", to_string(inputs.back().type()));
   const Values results = b.repeat(inputs.back().dim(0), {}, [&](const Values& parameters) {

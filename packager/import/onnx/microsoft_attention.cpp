@@ -7,6 +7,7 @@
 #include "packager/ops/attention.h"
 #include "packager/ops/movement.h"
 #include "packager/support/checked.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 
@@ -19,11 +20,11 @@ struct Heads {
 };
 
 void refuse_flag(Context& c, std::string_view attribute) {
-  if (c.flag_attr(attribute)) fail("{} is not supported", attribute);
+  if (c.flag_attr(attribute)) fail_unsupported("{} is not supported", attribute);
 }
 
 void refuse_input(const Context& c, int index, std::string_view name) {
-  if (c.has_input(index)) fail("the input {} is not supported", name);
+  if (c.has_input(index)) fail_unsupported("the input {} is not supported", name);
 }
 
 // Splits the last axis into queries, keys and values of these widths.
@@ -42,8 +43,9 @@ Value visible_keys(Builder& b, Value scores, Value mask) {
   if (mask.rank() == 2) return b.gt(b.unsqueeze(b.unsqueeze(mask, 1), 1), 0.0);
   if (mask.rank() == 3) return b.gt(b.unsqueeze(mask, 1), 0.0);
   if (mask.rank() != 1 || mask.dim(0) == batch * 3 + 2) {
-    fail("a mask of {} is not supported; expected lengths, ends and starts, or flags for each key",
-         to_string(mask.type()));
+    fail_unsupported(
+        "a mask of {} is not supported; expected lengths, ends and starts, or flags for each key",
+        to_string(mask.type()));
   }
   if (mask.dim(0) != batch * 2) return ops::length_mask(b, scores, mask);
   const Value before_end = ops::length_mask(b, scores, b.slice(mask, 0, 0, batch));
@@ -249,7 +251,7 @@ void group_query_attention(Context& c) {
 void rotary(Context& c) {
   Builder& b = c.builder();
   refuse_flag(c, "is_packed_batching");
-  if (c.float_attr("scale", 1) != 1) fail("a scale other than 1 is not supported");
+  if (c.float_attr("scale", 1) != 1) fail_unsupported("a scale other than 1 is not supported");
   const Value x = c.input(0);
   if (x.rank() < 3) fail("the input is {}; expected 3 or 4 axes", to_string(x.type()));
   // A single position is that of the first token.

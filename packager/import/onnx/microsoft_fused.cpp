@@ -1,5 +1,6 @@
 // The fused layers that ONNX Runtime's optimisers write. Each is taken apart again: the compiler fuses.
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/gemm.h"
 #include "packager/import/onnx/named_activation.h"
 #include "packager/import/onnx/quantization.h"
 #include "packager/import/onnx/window_attributes.h"
@@ -84,8 +85,6 @@ void quantized_embed_layer_normalization(Context& c) {
 
 // ---- Products
 
-Value scaled(Builder& b, Value x, double factor) { return factor == 1 ? x : b.mul(x, factor); }
-
 void fused_matmul(Context& c) {
   Builder& b = c.builder();
   const auto operand = [&](int index, std::string_view batch_flag, std::string_view flag) {
@@ -103,14 +102,7 @@ Value activated(Context& c, Value x, ActivationParameters parameters) {
 }
 
 void fused_gemm(Context& c) {
-  Builder& b = c.builder();
-  const auto operand = [&](int index, std::string_view flag) {
-    return c.flag_attr(flag) ? b.transpose(c.input(index, 2), {1, 0}) : c.input(index, 2);
-  };
-  const Value left = operand(0, "transA");
-  Value y = scaled(b, b.matmul(left, operand(1, "transB")), c.float_attr("alpha", 1));
-  const double beta = c.float_attr("beta", 1);
-  if (c.has_input(2) && beta != 0) y = b.add(y, scaled(b, c.input(2), beta));
+  const Value y = general_product(c);
   ActivationParameters parameters;
   if (c.has_attr("activation_alpha")) parameters.alphas = {c.float_attr("activation_alpha")};
   if (c.has_attr("activation_beta")) parameters.betas = {c.float_attr("activation_beta")};

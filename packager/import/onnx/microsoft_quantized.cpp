@@ -5,6 +5,7 @@
 #include "packager/import/onnx/window_attributes.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 
@@ -53,8 +54,9 @@ Value unpacked_zero_points(Context& c, int index, int64_t bits, const Shape& sha
 
 void matmul_nbits(Context& c) {
   Builder& b = c.builder();
-  if (c.has_input(4)) fail("the input g_idx is not supported");
-  if (c.flag_attr("weight_prepacked")) fail("weights that are prepacked for a GPU are not supported");
+  if (c.has_input(4)) fail_unsupported("the input g_idx is not supported");
+  if (c.flag_attr("weight_prepacked"))
+    fail_unsupported("weights that are prepacked for a GPU are not supported");
   c.ignore_attr("accuracy_level");  // allows less precision than float32, and does not ask for it
   const int64_t depth = c.int_attr("K");
   const int64_t columns = c.int_attr("N");
@@ -78,7 +80,7 @@ void gather_block_quantized(Context& c) {
   const int axis = c.axis_attr("gather_axis", 0, table.rank());
   const int last = table.rank() - 1;
   if (c.axis_attr("quantize_axis", 1, table.rank()) != last || axis == last) {
-    fail("only blocks along the last axis, gathered along another, are supported");
+    fail_unsupported("only blocks along the last axis, gathered along another, are supported");
   }
   const int64_t bits = c.int_attr("bits", 4);
   const int64_t block_size = c.int_attr("block_size", 128);
@@ -144,8 +146,7 @@ void qlinear_average_pool(Context& c) {
   qlinear_pool(c, [&](Value x) {
     ops::WindowSpec spec = read_window(c, c.ints_attr("kernel_shape"));
     spec.ceil_mode = c.flag_attr("ceil_mode");
-    const Shape spatial(x.shape().begin() + 1, x.shape().end() - 1);
-    const ops::PlacedWindow placed = ops::place_window(c.builder(), spec, spatial);
+    const ops::PlacedWindow placed = ops::place_window(c.builder(), spec, ops::spatial_shape(x));
     return ops::average_pool(c.builder(), x, placed, c.flag_attr("count_include_pad"));
   });
 }

@@ -8,6 +8,7 @@
 #include "formats/error.h"
 #include "formats/suggest.h"
 #include "packager/ops/math.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 
@@ -60,7 +61,7 @@ std::function<Value(Value)> named_activation(ir::Builder& b, std::string_view na
   if (key == "clip") {
     return [&b, low = alpha(-kInfinity), high = beta(kInfinity)](Value x) { return b.clamp(x, low, high); };
   }
-  fail("the activation {} is not supported", quote(name));
+  fail_unsupported("the activation {} is not supported", quote(name));
 }
 
 }  // namespace mlpk::import

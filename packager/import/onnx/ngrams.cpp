@@ -7,6 +7,7 @@
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ops/lookup.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 
@@ -38,7 +39,8 @@ struct Trie {
 };
 
 Trie read_trie(Context& c, int64_t count) {
-  if (c.has_attr("pool_strings")) fail("n-grams of strings are not supported; tokenise to integers first");
+  if (c.has_attr("pool_strings"))
+    fail_unsupported("n-grams of strings are not supported; tokenise to integers first");
   const Ints pool = c.ints_attr("pool_int64s");
   Ints starts = c.ints_attr("ngram_counts");
   starts.push_back(std::ssize(pool));

@@ -130,8 +130,11 @@ void qlinear_conv(Context& c) {
 Value zero_point(Context& c, int index) {
   if (!c.has_input(index)) return {};
   const auto known = c.known().constant(c.input(index));
-  const bool zeros = known && std::ranges::all_of(known->to_doubles(), [](double zero) { return zero == 0; });
-  return zeros ? Value() : c.input(index);
+  if (!known) return c.input(index);
+  for (int64_t i = 0; i < known->size(); ++i) {
+    if (known->as_double(i) != 0) return c.input(index);
+  }
+  return {};
 }
 
 ops::Quantization tensor_quantization(Context& c, int scale, int zero) {

@@ -3,6 +3,7 @@
 
 #include "packager/import/onnx/axes.h"
 #include "packager/import/onnx/families.h"
+#include "packager/ops/math.h"
 
 namespace mlpk::import {
 namespace {
@@ -70,18 +71,7 @@ void arg_reduce(Context& c) {
 }
 
 Value accumulate_along(Context& c, Reduction combine, Value x, int axis) {
-  Builder& b = c.builder();
-  const bool reverse = c.flag_attr("reverse");
-  if (reverse) x = b.reverse(x, axis);
-  if (c.flag_attr("exclusive")) {
-    std::vector<Dim> before(x.rank(), 0);
-    std::vector<Dim> after(x.rank(), 0);
-    before[axis] = 1;
-    after[axis] = -1;
-    x = b.pad(x, before, after, combine == Reduction::Sum ? 0 : 1);
-  }
-  x = b.scan(combine, x, axis);
-  return reverse ? b.reverse(x, axis) : x;
+  return ops::accumulate(c.builder(), combine, x, axis, c.flag_attr("exclusive"), c.flag_attr("reverse"));
 }
 
 template <Reduction Combine>

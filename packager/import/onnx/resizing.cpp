@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "packager/import/budget.h"
+#include "packager/import/onnx/axes.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/resize.h"
@@ -109,14 +111,9 @@ Rounding read_rounding(Context& c) {
   return mode == "round_prefer_ceil" ? Rounding::HalfUp : Rounding::HalfDown;
 }
 
-Axes read_axes(Context& c, int rank) {
-  if (!c.has_attr("axes")) return ir::all_axes(rank);
-  Axes axes;
-  for (const int64_t axis : c.ints_attr("axes")) {
-    axes.push_back(ir::normalize_axis(axis, rank));
-    if (std::ranges::count(axes, axes.back()) > 1) fail("axes repeats {}", axis);
-  }
-  return axes;
+std::vector<double> read_scales(const Context& c, int index) {
+  check_list_length(c.input(index).type().size().lower());
+  return c.constant(index).to_doubles();
 }
 
 // ONNX's tests align the corners to the length before it is rounded down, and runtimes to the length after.
@@ -143,11 +140,12 @@ void resize(Context& c) {
                                   .fill = c.float_attr("extrapolation_value", 0)};
   const std::string policy =
       c.choice_attr("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  const Axes axes = read_axes(c, c.input(0).rank());
+  const int rank = c.input(0).rank();
+  const Axes axes = c.has_attr("axes") ? normalize_axes(c.ints_attr("axes"), rank) : ir::all_axes(rank);
   const bool crop = resizing.alignment == Alignment::Crop;
   if (is_given(c, 2) == is_given(c, 3)) fail("expected either scales or sizes");
   ResizedAxes resized = is_given(c, 3) ? to_sizes(c, axes, c.sizes(3), policy, crop)
-                                       : by_scales(c, axes, c.constant(2).to_doubles(), crop);
+                                       : by_scales(c, axes, read_scales(c, 2), crop);
   if (crop) read_crop(c, resized);
   if (resizing.alignment == Alignment::Corners) note_rounded_corners(c, resized);
   c.output(ops::resize(c.builder(), c.input(0), resized, resizing));
@@ -157,7 +155,7 @@ void resize(Context& c) {
 void upsample(Context& c) {
   std::vector<double> scales;
   if (c.opset() >= 9) {
-    scales = c.constant(1).to_doubles();
+    scales = read_scales(c, 1);
   } else if (c.has_attr("height_scale")) {
     scales = {1, 1, c.float_attr("height_scale"), c.float_attr("width_scale")};
   } else {

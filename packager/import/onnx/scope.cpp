@@ -7,6 +7,7 @@
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/schedule.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -27,8 +28,7 @@ void check_attribute_names(const onnx::Node& node) {
 [[noreturn]] void refuse_operator(const onnx::Node& node) {
   for (const RefusedOperators& refused : refused_operators()) {
     if (node.domain.empty() && std::ranges::count(refused.names, node.op_type) > 0) {
-      throw Unsupported(
-          fmt::format("the operator is not supported: {}\n  {}", refused.reason, refused.way_out));
+      fail_unsupported("the operator is not supported: {}\n  {}", refused.reason, refused.way_out);
     }
   }
   if (newest_opset(node.domain) == 0) {
@@ -43,7 +43,10 @@ void check_attribute_names(const onnx::Node& node) {
 }  // namespace
 
 Translation::Translation(const onnx::Model& source, ir::Graph& graph, Budget& file_budget)
-    : model(source), budget(file_budget), builder(graph), known(budget.model_bytes()) {
+    : model(source),
+      budget(file_budget),
+      builder(graph, [&file_budget] { file_budget.spend_on_graph(); }),
+      known(budget.model_bytes()) {
   for (const onnx::Function& function : model.functions) {
     if (functions.try_emplace({function.domain, function.name, function.overload}, &function).second)
       continue;
@@ -92,9 +95,8 @@ int Scope::opset_of(const std::string& domain) const {
     const auto entry = opsets->find(domain);
     if (entry == opsets->end()) continue;
     if (entry->second < 1 || entry->second > newest_opset(domain)) {
-      throw Unsupported(
-          fmt::format("opset {} of {} is not supported\n  export the model with opset {} or older",
-                      entry->second, domain_name(domain), newest_opset(domain)));
+      fail_unsupported("opset {} of {} is not supported\n  export the model with opset {} or older",
+                       entry->second, domain_name(domain), newest_opset(domain));
     }
     return static_cast<int>(entry->second);
   }
@@ -113,8 +115,7 @@ const Operator& Scope::find_row(const onnx::Node& node) const {
     if (row->first_opset <= opset && opset <= last) return *row;
     ranges += fmt::format("{}{} to {}", ranges.empty() ? "" : " and ", row->first_opset, last);
   }
-  throw Unsupported(
-      fmt::format("the operator is supported in opsets {}, but the model has opset {}", ranges, opset));
+  fail_unsupported("the operator is supported in opsets {}, but the model has opset {}", ranges, opset);
 }
 
 std::string Scope::origin_of(const onnx::Node& node) const {

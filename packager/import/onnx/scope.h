@@ -8,23 +8,18 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
-#include <tuple>
 #include "formats/error.h"
 #include "packager/eval/known.h"
 #include "packager/import/budget.h"
 #include "packager/import/onnx/datum.h"
 #include "packager/import/onnx/operators.h"
 #include "packager/import/onnx/schedule.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
-
-// An Error that says that something is not supported, where others may only say that shapes do not fit.
-class Unsupported : public Error {
- public:
-  using Error::Error;
-};
 
 // Thrown for what cannot be built because of a Problem that is already recorded.
 class Blocked : public std::exception {};

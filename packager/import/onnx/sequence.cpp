@@ -6,14 +6,15 @@
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
 #include "packager/ops/movement.h"
+#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
 
 int64_t known_length(Context& c, const Dim& length) {
   if (!length.is_constant()) {
-    throw Unsupported(fmt::format("its sequence's length must be known at build time{}",
-                                  ways_to_know(c.scope().translation(), length)));
+    fail_unsupported("its sequence's length must be known at build time{}",
+                     ways_to_know(c.scope().translation(), length));
   }
   check_list_length(length.upper());
   return std::max<int64_t>(length.upper(), 0);
@@ -136,7 +137,6 @@ void map(Context& c) {
   for (int index = 0; index < c.input_count(); ++index) {
     const Datum& given = c.datum(index);
     c.scope().translation().budget.spend_on_bytes(count * sizeof(Datum));
-    c.scope().translation().budget.spend_on_graph();
     const Values items = given.is_sequence() ? sequence_input(c, index) : Values(count, c.input(index));
     if (items.size() != count) fail("its sequences have the lengths {} and {}", count, items.size());
     for (size_t item = 0; item < count; ++item) calls[item].emplace_back(items[item]);

@@ -60,6 +60,7 @@ void slice(Context& c) {
 
 void concat(Context& c) {
   const int axis = c.axis_attr("axis", c.opset() < 4 ? 1 : c.int_attr("axis"), c.input(0).rank());
+  for (int index = 1; index < c.input_count(); ++index) c.require_same_kind(index);
   c.output(c.builder().concat(c.inputs(), axis));
 }
 

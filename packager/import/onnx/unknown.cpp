@@ -11,6 +11,9 @@ namespace {
 constexpr int64_t kMaxBound = int64_t{1} << 30;
 constexpr int64_t kMaxBoundElements = 64;
 
+// What looking at one value counts as. Each node that is refused looks at all that it depends on.
+constexpr size_t kVisitBytes = 256;
+
 struct Causes {
   std::set<size_t> inputs;
   std::map<int, std::string> symbols;  // names, by id
@@ -30,6 +33,7 @@ Causes find_causes(Translation& translation, ir::Value value) {
     const ir::Value next = pending.back();
     pending.pop_back();
     if (!seen.insert(next).second) continue;
+    translation.budget.spend_on_bytes(kVisitBytes);
     if (next.as<ir::Parameter>() != nullptr) {
       const auto input = std::ranges::find(parameters, next);
       if (input == parameters.end()) {

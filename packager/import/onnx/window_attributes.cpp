@@ -5,14 +5,6 @@
 namespace mlpk::import {
 namespace {
 
-Ints per_axis(Context& c, std::string_view name, size_t count, int64_t fallback) {
-  Ints values = c.ints_attr(name, {});
-  if (values.empty()) values.assign(count, fallback);
-  if (values.size() != count)
-    fail("the attribute \"{}\" needs {} values, but has {}", name, count, values.size());
-  return values;
-}
-
 void check_positive(std::string_view name, const Ints& values) {
   if (std::ranges::any_of(values, [](int64_t value) { return value < 1 || value > INT32_MAX; })) {
     fail("its {} must be from 1 to {}, but are {}", name, INT32_MAX, to_string(ir::to_shape(values)));
@@ -23,13 +15,13 @@ void check_positive(std::string_view name, const Ints& values) {
 
 ops::WindowSpec read_window(Context& c, Ints taps) {
   const size_t axes = taps.size();
-  ops::WindowSpec spec = {std::move(taps), per_axis(c, "strides", axes, 1),
-                          per_axis(c, "dilations", axes, 1)};
+  ops::WindowSpec spec = {std::move(taps), c.counted_ints_attr("strides", axes, 1),
+                          c.counted_ints_attr("dilations", axes, 1)};
   check_positive("window's sizes", spec.taps);
   check_positive("strides", spec.strides);
   check_positive("dilations", spec.dilations);
 
-  Ints pads = per_axis(c, "pads", 2 * axes, 0);
+  Ints pads = c.counted_ints_attr("pads", 2 * axes, 0);
   const std::string mode = c.choice_attr("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
   if (mode == "VALID") pads.assign(2 * axes, 0);
   if (mode == "SAME_UPPER") spec.padding = ops::Padding::SameUpper;

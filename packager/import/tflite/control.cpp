@@ -21,6 +21,7 @@ class Carried {
     }
     for (const Datum& datum : c.data()) assigned.insert(datum.variable);
     for (const auto& [name, value] : translation_.variables) {
+      translation_.budget.spend_on_bytes(sizeof(Datum) + name.size());
       if (assigned.contains(name)) variables_.push_back(name);
     }
   }
@@ -86,7 +87,10 @@ void branch(Context& c) {
     });
   };
   ir::Region then_region = region(0);
+  const Data then_results = results;
   ir::Region else_region = region(1);
+  if (!std::ranges::equal(then_results, results, {}, &Datum::variable, &Datum::variable))
+    fail("its branches must give the same resource variables");
   const auto same_type = [](Value left, Value right) { return left.type() == right.type(); };
   if (!std::ranges::equal(then_region.results, else_region.results, same_type)) {
     fail("its branches must give the same types and shapes");

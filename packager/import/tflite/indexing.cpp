@@ -17,19 +17,7 @@ void gather(Context& c) {
   if (batch < 0) batch += indices.rank();
   if (batch < 0 || batch > axis || batch > indices.rank()) fail("its batch_dims does not fit its inputs");
 
-  // The result is [the data's axes before `axis`, the indices' own axes, the data's later axes].
-  Shape shape(data.shape().begin(), data.shape().begin() + axis);
-  shape.insert(shape.end(), indices.shape().begin() + batch, indices.shape().end());
-  Shape index_shape = indices.shape();
-  index_shape.insert(index_shape.begin() + batch, axis - batch, 1);
-  Axes follows = ir::all_axes(data.rank());
-  follows[axis] = ir::kIndexed;
-  for (int later = axis + 1; later < data.rank(); ++later) {
-    follows[later] = static_cast<int>(shape.size());
-    shape.push_back(data.dim(later));
-    index_shape.emplace_back(1);
-  }
-  c.output(b.gather(data, follows, {b.reshape(indices, index_shape)}, shape));
+  c.output(b.take(data, indices, axis, batch));
 }
 
 void gather_nd(Context& c) { c.output(ops::gather_nd(c.builder(), c.input(0), c.input(1), 0)); }

@@ -88,7 +88,7 @@ void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)
   c.input(0, static_cast<int>(spec.taps.size()) + 2);
   const Value x = absorb_padding(c, quantized ? c.input(0) : c.real(0), spec);
   const Value weights = arrange(quantized ? c.input(1) : c.real(1));
-  const ops::PlacedWindow placed = ops::place_window(b, spec, spatial_shape(x));
+  const ops::PlacedWindow placed = ops::place_window(b, spec, ops::spatial_shape(x));
   const int64_t groups = x.dim(-1).upper() / weights.dim(-2).upper();
   if (!quantized)
     return finish_floats(c, b.conv(x, weights, placed.window, groups, placed.result), 2, activation);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "packager/import/tflite/quantized.h"
+#include "packager/ops/math.h"
 
 namespace mlpk::import::lite {
 namespace {
@@ -78,16 +79,8 @@ void cumulative_sum(Context& c) {
   Builder& b = c.builder();
   const int axis = c.axis(1, c.input(0).rank());
   const auto running = [&](Value x) {
-    if (c.options().flag(Backwards)) x = b.reverse(x, axis);
-    if (c.options().flag(Exclusive)) {
-      Shape before(x.rank(), 0);
-      Shape after = before;
-      before[axis] = 1;
-      after[axis] = -1;
-      x = b.pad(x, before, after, 0.0);
-    }
-    x = b.scan(Reduction::Sum, x, axis);
-    return c.options().flag(Backwards) ? b.reverse(x, axis) : x;
+    return ops::accumulate(b, Reduction::Sum, x, axis, c.options().flag(Exclusive),
+                           c.options().flag(Backwards));
   };
   if (!c.is_quantized() || c.input(0).dtype() != DType::I8) return c.output(running(c.real(0)));
   // The reference kernel's sum starts at a stored 0, and not at the zero point.

@@ -28,7 +28,10 @@ struct Datum {
 struct Translation {
   // The budget has been started on the graph.
   Translation(const tflite::Model& source, ir::Graph& graph, Budget& file_budget)
-      : model(source), budget(file_budget), builder(graph), known(budget.model_bytes()) {}
+      : model(source),
+        budget(file_budget),
+        builder(graph, [&file_budget] { file_budget.spend_on_graph(); }),
+        known(budget.model_bytes()) {}
 
   const tflite::Model& model;
   Budget& budget;

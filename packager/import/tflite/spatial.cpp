@@ -13,7 +13,7 @@ enum : uint8_t { PoolWidth = 3, PoolHeight, PoolActivation };
 ops::PlacedWindow pool_window(const Context& c) {
   const Ints taps = {c.positive_option(PoolHeight, "window's height"),
                      c.positive_option(PoolWidth, "window's width")};
-  return ops::place_window(c.builder(), window_options(c, taps), spatial_shape(c.input(0, 4)));
+  return ops::place_window(c.builder(), window_options(c, taps), ops::spatial_shape(c.input(0, 4)));
 }
 
 void average_pool(Context& c) {

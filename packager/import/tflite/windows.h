@@ -12,7 +12,4 @@ ops::WindowSpec window_options(const Context& c, Ints taps);
 // SAME or VALID, by the format's number.
 void set_padding(ops::WindowSpec& spec, int padding);
 
-// Of a channels-last tensor.
-inline Shape spatial_shape(Value x) { return {x.shape().begin() + 1, x.shape().end() - 1}; }
-
 }  // namespace mlpk::import::lite
