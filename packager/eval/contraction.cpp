@@ -28,20 +28,22 @@ void add_product(T* __restrict c, const T* a, const T* b, int64_t stride, int64_
 
 // c[m, n] += a[m, depth] x the matrix of b at `offset`, which is converted a cache-sized block at a time.
 template <class T>
-void add_matrix_product(T* c, const T* a, const Tensor& b, int64_t offset, int64_t m) {
+void add_matrix_product(T* c, const T* a, const Tensor& b, bool transposed, int64_t offset, int64_t m) {
   constexpr int64_t kRows = 16;
   constexpr int64_t kColumns = 192;
-  constexpr int64_t kBand = 16 * kRows;  // so that a large b is paged in once
-  const int64_t depth = b.shape()[b.rank() - 2];
-  const int64_t n = b.shape().back();
+  const int64_t depth = b.shape()[b.rank() - (transposed ? 1 : 2)];
+  const int64_t n = b.shape()[b.rank() - (transposed ? 2 : 1)];
+  const int64_t band_rows = transposed ? depth : 16 * kRows;  // so that a large b is paged in once
   T block[kRows * kColumns];
-  for (int64_t band = 0; band < depth; band += kBand) {
+  for (int64_t band = 0; band < depth; band += band_rows) {
     for (int64_t j = 0; j < n; j += kColumns) {
       const int64_t columns = std::min(kColumns, n - j);
-      for (int64_t k = band; k < std::min(band + kBand, depth); k += kRows) {
+      for (int64_t k = band; k < std::min(band + band_rows, depth); k += kRows) {
         const int64_t rows = std::min(kRows, depth - k);
         for (int64_t row = 0; row < rows; ++row) {
-          read(b, {offset + (k + row) * n + j}, columns, block + row * columns);
+          const Run run =
+              transposed ? Run{offset + j * depth + k + row, depth} : Run{offset + (k + row) * n + j};
+          read(b, run, columns, block + row * columns);
         }
         for (int64_t i = 0; i < m; ++i)
           add_product(c + i * n + j, a + i * depth + k, block, columns, rows, columns);
@@ -57,7 +59,7 @@ View matrices_view(const Extents& shape) {
 }
 
 template <class T>
-Tensor matmul(const Call& call) {
+Tensor matmul(const Call& call, bool transposed = false) {
   // The left operand may be the weights, so it too is converted in blocks.
   constexpr int64_t kRows = 256;
   const Tensor& a = call.inputs[0];
@@ -74,8 +76,8 @@ Tensor matmul(const Call& call) {
       for (int64_t row = 0; row < m; row += kRows) {
         const int64_t rows = std::min(kRows, m - row);
         read(a, {runs[1][i] + row * depth}, rows * depth, block.data());
-        add_matrix_product(c.data() + runs[0][i] + row * call.shape.back(), block.data(), b, runs[2][i],
-                           rows);
+        add_matrix_product(c.data() + runs[0][i] + row * call.shape.back(), block.data(), b, transposed,
+                           runs[2][i], rows);
       }
     }
   });
@@ -113,6 +115,10 @@ Tensor conv(const ir::Conv& op, const Call& call) {
 
 Tensor compute(const ir::MatMul& /*op*/, const Call& call) {
   return is_float(call.dtype) ? matmul<double>(call) : matmul<uint64_t>(call);
+}
+
+Tensor product_with_transposed(const Call& call) {
+  return is_float(call.dtype) ? matmul<double>(call, true) : matmul<uint64_t>(call, true);
 }
 
 Tensor compute(const ir::Conv& op, const Call& call) {

@@ -49,10 +49,21 @@ int64_t within_range(const ir::Symbol& symbol, int64_t value) {
 struct Step {
   const ir::Node* node = nullptr;
   ir::Values last_uses;
+  const Tensor* transposed = nullptr;  // read in place of the node's second input
 };
 
+// The weights, if the node multiplies by their transpose as a linear layer does. Making that would copy them.
+const Tensor* transposed_weights(const ir::Node& node) {
+  if (node.as<ir::MatMul>() == nullptr) return nullptr;
+  const auto* transpose = node.inputs[1].as<ir::Transpose>();
+  if (transpose == nullptr || transpose->permutation != ir::Axes{1, 0}) return nullptr;
+  const auto* constant = node.inputs[1].input(0).as<ir::Constant>();
+  return constant != nullptr && constant->value.size() > 0 ? &constant->value : nullptr;
+}
+
 // Leaves out what is unused, as generated code does: such a node cannot fail the call.
-std::vector<Step> schedule(const ir::Region& region) {
+// With `is_observed` every node gets its own inputs.
+std::vector<Step> schedule(const ir::Region& region, bool is_observed) {
   std::map<const ir::Node*, bool> is_used;  // of this region's own nodes
   for (const ir::Node* node : region.nodes) is_used[node] = false;
   std::map<ir::Value, bool> is_live;
@@ -67,8 +78,10 @@ std::vector<Step> schedule(const ir::Region& region) {
   std::vector<Step> steps;
   for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
     if (!is_used[*node] && !ir::has_effect(**node)) continue;
-    steps.push_back({*node});
-    for (const ir::Value value : ir::dependencies(**node)) {
+    const Tensor* transposed = is_observed ? nullptr : transposed_weights(**node);
+    steps.push_back({.node = *node, .transposed = transposed});
+    for (const ir::Value value :
+         transposed != nullptr ? ir::Values{(*node)->inputs[0]} : ir::dependencies(**node)) {
       if (is_last_use(value)) steps.back().last_uses.push_back(value);
     }
   }
@@ -93,9 +106,10 @@ class Machine {
   Tensors run(const ir::Region& region, std::span<const Tensor> arguments) {
     for (size_t i = 0; i < arguments.size(); ++i) store(region.parameters[i], arguments[i]);
     const auto [steps, is_new] = schedules_.try_emplace(&region);
-    if (is_new) steps->second = schedule(region);
+    if (is_new) steps->second = schedule(region, static_cast<bool>(observer_));
     for (const Step& step : steps->second) {
-      Tensors results = run_node(*step.node);
+      Tensors results =
+          step.transposed != nullptr ? run_linear(*step.node, *step.transposed) : run_node(*step.node);
       held_bytes_ += bytes_of(results) - bytes_of(values_[step.node->id]);
       values_[step.node->id] = std::move(results);
       if (observer_) observer_({*step.node, tensors(step.node->inputs), symbols_, values_[step.node->id]});
@@ -150,6 +164,14 @@ class Machine {
       if (node.origin.empty()) throw;
       fail("{}: {}", node.origin, error.what());
     }
+  }
+
+  Tensors run_linear(const ir::Node& node, const Tensor& weights) {
+    const Tensors inputs = {slot(node.inputs[0]), weights};
+    pay(cost_of(node, inputs, symbols_));
+    Call call{inputs, symbols_, node.types[0].dtype};
+    call.shape = call.evaluate(node.types[0].shape);
+    return {element_count(call.shape) == 0 ? call.zeros() : product_with_transposed(call)};
   }
 
   Tensors run_call(const ir::Call& call, const Tensors& inputs) {
