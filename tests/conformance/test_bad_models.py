@@ -177,3 +177,19 @@ def test_what_is_unsupported_stops_the_build_from_within_a_branch(capped, nodes)
 def test_numbers_cannot_join_strings(capped, node):
     model = make_model(f'g (int64[1] x) => (y) {{ s = Constant<value_strings=["a", "b"]>() y = {node} }}')
     assert "is i64[1], but input 0 is" in capped.refusal(model)
+
+
+def test_branches_that_give_different_variables(capped):
+    model = Model()
+    for name in ("a", "b"):
+        graph = Graph(model)
+        graph.output(
+            graph.node("VAR_HANDLE", [], [graph.tensor((), "resource")], options="VarHandle", sharedName=name)
+        )
+    g = model.main
+    branches = {"options": "If", "thenSubgraphIndex": 1, "elseSubgraphIndex": 2}
+    chosen = g.node("IF", [g.input((1,), "bool")], [g.tensor((), "resource")], **branches)
+    x = g.input((2,))
+    g.node("ASSIGN_VARIABLE", [chosen, x], [])
+    g.give("NEG", [x])
+    assert "must give the same resource variables" in capped.refusal(model)

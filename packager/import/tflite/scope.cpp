@@ -115,8 +115,11 @@ class Scope {
   }
 
   Datum find(int tensor) {
-    if (blocked_[tensor]) throw Blocked();
     const tflite::TensorInfo& info = graph_.tensors[tensor];
+    if (blocked_[tensor] && translation_.problems.empty())
+      fail("tensor {} is an input of subgraph {}, whose caller or signature leaves it out", quote(info.name),
+           index_);
+    if (blocked_[tensor]) throw Blocked();
     Datum& datum = data_[tensor];
     translation_.budget.spend_on_bytes(datum.variable.size() + info.name.size());
     if (datum.value || !datum.variable.empty()) return datum;
