@@ -263,6 +263,23 @@ std::vector<Tensor> run_within(const ir::Graph& graph, std::span<const Tensor> i
   return Machine(graph, symbols_of(graph.signature, inputs), {}, &resources).run(graph.body, inputs);
 }
 
+int64_t copied_constant_bytes(const ir::Graph& graph) {
+  int64_t bytes = 0;
+  ir::walk(graph.body, [&](const ir::Node& node) {
+    // A Transpose counts for whatever reads it.
+    if (node.as<ir::Transpose>() != nullptr) return;
+    const bool reads_in_place = node.as<ir::MatMul>() != nullptr || node.as<ir::Gather>() != nullptr;
+    for (const ir::Value input : node.inputs) {
+      const bool is_transposed = input.as<ir::Transpose>() != nullptr;
+      const auto* constant = (is_transposed ? input.input(0) : input).as<ir::Constant>();
+      const bool is_copied =
+          is_transposed ? transposed_weights(node) == nullptr || input != node.inputs[1] : !reads_in_place;
+      if (constant != nullptr && is_copied) bytes += constant->value.byte_count();
+    }
+  });
+  return bytes;
+}
+
 std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,
                              std::span<const int64_t> symbols) {
   MLPK_ASSERT(!node.types.empty() && inputs.size() == node.inputs.size());

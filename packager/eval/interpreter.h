@@ -35,6 +35,9 @@ struct Resources {
 // The same, but it throws OverLimit before a node that would go beyond the resources.
 std::vector<Tensor> run_within(const ir::Graph& graph, std::span<const Tensor> inputs, Resources& resources);
 
+// The bytes of the graph's own constants that a run may copy, and not only read in place.
+int64_t copied_constant_bytes(const ir::Graph& graph);
+
 // Runs one node that has results and no regions. `symbols` holds the value of each symbol, by id.
 std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs,
                              std::span<const int64_t> symbols = {});

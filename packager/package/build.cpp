@@ -10,6 +10,7 @@
 #include "formats/suggest.h"
 #include "packager/emit/interface.h"
 #include "packager/emit/rust.h"
+#include "packager/eval/interpreter.h"
 #include "packager/package/consumer_files.h"
 #include "packager/package/target_files.h"
 #include "packager/package/test_vectors.h"
@@ -53,6 +54,14 @@ std::future<std::vector<TestVectors>> start_test_vectors(const compose::Program&
     return all;
   };
   return std::async(request.jobs > 1 ? std::launch::async : std::launch::deferred, make_all);
+}
+
+bool copies_many_weights(const compose::Program& program) {
+  int64_t bytes = 0;
+  for (const ir::FunctionPtr& function : program.module.functions) {
+    if (function->has_body()) bytes += eval::copied_constant_bytes(*function->graph);
+  }
+  return bytes > program.model_bytes / 16;
 }
 
 std::vector<emit::TargetCode> generate_code(const compose::Program& program, const BuildRequest& request) {
@@ -109,7 +118,8 @@ manifest::Manifest build(const compose::Program& program, const BuildRequest& re
   auto test_vectors = start_test_vectors(program, request);
   // The interpreter may hold a copy of the weights, and packing makes another. The disk is slower than
   // waiting.
-  if (std::cmp_greater(program.model_bytes, kLeastHeap / 2)) test_vectors.wait();
+  if (std::cmp_greater(program.model_bytes, kLeastHeap / 2) && copies_many_weights(program))
+    test_vectors.wait();
   const std::vector<emit::TargetCode> code = generate_code(program, request);
   const emit::Interface interface = generate_interface(program, request, code);
 

@@ -169,7 +169,8 @@ def test_a_finding_is_built_or_refused(capped, path):
 )
 def test_what_is_unsupported_stops_the_build_from_within_a_branch(capped, nodes):
     model = make_model(f"""g (float[2] x, bool c) => (y) {{
-        y = If(c) <then_branch = a () => (t) {{ {nodes} }}, else_branch = b () => (e) {{ e = Relu(x) }}> }}""")
+        y = If(c) <then_branch = a () => (t) {{ {nodes} }},
+                   else_branch = b () => (e) {{ e = Relu(x) }}> }}""")
     assert re.search("not supported|the limit is 32", capped.refusal(model))
 
 

@@ -155,7 +155,8 @@ def test_the_gaps_of_a_dilation_take_no_workspace(capped, mlpack, channels_last)
     """All taps but the middle one fall into the padding."""
     x = np.arange(90, dtype=np.float32).reshape((1, 30, 3) if channels_last else (1, 3, 30))
     turn = f"t = Transpose<perm={[0, 2, 1] if channels_last else [0, 1, 2]}>(x)"
-    text = f"g (float{list(x.shape)} x) => (y) {{ {turn} y = Conv<dilations=[{FAR}], pads=[{FAR},{FAR}]>(t, w) }}"
+    conv = f"y = Conv<dilations=[{FAR}], pads=[{FAR},{FAR}]>(t, w)"
+    text = f"g (float{list(x.shape)} x) => (y) {{ {turn} {conv} }}"
     weights = np.arange(18, dtype=np.float32).reshape(2, 3, 3)
     y = capped.run(make_model(text, {"w": weights}), {"x": x})
     np.testing.assert_array_equal(y[0], weights[:, :, 1] @ (x[0].T if channels_last else x[0]))
@@ -176,8 +177,8 @@ def test_a_sum_that_the_model_spells_in_floats_does_not_wrap(capped, depth):
 @pytest.mark.parametrize("length", [1, 2, 4])
 def test_arithmetic_on_a_size_wraps(capped, length):
     model = make_model(
-        "g (float[n] x) => (bool[1] y) { n = Shape(x) p = Mul(n, k) q = Sub(p, five) c = Less(q, zero) i = Cast<to=7>(c)"
-        " e = ConstantOfShape(i) s = Shape(e) y = Cast<to=9>(s) }",
+        "g (float[n] x) => (bool[1] y) { n = Shape(x) p = Mul(n, k) q = Sub(p, five) c = Less(q, zero)"
+        " i = Cast<to=7>(c) e = ConstantOfShape(i) s = Shape(e) y = Cast<to=9>(s) }",
         {"k": [3 * 2**61], "five": [5], "zero": [0]},
     )
     inputs = {"x": np.zeros(length, np.float32)}

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import assert_agree
+from harness import assert_agree, make_model, onnx_runtime
 from nodes import Data, check_nodes, const, free, node, refusal, run_nodes
 
 EQUATIONS = {
@@ -107,3 +107,14 @@ def test_losses_with_a_free_batch(mlpack):
         node("NegativeLogLikelihoodLoss", scores, classes, reduction="none"),
     ]
     check_nodes(mlpack, nodes, 13)
+
+
+def test_vectors_of_a_linear_layer_hold_what_onnx_runtime_gives(mlpack):
+    """The interpreter reads transposed weights in place, in blocks that these sizes do not fill."""
+    data = Data()
+    model = make_model("g (float[3,37] x) => (y) { y = Gemm<transB=1>(x, w) }", {"w": data.normal(200, 37)})
+    inputs = {"x": data.normal(3, 37)}
+    np.savez(mlpack.folder / "given.npz", **inputs)
+    package = mlpack.build(model, "--scalar", "--test-vector", "given.npz")
+    stored = mlpack.unpack(package) / mlpack.manifest(package)["tests"][0]["outputs"][0]["path"]
+    assert_agree({"y": np.load(stored).reshape(3, 200)}, onnx_runtime(model, inputs), 1e-6)

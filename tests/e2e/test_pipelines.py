@@ -208,7 +208,9 @@ def test_formulas_that_narrow_each_other_come_to_an_end(mlpack):
     (mlpack.folder / "mlpack.yaml").write_text("""
 name: p
 imports:
-  a.f: {signature: "(x: f32[n], y: f32[m]) -> (p: f32[n-m], q: f32[m-n])", dims: {n: 0..100000000, m: 0..100000000}}
+  a.f:
+    signature: "(x: f32[n], y: f32[m]) -> (p: f32[n-m], q: f32[m-n])"
+    dims: {n: 0..100000000, m: 0..100000000}
   a.g: {signature: "(p: f32[j], q: f32[k]) -> (r: f32[1])", dims: {j: 1..100000000, k: 1..100000000}}
 functions:
   h: {pipeline: [{call: a.f}, {call: a.g}]}
