@@ -45,9 +45,15 @@ la_ssize_t write_to_sink(archive* /*handle*/, void* context, const void* data, s
   return static_cast<la_ssize_t>(size);
 }
 
+// After a failure, freeing alone would leak the writer's buffer.
+int close_and_free(archive* handle) {
+  archive_write_close(handle);
+  return archive_write_free(handle);
+}
+
 std::vector<size_t> write_members(const std::vector<NewMember>& members, const Output& output) {
   Sink sink{output};
-  const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), archive_write_free);
+  const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), close_and_free);
   const auto check = [&](bool succeeded) {
     if (sink.failure) std::rethrow_exception(sink.failure);
     if (succeeded) return;
