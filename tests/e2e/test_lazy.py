@@ -55,6 +55,7 @@ def test_the_example_in_three_packages(mlpack, target):
         assert_agree(mlpack.run("heads.mlpk", {"pixels": pixels}, function, "-L", "."), outputs, 1e-5)
 
 
+@pytest.mark.unsanitized  # its program links the libraries with the plain compiler
 def test_the_page(tmp_path):
     with Page("docs/lazy-linking.md", tmp_path) as page:
         page.run()
