@@ -66,11 +66,6 @@ mode_t kind_at(const std::string& path) {
   return lstat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-bool is_open_as(const struct stat& file, int descriptor) {
-  struct stat open{};
-  return fstat(descriptor, &open) == 0 && open.st_dev == file.st_dev && open.st_ino == file.st_ino;
-}
-
 // A second name for what is at a path now, by which a replacement can be undone.
 class Former {
  public:
@@ -105,7 +100,7 @@ OutputFile::OutputFile(std::string path, bool executable) : path_(std::move(path
   const bool exists = stat(path_.c_str(), &status) == 0;
   const std::string real = resolved(path_);
   // /dev/stdout and /dev/fd/N are links to files that are already open, and that may have no name.
-  const bool is_stdout = exists && kind_at(path_) == S_IFLNK && is_open_as(status, STDOUT_FILENO);
+  const bool is_stdout = exists && kind_at(path_) == S_IFLNK && is_same_file(path_, "/proc/self/fd/1");
   if (is_stdout || (exists && (!S_ISREG(status.st_mode) || kind_at(real) == S_IFLNK))) {
     descriptor_ = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
                             : open(path_.c_str(), O_WRONLY | O_CLOEXEC);

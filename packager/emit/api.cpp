@@ -158,9 +158,8 @@ int64_t checked_largest_array(const PackageApi& package) {
   const int64_t most = target::largest_array(*package.target);
   if (largest.first > most) {
     fail(
-        "{} would take {} bytes, and {} can address {} in one array\n  give smaller sizes with --dim or "
-        "--shape, "
-        "or choose a 64-bit target",
+        "{} would take {} bytes, and {} can address {} in one array\n"
+        "  give smaller sizes with --dim or --shape, or choose a 64-bit target",
         largest.second, largest.first, package.target->name, most);
   }
   return largest.first;

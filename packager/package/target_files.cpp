@@ -195,9 +195,8 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
   const Chunks weights = weight_chunks(from.code.weights);
   if (count_descriptors(code) + count_descriptors(weights) > 1) {
     fail(
-        "the model's weights or names hold the mark that starts a library's descriptor\n  its library would "
-        "pass for a "
-        "damaged one, or for another package");
+        "the model's weights or names hold the mark that starts a library's descriptor\n"
+        "  its library would pass for a damaged one, or for another package");
   }
   target.weights = {.path = fmt::format("{}lib{}.a", folder, name),
                     .size = from.code.weights.size,
