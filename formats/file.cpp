@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -86,7 +87,11 @@ void write_all(int descriptor, std::span<const std::byte> bytes, const std::stri
   }
 }
 
-Bytes map_file(const std::string& path) {
+namespace {
+
+// `load` is given a regular file that is not empty.
+Bytes open_file(const std::string& path,
+                Bytes (*load)(int descriptor, size_t size, const std::string& path)) {
   int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail("cannot open {}: {}", path, std::strerror(errno));
   const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor, [](const int* open) { close(*open); });
@@ -99,11 +104,37 @@ Bytes map_file(const std::string& path) {
     fail("{} is a device, but a file is expected", path);
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_all(descriptor, path);
 
-  const auto size = static_cast<size_t>(status.st_size);
+  return load(descriptor, static_cast<size_t>(status.st_size), path);
+}
+
+Bytes mapped(int descriptor, size_t size, const std::string& path) {
   std::shared_ptr<std::byte> memory = map_for_reading(descriptor, size);
   if (!memory) fail("cannot map {}: {}", path, std::strerror(errno));
   return {std::move(memory), size};
 }
+
+Bytes copied(int descriptor, size_t size, const std::string& path) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  const std::shared_ptr<std::byte> memory(static_cast<std::byte*>(pages),
+                                          [size](void* all) { munmap(all, size); });
+  madvise(pages, size, MADV_HUGEPAGE);
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t count = read(descriptor, memory.get() + done, size - done);
+    if (count == 0) break;  // it has been cut short, which its reader will find
+    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path, std::strerror(errno));
+    done += std::max<ssize_t>(count, 0);
+  }
+  mprotect(pages, size, PROT_READ);
+  return {memory, done};
+}
+
+}  // namespace
+
+Bytes map_file(const std::string& path) { return open_file(path, mapped); }
+
+Bytes read_file(const std::string& path) { return open_file(path, copied); }
 
 std::string path_stem(std::string_view path) {
   const std::string_view name = file_name(path);

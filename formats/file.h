@@ -45,6 +45,9 @@ Bytes join(const Chunks& chunks);
 // Maps a regular file, and reads anything else (a pipe) to its end. Fails with the path and the cause.
 Bytes map_file(const std::string& path);
 
+// The same as a copy that starts on a page, for bytes that are checked first and used later.
+Bytes read_file(const std::string& path);
+
 // For a descriptor that is already open. `what` names it in a message.
 Bytes read_all(int descriptor, const std::string& what);
 void write_all(int descriptor, std::span<const std::byte> bytes, const std::string& what);

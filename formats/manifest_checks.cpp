@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "formats/error.h"
+#include "formats/features.h"
 #include "formats/file.h"
 #include "formats/file_limits.h"
 #include "formats/package_file.h"
@@ -123,6 +124,11 @@ class Checker {
     if (!agrees)
       refuse("the max_shape of {} does not bound {}", quote(port.name), printable(type_text(port)));
     at_most(kMaxFormulaBytes, formula_bytes_, "bytes in all sizes that are names or formulas");
+    if (port.row_axis && (*port.row_axis < 0 || *port.row_axis >= std::ssize(port.shape)))
+      refuse("the row_axis of {} is no axis of {}", quote(port.name), printable(type_text(port)));
+    if (!port.features.empty() && column_count(port) != std::ssize(port.features))
+      refuse("the features of {} are not one for each column of {}", quote(port.name),
+             printable(type_text(port)));
     if (port.quantization && !std::in_range<int32_t>(port.quantization->zero_point))
       refuse("the zero point of {} does not fit in 32 bits", quote(port.name));
   }

@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "formats/suggest.h"
+#include "formats/text.h"
 
 namespace mlpk {
 namespace {
@@ -12,8 +13,6 @@ namespace {
 using manifest::Port;
 using spec::ImageLayout;
 using spec::Preprocessing;
-
-constexpr int64_t kMaxSampleRate = 1'000'000;
 
 // 0 for a free dimension.
 int64_t fixed_size(const Port& port, int axis) {
@@ -71,6 +70,11 @@ Preprocessing usable(const Preprocessing& choices, const Port& port, const manif
 
 void record(const Preprocessing& choices, Port& port) {
   if (choices == Preprocessing{}) return;
+  const std::optional<int64_t> stated = port.preprocessing ? port.preprocessing->sample_rate : std::nullopt;
+  if (stated && choices.sample_rate.value_or(*stated) != *stated) {
+    fail("--sample-rate for {} is {}, but the model's rate is {}\n  leave the flag out", quote(port.name),
+         choices.sample_rate.value_or(0), *stated);
+  }
   port.preprocessing = overridden(port.preprocessing.value_or(Preprocessing{}), choices);
   check_preprocessing(*port.preprocessing, port);
 }
@@ -101,6 +105,11 @@ std::vector<ImageAxes> image_axes(const Port& port, std::optional<ImageLayout> l
                     .layout = layout.value_or(ImageLayout::Nchw)});
   }
   return ways;
+}
+
+bool names_sample_rate(std::string_view name) {
+  const std::string key = loose_name(name);
+  return key == "sr" || key == "samplerate" || key == "samplingrate";
 }
 
 bool concerns_images(const Preprocessing& choices) {

@@ -29,6 +29,11 @@ struct ImageAxes {
 // The ways in which the shape could hold a picture of 1, 3 or 4 channels. More than one is an ambiguity.
 std::vector<ImageAxes> image_axes(const manifest::Port& port, std::optional<spec::ImageLayout> layout);
 
+inline constexpr int64_t kMaxSampleRate = 1'000'000;
+
+// For the name of an input, or a key in a model's metadata.
+bool names_sample_rate(std::string_view name);
+
 // Whether any choice is about pictures.
 bool concerns_images(const spec::Preprocessing& choices);
 

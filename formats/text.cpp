@@ -134,6 +134,12 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+std::string loose_name(std::string_view name) {
+  std::string key = lower_case(name);
+  std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
+  return key;
+}
+
 std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;

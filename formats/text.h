@@ -21,4 +21,7 @@ std::string_view trimmed(std::string_view text);
 // Only ASCII letters are changed.
 std::string lower_case(std::string_view text);
 
+// In lower case and without spaces, underscores and dashes, so that "Sepal Length" is sepal_length.
+std::string loose_name(std::string_view name);
+
 }  // namespace mlpk

@@ -49,6 +49,14 @@ void compare_labels(const Port& before, const Port& after, const std::string& wh
 }
 
 // Callers do this work themselves, so other numbers mean that theirs is now wrong.
+void compare_features(const Port& before, const Port& after, const std::string& what, const Log& log) {
+  if (before.features == after.features) return;
+  if (before.features.empty()) return log.compatible(fmt::format("the columns of {} now have names", what));
+  if (after.features.empty())
+    return log.warning(fmt::format("the columns of {} have lost their names", what));
+  log.breaking(kEveryone, fmt::format("the columns of {} have other names, or another order", what));
+}
+
 void compare_preprocessing(const Port& before, const Port& after, const std::string& what, const Log& log) {
   if (before.preprocessing == after.preprocessing) return;
   const auto text = [](const Port& port) {
@@ -162,6 +170,7 @@ class Comparison {
       before.quantization ? log_.breaking(kEveryone, message) : log_.warning(message);
     }
     compare_labels(before, after, what, log_);
+    compare_features(before, after, what, log_);
     compare_preprocessing(before, after, what, log_);
   }
 

@@ -63,8 +63,9 @@ void compare_symbols(const Manifest& before, const Manifest& after, const Log& l
   std::set<std::string_view> reported;
   for (const manifest::Function& function : before.functions) reported.insert(function.symbol);
   for (const manifest::Symbol& symbol : before.symbols) {
-    if (symbol.hidden || named(after.targets, symbol.target) == nullptr ||
-        kept.contains({symbol.target, symbol.name}))
+    // The only data that is exported marks the build, and no program reads it.
+    if (symbol.hidden || symbol.kind == manifest::SymbolKind::Data ||
+        named(after.targets, symbol.target) == nullptr || kept.contains({symbol.target, symbol.name}))
       continue;
     if (reported.insert(symbol.name).second)
       log.breaking(kTyped, fmt::format("the symbol {} is gone", quote(symbol.name)));

@@ -21,7 +21,9 @@ bool operator==(const Port& a, const Port& b) {
          a.max_shape == b.max_shape &&
          a.labels == b.labels &&
          a.quantization == b.quantization &&
-         a.preprocessing == b.preprocessing;
+         a.preprocessing == b.preprocessing &&
+         a.row_axis == b.row_axis &&
+         a.features == b.features;
 }
 size_t hash_value(const Port& object) { return value::hash_fields(object); }
 value::Node to_node(const Port& object) { return value::write_fields(object); }
@@ -123,7 +125,8 @@ bool operator==(const Target& a, const Target& b) {
          a.functions == b.functions &&
          a.weights == b.weights &&
          a.code_bytes == b.code_bytes &&
-         a.flags == b.flags;
+         a.flags == b.flags &&
+         a.build_id == b.build_id;
 }
 size_t hash_value(const Target& object) { return value::hash_fields(object); }
 value::Node to_node(const Target& object) { return value::write_fields(object); }
@@ -388,7 +391,8 @@ bool operator==(const Descriptor& a, const Descriptor& b) {
          a.functions == b.functions &&
          a.imports == b.imports &&
          a.internals == b.internals &&
-         a.members == b.members;
+         a.members == b.members &&
+         a.build_id == b.build_id;
 }
 size_t hash_value(const Descriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const Descriptor& object) { return value::write_fields(object); }

@@ -60,6 +60,11 @@ struct Port {
   std::optional<Quantization> quantization;
   // For an input, how a picture or a recording becomes its values.
   std::optional<::mlpk::spec::Preprocessing> preprocessing;
+  // The axis along which the function treats each position by itself. Rows on it may be split over several
+  // calls, and the outputs joined along theirs.
+  std::optional<int64_t> row_axis;
+  // For an input that is a table, the name of each column (`--features`).
+  std::vector<std::string> features;
 
   static constexpr value::TypeInfo kType{"port", 0, 0};
   template <class Self, class Visit>
@@ -71,6 +76,8 @@ struct Port {
     visit(value::Field{"labels", false}, self.labels);
     visit(value::Field{"quantization", false}, self.quantization);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
+    visit(value::Field{"row_axis", false}, self.row_axis);
+    visit(value::Field{"features", false}, self.features);
   }
 };
 bool operator==(const Port& a, const Port& b);
@@ -316,6 +323,8 @@ struct Target {
   int64_t code_bytes = 0;
   // The compiler's flags for the CPU and the float ABI, such as `-mcpu=cortex-m4`.
   std::vector<std::string> flags;
+  // A digest of the target's sources, flags and weights, which its library repeats in its descriptor.
+  std::optional<std::string> build_id;
 
   static constexpr value::TypeInfo kType{"target", 0, 0};
   template <class Self, class Visit>
@@ -327,6 +336,7 @@ struct Target {
     visit(value::Field{"weights", true}, self.weights);
     visit(value::Field{"code_bytes", false}, self.code_bytes);
     visit(value::Field{"flags", false}, self.flags);
+    visit(value::Field{"build_id", false}, self.build_id);
   }
 };
 bool operator==(const Target& a, const Target& b);
@@ -520,8 +530,8 @@ value::Node to_node(const TensorFile& object);
 void from_node(const value::Cursor& at, TensorFile& object);
 
 // How far a floating-point output may be from the expected one. An element may differ by `absolute` plus
-// `relative` times the largest finite magnitude in the expected tensor. That also holds for integers of up
-// to 16 bits; booleans and wider integers must be equal.
+// `relative` times the largest finite magnitude in the expected tensor, apart from outliers such as masks.
+// That also holds for integers of up to 16 bits; booleans and wider integers must be equal.
 struct Tolerance {
   // The fixed part.
   double absolute = 0.0;
@@ -811,6 +821,8 @@ struct Descriptor {
   std::vector<Internal> internals;
   // For a linked package, the names of its members, whose descriptors are in the library too.
   std::optional<std::vector<std::string>> members;
+  // That of its target in the manifest.
+  std::optional<std::string> build_id;
 
   static constexpr value::TypeInfo kType{"descriptor", 0, 0};
   template <class Self, class Visit>
@@ -822,6 +834,7 @@ struct Descriptor {
     visit(value::Field{"imports", false}, self.imports);
     visit(value::Field{"internals", false}, self.internals);
     visit(value::Field{"members", false}, self.members);
+    visit(value::Field{"build_id", false}, self.build_id);
   }
 };
 bool operator==(const Descriptor& a, const Descriptor& b);

@@ -70,6 +70,7 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.optimize == b.optimize &&
          a.bindings == b.bindings &&
          a.preprocessing == b.preprocessing &&
+         a.features == b.features &&
          a.cpu == b.cpu &&
          a.float_abi == b.float_abi &&
          a.max_ram == b.max_ram &&

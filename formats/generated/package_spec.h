@@ -174,6 +174,8 @@ struct PackageSpec {
   // By input, or `*` for all, what to record for pictures and recordings (`--scale`, `--mean`, `--std`,
   // `--channel-order`, `--layout`, `--resize`, `--filter`, `--sample-rate`).
   std::map<std::string, Preprocessing> preprocessing;
+  // The names of a table's columns (`--features`), as one list or as a list by input.
+  std::optional<std::variant<std::vector<std::string>, std::map<std::string, std::vector<std::string>>>> features;
   // A CPU in place of the usual one (`--cpu`). This and the next three are one value, or one by target.
   std::optional<std::variant<std::string, std::map<std::string, std::string>>> cpu;
   // `soft`, `softfp` or `hard` (`--float-abi`).
@@ -186,7 +188,7 @@ struct PackageSpec {
   std::optional<std::string> weights_section;
   // Whether the package carries test vectors. False is `--no-vectors`.
   bool vectors = true;
-  // The error allowed, as a share of an output's largest value (`--test-tolerance`).
+  // The error allowed, as a share of an output's scale (`--test-tolerance`).
   std::optional<double> test_tolerance;
   // Whether to compare the kernels with the interpreter (`--check`).
   bool check = false;
@@ -222,6 +224,7 @@ struct PackageSpec {
     visit(value::Field{"optimize", false}, self.optimize);
     visit(value::Field{"bindings", false}, self.bindings);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
+    visit(value::Field{"features", false}, self.features);
     visit(value::Field{"cpu", false}, self.cpu);
     visit(value::Field{"float_abi", false}, self.float_abi);
     visit(value::Field{"max_ram", false}, self.max_ram);

@@ -34,7 +34,8 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.cpus == b.cpus &&
          a.float_abis == b.float_abis &&
          a.weights_section == b.weights_section &&
-         a.preprocessing == b.preprocessing;
+         a.preprocessing == b.preprocessing &&
+         a.features == b.features;
 }
 size_t hash_value(const BuildOptions& object) { return value::hash_fields(object); }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }

@@ -166,6 +166,9 @@ struct BuildOptions {
   // What to record for pictures and recordings, by input name. The key `*` is for each input that can use
   // it.
   std::map<std::string, Preprocessing> preprocessing;
+  // The names of a table's columns (`--features`), by input name. The key `*` is for the one input that
+  // has as many columns.
+  std::map<std::string, std::vector<std::string>> features;
 
   static constexpr value::TypeInfo kType{"build_options", 0, 0};
   template <class Self, class Visit>
@@ -184,6 +187,7 @@ struct BuildOptions {
     visit(value::Field{"float_abis", false}, self.float_abis);
     visit(value::Field{"weights_section", false}, self.weights_section);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
+    visit(value::Field{"features", false}, self.features);
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);

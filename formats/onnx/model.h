@@ -99,6 +99,7 @@ struct Model {
   Opsets opsets;
   Graph graph;
   std::vector<Function> functions;
+  std::map<std::string, std::string> metadata;
   std::vector<std::string> external_files;  // each once
   int64_t external_bytes = 0;               // of those
   Bytes file;

@@ -72,6 +72,9 @@ declarations:
       MLPK_ERROR_EXTERN:
         number: 20
         doc: A function in the user's own C reported a failure.
+      MLPK_ERROR_STOPPED:
+        number: 21
+        doc: The options' should_stop ended the call.
 
   - enum: mlpk_dtype_code
     doc: The families of element types, numbered as in DLPack.
@@ -238,6 +241,12 @@ declarations:
       step: uint32_t
       finished: uint32_t
 
+  - callback: mlpk_should_stop
+    doc: Called on the calling thread before each kernel and each trip of a loop. Any result but 0 ends the call.
+    parameters:
+      argument: Ptr[void]
+    returns: int
+
   - struct: mlpk_options
     doc: How to set up an instance. All zeros means the defaults. It is copied.
     fields:
@@ -265,8 +274,14 @@ declarations:
       variant:
         type: CString
         doc: "Null: the best instruction set for this CPU. Otherwise its name."
+      should_stop:
+        type: mlpk_should_stop
+        doc: "Null: calls run to their end."
+      should_stop_argument:
+        type: Ptr[void]
+        doc: What to pass to should_stop.
       reserved:
-        type: Fixed[Ptr[void], 5]
+        type: Fixed[Ptr[void], 3]
         doc: Null.
 
   - struct: mlpk_instance
@@ -468,6 +483,9 @@ declarations:
       bind:
         type: mlpk_bind
         doc: Fills an import's slot. Null without imports.
+      options_bytes:
+        type: size_t
+        doc: How much of mlpk_options its init knows. It refuses any later field that is set.
 
   - callback: mlpk_query
     doc: The type of NAME_query, which returns null for a version that it cannot serve.

@@ -13,7 +13,7 @@ declarations:
     values:
       MLPK_OPEN_TRUST_WEIGHTS:
         number: 1
-        doc: Skip the digest of the weights, so that they are not read until used.
+        doc: Map the file and skip the weights' digest. The file must then not be written to.
       MLPK_OPEN_LIST_ONLY:
         number: 2
         doc: Check only the manifest. Such a package makes no runners.
@@ -40,7 +40,8 @@ declarations:
     returns: CString
 
   - function: mlpk_open
-    doc: Opens a file and checks its digests, without running any of its code. options may be null.
+    doc: Reads a file into memory and checks its digests, without running any of its code. What happens to the
+      file afterwards does not matter. options may be null.
     parameters:
       path: CString
       options: Ptr[Const[mlpk_open_options]]
@@ -72,6 +73,13 @@ declarations:
     parameters:
       package: Ptr[Const[mlpk_package]]
     returns: CString
+
+  - function: mlpk_package_bytes
+    doc: The whole package as it was checked, and its size. It is valid until the package is closed.
+    parameters:
+      package: Ptr[Const[mlpk_package]]
+      size: Ptr[size_t]
+    returns: Ptr[Const[void]]
 
   - function: mlpk_package_function_count
     doc: The number of public functions.

@@ -47,6 +47,14 @@ declarations:
       preprocessing:
         type: Optional[Preprocessing]
         doc: For an input, how a picture or a recording becomes its values.
+      row_axis:
+        type: Optional[Int]
+        doc: The axis along which the function treats each position by itself. Rows on it may be split over
+          several calls, and the outputs joined along theirs.
+      features:
+        type: Array[String]
+        default: []
+        doc: For an input that is a table, the name of each column (`--features`).
 
   - object: Dimension
     doc: A size that is known only at the call.
@@ -228,6 +236,9 @@ declarations:
         type: Array[String]
         default: []
         doc: The compiler's flags for the CPU and the float ABI, such as `-mcpu=cortex-m4`.
+      build_id:
+        type: Optional[String]
+        doc: A digest of the target's sources, flags and weights, which its library repeats in its descriptor.
 
   - enum: SymbolKind
     doc: What a symbol names.
@@ -285,8 +296,8 @@ declarations:
 
   - object: Tolerance
     doc: How far a floating-point output may be from the expected one. An element may differ by `absolute`
-      plus `relative` times the largest finite magnitude in the expected tensor. That also holds for integers of
-      up to 16 bits; booleans and wider integers must be equal.
+      plus `relative` times the largest finite magnitude in the expected tensor, apart from outliers such as
+      masks. That also holds for integers of up to 16 bits; booleans and wider integers must be equal.
     fields:
       absolute:
         type: Float
@@ -532,6 +543,9 @@ declarations:
       members:
         type: Optional[Array[String]]
         doc: For a linked package, the names of its members, whose descriptors are in the library too.
+      build_id:
+        type: Optional[String]
+        doc: That of its target in the manifest.
 
   - object: Linked
     doc: What was linked into a library or a program. The keys that a manifest also has mean the same.

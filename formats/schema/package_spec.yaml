@@ -164,6 +164,9 @@ declarations:
         default: {}
         doc: By input, or `*` for all, what to record for pictures and recordings (`--scale`, `--mean`, `--std`,
           `--channel-order`, `--layout`, `--resize`, `--filter`, `--sample-rate`).
+      features:
+        type: Optional[Union[Array[String], Map[String, Array[String]]]]
+        doc: The names of a table's columns (`--features`), as one list or as a list by input.
       cpu:
         type: Optional[Union[String, Map[String, String]]]
         doc: A CPU in place of the usual one (`--cpu`). This and the next three are one value, or one by target.
@@ -185,7 +188,7 @@ declarations:
         doc: Whether the package carries test vectors. False is `--no-vectors`.
       test_tolerance:
         type: Optional[Float]
-        doc: The error allowed, as a share of an output's largest value (`--test-tolerance`).
+        doc: The error allowed, as a share of an output's scale (`--test-tolerance`).
       check:
         type: Bool
         default: false

@@ -129,3 +129,8 @@ declarations:
         default: {}
         doc: What to record for pictures and recordings, by input name. The key `*` is for each input that can
           use it.
+      features:
+        type: Map[String, Array[String]]
+        default: {}
+        doc: The names of a table's columns (`--features`), by input name. The key `*` is for the one input that
+          has as many columns.

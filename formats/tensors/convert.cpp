@@ -81,8 +81,8 @@ Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> positions) 
   std::byte* to = result.mutable_data<std::byte>();
   for (int64_t run = 0; run < runs; ++run) {
     for (const int64_t position : positions) {
-      MLPK_ASSERT(position < size);
-      if (position >= 0) std::memcpy(to, tensor.data<std::byte>() + (run * size + position) * step, step);
+      MLPK_ASSERT(position >= 0 && position < size);
+      std::memcpy(to, tensor.data<std::byte>() + (run * size + position) * step, step);
       to += step;
     }
   }

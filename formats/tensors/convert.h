@@ -30,7 +30,7 @@ struct Quantized {
 Quantized quantize(const Tensor& reals, DType dtype, const manifest::Quantization& quantization);
 Tensor dequantize(const Tensor& stored, const manifest::Quantization& quantization);  // of float64
 
-// The given positions along an axis. A negative one gives zeros.
+// The given positions along an axis.
 Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> positions);
 
 // The parts differ in no other axis. The result has their first `size` positions.

@@ -5,6 +5,8 @@
 #include <cctype>
 #include <map>
 #include <numeric>
+#include <tuple>
+#include <utility>
 
 #include "formats/error.h"
 #include "formats/file_limits.h"
@@ -17,9 +19,13 @@ using namespace std::string_view_literals;
 
 constexpr size_t kNone = std::string_view::npos;
 
-bool is_number(const std::string& cell) {
-  return parse_number(cell, DecimalMark::Point) || parse_number(cell, DecimalMark::Comma);
+std::optional<double> real_in(const std::string& cell) {
+  std::optional<Number> number = parse_number(cell, DecimalMark::Point);
+  if (!number) number = parse_number(cell, DecimalMark::Comma);
+  return number ? std::optional(number->real) : std::nullopt;
 }
+
+bool is_number(const std::string& cell) { return real_in(cell).has_value(); }
 
 // "#DIV/0!", "#N/A", "#####"
 bool is_spreadsheet_error(std::string_view text) {
@@ -52,17 +58,28 @@ class Splitter {
   // Stops at a quote that is not closed, or that text follows.
   std::vector<CsvRow> rows(size_t limit = kNone) {
     std::vector<CsvRow> all;
+    std::pair<int64_t, size_t> gap;
     for (; !rest_.empty() && !broken_ && all.size() < limit; ++line_) {
       CsvRow row{line_};
       const std::string_view line = trimmed(rest_.substr(0, rest_.find('\n')));
       if ((line.starts_with('#') && !is_spreadsheet_error(line)) || line.starts_with("```")) {
-        take_until("\n");
+        // A number after the mark makes it a row that is commented out, or one whose first cell is like
+        // "#12".
+        const bool is_like_data =
+            line.size() > 1 && line[0] == '#' && std::isdigit(static_cast<unsigned char>(line[1])) != 0;
+        const size_t cells = 1 + std::ranges::count(take_until("\n"), separator_);
+        if (is_like_data && cells > 1) gap = {row.line, cells};
       } else {
         do row.cells.push_back(cell());
         while (take_separator());
       }
       rest_.remove_prefix(std::min<size_t>(1, rest_.size()));
-      if (filled(row) > 0 || line == "\"\"") all.push_back(std::move(row));  // pandas's lone missing value
+      if (filled(row) > 0 || line == "\"\"") {  // pandas's lone missing value
+        std::tie(row.gap, row.gap_cells) = std::exchange(gap, {});
+        all.push_back(std::move(row));
+      } else if (row.cells.size() >= std::max<size_t>(gap.second, 1)) {
+        gap = {row.line, row.cells.size()};
+      }
     }
     return all;
   }
@@ -162,6 +179,13 @@ CsvRows split_csv(std::string_view text, const std::string& origin, bool spaces_
   return result;
 }
 
+std::vector<std::string> split_list(const std::string& text, const std::string& origin) {
+  // The empty first cell keeps a name that starts with # from being a comment.
+  const std::vector<CsvRow> rows = split_csv("sep=,\n," + text, origin).rows;
+  if (rows.size() != 1) return {};
+  return {rows[0].cells.begin() + 1, rows[0].cells.end()};
+}
+
 Table::Table(std::string_view bytes, std::string origin, const CsvOptions& options, Notes note)
     : origin_(std::move(origin)), note_(std::move(note)), decimal_(options.decimal) {
   CsvRows split = split_csv(decode_text(bytes, origin_, note_), origin_);
@@ -169,35 +193,68 @@ Table::Table(std::string_view bytes, std::string origin, const CsvOptions& optio
   rows_ = std::move(split.rows);
   if (!rows_.empty()) take_heading(options);
   if (rows_.empty()) fail("{} has no row of numbers", origin_);
+  refuse_gaps();
   trim_columns();
 }
 
-// pandas writes 0,1,2... above columns that have no names, and gives every float a point.
-bool Table::starts_with_column_numbers(const CsvOptions& options) const {
-  std::span<const std::string> cells = rows_[0].cells;
-  while (!cells.empty() && cells.back().empty()) cells = cells.first(cells.size() - 1);
-  if (cells.empty() || rows_.size() == 1) return false;
-  const bool has_row_names = cells[0].empty() && !rows_[1].cells[0].empty();
-  const size_t blank = std::ranges::find_if(cells, [](const auto& c) { return !c.empty(); }) - cells.begin();
-  for (size_t i = blank; i < cells.size(); ++i) {
-    if (cells[i] != std::to_string(i - blank)) return false;
-  }
-  if (has_row_names) return true;
-  const bool floats_follow = std::all_of(rows_.begin() + 1, rows_.end(), [](const CsvRow& row) {
-    return std::ranges::all_of(row.cells,
-                               [](const auto& c) { return c.empty() || c.find_first_of(".,e") != kNone; });
-  });
-  const bool is_single = cells.size() == blank + 1;
-  if (floats_follow && !is_single) return true;
-  if (options.rows_expected != std::ssize(rows_) && (floats_follow || !is_single)) {
+// Leaving such a row out would move every later result up. A blank line is a row only where there is one
+// column.
+void Table::refuse_gaps() const {
+  for (const CsvRow& row : rows_) {
+    const bool is_first = &row == rows_.data();
+    if (row.gap == 0 || (is_first && (header_.empty() || row.gap_cells == 1))) continue;
+    if (row.gap_cells == 1 && row.cells.size() > 1) continue;
     fail(
-        "{}: line {} counts its columns from 0, so it may be data or the header that pandas writes\n"
-        "  say which with --header yes or --header no",
-        origin_, rows_[0].line);
+        "{}: line {} is a row without values, and leaving it out would shift the results\n"
+        "  remove it, or write nan for each missing value, if the model takes those",
+        origin_, row.gap);
   }
-  note_(fmt::format("{}: line {} is taken as data; if it is a header, give --header yes", origin_,
-                    rows_[0].line));
-  return false;
+}
+
+// Whether a first row of numbers is the header: years, wavelengths, or the 0,1,2... that pandas writes above
+// columns that have no names. Such names rise or fall from left to right, and are unlike the values below
+// them.
+bool Table::starts_with_names(const CsvOptions& options) const {
+  const std::vector<std::string>& cells = rows_[0].cells;
+  const auto is_given = [&](const std::string& name) { return std::ranges::count(cells, name) > 0; };
+  if (!options.names.empty() && std::ranges::all_of(options.names, is_given)) return true;
+  std::vector<double> names;
+  bool are_whole = true;
+  bool have_fractions_below = true;
+  bool dwarf_values = true;
+  for (size_t column = 0; column < cells.size() && rows_.size() > 1; ++column) {
+    if (cells[column].empty()) continue;
+    const std::optional<double> name = real_in(cells[column]);
+    if (!name) return false;
+    names.push_back(*name);
+    are_whole = are_whole && cells[column].find_first_not_of("0123456789") == kNone;
+    double largest = 0;
+    bool has_fraction = false;
+    for (const CsvRow& row : std::span(rows_).subspan(1)) {
+      if (column >= row.cells.size()) continue;
+      has_fraction = has_fraction || row.cells[column].find_first_of(".,e") != kNone;
+      largest = std::max(largest, std::abs(real_in(row.cells[column]).value_or(0)));
+    }
+    have_fractions_below = have_fractions_below && has_fraction;
+    dwarf_values = dwarf_values && largest > 0 && *name > 100 * largest;
+  }
+  const auto is_ordered = [&](auto order) { return std::ranges::adjacent_find(names, order) == names.end(); };
+  if (names.empty() || !(is_ordered(std::greater_equal()) || is_ordered(std::less_equal()))) return false;
+  const bool count_from_zero =
+      are_whole && names.front() == 0 && names.back() + 1 == static_cast<double>(names.size());
+  if (count_from_zero && cells[0].empty() && !rows_[1].cells[0].empty())
+    return true;  // beside the rows' names
+
+  const bool are_years = are_whole && std::ranges::min(names) >= 1900 && std::ranges::max(names) <= 2100;
+  const bool may_be_names =
+      names.size() == 1 ? have_fractions_below && (count_from_zero || are_years)
+                        : count_from_zero || are_years || dwarf_values || (are_whole && have_fractions_below);
+  if (!may_be_names || (options.rows_expected == std::ssize(rows_) && options.rows_expected > 1))
+    return false;
+  fail(
+      "{}: line {} may be data, or a header whose names are numbers\n  say which with --header yes or "
+      "--header no",
+      origin_, rows_[0].line);
 }
 
 // A row is left out only if it cannot be data that has a mistake in it: it has no number, or is a short
@@ -235,7 +292,7 @@ void Table::take_heading(const CsvOptions& options) {
       heading.empty() || (std::ranges::all_of(heading, is_title) && filled(rows_.back()) > 1);
   rows_.erase(rows_.begin(), rows_.begin() + std::ssize(heading));
   if (rows_.empty()) return;
-  const bool takes_numbers = lacks_names && (options.header || starts_with_column_numbers(options));
+  const bool takes_numbers = lacks_names && (options.header || starts_with_names(options));
   if (takes_numbers) {
     heading.push_back(rows_[0]);
     rows_.erase(rows_.begin());

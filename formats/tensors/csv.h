@@ -16,6 +16,9 @@ namespace mlpk {
 struct CsvRow {
   int64_t line = 0;                // from 1
   std::vector<std::string> cells;  // without quotes and the spaces around them
+  // The last line before it that was left out, and that may be a row whose values are missing. 0 for none.
+  int64_t gap = 0;
+  size_t gap_cells = 0;
 };
 
 // The rows that hold anything, without comments. `text` is from decode_text().
@@ -25,15 +28,20 @@ struct CsvRows {
 };
 CsvRows split_csv(std::string_view text, const std::string& origin, bool spaces_may_separate = true);
 
+// The cells of one line with commas, as a flag takes a list. None if it is not one line.
+std::vector<std::string> split_list(const std::string& text, const std::string& origin);
+
 struct CsvOptions {
   std::optional<bool> header;          // --header
   std::optional<DecimalMark> decimal;  // --decimal
   int64_t rows_expected = 0;           // settles whether a first row of 0, 1, 2... is data
+  std::vector<std::string> names;      // that a header may have, although they are numbers
 };
 
 class Table {
  public:
-  // Leaves out titles, empty rows, empty columns at the edges, and a column of row names.
+  // Leaves out titles, empty rows before and after the data, empty columns at the edges, and a column of row
+  // names.
   Table(std::string_view bytes, std::string origin, const CsvOptions& options, Notes note);
 
   size_t width() const { return rows_[0].cells.size(); }
@@ -51,7 +59,8 @@ class Table {
   };
 
   void take_heading(const CsvOptions& options);
-  bool starts_with_column_numbers(const CsvOptions& options) const;
+  bool starts_with_names(const CsvOptions& options) const;
+  void refuse_gaps() const;
   void trim_columns();
   Marks marks_in(std::span<const size_t> columns) const;
   DecimalMark decimal_mark(std::span<const size_t> columns) const;

@@ -245,6 +245,86 @@ std::vector<StoredTensor> json_tensors(const Node& root, const std::string& orig
   return tensors;
 }
 
+JsonTable::JsonTable(const Node& root, std::string origin) : origin_(std::move(origin)) {
+  if (holds_objects(root)) add_records(root.items);
+  if (root.kind != Kind::Object || shaped_data(root) != nullptr || root.items.empty()) return;
+  const Node* names = root.find("columns");
+  const Node* data = root.find("data");
+  const Node* instances = root.find("instances");
+  const auto is_listed = [](const Node& member) {
+    return holds_objects(member) || shaped_data(member) != nullptr;
+  };
+  if (names != nullptr && data != nullptr) {
+    add_rows(*names, *data);
+  } else if (instances != nullptr && holds_objects(*instances)) {
+    add_records(instances->items);
+  } else if (root.items[0].items.empty()) {
+    add_records({&root, 1});
+  } else if (std::ranges::none_of(root.items, is_listed)) {
+    add_columns(root);
+  }
+}
+
+void JsonTable::add_records(std::span<const Node> records) {
+  std::map<std::string_view, size_t> positions;
+  for (const Node& member : records[0].items) {
+    positions[member.key] = columns_.size();
+    columns_.push_back(member.key);
+  }
+  cells_.resize(columns_.size());
+  for (const Node& record : records) {
+    for (const Node& member : record.items) {
+      const auto position = positions.find(member.key);
+      if (position == positions.end()) continue;
+      cells_[position->second].resize(rows_);
+      cells_[position->second].push_back(&member);
+    }
+    ++rows_;
+  }
+}
+
+// A column is an array, or an object by the rows' names.
+void JsonTable::add_columns(const Node& object) {
+  const std::vector<Node>& first = object.items[0].items;
+  rows_ = first.size();
+  for (const Node& column : object.items) {
+    if (!std::ranges::equal(column.items, first, {}, &Node::key, &Node::key)) {
+      cells_.emplace_back();
+    } else {
+      Cells& cells = cells_.emplace_back();
+      for (const Node& cell : column.items) cells.push_back(&cell);
+    }
+    columns_.push_back(column.key);
+  }
+}
+
+void JsonTable::add_rows(const Node& names, const Node& rows) {
+  for (const Node& name : names.items)
+    columns_.push_back(name.kind == Kind::Int ? std::to_string(name.integer) : name.text);
+  cells_.resize(columns_.size());
+  for (const Node& row : rows.items) {
+    if (row.items.size() != columns_.size())
+      fail("{}: data[{}] has {} values, but there are {} columns", origin_, rows_, row.items.size(),
+           columns_.size());
+    for (size_t i = 0; i < columns_.size(); ++i) cells_[i].push_back(&row.items[i]);
+    ++rows_;
+  }
+}
+
+Tensor JsonTable::numbers(std::span<const size_t> columns) const {
+  Flattener flattener(Node(), origin_);
+  for (size_t row = 0; row < rows_; ++row) {
+    for (const size_t column : columns) {
+      if (row >= cells_[column].size() || cells_[column][row] == nullptr)
+        fail("{}: the column {} lacks row {}, or has other rows than the first column", origin_,
+             quote(columns_[column]), row);
+      flattener.add(*cells_[column][row], fmt::format("[{}].{}", row, quote(columns_[column])));
+    }
+  }
+  const auto rows = static_cast<int64_t>(rows_);
+  return flattener.tensor(rows * std::ssize(columns)).reshaped({rows, std::ssize(columns)});
+}
+
 std::string write_json_tensors(std::span<const StoredTensor> tensors) {
   std::string text = "{";
   std::set<std::string> seen;  // a model may list one output twice

@@ -21,6 +21,31 @@ value::Node parse_loose_json(std::string_view text, const std::string& origin);
 //   {"inputs": [{"name": ..., "shape": ..., "data": ...}]}, or "outputs", as inference servers have it.
 std::vector<StoredTensor> json_tensors(const value::Node& root, const std::string& origin);
 
+// Named columns, in the forms that pandas writes: records, an object of columns, or "columns" beside "data".
+// A single record is one row. Any other document has no columns.
+class JsonTable {
+ public:
+  // The table points into `root`.
+  JsonTable(const value::Node& root, std::string origin);
+
+  const std::vector<std::string>& columns() const { return columns_; }
+
+  // As [rows, columns]. Only these need to hold numbers.
+  Tensor numbers(std::span<const size_t> columns) const;
+
+ private:
+  using Cells = std::vector<const value::Node*>;  // null for one that is missing
+
+  void add_records(std::span<const value::Node> records);
+  void add_columns(const value::Node& object);
+  void add_rows(const value::Node& names, const value::Node& rows);
+
+  std::string origin_;
+  std::vector<std::string> columns_;
+  std::vector<Cells> cells_;  // by column
+  size_t rows_ = 0;
+};
+
 // An object of nested arrays. What JSON has no number for is "NaN", "Infinity" or "-Infinity".
 std::string write_json_tensors(std::span<const StoredTensor> tensors);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "formats/error.h"
 #include "formats/file.h"
@@ -140,17 +141,30 @@ class Reader {
   }
 
   // "0 cat", "1: dog". Without a 0 among them, the numbers may be part of the names, as in "1 euro".
+  // So they are if only a space follows them, and the rest repeats, as in "2 people" and "3 people".
   std::optional<Names> with_indices(const Names& lines) const {
     std::vector<std::pair<int64_t, std::string>> indexed;
+    std::set<std::string_view> rests;
+    bool has_only_spaces = true;
     for (const std::string_view line : lines) {
       const size_t gap = line.find_first_not_of("0123456789");
       const size_t name = line.find_first_not_of(" \t:,;", gap);
       if (gap == 0 || name == gap || name == line.npos || !index_in(line.substr(0, gap))) return std::nullopt;
       indexed.emplace_back(*index_in(line.substr(0, gap)), line.substr(name));
+      rests.insert(line.substr(name));
+      has_only_spaces = has_only_spaces && line.find_first_not_of(' ', gap) == name;
     }
+    if (has_only_spaces && rests.size() * 4 <= lines.size() * 3) return std::nullopt;
+    const bool is_in_order = std::ranges::is_sorted(indexed);
     std::ranges::sort(indexed);
     for (size_t i = 0; i < indexed.size(); ++i) {
       if (std::cmp_not_equal(indexed[i].first, i)) return std::nullopt;
+    }
+    if (has_only_spaces && !is_in_order) {
+      fail(
+          "{}: the lines start with numbers out of order, which may be indices or parts of the names\n"
+          "  for indices, put a colon after each; for names, give a JSON array",
+          origin_);
     }
     return in_order(indexed);
   }

@@ -16,19 +16,6 @@ uint64_t split_mix(uint64_t& state) {
   return bits ^ (bits >> 31);
 }
 
-bool must_be_equal(DType dtype) {
-  return dtype == DType::Bool || (is_integer(dtype) && byte_size(dtype) > 2);
-}
-
-double largest_finite(const Tensor& tensor) {
-  double largest = 0;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const double magnitude = std::abs(tensor.as_double(i));
-    if (std::isfinite(magnitude)) largest = std::max(largest, magnitude);
-  }
-  return largest;
-}
-
 }  // namespace
 
 Tensor seeded_tensor(DType dtype, const manifest::TestInput& input) {
@@ -52,33 +39,6 @@ Tensor every_nth(const Tensor& tensor, int64_t stride) {
                 size);
   }
   return result;
-}
-
-double allowed_error(const Tensor& expected, const manifest::Tolerance& tolerance) {
-  return must_be_equal(expected.dtype()) ? 0
-                                         : tolerance.absolute + tolerance.relative * largest_finite(expected);
-}
-
-bool agrees_at(const Tensor& actual, const Tensor& expected, int64_t index, double allowed) {
-  if (must_be_equal(expected.dtype())) return actual.as_int(index) == expected.as_int(index);
-  const double got = actual.as_double(index);
-  const double wanted = expected.as_double(index);
-  return got == wanted || std::abs(got - wanted) <= allowed || (std::isnan(got) && std::isnan(wanted));
-}
-
-std::optional<std::string> find_difference(const Tensor& actual, const Tensor& expected,
-                                           const manifest::Tolerance& tolerance) {
-  const DType dtype = expected.dtype();
-  if (actual.dtype() != dtype || actual.shape() != expected.shape()) {
-    return fmt::format("expected {}, found {}", describe(expected), describe(actual));
-  }
-  const double allowed = allowed_error(expected, tolerance);
-  for (int64_t i = 0; i < expected.size(); ++i) {
-    if (agrees_at(actual, expected, i, allowed)) continue;
-    return fmt::format("expected {} within {:.3g}, found {}, at element {}", element_text(expected, i),
-                       allowed, element_text(actual, i), i);
-  }
-  return std::nullopt;
 }
 
 std::string element_text(const Tensor& tensor, int64_t index) {

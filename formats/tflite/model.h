@@ -15,8 +15,11 @@ namespace mlpk::tflite {
 constexpr int kComplex64 = 8;
 constexpr int kResource = 13;
 
+constexpr int kUint8 = 3;
+
 // 4- and 2-bit integers are read as i8 or u8.
 std::optional<DType> element_dtype(int type);
+int packed_bits(int type);  // 4 or 2 for those, and otherwise 0
 std::string element_type_name(int type);
 
 // One scale and zero point, one for each position on an axis, or none.

@@ -140,6 +140,8 @@ std::optional<DType> element_dtype(int type) {
   return type >= 0 && type < std::ssize(kElementTypes) ? kElementTypes[type].dtype : std::nullopt;
 }
 
+int packed_bits(int type) { return element_dtype(type) ? kElementTypes[type].packed_bits : 0; }
+
 std::string element_type_name(int type) {
   if (type < 0 || type >= std::ssize(kElementTypes)) return fmt::format("type {}", type);
   return std::string(kElementTypes[type].name);

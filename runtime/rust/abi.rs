@@ -49,6 +49,8 @@ pub const MLPK_ERROR_INTERNAL: mlpk_status = 18;
 pub const MLPK_ERROR_IMPORT: mlpk_status = 19;
 /// A function in the user's own C reported a failure.
 pub const MLPK_ERROR_EXTERN: mlpk_status = 20;
+/// The options' should_stop ended the call.
+pub const MLPK_ERROR_STOPPED: mlpk_status = 21;
 /// What a value means, if it is one of these.
 pub const fn describe_mlpk_status(value: mlpk_status) -> Option<&'static str> {
     match value {
@@ -73,6 +75,7 @@ pub const fn describe_mlpk_status(value: mlpk_status) -> Option<&'static str> {
         MLPK_ERROR_INTERNAL => Some("A bug in the loader."),
         MLPK_ERROR_IMPORT => Some("An import is not bound, has another signature, or leads back into an instance that waits for it."),
         MLPK_ERROR_EXTERN => Some("A function in the user's own C reported a failure."),
+        MLPK_ERROR_STOPPED => Some("The options' should_stop ended the call."),
         _ => None,
     }
 }
@@ -254,6 +257,10 @@ pub type mlpk_profile = Option<unsafe extern "C" fn(
     step: u32,
     finished: u32)>;
 
+/// Called on the calling thread before each kernel and each trip of a loop. Any result but 0 ends the
+/// call.
+pub type mlpk_should_stop = Option<unsafe extern "C" fn(argument: *mut core::ffi::c_void) -> i32>;
+
 /// How to set up an instance. All zeros means the defaults. It is copied.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -274,8 +281,12 @@ pub struct mlpk_options {
     pub weights: *const core::ffi::c_void,
     /// Null: the best instruction set for this CPU. Otherwise its name.
     pub variant: *const u8,
+    /// Null: calls run to their end.
+    pub should_stop: mlpk_should_stop,
+    /// What to pass to should_stop.
+    pub should_stop_argument: *mut core::ffi::c_void,
     /// Null.
-    pub reserved: [*mut core::ffi::c_void; 5],
+    pub reserved: [*mut core::ffi::c_void; 3],
 }
 #[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
 const _: () = assert!(core::mem::size_of::<mlpk_options>() == 52 && core::mem::align_of::<mlpk_options>() == 4);
@@ -461,11 +472,13 @@ pub struct mlpk_module {
     pub imports: *const mlpk_import,
     /// Fills an import's slot. Null without imports.
     pub bind: mlpk_bind,
+    /// How much of mlpk_options its init knows. It refuses any later field that is set.
+    pub options_bytes: usize,
 }
 #[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
-const _: () = assert!(core::mem::size_of::<mlpk_module>() == 80 && core::mem::align_of::<mlpk_module>() == 4);
+const _: () = assert!(core::mem::size_of::<mlpk_module>() == 84 && core::mem::align_of::<mlpk_module>() == 4);
 #[cfg(all(target_pointer_width = "64", not(target_arch = "x86")))]
-const _: () = assert!(core::mem::size_of::<mlpk_module>() == 144 && core::mem::align_of::<mlpk_module>() == 8);
+const _: () = assert!(core::mem::size_of::<mlpk_module>() == 152 && core::mem::align_of::<mlpk_module>() == 8);
 
 /// The type of NAME_query, which returns null for a version that it cannot serve.
 pub type mlpk_query = Option<unsafe extern "C" fn(abi_version: u32) -> *const mlpk_module>;

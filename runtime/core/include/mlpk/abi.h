@@ -43,7 +43,8 @@ enum mlpk_status {
   MLPK_ERROR_INTERNAL = 18, /* A bug in the loader. */
   /* An import is not bound, has another signature, or leads back into an instance that waits for it. */
   MLPK_ERROR_IMPORT = 19,
-  MLPK_ERROR_EXTERN = 20    /* A function in the user's own C reported a failure. */
+  MLPK_ERROR_EXTERN = 20,   /* A function in the user's own C reported a failure. */
+  MLPK_ERROR_STOPPED = 21   /* The options' should_stop ended the call. */
 };
 
 /* The families of element types, numbered as in DLPack. */
@@ -128,6 +129,9 @@ typedef void (*mlpk_parallel_for)(void* pool, mlpk_task task, void* argument, in
 /* Called on the calling thread before (finished is 0) and after (1) each step of a function. */
 typedef void (*mlpk_profile)(void* argument, uint32_t step, uint32_t finished);
 
+/* Called on the calling thread before each kernel and each trip of a loop. Any result but 0 ends the call. */
+typedef int (*mlpk_should_stop)(void* argument);
+
 /* How to set up an instance. All zeros means the defaults. It is copied. */
 typedef struct mlpk_options {
   uint32_t threads;               /* How many threads parallel_for uses. 0 means 1. */
@@ -138,7 +142,9 @@ typedef struct mlpk_options {
   void* profile_argument;         /* What to pass to profile. */
   const void* weights;            /* Null: the library's own. Otherwise a copy that outlives the instance. */
   const char* variant;            /* Null: the best instruction set for this CPU. Otherwise its name. */
-  void* reserved[5];              /* Null. */
+  mlpk_should_stop should_stop;   /* Null: calls run to their end. */
+  void* should_stop_argument;     /* What to pass to should_stop. */
+  void* reserved[3];              /* Null. */
 } mlpk_options;
 
 /* The start of every NAME_instance. Callers may read it, and only generated code writes it. */
@@ -230,6 +236,8 @@ typedef struct mlpk_module {
   uint32_t import_count;                 /* The number of imports. */
   const mlpk_import* imports;            /* In the manifest's order. */
   mlpk_bind bind;                        /* Fills an import's slot. Null without imports. */
+  /* How much of mlpk_options its init knows. It refuses any later field that is set. */
+  size_t options_bytes;
 } mlpk_module;
 
 /* The type of NAME_query, which returns null for a version that it cannot serve. */
@@ -285,7 +293,9 @@ MLPK_ASSERT_OFFSET(mlpk_options, profile, 16, 24);
 MLPK_ASSERT_OFFSET(mlpk_options, profile_argument, 20, 32);
 MLPK_ASSERT_OFFSET(mlpk_options, weights, 24, 40);
 MLPK_ASSERT_OFFSET(mlpk_options, variant, 28, 48);
-MLPK_ASSERT_OFFSET(mlpk_options, reserved, 32, 56);
+MLPK_ASSERT_OFFSET(mlpk_options, should_stop, 32, 56);
+MLPK_ASSERT_OFFSET(mlpk_options, should_stop_argument, 36, 64);
+MLPK_ASSERT_OFFSET(mlpk_options, reserved, 40, 72);
 
 MLPK_ASSERT_SIZE(mlpk_instance, 64, 112);
 MLPK_ASSERT_OFFSET(mlpk_instance, options, 0, 0);
@@ -328,7 +338,7 @@ MLPK_ASSERT_OFFSET(mlpk_slot, function, 0, 0);
 MLPK_ASSERT_OFFSET(mlpk_slot, instance, 4, 8);
 MLPK_ASSERT_OFFSET(mlpk_slot, reset, 8, 16);
 
-MLPK_ASSERT_SIZE(mlpk_module, 80, 144);
+MLPK_ASSERT_SIZE(mlpk_module, 84, 152);
 MLPK_ASSERT_OFFSET(mlpk_module, size, 0, 0);
 MLPK_ASSERT_OFFSET(mlpk_module, abi_version, 4, 4);
 MLPK_ASSERT_OFFSET(mlpk_module, function_count, 8, 8);
@@ -349,6 +359,7 @@ MLPK_ASSERT_OFFSET(mlpk_module, describe, 64, 112);
 MLPK_ASSERT_OFFSET(mlpk_module, import_count, 68, 120);
 MLPK_ASSERT_OFFSET(mlpk_module, imports, 72, 128);
 MLPK_ASSERT_OFFSET(mlpk_module, bind, 76, 136);
+MLPK_ASSERT_OFFSET(mlpk_module, options_bytes, 80, 144);
 
 /* clang-format on */
 /* mlpk-schema end */

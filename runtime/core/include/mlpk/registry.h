@@ -101,6 +101,15 @@ static inline void mlpk_bytes_release(mlpk_bytes* bytes) {
 }
 
 /* A few words for a status. */
+/* Gives `to` the should_stop of `from`, or none if the module's init would refuse it. */
+static inline void mlpk_pass_should_stop(mlpk_options* to, const mlpk_options* from,
+                                         const mlpk_module* module) {
+  const int is_known = module->size > offsetof(mlpk_module, options_bytes) &&
+                       module->options_bytes > offsetof(mlpk_options, should_stop_argument);
+  to->should_stop = is_known ? from->should_stop : NULL;
+  to->should_stop_argument = is_known ? from->should_stop_argument : NULL;
+}
+
 static inline const char* mlpk_status_text(int status) {
   switch (status) {
     case MLPK_OK: return "success";
@@ -124,6 +133,7 @@ static inline const char* mlpk_status_text(int status) {
     case MLPK_ERROR_INTERNAL: return "internal error";
     case MLPK_ERROR_IMPORT: return "an import is not bound, or does not fit";
     case MLPK_ERROR_EXTERN: return "a function in the package's own C failed";
+    case MLPK_ERROR_STOPPED: return "the call was stopped";
     default: return "unknown status";
   }
 }
