@@ -6,7 +6,7 @@ OUT ?= ../../build/firmware
 
 BUILD_FLAGS = --target cortex-m4 --weights-section .weights --max-ram 2K --max-flash 24K
 CC = arm-none-eabi-gcc
-CFLAGS = -mcpu=cortex-m4 -mfloat-abi=hard -Os -g -Wall -Wextra -Werror -ffreestanding -fno-strict-aliasing \
+CFLAGS = -mcpu=cortex-m4 -mfloat-abi=hard -Os -g -Wall -Wextra -Werror -ffreestanding \
          -ffunction-sections -fdata-sections
 
 SOURCES = main.c board.c string.c

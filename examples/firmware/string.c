@@ -3,10 +3,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+typedef uint32_t word __attribute__((may_alias));
+
 void* memcpy(void* to, const void* from, size_t bytes) {
   size_t i = 0;
   if (((uintptr_t)to | (uintptr_t)from) % 4 == 0) {
-    for (; i + 4 <= bytes; i += 4) *(uint32_t*)((char*)to + i) = *(const uint32_t*)((const char*)from + i);
+    for (; i + 4 <= bytes; i += 4) *(word*)((char*)to + i) = *(const word*)((const char*)from + i);
   }
   for (; i < bytes; ++i) ((char*)to)[i] = ((const char*)from)[i];
   return to;
@@ -21,7 +23,7 @@ void* memmove(void* to, const void* from, size_t bytes) {
 void* memset(void* to, int value, size_t bytes) {
   size_t i = 0;
   if ((uintptr_t)to % 4 == 0) {
-    for (; i + 4 <= bytes; i += 4) *(uint32_t*)((char*)to + i) = (uint8_t)value * 0x01010101u;
+    for (; i + 4 <= bytes; i += 4) *(word*)((char*)to + i) = (uint8_t)value * 0x01010101u;
   }
   for (; i < bytes; ++i) ((char*)to)[i] = (char)value;
   return to;

@@ -60,7 +60,7 @@ class Examination {
     if (!found && outcome.status != MLPK_OK) found = shortest_cut(failure_text(outcome));
 
     for (size_t i = 0; i < outcome.outputs.size(); ++i) {
-      const auto difference = compare(outcome.outputs[i], reference_.outputs()[i], settings_.outputs);
+      const auto difference = find_difference(outcome.outputs[i], reference_.outputs()[i], settings_.outputs);
       if (!difference) continue;
       if (!found || is_tie_) found = trace(i, *difference, inner.outputs);
       found->output =
@@ -88,7 +88,7 @@ class Examination {
     return run(settings_.generator(graph, alone_, settings_.compile));
   }
 
-  Departure trace(size_t output, const Difference& difference, const Tensors& probes) {
+  Departure trace(size_t output, const Comparison& difference, const Tensors& probes) {
     const ir::Values& results = reference_.graph().body.results;
     ir::Values causes(results.begin() + std::ssize(reference_.outputs()),
                       results.end());  // the branches' conditions

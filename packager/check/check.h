@@ -17,7 +17,7 @@
 #include <string>
 #include <vector>
 
-#include "packager/check/difference.h"
+#include "formats/tensors/compare.h"
 #include "packager/compile.h"
 
 namespace mlpk::check {
@@ -51,8 +51,8 @@ emit::TargetCode generate(const ir::Graph& graph, const target::Target& target,
 struct Settings {
   std::vector<target::Target> targets;
   CompileOptions compile;
-  manifest::Tolerance nodes;  // for each node's floats
-  manifest::Tolerance outputs;
+  Tolerance nodes;  // for each node's floats
+  Tolerance outputs;
   int jobs = 1;
   Generator generator = generate;
 };

@@ -14,7 +14,7 @@
 namespace mlpk::check {
 namespace {
 
-constexpr manifest::Tolerance kNodeTolerance = {.absolute = 1e-7, .relative = 1e-3};
+constexpr Tolerance kNodeTolerance = {.absolute = 1e-7, .share = 1e-3};
 
 std::string target_text(const target::Target& target) {
   std::vector<std::string> native;
@@ -102,11 +102,12 @@ void check_function(const ir::FunctionPtr& function, const compose::Program& pro
         fmt::format("{}: skipped, as no valid input could be made up: {}\n", name, printable(*made.why_none));
     return;
   }
-  Settings settings{.targets = request.targets,
-                    .compile = request.compile,
-                    .nodes = request.test_tolerance ? made.vectors[0].tolerance : kNodeTolerance,
-                    .outputs = made.vectors[0].tolerance,
-                    .jobs = request.jobs};
+  Settings settings{
+      .targets = request.targets,
+      .compile = request.compile,
+      .nodes = request.test_tolerance ? tolerance_from(made.vectors[0].tolerance) : kNodeTolerance,
+      .outputs = tolerance_from(made.vectors[0].tolerance),
+      .jobs = request.jobs};
   settings.compile.dump = nullptr;
   const Verdict verdict = check_graph(*function->graph, made.calls, settings);
   ++summary.checked;

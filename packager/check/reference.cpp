@@ -1,10 +1,11 @@
 #include "packager/check/reference.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 
 #include "formats/error.h"
-#include "formats/tensors/test_vector.h"
+#include "formats/tensors/compare.h"
 #include "packager/eval/interpreter.h"
 #include "packager/passes/rewrite.h"
 
@@ -37,6 +38,19 @@ Tensor plus(const Tensor& tensor, double amount) {
   return Tensor::from_doubles(tensor.dtype(), tensor.shape(), values);
 }
 
+// Outliers count only where they have both signs, and so may cancel. Those of a mask have one.
+double cancelling_scale(const Tensor& operand) {
+  double lowest = 0;
+  double highest = 0;
+  for (int64_t i = 0; i < operand.size(); ++i) {
+    if (const double value = operand.as_double(i); std::isfinite(value)) {
+      lowest = std::min(lowest, value);
+      highest = std::max(highest, value);
+    }
+  }
+  return std::max(scale_of(operand), std::min(highest, -lowest));
+}
+
 }  // namespace
 
 Reference::Reference(const ir::Graph& graph, Tensors inputs, Tolerances tolerances)
@@ -56,34 +70,35 @@ Reference::Reference(const ir::Graph& graph, Tensors inputs, Tolerances toleranc
   outputs_.resize(graph.signature.outputs.size());
 }
 
-manifest::Tolerance Reference::tolerance_of(ir::Value probe) const {
+Tolerance Reference::tolerance_of(ir::Value probe) const {
   if (probe.as<ir::Loop>() != nullptr || probe.as<ir::Call>() != nullptr) return tolerances_.outputs;
-  return is_float(probe.dtype()) ? tolerances_.nodes : manifest::Tolerance{};
+  return is_float(probe.dtype()) ? tolerances_.nodes : Tolerance{};
 }
 
-std::optional<Difference> Reference::drift(ir::Value probe, const Tensor& actual) const {
+std::optional<Comparison> Reference::drift(ir::Value probe, const Tensor& actual) const {
   return compare_as(probe, actual, at(probe));
 }
 
-std::optional<Difference> Reference::compare_as(ir::Value probe, const Tensor& actual,
+std::optional<Comparison> Reference::compare_as(ir::Value probe, const Tensor& actual,
                                                 const Tensor& expected) const {
-  return compare(actual, expected, tolerance_of(probe));
+  return find_difference(actual, expected, tolerance_of(probe));
 }
 
 // Runs the graph with each probe replaced by the compiled one as soon as it is made, and with `nudge` added
 // to what is rounded.
-std::map<size_t, Difference> Reference::local_differences(const Tensors& actual,
+std::map<size_t, Comparison> Reference::local_differences(const Tensors& actual,
                                                           const std::set<size_t>& suspects,
                                                           double nudge) const {
-  std::map<size_t, Difference> found;
+  std::map<size_t, Comparison> found;
   const auto examine = [&](size_t position, const Tensor& expected) {
     const Probe& probe = probes_[position];
-    manifest::Tolerance tolerance = tolerance_of(probe.value);
+    Tolerance tolerance = tolerance_of(probe.value);
     for (const ir::Value operand : probe.operands) {
-      if (is_float(probe.value.dtype()) && is_float(operand.dtype()) && tolerance.relative > 0)
-        tolerance.absolute += allowed_error(at(operand), {.relative = std::min(kNoise, tolerance.relative)});
+      if (is_float(probe.value.dtype()) && is_float(operand.dtype()) && tolerance.share > 0)
+        tolerance.absolute += std::min(kNoise, tolerance.share) * cancelling_scale(at(operand));
     }
-    if (auto difference = compare(actual[position], expected, tolerance)) found[position] = *difference;
+    if (auto difference = find_difference(actual[position], expected, tolerance))
+      found[position] = *difference;
   };
   const auto force = [&](const eval::Observed& step) {
     if (nudge != 0 && !step.node.types.empty() && passes::is(step.node.result(), ir::Fn::Round))
@@ -110,14 +125,14 @@ std::optional<Finding> Reference::first_wrong(const Tensors& actual) const {
     if (drift(probes_[i].value, actual[i])) suspects.insert(i);
   }
   if (suspects.empty()) return std::nullopt;
-  std::map<size_t, Difference> wrong = local_differences(actual, suspects, 0);
+  std::map<size_t, Comparison> wrong = local_differences(actual, suspects, 0);
   for (const double nudge : {-kNearTie, kNearTie}) {
     suspects.clear();
     for (const auto& [position, difference] : wrong) {
       if (probes_[position].has_step && !difference.elements.empty()) suspects.insert(position);
     }
     if (suspects.empty()) break;
-    std::map<size_t, Difference> nudged = local_differences(actual, suspects, nudge);
+    std::map<size_t, Comparison> nudged = local_differences(actual, suspects, nudge);
     for (const size_t position : suspects) {
       std::vector<int64_t> left;
       std::ranges::set_intersection(wrong[position].elements, nudged[position].elements,

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "packager/check/difference.h"
+#include "formats/tensors/compare.h"
 #include "packager/check/probes.h"
 
 namespace mlpk::check {
@@ -14,15 +14,15 @@ using Tensors = std::vector<Tensor>;
 
 struct Finding {
   const Probe* probe = nullptr;
-  Difference difference;
+  Comparison difference;
 };
 
 class Reference {
  public:
   // `nodes` is for one node's result, and `outputs` for a loop's or a call's, which are whole graphs.
   struct Tolerances {
-    manifest::Tolerance nodes;
-    manifest::Tolerance outputs;
+    Tolerance nodes;
+    Tolerance outputs;
   };
 
   Reference(const ir::Graph& graph, Tensors inputs, Tolerances tolerances);
@@ -37,8 +37,8 @@ class Reference {
   }  // a probe, a parameter or a call's argument
 
   // How a probe differs from the interpreter's.
-  std::optional<Difference> drift(ir::Value probe, const Tensor& actual) const;
-  std::optional<Difference> compare_as(ir::Value probe, const Tensor& actual, const Tensor& expected) const;
+  std::optional<Comparison> drift(ir::Value probe, const Tensor& actual) const;
+  std::optional<Comparison> compare_as(ir::Value probe, const Tensor& actual, const Tensor& expected) const;
 
   // The first probe that is not what the interpreter makes of the compiled code's own operands. `actual` has
   // a tensor for each probe, as below.
@@ -48,8 +48,8 @@ class Reference {
   std::vector<Finding> origins_of_drift(const ir::Values& results, const Tensors& actual) const;
 
  private:
-  manifest::Tolerance tolerance_of(ir::Value probe) const;
-  std::map<size_t, Difference> local_differences(const Tensors& actual, const std::set<size_t>& suspects,
+  Tolerance tolerance_of(ir::Value probe) const;
+  std::map<size_t, Comparison> local_differences(const Tensors& actual, const std::set<size_t>& suspects,
                                                  double nudge) const;
 
   Tensors inputs_;

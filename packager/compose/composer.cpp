@@ -10,6 +10,7 @@
 #include "packager/compose/pipeline.h"
 #include "packager/emit/names.h"
 #include "packager/import/ports.h"
+#include "packager/ir/rows.h"
 
 namespace mlpk::compose {
 namespace {
@@ -144,7 +145,9 @@ class Composer {
         place["signature"].fail("the dimension {} has no bound\n  give it one with `dims: {{{}: 1..MAX}}`",
                                 quote(symbol.name), printable(symbol.name));
     }
-    return place.around([&] { return forwarding_graph(function); });
+    ir::Graph graph = place.around([&] { return forwarding_graph(function); });
+    if (!function->has_body()) record_rows_of_calls(graph);
+    return graph;
   }
 
   // What a call of this name calls. `use` is where the name stands.
@@ -204,6 +207,7 @@ class Composer {
       place["pipeline"].fail("the stages of all pipelines have more than {} inputs and outputs", kMaxWires);
     const Wiring wiring = wire(file_, spec, place, callees, program_.files);
     ir::Graph graph = pipeline_graph(wiring, with_own_dims(shared_.dims(), spec.dims, place), place);
+    record_rows_of_calls(graph);
     connect_states(graph, spec, place);
     return define_function(name, Convention::Internal, std::move(graph));
   }

@@ -34,6 +34,7 @@ struct Wire {
 void add_output(ir::Builder& b, const std::string& name, const Wire& wire) {
   b.output(name, wire.value, wire.port.labels);
   b.graph().signature.outputs.back().quantization = wire.port.quantization;
+  b.graph().signature.outputs.back().row_axis = wire.port.row_axis;
 }
 
 ir::Value add_input(ir::Builder& b, ir::Port port) {

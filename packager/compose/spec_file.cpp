@@ -26,6 +26,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"--cpu", "cpu"},
     {"--dim", "dims", true},
     {"--disable-pass", "disabled_passes"},
+    {"--features", "features"},
     {"--float-abi", "float_abi"},
     {"--jobs", "jobs"},
     {"--max-flash", "max_flash"},

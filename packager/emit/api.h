@@ -53,6 +53,7 @@ struct FunctionApi {
 struct PackageApi {
   std::string name;
   const target::Target* target = nullptr;
+  std::string mark;  // see identity.h
   std::vector<FunctionApi> functions;
   std::vector<FunctionApi> imports;  // `word` is the package and the name; they have no symbol
   int64_t state_bytes = 0;

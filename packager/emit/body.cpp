@@ -309,6 +309,7 @@ class BodyWriter {
     line("for (int {0} = {1}; {0} && {2} < {3}; ++{2}) {{", more, scalar(loop.first_condition), trip,
          scalar(loop.trips));
     if (!loop.stacked.empty()) line("  if ({} >= {}) return MLPK_ERROR_BOUND;", trip, size(loop.capacity));
+    line("  if (mlpk_is_stopped(frame)) return MLPK_ERROR_STOPPED;");
     line("  {} = {};", counter, trip);
     const std::string outer = std::exchange(within_, "loop");
     write(loop.body);

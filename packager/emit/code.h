@@ -15,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/file.h"
 #include "formats/tensor.h"
 #include "packager/ir/signature.h"
 
@@ -68,6 +69,8 @@ struct Weights {
   };
   std::vector<Piece> pieces;
   int64_t size = 0;
+
+  Chunks chunks() const;  // all the bytes, with zeros between the pieces
 };
 
 struct TargetCode {

@@ -2,6 +2,7 @@
 
 #include "formats/triple.h"
 #include "packager/emit/c_text.h"
+#include "packager/emit/identity.h"
 #include "packager/emit/interface_parts.h"
 #include "packager/emit/names.h"
 
@@ -241,8 +242,8 @@ std::string feature_mask(const target::Variant& variant) {
 
 std::string emit_entry_points(const PackageApi& package) {
   CText out(fmt::format("The typed entry points of {} for {}.", package.name, package.target->name));
-  out.line(R"(#include "{0}.h"
-#include "mlpk_entry.h"
+  include_own_header(out, package.name);
+  out.line(R"(#include "mlpk_entry.h"
 #include "mlpk_frame.h"
 
 extern MLPK_HIDDEN const union {0}_weights {0}_weights;
@@ -259,6 +260,7 @@ extern MLPK_HIDDEN const char {0}_descriptor[];)",
         package.largest_array, package.name);
     out.blank();
   }
+  write_mark_definition(out, package.mark);
   write_init(out, package);
   write_reset(out, package);
   for (const FunctionApi& function : package.functions) TypedFunction(out, package, function).write();

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "packager/emit/c_text.h"
+#include "packager/emit/identity.h"
 #include "packager/emit/interface_parts.h"
 #include "packager/emit/names.h"
 
@@ -184,17 +185,15 @@ std::string emit_header(std::span<const PackageApi> targets, const manifest::Des
    element's alignment, and an output overlaps no other tensor. Nothing here allocates memory.
 )",
                         package.name));
-  out.line(R"(#ifndef MLPK_PACKAGE_{0}_H
-#define MLPK_PACKAGE_{0}_H
-
-#include "mlpk/abi.h"
+  write_header_guard(out, package.name, package.mark);
+  out.line(R"(#include "mlpk/abi.h"
 #include "mlpk/registry.h"
 
 #ifdef __cplusplus
 extern "C" {{
 #endif
-)",
-           package.name);
+)");
+  write_mark_reference(out, package.mark);
   write_sizes(out, targets);
   write_instance(out, package);
   out.line(

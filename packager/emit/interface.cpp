@@ -3,6 +3,10 @@
 #include <algorithm>
 
 #include "formats/error.h"
+#include "formats/features.h"
+#include "formats/sha256.h"
+#include "formats/value/json.h"
+#include "packager/emit/identity.h"
 #include "packager/emit/interface_parts.h"
 
 namespace mlpk {
@@ -16,6 +20,8 @@ manifest::Port to_manifest(const PortApi& api) {
   const ir::Port& port = api.port;
   manifest::Port result{.name = port.name, .dtype = port.type.dtype, .labels = port.labels};
   if (port.quantization) result.quantization = {port.quantization->scale, port.quantization->zero};
+  if (port.sample_rate) result.preprocessing = {.sample_rate = port.sample_rate};
+  result.row_axis = port.row_axis;
   for (const ir::Dim& dim : port.type.shape) {
     if (dim.is_constant()) {
       result.shape.emplace_back(dim.constant_term());
@@ -72,7 +78,8 @@ std::vector<manifest::Function> manifest_functions(const std::vector<PackageApi>
   return functions;
 }
 
-manifest::Target manifest_target(const PackageApi& package) {
+manifest::Target manifest_target(const PackageApi& package, const TargetCode& code,
+                                 const manifest::Descriptor& listed) {
   manifest::Target result{.name = package.target->name,
                           .triple = package.target->triple,
                           .flags = target::machine_flags(*package.target)};
@@ -87,7 +94,10 @@ manifest::Target manifest_target(const PackageApi& package) {
                                 .alignment = package.target->alignment,
                                 .steps = all_to_manifest(function.code->steps)});
   }
-  result.weights.size = package.weights_bytes;
+  result.weights = {.size = package.weights_bytes, .sha256 = sha256(code.weights.chunks())};
+  std::vector<std::string> parts = {value::to_json(listed), value::to_json(result)};
+  for (const SourceFile& source : code.sources) parts.push_back(source.text);
+  result.build_id = build_id(parts);
   return result;
 }
 
@@ -107,7 +117,7 @@ RuntimeFiles runtime_files() {
 }
 
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
-                         const PreprocessingByInput& preprocessing,
+                         const spec::BuildOptions& options,
                          const std::vector<manifest::Internal>& internals) {
   MLPK_ASSERT(!targets.empty());
   std::vector<PackageApi> apis;
@@ -115,20 +125,30 @@ Interface emit_interface(const std::string& name, std::span<const CompiledTarget
 
   Interface result;
   result.functions = manifest_functions(apis);
-  record_preprocessing(preprocessing, result.functions);
+  record_preprocessing(options.preprocessing, result.functions);
+  record_features(options.features, result.functions);
   for (const FunctionApi& import : apis[0].imports)
     result.imports.push_back({.package = import.code->package, .function = manifest_function(import)});
-  const manifest::Descriptor listed{
+  manifest::Descriptor listed{
       .name = name, .functions = result.functions, .imports = result.imports, .internals = internals};
+  std::vector<std::string> ids;
+  for (size_t i = 0; i < apis.size(); ++i) {
+    result.targets.push_back({.manifest = manifest_target(apis[i], *targets[i].code, listed)});
+    ids.push_back(result.targets[i].manifest.build_id.value_or(""));
+  }
+  for (PackageApi& api : apis) api.mark = build_mark(name, ids);
+
   const RuntimeFiles runtime = runtime_files();
   result.headers = {{name + ".h", emit_header(apis, listed)}};
   result.headers.insert(result.headers.end(), runtime.headers.begin(), runtime.headers.end());
   result.extras = runtime.extras;
-  for (const PackageApi& api : apis) {
-    std::vector<SourceFile> sources = {{name + "_entry.c", emit_entry_points(api)},
-                                       {name + "_metadata.c", emit_metadata(api, listed)}};
+  for (size_t i = 0; i < apis.size(); ++i) {
+    listed.target = apis[i].target->name;
+    listed.build_id = ids[i];
+    std::vector<SourceFile>& sources = result.targets[i].sources;
+    sources = {{name + "_entry.c", emit_entry_points(apis[i])},
+               {name + "_metadata.c", emit_metadata(apis[i], listed)}};
     sources.insert(sources.end(), runtime.sources.begin(), runtime.sources.end());
-    result.targets.push_back({.sources = std::move(sources), .manifest = manifest_target(api)});
   }
   return result;
 }

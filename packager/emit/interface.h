@@ -44,7 +44,7 @@ RuntimeFiles runtime_files();
 // The sources refer to the hidden symbol NAME_weights. Where the weights come only through mlpk_options, as
 // in code.so, the link makes it an alias of NAME_descriptor, and init then insists on that option.
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
-                         const PreprocessingByInput& preprocessing = {},
+                         const spec::BuildOptions& options = {},
                          const std::vector<manifest::Internal>& internals = {});
 
 }  // namespace mlpk::emit

@@ -23,6 +23,6 @@ std::string feature_mask(const target::Variant& variant);
 std::string emit_entry_points(const PackageApi& package);
 
 // NAME_metadata.c: the descriptor, the packed functions, the registry and its query function.
-std::string emit_metadata(const PackageApi& package, manifest::Descriptor listed);
+std::string emit_metadata(const PackageApi& package, const manifest::Descriptor& listed);
 
 }  // namespace mlpk::emit

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "packager/emit/c_text.h"
+#include "packager/emit/identity.h"
 #include "packager/emit/interface_parts.h"
 #include "packager/emit/registry.h"
 
@@ -117,11 +118,11 @@ int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot) {{
 
 }  // namespace
 
-std::string emit_metadata(const PackageApi& package, manifest::Descriptor listed) {
-  listed.target = package.target->name;
+std::string emit_metadata(const PackageApi& package, const manifest::Descriptor& listed) {
   CText out(fmt::format("The metadata module of {} for {}: its descriptor, packed functions and registry.",
                         package.name, package.target->name));
-  out.line("#include \"{}.h\"\n#include \"mlpk_entry.h\"\n#include \"mlpk_frame.h\"\n{}", package.name,
+  include_own_header(out, package.name);
+  out.line("#include \"mlpk_entry.h\"\n#include \"mlpk_frame.h\"\n{}",
            package.imports.empty() ? "" : "#include \"mlpk_import.h\"\n");
   write_descriptor(out, listed);
   for (size_t i = 0; i < listed.functions.size(); ++i) {

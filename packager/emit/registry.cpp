@@ -242,7 +242,8 @@ void write_module(CText& out, const manifest::Descriptor& descriptor, const targ
       .reset = mlpk_module_reset,
       .names = mlpk_module_names,
       .describe = mlpk_module_describe,
-{8}  }};
+{8}      .options_bytes = offsetof(mlpk_options, reserved),
+  }};
   return abi_version == MLPK_ABI_VERSION ? &module : NULL;
 }})",
            descriptor.name, functions.size(), variants.size(), c_string(target.name), sizes.workspace,

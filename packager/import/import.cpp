@@ -6,11 +6,14 @@
 
 #include "formats/error.h"
 #include "formats/onnx/model.h"
+#include "formats/preprocessing.h"
 #include "formats/suggest.h"
+#include "packager/import/batch.h"
 #include "packager/import/budget.h"
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/translate.h"
+#include "packager/import/problems.h"
 #include "packager/import/tflite/translate.h"
 #include "packager/ir/verifier.h"
 
@@ -41,7 +44,9 @@ struct Source {
   std::vector<DeclaredInput> inputs;
   Names outputs;
   std::set<std::string> operators;
-  std::function<ir::Graph(const Options&)> translate;
+  std::optional<int64_t> sample_rate;  // that its metadata states
+  std::shared_ptr<Budget> budget;      // of the whole file
+  std::function<ir::Graph(const Options&, Budget&)> translate;
 };
 
 Source onnx_source(const std::string& path) {
@@ -55,9 +60,15 @@ Source onnx_source(const std::string& path) {
     if (source.operators.contains(operator_name(function.domain, function.name))) called.add(function.name);
   }
   for (const onnx::ValueInfo& output : model->graph.outputs) source.outputs.push_back(output.name);
-  const auto budget = std::make_shared<Budget>(
-      static_cast<int64_t>(model->file.size()) + model->external_bytes, node_count(*model));
-  source.translate = [=](const Options& options) { return translate(*model, path, options, *budget); };
+  for (const auto& [key, text] : model->metadata) {
+    const std::optional<Tensor> number = names_sample_rate(key) ? parse_number(text) : std::nullopt;
+    if (number) source.sample_rate = number->as_int(0);
+  }
+  source.budget = std::make_shared<Budget>(static_cast<int64_t>(model->file.size()) + model->external_bytes,
+                                           node_count(*model));
+  source.translate = [=](const Options& options, Budget& budget) {
+    return translate(*model, path, options, budget);
+  };
   return source;
 }
 
@@ -76,8 +87,9 @@ void add_tflite_sources(const std::string& path, std::vector<Source>& sources) {
     source.operators = operators;
     if (model->signatures.size() > 1) source.model.signature = signature.key;
     for (const tflite::NamedTensor& output : signature.outputs) source.outputs.push_back(output.name);
-    source.translate = [=, &signature](const Options& options) {
-      return lite::translate(*model, signature, path, options, *budget);
+    source.budget = budget;
+    source.translate = [=, &signature](const Options& options, Budget& spent) {
+      return lite::translate(*model, signature, path, options, spent);
     };
     sources.push_back(std::move(source));
   }
@@ -142,6 +154,53 @@ Options with_numbers_as_tensors(const Source& model, Options options) {
     }
   }
   return options;
+}
+
+// A model states its rate in its metadata, or is told it through an input that --const may have bound.
+void record_sample_rate(const Source& source, const Options& options, ir::Signature& signature) {
+  constexpr int64_t kFewestSamples = 16;
+  std::optional<int64_t> rate = source.sample_rate;
+  for (const DeclaredInput& input : source.inputs) {
+    const auto bound = options.constants.find(input.name);
+    if (bound != options.constants.end() && names_sample_rate(input.name) && bound->second.size() == 1)
+      rate = bound->second.as_int(0);
+  }
+  if (!rate || *rate < 1 || *rate > kMaxSampleRate) return;
+  for (ir::Port& port : signature.inputs) {
+    const bool holds_samples =
+        is_float(port.type.dtype) || port.type.dtype == DType::I16 || port.quantization;
+    if (holds_samples && port.type.size().upper() >= kFewestSamples) port.sample_rate = rate;
+  }
+}
+
+ir::Graph import_function(const Source& source, const Options& given) {
+  Options options = with_numbers_as_tensors(source, given);
+  Names notes;  // which wait, since a default that they announce may yet be refused
+  options.note = [&](const std::string& text) { notes.push_back(text); };
+  const auto flush_notes = [&] {
+    if (given.note) std::ranges::for_each(notes, given.note);
+  };
+  const Budget unspent = *source.budget;
+  ir::Graph graph;
+  try {
+    graph = source.translate(options, *source.budget);
+  } catch (const Error&) {
+    flush_notes();
+    throw;
+  }
+  ir::verify(graph);
+  const auto probe = [&](const Options& probing) {
+    Budget budget = unspent;
+    return source.translate(probing, budget);
+  };
+  try {
+    record_batch(source.inputs, options, probe, graph);
+  } catch (const Error& error) {
+    refuse_problems(source.model.path, {error.what()});
+  }
+  flush_notes();
+  record_sample_rate(source, options, graph.signature);
+  return graph;
 }
 
 void check_name(std::string_view flag, const std::string& name, const Names& names, std::string_view kind) {
@@ -217,9 +276,8 @@ std::vector<Model> import_models(const std::vector<std::string>& paths, const Op
   std::string errors;
   for (Source& source : sources) {
     try {
-      source.model.graph = source.translate(with_numbers_as_tensors(source, options));
+      source.model.graph = import_function(source, options);
       models.push_back(std::move(source.model));
-      ir::verify(models.back().graph);
     } catch (const Error& error) {
       errors += (errors.empty() ? "" : "\n") + std::string(error.what());
     }

@@ -24,6 +24,10 @@ struct Options {
   std::map<std::string, Tensor> numbers;             // --const with a number, which takes the input's type
   std::map<std::string, ir::FunctionPtr> operators;  // that the user computes, by name
   std::optional<std::string> entry;                  // the only signature to import
+
+  // For batch.h: by input, an axis that takes one dimension of this range, whatever else is said of it.
+  std::map<std::string, int> probed_axes;
+  SizeRange probed_range;
 };
 
 struct Model {

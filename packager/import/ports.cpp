@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-
 #include <set>
+
 #include "formats/error.h"
 #include "formats/suggest.h"
 
@@ -43,16 +43,38 @@ bool mentions(std::string name, std::initializer_list<std::string_view> words) {
                              [&](std::string_view word) { return name.find(word) != std::string::npos; });
 }
 
+std::string ask_for(const DeclaredInput& input, size_t axis, const std::string& name) {
+  if (name.empty())
+    return fmt::format("set axis {} with {}, where N is a size or a range like 1..512", axis,
+                       shape_flag(input));
+  return fmt::format("set {0} with --dim {1}=N, or to a range with --dim {1}=MIN..MAX", quote(name),
+                     printable(name));
+}
+
 class Binder {
  public:
   Binder(ir::Builder& builder, const std::vector<DeclaredInput>& inputs, const Options& options)
-      : b_(builder), inputs_(inputs), options_(options), named_ranges_(options.dims) {}
-
-  BoundInputs bind() && {
+      : b_(builder), inputs_(inputs), options_(options), named_ranges_(options.dims) {
     for (const DeclaredInput& input : inputs_) {
       learn_named_ranges(input);
       learn_places(input);
     }
+  }
+
+  std::map<std::string, LikelyBatch> likely_batches() const {
+    std::map<std::string, LikelyBatch> found;
+    for (const DeclaredInput& input : inputs_) {
+      for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+        const DeclaredDim& dim = (*input.shape)[axis];
+        if (dim.size || !is_batch(dim.name, axis, input.shape->size())) continue;
+        found.emplace(input.name, LikelyBatch{static_cast<int>(axis),
+                                              !given_sizes(input) && !named_ranges_.contains(dim.name)});
+      }
+    }
+    return found;
+  }
+
+  BoundInputs bind() && {
     for (const DeclaredInput& input : inputs_) {
       try {
         bind(input);
@@ -132,6 +154,9 @@ class Binder {
     for (size_t axis = 0; axis < dims.size(); ++axis) {
       if (dims[axis].size) {
         shape.emplace_back(*dims[axis].size);
+      } else if (is_probed(input, axis)) {
+        if (!probed_) probed_ = new_dim("rows", options_.probed_range, "");
+        shape.push_back(*probed_);
       } else if (sizes) {
         shape.push_back(given_dim(input, axis, dims[axis].name, (*sizes)[axis]));
       } else if (named_ranges_.contains(dims[axis].name)) {
@@ -147,12 +172,13 @@ class Binder {
     return shape;
   }
 
-  static std::string ask_for(const DeclaredInput& input, size_t axis, const std::string& name) {
-    if (name.empty())
-      return fmt::format("set axis {} with {}, where N is a size or a range like 1..512", axis,
-                         shape_flag(input));
-    return fmt::format("set {0} with --dim {1}=N, or to a range with --dim {1}=MIN..MAX", quote(name),
-                       printable(name));
+  // So is an axis of the same name, as in [n,n].
+  bool is_probed(const DeclaredInput& input, size_t axis) const {
+    const auto probed = options_.probed_axes.find(input.name);
+    if (probed == options_.probed_axes.end()) return false;
+    const std::string name = input.shape ? (*input.shape)[axis].name : "";
+    return std::cmp_equal(probed->second, axis) ||
+           (!name.empty() && (*input.shape)[probed->second].name == name);
   }
 
   // By its name, or by standing first wherever it appears, in front of some other axis.
@@ -214,6 +240,7 @@ class Binder {
   const Options& options_;
   std::map<std::string, SizeRange> named_ranges_;
   std::map<std::string, ir::Dim> named_dims_;
+  std::optional<ir::Dim> probed_;
   std::set<std::string> leading_names_;
   std::set<std::string> later_names_;
   BoundInputs result_;
@@ -265,6 +292,21 @@ void fit_state(ir::Builder& b, const ir::State& state) {
 
 BoundInputs bind_inputs(ir::Builder& b, const std::vector<DeclaredInput>& inputs, const Options& options) {
   return Binder(b, inputs, options).bind();
+}
+
+std::map<std::string, LikelyBatch> likely_batches(const std::vector<DeclaredInput>& inputs,
+                                                  const Options& options) {
+  ir::Graph unused;
+  ir::Builder builder(unused);
+  return Binder(builder, inputs, options).likely_batches();
+}
+
+void refuse_as_batch(const DeclaredInput& input, int axis, const std::string& node) {
+  const std::string name = input.shape ? (*input.shape)[axis].name : "";
+  fail(
+      "input {} is {}, and a free dimension has no size\n  axis {} is no batch, since node {} combines the "
+      "positions along it\n  {}",
+      quote(input.name), describe(input), axis, quote(node), ask_for(input, axis, name));
 }
 
 void connect_states(ir::Builder& b, const Options& options) {

@@ -33,6 +33,18 @@ struct BoundInputs {
 // Makes the graph's free symbols and parameters. docs/shapes.md has the rules.
 BoundInputs bind_inputs(ir::Builder& b, const std::vector<DeclaredInput>& inputs, const Options& options);
 
+// A free axis that has a batch's name or place. Without a size it is 1, unless the graph shows it to be no
+// batch.
+struct LikelyBatch {
+  int axis = 0;
+  bool is_default = false;  // no option gives its size
+};
+std::map<std::string, LikelyBatch> likely_batches(const std::vector<DeclaredInput>& inputs,
+                                                  const Options& options);
+
+// Asks for the size of such an axis, along which `node` combines positions.
+[[noreturn]] void refuse_as_batch(const DeclaredInput& input, int axis, const std::string& node);
+
 // Applies each --state that names an output and an input of the finished graph.
 void connect_states(ir::Builder& b, const Options& options);
 

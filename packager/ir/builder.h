@@ -109,7 +109,7 @@ class Builder {
 
   // ---- Reductions and contractions
   Value reduce(Reduction combine, Value x, Axes axes, bool keep_axes = true);
-  Value mean(Value x, const Axes& axes, bool keep_axes = true);
+  Value mean(Value x, const Axes& axes, bool keep_axes = true);  // of integers: truncated, never wrapped
   Value arg_reduce(Value x, int axis, bool largest, bool last = false);
   Value scan(Reduction combine, Value x, int axis);
   Value matmul(Value a, Value b);  // numpy.matmul: vectors and differing ranks too

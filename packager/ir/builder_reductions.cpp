@@ -71,10 +71,21 @@ Value Builder::reduce(Reduction combine, Value x, Axes axes, bool keep_axes) {
 }
 
 Value Builder::mean(Value x, const Axes& axes, bool keep_axes) {
-  const Value sum = reduce(Reduction::Sum, widen(x), axes, keep_axes);
   Shape counts(x.rank(), 1);
   for (const int axis : axes) counts[normalize_axis(axis, x.rank())] = x.dim(axis);
-  return narrow(div(sum, cast(size(product(counts)), sum.dtype())), x.dtype());
+  const auto sum = [&](Value terms) { return reduce(Reduction::Sum, terms, axes, keep_axes); };
+  const Value count = size(product(counts));
+  if (is_float(x.dtype())) return narrow(div(sum(widen(x)), cast(count, widen(x).dtype())), x.dtype());
+  if (byte_size(x.dtype()) < 8) return cast(div(sum(cast(x, DType::I64)), count), x.dtype());
+
+  // Nothing is wider, so the terms are divided first. Their remainders may have the other sign.
+  const Value divisor = cast(count, x.dtype());
+  const Value remainders = sum(apply(Fn::Rem, {x, divisor}));
+  const Value whole = add(sum(div(x, divisor)), div(remainders, divisor));
+  if (!is_signed(x.dtype())) return whole;
+  const Value rest = apply(Fn::Rem, {remainders, divisor});
+  const auto step = [&](Value a, Value b) { return cast(both(lt(a, 0.0), gt(b, 0.0)), x.dtype()); };
+  return sub(add(whole, step(whole, rest)), step(rest, whole));
 }
 
 Value Builder::arg_reduce(Value x, int axis, bool largest, bool last) {

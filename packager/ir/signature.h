@@ -38,6 +38,8 @@ struct Port {
   // For scores that came out of a map: the key of each column.
   std::vector<std::string> labels;
   std::optional<Affine> quantization;
+  std::optional<int> row_axis;         // along which rows are independent: see rows.h
+  std::optional<int64_t> sample_rate;  // of an input, where the model states one
 };
 
 // An output that is kept in the instance and is an input of the next call. It starts as zeros, with each

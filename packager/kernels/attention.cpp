@@ -77,7 +77,8 @@ class Attention {
     });
   }
 
-  using Sink = std::function<void(const Accumulators&, const RowTile&, const Block&, const Dim& number)>;
+  using Sums = std::vector<std::vector<Expr>>;
+  using Sink = std::function<void(const Sums&, const RowTile&, const Block&, const Dim& number)>;
 
   // `left` is a [count, depth] matrix.
   void multiply(const Strided& left, const Dim& count, const Dim& depth, const RightOperand& right,
@@ -85,12 +86,12 @@ class Attention {
     each_block(right, [&](const Dim& number, const Block& block) {
       const RightOperand::Reader reader = right.open(head, number, block);
       for_row_tiles(code_, count, shape.rows, 0, block_ + 1, [&](const RowTile& tile) {
-        const Accumulators sums(simd_, tile, block);
+        const Accumulators sums(simd_, tile.rows.size(), block.size(), depth.upper());
         code_.loop("k", depth, [&](const Dim& k) {
           sums.step([&](int row) { return left.at({tile.rows[row], k}); },
                     [&](int v) { return reader.load(v, k); });
         });
-        sink(sums, tile, block, number);
+        sink(sums.finish(), tile, block, number);
       });
     });
   }
@@ -102,13 +103,13 @@ class Attention {
         code_.let("queries", offset(all.pointer, all.offset(operand_index(q, head, first, 0)))),
         {all.strides.end()[-2], all.strides.back()}};
     multiply(left, count, q.dim(-1), packed_keys_, head, score_tile_,
-             [&](const Accumulators& sums, const RowTile& tile, const Block& block, const Dim& number) {
+             [&](const Sums& sums, const RowTile& tile, const Block& block, const Dim& number) {
                for (size_t row = 0; row < tile.rows.size(); ++row) {
                  for (int64_t v = 0; v < std::ssize(block); ++v) {
                    simd_.store(rows_,
                                tile.rows[row] * row_stride_ + number * packed_keys_.block_columns() +
                                    v * simd_.width(),
-                               sums.values()[row][v]);
+                               sums[row][v]);
                  }
                }
              });
@@ -132,13 +133,13 @@ class Attention {
 
   void mix(const Index& head, const Dim& first, const Dim& count) const {
     multiply({rows_, {row_stride_, 1}}, count, keys_, packed_values_, head, value_tile_,
-             [&](const Accumulators& sums, const RowTile& tile, const Block& block, const Dim& /*number*/) {
+             [&](const Sums& sums, const RowTile& tile, const Block& block, const Dim& /*number*/) {
                const auto result_index = [&](const Dim& row, const Dim& column) {
                  Index index = head;
                  index.insert(index.end(), {first + tile.rows[0] + row, column});
                  return index;
                };
-               simd_.finish(sums.values(), tile.valid, block, result_index, true);
+               simd_.finish(sums, tile.valid, block, result_index, true);
              });
   }
 

@@ -8,7 +8,7 @@
 
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/generators.h"
-#include "packager/kernels/simd.h"
+#include "packager/kernels/totals.h"
 #include "packager/kernels/window.h"
 #include "packager/support/checked.h"
 
@@ -90,10 +90,8 @@ class Channelwise {
   void tile(const Index& line, const Dim& first, int64_t pixels, bool checked) const {
     simd_.over(window_.result.back(), 1, [&](const Block& block) {
       const Lanes& lanes = block[0];
-      const Expr nothing =
-          simd_.splat(identity(pool_ != nullptr ? pool_->combine : ir::Reduction::Sum, simd_.dtype()));
-      std::vector<std::vector<Expr>> totals(pixels);
-      for (std::vector<Expr>& total : totals) total = {code_.variable("total", nothing)};
+      const Totals totals(simd_, pool_ != nullptr ? pool_->combine : ir::Reduction::Sum, pixels,
+                          ir::product(window_.taps));
       code_.loops(std::span(window_.taps).first(last_), [&](const Index& tap) {
         Index index = line;
         Expr inside = kir::boolean(true);
@@ -105,7 +103,8 @@ class Channelwise {
         code_.when(inside, [&] {
           const int64_t unrolled = taps_ <= kMaxUnrolledTaps ? taps_ : 1;
           code_.loop("tap", taps_ / unrolled, [&](const Dim& from) {
-            add_taps(totals, index, tap, first, from, unrolled, lanes, checked);
+            add_taps(totals, pixels, index, tap, first, from, unrolled, lanes, checked);
+            totals.step(unrolled);
           });
         });
       });
@@ -114,12 +113,14 @@ class Channelwise {
         index.insert(index.end(), {first + pixel, channel});
         return index;
       };
-      simd_.finish(totals, pixels, block, result_index, true);
+      std::vector<std::vector<Expr>> results;
+      for (const Expr& total : totals.finish()) results.push_back({total});
+      simd_.finish(results, pixels, block, result_index, true);
     });
   }
 
   // Adds `count` taps of one input line, from tap `from` on, to the pixels from `first` on.
-  void add_taps(const std::vector<std::vector<Expr>>& totals, Index index, Index tap, const Dim& first,
+  void add_taps(const Totals& totals, int64_t pixels, Index index, Index tap, const Dim& first,
                 const Dim& from, int64_t count, const Lanes& lanes, bool checked) const {
     std::vector<Expr> weights(count);
     std::map<int64_t, std::vector<std::pair<size_t, int64_t>>>
@@ -128,7 +129,7 @@ class Channelwise {
     for (int64_t t = 0; t < count; ++t) {
       tap[last_] = from + t;
       if (pool_ == nullptr) weights[t] = simd_.read(kernel_.anchor().inputs[1], tap, lanes);
-      for (int64_t pixel = 0; pixel < std::ssize(totals); ++pixel) {
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
         readers[pixel * window_.op.strides[last_] + t * window_.op.dilations[last_]].emplace_back(pixel, t);
       }
     }
@@ -138,7 +139,7 @@ class Channelwise {
       code_.when(checked ? kir::within(position, window_.input.dim(last_ + 1)) : kir::boolean(true), [&] {
         const Expr x = simd_.read(window_.input, index, lanes);
         for (const auto& [pixel, t] : reader.second) {
-          const Expr& total = totals[pixel][0];
+          const Expr& total = totals[pixel];
           code_.assign(
               total, pool_ != nullptr ? combine(pool_->combine, total, x) : simd_.fma(x, weights[t], total));
         }

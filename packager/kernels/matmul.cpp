@@ -4,6 +4,7 @@
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/product.h"
+#include "packager/kernels/totals.h"
 #include "packager/kernels/transposed_weights.h"
 
 namespace mlpk::kernels {
@@ -49,7 +50,7 @@ void dot_products(Kernel& kernel) {
   kernel.tasks(type.shape, type.size() * depth * 2, [&](const Index& index) {
     const Dim& row = index[index.size() - 2];
     const int count = static_cast<int>(std::clamp<int64_t>(depth.upper() / simd.width() / 2, 1, kTotals));
-    const Totals totals(simd, ir::Reduction::Sum, count);
+    const Totals totals(simd, ir::Reduction::Sum, count, rounds_over(simd, depth, count));
     simd.over(depth, count, [&](const Block& block) {
       for (size_t v = 0; v < block.size(); ++v) {
         const Lanes& k = block[v];
@@ -59,6 +60,7 @@ void dot_products(Kernel& kernel) {
                     : kernel.vector(b, operand_index(b, index, k.first, index.back()), k);
         code.assign(totals[v], simd.masked(k, simd.fma(left, right, totals[v]), totals[v]));
       }
+      totals.step();
     });
     kernel.finish(index, simd.first_lane(totals.combined()));
   });

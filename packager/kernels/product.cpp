@@ -17,6 +17,9 @@ constexpr int64_t kPrefetchBytes = int64_t{48} << 10;
 // Enough tiles to pay for bringing a block of the right operand into the first-level cache.
 constexpr int64_t kFewTiles = 8;
 
+// Each part rounds the whole sum once more.
+constexpr int64_t kMostParts = 64;
+
 class Multiplier {
  public:
   Multiplier(Kernel& kernel, const Product& product)
@@ -73,7 +76,7 @@ class Multiplier {
   int64_t parts() const {
     const int64_t bytes = depth_ * right_.block_columns() * byte_size(p_.right.value.dtype());
     const int64_t wanted = ceil_div(bytes, kernel_.settings().target.l2_bytes / 4);
-    if (!right_.is_constant() || tiles_per_block_ == 1 || wanted <= 1) return 1;
+    if (!right_.is_constant() || tiles_per_block_ == 1 || wanted <= 1 || wanted > kMostParts) return 1;
     for (int64_t parts = wanted; parts <= 4 * wanted; ++parts) {
       if (p_.most_parts % parts == 0) return parts;
     }
@@ -94,18 +97,13 @@ class Multiplier {
 
   void multiply_tile(const Product::Walk& walk, const RowTile& tile, const Block& block,
                      const RightOperand::Reader& reader) const {
-    const Accumulators sums(simd_, tile, block);
-    const auto each_partial_sum = [&](const std::function<void(const Expr& sum, const Dim& position)>& body) {
-      for (size_t row = 0; row < tile.rows.size(); ++row) {
-        for (int64_t v = 0; v < std::ssize(block); ++v) {
-          body(sums.values()[row][v],
-               (tile.rows[row] - walk.origin) * right_.block_columns() + v * simd_.width());
-        }
-      }
+    const Accumulators sums(simd_, tile.rows.size(), block.size(), depth_);
+    const auto partial_position = [&](size_t row, size_t v) {
+      return (tile.rows[row] - walk.origin) * right_.block_columns() +
+             static_cast<int64_t>(v) * simd_.width();
     };
     code_.when(less(Expr(Dim(0)), walk.part), [&] {
-      each_partial_sum(
-          [&](const Expr& sum, const Dim& position) { code_.assign(sum, simd_.load(partial_, position)); });
+      sums.resume([&](size_t row, size_t v) { return simd_.load(partial_, partial_position(row, v)); });
     });
     const auto prefetch = prefetcher(reader, tile, walk.part);
     p_.walk(walk, [&](const Dim& from, const Dim& count, const auto& left) {
@@ -117,13 +115,16 @@ class Multiplier {
     const auto result_index = [&](const Dim& row, const Dim& column) {
       return p_.result_index(walk.batch, tile.rows[0] + row, column);
     };
+    const std::vector<std::vector<Expr>>& results = sums.finish();
     code_.when(
         less(Expr(walk.part), Dim(parts_ - 1)),
         [&] {
-          each_partial_sum(
-              [&](const Expr& sum, const Dim& position) { simd_.store(partial_, position, sum); });
+          for (size_t row = 0; row < results.size(); ++row) {
+            for (size_t v = 0; v < block.size(); ++v)
+              simd_.store(partial_, partial_position(row, v), results[row][v]);
+          }
         },
-        [&] { simd_.finish(sums.values(), tile.valid, block, result_index, depth_ <= kShallow); });
+        [&] { simd_.finish(results, tile.valid, block, result_index, depth_ <= kShallow); });
   }
 
   int64_t typical_tiles() const {

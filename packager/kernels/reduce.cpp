@@ -3,7 +3,7 @@
 
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/generators.h"
-#include "packager/kernels/simd.h"
+#include "packager/kernels/totals.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -38,11 +38,13 @@ void reduce(Kernel& kernel) {
       code.assign(totals[v],
                   combine(op.combine, totals[v], mask ? simd.masked(block[v], next, nothing) : next));
     }
+    totals.step();
   };
 
   kernel.tasks(kept, x.type().size() * (1 + fused_cost(kernel.call())), [&](Index outer) {
     if (std::ranges::binary_search(op.axes, inner)) {
-      const Totals totals(simd, op.combine, totals_count);
+      const Totals totals(simd, op.combine, totals_count,
+                          ir::product(reduced) * rounds_over(simd, extent, totals_count));
       code.loops(reduced, [&](const Index& index) {
         simd.over(extent, totals_count,
                   [&](const Block& block) { accumulate(totals, outer, index, block, true); });
@@ -51,11 +53,12 @@ void reduce(Kernel& kernel) {
       return;
     }
     simd.over(extent, totals_count, [&](const Block& block) {
-      const Totals totals(simd, op.combine, block.size());
+      const Totals totals(simd, op.combine, block.size(), ir::product(reduced));
       code.loops(reduced, [&](const Index& index) { accumulate(totals, outer, index, block, false); });
+      const std::vector<Expr>& results = totals.finish();
       for (size_t v = 0; v < block.size(); ++v) {
         outer[inner] = block[v].first;
-        simd.finish(outer, block[v], totals[v]);
+        simd.finish(outer, block[v], results[v]);
       }
     });
   });

@@ -2,6 +2,7 @@
 
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/generators.h"
+#include "packager/kernels/totals.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -46,9 +47,10 @@ Expr Row::operand(const Lanes& lanes, const Expr& padding) const {
 
 Expr Row::total(Reduction reduction, int count,
                 const std::function<Expr(const Expr&, const Lanes&)>& add) const {
-  const Totals totals(simd_, reduction, count);
+  const Totals totals(simd_, reduction, count, rounds_over(simd_, x_.dim(-1), count));
   simd_.over(x_.dim(-1), count, [&](const Block& block) {
     for (size_t v = 0; v < block.size(); ++v) kernel_.code().assign(totals[v], add(totals[v], block[v]));
+    totals.step();
   });
   return totals.combined();
 }

@@ -2,6 +2,7 @@
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
+#include "packager/kernels/long_sums.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -51,19 +52,21 @@ void scan(Kernel& kernel) {
   const ir::Value x = kernel.anchor().inputs[0];
   const std::span<const Dim> shape = x.shape();
   const std::span<const Dim> inner = shape.subspan(op.axis + 1);
+  // Every partial sum is a result, so a long sum cannot go by blocks. It is kept in a wider type.
+  const bool may_drift = op.combine == ir::Reduction::Sum && x.dtype() == DType::F32 &&
+                         shape[op.axis].upper() > LongSums::kReduction.longest_plain;
+  const DType wide = may_drift ? DType::F64 : x.dtype();
   kernel.tasks(shape.first(op.axis), 8 * x.type().size(), [&](const Index& outer) {
     // One running total for each position on the later axes, so that memory is read in order.
     const Dim lines = ir::product(inner);
-    const Expr totals =
-        lines == 1 ? code.array("total", x.dtype(), 1) : kernel.scratch("totals", x.dtype(), lines);
-    code.loop("line", lines,
-              [&](const Dim& line) { code.assign(totals[line], identity(op.combine, x.dtype())); });
+    const Expr totals = lines == 1 ? code.array("total", wide, 1) : kernel.scratch("totals", wide, lines);
+    code.loop("line", lines, [&](const Dim& line) { code.assign(totals[line], identity(op.combine, wide)); });
     code.loops(shape.subspan(op.axis), [&](const Index& rest) {
       Index index = outer;
       index.insert(index.end(), rest.begin(), rest.end());
       const Expr total = totals[flatten(std::span(rest).subspan(1), inner)];
-      code.assign(total, combine(op.combine, total, kernel.element(x, index)));
-      kernel.finish(index, total);
+      code.assign(total, combine(op.combine, total, convert(kernel.element(x, index), wide)));
+      kernel.finish(index, convert(total, x.dtype()));
     });
   });
 }

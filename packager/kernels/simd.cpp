@@ -54,6 +54,14 @@ Expr Simd::masked(const Lanes& lanes, const Expr& value, const Expr& otherwise) 
   return operate(ir::Fn::Select, {kir::call(kir::kMask, "mlpk_vfirst", {lanes.count}), value, otherwise});
 }
 
+Expr Simd::across_lanes(ir::Reduction reduction, Expr value) const {
+  for (int distance = width_ / 2; distance > 0; distance /= 2) {
+    const Expr swapped = kir::call(kir::kVector, fmt::format("mlpk_vswap{}", distance), {value});
+    value = kernel_.code().let("all", combine(reduction, value, swapped));
+  }
+  return value;
+}
+
 Expr Simd::first_lane(const Expr& value) const {
   return vectors_ ? kir::call({dtype_}, "mlpk_vlane", {value, Dim(0)}) : value;
 }
@@ -144,23 +152,6 @@ void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, c
       finish_row(row, [&](int64_t v) { return load(stack, row * stride + v * width_); });
     }
   });
-}
-
-Totals::Totals(const Simd& simd, ir::Reduction reduction, size_t count)
-    : simd_(simd), reduction_(reduction), totals_(count) {
-  for (Expr& total : totals_)
-    total = simd.kernel().code().variable("total", simd.splat(identity(reduction, simd.dtype())));
-}
-
-Expr Totals::combined() const {
-  kir::Builder& code = simd_.kernel().code();
-  Expr all = totals_[0];
-  for (size_t i = 1; i < totals_.size(); ++i) all = code.let("all", combine(reduction_, all, totals_[i]));
-  for (int distance = simd_.width() / 2; distance > 0; distance /= 2) {
-    all = code.let("all", combine(reduction_, all,
-                                  kir::call(kir::kVector, fmt::format("mlpk_vswap{}", distance), {all})));
-  }
-  return all;
 }
 
 int64_t fused_cost(const plan::Call& call) {

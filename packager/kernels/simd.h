@@ -33,6 +33,7 @@ class Simd {
   // `value` in the lanes that count, and `otherwise` in the rest.
   Expr masked(const Lanes& lanes, const Expr& value, const Expr& otherwise) const;
 
+  Expr across_lanes(ir::Reduction reduction, Expr value) const;  // the combination of all, in every lane
   Expr first_lane(const Expr& value) const;
   // Lane j of vector i becomes lane i of vector j. Takes width() vectors.
   std::vector<Expr> transpose(std::vector<Expr> square) const;
@@ -65,20 +66,6 @@ class Simd {
   DType dtype_;
   bool vectors_;
   int width_;
-};
-
-// Running totals that are independent, which hides the latency of combining.
-class Totals {
- public:
-  Totals(const Simd& simd, ir::Reduction reduction, size_t count);
-
-  const Expr& operator[](size_t position) const { return totals_[position]; }
-  Expr combined() const;  // all lanes of all totals, in every lane
-
- private:
-  const Simd& simd_;
-  ir::Reduction reduction_;
-  std::vector<Expr> totals_;
 };
 
 // Simple operations for each element of the call's result, apart from its anchor's. A transcendental

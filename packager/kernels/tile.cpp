@@ -21,6 +21,16 @@ double step_cycles(int rows, int vectors, int vector_bytes) {
          0.3;
 }
 
+// Fills the rows with variables that start at zero, and gives them all.
+std::vector<Expr> declare_sums(const Simd& simd, std::vector<std::vector<Expr>>& rows, size_t vectors) {
+  std::vector<Expr> all;
+  for (std::vector<Expr>& row : rows) {
+    while (row.size() < vectors)
+      all.push_back(row.emplace_back(simd.kernel().code().variable("sum", simd.number(0))));
+  }
+  return all;
+}
+
 }  // namespace
 
 Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows) {
@@ -56,11 +66,22 @@ Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_row
 // Rows a multiple of 4 KiB apart all fall into one set of the first-level cache, which has eight ways or so.
 int max_rows_at_stride(int64_t bytes) { return bytes % 4096 == 0 ? 8 : 28; }
 
-Accumulators::Accumulators(const Simd& simd, const RowTile& tile, const Block& block)
-    : simd_(simd), values_(tile.rows.size(), std::vector<Expr>(block.size())) {
-  for (std::vector<Expr>& row : values_) {
-    for (Expr& value : row) value = simd.kernel().code().variable("sum", simd.number(0));
+Accumulators::Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth)
+    : simd_(simd),
+      values_(rows),
+      sums_(simd, declare_sums(simd, values_, vectors), depth, LongSums::kProduct) {}
+
+void Accumulators::resume(const std::function<Expr(size_t, size_t)>& sum) const {
+  for (size_t row = 0; row < values_.size(); ++row) {
+    for (size_t v = 0; v < values_[row].size(); ++v)
+      simd_.kernel().code().assign(values_[row][v], sum(row, v));
   }
+  sums_.end_block();
+}
+
+const std::vector<std::vector<Expr>>& Accumulators::finish() const {
+  sums_.finish();
+  return values_;
 }
 
 void Accumulators::step(const std::function<Expr(int)>& left, const std::function<Expr(int)>& right) const {
@@ -72,6 +93,7 @@ void Accumulators::step(const std::function<Expr(int)>& left, const std::functio
     for (size_t v = 0; v < columns.size(); ++v)
       code.assign(values_[row][v], simd_.fma(a, columns[v], values_[row][v]));
   }
+  sums_.step();
 }
 
 void for_row_tiles(kir::Builder& code, const Dim& rows, int tile_rows, const Dim& block,

@@ -11,7 +11,7 @@
 #include <functional>
 #include <vector>
 
-#include "packager/kernels/simd.h"
+#include "packager/kernels/long_sums.h"
 
 namespace mlpk::kernels {
 
@@ -38,16 +38,21 @@ struct RowTile {
 
 class Accumulators {
  public:
-  Accumulators(const Simd& simd, const RowTile& tile, const Block& block);
+  Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth);
+
+  // Goes on from sums that an earlier part of the depth has left.
+  void resume(const std::function<Expr(size_t row, size_t vector)>& sum) const;
 
   // One step along the depth: `left` gives a row's scalar, and `right` a column's vector.
   void step(const std::function<Expr(int row)>& left, const std::function<Expr(int vector)>& right) const;
 
-  const std::vector<std::vector<Expr>>& values() const { return values_; }
+  // Ends the sums, and gives them by row and vector.
+  const std::vector<std::vector<Expr>>& finish() const;
 
  private:
   const Simd& simd_;
   std::vector<std::vector<Expr>> values_;
+  LongSums sums_;
 };
 
 // Covers one block of `tiles_per_block` tiles. The block that holds the last rows also has the remainder.

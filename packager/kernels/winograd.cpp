@@ -15,6 +15,17 @@
 //
 // With a dilation d, pixels that are d apart form an ordinary convolution among themselves. A square then
 // takes every d-th pixel, and d x d squares are interleaved.
+//
+// The rounding error of every result scales with the whole square, where a convolution's should scale with
+// the result's own 3x3 window. So an outlier would spread, and exact zeros would become noise. The input
+// transform therefore adds up squares, of all inputs and of each 2x2 core:
+//
+//   . . . . . .
+//   . a a b b .     All four windows of the top left results hold the core a, and so on.
+//   . a a b b .     For m = 2 there is one core.
+//   . c c d d .
+//   . c c d d .     A square whose total dwarfs one of its cores, or is not finite, is convolved directly
+//   . . . . . .     from a plain copy of the weights.
 #include <algorithm>
 #include <array>
 
@@ -36,6 +47,11 @@ constexpr double kB = 1.5;
 
 // Filters are taken this many panels at a time, so that their products stay in the cache.
 constexpr int64_t kGroupPanels = 4;
+
+// The most that a square's sum of squares may exceed a core's. Even inputs give 9, and 36 at a corner.
+constexpr double kMostContrast = 1024;
+// Below this, squares underflow and say nothing.
+constexpr double kLeastEnergy = 0x1p-100;
 
 std::vector<std::array<double, 3>> filter_transform(int m) {
   if (m == 2) return {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
@@ -176,7 +192,8 @@ class Winograd {
         input_plane_(s_.block * input_row_ + panel_),
         product_plane_(s_.block * s_.group_filters + panel_),
         inputs_(kernel.scratch("inputs", DType::F32, input_plane_ * s_.n * s_.n)),
-        products_(kernel.scratch("products", DType::F32, product_plane_ * s_.n * s_.n)) {}
+        products_(kernel.scratch("products", DType::F32, product_plane_ * s_.n * s_.n)),
+        is_even_(kernel.scratch("is_even", DType::Bool, s_.block)) {}
 
   void write() const {
     const Dim squares = ir::product(s_.squares);
@@ -191,8 +208,12 @@ class Winograd {
                    [&](const Dim& row) { transform_inputs(row, locate(ir::min(first + row, squares - 1))); });
       });
       code_.loop("position", int64_t{s_.n} * s_.n, [&](const Dim& position) { multiply(task[1], position); });
-      code_.loop("square", code_.index("count", ir::min(squares - first, s_.block)),
-                 [&](const Dim& row) { transform_products(row, locate(first + row), task[1]); });
+      code_.loop("square", code_.index("count", ir::min(squares - first, s_.block)), [&](const Dim& row) {
+        const Index corner = locate(first + row);
+        code_.when(
+            is_even_[row], [&] { transform_products(row, corner, task[1]); },
+            [&] { convolve_directly(corner, task[1]); });
+      });
     });
   }
 
@@ -248,7 +269,7 @@ class Winograd {
     std::vector<Line> rows;
     for (int j = 0; j < s_.n; ++j) {
       Line column;
-      for (int i = 0; i < s_.n; ++i) column.push_back(let(element(i, j)));
+      for (int i = 0; i < s_.n; ++i) column.push_back(element(i, j));
       column = (this->*line)(column);
       rows.resize(column.size());
       for (size_t i = 0; i < column.size(); ++i) rows[i].push_back(column[i]);
@@ -256,31 +277,65 @@ class Winograd {
     for (int i = 0; i < std::ssize(rows); ++i) row(i, (this->*line)(rows[i]));
   }
 
-  void transform_inputs(const Dim& row, const Index& corner) const {
+  // The channels of the input at a row and a column of a square, or zeros in the padding.
+  Expr pixel(const Index& corner, const Dim& i, const Dim& j) const {
     const Strided x = kernel_.memory(window_.input);
-    const Expr zeros = kernel_.zeros(DType::F32, s_.channels);
+    const Index index = {corner[0], window_.position(0, corner[1], i), window_.position(1, corner[2], j), 0};
+    const Expr inside =
+        both(kir::within(index[1], window_.input.dim(1)), kir::within(index[2], window_.input.dim(2)));
+    return code_.let(
+        "pixel", select(inside, offset(x.pointer, x.offset(index)), kernel_.zeros(DType::F32, s_.channels)));
+  }
+
+  void transform_inputs(const Dim& row, const Index& corner) const {
     std::vector<Line> pointers(s_.n);
     for (int i = 0; i < s_.n; ++i) {
-      for (int j = 0; j < s_.n; ++j) {
-        const Index index = {corner[0], window_.position(0, corner[1], i), window_.position(1, corner[2], j),
-                             0};
-        const Expr inside =
-            both(kir::within(index[1], window_.input.dim(1)), kir::within(index[2], window_.input.dim(2)));
-        pointers[i].push_back(code_.let("pixel", select(inside, offset(x.pointer, x.offset(index)), zeros)));
-      }
+      for (int j = 0; j < s_.n; ++j) pointers[i].push_back(pixel(corner, i, j));
     }
+    // Of the cores, and last of the rim around them.
+    const int side = s_.m / 2;
+    Line energies(side * side + 1);
+    for (Expr& energy : energies) energy = code_.variable("energy", simd_.number(0));
     simd_.over(s_.channels, 1, [&](const Block& block) {
       const Lanes& lanes = block[0];
+      Expr rim = simd_.number(0);
       transform(
           &Winograd::input_line,
           [&](int i, int j) {
-            return load_vector(offset(pointers[i][j], lanes.first), lanes.count, simd_.width());
+            Expr x = let(load_vector(offset(pointers[i][j], lanes.first), lanes.count, simd_.width()));
+            if (i == 0 || j == 0 || i > s_.m || j > s_.m) {
+              rim = let(simd_.fma(x, x, rim));
+            } else {
+              const Expr& core = energies[(i - 1) / 2 * side + (j - 1) / 2];
+              code_.assign(core, simd_.fma(x, x, core));
+            }
+            return x;
           },
           [&](int i, const Line& line) {
             for (int j = 0; j < s_.n; ++j)
               simd_.store(inputs_, (i * s_.n + j) * input_plane_ + row * input_row_ + lanes.first, line[j]);
           });
+      code_.assign(energies.back(), energies.back() + rim);
     });
+    code_.assign(is_even_[row], is_even(energies, corner));
+  }
+
+  Expr is_even(Line energies, const Index& corner) const {
+    Expr total = kir::number(DType::F32, kLeastEnergy);
+    for (Expr& energy : energies) {
+      energy = code_.let("energy", simd_.first_lane(simd_.across_lanes(ir::Reduction::Sum, energy)));
+      total = total + energy;
+    }
+    const Expr least = code_.let("least", total * kir::number(DType::F32, 1 / kMostContrast));
+    Expr even = kir::boolean(true);
+    const int side = s_.m / 2;
+    for (int core = 0; core < side * side; ++core) {
+      const Expr has_results =
+          both(less(Expr(corner[1] + core / side * 2 * s_.dilations[0]), window_.result[1]),
+               less(Expr(corner[2] + core % side * 2 * s_.dilations[1]), window_.result[2]));
+      even = both(even, either(negation(has_results), less(least, energies[core])));
+    }
+    return even;
   }
 
   void multiply(const Dim& group, const Dim& position) const {
@@ -303,17 +358,18 @@ class Winograd {
         for_row_tiles(code_, s_.block, tile.rows, 0, tiles, [&](const RowTile& rows) {
           const Expr left =
               code_.let("left", offset(inputs_, position * input_plane_ + rows.rows[0] * input_row_));
-          const Accumulators sums(simd_, rows, block);
+          const Accumulators sums(simd_, rows.rows.size(), block.size(), s_.channels);
           code_.loop("k", s_.channels, [&](const Dim& k) {
             prefetch_share(code_, right[0], s_.channels * columns * 4, tiles, s_.channels, rows.number, k);
             sums.step([&](int row) { return left[row * input_row_ + k]; },
                       [&](int v) { return simd_.load(right[v], k * panel_); });
           });
+          const std::vector<Line>& products = sums.finish();
           for (size_t row = 0; row < rows.rows.size(); ++row) {
             for (size_t v = 0; v < block.size(); ++v) {
               simd_.store(products_,
                           position * product_plane_ + rows.rows[row] * s_.group_filters + block[v].first,
-                          sums.values()[row][v]);
+                          products[row][v]);
             }
           }
         });
@@ -321,39 +377,83 @@ class Winograd {
     });
   }
 
-  void transform_products(const Dim& row, const Index& corner, const Dim& group) const {
-    const Dim first = group * s_.group_filters;
-    const Dim count = s_.filters % s_.group_filters == 0
-                          ? Dim(s_.group_filters)
-                          : code_.index("count", ir::min(s_.filters - first, s_.group_filters));
-    const int64_t down = s_.dilations[0];
+  // How many of a group's filters exist, and how many results in a row of a square.
+  Dim filters_in(const Dim& group) const {
+    if (s_.filters % s_.group_filters == 0) return s_.group_filters;
+    return code_.index("count", ir::min(s_.filters - group * s_.group_filters, s_.group_filters));
+  }
+  Dim pixels_across(const Index& corner) const {
     const int64_t across = s_.dilations[1];
+    if (floor_mod(window_.result[2], s_.m * across) == 0) return s_.m;
     const Dim rest = window_.result[2] - corner[2];
-    const Dim pixels =
-        floor_mod(window_.result[2], s_.m * across) == 0
-            ? Dim(s_.m)
-            : code_.index("pixels", ir::min(across == 1 ? rest : ceil_div(ir::max(rest, 0), across), s_.m));
+    return code_.index("pixels", ir::min(across == 1 ? rest : ceil_div(ir::max(rest, 0), across), s_.m));
+  }
+
+  void finish_row(const Index& corner, const Dim& i, const Dim& pixels, const std::vector<Line>& tile,
+                  const Block& block, bool in_registers) const {
+    const Dim row = corner[1] + i * s_.dilations[0];
+    const auto result_index = [&](const Dim& pixel, const Dim& filter) {
+      return Index{corner[0], row, corner[2] + pixel * s_.dilations[1], filter};
+    };
+    code_.when(less(Expr(row), window_.result[1]),
+               [&] { simd_.finish(tile, pixels, block, result_index, in_registers); });
+  }
+
+  void transform_products(const Dim& row, const Index& corner, const Dim& group) const {
+    const Dim count = filters_in(group);
+    const Dim pixels = pixels_across(corner);
     code_.loop("j", 0, count, simd_.width(), [&](const Dim& j) {
       const bool whole = s_.filters % simd_.width() == 0;
-      const Lanes lanes = kernel_.lanes(
-          first + j, whole ? Dim(simd_.width()) : ir::min(count - j, simd_.width()), s_.filters);
+      const Lanes lanes =
+          kernel_.lanes(group * s_.group_filters + j,
+                        whole ? Dim(simd_.width()) : ir::min(count - j, simd_.width()), s_.filters);
       transform(
           &Winograd::result_line,
           [&](int a, int b) {
-            return simd_.load(products_, (a * s_.n + b) * product_plane_ + row * s_.group_filters + j);
+            return let(simd_.load(products_, (a * s_.n + b) * product_plane_ + row * s_.group_filters + j));
           },
           [&](int i, const Line& line) {
             std::vector<Line> tile;
             for (const Expr& value : line) tile.push_back({value});
-            code_.when(less(Expr(corner[1] + i * down), window_.result[1]), [&] {
-              simd_.finish(
-                  tile, pixels, {lanes},
-                  [&](const Dim& pixel, const Dim& filter) {
-                    return Index{corner[0], corner[1] + i * down, corner[2] + pixel * across, filter};
-                  },
-                  true);
-            });
+            finish_row(corner, i, pixels, tile, {lanes}, true);
           });
+    });
+  }
+
+  // A register tile is one row of the square by a few vectors of filters.
+  void convolve_directly(const Index& corner, const Dim& group) const {
+    const int64_t depth = 9 * s_.channels;
+    const Matrices layout = {.depth = depth, .depth_stride = s_.filters, .columns = s_.filters};
+    const Expr weights = kernel_.constant(
+        "plain_weights", kernel_.anchor().inputs[1],
+        [layout, panel = panel_](const Tensor& filter) { return pack_panels(filter, layout, panel); });
+    const int width = simd_.width();
+    const int vectors = 8 / s_.m;
+    const Dim count = filters_in(group);
+    const Dim pixels = pixels_across(corner);
+    code_.loop("j", 0, count, int64_t{vectors} * width, [&](const Dim& j) {
+      Block block;
+      Line right;
+      for (int v = 0; v < vectors; ++v) {
+        const Dim first = group * s_.group_filters + j + v * width;
+        block.push_back(kernel_.lanes(first, ir::max(ir::min(count - j - v * width, width), 0), s_.filters));
+        const Dim column = code_.index("column", ir::min(first, (s_.filters - 1) / width * width));
+        right.push_back(code_.let("right", offset(weights, panel_position(column, depth, panel_))));
+      }
+      code_.loop("row", s_.m, [&](const Dim& i) {
+        const Accumulators sums(simd_, s_.m, vectors, depth);
+        code_.loops(window_.taps, [&](const Index& tap) {
+          Line left;
+          for (int column = 0; column < s_.m; ++column)
+            left.push_back(pixel(corner, i + tap[0], tap[1] + column));
+          const Dim first_step = flatten(tap, window_.taps) * s_.channels;
+          code_.loop("k", s_.channels, [&](const Dim& k) {
+            sums.step([&](int row) { return left[row][k]; },
+                      [&](int v) { return simd_.load(right[v], (first_step + k) * panel_); });
+          });
+        });
+        finish_row(corner, i, pixels, sums.finish(), block, false);
+      });
     });
   }
 
@@ -368,6 +468,7 @@ class Winograd {
   int64_t product_plane_;
   Expr inputs_;    // [position][square][channel]
   Expr products_;  // [position][square][filter of the group]
+  Expr is_even_;   // [square]: whether the transform is accurate for each of its results
 };
 
 }  // namespace

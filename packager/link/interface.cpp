@@ -3,6 +3,8 @@
 #include "formats/dtype.h"
 #include "formats/imports.h"
 #include "formats/manifest_text.h"
+#include "formats/value/json.h"
+#include "packager/emit/identity.h"
 #include "packager/emit/interface_parts.h"
 #include "packager/emit/names.h"
 #include "packager/emit/registry.h"
@@ -112,7 +114,8 @@ int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
 CText start_source(const System& system, size_t machine, std::string_view purpose) {
   CText out(fmt::format("{} of the linked package {} for {}.", purpose, system.name,
                         system.machines[machine].target.name));
-  out.line("#include \"{}.h\"\n#include \"mlpk_entry.h\"\n", system.name);
+  emit::include_own_header(out, system.name);
+  out.line("#include \"mlpk_entry.h\"\n");
   out.line(R"(#if defined(__GNUC__) && !defined(_WIN32)
 #define MLPK_HIDDEN __attribute__((visibility("hidden")))
 #else
@@ -142,6 +145,7 @@ static int mlpk_set_up_parts({}_instance* instance) {{
     out.blank();
     if (i == system.members.size())
       out.line("  own.profile = NULL; /* a callee's steps are not its caller's */");
+    out.line("  mlpk_pass_should_stop(&own, &instance->base.options, {});", registry(member));
     out.line("  own.weights = weights ? weights + {} : NULL;", member.targets[machine].weights.offset);
     out.line("{}", c_list("  status = " + member.name + "_init(",
                           {"&instance->" + field(system, i), "workspace + " + amount_text(region.offset),
@@ -235,7 +239,20 @@ void write_handover(CText& out, bool may_be_reentered, const std::string& self, 
   out.line("  {}->running = 0;\n  return status;\n}}", self);
 }
 
+std::string mark_of(const System& system) {
+  std::vector<std::string> ids(system.machines.size());
+  for (size_t i = 0; i < ids.size(); ++i) ids[i] = build_id(system, i);
+  return emit::build_mark(system.name, ids);
+}
+
 }  // namespace
+
+std::string build_id(const System& system, size_t machine) {
+  std::vector<std::string> parts = {system.name};
+  for (const Member& member : system.members)
+    parts.insert(parts.end(), {member.record.name, value::to_json(member.record.targets[machine])});
+  return emit::build_id(parts);
+}
 
 std::string emit_header(const System& system) {
   CText out(fmt::format(R"(The typed API of {0}, which links the packages below. Link with -l{0}.
@@ -244,9 +261,10 @@ std::string emit_header(const System& system) {
    sizes, and their own functions still work on instances of their own.
 )",
                         system.name));
-  out.line("#ifndef MLPK_PACKAGE_{0}_H\n#define MLPK_PACKAGE_{0}_H\n", system.name);
+  emit::write_header_guard(out, system.name, mark_of(system));
   for (const Member& member : system.members) out.line("#include \"{}.h\"", member.record.name);
   out.line("\n#ifdef __cplusplus\nextern \"C\" {{\n#endif\n");
+  emit::write_mark_reference(out, mark_of(system));
 
   std::vector<emit::PackageApi> sizes;
   for (size_t i = 0; i < system.machines.size(); ++i) {
@@ -281,6 +299,7 @@ const mlpk_module* {0}_query(uint32_t abi_version);
 std::string emit_entry_points(const System& system, size_t machine) {
   CText out = start_source(system, machine, "The typed entry points");
   out.line("extern MLPK_HIDDEN const char {}_descriptor[];\n", system.name);
+  emit::write_mark_definition(out, mark_of(system));
   write_parts(out, system, machine);
   write_init(out, system, machine);
   write_reset(out, system);
@@ -300,7 +319,8 @@ std::string emit_metadata(const System& system, size_t machine) {
                                   .target = target.name,
                                   .functions = system.functions,
                                   .imports = system.imports,
-                                  .members = std::vector<std::string>()};
+                                  .members = std::vector<std::string>(),
+                                  .build_id = build_id(system, machine)};
   for (const Member& member : system.members) {
     descriptor.members->push_back(member.record.name);
     for (const manifest::Internal& internal : member.internals) descriptor.internals.push_back(internal);

@@ -16,4 +16,7 @@ std::string emit_entry_points(const System& system, size_t machine);
 // NAME_metadata.c for one machine.
 std::string emit_metadata(const System& system, size_t machine);
 
+// Of the members' builds together.
+std::string build_id(const System& system, size_t machine);
+
 }  // namespace mlpk::link

@@ -85,6 +85,7 @@ class TargetLinker {
     target_.weights = {.path = fmt::format("{}lib{}.a", folder_, system_.name),
                        .size = symbol.size,
                        .sha256 = sha256(weights)};
+    target_.build_id = build_id(system_, machine_);
     const bool weights_in_c = target::has_weights_in_c(system_.machines[machine_].target);
     if (weights_in_c) add_weights_source(symbol);
     contents_.libraries.push_back(
@@ -253,7 +254,8 @@ int64_t instance_bound(const System& system, const Contents& contents) {
       Bytes(fmt::format("#include \"{0}.h\"\nconst char size[sizeof({0}_instance)] = {{1}};\n", system.name));
   toolchain::Frames frames;
   const Bytes object = compile(tree, "size.c", target::default_target().triple, {}, frames);
-  return toolchain::read_object(object, "size.o").symbols.at(0).size;
+  const std::vector<toolchain::ObjectSymbol> symbols = toolchain::read_object(object, "size.o").symbols;
+  return std::ranges::find(symbols, "size", &toolchain::ObjectSymbol::name)->size;
 }
 
 }  // namespace mlpk::link

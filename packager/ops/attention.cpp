@@ -72,6 +72,12 @@ Value length_mask(Builder& b, Value scores, Value ends) {
   return b.lt(b.iota(scores.dim(3), 3, 4), limits);
 }
 
+Value without_padding(Builder& b, Value heads, Value ends) {
+  expect_heads(heads);
+  const Value limits = b.reshape(b.cast(ends, DType::I64), {heads.dim(0), 1, 1, 1});
+  return b.select(b.lt(b.iota(heads.dim(2), 2, 4), limits), b.widen(heads), 0.0);
+}
+
 Value attend(Builder& b, Value weights, Value values) {
   expect_heads(values);
   values = b.widen(values);

@@ -27,6 +27,9 @@ ir::Value causal_mask(ir::Builder& b, ir::Value scores, const ir::Dim& past);
 // bool [batch, 1, 1, keys]: the keys before each of the integer [batch] `ends`.
 ir::Value length_mask(ir::Builder& b, ir::Value scores, ir::Value ends);
 
+// Heads with zeros from each of the integer [batch] `ends` on, where a cache may hold anything.
+ir::Value without_padding(ir::Builder& b, ir::Value heads, ir::Value ends);
+
 // Weights in the shape of the scores, times the values: heads, widened.
 ir::Value attend(ir::Builder& b, ir::Value weights, ir::Value values);
 

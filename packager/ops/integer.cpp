@@ -201,9 +201,12 @@ Value integer_average_pool(Builder& b, Value x, const PlacedWindow& placed, int3
   ir::Shape one_channel = x.shape();
   one_channel.front() = 1;
   one_channel.back() = 1;
-  const Value sums = window_sums(b, x, placed);
+  const bool may_wrap = element_count(placed.taps) > INT32_MAX >> (8 * byte_size(x.dtype()));
+  const Value sums =
+      may_wrap ? b.pool(Reduction::Sum, b.cast(x, DType::I64), placed.taps, placed.window, placed.result)
+               : window_sums(b, x, placed);
   const Value counts =
-      b.pool(Reduction::Sum, b.full(DType::I32, one_channel, 1), placed.taps, placed.window, placed.result);
+      b.pool(Reduction::Sum, b.full(sums.dtype(), one_channel, 1), placed.taps, placed.window, placed.result);
   const Value half = b.div(counts, 2);
   const Value mean = b.div(b.select(b.gt(sums, 0.0), b.add(sums, half), b.sub(sums, half)), counts);
   return b.cast(b.clamp(mean, low, high), x.dtype());

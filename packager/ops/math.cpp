@@ -26,6 +26,22 @@ Value half_exp(Builder& b, Value magnitude) {
 
 Value log_of_twice(Builder& b, Value x) { return b.add(b.unary(Fn::Log, x), std::numbers::ln2); }
 
+// If `sum` is the sum of exp(x - max(x)) over the same axes, x - max(x).
+Value exponents_under_their_maximum(Value sum) {
+  const auto* summed = sum.as<ir::Reduce>();
+  const auto is = [](Value value, Fn fn) {
+    return value.as<ir::Elementwise>() != nullptr && value.as<ir::Elementwise>()->fn == fn;
+  };
+  if (summed == nullptr || summed->combine != ir::Reduction::Sum || !is(sum.input(0), Fn::Exp)) return {};
+  const Value shifted = sum.input(0).input(0);
+  if (!is(shifted, Fn::Sub)) return {};
+  const Value largest = shifted.input(1);
+  const auto* reduced = largest.as<ir::Reduce>();
+  const bool matches = reduced != nullptr && *reduced == ir::Reduce{ir::Reduction::Max, summed->axes} &&
+                       largest.input(0) == shifted.input(0);
+  return matches ? shifted : Value();
+}
+
 }  // namespace
 
 Value relu(Builder& b, Value x) { return b.max(x, 0.0); }
@@ -68,9 +84,23 @@ Value gelu_tanh(Builder& b, Value x) {
   return b.mul(x, b.unary(Fn::Sigmoid, twice_u));
 }
 
+// The largest term of such a sum is 1, beside which the others would be rounded away. So the ones are counted
+// apart, and the first is left to log1p.
+Value log(Builder& b, Value x) {
+  const Value shifted = exponents_under_their_maximum(x);
+  if (!shifted) return b.unary(Fn::Log, x);
+  const ir::Axes& axes = x.as<ir::Reduce>()->axes;
+  const Value is_largest = b.eq(shifted, 0.0);
+  const Value ones = b.reduce(ir::Reduction::Sum, b.cast(is_largest, x.dtype()), axes);
+  const Value rest = b.reduce(ir::Reduction::Sum, b.select(is_largest, 0.0, x.input(0)), axes);
+  return b.unary(Fn::Log1p, b.add(b.sub(ones, 1.0), rest));
+}
+
 Value log_softmax(Builder& b, Value x, int axis) {
-  const Value shifted = b.sub(x, b.reduce(ir::Reduction::Max, x, {axis}));
-  return b.sub(shifted, b.unary(Fn::Log, b.reduce(ir::Reduction::Sum, b.unary(Fn::Exp, shifted), {axis})));
+  const Value wide = b.widen(x);
+  const Value shifted = b.sub(wide, b.reduce(ir::Reduction::Max, wide, {axis}));
+  const Value sums = b.reduce(ir::Reduction::Sum, b.unary(Fn::Exp, shifted), {axis});
+  return b.narrow(b.sub(shifted, log(b, sums)), x.dtype());
 }
 
 Value accumulate(Builder& b, ir::Reduction combine, Value x, int axis, bool exclusive, bool backwards) {

@@ -16,6 +16,8 @@ ir::Value softsign(ir::Builder& b, ir::Value x);
 ir::Value swish(ir::Builder& b, ir::Value x, double alpha);  // x * sigmoid(alpha * x)
 ir::Value gelu(ir::Builder& b, ir::Value x);
 ir::Value gelu_tanh(ir::Builder& b, ir::Value x);
+// The logarithm. That of a softmax's divisor keeps its digits near 0, where one class is all but certain.
+ir::Value log(ir::Builder& b, ir::Value x);
 ir::Value log_softmax(ir::Builder& b, ir::Value x, int axis);
 
 // The running sum or product along an axis. An exclusive one leaves out each position's own element.

@@ -70,16 +70,15 @@ Value source_positions(Builder& b, const Dim& size, const ResizedAxis& axis, Ali
   switch (alignment) {
     case Alignment::HalfPixel: return b.sub(unshifted, 0.5);
     case Alignment::HalfPixelSymmetric: {
-      const Value lost = b.sub(1.0, b.div(length, axis.exact_length));
-      return b.sub(b.add(b.mul(b.mul(real_size(b, size, kPosition), 0.5), lost), unshifted), 0.5);
+      const Value width = real_size(b, size, kPosition);
+      const Value shift = b.mul(b.mul(width, 0.5), b.sub(1.0, b.div(length, b.mul(width, axis.scale))));
+      const auto wide = [&](Value x) { return b.cast(x, DType::F64); };
+      return b.cast(b.sub(b.add(wide(shift), b.div(wide(b.add(i, 0.5)), wide(axis.scale))), 0.5), kPosition);
     }
     case Alignment::HalfPixelOrFirst: return b.select(several, b.sub(unshifted, 0.5), 0.0);
     case Alignment::HalfPixelUnshifted: return unshifted;
     case Alignment::Asymmetric: return b.div(i, axis.scale);
-    case Alignment::Corners: {
-      const Value steps = b.sub(axis.exact_length, 1.0);
-      return b.select(several, b.div(b.mul(i, last), steps), 0.0);
-    }
+    case Alignment::Corners: return b.select(several, b.div(b.mul(i, last), b.sub(length, 1.0)), 0.0);
     case Alignment::Crop: {
       const Value steps = b.sub(length, 1.0);
       const Value along = b.div(b.mul(b.mul(i, b.sub(axis.end, axis.start)), last), steps);
@@ -93,9 +92,12 @@ Value source_positions(Builder& b, const Dim& size, const ResizedAxis& axis, Ali
 Value rounded(Builder& b, Value position, Rounding rounding, Value scale) {
   const Value down = b.unary(Fn::Floor, position);
   const Value up = b.unary(Fn::Ceil, position);
+  // A tie that the division by the scale has moved by a last bit is still a tie, as in ONNX Runtime.
+  constexpr double kTie = 1e-6;
+  const Value past_half = b.sub(b.sub(position, down), 0.5);
   switch (rounding) {
-    case Rounding::HalfDown: return b.select(b.le(b.sub(position, down), 0.5), down, up);
-    case Rounding::HalfUp: return b.select(b.lt(b.sub(position, down), 0.5), down, up);
+    case Rounding::HalfDown: return b.select(b.le(past_half, kTie), down, up);
+    case Rounding::HalfUp: return b.select(b.lt(past_half, -kTie), down, up);
     case Rounding::Down: return down;
     case Rounding::Up: return up;
     case Rounding::UpWhenShrinking: return b.select(b.lt(scale, 1.0), up, down);
@@ -133,17 +135,24 @@ Value interpolate(Builder& b, Value x, Value positions, const ResizedAxis& axis,
   weights = b.cast(weights, x.dtype());
   const Value indices = clamped_index(b, sources, size);
 
+  // The taps of a widened filter reach past its ends, where a weight of zero must not pick up a NaN.
+  const auto weighted = [&](Value elements, Value table) {
+    const Value factors = lined_up(b, table, x, axis.axis);
+    const Value products = b.mul(elements, factors);
+    return resizing.antialias ? b.select(b.eq(factors, 0.0), 0.0, products) : products;
+  };
+
   // A few taps are spelled out, which keeps the whole resize elementwise.
   constexpr int64_t kMostSpelledOut = 12;
   if (!taps.is_constant() || taps.upper() > kMostSpelledOut) {
-    const Value terms = b.mul(b.take(x, indices, axis.axis), lined_up(b, weights, x, axis.axis));
+    const Value terms = weighted(b.take(x, indices, axis.axis), weights);
     return b.reduce(Reduction::Sum, terms, {axis.axis + 1}, false);
   }
   Value sum;
   for (int64_t tap = 0; tap < taps.upper(); ++tap) {
     const auto column = [&](Value table) { return b.squeeze(b.slice(table, 1, tap, 1), 1); };
     const Value elements = b.take(x, column(indices), axis.axis);
-    const Value term = b.mul(elements, lined_up(b, column(weights), x, axis.axis));
+    const Value term = weighted(elements, column(weights));
     sum = sum ? b.add(sum, term) : term;
   }
   return sum;
@@ -172,14 +181,9 @@ std::vector<ResizedAxis> in_cheapest_order(std::vector<ResizedAxis> axes, Value 
 
 ResizedAxis resized_to(Builder& b, Value x, int axis, const Dim& length) {
   b.require_le(0, length, "zero and a resized length");
-  const Value exact = real_size(b, length, kPosition);
-  const Value scale = b.div(exact, real_size(b, x.dim(axis), kPosition));
+  const Value scale = b.div(real_size(b, length, kPosition), real_size(b, x.dim(axis), kPosition));
   const auto ratio = x.dim(axis) == 0 ? std::nullopt : exact_div(length, x.dim(axis));
-  return {axis,
-          length,
-          scale,
-          exact,
-          max(ceil_div(x.dim(axis), max(length, 1)), 1),
+  return {axis, length, scale, max(ceil_div(x.dim(axis), max(length, 1)), 1),
           ratio ? ratio->constant() : std::nullopt};
 }
 
@@ -199,8 +203,7 @@ ResizedAxis resized_by(Builder& b, Value x, int axis, float scale) {
                scaled_length(size.upper(), scale));
   }
   const auto whole = scale == std::floor(scale) ? std::optional(static_cast<int64_t>(scale)) : std::nullopt;
-  return {axis, *length, factor, exact, static_cast<int64_t>(std::ceil(1 / static_cast<double>(scale))),
-          whole};
+  return {axis, *length, factor, static_cast<int64_t>(std::ceil(1 / static_cast<double>(scale))), whole};
 }
 
 Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Resizing& resizing) {

@@ -27,7 +27,6 @@ struct ResizedAxis {
   int axis = 0;
   ir::Dim length;                      // of the result
   ir::Value scale;                     // f32 scalar
-  ir::Value exact_length;              // f32 scalar: `length` before it was rounded
   ir::Dim shrinkage = 1;               // at least 1 and 1 / scale; for antialiasing
   std::optional<int64_t> whole_scale;  // the scale, if it is known to be a whole number
   ir::Value start;                     // f32 scalars, as fractions of the input; for Alignment::Crop

@@ -1,5 +1,7 @@
 #include "packager/ops/window.h"
 
+#include <utility>
+
 #include "formats/error.h"
 #include "packager/support/checked.h"
 
@@ -25,99 +27,92 @@ bool is_inside(const PlacedWindow& placed, const Shape& spatial, const std::vect
   return true;
 }
 
-// Puts dilation - 1 zeros between the taps of an axis, and zeros after them up to `length`.
-Value spread_taps(Builder& b, Value weights, int axis, int64_t dilation, const Dim& length) {
-  Shape shape = weights.shape();
-  shape[axis] = shape[axis] * dilation;
-  const std::vector<Dim> none(weights.rank() + 1, 0);
+// Puts stride - 1 zeros after each position of an axis.
+Value with_gaps(Builder& b, Value x, int axis, int64_t stride) {
+  Shape shape = x.shape();
+  shape[axis] = shape[axis] * stride;
+  const std::vector<Dim> none(x.rank() + 1, 0);
   std::vector<Dim> gaps = none;
-  gaps[axis + 1] = dilation - 1;
-  weights = b.reshape(b.pad(b.unsqueeze(weights, axis + 1), none, gaps, 0.0), shape);
-
-  std::vector<Dim> tail(weights.rank(), 0);
-  tail[axis] = length - shape[axis];
-  return b.pad(weights, std::vector<Dim>(weights.rank(), 0), tail, 0.0);
+  gaps[axis + 1] = stride - 1;
+  return b.reshape(b.pad(b.unsqueeze(x, axis + 1), none, gaps, 0.0), shape);
 }
 
-// [taps * stride..., C / groups, M] -> [taps..., C / groups, groups * phases... * M / groups], reversed.
-Value weights_by_phase(Builder& b, Value weights, const Ints& strides, int64_t groups) {
-  const int axes = static_cast<int>(strides.size());
-  Shape split;
-  Shape merged;
-  ir::Axes order;
-  for (int axis = 0; axis < axes; ++axis) {
-    merged.push_back(floor_div(weights.dim(axis), strides[axis]));
-    split.insert(split.end(), {merged.back(), strides[axis]});
-    order.push_back(2 * axis);
-  }
-  split.insert(split.end(), {weights.dim(-2), groups, floor_div(weights.dim(-1), groups)});
-  merged.insert(merged.end(), {weights.dim(-2), weights.dim(-1) * ir::product(ir::to_shape(strides))});
-  order.insert(order.end(), {2 * axes, 2 * axes + 1});
-  for (int axis = 0; axis < axes; ++axis) order.push_back(2 * axis + 1);
-  order.push_back(2 * axes + 2);
+// With stride s, output position q * s + r takes input positions q, q - 1, ... through taps r, r + s, ...
+// So each phase r is an ordinary convolution with stride 1 and a reversed share of the taps. Phases with as
+// many taps lie side by side as the channels of one convolution. An axis has at most two such classes: 5 taps
+// at a stride of 3 give phases of 2, 2 and 1. No tap is filled in with a zero, which would spread a NaN.
+struct Phases {
+  Value x;
+  Ints strides;
+  Ints dilations;  // 1 where there is a stride
+  int64_t groups = 1;
+  std::vector<Dim> skipped;  // the first q of each axis
+  Shape lengths;             // how many follow
 
-  weights = b.reshape(b.transpose(b.reshape(weights, split), order), merged);
-  for (int axis = 0; axis < axes; ++axis) weights = b.reverse(weights, axis);
-  return weights;
-}
+  int axes() const { return static_cast<int>(strides.size()); }
 
-// Whether a convolution for each phase is quicker than one for all, in which the shorter phases have zeros.
-bool splits_phases(Value weights, const ir::Window& window, int64_t groups) {
-  constexpr double kMostPhases = 9;
-  constexpr int64_t kFewestFilters = 16;
-  constexpr double kFullEnough = 0.8;
-  double phases = 1;
-  double filled = 1;
-  for (int axis = 0; axis < weights.rank() - 2; ++axis) {
-    const int64_t stride = window.strides[axis];
-    const int64_t taps = weights.dim(axis).upper();
-    if (stride > 1 && (taps < stride || window.dilations[axis] > 1)) return false;
-    phases *= static_cast<double>(stride);
-    filled *= static_cast<double>(taps) / static_cast<double>(round_up(taps, stride));
-  }
-  return groups == 1 && is_float(weights.dtype()) && weights.dim(-1).lower() >= kFewestFilters &&
-         phases <= kMostPhases && filled < kFullEnough;
-}
-
-// Conv with weights_by_phase(), but each phase on its own and without the zeros that lead its taps.
-// `taps` are those of the transposed convolution.
-Value convolve_each_phase(Builder& b, Value x, Value weights, const ir::Window& window, const Shape& taps,
-                          const Ints& strides, const Shape& result) {
-  const int64_t phases = element_count(strides);
-  const Dim filters = floor_div(weights.dim(-1), phases);
-  ir::Values parts;
-  for (int64_t phase = 0; phase < phases; ++phase) {
-    Value own = b.slice(weights, weights.rank() - 1, filters * phase, filters);
-    ir::Window shifted = window;
-    int64_t rest = phase;
-    for (int axis = weights.rank() - 3; axis >= 0; rest /= strides[axis--]) {
-      const Dim used = ceil_div(taps[axis] - rest % strides[axis], strides[axis]);
-      const Dim zeros = weights.dim(axis) - used;
-      own = b.slice(own, axis, zeros, used);
-      shifted.before[axis] = shifted.before[axis] - zeros;
+  // [taps, phases]... of the axes before `axis`, the taps of the others, then [C / groups, groups, M /
+  // groups]
+  // -> [N, q..., groups, phases..., M / groups]
+  Value convolve(Builder& b, Value weights, int axis) const {
+    if (axis == axes()) return convolve_class(b, weights);
+    const int at = 2 * axis;
+    const int64_t stride = strides[axis];
+    const int64_t taps = weights.dim(at).constant_term();
+    ir::Values classes;
+    for (int64_t first = 0, count = 0; first < std::min(stride, taps); first += count) {
+      count = first == 0 && taps % stride != 0 ? taps % stride : stride - first;
+      const int64_t length = ceil_div(taps - first, stride);
+      std::vector<Dim> after(weights.rank(), 0);
+      after[at] = length * stride - taps;
+      Shape split = weights.shape();
+      split[at] = stride;
+      split.insert(split.begin() + at, length);
+      const Value table = b.reshape(b.pad(weights, std::vector<Dim>(weights.rank(), 0), after, 0.0), split);
+      classes.push_back(convolve(b, b.reverse(b.slice(table, at + 1, first, count), at), axis + 1));
     }
-    parts.push_back(b.conv(x, own, shifted, 1, result));
+    const int phase_axis = axes() + 2 + axis;
+    const Value y = b.concat(classes, phase_axis);
+    std::vector<Dim> without_taps(y.rank(), 0);
+    without_taps[phase_axis] = stride - y.dim(phase_axis);
+    return b.pad(y, std::vector<Dim>(y.rank(), 0), without_taps, 0.0);
   }
-  return b.concat(parts, x.rank() - 1);
-}
 
-// [N, spatial..., groups * phases... * M / groups] -> [N, spatial * phases..., M]
-Value interleave_phases(Builder& b, Value y, const Ints& strides, int64_t groups, const Dim& channels) {
-  const int axes = static_cast<int>(strides.size());
-  Shape split(y.shape().begin(), y.shape().end() - 1);
-  split.emplace_back(groups);
-  Shape merged = {y.dim(0)};
-  ir::Axes order = {0};
-  for (int axis = 0; axis < axes; ++axis) {
-    split.emplace_back(strides[axis]);
-    merged.push_back(y.dim(axis + 1) * strides[axis]);
-    order.insert(order.end(), {axis + 1, axes + 2 + axis});
+  Value convolve_class(Builder& b, Value weights) const {
+    ir::Window window = {Ints(axes(), 1), dilations, {}};
+    ir::Axes order;
+    Shape filter;
+    for (int axis = 0; axis < axes(); ++axis) {
+      order.push_back(2 * axis);
+      filter.push_back(weights.dim(2 * axis));
+      window.before.push_back((filter.back() - 1) * dilations[axis] - skipped[axis]);
+    }
+    order.insert(order.end(), {2 * axes(), 2 * axes() + 1});
+    for (int axis = 0; axis < axes(); ++axis) order.push_back(2 * axis + 1);
+    order.push_back(2 * axes() + 2);
+    weights = b.transpose(weights, order);
+
+    const auto channels = std::span(weights.shape()).subspan(axes() + 1);
+    filter.insert(filter.end(), {weights.dim(axes()), ir::product(channels)});
+    const Value y = b.conv(x, b.reshape(weights, filter), window, groups, lengths);
+    Shape shape(y.shape().begin(), y.shape().end() - 1);
+    shape.insert(shape.end(), channels.begin(), channels.end());
+    return b.reshape(y, shape);
   }
-  split.push_back(floor_div(channels, groups));
-  merged.push_back(channels);
-  order.insert(order.end(), {axes + 1, 2 * axes + 2});
-  return y.shape() == merged ? y : b.reshape(b.transpose(b.reshape(y, split), order), merged);
-}
+
+  // What convolve() gives, as [N, q * phases..., M].
+  Value interleave(Builder& b, Value y) const {
+    Shape merged = {y.dim(0)};
+    ir::Axes order = {0};
+    for (int axis = 0; axis < axes(); ++axis) {
+      merged.push_back(lengths[axis] * strides[axis]);
+      order.insert(order.end(), {axis + 1, axes() + 2 + axis});
+    }
+    merged.push_back(y.dim(-1) * groups);
+    order.insert(order.end(), {axes() + 1, 2 * axes() + 2});
+    return b.reshape(element_count(strides) == 1 ? y : b.transpose(y, order), merged);
+  }
+};
 
 }  // namespace
 
@@ -143,7 +138,11 @@ PlacedWindow place_window(Builder& b, const WindowSpec& spec, const Shape& spati
       const Dim room = size + before + after - span;
       result = spec.ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(size + before, stride))
                               : floor_div(room, stride) + 1;
-      b.require_le(0, result, "the window and its padded input");
+      if (spec.keeps_only_window && !spec.ceil_mode) result = max(result, min(min(room + stride, size), 1));
+      if (size.lower() > 0 && result.upper() <= 0)
+        fail("its window spans {} positions, but its padded input has only {}", to_string(span),
+             to_string(room + span));
+      b.require_le(min(size, 1), result, "the window and its padded input");
     } else {
       result = ceil_div(size, stride);
       const Dim total = max((result - 1) * stride + span - size, 0);
@@ -175,42 +174,33 @@ Value average_pool(Builder& b, Value x, const PlacedWindow& placed, bool count_p
   return b.div(sums, b.max(counts, 1.0));
 }
 
-// With stride s, output position q * s + r takes input positions q, q - 1, ... through taps r, r + s, ...
-// So each phase r is an ordinary convolution with stride 1 and a reversed share of the taps. The phases lie
-// side by side as s times the channels, which are then interleaved. No multiply is spent on the zeros that
-// stretching the input would insert.
 Value conv_transpose(Builder& b, Value x, Value weights, const ir::Window& window, int64_t groups,
                      const Shape& spatial_result) {
-  const int axes = static_cast<int>(spatial_result.size());
-  const Dim channels = weights.dim(-1);
-  const Shape given_taps(weights.shape().begin(), weights.shape().end() - 2);
-  const bool one_by_one = splits_phases(weights, window, groups);
-  ir::Window plain = {Ints(axes, 1), window.dilations, {}};
-  Shape phase_result;
-  std::vector<Dim> starts(axes + 2, 0);
-  for (int axis = 0; axis < axes; ++axis) {
-    const int64_t stride = window.strides[axis];
-    const Dim taps = ceil_div((weights.dim(axis) - 1) * window.dilations[axis] + 1, stride);
-    if (stride > 1) {
-      weights = spread_taps(b, weights, axis, window.dilations[axis], taps * stride);
-      plain.dilations[axis] = 1;
-    }
+  if (!ir::to_extents(weights.shape()) || weights.type().size() == 0)
+    fail("the weights {} need a fixed size", to_string(weights.type()));
+  Phases phases = {x, window.strides, window.dilations, groups};
+  std::vector<Dim> starts(x.rank(), 0);
+  for (int axis = 0; axis < phases.axes(); ++axis) {
+    int64_t& stride = phases.strides[axis];
+    // Dilated phases would each start elsewhere, so there the gaps go into the input.
+    if (stride > 1 && window.dilations[axis] > 1)
+      phases.x = with_gaps(b, phases.x, axis + 1, std::exchange(stride, 1));
     // No phase may start after the input does.
-    const Dim fewest = one_by_one && stride > 1 ? floor_div(given_taps[axis], stride) : taps;
-    const Dim skipped = min(floor_div(window.before[axis], stride), fewest - 1);
-    plain.before.push_back(taps - 1 - skipped);
-    starts[axis + 1] = window.before[axis] - skipped * stride;
-    phase_result.push_back(ceil_div(starts[axis + 1] + spatial_result[axis], stride));
+    const Dim shortest =
+        span_of(std::max<int64_t>(weights.dim(axis).upper() / stride, 1), window.dilations[axis]);
+    phases.skipped.push_back(min(floor_div(window.before[axis], stride), shortest - 1));
+    starts[axis + 1] = window.before[axis] - phases.skipped.back() * stride;
+    phases.lengths.push_back(ceil_div(starts[axis + 1] + spatial_result[axis], stride));
   }
-  weights = weights_by_phase(b, weights, window.strides, groups);
-  const Value phases =
-      one_by_one ? convolve_each_phase(b, x, weights, plain, given_taps, window.strides, phase_result)
-                 : b.conv(x, weights, plain, groups, phase_result);
+  Shape grouped = weights.shape();
+  grouped.back() = groups;
+  grouped.push_back(floor_div(weights.dim(-1), groups));
+  const Value y = phases.interleave(b, phases.convolve(b, b.reshape(weights, grouped), 0));
+
   Shape shape = spatial_result;
   shape.insert(shape.begin(), x.dim(0));
-  shape.push_back(channels);
-  return b.slice(interleave_phases(b, phases, window.strides, groups, channels), starts, Ints(axes + 2, 1),
-                 shape);
+  shape.push_back(weights.dim(-1));
+  return b.slice(y, starts, Ints(x.rank(), 1), shape);
 }
 
 }  // namespace mlpk::ops

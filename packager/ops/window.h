@@ -27,6 +27,7 @@ struct WindowSpec {
   ir::Ints before;  // for Padding::Explicit
   ir::Ints after;
   bool ceil_mode = false;  // keeps a last window that overhangs, if it starts before the end of the input
+  bool keeps_only_window = false;  // where none fits, keeps one that overhangs by less than a stride
 };
 
 struct PlacedWindow {
@@ -36,7 +37,8 @@ struct PlacedWindow {
   ir::Shape result;            // the spatial extents
 };
 
-// Works out the padding and the result's size for an input of these spatial extents.
+// Works out the padding and the result's size for an input of these spatial extents. An input that has
+// elements must have room for a window.
 PlacedWindow place_window(ir::Builder& b, const WindowSpec& spec, const ir::Shape& spatial);
 
 ir::Value average_pool(ir::Builder& b, ir::Value x, const PlacedWindow& placed, bool count_padding);

@@ -62,7 +62,7 @@ std::string descriptor_differences(const Bytes& code, const std::string& path,
                                    const manifest::Manifest& manifest, const manifest::Target& target) {
   const auto agrees = [&](const manifest::Descriptor& descriptor) {
     return descriptor.name == manifest.name && descriptor.target == target.name &&
-           descriptor.functions == manifest.functions;
+           descriptor.functions == manifest.functions && descriptor.build_id == target.build_id;
   };
   if (std::ranges::any_of(find_descriptors(code, path), agrees)) return {};
   return fmt::format("\n  {} does not describe itself as the manifest does", quote(path));

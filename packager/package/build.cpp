@@ -82,8 +82,7 @@ emit::Interface generate_interface(const compose::Program& program, const BuildR
                                    const std::vector<emit::TargetCode>& code) {
   std::vector<emit::CompiledTarget> targets;
   for (size_t i = 0; i < code.size(); ++i) targets.push_back({&request.targets[i], &code[i]});
-  return emit::emit_interface(request.compile.prefix, targets, request.options.preprocessing,
-                              program.internals);
+  return emit::emit_interface(request.compile.prefix, targets, request.options, program.internals);
 }
 
 void describe(const compose::Program& program, const BuildRequest& request, manifest::Manifest& manifest) {

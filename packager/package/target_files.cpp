@@ -7,9 +7,7 @@
 
 #include "formats/descriptor.h"
 #include "formats/error.h"
-#include "formats/sha256.h"
 #include "formats/suggest.h"
-#include "formats/tensors/npy.h"
 #include "formats/triple.h"
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
@@ -82,22 +80,6 @@ Compiled compile_sources(const TargetSources& from, const std::vector<emit::Sour
                                : toolchain::compile_c(files, path, triple, flags, compiled.frames[i])};
   });
   return compiled;
-}
-
-Chunks weight_chunks(const emit::Weights& weights) {
-  Chunks chunks;
-  int64_t end = 0;
-  const auto pad_to = [&](int64_t offset) {
-    MLPK_ASSERT(offset >= end);
-    if (offset > end) chunks.push_back(Bytes::zeros(offset - end));
-  };
-  for (const emit::Weights::Piece& piece : weights.pieces) {
-    pad_to(piece.offset);
-    chunks.push_back(bytes_of(piece.data));
-    end = piece.offset + piece.data.byte_count();
-  }
-  pad_to(weights.size);
-  return chunks;
 }
 
 // Without a call graph: calls go from the entry points to the bodies to one file of kernels or to the user's
@@ -192,15 +174,13 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
         folder + "code.so", {toolchain::link_shared(code, without_weights)}, target.name));
   }
 
-  const Chunks weights = weight_chunks(from.code.weights);
+  const Chunks weights = from.code.weights.chunks();
   if (count_descriptors(code) + count_descriptors(weights) > 1) {
     fail(
         "the model's weights or names hold the mark that starts a library's descriptor\n"
         "  its library would pass for a damaged one, or for another package");
   }
-  target.weights = {.path = fmt::format("{}lib{}.a", folder, name),
-                    .size = from.code.weights.size,
-                    .sha256 = sha256(weights)};
+  target.weights.path = fmt::format("{}lib{}.a", folder, name);
   const bool weights_in_c = target::has_weights_in_c(from.target);
   if (weights_in_c) {
     contents.items.push_back(make_item<manifest::SourceFile>(fmt::format("{}src/{}.c", folder, symbol.name),

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "mlpk_float_mode.h"
 #include "mlpk_frame.h"
 
 /* A kernel's work comes in this many parts, and one call does those in [begin, end). */
@@ -21,11 +22,13 @@ typedef int mlpk_kernel(const void* const* arguments, const int64_t* dims, uint8
 #define MLPK_OUT_OF_LINE static __attribute__((noinline, unused))
 #define MLPK_COPY __builtin_memcpy
 #define MLPK_FILL __builtin_memset
+#define MLPK_FENCE() __asm__ volatile("" ::: "memory")
 #else
 #include <string.h>
 #define MLPK_OUT_OF_LINE static inline
 #define MLPK_COPY memcpy
 #define MLPK_FILL memset
+#define MLPK_FENCE() (void)0
 #endif
 
 typedef struct mlpk_job {
@@ -35,13 +38,17 @@ typedef struct mlpk_job {
   int64_t scratch_bytes;
   int64_t shares;
   int status;
+  mlpk_float_mode mode; /* the caller's */
 } mlpk_job;
 
 static inline void mlpk_run_shares(void* argument, int64_t begin, int64_t end, uint32_t thread) {
   mlpk_job* job = (mlpk_job*)argument;
+  const mlpk_float_mode own = mlpk_get_float_mode();
+  if (own != job->mode) mlpk_set_float_mode(job->mode);
   const int status =
       job->kernel(job->arguments, job->frame->dims, job->frame->scratch + thread * job->scratch_bytes,
                   begin * MLPK_PARTS / job->shares, end * MLPK_PARTS / job->shares);
+  if (own != job->mode) mlpk_set_float_mode(own);
   if (status == MLPK_OK) return;
 #if defined(__GNUC__)
   __atomic_store_n(&job->status, status, __ATOMIC_RELAXED);
@@ -69,11 +76,17 @@ static inline int mlpk_run_with_hooks(mlpk_job* job, uint32_t step, int64_t work
   return job->status;
 }
 
+static inline int mlpk_is_stopped(const mlpk_frame* frame) {
+  const mlpk_options* options = frame->options;
+  return options->should_stop && options->should_stop(options->should_stop_argument);
+}
+
 /* `work` is 0 for a kernel that cannot be shared between threads. */
 MLPK_OUT_OF_LINE int mlpk_run(const mlpk_frame* frame, int64_t scratch_bytes, uint32_t step,
                               mlpk_kernel* kernel, int64_t work, const void* const* arguments) {
+  if (mlpk_is_stopped(frame)) return MLPK_ERROR_STOPPED;
   if (frame->options->profile || (frame->options->threads > 1 && work >= MLPK_SHARED_WORK)) {
-    mlpk_job job = {kernel, arguments, frame, scratch_bytes, 1, MLPK_OK};
+    mlpk_job job = {kernel, arguments, frame, scratch_bytes, 1, MLPK_OK, mlpk_get_float_mode()};
     return mlpk_run_with_hooks(&job, step, work);
   }
   return kernel(arguments, frame->dims, frame->scratch, 0, MLPK_PARTS);
@@ -92,11 +105,14 @@ static inline mlpk_frame mlpk_enter(const mlpk_frame* caller, uint32_t step, uin
 }
 
 /* Runs a kernel on the pointers that follow `work`, and returns from the body if it fails.
-   It uses the body's `frame`, `kernels` and `scratch_bytes`. */
+   It uses the body's `frame`, `kernels` and `scratch_bytes`. Within a kernel each byte has one type, but the
+   next may give it another. The fences keep a compiler that sees both from reordering their accesses. */
 #define MLPK_RUN(step, kernel, work, ...)                                                      \
   do {                                                                                         \
     const void* const arguments[] = {__VA_ARGS__};                                             \
+    MLPK_FENCE();                                                                              \
     const int status = mlpk_run(frame, scratch_bytes, step, kernels[kernel], work, arguments); \
+    MLPK_FENCE();                                                                              \
     if (status != MLPK_OK) return status;                                                      \
   } while (0)
 

@@ -6,6 +6,8 @@
 
 #include <stdint.h>
 
+#include "mlpk_ieee.h"
+
 /* U is the unsigned type of T's size. From `whole` up every T is an integer. */
 #define MLPK_FLOAT(name, T, U, whole)                                                                  \
   typedef union {                                                                                      \

@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#include "mlpk_ieee.h"
+/* After it: */
 #include "mlpk_call.h"
 #include "mlpk_order.h"
 #include "mlpk_scalar.h"

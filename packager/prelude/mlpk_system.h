@@ -33,10 +33,4 @@ __asm__(
     "  b _memset\n");
 #endif
 
-/* Float kernels that GCC 12 compiled for Helium have given NaN, where Clang's and its own scalar code are
- * right. */
-#if defined(__ARM_FEATURE_MVE) && defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
-#error "with this GCC, add +nomve to -mcpu; or use Clang, or the packaged library"
-#endif
-
 #endif

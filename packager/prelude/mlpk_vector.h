@@ -81,14 +81,28 @@ MLPK_INLINE mlpk_vf mlpk_vsplat(float x) {
 MLPK_INLINE mlpk_vf mlpk_vload(const float* p) { return *(const mlpk_vf_unaligned*)p; }
 MLPK_INLINE void mlpk_vstore(float* p, mlpk_vf v) { *(mlpk_vf_unaligned*)p = v; }
 MLPK_INLINE float mlpk_vlane(mlpk_vf v, int64_t lane) { return v[lane]; }
-/* The mask of the first `count` lanes. */
-MLPK_INLINE mlpk_vi mlpk_vfirst(int64_t count) { return (mlpk_vi){MLPK_EACH_LANE(+)} < (int32_t)count; }
 MLPK_INLINE mlpk_vi mlpk_vbits(mlpk_vf v) { return (mlpk_vi)v; }
 MLPK_INLINE mlpk_vf mlpk_vfrom_bits(mlpk_vi v) { return (mlpk_vf)v; }
 MLPK_INLINE mlpk_vf mlpk_vfrom_int(mlpk_vi v) { return __builtin_convertvector(v, mlpk_vf); }
-MLPK_INLINE mlpk_vi mlpk_veq(mlpk_vf a, mlpk_vf b) { return a == b; }
-MLPK_INLINE mlpk_vi mlpk_vlt(mlpk_vf a, mlpk_vf b) { return a < b; }
-MLPK_INLINE mlpk_vi mlpk_vle(mlpk_vf a, mlpk_vf b) { return a <= b; }
+
+/* GCC 12 makes wrong Helium predicates of vector comparisons: of floats it keeps only the first lane, and of
+   constants it sets every lane. Comparing lane by lane makes none. */
+#if defined(__ARM_FEATURE_MVE) && !defined(__clang__)
+#define MLPK_COMPARE(is) \
+  (mlpk_vi) { -(a[0] is b[0]), -(a[1] is b[1]), -(a[2] is b[2]), -(a[3] is b[3]) }
+#else
+#define MLPK_COMPARE(is) (a is b)
+#endif
+MLPK_INLINE mlpk_vi mlpk_veq(mlpk_vf a, mlpk_vf b) { return MLPK_COMPARE(==); }
+MLPK_INLINE mlpk_vi mlpk_vlt(mlpk_vf a, mlpk_vf b) { return MLPK_COMPARE(<); }
+MLPK_INLINE mlpk_vi mlpk_vle(mlpk_vf a, mlpk_vf b) { return MLPK_COMPARE(<=); }
+
+/* The mask of the first `count` lanes. */
+MLPK_INLINE mlpk_vi mlpk_vfirst(int64_t count) {
+  const mlpk_vi a = {MLPK_EACH_LANE(+)};
+  const mlpk_vi b = (mlpk_vi){0} + (int32_t)count;
+  return MLPK_COMPARE(<);
+}
 
 #endif
 

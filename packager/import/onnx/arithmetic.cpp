@@ -164,7 +164,7 @@ std::vector<Operator> arithmetic_operators() {
       Operator("IsNaN", composed<ops::is_nan>).since(9),
       Operator("Less", binary<Fn::Lt>),
       Operator("LessOrEqual", binary<Fn::Le>).since(12),
-      Operator("Log", unary<Fn::Log>),
+      Operator("Log", composed<ops::log>),
       Operator("Max", variadic<Fn::Max>),
       Operator("Mean", mean),
       Operator("Min", variadic<Fn::Min>),

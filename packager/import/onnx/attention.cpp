@@ -12,15 +12,34 @@ namespace mlpk::import {
 
 namespace {
 
-// A mask may stop short of the last keys, which are then hidden.
-Value with_mask(Builder& b, Value scores, Value mask) {
-  mask = b.with_rank(b.widen(mask), 4);
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+// Booleans, or numbers to add. It may stop short of the last keys, which are then hidden.
+Value read_mask(Context& c, Value scores) {
+  Builder& b = c.builder();
+  Value mask = b.with_rank(b.widen(c.input(3)), 4);
   const bool boolean = mask.dtype() == DType::Bool;
   if (!boolean) mask = b.cast(mask, scores.dtype());
   b.require_le(mask.dim(3), scores.dim(3), "the mask's last size and the number of keys");
-  const double hidden = boolean ? 0 : -std::numeric_limits<double>::infinity();
-  mask = b.pad(mask, {0, 0, 0, 0}, {0, 0, 0, scores.dim(3) - mask.dim(3)}, hidden);
-  return boolean ? ops::mask_scores(b, scores, mask) : b.add(scores, mask);
+  return b.pad(mask, {0, 0, 0, 0}, {0, 0, 0, scores.dim(3) - mask.dim(3)}, boolean ? 0 : kHidden);
+}
+
+// The keys that each query may see for their positions. Absent if those are all.
+Value keys_in_reach(Context& c, Value scores, const Dim& past) {
+  Builder& b = c.builder();
+  Value visible;
+  const auto require = [&](Value condition) { visible = visible ? b.both(visible, condition) : condition; };
+  // In a cache that is kept outside, the queries are the last of the valid keys.
+  const Value first = c.has_input(6) && !c.has_input(4)
+                          ? b.sub(b.reshape(c.input(6, 1), {scores.dim(0), 1, 1, 1}), b.size(scores.dim(2)))
+                          : b.size(past);
+  const Value ahead = b.sub(b.iota(scores.dim(3), 3, 4), b.add(b.iota(scores.dim(2), 2, 4), first));
+  if (c.flag_attr("is_causal")) require(b.le(ahead, 0.0));
+  if (const int64_t left = c.int_attr("left_window_size", -1); left >= 0) require(b.ge(ahead, b.size(-left)));
+  if (const int64_t right = c.int_attr("right_window_size", -1); right >= 0)
+    require(b.le(ahead, b.size(right)));
+  if (c.has_input(6)) require(ops::length_mask(b, scores, c.input(6, 1)));
+  return visible;
 }
 
 // Precisions under 32 bits are met by computing in 32.
@@ -48,11 +67,26 @@ void attention(Context& c) {
 
   const Value products = ops::attention_scores(b, queries, keys, read_scale(c));
   const Value capped = ops::soft_cap(b, products, c.float_attr("softcap", 0));
-  Value scores = c.has_input(3) ? with_mask(b, capped, c.input(3)) : capped;
-  if (c.flag_attr("is_causal")) scores = ops::mask_scores(b, scores, ops::causal_mask(b, scores, past));
-  if (c.has_input(6)) scores = ops::mask_scores(b, scores, ops::length_mask(b, scores, c.input(6, 1)));
-  const Value weights = b.cast(b.softmax(b.cast(scores, softmax_type(c, scores)), 3), scores.dtype());
-  const Value y = b.cast(ops::attend(b, weights, values), scores.dtype());
+  Value scores = capped;
+  Value visible = keys_in_reach(c, scores, past);
+  if (c.has_input(3)) {
+    Value mask = read_mask(c, scores);
+    if (mask.dtype() != DType::Bool) {
+      scores = b.add(scores, mask);
+      mask = b.unary(Fn::Not, b.eq(mask, kHidden));
+    }
+    visible = visible ? b.both(visible, mask) : mask;
+  }
+  if (visible) scores = ops::mask_scores(b, scores, visible);
+  Value weights = b.cast(b.softmax(b.cast(scores, softmax_type(c, scores)), 3), scores.dtype());
+  const Value valid = c.has_input(6) ? ops::without_padding(b, values, c.input(6, 1)) : values;
+  Value y = b.cast(ops::attend(b, weights, valid), scores.dtype());
+  // A query that sees no key gives zeros. Causality alone leaves it the first.
+  if (visible && (c.has_input(3) || c.has_input(6) || c.has_attr("left_window_size"))) {
+    const Value sees_any = b.reduce(Reduction::Max, visible, {3});
+    weights = b.select(sees_any, weights, 0.0);
+    y = b.select(sees_any, y, 0.0);
+  }
 
   const Values stages = {products, capped, scores, weights};
   const int64_t stage = c.int_attr("qk_matmul_output_mode", 0);

@@ -32,8 +32,11 @@ void convert(Context& c, DType to) {
     return;
   }
   if (is_float(x.dtype())) x = b.widen(x);
-  // Floats wrap into the 4- and 2-bit integers, as integers do.
-  if (is_float(x.dtype()) && is_integer(to) && is_storage_only(to)) x = b.cast(x, DType::I32);
+  // The specification leaves a float outside a 4- or 2-bit integer undefined, and its test cases want 0.
+  if (is_float(x.dtype()) && is_integer(to) && is_storage_only(to)) {
+    const Value whole = b.cast(x, DType::I32);
+    x = b.select(b.eq(b.cast(b.cast(whole, to), DType::I32), whole), whole, 0.0);
+  }
   c.output(to == DType::F8E8M0 ? to_power_of_two(b, x, mode, saturate) : b.cast(x, to, saturate));
 }
 

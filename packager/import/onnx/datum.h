@@ -13,6 +13,8 @@ namespace mlpk::import {
 
 using Labels = std::vector<std::string>;
 
+struct UnsureRank;
+
 struct Datum {
   enum class Kind : uint8_t {
     Absent,    // an input that is left out
@@ -40,6 +42,7 @@ struct Datum {
   ir::Value value;
   std::shared_ptr<const Labels> labels;
   ir::Values items;
+  std::shared_ptr<const UnsureRank> unsure_rank;
 };
 
 Datum constant_datum(ir::Builder& b, const onnx::Literal& literal);

@@ -241,7 +241,7 @@ void group_query_attention(Context& c) {
   Value sinks = c.int_attr("smooth_softmax", -1) == 1 ? b.full(scores.dtype(), {1, 1, 1, 1}, 0) : Value();
   if (c.has_input(11)) sinks = b.reshape(c.input(11), {1, scores.dim(1), 1, 1});
   const Value weights = sinks ? softmax_with_sink(b, scores, sinks) : b.softmax(scores, 3);
-  c.output(0, ops::merge_heads(b, ops::attend(b, weights, values)));
+  c.output(0, ops::merge_heads(b, ops::attend(b, weights, ops::without_padding(b, values, lengths))));
   c.output(1, keys);
   c.output(2, values);
 }

@@ -15,6 +15,7 @@ Shape spatial_shape(Value x) {
 ops::PlacedWindow place_pool(Context& c, Value x) {
   ops::WindowSpec spec = read_window(c, c.ints_attr("kernel_shape"));
   spec.ceil_mode = c.flag_attr("ceil_mode");
+  spec.keeps_only_window = true;  // as ONNX Runtime does
   return ops::place_window(c.builder(), spec, spatial_shape(x));
 }
 
@@ -142,19 +143,14 @@ void max_unpool(Context& c) {
     shape[axis + 2] =
         (shape[axis + 2] - 1) * spec.strides[axis] + spec.taps[axis] - spec.before[axis] - spec.after[axis];
   }
+  if (c.has_input(2)) shape = c.sizes(2);
+  if (std::ssize(shape) != x.rank())
+    fail("its output_shape does not have the rank of {}", to_string(x.type()));
+  for (const Dim& size : shape) b.require_le(0, size, "zero and a size of the result");
   const Value zeros = b.full(x.dtype(), {ir::product(shape)}, 0);
   const Value flat =
       b.scatter(zeros, {ir::kIndexed}, {b.flatten(c.input(1))}, b.flatten(x), Reduction::Replace);
-
-  std::vector<Dim> growth = c.has_input(2) ? c.sizes(2) : shape;
-  if (growth.size() != shape.size())
-    fail("its output_shape does not have the rank of {}", to_string(x.type()));
-  if (growth != shape) {
-    c.note(fmt::format("its indices count in {}, as ONNX's reference has it; ONNX Runtime counts them in {}",
-                       to_string(shape), to_string(growth)));
-  }
-  for (size_t axis = 0; axis < shape.size(); ++axis) growth[axis] = growth[axis] - shape[axis];
-  c.output(b.pad(b.reshape(flat, shape), std::vector<Dim>(shape.size(), 0), growth, 0.0));
+  c.output(b.reshape(flat, shape));
 }
 
 }  // namespace

@@ -43,6 +43,18 @@ Value in_floats(Builder& b, Value x, const Axes& axes) {
   return b.cast(Reduce(b, is_float(x.dtype()) ? x : b.cast(x, DType::F64), axes), x.dtype());
 }
 
+// A sum that its type cannot hold stops at the type's end, as in ONNX Runtime.
+template <Reducer Reduce>
+Value saturating(Builder& b, Value x, const Axes& axes) {
+  const DType dtype = x.dtype();
+  if (!is_integer(dtype) || byte_size(dtype) == 8) return Reduce(b, x, axes);
+  // Squares may pass 64 bits. A double is exact wherever their sum fits the result.
+  if (Reduce == sum_square) return in_floats<Reduce>(b, x, axes);
+  const Value sum = Reduce(b, b.cast(x, DType::I64), axes);
+  return b.cast(b.clamp(sum, static_cast<double>(min_value(dtype)), static_cast<double>(max_value(dtype))),
+                dtype);
+}
+
 void reduce_with(Context& c, Reducer reducer) {
   Builder& b = c.builder();
   const Value x = c.input(0);
@@ -100,7 +112,7 @@ std::vector<Operator> reduction_operators() {
       Operator("ArgMin", arg_reduce<false>),
       Operator("CumProd", accumulate<Reduction::Product>).since(26),
       Operator("CumSum", accumulate<Reduction::Sum>).since(11),
-      reduction<l1>("ReduceL1"),
+      reduction<saturating<l1>>("ReduceL1"),
       reduction<in_floats<l2>>("ReduceL2"),
       reduction<in_floats<log_sum>>("ReduceLogSum"),
       reduction<in_floats<log_sum_exp>>("ReduceLogSumExp"),
@@ -108,8 +120,8 @@ std::vector<Operator> reduction_operators() {
       reduction<mean>("ReduceMean"),
       reduction<plain<Reduction::Min>>("ReduceMin"),
       reduction<plain<Reduction::Product>>("ReduceProd"),
-      reduction<plain<Reduction::Sum>>("ReduceSum"),
-      reduction<sum_square>("ReduceSumSquare"),
+      reduction<saturating<plain<Reduction::Sum>>>("ReduceSum"),
+      reduction<saturating<sum_square>>("ReduceSumSquare"),
   };
 }
 

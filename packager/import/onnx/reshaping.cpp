@@ -3,6 +3,7 @@
 
 #include "packager/import/onnx/axes.h"
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/unsure_rank.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::import {
@@ -71,24 +72,25 @@ void flatten(Context& c) {
   c.output(c.builder().reshape(x, {ir::product(dims.first(axis)), ir::product(dims.subspan(axis))}));
 }
 
-Axes axes_of_size_one(Context& c, Value x) {
-  Axes axes;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const Dim& dim = x.dim(axis);
-    if (dim == 1) {
-      axes.push_back(axis);
-    } else if (dim.lower() <= 1 && dim.upper() >= 1) {
-      c.note(
-          fmt::format("axis {} stays even when its size, {}, is 1: ranks are fixed", axis, to_string(dim)));
-    }
+void squeeze_all(Context& c) {
+  Shape shape = c.input(0).shape();
+  std::erase(shape, 1);
+  UnsureRank doubt = {c.builder().origin()};
+  for (const Dim& size : shape) {
+    const bool may_be_one = size.lower() <= 1 && size.upper() >= 1;
+    if (may_be_one) doubt.sizes.push_back(size);
+    doubt.last_axes = may_be_one ? 0 : doubt.last_axes + 1;
   }
-  return axes;
+  Datum result = c.builder().reshape(c.input(0), shape);
+  if (!doubt.sizes.empty()) result.unsure_rank = std::make_shared<const UnsureRank>(std::move(doubt));
+  c.output(result);
 }
 
 void squeeze(Context& c) {
   Value x = c.input(0);
   const Ints given = read_axes(c, 1, 13).value_or(Ints());
-  Axes axes = given.empty() ? axes_of_size_one(c, x) : normalize_axes(given, x.rank());
+  if (given.empty()) return squeeze_all(c);
+  Axes axes = normalize_axes(given, x.rank());
   std::ranges::sort(axes, std::greater());
   for (const int axis : axes) x = c.builder().squeeze(x, axis);
   c.output(x);

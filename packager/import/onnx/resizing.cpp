@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "packager/import/budget.h"
 #include "packager/import/onnx/axes.h"
@@ -49,7 +48,6 @@ void keep_aspect_ratio(Builder& b, Value x, ResizedAxes& axes, bool largest) {
       axis.shrinkage = max(axis.shrinkage, other.shrinkage);
       axis.whole_scale.reset();
     }
-    axis.exact_length = b.mul(ops::real_size(b, x.dim(axis.axis), DType::F32), axis.scale);
   }
 }
 
@@ -116,20 +114,6 @@ std::vector<double> read_scales(const Context& c, int index) {
   return c.constant(index).to_doubles();
 }
 
-// ONNX's tests align the corners to the length before it is rounded down, and runtimes to the length after.
-void note_rounded_corners(Context& c, const ResizedAxes& axes) {
-  const bool differs = std::ranges::any_of(axes, [&](const ResizedAxis& axis) {
-    auto known = c.known().constant(axis.exact_length);
-    if (!known) known = c.known().constant(axis.scale);
-    return known && known->as_double(0) != std::floor(known->as_double(0));
-  });
-  if (differs) {
-    c.note(
-        "Resize with align_corners has a scale that can give a fractional length. The result follows ONNX's "
-        "tests, and then differs from ONNX Runtime's; export with sizes to make them agree");
-  }
-}
-
 void resize(Context& c) {
   const ops::Resizing resizing = {.interpolation = read_interpolation(c),
                                   .alignment = read_alignment(c),
@@ -147,7 +131,6 @@ void resize(Context& c) {
   ResizedAxes resized = is_given(c, 3) ? to_sizes(c, axes, c.sizes(3), policy, crop)
                                        : by_scales(c, axes, read_scales(c, 2), crop);
   if (crop) read_crop(c, resized);
-  if (resizing.alignment == Alignment::Corners) note_rounded_corners(c, resized);
   c.output(ops::resize(c.builder(), c.input(0), resized, resizing));
 }
 

@@ -7,6 +7,7 @@
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/schedule.h"
+#include "packager/import/onnx/unsure_rank.h"
 #include "packager/support/unsupported.h"
 
 namespace mlpk::import {
@@ -216,9 +217,16 @@ std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> input
     return import_custom(translation_.builder, custom->second, node, inputs);
   if (const onnx::Function* function = find_function(node)) return call_function(*function, node, inputs);
   const Operator& row = find_row(node);
-  Context context(*this, node, row, opset_of(node.domain), std::move(inputs));
+  const auto& nodes = translation_.builder.graph().storage;
+  const size_t before = nodes.size();
+  const int opset = opset_of(node.domain);
+  const bool is_unsure = std::ranges::any_of(inputs, [](const Datum& x) { return x.unsure_rank != nullptr; });
+  const std::vector<Datum> kept = is_unsure ? inputs : std::vector<Datum>();
+  Context context(*this, node, row, opset, std::move(inputs));
   row.import(context);
-  return context.finish();
+  std::vector<Datum> outputs = context.finish();
+  follow_unsure_rank(translation_, node, opset, kept, std::span(nodes).subspan(before), outputs);
+  return outputs;
 }
 
 std::vector<Datum> Scope::call(const onnx::Graph& graph, const std::vector<Datum>& arguments) {
@@ -236,7 +244,9 @@ std::vector<Datum> Scope::call(const onnx::Graph& graph, const std::vector<Datum
   }
   if (given != arguments.size())
     fail("its subgraph takes {} inputs, but is given {}", given, arguments.size());
-  return inner.import_graph(graph);
+  std::vector<Datum> results = inner.import_graph(graph);
+  for (const Datum& result : results) rule_out_unsure_rank(translation_, result);
+  return results;
 }
 
 std::vector<Datum> Scope::call_function(const onnx::Function& function, const onnx::Node& node,

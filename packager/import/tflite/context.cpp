@@ -1,5 +1,7 @@
 #include "packager/import/tflite/context.h"
 
+#include <algorithm>
+
 #include "formats/suggest.h"
 #include "packager/import/tflite/quantized.h"
 #include "packager/import/tflite/variables.h"
@@ -64,6 +66,18 @@ Value Context::real(int index) const {
   const tflite::Quantization& quantization = input_info(index).quantization;
   if (!quantization.scales.empty()) return dequantize(builder(), input(index), quantization);
   return builder().widen(input(index));
+}
+
+Value Context::real_weights(int index) const {
+  const tflite::TensorInfo& tensor = input_info(index);
+  if (tensor.type != tflite::kUint8 || tensor.quantization.scales.empty()) return real(index);
+  if (std::ranges::any_of(tensor.quantization.zero_points, std::identity())) {
+    fail(
+        "its weights {} are uint8 with a zero point, beside float activations, where uint8 stands for signed "
+        "bytes\n  convert the model again with int8 weights",
+        quote(tensor.name));
+  }
+  return dequantize(builder(), builder().bitcast(input(index), DType::I8), tensor.quantization);
 }
 
 bool Context::is_quantized(int index) const {
@@ -153,6 +167,14 @@ void Context::output(Value value, int index) {
   if (value.dtype() != dtype) {
     fail("its output {} is declared as {}, but its inputs give {}", quote(tensor.name), name(dtype),
          to_string(value.type()));
+  }
+  // These are held in whole bytes. Real numbers saturate at their own range, and bare integers wrap.
+  if (const int bits = tflite::packed_bits(tensor.type); bits != 0) {
+    Builder& b = builder();
+    const double low = is_signed(dtype) ? -(1 << (bits - 1)) : 0;
+    value = tensor.quantization.scales.empty()
+                ? b.apply(Fn::Shr, {b.apply(Fn::Shl, {value, 8.0 - bits}), 8.0 - bits})
+                : b.clamp(value, low, low + (1 << bits) - 1);
   }
   outputs_[index] = {value};
 }

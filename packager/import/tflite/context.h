@@ -43,6 +43,8 @@ class Context {
   Value input(int index) const;  // as stored
   Value input(int index, int rank) const;
   Value real(int index) const;  // dequantised if it is quantised, and f32 if it is f16
+  // The same for the weights of a hybrid layer. Old converters label their signed bytes UINT8.
+  Value real_weights(int index) const;
 
   // Whether the input is 8 or 16 bits with a scale.
   bool is_quantized(int index = 0) const;

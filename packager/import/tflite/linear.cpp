@@ -87,7 +87,7 @@ void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)
   const bool quantized = c.is_quantized();
   c.input(0, static_cast<int>(spec.taps.size()) + 2);
   const Value x = absorb_padding(c, quantized ? c.input(0) : c.real(0), spec);
-  const Value weights = arrange(quantized ? c.input(1) : c.real(1));
+  const Value weights = arrange(quantized ? c.input(1) : c.real_weights(1));
   const ops::PlacedWindow placed = ops::place_window(b, spec, ops::spatial_shape(x));
   const int64_t groups = x.dim(-1).upper() / weights.dim(-2).upper();
   if (!quantized)
@@ -156,7 +156,8 @@ void transpose_conv(Context& c) {
   const Activation activation = activation_option(c, 3);
   c.input(2, 4);
   const bool quantized = c.is_quantized(2);
-  const Value weights = b.move_axis(quantized ? signed_integers(b, integers(c, 1)) : c.real(1), 0, -1);
+  const Value weights =
+      b.move_axis(quantized ? signed_integers(b, integers(c, 1)) : c.real_weights(1), 0, -1);
   const auto product = [&](Value x) { return ops::conv_transpose(b, x, weights, window, 1, result); };
   if (!quantized) return finish_floats(c, product(c.real(2)), 3, activation);
   const auto multipliers = channel_multipliers(c, 2, 0);
@@ -188,7 +189,8 @@ void transpose_conv_bias(Context& c) {
     window.before.push_back(floor_div(cut, 2));
     result.push_back((size - 1) * stride + taps[axis] - cut);
   }
-  const Value sums = ops::conv_transpose(b, c.real(0), b.move_axis(c.real(1), 0, -1), window, 1, result);
+  const Value sums =
+      ops::conv_transpose(b, c.real(0), b.move_axis(c.real_weights(1), 0, -1), window, 1, result);
   finish_floats(c, sums, 2, Activation::None);
 }
 
@@ -201,7 +203,7 @@ void fully_connected(Context& c) {
   Shape rows = {floor_div(c.input(0).type().size(), weights[1]), weights[1]};
   if (c.options().flag(KeepAxes)) rows = c.input(0).shape();
   if (!c.is_quantized()) {
-    return finish_floats(c, b.matmul(b.reshape(c.real(0), rows), b.transpose(c.real(1), {1, 0})), 2,
+    return finish_floats(c, b.matmul(b.reshape(c.real(0), rows), b.transpose(c.real_weights(1), {1, 0})), 2,
                          activation);
   }
   c.output(quantized_dense(c, {b.reshape(c.input(0), rows), integers(c, 0).zero}, integers(c, 1),
@@ -215,7 +217,7 @@ void batch_matmul(Context& c) {
     if (x.rank() < 2) fail("its input {} must be a matrix, but is {}", index, to_string(x.type()));
     return c.options().flag(index) ? b.move_axis(x, -1, -2) : x;
   };
-  if (!c.is_quantized()) return c.output(b.matmul(oriented(c.real(0), 0), oriented(c.real(1), 1)));
+  if (!c.is_quantized()) return c.output(b.matmul(oriented(c.real(0), 0), oriented(c.real_weights(1), 1)));
 
   const double product = static_cast<double>(c.affine(0).scale) * c.affine(1).scale;
   const ops::Requantization output = to_output(c, {to_multiplier(product / c.output_affine().scale)});

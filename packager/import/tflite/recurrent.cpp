@@ -45,7 +45,7 @@ Layer float_lstm(const Context& c, Value x, const Dim& units) {
     Values parts;
     for (int gate = first; gate < GateCount; ++gate) {
       c.input(inputs + gate, rank);
-      parts.push_back(c.real(inputs + gate));
+      parts.push_back(c.real_weights(inputs + gate));
     }
     return b.move_axis(b.concat(parts, 0), 0, -1);
   };
@@ -58,7 +58,7 @@ Layer float_lstm(const Context& c, Value x, const Dim& units) {
     const auto sum_of = [&](int gate, Value memory) {
       Value sum = share(b, sums, gate - first, units);
       const int peephole = Peepholes + std::min<int>(gate, Candidate);
-      if (gate != Candidate && c.has(peephole)) sum = b.add(sum, b.mul(memory, c.real(peephole)));
+      if (gate != Candidate && c.has(peephole)) sum = b.add(sum, b.mul(memory, c.real_weights(peephole)));
       if (!normalized) return sum;
       c.input(Norms + gate, 1);
       sum = b.normalize(sum, true, 1e-8);
@@ -74,7 +74,7 @@ Layer float_lstm(const Context& c, Value x, const Dim& units) {
     const Value gate = b.unary(Fn::Sigmoid, sum_of(OutputGate, memory));
     Value output = b.mul(gate, activate(b, memory, activation));
     if (c.has(Projection)) {
-      output = b.matmul(output, b.transpose(c.real(Projection), {1, 0}));
+      output = b.matmul(output, b.transpose(c.real_weights(Projection), {1, 0}));
       if (c.has(ProjectionBias)) output = b.add(output, c.real(ProjectionBias));
       output = clipped(b, output, c.options().scalar<float>(ProjectionClip));
     }
@@ -192,13 +192,13 @@ void svdf(Context& c) {
     features = b.add(features, c.affine(kState).zero);
   } else {
     const Value x = c.real(0);
-    features = b.matmul(x, b.transpose(c.real(1), {1, 0}));
+    features = b.matmul(x, b.transpose(c.real_weights(1), {1, 0}));
   }
   const Value state = b.concat({b.slice(old, 2, 1, memory - 1), b.unsqueeze(features, 2)}, 2);
   c.update_variable(kState, state);
 
   const Value history = quantized ? b.sub(b.cast(state, DType::I32), c.affine(kState).zero) : state;
-  const Value terms = b.mul(history, quantized ? centred(c, 2) : c.real(2));
+  const Value terms = b.mul(history, quantized ? centred(c, 2) : c.real_weights(2));
   Value sums = b.reduce(Reduction::Sum, b.reshape(terms, {batch, floor_div(filters, rank), rank * memory}),
                         {2}, false);
   if (c.has(3)) sums = b.add(sums, c.input(3));

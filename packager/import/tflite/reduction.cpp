@@ -31,18 +31,11 @@ void product(Context& c) { c.output(reduced(c, Reduction::Product, c.real(0))); 
 
 // A quantised mean's division is part of its multiplier.
 template <bool kMean>
-void sum(Context& c) {
+Value requantized_sums(const Context& c, Value sums, const Dim& count) {
   Builder& b = c.builder();
-  Dim count = 1;
-  for (const int axis : reduced_axes(c)) count = count * c.input(0).dim(axis);
-  if (!c.is_quantized()) {
-    const Value sums = reduced(c, Reduction::Sum, c.real(0));
-    return c.output(kMean ? b.div(sums, b.cast(b.size(count), sums.dtype())) : sums);
-  }
   const Multiplier ratio = to_multiplier(static_cast<double>(c.affine().scale) / c.output_affine().scale);
-  const Value sums = reduced(c, Reduction::Sum, centred(c, 0));
   const ops::Requantization output = to_output(c, {ratio});
-  if (!kMean) return c.output(ops::requantize(b, sums, output));
+  if (!kMean) return ops::requantize(b, sums, output);
 
   // The count may be a free dimension. Where it is constant, all but the last line folds away.
   const Value divisor = b.size(max(count, 1));
@@ -54,7 +47,27 @@ void sum(Context& c) {
   const Value raised = b.apply(Fn::Shl, {sums, b.max(shift, 0.0)});
   const Value mean =
       ops::rounding_shift(b, ops::high_product(b, raised, mantissa), b.max(b.unary(Fn::Neg, shift), 0.0));
-  c.output(saturate(b, b.add(mean, output.zero), output.dtype));
+  return saturate(b, b.add(mean, output.zero), output.dtype);
+}
+
+template <bool kMean>
+void sum(Context& c) {
+  Builder& b = c.builder();
+  if (!c.is_quantized())
+    return c.output(kMean ? b.mean(c.real(0), reduced_axes(c), c.options().flag(0))
+                          : reduced(c, Reduction::Sum, c.real(0)));
+  Dim count = 1;
+  for (const int axis : reduced_axes(c)) count = count * c.input(0).dim(axis);
+  if (count.upper() <= INT32_MAX >> (8 * byte_size(c.input(0).dtype())))
+    return c.output(requantized_sums<kMean>(c, reduced(c, Reduction::Sum, centred(c, 0)), count));
+
+  // Where the reference kernel's 32 bits would wrap, the result comes from real numbers.
+  const Value sums = reduced(c, Reduction::Sum, b.cast(centred(c, 0), DType::I64));
+  Value real = b.mul(b.cast(sums, DType::F32), c.affine().scale);
+  if (kMean) real = b.div(real, b.cast(b.size(count), DType::F32));
+  c.output(b.select(b.le(b.unary(Fn::Abs, sums), INT32_MAX),
+                    requantized_sums<kMean>(c, b.cast(sums, DType::I32), count),
+                    quantize(b, real, c.output_info().quantization, c.output_dtype())));
 }
 
 template <bool kLargest>

@@ -46,6 +46,12 @@ void squeeze(Context& c) {
     named.push_back(ir::normalize_axis(axis, static_cast<int>(shape.size())));
   Shape kept;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (named.empty() && !shape[axis].is_constant() && shape[axis].lower() <= 1) {
+      fail(
+          "it names no axes, so its result has another rank when {} is 1\n"
+          "  give that dimension one size, or a range that starts at 2",
+          to_string(shape[axis]));
+    }
     if (named.empty() ? shape[axis] != 1 : std::ranges::count(named, axis) == 0) kept.push_back(shape[axis]);
   }
   give_reshaped(c, kept);

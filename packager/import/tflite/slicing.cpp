@@ -98,10 +98,14 @@ void strided_slice(Context& c) {
     } else {
       const int64_t onward = steps[entry] > 0 ? kFar : -kFar;
       const Dim begin = is(OpenBegin, entry) ? -onward : bound(1, entry);
-      Dim end = is(OpenEnd, entry) ? onward : bound(2, entry);
-      if (c.options().flag(EndIsOffset) && !is(OpenEnd, entry))
-        end = end + (is(OpenBegin, entry) ? 0 : begin);
-      x = ops::slice_between(b, x, axis++, begin, end, steps[entry]);
+      const bool is_offset = c.options().flag(EndIsOffset) && !is(OpenEnd, entry);
+      x = ops::slice_between(b, x, axis, begin, is(OpenEnd, entry) || is_offset ? onward : bound(2, entry),
+                             steps[entry]);
+      if (is_offset) {  // which counts from where the slice starts, and never from the axis's end
+        const Dim distance = steps[entry] > 0 ? bound(2, entry) : -bound(2, entry);
+        x = b.slice(x, axis, 0, min(max(ceil_div(distance, std::abs(steps[entry])), 0), x.dim(axis)));
+      }
+      ++axis;
     }
   }
   c.output(x);
