@@ -79,10 +79,7 @@ int mlpk_session_create(const mlpk_session_options* options, mlpk_session** sess
 void mlpk_session_destroy(mlpk_session* session) { delete session; }
 
 int mlpk_session_add(mlpk_session* session, const char* path) {
-  return guarded([&] {
-    const mlpk::Bytes bytes = mlpk::loader::read_file(required(path, "path"));
-    required(session, "session")->session.add(bytes, path);
-  });
+  return guarded([&] { required(session, "session")->session.add_file(required(path, "path")); });
 }
 
 int mlpk_session_add_memory(mlpk_session* session, const mlpk_bytes* bytes) {
@@ -109,7 +106,9 @@ int mlpk_session_count(const mlpk_session* session, mlpk_session_counts* counts)
 int mlpk_request_answer(mlpk_request* request, const char* path) {
   const std::unique_ptr<mlpk_request> ended(request);
   return guarded([&] {
-    const auto read = [&] { return mlpk::loader::read_file(required(path, "path")); };
+    const auto read = [&](uint32_t flags) {
+      return mlpk::loader::package_bytes(required(path, "path"), flags);
+    };
     required(request, "request")->request.answer(read, path == nullptr ? "" : path);
   });
 }
@@ -118,7 +117,7 @@ int mlpk_request_answer_memory(mlpk_request* request, const mlpk_bytes* bytes) {
   const std::unique_ptr<mlpk_request> ended(request);
   return guarded([&] {
     if (request == nullptr) take_over(bytes);
-    required(request, "request")->request.answer([&] { return take_over(bytes); }, kInMemory);
+    required(request, "request")->request.answer([&](uint32_t) { return take_over(bytes); }, kInMemory);
   });
 }
 

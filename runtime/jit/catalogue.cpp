@@ -203,7 +203,7 @@ void Catalogue::search(const std::string& package, Tentative& tentative, Lock& l
     files = find_files(sources_.folders, package);
     std::shared_ptr<const OpenPackage> first;
     for (size_t i = 0; files != before && i < files.size(); ++i) {
-      const auto found = open(loader::read_file(files[i].path), files[i].path);
+      const auto found = open(read(files[i].path), files[i].path);
       require_name(*found, package);
       if (!first) first = found;
       if (found != first && !is_same_build(*first, *found)) refuse_duplicate(*first, *found);
@@ -329,10 +329,10 @@ Catalogue::Counts Catalogue::counts() const {
   return counts;
 }
 
-void Request::answer(const std::function<Bytes()>& read, const std::string& origin) const {
+void Request::answer(const std::function<Bytes(uint32_t open_flags)>& read, const std::string& origin) const {
   try {
-    const Bytes bytes = read();
     const std::shared_ptr<Catalogue> catalogue = catalogue_.lock();
+    const Bytes bytes = read(catalogue ? catalogue->open_flags() : 0);
     if (!catalogue) return;
     const auto package = catalogue->open(bytes, origin);
     require_name(*package, need_.package);

@@ -87,6 +87,9 @@ class Catalogue : public std::enable_shared_from_this<Catalogue> {
   // With the session's flags and key.
   std::shared_ptr<const loader::OpenPackage> open(const Bytes& bytes, const std::string& origin);
 
+  uint32_t open_flags() const { return sources_.open_flags; }
+  Bytes read(const std::string& path) const { return loader::package_bytes(path, open_flags()); }
+
   // Fails if one of its names is defined already.
   void add(std::shared_ptr<const loader::OpenPackage> package);
 
@@ -139,7 +142,7 @@ class Request {
   const Need& need() const { return need_; }
 
   // If `read` or the package fails, so do this call and the look-ups that are waiting.
-  void answer(const std::function<Bytes()>& read, const std::string& origin) const;
+  void answer(const std::function<Bytes(uint32_t open_flags)>& read, const std::string& origin) const;
   void refuse(const std::string& reason) const;
 
  private:

@@ -22,6 +22,7 @@ class Session {
   Session(Sources sources, Linker linker)
       : catalogue_(std::make_shared<Catalogue>(std::move(sources))), linker_(std::move(linker)) {}
 
+  void add_file(const std::string& path) { add(catalogue_->read(path), path); }
   void add(const Bytes& bytes, const std::string& origin) { add(catalogue_->open(bytes, origin)); }
 
   // For a package that the caller has opened with the session's key.

@@ -22,7 +22,9 @@ struct LastError {
 
 thread_local LastError last_error;
 
-mlpk::Bytes read_file(const char* path) { return mlpk::loader::read_file(required(path, "path")); }
+mlpk::Bytes bytes_at(const char* path, uint32_t flags) {
+  return mlpk::loader::package_bytes(required(path, "path"), flags);
+}
 
 mlpk::loader::Wiring wiring_of(const mlpk_package& package) {
   return package.wiring ? *package.wiring : mlpk::loader::Wiring{package.open, package.open->code()};
@@ -52,7 +54,7 @@ const char* mlpk_last_error() { return last_error.text; }
 int mlpk_open(const char* path, const mlpk_open_options* options, mlpk_package** package) {
   return guarded([&] {
     *required(package, "package") = nullptr;
-    *package = open_bytes(read_file(path), path, options);
+    *package = open_bytes(bytes_at(path, options == nullptr ? 0 : options->flags), path, options);
   });
 }
 
@@ -73,6 +75,11 @@ const char* mlpk_package_name(const mlpk_package* package) {
 
 const char* mlpk_package_manifest(const mlpk_package* package) {
   return package == nullptr ? nullptr : package->open->manifest_text().c_str();
+}
+
+const void* mlpk_package_bytes(const mlpk_package* package, size_t* size) {
+  if (size != nullptr) *size = package == nullptr ? 0 : package->open->bytes().size();
+  return package == nullptr ? nullptr : package->open->bytes().data();
 }
 
 size_t mlpk_package_function_count(const mlpk_package* package) {
@@ -142,7 +149,7 @@ int mlpk_runner_call(mlpk_runner* runner, const char* function, const mlpk_value
 int mlpk_describe_file(const char* path, mlpk_bytes* json) {
   return guarded([&] {
     *required(json, "json") = {};
-    const mlpk::Bytes file = read_file(path);
+    const mlpk::Bytes file = bytes_at(path, MLPK_OPEN_LIST_ONLY);
     auto* text = new std::string(mlpk::descriptors_json(mlpk::read_descriptors(file, path)));
     *json = {text->data(), text->size(), [](void* owned) { delete static_cast<std::string*>(owned); }, text};
   });

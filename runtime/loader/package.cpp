@@ -52,9 +52,10 @@ size_t choose_package(const std::vector<std::string>& names, const char* wanted,
 
 }  // namespace
 
-Bytes read_file(const std::string& path) {
+Bytes package_bytes(const std::string& path, uint32_t open_flags) {
   try {
-    return map_file(path);
+    return (open_flags & (MLPK_OPEN_TRUST_WEIGHTS | MLPK_OPEN_LIST_ONLY)) != 0 ? map_file(path)
+                                                                               : read_file(path);
   } catch (const Error& error) {
     throw Failure(MLPK_ERROR_IO, error.what());
   }

@@ -23,8 +23,9 @@ struct Code {
   std::unique_ptr<Pages> weights_copy;
 };
 
-// map_file(), failing with MLPK_ERROR_IO.
-Bytes read_file(const std::string& path);
+// A copy of the file, so that what is checked is what runs; or a mapping, under flags that leave bytes
+// unchecked. Fails with MLPK_ERROR_IO.
+Bytes package_bytes(const std::string& path, uint32_t open_flags);
 
 // Fails for options with which no package would open.
 void check_open_options(const mlpk_open_options& options);
@@ -34,6 +35,7 @@ class OpenPackage {
   OpenPackage(Bytes bytes, std::string origin, const mlpk_open_options& options);
 
   const std::string& origin() const { return origin_; }
+  const Bytes& bytes() const { return bytes_; }
   const std::string& name() const { return name_; }
   const std::string& manifest_text() const { return manifest_text_; }
   const Listing& listing() const { return *listing_; }

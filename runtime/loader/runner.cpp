@@ -23,7 +23,9 @@ Instance::Instance(const Wiring& wiring, mlpk_options options)
 
   const size_t bytes = mlpk_workspace_bytes(module_, options.threads);
   void* workspace = workspace_.emplace(bytes, "the workspace").data();
-  const int status = module_->init(instance_.data(), workspace, bytes, &options);
+  mlpk_options known = options;
+  mlpk_pass_should_stop(&known, &options, module_);
+  const int status = module_->init(instance_.data(), workspace, bytes, &known);
   if (status != MLPK_OK) refuse_set_up(status, options);
   for (const Wiring::Slot& slot : wiring.slots) bind(slot, options);
 }

@@ -7,6 +7,9 @@
    destructor would then touch objects without holding it. */
 #include <Python.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "mlpk/loader.h"
 
@@ -34,6 +37,37 @@ typedef struct call {
   port* ports; /* the inputs, then the outputs */
   mlpk_value* values;
 } call;
+
+/* A call that runs without the GIL. Python only notes a signal, and runs its handler when it has the GIL
+ * again. */
+typedef struct released {
+  PyThreadState* thread;
+  int64_t next_look; /* for signals, in milliseconds; 0 before the first kernel */
+} released;
+
+static _Thread_local released* current;
+
+/* An mlpk_should_stop. It is 1 if a handler has raised an exception. */
+static int has_raised(void* unused) {
+  enum { INTERVAL = 50 };
+  released* self = current;
+  struct timespec time;
+  (void)unused;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  const int64_t now = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+  if (!self || now < self->next_look) return 0;
+  const int is_first = self->next_look == 0;
+  self->next_look = now + INTERVAL;
+  if (is_first) return 0;
+  if (syscall(SYS_gettid) != getpid()) { /* only the main thread runs handlers */
+    self->next_look = INT64_MAX;
+    return 0;
+  }
+  PyEval_RestoreThread(self->thread);
+  const int raised = PyErr_CheckSignals() != 0;
+  self->thread = PyEval_SaveThread();
+  return raised;
+}
 
 static long type_number(PyObject* type, int member) { return PyLong_AsLong(PyTuple_GetItem(type, member)); }
 
@@ -111,10 +145,14 @@ static PyObject* run(const call* self) {
     outputs[i].tensor.data = outputs[i].view.buf;
   }
 
-  PyThreadState* thread = PyEval_SaveThread();
+  released* outer = current; /* a handler may make calls too */
+  released own = {PyEval_SaveThread(), 0};
+  current = &own;
   status = mlpk_runner_call(self->runner, self->function, self->values, self->input_count, output_values,
                             self->output_count);
-  PyEval_RestoreThread(thread);
+  current = outer;
+  PyEval_RestoreThread(own.thread);
+  if (PyErr_Occurred()) return NULL;
   if (status != MLPK_OK) return PyLong_FromLong(status);
 
   PyObject* results = PyTuple_New(self->output_count);
@@ -154,7 +192,13 @@ static PyObject* call_function(PyObject* module, PyObject* const* arguments, Py_
   return result;
 }
 
+static PyObject* should_stop_address(PyObject* module, PyObject* unused) {
+  (void)module, (void)unused;
+  return PyLong_FromSize_t((uintptr_t)has_raised);
+}
+
 static PyMethodDef methods[] = {
+    {"should_stop_address", should_stop_address, METH_NOARGS, "_native.pyi has the contract."},
     {"call", (PyCFunction)(void (*)(void))call_function, METH_FASTCALL, "_native.pyi has the contract."},
     {NULL, NULL, 0, NULL}};
 

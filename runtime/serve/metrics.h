@@ -38,7 +38,7 @@ class Metrics {
   std::string text(size_t sequences) const;
 
   std::atomic<size_t> connections = 0;
-  std::atomic<size_t> in_flight = 0;  // requests that were admitted and whose answers have not been sent
+  std::atomic<size_t> in_flight = 0;  // requests that have arrived whole, and whose answers are not ready
   std::atomic<size_t> running = 0;    // those of them that a worker has
 
  private:

@@ -7,6 +7,7 @@
 #include "formats/suggest.h"
 #include "formats/value/json.h"
 #include "runtime/loader/c_api.h"
+#include "runtime/serve/deadline.h"
 #include "runtime/serve/reply.h"
 
 namespace mlpk::serve {
@@ -99,7 +100,8 @@ RunnerPool::Lease RunnerPool::take() {
   const std::scoped_lock lock(mutex_);
   if (idle_.empty()) {
     idle_.reserve(made_ + 1);  // so that giving back cannot fail
-    idle_.push_back(std::make_unique<Runner>(package_, mlpk_options{.threads = threads_}));
+    idle_.push_back(std::make_unique<Runner>(
+        package_, mlpk_options{.threads = threads_, .should_stop = is_past_deadline}));
     ++made_;
   }
   Lease lease(idle_.back().release(), {this});

@@ -21,6 +21,7 @@ enum class Status : uint16_t {
   HeadersTooLarge = 431,
   Internal = 500,
   Unavailable = 503,
+  TimedOut = 504,
 };
 
 struct Reply {

@@ -17,6 +17,7 @@
 
 #include "formats/suggest.h"
 #include "runtime/serve/service.h"
+#include "runtime/serve/transfers.h"
 
 namespace mlpk::serve {
 namespace {
@@ -133,7 +134,10 @@ std::string url_of(const tcp::endpoint& endpoint) {
 class Server::Loop {
  public:
   Loop(Service& service, ServerOptions options)
-      : service_(service), options_(std::move(options)), workers_(options_.workers) {
+      : service_(service),
+        options_(std::move(options)),
+        transfers_(places() * service.options().max_body),
+        workers_(options_.workers) {
     listen();
   }
 
@@ -146,11 +150,13 @@ class Server::Loop {
   }
 
   void drain() {
-    service_.set_stopping();
+    service_.set_stopping(options_.drain_delay);
     start(stop());
   }
 
  private:
+  size_t places() const { return options_.workers + options_.max_queue; }
+
   void listen() {
     error_code error;
     const auto found = tcp::resolver(io_).resolve(options_.host, std::to_string(options_.port), error);
@@ -255,7 +261,6 @@ class Server::Loop {
     Parser parser;
     parser.header_limit(kMaxHeaderBytes);
     parser.body_limit(UINT64_MAX);  // until the headers have said which model it is for
-    std::optional<Tally> admission;
     std::optional<Answer> answer;
     error_code error;
     connection.stream.expires_after(options_.timeout);
@@ -263,7 +268,7 @@ class Server::Loop {
     if (error) {
       answer = unreadable(error, service_.options().max_body);
     } else {
-      answer = co_await respond(connection, parser, admission);
+      answer = co_await respond(connection, parser);
     }
     if (!answer) co_return false;
 
@@ -272,18 +277,20 @@ class Server::Loop {
     if (parser.get().method() == http::verb::head) answer->reply.body.clear();
     const std::array<asio::const_buffer, 2> pieces = {asio::buffer(head), asio::buffer(answer->reply.body)};
     connection.stream.expires_after(options_.timeout);
-    co_await asio::async_write(connection.stream, pieces, into(error));
+    {
+      Transfers::Transfer transfer(transfers_, [&] { connection.stream.close(); });
+      transfer.hold(answer->reply.body.size());
+      co_await asio::async_write(connection.stream, pieces, into(error));
+    }
     if (error || keep_alive) co_return !error;
 
     const bool unread = answer->rest == Rest::Unread;
     answer.reset();
-    admission.reset();
     co_await linger(connection, unread && !service_.stopping() ? options_.timeout : kLinger);
     co_return false;
   }
 
-  awaitable<std::optional<Answer>> respond(Connection& connection, Parser& parser,
-                                           std::optional<Tally>& admission) {
+  awaitable<std::optional<Answer>> respond(Connection& connection, Parser& parser) {
     const Clock::time_point begun = Clock::now();
     std::variant<Reply, const Model*> routed =
         service_.route(parser.get().method_string(), parser.get().target());
@@ -291,10 +298,11 @@ class Server::Loop {
       co_return co_await read_body(connection, parser, std::move(*reply));
 
     const Model& model = *std::get<const Model*>(routed);
-    std::optional<Reply> refusal = admit(admission);
-    std::optional<Answer> answer = co_await read_body(connection, parser, std::move(refusal));
+    std::optional<Answer> answer = co_await read_body(connection, parser, refusal_if_busy());
     if (!answer) co_return answer;
+    if (answer->reply.status == Status::Ok) answer->reply = refusal_if_busy().value_or(Reply());
     if (answer->reply.status == Status::Ok) {
+      const Tally place(service_.metrics().in_flight);
       const Upload upload = upload_of(parser.get());
       answer->reply = co_await asio::co_spawn(workers_, infer(model, upload), asio::use_awaitable);
     }
@@ -304,15 +312,13 @@ class Server::Loop {
     co_return answer;
   }
 
-  // Takes a place, or gives the refusal.
-  std::optional<Reply> admit(std::optional<Tally>& admission) {
-    if (service_.metrics().in_flight >= options_.workers + options_.max_queue) {
+  std::optional<Reply> refusal_if_busy() {
+    if (service_.metrics().in_flight >= places()) {
       return error_reply(Status::Unavailable,
                          fmt::format("the server is busy: its workers and its queue of {} are taken\n"
                                      "  try again shortly, add replicas, or raise the server's --max-queue",
                                      options_.max_queue));
     }
-    admission.emplace(service_.metrics().in_flight);
     return std::nullopt;
   }
 
@@ -343,7 +349,12 @@ class Server::Loop {
     parser.body_limit(limit);
     // Beast reads as much at a time as the buffer has room for.
     connection.buffer.reserve(std::min<uint64_t>(parser.content_length().value_or(kReadBytes), kReadBytes));
-    if (!error) co_await http::async_read(connection.stream, connection.buffer, parser, into(error));
+    Transfers::Transfer transfer(transfers_, [&] { connection.stream.close(); });
+    parser.eager(true);
+    while (!error && !parser.is_done()) {
+      co_await http::async_read_some(connection.stream, connection.buffer, parser, into(error));
+      if (!error) transfer.hold(request.body().text.size());
+    }
     if (error) co_return unreadable(error, limit);
     co_return answer;
   }
@@ -360,6 +371,7 @@ class Server::Loop {
 
   Service& service_;
   ServerOptions options_;
+  Transfers transfers_;
   std::set<Connection*> idle_;
   asio::io_context io_{1};
   tcp::acceptor acceptor_{io_};

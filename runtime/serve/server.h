@@ -1,9 +1,9 @@
 // HTTP/1.1 for a Service.
 //
 // One thread has all the sockets, and answers health, metadata and metrics itself, so those never wait for a
-// model. An inference request is admitted or refused on its headers. If admitted, its body is read, and it
-// waits its turn for a worker, which parses it, calls the model and writes the reply. So bodies as they
-// are sent take at most (workers + max_queue) * max_body, whatever the clients do.
+// model. An inference request takes a place in the queue once its body has arrived, and waits there for a
+// worker, which parses it, calls the model and writes the reply. Bodies that are still arriving or leaving
+// have a budget of their own (transfers.h), so that a client who stalls keeps nobody out.
 #pragma once
 
 #include <chrono>

@@ -4,12 +4,15 @@
 #include "formats/generated/inference.h"
 #include "formats/suggest.h"
 #include "formats/value/json.h"
+#include "runtime/serve/deadline.h"
 #include "runtime/serve/inflate.h"
 #include "runtime/serve/response.h"
 #include "runtime/serve/route.h"
 
 namespace mlpk::serve {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 // A function fails for its arguments or its state, which are the client's. The rest are the server's.
 Status status_of(const LoaderError& error) {
@@ -92,6 +95,11 @@ std::variant<Reply, const Model*> Service::find_route(std::string_view method, s
   bug("a route has no endpoint");
 }
 
+void Service::set_stopping(std::chrono::seconds delay) {
+  last_deadline_ = Clock::now() + delay + std::chrono::duration_cast<Clock::duration>(options_.call_timeout);
+  stopping_ = true;
+}
+
 Reply Service::readiness(const Model* model) const {
   const bool ready = !stopping_;
   const std::string name = model != nullptr ? fmt::format(R"("name":{},)", json_string(model->name)) : "";
@@ -132,9 +140,21 @@ std::vector<Tensor> Service::call(const Model& model, const Request& request, Ru
     call.set_input(model.function.inputs[i].name, input.bytes().data(), to_dlpack(input.dtype()),
                    input.shape());
   }
-  const auto start = std::chrono::steady_clock::now();
-  call.run();
-  metrics_.count_call(model, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  const Clock::time_point start = Clock::now();
+  const Clock::time_point own_deadline =
+      start + std::chrono::duration_cast<Clock::duration>(options_.call_timeout);
+  const Clock::time_point deadline = std::min(own_deadline, last_deadline_.load());
+  set_deadline(deadline);
+  try {
+    call.run();
+  } catch (const LoaderError& error) {
+    if (error.status() != MLPK_ERROR_STOPPED) throw;
+    if (deadline < own_deadline) refuse(Status::Unavailable, "the server stopped before the call had ended");
+    refuse(Status::TimedOut,
+           "the call was ended after {:g} s\n  give it less to do, or raise the server's --call-timeout",
+           options_.call_timeout.count());
+  }
+  metrics_.count_call(model, std::chrono::duration<double>(Clock::now() - start).count());
 
   std::vector<Tensor> outputs;
   outputs.reserve(request.outputs.size());

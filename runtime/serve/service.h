@@ -18,6 +18,7 @@ struct ServiceOptions {
   size_t max_body = size_t{64} << 20;
   size_t max_sequences = 256;
   std::chrono::seconds sequence_timeout{60};
+  std::chrono::duration<double> call_timeout{30};
 };
 
 // The body of an inference request, with the headers that say how to read it.
@@ -37,8 +38,8 @@ class Service {
 
   Reply infer(const Model& model, const Upload& upload);
 
-  // From now on the readiness checks fail. Everything else goes on working.
-  void set_stopping() { stopping_ = true; }
+  // From now on the readiness checks fail. Calls go on for `delay`, and then for one call_timeout in all.
+  void set_stopping(std::chrono::seconds delay = {});
   bool stopping() const { return stopping_; }
 
   const std::vector<Model>& models() const { return models_; }
@@ -56,6 +57,8 @@ class Service {
   Metrics metrics_;
   Sequences sequences_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<std::chrono::steady_clock::time_point> last_deadline_ =
+      std::chrono::steady_clock::time_point::max();
 };
 
 }  // namespace mlpk::serve

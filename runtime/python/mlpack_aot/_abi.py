@@ -36,6 +36,7 @@ class mlpk_status(enum.IntEnum):
     MLPK_ERROR_INTERNAL = 18  # A bug in the loader.
     MLPK_ERROR_IMPORT = 19  # An import is not bound, has another signature, or leads back into an instance that waits for it.
     MLPK_ERROR_EXTERN = 20  # A function in the user's own C reported a failure.
+    MLPK_ERROR_STOPPED = 21  # The options' should_stop ended the call.
 
 
 class mlpk_dtype_code(enum.IntEnum):
@@ -145,6 +146,10 @@ mlpk_parallel_for = ctypes.CFUNCTYPE(None, ctypes.c_void_p, mlpk_task, ctypes.c_
 mlpk_profile = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32)
 
 
+# Called on the calling thread before each kernel and each trip of a loop. Any result but 0 ends the call.
+mlpk_should_stop = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+
+
 class mlpk_options(ctypes.Structure):
     """How to set up an instance. All zeros means the defaults. It is copied."""
 
@@ -158,7 +163,9 @@ mlpk_options._fields_ = [
     ("profile_argument", ctypes.c_void_p),  # What to pass to profile.
     ("weights", ctypes.c_void_p),  # Null: the library's own. Otherwise a copy that outlives the instance.
     ("variant", ctypes.c_char_p),  # Null: the best instruction set for this CPU. Otherwise its name.
-    ("reserved", ctypes.c_void_p * 5),  # Null.
+    ("should_stop", mlpk_should_stop),  # Null: calls run to their end.
+    ("should_stop_argument", ctypes.c_void_p),  # What to pass to should_stop.
+    ("reserved", ctypes.c_void_p * 3),  # Null.
 ]
 
 
@@ -282,6 +289,7 @@ mlpk_module._fields_ = [
     ("import_count", ctypes.c_uint32),  # The number of imports.
     ("imports", ctypes.POINTER(mlpk_import)),  # In the manifest's order.
     ("bind", mlpk_bind),  # Fills an import's slot. Null without imports.
+    ("options_bytes", ctypes.c_size_t),  # How much of mlpk_options its init knows. It refuses any later field that is set.
 ]
 
 
@@ -300,7 +308,7 @@ class mlpk_runner(ctypes.Structure):
 class mlpk_open_flag(enum.IntEnum):
     """Bits of mlpk_open_options.flags."""
 
-    MLPK_OPEN_TRUST_WEIGHTS = 1  # Skip the digest of the weights, so that they are not read until used.
+    MLPK_OPEN_TRUST_WEIGHTS = 1  # Map the file and skip the weights' digest. The file must then not be written to.
     MLPK_OPEN_LIST_ONLY = 2  # Check only the manifest. Such a package makes no runners.
 
 
@@ -323,7 +331,8 @@ def declare(library: ctypes.CDLL) -> None:
     library.mlpk_last_error.restype = ctypes.c_char_p
     library.mlpk_last_error.argtypes = []
 
-    # Opens a file and checks its digests, without running any of its code. options may be null.
+    # Reads a file into memory and checks its digests, without running any of its code. What happens to the
+    # file afterwards does not matter. options may be null.
     library.mlpk_open.restype = ctypes.c_int
     library.mlpk_open.argtypes = [
         ctypes.c_char_p,
@@ -349,6 +358,10 @@ def declare(library: ctypes.CDLL) -> None:
     # The manifest as JSON. For a shared library it is the part that the library itself holds.
     library.mlpk_package_manifest.restype = ctypes.c_char_p
     library.mlpk_package_manifest.argtypes = [ctypes.POINTER(mlpk_package)]
+
+    # The whole package as it was checked, and its size. It is valid until the package is closed.
+    library.mlpk_package_bytes.restype = ctypes.c_void_p
+    library.mlpk_package_bytes.argtypes = [ctypes.POINTER(mlpk_package), ctypes.POINTER(ctypes.c_size_t)]
 
     # The number of public functions.
     library.mlpk_package_function_count.restype = ctypes.c_size_t

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack
+from ._frames import table_of
 from ._tensors import DLPACK_TYPES, Array, PortType, numpy_dtype, port_type
 from .errors import ArgumentError, DataError, DTypeError, ShapeError
 from .manifest import Port
@@ -34,6 +35,12 @@ def _as_array(value: object, port: Port, subject: str) -> Array:
         if type(value) is not np.ndarray and np.ma.is_masked(value):
             raise DataError(f"{subject} has masked elements, which a package cannot skip\n  use filled()")
         return np.asarray(value)
+    table = table_of(value, port.features, subject) if port.features else None
+    if table is not None:
+        # Each column has a type of its own, so a frame has none, as Python's numbers have none.
+        numbers = _from_numbers(table, numpy_dtype(port.dtype.value), subject)
+        is_vector = len(port.shape) == 1 and len(table) == 1
+        return numbers[0] if is_vector else numbers.reshape(len(table), *port.max_shape[1:] or [-1])
     if hasattr(value, "__dlpack__"):
         return _dlpack.view(value, subject)
     if isinstance(value, int | float | list | tuple | range):

@@ -58,6 +58,17 @@ def _shape_text(shape: Sequence[Size] | str) -> str:
     return shape if isinstance(shape, str) else "x".join(map(_size_text, shape))
 
 
+def _feature_texts(features: Sequence[str] | Mapping[str, Sequence[str]]) -> list[str]:
+    def listed(names: Sequence[str]) -> str:
+        if isinstance(names, str):
+            raise ArgumentError(f"features are a list of names, such as {names.split(',')}")
+        return ",".join('"' + str(name).replace('"', '""') + '"' for name in names)
+
+    if isinstance(features, Mapping):
+        return [f"{key}={listed(names)}" for key, names in features.items()]
+    return [listed(features)] if len(features) > 0 else []
+
+
 def _path_text(path: StrPath) -> str:
     """Such that the command does not take it for a flag."""
     text = os.fspath(path)
@@ -122,6 +133,7 @@ def build(
     dims: Mapping[str, Size] | None = None,
     constants: Mapping[str, StrPath | npt.ArrayLike] | None = None,
     states: Mapping[str, str] | None = None,
+    features: Sequence[str] | Mapping[str, Sequence[str]] = (),
     optimize: Literal["speed", "size"] | None = None,
     vectors: bool = True,
     jobs: int | None = None,
@@ -139,6 +151,7 @@ def build(
     dims:      named dimensions, such as {"batch": 4, "seq": (1, 512)}; a pair includes both ends
     constants: arrays or tensor files to bind inputs to
     states:    for each output that is kept, the input that it becomes
+    features:  the names of a table's columns, or such names by input
     vectors:   whether the package carries test vectors
     jobs:      threads to compile on
     flags:     any further words for the command, such as ["--bindings", "rust"]
@@ -155,6 +168,7 @@ def build(
         options += [("shape", f"{key}={_shape_text(shape)}") for key, shape in (shapes or {}).items()]
         options += [("dim", f"{key}={_size_text(size)}") for key, size in (dims or {}).items()]
         options += [("state", f"{key}={value}") for key, value in (states or {}).items()]
+        options += [("features", text) for text in _feature_texts(features)]
         for index, (key, tensor) in enumerate((constants or {}).items()):
             options.append(("const", f"{key}={_tensor_path(tensor, scratch / f'constant_{index}.npy')}"))
         words += [f"--{flag}={value}" for flag, value in options if value is not None]

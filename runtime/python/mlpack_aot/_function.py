@@ -54,6 +54,8 @@ def _port_lines(title: str, ports: Sequence[manifest.Port]) -> list[str]:
             line += f"; stands for (value - {port.quantization.zero_point}) * {port.quantization.scale:.7g}"
         if port.labels:
             line += f"; has {len(port.labels)} labels"
+        if port.features:
+            line += f"; has the columns {', '.join(map(quote, port.features))}"
         lines.append(line)
     return lines
 

@@ -5,18 +5,16 @@ import ctypes
 import dataclasses
 import functools
 import importlib
-import io
 import json
 import mmap
 import os
-import stat
 import sys
 import types
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from . import _abi
-from .errors import ArgumentError, Error, FileError, MissingFileError, PackageError, _for_status
+from .errors import ArgumentError, Error, FileError, MissingFileError, _for_status
 from .manifest import Descriptor, Manifest
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -88,17 +86,12 @@ class OpenOptions:
         )
 
 
-def _version(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
-
-
 class Package:
-    """An open package, and the bytes that it came from. It pickles as those bytes and its options."""
+    """An open package. It pickles as the bytes that were checked, and its options."""
 
     def __init__(self, source: StrPath | Content, options: OpenOptions) -> None:
         self.options = options
         self.handle = ctypes.POINTER(_abi.mlpk_package)()
-        self._file: io.FileIO | None = None
         self._close = library().mlpk_close
         if isinstance(source, Content):
             self._open_memory(source)
@@ -109,56 +102,28 @@ class Package:
 
     def _open_memory(self, content: Content) -> None:
         # A copy that nobody else can change, and on a page boundary, so that the weights are used in place.
-        self._size = memoryview(content).nbytes
-        self._memory = mmap.mmap(-1, max(self._size, 1), flags=mmap.MAP_PRIVATE)
+        size = memoryview(content).nbytes
+        self._memory = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
         self._memory.write(content)
         address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
-        check(library().mlpk_open_memory(address, self._size, self.options.for_loader(), self.handle))
+        check(library().mlpk_open_memory(address, size, self.options.for_loader(), self.handle))
 
     def _open_path(self, path: str) -> None:
-        """Keeps the file open too, so that it can be pickled after it has been deleted or replaced."""
         if "\0" in path:
             raise ArgumentError(f"the path {path!r} holds a null character")
-        try:
-            if stat.S_ISFIFO(os.stat(path).st_mode):
-                return self._open_memory(Path(path).read_bytes())
-            self._file = io.FileIO(path)
-        except OSError as error:
-            status = library().mlpk_open(os.fsencode(path), None, self.handle)
-            if status == _abi.mlpk_status.MLPK_OK:
-                raise FileError(f"cannot open {path}: {error.strerror}") from None
-            raise last_error(
-                status, MissingFileError if isinstance(error, FileNotFoundError) else None
-            ) from None
-        self._version = _version(os.fstat(self._file.fileno()))
-        check(library().mlpk_open(os.fsencode(path), self.options.for_loader(), self.handle))
-        try:
-            replaced = _version(os.stat(path)) != self._version
-        except OSError:
-            replaced = True
-        if replaced:  # between the two openings, so the loader may have another file than ours
-            self._close(self.handle)
-            self.handle = ctypes.POINTER(_abi.mlpk_package)()
-            with self._file as file:
-                self._file = None
-                self._open_memory(file.readall())
+        status = library().mlpk_open(os.fsencode(path), self.options.for_loader(), self.handle)
+        if status != _abi.mlpk_status.MLPK_OK:
+            is_missing = status == _abi.mlpk_status.MLPK_ERROR_IO and not os.path.exists(path)
+            raise last_error(status, MissingFileError if is_missing else None)
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        if self._file is not None:
-            self._file.close()
         if self.handle and not is_finalizing():
             self._close(self.handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._file is None:
-            return Package, (self._memory[: self._size], self.options)
-        if _version(os.fstat(self._file.fileno())) != self._version:
-            raise PackageError(
-                f"{self._file.name} has changed since it was opened\n"
-                "  replace a package by renaming, not by writing into it"
-            )
-        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return Package, (content[:], self.options)
+        size = ctypes.c_size_t()
+        address = library().mlpk_package_bytes(self.handle, size)
+        return Package, (bytes((ctypes.c_char * size.value).from_address(address)), self.options)
 
     @functools.cached_property
     def document(self) -> dict[str, Any]:
@@ -189,7 +154,9 @@ class Runner:
         self._handle = ctypes.POINTER(_abi.mlpk_runner)()
         self._destroy = library().mlpk_runner_destroy
         self._pool_process = os.getpid() if threads > 1 else None
-        check(library().mlpk_runner_create(package.handle, _abi.mlpk_options(threads=threads), self._handle))
+        should_stop = _abi.mlpk_should_stop(native().should_stop_address())
+        options = _abi.mlpk_options(threads=threads, should_stop=should_stop)
+        check(library().mlpk_runner_create(package.handle, options, self._handle))
         self.address = ctypes.addressof(self._handle.contents)
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:

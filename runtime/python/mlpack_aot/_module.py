@@ -102,7 +102,7 @@ def load(
     package:       the path or the bytes of a .mlpk file, or of a stand-alone libNAME.so
     key:           Ed25519 public keys in PEM, as a path or as text; one of them must have signed the package
     threads:       how many threads each call is spread over
-    trust_weights: skips the weights' digest, so that they are not read until used; not with a key
+    trust_weights: maps the file, which must then not change, and skips the weights' digest; not with a key
     name:          which package, in a library that holds several
     """
     if not hasattr(threads, "__index__") or not 1 <= operator.index(threads) < 2**32:

@@ -14,3 +14,6 @@ def call(
     A failure gives its status, and `mlpk_last_error` has the message. None means that nothing ran, because
     an input is not a dense and aligned `array_type` of its type.
     """
+
+def should_stop_address() -> int:
+    """Of an `mlpk_should_stop` that runs Python's signal handlers, and ends a `call` if one raises."""

@@ -141,6 +141,9 @@ class BuildOptions(Record):
     preprocessing: dict[str, Preprocessing] = dataclasses.field(default_factory=lambda: {})
     """What to record for pictures and recordings, by input name. The key `*` is for each input that can
     use it."""
+    features: dict[str, list[str]] = dataclasses.field(default_factory=lambda: {})
+    """The names of a table's columns (`--features`), by input name. The key `*` is for the one input that
+    has as many columns."""
 
 
 # The newest `format_version` that this release reads, and the one that it writes.
@@ -180,6 +183,11 @@ class Port(Record):
     """For integers that stand for real numbers."""
     preprocessing: Preprocessing | None = None
     """For an input, how a picture or a recording becomes its values."""
+    row_axis: int | None = None
+    """The axis along which the function treats each position by itself. Rows on it may be split over
+    several calls, and the outputs joined along theirs."""
+    features: list[str] = dataclasses.field(default_factory=lambda: [])
+    """For an input that is a table, the name of each column (`--features`)."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -324,6 +332,8 @@ class Target(Record):
     """The size of the machine code and its tables, without the weights."""
     flags: list[str] = dataclasses.field(default_factory=lambda: [])
     """The compiler's flags for the CPU and the float ABI, such as `-mcpu=cortex-m4`."""
+    build_id: str | None = None
+    """A digest of the target's sources, flags and weights, which its library repeats in its descriptor."""
 
 
 class SymbolKind(enum.Enum):
@@ -424,8 +434,8 @@ class TensorFile(File, key="tensor"):
 @dataclasses.dataclass(kw_only=True)
 class Tolerance(Record):
     """How far a floating-point output may be from the expected one. An element may differ by `absolute`
-    plus `relative` times the largest finite magnitude in the expected tensor. That also holds for integers
-    of up to 16 bits; booleans and wider integers must be equal."""
+    plus `relative` times the largest finite magnitude in the expected tensor, apart from outliers such as
+    masks. That also holds for integers of up to 16 bits; booleans and wider integers must be equal."""
 
     absolute: float = 0.0
     """The fixed part."""
@@ -601,6 +611,8 @@ class Descriptor(Record):
     """The functions that are not exported."""
     members: list[str] | None = None
     """For a linked package, the names of its members, whose descriptors are in the library too."""
+    build_id: str | None = None
+    """That of its target in the manifest."""
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -30,7 +30,8 @@ typedef struct mlpk_runner mlpk_runner;
 
 /* Bits of mlpk_open_options.flags. */
 enum mlpk_open_flag {
-  MLPK_OPEN_TRUST_WEIGHTS = 1, /* Skip the digest of the weights, so that they are not read until used. */
+  /* Map the file and skip the weights' digest. The file must then not be written to. */
+  MLPK_OPEN_TRUST_WEIGHTS = 1,
   MLPK_OPEN_LIST_ONLY = 2      /* Check only the manifest. Such a package makes no runners. */
 };
 
@@ -47,7 +48,8 @@ typedef struct mlpk_open_options {
 /* The message of this thread's last failure, valid until its next one. */
 MLPK_API const char* mlpk_last_error(void);
 
-/* Opens a file and checks its digests, without running any of its code. options may be null. */
+/* Reads a file into memory and checks its digests, without running any of its code. What happens to the
+   file afterwards does not matter. options may be null. */
 MLPK_API int mlpk_open(const char* path, const mlpk_open_options* options, mlpk_package** package);
 
 /* The same for bytes in memory, which must stay as they are until the package and its runners are gone. */
@@ -65,6 +67,9 @@ MLPK_API const char* mlpk_package_name(const mlpk_package* package);
 
 /* The manifest as JSON. For a shared library it is the part that the library itself holds. */
 MLPK_API const char* mlpk_package_manifest(const mlpk_package* package);
+
+/* The whole package as it was checked, and its size. It is valid until the package is closed. */
+MLPK_API const void* mlpk_package_bytes(const mlpk_package* package, size_t* size);
 
 /* The number of public functions. */
 MLPK_API size_t mlpk_package_function_count(const mlpk_package* package);
