@@ -39,7 +39,7 @@ void extract(const Arguments& arguments) {
   if (arguments.target && !arguments.shared)
     misuse("--target chooses the library for --shared, which is missing");
 
-  const PackageFile package(map_file(path), path, TrustedKeys(arguments.keys).keys());
+  const PackageFile package(read_file(path), path, TrustedKeys(arguments.keys).keys());
   package.check_digests();
   for (const Member& member : package.members()) folder.add(member.path, {member.content});
   if (arguments.shared) {

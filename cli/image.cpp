@@ -35,7 +35,7 @@ void image(const Arguments& arguments) {
     fail("{} is the package itself\n  give the image a file of its own", output);
 
   const TrustedKeys keys(arguments.keys);
-  const Bytes bytes = map_file(path);
+  const Bytes bytes = read_file(path);
   const PackageFile package(bytes, path, keys.keys());
   package.check_digests();
   const oci::Image image = image_of(package, bytes, {name, arguments.architecture.value_or(""), keys.pem()});

@@ -54,7 +54,7 @@ void link(const Arguments& arguments) {
   for (const std::string& input : arguments.packages) {
     if (is_same_file(input, path))
       fail("the result would replace the package {}\n  choose another -o", input);
-    packages.emplace_back(map_file(input), input, keys.keys());
+    packages.emplace_back(read_file(input), input, keys.keys());
   }
 
   OutputFile file(path);

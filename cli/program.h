@@ -12,6 +12,9 @@
 
 namespace mlpk {
 class PackageFile;
+namespace manifest {
+struct Target;
+}
 namespace loader {
 class OpenPackage;
 struct Code;
@@ -31,6 +34,10 @@ const Program& program();
 
 // Holds each target's library against the manifest, or fails. Says what was checked.
 std::string verify_symbols(const PackageFile& package);
+
+// A target's C sources, compiled for this machine. Fails with the cause where that cannot be done.
+std::shared_ptr<const loader::Code> compile_for_host(const loader::OpenPackage& package,
+                                                     const manifest::Target& target);
 
 // Gives a package's code to a session of `run`.
 std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package);

@@ -15,7 +15,7 @@ struct Arguments {
 void push(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
   RegistryClient client(arguments.registry, oci::Access::Push);
-  const Bytes bytes = map_file(path);
+  const Bytes bytes = read_file(path);
   const PackageFile package(bytes, path, TrustedKeys(arguments.keys).keys());
   package.check_digests();
 

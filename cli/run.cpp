@@ -110,7 +110,7 @@ void run_on_device(const Arguments& arguments) {
   if (!arguments.keys.empty())
     misuse("--key is not for --remote, since a device runs the code that it already has");
   const std::optional<int64_t> repeat = repeat_of(arguments);
-  DataRun data(arguments.data, arguments.bench);
+  DataRun data(arguments.data, arguments.bench, arguments.package);
   const Stopwatch connecting;
   remote::Device device(arguments.device);
   const double load_ms = connecting.milliseconds();
@@ -138,7 +138,7 @@ void run(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
   const bool timed = arguments.bench || arguments.profile;
   const std::optional<int64_t> repeat = repeat_of(arguments);
-  DataRun data(arguments.data, timed);
+  DataRun data(arguments.data, timed, path);
   const mlpk_options options = {
       .threads = static_cast<uint32_t>(count_of(arguments.threads, "--threads", 1024).value_or(1)),
       .variant = text_or_null(arguments.variant)};
@@ -218,6 +218,9 @@ Command run_command() {
               {"--json", "", "Print one JSON object", &a->data.json},
               {"--reset", "", "Clear the state between turns, where rows are more than the batch",
                &a->data.reset},
+              {"--split-rows", "",
+               "Run rows in turns although the package does not record them as independent",
+               &a->data.split_rows},
               {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
               {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},
               {"--profile", "", "Time each kernel", &a->profile},
@@ -227,7 +230,7 @@ Command run_command() {
               lazy::folder_flag(a->lazy),
               lazy::wait_flag(a->lazy),
               key_flag(a->keys),
-              {"--trust-weights", "", "Skip the digest of the weights", &a->trust_weights},
+              {"--trust-weights", "", "Map the file, and skip the digest of the weights", &a->trust_weights},
               {"--name", "NAME", "The package, in a shared library or a device that holds several", &a->name},
           },
       .run = [a] { run(*a); }};

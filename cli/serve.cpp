@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
+#include "cli/run/preprocessing.h"
 #include "cli/signals.h"
 #include "formats/counted.h"
 #include "formats/processors.h"
@@ -21,7 +22,7 @@ constexpr int64_t kMaxSeconds = 86'400;
 
 struct Arguments {
   Value host, port, workers, threads, max_body, max_queue, max_connections, timeout, drain_delay,
-      max_sequences, sequence_timeout;
+      max_sequences, sequence_timeout, call_timeout;
   Values packages, keys;
 };
 
@@ -46,6 +47,13 @@ serve::ServiceOptions service_options(const Arguments& arguments) {
   if (options.max_body == 0) misuse("--max-body must be more than 0");
   read_flag(arguments.max_sequences, "--max-sequences", 1, kMaxCount, options.max_sequences);
   read_flag(arguments.sequence_timeout, "--sequence-timeout", 1, kMaxSeconds, options.sequence_timeout);
+  if (arguments.call_timeout) {
+    const double seconds = parse_real(*arguments.call_timeout, "--call-timeout");
+    if (seconds <= 0 || seconds > kMaxSeconds)
+      misuse("--call-timeout takes seconds, above 0 and up to {}, but has {}", kMaxSeconds,
+             quote(*arguments.call_timeout));
+    options.call_timeout = std::chrono::duration<double>(seconds);
+  }
   return options;
 }
 
@@ -121,6 +129,8 @@ Command serve_command() {
               {"--max-connections", "N", "Open connections (default: 4096)", &a->max_connections, "Limits"},
               {"--timeout", "SECONDS", "For a client to send, to receive or to idle (default: 60)",
                &a->timeout, "Limits"},
+              {"--call-timeout", "SECONDS", "For a model to answer (default: 30)", &a->call_timeout,
+               "Limits"},
               {"--max-sequences", "N", "States to hold for stateful models (default: 256)", &a->max_sequences,
                "Limits"},
               {"--sequence-timeout", "SECONDS", "How long to hold one that is not used (default: 60)",

@@ -18,7 +18,7 @@ void sign(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
   const std::string& key_path = required(arguments.key, "--key KEY.pem");
   const PrivateKey key(read_key_file(key_path).text(), key_path);
-  const PackageFile package(map_file(path), path);
+  const PackageFile package(read_file(path), path);
   package.check_digests();
 
   const std::string output = arguments.output.value_or(path);

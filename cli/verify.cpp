@@ -10,9 +10,11 @@
 #include "formats/error.h"
 #include "formats/package_file.h"
 #include "formats/suggest.h"
+#include "formats/tensors/compare.h"
 #include "formats/tensors/npy.h"
 #include "formats/tensors/test_vector.h"
 #include "packager/target/target.h"
+#include "runtime/loader/c_api.h"
 
 namespace mlpk::cli {
 namespace {
@@ -37,8 +39,8 @@ struct Machine {
   std::function<std::vector<Tensor>(const manifest::Function&, const std::vector<Tensor>&)> call;
 };
 
-Machine host_machine(Runner& runner) {
-  return {runner.variant(), [&] { runner.reset(); },
+Machine host_machine(Runner& runner, const std::string& name) {
+  return {name, [&] { runner.reset(); },
           [&](const manifest::Function& function, const std::vector<Tensor>& inputs) {
             TensorCall call(runner, function.name, inputs);
             call.run();
@@ -64,14 +66,18 @@ std::string run_vector(const PackageFile& file, const manifest::TestVector& vect
   for (size_t i = 0; i < outputs.size(); ++i) {
     const manifest::TestOutput& expected = vector.outputs[i];
     const manifest::Port& port = function->outputs[i];
-    const std::optional<std::string> difference =
-        outputs[i].shape() != expected.shape
-            ? fmt::format("expected {}, found {}", describe(port.dtype, expected.shape), describe(outputs[i]))
-            : find_difference(every_nth(outputs[i], expected.stride),
-                              stored_tensor(file, expected.path, port.dtype), vector.tolerance);
-    if (!difference) continue;
-    wrong += fmt::format("\n  {} on {}, output {}: {} of {}", quote(vector.function), machine.name,
-                         quote(port.name), *difference, expected.path);
+    std::string difference;
+    if (outputs[i].shape() != expected.shape) {
+      difference =
+          fmt::format("expected {}, found {}", describe(port.dtype, expected.shape), describe(outputs[i]));
+    } else if (const auto found = find_difference(every_nth(outputs[i], expected.stride),
+                                                  stored_tensor(file, expected.path, port.dtype),
+                                                  tolerance_from(vector.tolerance))) {
+      difference = to_string(*found);
+    }
+    if (difference.empty()) continue;
+    wrong += fmt::format("\n  {} on {}, output {} against {}: {}", quote(vector.function), machine.name,
+                         quote(port.name), expected.path, difference);
   }
   return wrong;
 }
@@ -88,50 +94,99 @@ Values host_variants(const manifest::Manifest& manifest) {
   return names;
 }
 
-// Runs every vector on every variant that this CPU can run, and says what was run.
-std::string verify_vectors(const PackageFile& file, const Bytes& bytes, const TrustedKeys& keys) {
+struct Testing {
+  std::string text;
+  bool has_run = false;
+};
+
+// Runs vectors here: on every variant that this CPU has, and on the sources of every target that it has none
+// of.
+class HostTests {
+ public:
+  HostTests(const PackageFile& file, const Bytes& bytes, std::vector<manifest::TestVector> vectors)
+      : file_(file),
+        vectors_(std::move(vectors)),
+        // These bytes are a copy whose digests and signature have been checked.
+        open_(std::make_shared<loader::OpenPackage>(bytes, file.origin(),
+                                                    mlpk_open_options{.flags = MLPK_OPEN_TRUST_WEIGHTS})) {}
+
+  Values run() && {
+    const Package package(new mlpk_package{open_});
+    for (const std::string& variant : host_variants(file_.manifest())) {
+      try {
+        run_on(Runner(package, {.variant = variant.c_str()}), variant);
+      } catch (const LoaderError& error) {
+        // The CPU lacks the variant, or the loader has chosen another of the package's targets.
+        if (error.status() != MLPK_ERROR_CPU && error.status() != MLPK_ERROR_NAME) throw;
+        skipped_.push_back(variant);
+      }
+    }
+    for (const manifest::Target& target : file_.manifest().targets) {
+      if (target.triple != target::default_target().triple) run_sources(target);
+    }
+    if (!wrong_.empty()) fail("{} gives wrong results for its test vectors{}", file_.origin(), wrong_);
+    if (passed_.empty()) {
+      fail(
+          "none of the test vectors of {} can run on this machine: it is for {}{}\n"
+          "  run them on a device with --remote, or check only that it is intact with --no-vectors",
+          file_.origin(), joined(skipped_), obstacle_);
+    }
+    Values parts = {fmt::format("{} passed on {}", counted(vectors_.size(), "vector"), joined(passed_))};
+    if (!skipped_.empty()) parts.push_back(fmt::format("not run on this machine for {}", joined(skipped_)));
+    return parts;
+  }
+
+ private:
+  void run_on(Runner runner, const std::string& name) {
+    for (const manifest::TestVector& vector : vectors_)
+      wrong_ += run_vector(file_, vector, host_machine(runner, name));
+    passed_.push_back(name);
+  }
+
+  void run_sources(const manifest::Target& target) {
+    std::shared_ptr<const loader::Code> code;
+    try {
+      code = compile_for_host(*open_, target);
+    } catch (const Error& error) {
+      skipped_.push_back(printable(target.name));
+      obstacle_ = fmt::format("\n  {}", error.what());
+      return;
+    }
+    const auto wiring = std::make_shared<const loader::Wiring>(loader::Wiring{open_, code});
+    run_on(Runner(Package(new mlpk_package{open_, wiring})),
+           fmt::format("the sources for {}", printable(target.name)));
+  }
+
+  const PackageFile& file_;
+  std::vector<manifest::TestVector> vectors_;
+  std::shared_ptr<const loader::OpenPackage> open_;
+  Values passed_;
+  Values skipped_;
+  std::string wrong_;
+  std::string obstacle_;
+};
+
+Testing verify_vectors(const PackageFile& file, const Bytes& bytes) {
   std::vector<manifest::TestVector> vectors = file.manifest().tests;
-  if (vectors.empty()) return "the package has none";
+  if (vectors.empty()) return {"the package has none"};
   const size_t unbound = std::erase_if(vectors, [&](const manifest::TestVector& vector) {
     const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
     return function != nullptr && !function->imports.empty();
   });
-  // The digests have been checked, the weights' included. With a key, the loader checks for itself what it
-  // runs.
-  const Package package(
-      bytes.data(), bytes.size(),
-      {.flags = keys.empty() ? uint32_t{MLPK_OPEN_TRUST_WEIGHTS} : 0, .public_key = keys.pem()});
-  Values passed;
-  Values skipped;
-  std::string wrong;
-  for (const std::string& variant : host_variants(file.manifest())) {
-    try {
-      Runner runner(package, {.variant = variant.c_str()});
-      for (const manifest::TestVector& vector : vectors)
-        wrong += run_vector(file, vector, host_machine(runner));
-      passed.push_back(variant);
-    } catch (const LoaderError& error) {
-      // The CPU lacks the variant, or the loader has chosen another of the package's targets.
-      if (error.status() != MLPK_ERROR_CPU && error.status() != MLPK_ERROR_NAME) throw;
-      skipped.push_back(variant);
-    }
-  }
-  if (!wrong.empty()) fail("{} gives wrong results for its test vectors{}", file.origin(), wrong);
-
-  for (const manifest::Target& target : file.manifest().targets) {
-    if (target.triple != target::default_target().triple) skipped.push_back(target.name);
-  }
-  Values parts;
-  if (!passed.empty())
-    parts.push_back(fmt::format("{} passed on {}", counted(vectors.size(), "vector"), joined(passed)));
-  if (!skipped.empty()) parts.push_back(fmt::format("not run on this machine for {}", joined(skipped)));
+  Values parts = vectors.empty() ? Values() : HostTests(file, bytes, vectors).run();
   if (unbound > 0)
     parts.push_back(fmt::format("{} for functions with imports can run only after `mlpack link`",
                                 counted(unbound, "vector")));
-  return joined(parts, "; ");
+  Values untested;
+  for (const manifest::Function& function : file.manifest().functions) {
+    if (std::ranges::count(file.manifest().tests, function.name, &manifest::TestVector::function) == 0)
+      untested.push_back(quote(function.name));
+  }
+  if (!untested.empty()) parts.push_back("none for " + joined(untested));
+  return {joined(parts, "; "), !vectors.empty()};
 }
 
-std::string verify_on_device(const PackageFile& file, const remote::DeviceArguments& arguments) {
+Testing verify_on_device(const PackageFile& file, const remote::DeviceArguments& arguments) {
   const std::vector<manifest::TestVector>& vectors = file.manifest().tests;
   if (vectors.empty())
     fail("{} has no test vectors to run on a device\n  build it without --no-vectors", file.origin());
@@ -145,7 +200,7 @@ std::string verify_on_device(const PackageFile& file, const remote::DeviceArgume
   for (const manifest::TestVector& vector : vectors) wrong += run_vector(file, vector, machine);
   if (!wrong.empty())
     fail("{} gives wrong results for the test vectors of {}{}", device.name(), file.origin(), wrong);
-  return fmt::format("{} passed on {}", counted(vectors.size(), "vector"), machine.name);
+  return {fmt::format("{} passed on {}", counted(vectors.size(), "vector"), machine.name), true};
 }
 
 std::string signature_text(const PackageFile& file) {
@@ -156,23 +211,29 @@ std::string signature_text(const PackageFile& file) {
 struct Arguments {
   Value package;
   Values keys;
+  bool no_vectors = false;
   remote::DeviceArguments device;
 };
 
 void verify(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
   const bool is_remote = remote::is_given(arguments.device);
+  if (is_remote && arguments.no_vectors) misuse("--no-vectors leaves nothing for --remote to do");
   const TrustedKeys keys(arguments.keys);
-  const Bytes bytes = map_file(path);
+  const Bytes bytes = read_file(path);
   const PackageFile file(bytes, path, keys.keys());
   const manifest::Manifest& manifest = file.manifest();
   file.check_digests();
+  const std::string symbols = verify_symbols(file);
+  Testing testing = {"not run"};
+  if (!arguments.no_vectors)
+    testing = is_remote ? verify_on_device(file, arguments.device) : verify_vectors(file, bytes);
   const Rows rows = {{"signature", signature_text(file)},
                      {"digests", counted(manifest.files.size(), "file") + " as in the manifest"},
-                     {"symbols", verify_symbols(file)},
-                     {"test vectors", is_remote ? verify_on_device(file, arguments.device)
-                                                : verify_vectors(file, bytes, keys)}};
-  print(fmt::format("{}: ok\n{}", printable(path), table(rows, "<<")));
+                     {"symbols", symbols},
+                     {"test vectors", testing.text}};
+  print(fmt::format("{}: {}\n{}", printable(path), testing.has_run ? "ok" : "intact, but not tested",
+                    table(rows, "<<")));
 }
 
 }  // namespace
@@ -185,7 +246,10 @@ Command verify_command() {
       .usage = "PACKAGE [OPTIONS]",
       .examples = {"mlpack verify digits.mlpk", "mlpack verify digits.mlpk --key key.pub.pem",
                    "mlpack verify digits.mlpk --remote serial:/dev/ttyACM0"},
-      .flags = {{"PACKAGE", "", "The package", &a->package}, key_flag(a->keys)},
+      .flags = {{"PACKAGE", "", "The package", &a->package},
+                key_flag(a->keys),
+                {"--no-vectors", "", "Check only that it is intact, and run none of its code",
+                 &a->no_vectors}},
       .run = [a] { verify(*a); }};
   return remote::with_device_flags(std::move(command), a->device);
 }

@@ -9,6 +9,7 @@
 #include "formats/error.h"
 #include "formats/processors.h"
 #include "formats/suggest.h"
+#include "formats/tensors/csv.h"
 #include "formats/tensors/tensor_file.h"
 
 namespace mlpk::cli {
@@ -19,12 +20,29 @@ bool exists(const std::string& path) {
   return stat(path.c_str(), &status) == 0;
 }
 
+// A name that holds a comma or an equals sign goes in double quotes.
+std::map<std::string, Values> parse_features(const Values& texts) {
+  std::map<std::string, Values> features;
+  for (const std::string& text : texts) {
+    const size_t equals = text.find_first_of("=,\"");
+    const bool is_named = equals != std::string::npos && text[equals] == '=';
+    const std::string input(is_named ? text.substr(0, equals) : kEveryInput);
+    const Values names = split_list(is_named ? text.substr(equals + 1) : text, "--features");
+    if (names.empty()) misuse("--features takes names, as in --features age,height");
+    if (!features.emplace(input, names).second)
+      misuse("--features is given twice{}",
+             is_named ? " for " + quote(input) : "\n  for several inputs, write INPUT=a,b,c");
+  }
+  return features;
+}
+
 spec::BuildOptions recorded_options(const BuildArguments& arguments) {
   spec::BuildOptions options{.shapes = assignments(arguments.shapes, "--shape", "INPUT=1x3x224x224"),
                              .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
                              .states = assignments(arguments.states, "--state", "OUTPUT=INPUT"),
                              .vectors = !arguments.no_vectors,
-                             .preprocessing = parse_preprocessing(arguments.preprocessing)};
+                             .preprocessing = parse_preprocessing(arguments.preprocessing),
+                             .features = parse_features(arguments.features)};
   if (arguments.optimize) check_choice(*arguments.optimize, "--optimize", {"speed", "size"});
   if (arguments.optimize == "size") options.optimize = spec::Optimize::Size;
   for (const std::string& language : arguments.bindings) check_choice(language, "--bindings", {"rust"});

@@ -124,6 +124,12 @@ void add_keys(const compose::SpecFile& file, package::BuildRequest& request) {
     spec::Preprocessing& given = request.options.preprocessing[input];
     given = overridden(choices, given);
   }
+  if (file.spec.features && request.options.features.empty()) {
+    const auto* list = std::get_if<Values>(&*file.spec.features);
+    request.options.features = list != nullptr
+                                   ? std::map<std::string, Values>{{std::string(kEveryInput), *list}}
+                                   : std::get<1>(*file.spec.features);
+  }
 }
 
 void blame(const UsageError& error, const BuildArguments& flags, const compose::SpecFile& file) {

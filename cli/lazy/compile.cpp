@@ -64,13 +64,18 @@ std::vector<jit::Object> compile(const loader::OpenPackage& package, const manif
 
 }  // namespace
 
+std::shared_ptr<const loader::Code> compile_and_link(const loader::OpenPackage& package,
+                                                     const manifest::Target& target) {
+  return jit::link_objects(package, target, compile(package, target));
+}
+
 std::shared_ptr<const loader::Code> link_or_compile(const loader::OpenPackage& package) {
   if (package.file() == nullptr || loader::has_host_code(package.file()->manifest()))
     return jit::link_package(package);
   const manifest::Target& target = choose_target(package);
   note(fmt::format("{} has no code for this machine, so its C sources for {} are compiled in memory",
                    package.origin(), printable(target.name)));
-  return jit::link_objects(package, target, compile(package, target));
+  return compile_and_link(package, target);
 }
 
 }  // namespace mlpk::cli::lazy

@@ -43,6 +43,11 @@ std::string verify_symbols(const PackageFile& package) {
   return counted(package.manifest().symbols.size(), "symbol") + " as in the manifest";
 }
 
+std::shared_ptr<const loader::Code> compile_for_host(const loader::OpenPackage& package,
+                                                     const manifest::Target& target) {
+  return lazy::compile_and_link(package, target);
+}
+
 std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package) {
   return lazy::link_or_compile(package);
 }

@@ -1,5 +1,6 @@
 // mlpack-runtime
 #include "cli/program.h"
+#include "formats/error.h"
 #include "runtime/loader/package.h"
 
 namespace mlpk::cli {
@@ -23,6 +24,11 @@ const Program& program() {
 
 std::string verify_symbols(const PackageFile& /*package*/) {
   return "not checked: that needs the full command, mlpack";
+}
+
+std::shared_ptr<const loader::Code> compile_for_host(const loader::OpenPackage& /*package*/,
+                                                     const manifest::Target& /*target*/) {
+  fail("compiling its sources needs the full command, mlpack");
 }
 
 // Without LLVM it is code.so that is loaded.

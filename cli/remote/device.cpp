@@ -155,7 +155,27 @@ const manifest::Descriptor& Device::package(const std::string& wanted) const {
 
 const manifest::Descriptor& Device::copy_of(const manifest::Manifest& manifest) const {
   const manifest::Descriptor& copy = package(manifest.name);
-  if (std::ranges::equal(copy.functions, manifest.functions, same_signature)) return copy;
+  if (std::ranges::equal(copy.functions, manifest.functions, same_signature)) {
+    const manifest::Target* target = manifest::find_target(manifest, copy.target);
+    if (target == nullptr) {
+      fail(
+          "the package {} on {} is for {}, and the file has no such target\n  give the file that the "
+          "firmware was linked with",
+          quote(manifest.name), name(), printable(copy.target));
+    }
+    if (!target->build_id) {
+      fail(
+          "the file does not record which build of {} it is, so {} may hold another\n  build the package "
+          "again, and link the firmware with it",
+          quote(manifest.name), name());
+    }
+    if (copy.build_id == target->build_id) return copy;
+    fail(
+        "{} holds another build of {} than the file\n  the device has {}, and the file {}\n  link the "
+        "firmware with this package",
+        name(), quote(manifest.name), printable(copy.build_id.value_or("an older one")),
+        printable(*target->build_id));
+  }
   Values signatures;
   for (const manifest::Function& function : copy.functions)
     signatures.push_back(manifest::signature_text(function));

@@ -37,7 +37,7 @@ class Device {
   // Fails with suggestions.
   const manifest::Descriptor& package(const std::string& wanted) const;
 
-  // The device's copy of a package. Fails unless it has one with the same signatures.
+  // The device's copy of a package. Fails unless that is the same build.
   const manifest::Descriptor& copy_of(const manifest::Manifest& manifest) const;
 
   // Without a clock, times are of the whole exchange.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "formats/error.h"
 #include "formats/escape.h"
@@ -11,6 +12,24 @@
 
 namespace mlpk::cli {
 namespace {
+
+Values words_of(std::string_view name) {
+  Values words(1);
+  for (const char c : lower_case(name)) {
+    if (std::string_view(" _-./:").find(c) == std::string_view::npos) {
+      words.back() += c;
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  std::ranges::sort(words);
+  return words;
+}
+
+// "ids" and "input_ids", or "b_test" and "b".
+bool resembles(std::string_view a, std::string_view b) {
+  return std::ranges::includes(words_of(a), words_of(b)) || std::ranges::includes(words_of(b), words_of(a));
+}
 
 class Assigner {
  public:
@@ -33,7 +52,8 @@ class Assigner {
       refuse_name(argument.substr(0, equals), "");
     if (std::error_code ignored; std::filesystem::is_directory(argument, ignored))
       return add_folder(argument);
-    for (const Given& given : read_source(argument, ports_, reading_)) {
+    const std::vector<Given> all = read_source(argument, ports_, reading_);
+    for (const Given& given : all) {
       const std::string& name = given.stored.name;
       if (const auto index = find(name)) {
         fill(*index, given);
@@ -42,24 +62,65 @@ class Assigner {
       } else if (given.is_keyed) {
         refuse_name(name, " (from " + given.origin + ")");
       } else {
-        unnamed_.push_back(given);
+        unnamed_.push_back({given, all.size() == 1 && !is_literal(argument) ? path_stem(argument) : ""});
       }
     }
   }
 
   std::vector<std::optional<Given>> finish() {
-    for (const Given& given : unnamed_) {
+    std::erase_if(unnamed_, [&](const Unnamed& file) {
+      const auto index = find_loosely(file.stem);
+      if (!index || slots_[*index]) return false;
+      fill(*index, file.given);
+      return true;
+    });
+    std::map<size_t, const Unnamed*> by_order;
+    for (const Unnamed& file : unnamed_) {
+      const Given& given = file.given;
       const auto free = std::find(slots_.begin(), slots_.end(), std::nullopt);
       if (free == slots_.end()) {
         fail("{} is one {} too many: {} has {}\n  {}", given.origin, noun_, quote(function_.name),
              slots_.size(), signature());
       }
       fill(free - slots_.begin(), given);
+      by_order[free - slots_.begin()] = &file;
     }
+    refuse_crossed(by_order);
     return std::move(slots_);
   }
 
  private:
+  struct Unnamed {
+    Given given;
+    std::string stem;  // of a file with one tensor
+  };
+
+  std::optional<size_t> find_loosely(const std::string& stem) const {
+    if (const auto exact = find(stem)) return exact;
+    const auto is_alike = [&](const manifest::Port& port) {
+      return loose_name(port.name) == loose_name(stem);
+    };
+    if (stem.empty() || std::ranges::count_if(ports_, is_alike) != 1) return std::nullopt;
+    return std::ranges::find_if(ports_, is_alike) - ports_.begin();
+  }
+
+  bool suggests(const Unnamed& file, size_t index) const {
+    return !file.stem.empty() &&
+           (resembles(file.stem, ports_[index].name) || file.stem == fmt::format("{}_{}", noun_, index));
+  }
+
+  // The order decides only where the files' names do not speak against it.
+  void refuse_crossed(const std::map<size_t, const Unnamed*>& by_order) const {
+    for (const auto& [index, file] : by_order) {
+      for (const auto& [other, rival] : by_order) {
+        if (suggests(*file, index) || !suggests(*file, other) || suggests(*rival, other)) continue;
+        fail("{0} would go to the {1} {2} by its place, but to {3} by its name\n  say which, as in {4}={0}",
+             file->given.origin, noun_, quote(ports_[index].name), quote(ports_[other].name),
+             printable(ports_[other].name));
+      }
+    }
+  }
+
   std::string signature() const { return printable(manifest::signature_text(function_)); }
 
   std::optional<size_t> find(const std::string& name) const {
@@ -78,8 +139,11 @@ class Assigner {
       if (state.input.name == name || state.output.name == name)
         fail("{}{} is state, which the instance keeps\n  {}", quote(name), where, signature());
     }
-    fail("{} has no {} {}{}{}", quote(function_.name), noun_, quote(name), where,
-         suggest_and_list(name, names, noun_ + "s", shown));
+    const bool may_be_column = !where.empty() && ports_.size() == 1 && noun_ == "input";
+    fail("{} has no {} {}{}{}{}", quote(function_.name), noun_, quote(name), where,
+         suggest_and_list(name, names, noun_ + "s", shown),
+         may_be_column ? "\n  if it is a column of a table, build with --features and the columns' names"
+                       : "");
   }
 
   // The file's only tensor or, where it holds several, the one of the port's name.
@@ -121,7 +185,7 @@ class Assigner {
   std::string noun_;
   const Reading& reading_;
   std::vector<std::optional<Given>> slots_;
-  std::vector<Given> unnamed_;
+  std::vector<Unnamed> unnamed_;
 };
 
 }  // namespace

@@ -7,19 +7,13 @@
 #include "cli/console.h"
 #include "cli/run/shapes.h"
 #include "formats/error.h"
+#include "formats/features.h"
 #include "formats/suggest.h"
 
 namespace mlpk::cli {
 namespace {
 
 using Columns = std::vector<size_t>;
-
-// "Sepal Length" for sepal_length.
-std::string loosely(std::string_view name) {
-  std::string key = lower_case(name);
-  std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
-  return key;
-}
 
 std::optional<int64_t> whole_number(std::string_view text) {
   const auto number = parse_number(text);
@@ -32,7 +26,7 @@ Columns named(const Table& table, const Columns& among, std::string_view name) {
   Columns loose;
   for (const size_t column : table.header().empty() ? Columns{} : among) {
     if (table.header()[column] == name) exact.push_back(column);
-    if (loosely(table.header()[column]) == loosely(name)) loose.push_back(column);
+    if (loose_name(table.header()[column]) == loose_name(name)) loose.push_back(column);
   }
   return exact.empty() ? loose : exact;
 }
@@ -94,13 +88,53 @@ std::string names_text(const Table& table, const Columns& columns) {
   return joined(names);
 }
 
+// Whether columns of these names are meant for the port's features.
+bool is_table_for(const manifest::Port& port, std::span<const manifest::Port> ports, const Values& columns) {
+  if (port.features.empty() || columns.empty()) return false;
+  std::set<std::string> names;
+  for (const std::string& column : columns) names.insert(loose_name(column));
+  if (std::ranges::any_of(port.features,
+                          [&](const std::string& name) { return names.contains(loose_name(name)); }))
+    return true;
+  // pandas numbers the columns that have no names.
+  size_t number = 0;
+  if (std::ranges::all_of(columns, [&](const std::string& name) { return name == std::to_string(number++); }))
+    return false;
+  const auto is_named = [&](const manifest::Port& other) {
+    return names.contains(loose_name(other.name)) || columns[0].starts_with(other.name + "[");
+  };
+  return std::ranges::none_of(ports, is_named) &&
+         (ports.size() == 1 || columns.size() == port.features.size());
+}
+
 }  // namespace
+
+std::vector<Given> read_json_columns(const JsonTable& table, const std::string& origin, Form form,
+                                     std::span<const manifest::Port> ports) {
+  const auto takes_features = [&](const manifest::Port& port) {
+    return std::ranges::count(table.columns(), port.name) == 0 && is_table_for(port, ports, table.columns());
+  };
+  std::vector<Given> all;
+  if (std::ranges::none_of(ports, takes_features)) return all;
+  for (const manifest::Port& port : ports) {
+    const auto own = std::ranges::find(table.columns(), port.name);
+    if (!takes_features(port) && own == table.columns().end()) continue;
+    const Columns columns = takes_features(port)
+                                ? find_features(port, table.columns(), origin)
+                                : Columns{static_cast<size_t>(own - table.columns().begin())};
+    all.push_back(
+        {.form = form, .stored = {port.name, table.numbers(columns)}, .origin = origin, .is_table = true});
+  }
+  return all;
+}
 
 std::vector<Given> read_columns(std::string_view text, const std::string& origin,
                                 std::span<const manifest::Port> ports, const Reading& reading) {
   CsvOptions options = reading.csv;
   if (ports.size() == 1 && !ports[0].shape.empty())
     options.rows_expected = fixed_size(ports[0], 0).value_or(0);
+  for (const manifest::Port& port : ports)
+    options.names.insert(options.names.end(), port.features.begin(), port.features.end());
   const Table table(text, origin, options, note);
   const Columns columns = chosen(table, reading.columns, origin);
 
@@ -110,7 +144,9 @@ std::vector<Given> read_columns(std::string_view text, const std::string& origin
   std::vector<Given> all;
   Columns unused = columns;
   for (const manifest::Port& port : ports) {
-    const Columns own = columns_of(port, table, unused, origin);
+    Columns own = columns_of(port, table, unused, origin);
+    if (own.empty() && reading.columns.empty() && is_table_for(port, ports, table.header()))
+      own = find_features(port, table.header(), origin);
     if (own.empty()) continue;
     const bool holds_names = own.size() == 1 && is_integer(port.dtype);
     all.push_back(given(port.name, table.numbers(own, holds_names ? port.labels : Values{})));
@@ -119,8 +155,8 @@ std::vector<Given> read_columns(std::string_view text, const std::string& origin
   }
   if (all.empty()) {
     if (!table.header().empty() && reading.columns.empty() && columns.size() > 1)
-      note(fmt::format("{}: the columns are taken in the file's order: {}", origin,
-                       names_text(table, columns)));
+      note(fmt::format("{}: the package has no --features, so the columns are taken in the file's order: {}",
+                       origin, names_text(table, columns)));
     return {given("", table.numbers(columns))};
   }
   if (!unused.empty()) note(fmt::format("{}: no use is made of {}", origin, names_text(table, unused)));

@@ -1,6 +1,7 @@
 #include "cli/run/data_run.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/console.h"
 #include "cli/run/inputs.h"
@@ -27,32 +28,38 @@ void check_chosen(const manifest::Function& function, const Values& chosen) {
   }
 }
 
-// `given` is FILE or NAME=FILE, and either part may hold a "=".
-void refuse_replacing_reference(const std::string& given, const std::string& output) {
+// `given` is FILE or NAME=FILE, and either part may hold a "=". A folder of inputs has no file in common with
+// one of outputs.
+void refuse_replacing(const std::string& given, const std::string& output, std::string_view reader) {
   const bool is_folder = names_a_folder(output);
   size_t start = 0;
   do {
     const std::string path = given.substr(start);
     const bool is_in_folder =
         is_folder && path_stem(path).starts_with("output_") && is_same_file(folder_of(path), output);
-    if (path == output || is_same_file(path, output) || is_in_folder)
-      misuse("-o would replace {}, which --expect compares with", path);
+    const bool is_same =
+        is_same_file(path, output) && (reader != "-i" || !std::filesystem::is_directory(path));
+    if (is_same || is_in_folder)
+      misuse("-o would replace {}, which {} reads\n  choose another", path, reader);
     start = given.find('=', start) + 1;
   } while (start != 0);
 }
 
 }  // namespace
 
-DataRun::DataRun(const DataArguments& arguments, bool timed)
+DataRun::DataRun(const DataArguments& arguments, bool timed, const Value& package)
     : arguments_(arguments),
       timed_(timed),
       reading_(parse_reading(arguments.reading)),
-      allowance_(parse_allowance(arguments.expect)) {
+      tolerance_(parse_tolerance(arguments.expect)) {
   if (arguments.format) check_choice(*arguments.format, "--format", {"npy", "pb"});
   if (arguments.format && !(arguments.output && names_a_folder(*arguments.output)))
     misuse("--format is for the files of -o DIR, which is missing");
-  for (const std::string& given : arguments.expect.files) {
-    if (arguments.output) refuse_replacing_reference(given, *arguments.output);
+  if (const Value& output = arguments.output) {
+    for (const std::string& given : arguments.expect.files) refuse_replacing(given, *output, "--expect");
+    for (const std::string& given : arguments.inputs) refuse_replacing(given, *output, "-i");
+    if (arguments.labels) refuse_replacing(*arguments.labels, *output, "--labels");
+    if (package) refuse_replacing(*package, *output, "the command");
   }
   if (arguments.labels) ranking_.count = kDefaultTop;
   if (arguments.top) ranking_.count = parse_integer(*arguments.top, "--top", 1, 1'000'000);
@@ -66,6 +73,7 @@ void DataRun::keep_chosen(const manifest::Function& function, const Tensors& out
       continue;
     shown_.outputs.push_back(function.outputs[i]);
     outputs_.push_back(outputs[i]);
+    positions_.push_back(i);
   }
 }
 
@@ -74,7 +82,8 @@ Tensors DataRun::run(const manifest::Function& function, const Callee& callee, R
   const Bytes labels = arguments_.labels ? map_file(*arguments_.labels) : Bytes();
   const Inputs inputs = gather_inputs(function, arguments_.inputs, reading_, timed_);
   const Expected expected = read_expected(function, arguments_.expect.files, reading_);
-  const Turns turns(function, inputs.tensors, arguments_.reset);
+  const Turns turns(function, inputs.tensors,
+                    {arguments_.reset, arguments_.split_rows, inputs.has_recording});
   const Tensors outputs = turns.run(callee);
   if (timed_ && turns.count() > 1) note("the times are those of the first turn");
 
@@ -87,7 +96,7 @@ Tensors DataRun::run(const manifest::Function& function, const Callee& callee, R
     if (!arguments_.json) report.text += outputs_text(shown_, outputs_, ranking_);
   }
   if (!expected.empty()) {
-    const Comparison comparison = compare(function, outputs, expected, allowance_, reading_, picture_);
+    const Verdict comparison = compare(function, outputs, expected, tolerance_, reading_, picture_);
     report.text += comparison.text;
     report.fields.add("comparison", comparison.json);
     differing_ = comparison.differing;
@@ -97,8 +106,9 @@ Tensors DataRun::run(const manifest::Function& function, const Callee& callee, R
 
 void DataRun::finish(const Report& report) const {
   if (arguments_.output)
-    write_outputs(shown_, outputs_,
-                  {*arguments_.output, arguments_.format.value_or("npy"), ranking_.labels, picture_});
+    write_outputs(
+        shown_, outputs_,
+        {*arguments_.output, arguments_.format.value_or("npy"), ranking_.labels, picture_, positions_});
   print(arguments_.json ? value::print_json(report.fields) : report.text);
   if (!differing_.empty()) {
     throw Difference(

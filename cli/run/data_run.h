@@ -13,6 +13,7 @@ struct DataArguments {
   Value output, format, top, labels;
   bool json = false;
   bool reset = false;
+  bool split_rows = false;
   ReadingArguments reading;
   ExpectArguments expect;
 };
@@ -26,7 +27,7 @@ struct Report {
 class DataRun {
  public:
   // Checks the flags. A run that is `timed` makes up missing inputs, and shows no values unless asked.
-  DataRun(const DataArguments& arguments, bool timed);
+  DataRun(const DataArguments& arguments, bool timed, const Value& package);
 
   // Adds the outputs and their comparison to the report. Gives the inputs of the first call.
   Tensors run(const manifest::Function& function, const Callee& callee, Report& report);
@@ -40,9 +41,10 @@ class DataRun {
   const DataArguments& arguments_;
   bool timed_;
   Reading reading_;
-  std::optional<Allowance> allowance_;
+  std::optional<Tolerance> tolerance_;
   Ranking ranking_;
-  manifest::Function shown_;  // with the outputs that --only leaves
+  manifest::Function shown_;       // with the outputs that --only leaves
+  std::vector<size_t> positions_;  // of those among all
   Tensors outputs_;
   spec::Preprocessing picture_;
   Values differing_;

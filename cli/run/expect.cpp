@@ -1,7 +1,6 @@
 #include "cli/run/expect.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/console.h"
 #include "cli/run/assignment.h"
@@ -22,12 +21,11 @@ using manifest::Port;
 struct Pair {
   Tensor found;
   Tensor expected;
-  Allowance allowance;
-  bool is_exact = false;  // whatever the flags say
+  Tolerance tolerance;
 };
 
 // Kernels add in another order than other engines do, so an error scales with the whole output.
-Allowance usual_allowance(DType dtype) {
+Tolerance usual_tolerance(DType dtype) {
   if (!is_float(dtype)) return {};
   if (!is_storage_only(dtype)) return {.absolute = 1e-7, .share = 1e-4};
   return {.absolute = 1e-7, .share = dtype == DType::F16 ? 1e-2 : 5e-2};
@@ -73,51 +71,10 @@ Pair pair_of(const Given& given, const Tensor& output, const Port& port, const R
   // A decimal stands for the nearest number of the output's type.
   const bool is_written = given.form == Form::Text || given.form == Form::Literal;
   const Converted nearest = convert(expected, is_written ? port.dtype : expected.dtype(), true);
-  return {output, nearest.misfit ? expected : nearest.tensor, usual_allowance(port.dtype),
-          port.dtype == DType::Bool || (is_integer(port.dtype) && byte_size(port.dtype) > 2)};
+  return {output, nearest.misfit ? expected : nearest.tensor, usual_tolerance(port.dtype)};
 }
 
-struct Outcome {
-  int64_t differing = 0;
-  double largest = 0;  // infinite where only one side is a number
-  int64_t worst = 0;   // of those that differ, the element with the largest difference
-  double worst_allowed = 0;
-};
-
-double difference_at(const Pair& pair, int64_t i) {
-  const double found = pair.found.as_double(i);
-  const double expected = pair.expected.as_double(i);
-  if (std::isnan(found) || std::isnan(expected))
-    return std::isnan(found) && std::isnan(expected) ? 0 : INFINITY;
-  if (found != expected) return std::abs(found - expected);
-  // Integers above 2^53 may differ where their doubles do not.
-  if (is_float(pair.found.dtype()) || is_float(pair.expected.dtype())) return 0;
-  return std::abs(static_cast<double>(static_cast<int64_t>(static_cast<uint64_t>(pair.found.as_int(i)) -
-                                                           static_cast<uint64_t>(pair.expected.as_int(i)))));
-}
-
-Outcome outcome_of(const Pair& pair, const Allowance& allowance) {
-  const auto magnitude = [&](int64_t i) {
-    const double value = pair.expected.as_double(i);
-    return std::isfinite(value) ? std::abs(value) : 0;
-  };
-  double largest = 0;
-  for (int64_t i = 0; i < pair.expected.size(); ++i) largest = std::max(largest, magnitude(i));
-  Outcome outcome;
-  for (int64_t i = 0; i < pair.expected.size(); ++i) {
-    const double difference = difference_at(pair, i);
-    const double allowed = allowance.absolute + allowance.relative * magnitude(i) + allowance.share * largest;
-    outcome.largest = std::max(outcome.largest, difference);
-    if (difference <= allowed) continue;
-    if (outcome.differing++ == 0 || difference > difference_at(pair, outcome.worst)) {
-      outcome.worst = i;
-      outcome.worst_allowed = allowed;
-    }
-  }
-  return outcome;
-}
-
-double parse_tolerance(const Value& text, std::string_view flag) {
+double parse_share(const Value& text, std::string_view flag) {
   const double value = text ? parse_real(*text, flag) : 0;
   if (value < 0) misuse("{} takes a number of at least 0, but has {}", flag, value);
   return value;
@@ -132,9 +89,8 @@ Command with_expect_flags(Command command, ExpectArguments& arguments) {
       {
           {"--expect", "[OUTPUT=]FILE", "What the outputs should be; may be repeated", &arguments.files,
            group},
-          {"--tolerance", "SHARE",
-           "The error allowed, as a share of an output's largest value (default: 1e-4)", &arguments.share,
-           group},
+          {"--tolerance", "SHARE", "The error allowed, as a share of an output's scale (default: 1e-4)",
+           &arguments.share, group},
           {"--atol", "X", "The error allowed in any element, as in numpy.allclose", &arguments.absolute,
            group},
           {"--rtol", "X", "Likewise, as a share of the expected element", &arguments.relative, group},
@@ -142,12 +98,11 @@ Command with_expect_flags(Command command, ExpectArguments& arguments) {
   return command;
 }
 
-std::optional<Allowance> parse_allowance(const ExpectArguments& arguments) {
+std::optional<Tolerance> parse_tolerance(const ExpectArguments& arguments) {
   if (!arguments.share && !arguments.absolute && !arguments.relative) return std::nullopt;
   if (arguments.files.empty()) misuse("--tolerance, --atol and --rtol need --expect");
-  return Allowance{parse_tolerance(arguments.absolute, "--atol"),
-                   parse_tolerance(arguments.relative, "--rtol"),
-                   parse_tolerance(arguments.share, "--tolerance")};
+  return Tolerance{parse_share(arguments.absolute, "--atol"), parse_share(arguments.relative, "--rtol"),
+                   parse_share(arguments.share, "--tolerance")};
 }
 
 Expected read_expected(const manifest::Function& function, const Values& files, const Reading& reading) {
@@ -165,19 +120,19 @@ Expected read_expected(const manifest::Function& function, const Values& files, 
   return expected;
 }
 
-Comparison compare(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                   const Expected& expected, const std::optional<Allowance>& allowance,
-                   const Reading& reading, const spec::Preprocessing& picture) {
-  Comparison result{.json = json::array()};
+Verdict compare(const manifest::Function& function, const std::vector<Tensor>& outputs,
+                const Expected& expected, const std::optional<Tolerance>& tolerance, const Reading& reading,
+                const spec::Preprocessing& picture) {
+  Verdict result{.json = json::array()};
   for (size_t i = 0; i < expected.size(); ++i) {
     if (!expected[i]) continue;
     const Port& port = function.outputs[i];
     const Pair pair = pair_of(*expected[i], outputs[i], port, reading, picture);
     const bool is_comparable = has_shape(*expected[i], pair.expected, pair.found);
-    const Outcome outcome =
-        is_comparable ? outcome_of(pair, pair.is_exact ? Allowance{} : allowance.value_or(pair.allowance))
-                      : Outcome{};
-    const bool agrees = is_comparable && outcome.differing == 0;
+    const Comparison outcome =
+        is_comparable ? compare_elements(pair.found, pair.expected, tolerance.value_or(pair.tolerance))
+                      : Comparison{};
+    const bool agrees = is_comparable && outcome.elements.empty();
     if (!agrees) result.differing.push_back(quote(port.name));
 
     json::Node& entry = result.json.items.emplace_back(
@@ -188,7 +143,7 @@ Comparison compare(const manifest::Function& function, const std::vector<Tensor>
       result.text += fmt::format(": expected {}, found {}\n", describe(pair.expected), describe(pair.found));
       continue;
     }
-    entry.add("differing", json::integer(outcome.differing));
+    entry.add("differing", json::integer(std::ssize(outcome.elements)));
     entry.add("max_difference", json::real(outcome.largest));
     if (agrees) {
       result.text += fmt::format(": the largest difference is {:.3g}\n", outcome.largest);
@@ -196,9 +151,9 @@ Comparison compare(const manifest::Function& function, const std::vector<Tensor>
     }
     result.text += fmt::format(
         " in {} of {}\n  most at {}: expected {}, found {}, which is {:.3g} away where {:.3g} is allowed\n",
-        outcome.differing, counted(pair.found.size(), "element"),
+        outcome.elements.size(), counted(pair.found.size(), "element"),
         position_text(pair.found.shape(), outcome.worst), exact_text(pair.expected, outcome.worst),
-        exact_text(pair.found, outcome.worst), difference_at(pair, outcome.worst), outcome.worst_allowed);
+        exact_text(pair.found, outcome.worst), outcome.worst_difference, outcome.worst_allowed);
   }
   return result;
 }

@@ -1,6 +1,7 @@
 #include "cli/run/fitting.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/console.h"
 #include "cli/run/shapes.h"
@@ -103,6 +104,12 @@ Tensor typed(const Given& given, const Tensor& tensor, const Port& port, const R
   if (given.stored.untyped && given.form == Form::Array)
     fail("{} holds bare records of {} bytes, but the input {}", given.origin, byte_size(tensor.dtype()),
          typed_name(port));
+  if (tensor.dtype() == DType::U8 && port.preprocessing && concerns_images(*port.preprocessing)) {
+    fail(
+        "{} holds bytes, which may be pixels that still need {}\n  save it as a PNG file, or as the {} "
+        "values that {} takes",
+        given.origin, preprocessing_text(*port.preprocessing), info(port.dtype).long_name, quote(port.name));
+  }
   const bool written = given.form == Form::Text || given.form == Form::Literal;
   const bool quantises = port.quantization && !are_stored(given, tensor, port, reading);
   Tensor result =
@@ -113,9 +120,6 @@ Tensor typed(const Given& given, const Tensor& tensor, const Port& port, const R
     note(fmt::format("{} is converted from {} to {} for {}", given.origin, info(tensor.dtype()).long_name,
                      info(port.dtype).long_name, quote(port.name)));
   }
-  if (tensor.dtype() == DType::U8 && port.preprocessing && concerns_images(*port.preprocessing))
-    note(fmt::format("{} is not a picture, so it does not get {}", given.origin,
-                     preprocessing_text(*port.preprocessing)));
   return result;
 }
 
@@ -123,6 +127,14 @@ Tensor typed(const Given& given, const Tensor& tensor, const Port& port, const R
 
 Tensor from_reals(const Tensor& reals, const Port& port, const std::string& origin) {
   if (!port.quantization) return converted(reals, port, origin, true);
+  for (int64_t i = 0; i < reals.size(); ++i) {
+    if (std::isnan(reals.as_double(i))) {
+      fail(
+          "{} has nan at {}, but the input {} is quantised, and cannot hold that\n  fill in the missing "
+          "values",
+          origin, position_text(reals.shape(), i), quote(port.name));
+    }
+  }
   const Quantized result = quantize(reals, port.dtype, *port.quantization);
   if (result.clipped > 0) {
     const Tensor ends = dequantize(

@@ -62,10 +62,8 @@ void check_flags_apply(const manifest::Function& function, const Slots& slots, c
 
 // Models that work at several rates are told theirs through an input.
 std::optional<int64_t> rate_input(const manifest::Function& function, const std::vector<Tensor>& tensors) {
-  const Values names = {"sr", "sample_rate", "sampling_rate", "samplerate"};
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].size() == 1 && tensors[i].as_int(0) > 0 &&
-        std::ranges::count(names, lower_case(function.inputs[i].name)) > 0)
+    if (tensors[i].size() == 1 && tensors[i].as_int(0) > 0 && names_sample_rate(function.inputs[i].name))
       return tensors[i].as_int(0);
   }
   return std::nullopt;
@@ -78,8 +76,12 @@ Tensor sound_for(const Given& given, const manifest::Function& function, const P
     fail("{0} has {1} samples a second, but the model is told {2}\n  convert it with --sample-rate {2}",
          given.origin, given.sample_rate, *told);
   }
-  if (rate && told && *rate != *told)
-    note(fmt::format("{} is given at {} Hz, but the model is told {}", given.origin, *rate, *told));
+  if (rate && told && *rate != *told) {
+    fail(
+        "{0} would be given at {1} samples a second, but the model is told {2}\n  convert it with "
+        "--sample-rate {2}, or tell the model {1}",
+        given.origin, *rate, *told);
+  }
   return recording_input(given, function, port, rate ? rate : told, reading.hop);
 }
 
@@ -138,8 +140,9 @@ Inputs gather_inputs(const manifest::Function& function, const Values& arguments
   }
   const std::optional<int64_t> told = rate_input(function, inputs.tensors);
   for (size_t i = 0; i < slots.size(); ++i) {
-    if (has_form(slots[i], Form::Recording))
-      inputs.tensors[i] = sound_for(*slots[i], function, function.inputs[i], reading, told);
+    if (!has_form(slots[i], Form::Recording)) continue;
+    inputs.tensors[i] = sound_for(*slots[i], function, function.inputs[i], reading, told);
+    inputs.has_recording = true;
   }
   make_up_missing(function, slots, inputs.tensors);
   return inputs;

@@ -12,6 +12,7 @@ namespace mlpk::cli {
 struct Inputs {
   std::vector<Tensor> tensors;  // they may have more rows than one call takes
   spec::Preprocessing picture;  // how the first picture among them was read
+  bool has_recording = false;
 };
 
 // A missing input is a failure unless `make_up` is set: then it is random, with each free dimension that

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/console.h"
 #include "cli/run/pictures.h"
@@ -72,15 +73,36 @@ std::string csv_text(const manifest::Function& function, const std::vector<Tenso
   return text;
 }
 
+// Those of an earlier run would pass for this one's.
+void refuse_stale_files(const OutputRequest& request, const Values& written) {
+  constexpr std::string_view kPrefix = "output_";
+  Values stale;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(request.path, absent)) {
+    const std::string name = entry.path().filename();
+    const bool is_output =
+        name.starts_with(kPrefix) && path_extension(name) == "." + request.format &&
+        path_stem(name).find_first_not_of("0123456789", kPrefix.size()) == std::string::npos;
+    if (is_output && std::ranges::count(written, name) == 0) stale.push_back(name);
+  }
+  if (stale.empty()) return;
+  std::ranges::sort(stale);
+  fail("{} has outputs that this run would not replace{}\n  remove them, or give -o another folder",
+       request.path, list_line("files", stale));
+}
+
 void write_folder(const std::vector<StoredTensor>& named, const OutputRequest& request) {
   const Values mistaken = {".jpg", ".jpeg", ".wav", ".txt", ".tsv", ".bin", ".raw", ".xlsx"};
   if (std::ranges::count(mistaken, path_extension(request.path)) > 0 &&
       access(request.path.c_str(), F_OK) != 0)
     note(fmt::format("{} is made a folder; the kinds of file are .npz, .npy, .pb, .csv, .json and .png",
                      request.path));
+  Values names;
+  for (const size_t position : request.positions)
+    names.push_back(fmt::format("output_{}.{}", position, request.format));
+  refuse_stale_files(request, names);
   OutputFolder folder(request.path);
-  for (size_t i = 0; i < named.size(); ++i)
-    folder.add(fmt::format("output_{}.{}", i, request.format), tensor_file(named[i], request.format));
+  for (size_t i = 0; i < named.size(); ++i) folder.add(names[i], tensor_file(named[i], request.format));
   folder.commit();
 }
 

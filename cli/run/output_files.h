@@ -14,6 +14,7 @@ struct OutputRequest {
   std::string format;               // the extension of the files in a folder
   std::vector<std::string> labels;  // for the header of a .csv
   spec::Preprocessing picture;      // for a .png
+  std::vector<size_t> positions;    // of the outputs among the function's, which number the files in a folder
 };
 
 // By its extension, a path is a .npz, .json or .csv of all outputs, a .npy, .pb or .png of the only one, or

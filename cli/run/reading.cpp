@@ -53,10 +53,9 @@ Reading parse_reading(const ReadingArguments& arguments) {
     reading.integers = *real ? Integers::Real : Integers::Stored;
   if (arguments.raw_type) reading.raw_type = parse_dtype(*arguments.raw_type);
   if (arguments.columns) {
-    const CsvRows split = split_csv("sep=,\n" + *arguments.columns, "--columns");
-    if (split.rows.size() != 1)
+    reading.columns = split_list(*arguments.columns, "--columns");
+    if (reading.columns.empty())
       misuse("--columns takes names or numbers, as in --columns width,height or 2-14");
-    reading.columns = split.rows[0].cells;
   }
   return reading;
 }

@@ -68,6 +68,13 @@ Tensor recording_input(const Given& given, const manifest::Function& function, c
 
   const SizeRange lengths = range_of(function, port, axes.time);
   const int64_t length = std::max<int64_t>({std::min(sound.frames(), lengths.max), lengths.min, 1});
+  // A model of free length takes a recording whole, so pieces would not give its result.
+  if (sound.frames() > lengths.max && lengths.min < lengths.max && !hop && function.states.empty()) {
+    fail(
+        "{} has {} samples, but the input {} takes at most {}\n"
+        "  build for more with --shape or --dim, or run separate windows with --hop {}",
+        given.origin, sound.frames(), quote(port.name), lengths.max, lengths.max);
+  }
   const int64_t step = hop.value_or(length);
   if (step > lengths.max)
     fail("--hop is {}, but the input {} takes {} samples, so some would be skipped", step, quote(port.name),

@@ -1,6 +1,8 @@
 #include "cli/run/shapes.h"
 
 #include <algorithm>
+#include <utility>
+
 #include "formats/error.h"
 #include "formats/suggest.h"
 
@@ -55,7 +57,8 @@ bool has_rows(const Port& port) {
 bool fits(const Extents& shape, const Port& port) {
   if (shape.size() != port.shape.size()) return false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const bool counts_rows = axis == 0 && has_rows(port) && shape[0] > 0;
+    const bool counts_rows =
+        shape[axis] > 0 && (axis == 0 ? has_rows(port) : std::cmp_equal(axis, port.row_axis.value_or(0)));
     if (!counts_rows && fixed_size(port, axis).value_or(shape[axis]) != shape[axis]) return false;
   }
   return true;

@@ -40,7 +40,12 @@ std::vector<Given> given_as(Form form, const std::vector<StoredTensor>& tensors,
 }
 
 std::vector<Given> read_json(std::string_view text, const std::string& origin, Form form, Ports ports) {
-  const std::vector<StoredTensor> tensors = json_tensors(parse_loose_json(text, origin), origin);
+  const value::Node root = parse_loose_json(text, origin);
+  if (std::ranges::any_of(ports, [](const manifest::Port& port) { return !port.features.empty(); })) {
+    std::vector<Given> columns = read_json_columns(JsonTable(root, origin), origin, form, ports);
+    if (!columns.empty()) return columns;
+  }
+  const std::vector<StoredTensor> tensors = json_tensors(root, origin);
   if (tensors.empty()) fail("{} holds no numbers", origin);
   return given_as(form, tensors, origin,
                   tensors.size() > 1 || (ports.size() > 1 && !tensors[0].name.empty()));

@@ -32,6 +32,9 @@ inputs:
   password:
     description: That user's password or token. Give it from a secret.
     default: ""
+  allow-untested:
+    description: Whether to publish a package none of whose test vectors can run.
+    default: "false"
   allow-breaking:
     description: Whether to publish a change that breaks callers.
     default: "false"
@@ -67,6 +70,7 @@ runs:
         LATEST: ${{ inputs.latest }}
         UNSIGNED: ${{ inputs.unsigned }}
         PUBLIC_KEY: ${{ inputs.public-key }}
+        ALLOW_UNTESTED: ${{ inputs.allow-untested }}
         ALLOW_BREAKING: ${{ inputs.allow-breaking }}
         DRY_RUN: ${{ inputs.dry-run }}
         OUTPUT: ${{ inputs.output }}
@@ -90,6 +94,7 @@ runs:
         value --output "$OUTPUT"
         value --ca-file "$CA_FILE"
         switch --unsigned "$UNSIGNED"
+        switch --allow-untested "$ALLOW_UNTESTED"
         switch --allow-breaking "$ALLOW_BREAKING"
         switch --dry-run "$DRY_RUN"
         switch --plain-http "$PLAIN_HTTP"
