@@ -8,8 +8,8 @@ from backends import Job
 from harness import MLPACK, execute, make_model
 from onnx import TensorProto, helper, numpy_helper
 
-UNSUPPORTED = (TensorProto.UNDEFINED, TensorProto.STRING, TensorProto.COMPLEX64, TensorProto.COMPLEX128)
-TYPES = [name for name, number in TensorProto.DataType.items() if number not in UNSUPPORTED]
+UNSUPPORTED = ("UNDEFINED", "STRING", "COMPLEX", "FLOAT6")
+TYPES = [name for name, _ in TensorProto.DataType.items() if not name.startswith(UNSUPPORTED)]
 WEIGHTS = np.arange(6, dtype=np.float32)
 
 

@@ -121,12 +121,7 @@ def link_firmware(folder, target, sources):
             "-ffreestanding",
             "-nostdlib",
         ),
-        *(
-            "-fno-strict-aliasing",
-            "-fno-tree-loop-distribute-patterns",
-            f"-I{FIRMWARE}",
-            FIRMWARE / "machine.c",
-        ),
+        *("-fno-tree-loop-distribute-patterns", f"-I{FIRMWARE}", FIRMWARE / "machine.c"),
         *(STRING, *sources, "-lgcc", "-T", script, "-Wl,--gc-sections", "-o", folder / "firmware.elf"),
     )
     return folder / "firmware.elf"
@@ -147,18 +142,8 @@ def compile_hosted(folder, target, sources, *flags):
     program = folder / "program"
     execute(
         *("clang-19", f"--target={target['triple']}", *target.get("flags", []), "-O1", "-ffreestanding"),
-        *(
-            "-nostdlib",
-            "-fuse-ld=lld",
-            f"-I{FIRMWARE}",
-            "-fno-strict-aliasing",
-            FIRMWARE / "hosted.c",
-            STRING,
-            *sources,
-            *flags,
-            "-o",
-            program,
-        ),
+        *("-nostdlib", "-fuse-ld=lld", f"-I{FIRMWARE}", FIRMWARE / "hosted.c", STRING),
+        *(*sources, *flags, "-o", program),
     )
     return program
 
@@ -174,6 +159,30 @@ def run_wasm(folder, target, sources):
     program = compile_hosted(folder, target, sources)
     execute("node", FIRMWARE / "run_wasm.js", program, cwd=folder)
     return program
+
+
+def run_plain_c(compiler, *flags):
+    """A runner that compiles the target's sources on this machine, with these flags and no others."""
+
+    def runner(folder, _target, sources):
+        include, main, library = sources
+        streams = folder / "streams.c"
+        streams.write_text("""#include <stdio.h>
+            #include "machine.h"
+            int read_input(void* data, size_t size) { return fread(data, 1, size, stdin) == size; }
+            void write_output(const void* data, size_t size) { fwrite(data, 1, size, stdout); }
+            uint64_t ticks(void) { return 0; }
+            void paint_stack(void) {}
+            uint64_t stack_used(void) { return 0; }\n""")
+        own = sorted((library.parent / "src").glob("*.c"))
+        execute(compiler, *flags, include, "-c", *own, cwd=folder)
+        objects = [f"{path.stem}.o" for path in own]
+        objects += [library] if library.exists() else []  # for the weights, where they are no source
+        linker = [compiler, *flags] if "-flto" in flags else ["gcc"]
+        execute(*linker, include, f"-I{FIRMWARE}", main, streams, *objects, "-o", "program", cwd=folder)
+        execute("sh", "-c", "./program < input.bin > output.bin", cwd=folder)
+
+    return runner
 
 
 def read_results(data, function, count):

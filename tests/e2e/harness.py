@@ -18,6 +18,7 @@ MLPACK = BUILD / "bin/mlpack"
 CORPUS = Path(os.environ.get("MLPK_CORPUS", ROOT.parent / "shared/corpus"))
 DIGITS = ROOT / "examples/digits"
 HOST_TARGET = {"x86_64": "x86-64", "aarch64": "aarch64"}[platform.machine()]
+TOLERANCE = 1e-5  # real errors are up to about 1e-6
 
 
 def execute(*command, status=0, timeout=600, **options):
@@ -55,7 +56,7 @@ def onnx_runtime(model, inputs):
     return dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def assert_agree(actual, expected, tolerance=1e-3):
+def assert_agree(actual, expected, tolerance=TOLERANCE):
     """The same names, types and shapes; equal integers; floats within a share of each output's largest."""
     assert list(actual) == list(expected)
     for name, wanted in expected.items():
@@ -113,7 +114,7 @@ class Mlpack:
         with np.load(self.folder / "outputs.npz") as outputs:
             return dict(outputs)
 
-    def check(self, model, inputs, *flags, tolerance=1e-3):
+    def check(self, model, inputs, *flags, tolerance=TOLERANCE):
         """Builds and runs a model, and requires agreement with ONNX Runtime. Gives the package's path."""
         package = self.build(model, *flags)
         assert_agree(self.run(package, inputs), onnx_runtime(model, inputs), tolerance)

@@ -306,7 +306,7 @@ def cross_compile(project, text, system, processor, compiler, flags):
         set(CMAKE_SYSTEM_NAME {system})
         set(CMAKE_SYSTEM_PROCESSOR {processor})
         set(CMAKE_C_COMPILER {compiler})
-        set(CMAKE_C_FLAGS_INIT "{flags} -ffreestanding -fno-strict-aliasing")
+        set(CMAKE_C_FLAGS_INIT "{flags} -ffreestanding")
         set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
         set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
         """,

@@ -13,9 +13,9 @@ FILTERS = (RANDOM.normal(size=(32, 32, 3, 3)) / 16).astype(np.float32)
 SMOOTH = "Conv<pads = [1, 1, 1, 1]>"
 PICTURE = "float[1, 32, 32, 32]"
 
-# Winograd's method spreads this NaN further than a 3x3 convolution does.
-HOLES = RANDOM.uniform(size=(1, 32, 32, 32)).astype(np.float32)
-HOLES[0, 0, 9, 9] = np.nan
+# The sums of a convolution with these filters just fit float32, and those of Winograd's method do not.
+HUGE_FILTERS = FILTERS * np.float32(2e22)
+HUGE = RANDOM.normal(size=(1, 32, 32, 32)).astype(np.float32) * np.float32(1e15)
 
 
 def named(model):
@@ -28,11 +28,9 @@ def named(model):
     return model
 
 
-def depth_model():
-    text = (
-        f"g ({PICTURE} x) => ({PICTURE} y) {{ root = Sqrt(x)  smooth = {SMOOTH}(root, w)  y = Tanh(smooth) }}"
-    )
-    return named(make_model(text, {"w": FILTERS}))
+def overflowing_model():
+    text = f"g ({PICTURE} x) => (y) {{ flipped = Neg(x)  smooth = {SMOOTH}(flipped, w)  y = Abs(smooth) }}"
+    return named(make_model(text, {"w": HUGE_FILTERS}))
 
 
 def check(mlpack, model, inputs, *flags, status=0):
@@ -59,25 +57,27 @@ def test_a_cross_target_says_what_is_run(mlpack):
 
 
 def test_the_named_node_is_the_one_that_differs_from_onnx_runtime(mlpack):
-    model = depth_model()
-    printed = check(mlpack, model, {"x": HOLES}, *NATIVE, status=3)
+    model = overflowing_model()
+    printed = check(mlpack, model, {"x": HUGE}, *NATIVE, status=3)
     assert 'predict: departs at node "smooth"' in printed
     assert "--disable-pass winograd\n" in printed
 
-    ours = mlpack.run(mlpack.build(model, *NATIVE), {"x": HOLES})["y"]
-    differing = np.isnan(ours) != np.isnan(onnx_runtime(model, {"x": HOLES})["y"])
-    first = ",".join(map(str, np.argwhere(differing)[0]))
-    assert f"result  {differing.sum()} of {ours.size} in f32[1,32,32,32]; at [{first}]" in printed
-    assert "agrees" in check(mlpack, model, {"x": HOLES}, *NATIVE, "--disable-pass", "winograd")
+    ours = mlpack.run(mlpack.build(model, *NATIVE), {"x": HUGE})["y"]
+    differing = np.isfinite(ours) != np.isfinite(onnx_runtime(model, {"x": HUGE})["y"])
+    assert f"result  {differing.sum()} of {ours.size} in f32[1,32,32,32]; at [" in printed
+    assert "agrees" in check(mlpack, model, {"x": HUGE}, *NATIVE, "--disable-pass", "winograd")
 
 
 def test_a_cross_targets_own_kernels_are_the_ones_checked(mlpack):
-    assert "on wasm32 (simd128)" in check(mlpack, depth_model(), {"x": HOLES}, "--target", "wasm32", status=3)
+    assert "on wasm32 (simd128)" in check(
+        mlpack, overflowing_model(), {"x": HUGE}, "--target", "wasm32", status=3
+    )
 
 
 def test_a_departure_that_reaches_no_output(mlpack):
-    text = f"g ({PICTURE} x) => (float y) {{ smooth = {SMOOTH}(x, w)  y = ReduceSum<keepdims = 0>(smooth) }}"
-    printed = check(mlpack, named(make_model(text, {"w": FILTERS})), {"x": HOLES}, *NATIVE, status=3)
+    text = f"g ({PICTURE} x) => (y) {{ smooth = {SMOOTH}(x, w)  y = Mul(smooth, nan) }}"
+    model = named(make_model(text, {"w": HUGE_FILTERS, "nan": np.float32("nan")}))
+    printed = check(mlpack, model, {"x": HUGE}, *NATIVE, status=3)
     assert 'node "smooth"' in printed and "none shows a difference" in printed
 
 
@@ -85,14 +85,18 @@ CANCELLING = np.float32([[1e8, *[1] * 62, -1e8]])
 SUM = "g (float[1, 64] x) => (float[1, 1] y) { flipped = Neg(x)  total = MatMul(flipped, w)  y = Neg(total) }"
 
 
+def summing_model():
+    return named(make_model(SUM, {"w": np.ones((64, 1), np.float32)}))
+
+
 def test_terms_that_cancel(mlpack):
-    model = named(make_model(SUM, {"w": np.ones((64, 1), np.float32)}))
+    model = summing_model()
     printed = check(mlpack, model, {"x": CANCELLING}, *NATIVE, status=3)
-    assert 'node "total"' in printed and "expected -62 " in printed and "rounding errors" in printed
+    assert 'node "total"' in printed and "expected -62.0 " in printed and "rounding errors" in printed
 
     slightly = {"x": np.zeros((1, 64), np.float32)}
     slightly["x"][0, [0, 31, 32, 63]] = [2**24, 98, 1, -(2**24)]  # at any vector width, the 1 meets the 2^24
-    assert "expected -99 " in check(mlpack, model, slightly, *NATIVE, status=3)
+    assert "expected -99.0 " in check(mlpack, model, slightly, *NATIVE, status=3)
     assert "agrees" in check(mlpack, model, slightly, *NATIVE, "--test-tolerance", 0.05)
 
 
@@ -184,7 +188,7 @@ def test_the_corpus_raises_no_alarm(mlpack, corpus, name):
 
 
 def test_the_page(tmp_path):
-    files = {"digits.onnx": DIGITS / "digits.onnx", "depth.onnx": depth_model(), "holes.npy": HOLES}
+    files = {"digits.onnx": DIGITS / "digits.onnx", "sum.onnx": summing_model(), "steep.npy": CANCELLING}
     with Page("docs/debugging.md", tmp_path, files=files) as page:
         page.run()
     assert (tmp_path / "report.html").exists()

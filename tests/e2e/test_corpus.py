@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from c_programs import linking, run_c
-from harness import CORPUS, assert_agree, onnx_runtime, onnx_session
+from harness import CORPUS, TOLERANCE, assert_agree, onnx_runtime, onnx_session
 
 SILERO_FILES = ["silero-vad/silero_vad.onnx", "silero-vad/silero_vad_op18_ifless.onnx"]
 GTCRN_FILES = ["gtcrn/gtcrn.onnx", "gtcrn/gtcrn_simple.onnx"]
@@ -100,7 +100,8 @@ def test_agrees_with_onnx_runtime(mlpack, corpus, name):
     if name in SILERO_FILES:
         inputs |= {"input": read_wave(corpus / "gtcrn/mix.wav")[None, 32000:32576], "sr": np.array(16000)}
         flags = ["--shape", "input=1x576", "--shape", "state=2x1x128"]
-    mlpack.check(corpus / name, inputs, *flags)
+    # A float16 result is good to its last place.
+    mlpack.check(corpus / name, inputs, *flags, tolerance=2**-10 if "fp16" in name else TOLERANCE)
 
 
 def test_the_quantised_resnet_agrees_up_to_rounding_ties(mlpack, corpus):

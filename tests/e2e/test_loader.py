@@ -146,7 +146,7 @@ def test_listing_loads_no_code_and_closing_leaves_nothing(mlpack, program):
       const mlpk_options options = {.threads = 2};
       mlpk_runner* runner;
       CHECK(mlpk_runner_create(package, &options, &runner) == MLPK_OK);
-      CHECK(mappings_of("memfd:mlpk") > 0 && mappings_of("a.mlpk") == 1);
+      CHECK(mappings_of("memfd:mlpk") > 0 && mappings_of("a.mlpk") == 0);
       CHECK(fcntl(first_free, F_GET_SEALS) & F_SEAL_WRITE);
       mlpk_runner_destroy(runner);
       mlpk_close(package);
@@ -180,13 +180,15 @@ def test_digests_are_checked_and_trust_skips_only_the_weights(mlpack, program):
     FAILS(mlpk_runner_create(package, NULL, &runner), MLPK_ERROR_ARGUMENT);
     mlpk_close(package);
 
-    package = open_with("a.mlpk", 0);
+    mlpk_package* copied = open_with("a.mlpk", 0);
+    package = open_with("a.mlpk", MLPK_OPEN_TRUST_WEIGHTS);
     FILE* file = fopen("a.mlpk", "r+b");
     fseek(file, {code}, SEEK_SET);
     fputs("changed", file);
     fclose(file);
     FAILS(mlpk_runner_create(package, NULL, &runner), MLPK_ERROR_PACKAGE);
     mlpk_close(package);
+    CHECK(gives(copied, from_a));
     """)
     for message, cause in zip(
         messages, ["libnet.a", "code.so", "only for listing", "has changed"], strict=True
@@ -194,7 +196,7 @@ def test_digests_are_checked_and_trust_skips_only_the_weights(mlpack, program):
         assert cause in message
 
 
-def test_weights_are_used_in_place(mlpack, program):
+def test_trusted_weights_are_used_in_place(mlpack, program):
     """A write to the file shows in the results, so the pages are the file's own, which processes share."""
     weights = mlpack.manifest("a.mlpk")["targets"][0]["weights"]
     program(f"""

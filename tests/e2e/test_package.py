@@ -212,10 +212,9 @@ def test_verify_catches_wrong_results_under_right_digests(mlpack, digits):
     assert 'output "scores"' in message
 
 
-def test_verify_says_what_it_could_not_run(mlpack):
+def test_verify_says_what_it_ran(mlpack):
     report = mlpack("verify", mlpack.build(MODEL, "--target", OTHER_TARGET)).stdout
-    assert f"not run on this machine for {OTHER_TARGET}" in report
-    assert "passed" not in report
+    assert f"1 vector passed on the sources for {OTHER_TARGET}\n" in report
 
 
 def test_no_vectors(mlpack):

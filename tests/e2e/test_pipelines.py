@@ -42,7 +42,8 @@ def test_the_example_equals_its_stages_on_the_host_and_on_a_device(mlpack):
     assert [function["name"] for function in manifest["functions"]] == ["digit", "parity"]
     assert (manifest["version"], manifest["license"]) == ("1.0.0", "Apache-2.0")
     exported = {symbol["name"] for symbol in manifest["symbols"] if not symbol["hidden"]}
-    assert exported == {f"reader_{word}" for word in ("init", "reset", "query", "digit", "parity")}
+    [mark] = [name for name in exported if name.startswith("reader_build_")]
+    assert exported - {mark} == {f"reader_{word}" for word in ("init", "reset", "query", "digit", "parity")}
     assert not any("backbone" in symbol["name"] for symbol in manifest["symbols"])
     message = mlpack("run", "reader.mlpk", "backbone", status=1).stderr
     assert "internal" in message

@@ -133,6 +133,15 @@ def test_keys_are_checked_and_can_be_changed(job):
     job.assert_published(f"{job.repository}:latest", job.model)
 
 
+def test_an_untested_package_is_not_signed(job):
+    command = ["mlpack-publish", "--repository", job.repository, "--key", "key.pem"]
+    build = ["--", "digits.onnx", "--no-vectors"]
+    assert "no test vector ran" in job.run(*command, *build, status=1, **LOGIN).summary
+    assert job.tags() == set()
+    job.run(*command, "--allow-untested", *build, **LOGIN)
+    assert job.tags() == {"latest"}
+
+
 def test_a_refused_login_is_not_taken_for_a_first_release(job):
     done = job.publish("--dry-run", status=1, MLPK_REGISTRY_PASSWORD="wrong")
     assert "**Failed** to pull the last package" in done.summary

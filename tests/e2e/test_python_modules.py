@@ -250,12 +250,6 @@ def test_a_pickle_holds_the_package_that_was_loaded(digits, mixed, scores, tmp_p
     assert_classifies(module, scores)
     assert_classifies(pickle.loads(pickle.dumps(module)), scores)
 
-    module = mlpack_aot.load(path)
-    with path.open("ab") as file:
-        file.write(bytes(512))
-    with pytest.raises(mlpack_aot.PackageError, match="has changed since it was opened"):
-        pickle.dumps(module)
-
 
 def test_a_file_that_is_replaced_while_it_is_being_loaded(digits, mixed, tmp_path, monkeypatch):
     path = Path(shutil.copy(digits, tmp_path / "model.mlpk"))

@@ -89,8 +89,6 @@ def test_gcc_compiles_the_kernels_without_warnings(mlpack):
     for target in mlpack.manifest(package)["targets"]:
         name = target["name"]
         flags = {"c": ["-pedantic"], "native": ["-march=native"]}.get(name, target.get("flags"))
-        if name == "cortex-m55":
-            flags = [*flags, "-mcpu=cortex-m55+nomve"]  # the sources refuse this GCC's Helium
         [source] = (folder / "targets" / name / "src").glob("*_kernels_*.c")
         execute(
             *(compilers[name], *flags, "-std=c99", "-ffreestanding", "-O1", "-Wall", "-Wextra", "-Werror"),

@@ -16,6 +16,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from c_programs import WARNINGS, linking
 from devices import BOARDS, FIRMWARE, QEMU
@@ -86,6 +87,17 @@ def test_verify_notices_other_weights_and_other_functions(mlpack, firmware):
 
     other = mlpack.build(EXAMPLE / "vibration.onnx", "--target", "cortex-m4", name="digits")
     assert "has other functions" in mlpack("verify", other, *on(emulator(firmware)), status=1).stderr
+
+
+def test_another_build_on_the_device_is_refused(mlpack, firmware):
+    model = onnx.load(DIGITS / "digits.onnx")
+    weights = max(model.graph.initializer, key=onnx.TensorProto.ByteSize)
+    weights.CopyFrom(
+        onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights) * 1.00001, weights.name)
+    )
+    retrained = mlpack.build(model, "--target", "cortex-m4", name="digits")
+    for command in (["verify"], ["run", "-i", DIGITS / "sample.npy"]):
+        assert "another build" in mlpack(*command, retrained, *on(emulator(firmware)), status=1).stderr
 
 
 def test_wrong_names_get_the_same_suggestions_as_from_a_file(mlpack, firmware):

@@ -65,7 +65,6 @@ SAVED_TABLES = {
     "numpy.savetxt": "# a b c\n1.5e+00 -2.0e+00  1.23425e+03\n1.25e-01 5.0e+00 6.0e+00\n",
     "pandas": ",a,b,c\n0,1.5,-2.0,1234.25\n1,0.125,5.0,6.0\n",
     "pandas without names": ",0,1,2\n0,1.5,-2.0,1234.25\n1,0.125,5.0,6.0\n",
-    "pandas without an index": "0,1,2\n1.5,-2.0,1234.25\n0.125,5.0,6.0\n",
     "R": '"","a","b","c"\n"first",1.5,-2,1234.25\n"second",0.125,5,6\n',
     "offset": ",,,\n,a,b,c\n,1.5,-2,1234.25\n,0.125,5,6\n",
     "named columns": "id,x[2],x[0],x[1]\nfirst,1234.25,1.5,-2\nsecond,6,0.125,5\n",
@@ -93,6 +92,10 @@ def test_tables_as_people_save_them(calls, content):
         ("1;2;1.234\n", "--decimal point or --decimal comma"),
         ('1,2,"1,234"\n', "--decimal point or --decimal comma"),
         ("0,1,2\n3,4,5\n", "--header yes or --header no"),
+        ("0,1,2\n1.5,-2.0,1234.25\n", "--header yes or --header no"),
+        ("2021,2022,2023\n1.5,2.5,3.5\n", "--header yes or --header no"),
+        ("a,b,c\n1,2,3\n,,\n4,5,6\n", "line 3 is a row without values"),
+        ("a;b;c\r\n;;\r\n4;5;6\r\n", "line 2 is a row without values"),
         ("a,b,c,class\n1,2,3,0\n", "--columns 1-3"),
         ("x[0],x[1],x[2],id\nNA,NA,NA,first\n1,2,3,second\n", 'line 2, column 1 ("x[0]") has "NA"'),
         ("a,b,c\n", "no row of numbers"),
@@ -273,10 +276,10 @@ def test_state_passes_between_turns(calls):
 
 
 def test_rows_that_are_no_batch_are_refused(calls):
-    assert "depends on the other rows" in calls.refusal("mixes", "-i", "many.npy")
-    assert "depends on the other rows" in calls.refusal("mixes_four", "-i", "many.npy")
-    assert "depends on the other rows" in calls.refusal("mixes_four", "-i", "1,2,3")
-    assert "has no axis for them" in calls.refusal("pools", "-i", "many.npy")
+    assert "may be one sequence" in calls.refusal("mixes", "-i", "many.npy")
+    assert "may be one sequence" in calls.refusal("mixes_four", "-i", "many.npy")
+    assert "may be one sequence" in calls.refusal("mixes_four", "-i", "1,2,3")
+    assert "may be one sequence" in calls.refusal("pools", "-i", "many.npy")
 
 
 def test_outputs_as_csv_and_json(calls):
@@ -317,7 +320,8 @@ def test_a_name_is_no_formula_in_a_spreadsheet(mlpack):
     [
         ("a.txt", "cat \r\n\r\nbig dog\r\nrenard âgé\r\n".encode("utf-16")),
         ("a.txt", "Labels\ncat\nbig dog\nrenard âgé\n".encode("cp1252")),
-        ("a.txt", "0 cat\n2 renard âgé\n1 big dog\n"),
+        ("a.txt", "0 cat\n1 big dog\n2 renard âgé\n"),
+        ("a.txt", "0: cat\n2: renard âgé\n1: big dog\n"),
         ("a.txt", "cat, big dog, renard âgé"),
         ("a.csv", 'Classes;;\nindex;display_name;mid\n0;cat;/m/1\n2;renard âgé;/m/3\n1;"big dog";/m/2\n'),
         ("a.csv", "name,id\ncat,1\nbig dog,2\nrenard âgé,3\n"),
@@ -341,6 +345,7 @@ def test_files_of_labels(calls, name, content):
         ("a.txt", "background\na\nb\nc\n", 'if the first, "background"'),
         ("a.txt", "a\nb\n", "has 2 labels, but the model has 3 classes"),
         ("a.json", '{"0": "a", "1": "b", "3": "c"}', "no name for the class 2"),
+        ("a.txt", "0 cat\n2 fox\n1 dog\n", "indices or parts of the names"),
         ("a.csv", "0,a\n1,b\n1,c\n", "names the class 1 twice"),
         ("a.txt", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS pointer"),
     ],
@@ -445,3 +450,38 @@ def test_the_reference_is_not_replaced(calls, reference, output):
         "one", "-i", "4,5,6", "--expect", reference, "-o", output, status=2
     )
     assert_same(np.load(calls.folder / "gold/output_0.npy"), [[1, 2, 3]])
+
+
+def test_labels_that_start_with_a_number_keep_their_order(calls):
+    names = ["2 people", "0 people", "1 person"]
+    labels = calls.write("a.txt", "\n".join(names))
+    printed = calls.mlpack("run", calls.package, "one", "-i", "3,2,1", "--labels", labels, "--json")
+    assert [entry["label"] for entry in json.loads(printed.stdout)["outputs"][0]["top"][0]] == names
+
+
+def test_a_masked_logit_does_not_blind_the_comparison(calls):
+    run = ["run", calls.package, "one", "-i", "-1e9,2,3", "--expect"]
+    calls.mlpack(*run, "-1e9,2,3.0001")
+    calls.mlpack(*run, "-1e9,2,3.01", status=3)
+
+
+def test_files_go_to_the_inputs_of_their_names(calls):
+    for name, value in (("a", 1), ("b", 2), ("b_test", 2), ("a_test", 1)):
+        np.save(calls.folder / f"{name}.npy", np.float32([[value]]))
+    assert_same(calls("pair", "-i", "b.npy", "-i", "a.npy"), [[1]])
+    assert_same(calls("pair", "-i", "a_test.npy", "-i", "b_test.npy"), [[1]])
+    assert "b=b_test.npy" in calls.refusal("pair", "-i", "b_test.npy", "-i", "a_test.npy")
+
+
+def test_an_input_is_not_replaced(calls):
+    for given in ("many.npy", "x=./many.npy"):
+        assert "would replace" in calls.refusal("sums", "-i", given, "-o", "many.npy", status=2)
+    assert_same(np.load(calls.folder / "many.npy"), MANY)
+
+
+def test_a_folder_of_outputs_keeps_its_numbers_and_holds_one_run(calls):
+    run = ["two", "-i", "1,2,3", "-i", "4,5", "-o"]
+    calls.mlpack("run", calls.package, *run, "one", "--only", "b_out")
+    assert [path.name for path in (calls.folder / "one").iterdir()] == ["output_1.npy"]
+    calls.mlpack("run", calls.package, *run, "one")
+    assert "output_0.npy" in calls.refusal(*run, "one", "--only", "b_out")

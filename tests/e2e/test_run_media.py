@@ -329,6 +329,14 @@ def test_the_rate_is_converted(calls):
     assert calls("told", "-i", "a.wav", "-i", "sr=16000", "--sample-rate", "16000").shape == (1, 1600)
 
 
+def test_the_rate_that_a_model_states(mlpack):
+    model = echo_model("float[1,800] x")
+    model.metadata_props.add(key="sample_rate", value="8000")
+    calls = Calls(mlpack, mlpack.build(model, "--scalar"))
+    samples = record(calls, 1600)
+    np.testing.assert_allclose(calls("-i", "a.wav")[0], soxr.resample(samples[:, 0], 16000, 8000), atol=1e-5)
+
+
 def test_a_recorded_rate(mlpack):
     calls = Calls(mlpack, mlpack.build(echo_model("float[1,800] x"), "--sample-rate", "8000", "--scalar"))
     record(calls, 1600)

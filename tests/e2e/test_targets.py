@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 from c_programs import dense_model, random
-from devices import BOARDS, FIRMWARE, run_on
+from devices import BOARDS, run_on, run_plain_c
 from harness import DIGITS, HOST_TARGET, Mlpack, assert_agree, execute, make_model, onnx_runtime
+from serving import RUNTIME
 
 EMULATED = ["aarch64", "riscv64", "wasm32", *BOARDS]
 ALL = ["x86-64", *EMULATED, "windows-x64", "macos-arm64", "c"]
@@ -90,7 +91,7 @@ def everywhere(tmp_path_factory):
 def check_on(mlpack, package, target, function, **options):
     model, inputs = MODELS[function]()
     result = run_on(mlpack, package, target, [inputs], function, **options)
-    assert_agree(result.outputs[0], onnx_runtime(model, inputs), 1e-4)
+    assert_agree(result.outputs[0], onnx_runtime(model, inputs))
     return result
 
 
@@ -116,7 +117,7 @@ def test_wider_models_agree_too(mlpack, target):
 
 def test_verify_audits_every_target_and_runs_the_hosts(mlpack, everywhere):
     report = mlpack("verify", everywhere).stdout
-    assert re.search(r"passed on .*not run on this machine for .*cortex-m4.*windows-x64", report)
+    assert re.search(r"passed on .*the sources for cortex-m4.*the sources for windows-x64", report)
 
 
 @pytest.mark.parametrize("target", ALL)
@@ -181,26 +182,6 @@ def test_the_header_has_the_workspace_of_the_machine_compiled_for(mlpack, everyw
     assert constant(f"-DNET_FOR_{target.upper().replace('-', '_')}") == needed(target)
 
 
-def run_plain_c(compiler, *flags):
-    def runner(folder, _target, sources):
-        include, main, library = sources
-        streams = folder / "streams.c"
-        streams.write_text("""#include <stdio.h>
-            #include "machine.h"
-            int read_input(void* data, size_t size) { return fread(data, 1, size, stdin) == size; }
-            void write_output(const void* data, size_t size) { fwrite(data, 1, size, stdout); }
-            uint64_t ticks(void) { return 0; }
-            void paint_stack(void) {}
-            uint64_t stack_used(void) { return 0; }\n""")
-        own = sorted((library.parent / "src").glob("*.c"))
-        execute(compiler, *flags, include, "-c", *own, cwd=folder)
-        objects = [f"{path.stem}.o" for path in own]
-        execute("gcc", include, f"-I{FIRMWARE}", main, streams, *objects, "-o", "program", cwd=folder)
-        execute("sh", "-c", "./program < input.bin > output.bin", cwd=folder)
-
-    return runner
-
-
 @pytest.mark.parametrize(
     "compiler",
     [["gcc", *STRICT], ["clang-19", *STRICT, "-fgnuc-version=0"], ["tcc", "-Werror"]],
@@ -224,6 +205,7 @@ def test_target_c_has_no_long_literal_and_runs_on_the_host(mlpack):
     ("target", "compiler"),
     [
         ("cortex-m4", "arm-none-eabi-gcc"),
+        ("cortex-m55", "arm-none-eabi-gcc"),
         ("wasm32", "clang-19 --target=wasm32"),
         pytest.param("cortex-m0", "arm-none-eabi-gcc", marks=pytest.mark.full),
         pytest.param("riscv32", "riscv64-unknown-elf-gcc", marks=pytest.mark.full),
@@ -343,7 +325,7 @@ def test_a_workspace_that_32_bits_cannot_address(mlpack):
 
 def test_what_cannot_run_here_says_so(mlpack):
     package = mlpack.build(dense_model(1), "--target", "cortex-m4")
-    assert "not run" in mlpack("verify", package).stdout
+    assert "none of the test vectors" in execute(RUNTIME, "verify", package, status=1).stderr
     assert "only for Linux" in mlpack("extract", package, "-C", "out", "--shared", status=1).stderr
 
 
@@ -372,21 +354,3 @@ def test_counted_instructions_are_repeatable_and_follow_the_work(mlpack):
         assert inner * 16 < first < inner * 16 * 8
         counts.append(first)
     assert 3.5 < counts[1] / counts[0] < 4.1
-
-
-@pytest.mark.full
-def test_gcc_12_compiles_the_cortex_m55_sources_only_without_helium(mlpack):
-    model, inputs = convolutional_model()
-    package = mlpack.build(model, "--target", "cortex-m55")
-    out = mlpack.folder / "rebuilt"
-    make = [
-        "make",
-        "-C",
-        mlpack.unpack(package) / "targets/cortex-m55/src",
-        f"OUT={out}",
-        "CC=arm-none-eabi-gcc",
-    ]
-    assert "add +nomve" in execute(*make, status=2).stderr
-    execute(*make, "AR=llvm-ar-19", "CFLAGS=-mcpu=cortex-m55+nomve")
-    result = run_on(mlpack, package, "cortex-m55", [inputs], library=out / "libmodel.a")
-    assert_agree(result.outputs[0], onnx_runtime(model, inputs), 1e-4)

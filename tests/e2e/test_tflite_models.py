@@ -7,7 +7,19 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 from harness import BUILD, ROOT, assert_agree, execute
-from tflite_models import RESOURCE, SAME, VALID, Graph, Model, check, lite, micro, random_array, xnnpack
+from tflite_models import (
+    RESOURCE,
+    SAME,
+    VALID,
+    Graph,
+    Model,
+    check,
+    lite,
+    micro,
+    optimised,
+    random_array,
+    xnnpack,
+)
 
 NATIVE = ("--target", "native")
 RANDOM = np.random.default_rng(2)
@@ -209,3 +221,29 @@ def test_damaged_files_are_refused(mlpack):
 def test_the_operator_page_is_current():
     generated = execute(BUILD / "bin/mlpk_tflite_operator_docs").stdout
     assert (ROOT / "docs/tflite-operators.md").read_text() == generated
+
+
+def test_uint8_weights_beside_floats_are_signed_bytes(mlpack):
+    weights = np.random.default_rng(0).integers(-127, 128, (5, 16)).astype(np.int8)
+    model = Model()
+    given = [model.main.input([1, 16]), model.main.constant(weights.view(np.uint8), (0.01, 0)), None]
+    model.main.give("FULLY_CONNECTED", given, [1, 5], options="FullyConnected")
+    check(mlpack, model, optimised, tolerance=2e-2)  # LiteRT also rounds the activations
+
+
+def test_4_bit_results_saturate_at_4_bits(mlpack):
+    model = Model()
+    small = model.main.apply("QUANTIZE", [model.main.input([64])], dtype="int4", quantization=(0.05, 0))
+    model.main.give("DEQUANTIZE", [small], dtype="float32")
+    check(mlpack, model, lite)
+
+
+def test_a_slice_whose_end_is_an_offset(mlpack):
+    model = Model()
+    x = model.main.input([10])
+    for begin, offset, step in ((-3, 3, 1), (-8, 5, 2), (2, 4, 1), (7, -4, -1)):
+        size = [len(range(0, offset, step))]
+        model.main.give(
+            "STRIDED_SLICE", [x, [begin], [offset], [step]], size, options="StridedSlice", offset=True
+        )
+    check(mlpack, model, lite)

@@ -115,16 +115,7 @@ def onnx_seeds(folder):
     seeds += [path.read_bytes() for path in folder.rglob("*.onnx") if path.is_file()]
 
     for case in (case for suite in SUITES for case in load_cases(suite)):
-        model = onnx.load(Path(case.model_dir) / "model.onnx")
-        data = Path(case.model_dir) / "test_data_set_0"
-        files = {
-            value.name: data / f"input_{i}.pb"
-            for i, value in enumerate(model.graph.input)
-            if value.type.HasField("tensor_type")
-        }
-        seeds += onnx_forms(
-            model, {name: onnx.load_tensor(path) for name, path in files.items() if path.exists()}
-        )
+        seeds += onnx_forms(case.model, case.inputs)
     return [seed for seed in seeds if len(seed) <= LARGEST]
 
 

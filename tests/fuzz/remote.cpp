@@ -102,7 +102,7 @@ void ask(std::string_view script) {
       const auto call = [&](const cli::Tensors& tensors) {
         return device.call(package, function, tensors).outputs;
       };
-      cli::Turns(function, inputs, false).run({call, [&] { device.reset(); }});
+      cli::Turns(function, inputs, {.splits_rows = true}).run({call, [&] { device.reset(); }});
     }
   }
 }

@@ -97,7 +97,7 @@ void read_file(std::string_view input) {
 
   const manifest::Function& function = all[choice - 1];
   const cli::Inputs inputs = cli::gather_inputs(function, {scratch_file(name, bytes)}, {}, false);
-  cli::Turns(function, inputs.tensors, false)
+  cli::Turns(function, inputs.tensors, {.splits_rows = true})
       .run({[](const cli::Tensors&) { return cli::Tensors(); }, [] {}});
 }
 

@@ -11,6 +11,7 @@
 #include "formats/archive.h"
 #include "formats/error.h"
 #include "formats/sha256.h"
+#include "formats/tensors/compare.h"
 #include "formats/tensors/tensor_file.h"
 #include "formats/tensors/test_vector.h"
 
@@ -208,7 +209,7 @@ TEST(TestVector, ToleranceIsAShareOfTheLargestValue) {
   const auto differs = [](DType dtype, const std::vector<double>& actual,
                           const std::vector<double>& expected) {
     return find_difference(Tensor::from_doubles(dtype, {2}, actual),
-                           Tensor::from_doubles(dtype, {2}, expected), {.relative = 0.01})
+                           Tensor::from_doubles(dtype, {2}, expected), {.share = 0.01})
         .has_value();
   };
   EXPECT_FALSE(differs(DType::F32, {100, 0.9}, {100, 0}));
@@ -218,6 +219,18 @@ TEST(TestVector, ToleranceIsAShareOfTheLargestValue) {
   EXPECT_TRUE(differs(DType::F32, {kInfinity, 2}, {kInfinity, 1}));
   EXPECT_FALSE(differs(DType::U8, {200, 1}, {200, 0}));
   EXPECT_TRUE(differs(DType::I64, {200, 1}, {200, 0}));
+}
+
+TEST(TestVector, AFewHugeValuesDoNotWidenTheTolerance) {
+  const auto scale = [](const std::vector<double>& values) {
+    return scale_of(Tensor::from_doubles(DType::F32, {std::ssize(values)}, values));
+  };
+  EXPECT_EQ(scale({2, -3, 4, 0}), 4);
+  EXPECT_EQ(scale({-1e9, 2, 3, 4}), 4);
+  EXPECT_EQ(scale({-1e9, -1e9, -1e9, 2}), 2);
+  EXPECT_EQ(scale({-3e38, -1e4, 2, 3, 4}), 4);
+  EXPECT_EQ(scale({-1e9, 0, 0}), 1);
+  EXPECT_EQ(scale({0.5, 0x1p-30, 0x1p-30}), 0.5);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ class Check : public ::testing::Test {
   }
 
   std::optional<Departure> departure(Generator generator) {
-    const manifest::Tolerance tolerance = {.relative = 1e-3};
+    const Tolerance tolerance = {.share = 1e-3};
     const Settings settings{
         {target::find_target("native")}, {.prefix = "test"}, tolerance, tolerance, 1, std::move(generator)};
     return check_graph(graph, {{random({2, 8})}}, settings).departure;

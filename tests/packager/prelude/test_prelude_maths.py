@@ -104,7 +104,7 @@ def vector_source(lanes):
 class Library:
     def __init__(self, folder, lines, compiler, *flags):
         (folder / "loops.c").write_text("\n".join(lines) + "\n")
-        strict = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", "-shared", "-fPIC"]
+        strict = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
         execute(
             compiler,
             *strict,
