@@ -19,7 +19,8 @@ def _loose(name: str) -> str:
 
 
 def _positions(features: Sequence[str], names: Sequence[str], subject: str) -> list[int]:
-    exact, loose = collections.defaultdict(list), collections.defaultdict(list)
+    exact: dict[str, list[int]] = collections.defaultdict(list)
+    loose: dict[str, list[int]] = collections.defaultdict(list)
     wanted = set(features)
     for position, name in enumerate(names):
         (exact[name] if name in wanted else loose[_loose(name)]).append(position)
