@@ -21,6 +21,7 @@ endif()
 include(cmake/Layers.cmake)
 include(cmake/Library.cmake)
 
+mlpk_precompile(formats formats/base/error.h formats/base/file.h formats/package/manifest.h formats/tensor/tensor.h)
 add_subdirectory(formats)
 add_subdirectory(runtime)
 if(NOT MLPK_LOADER_ONLY)

@@ -1,12 +1,22 @@
+mlpk_library(report report USES mlpk_formats)
+file(GLOB report_assets CONFIGURE_DEPENDS report/page/*)
+mlpk_embed(mlpk_report report_asset ${report_assets})
+
+# Only libcurl's headers are used here. registry/curl.cpp opens the library when a registry is reached.
+find_package(CURL 7.84 REQUIRED)
+mlpk_library(registry registry USES mlpk_oci ${CMAKE_DL_LIBS})
+target_include_directories(mlpk_registry SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+
 # Both programs link one archive of all the commands, and take from it only what their file in program/ uses.
 # So a command that mlpack-runtime lacks may use any library, and its own commands reach LLVM only through program.h.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/cli/program/[a-z]+\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/cli/(program|registry|report)/")
 add_library(mlpk_cli STATIC ${sources})
+mlpk_reuse_headers(mlpk_cli)
 target_compile_definitions(mlpk_cli PRIVATE MLPK_VERSION="${PROJECT_VERSION}")
 
-set(for_both mlpk_loader mlpk_media mlpk_report mlpk_serve mlpk_session mlpk_target mlpk_tensors Threads::Threads)
-set(for_mlpack mlpk_check mlpk_orc mlpk_link mlpk_package mlpk_diff mlpk_oci mlpk_oci_client)
+set(for_both mlpk_loader mlpk_feed mlpk_remote mlpk_report mlpk_serve mlpk_session mlpk_target Threads::Threads)
+set(for_mlpack mlpk_orc mlpk_link mlpk_diff mlpk_registry)
 target_link_libraries(mlpk_cli PUBLIC ${for_both})
 mlpk_layer(mlpk_cli . ${for_both} ${for_mlpack})
 

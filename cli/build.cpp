@@ -3,13 +3,13 @@
 #include "cli/build/keys.h"
 #include "cli/console.h"
 #include "cli/new_package.h"
-#include "formats/error.h"
-#include "formats/manifest_text.h"
-#include "formats/paging.h"
-#include "formats/paths.h"
-#include "formats/suggest.h"
-#include "packager/check/program.h"
-#include "packager/emit/names.h"
+#include "formats/base/error.h"
+#include "formats/base/paging.h"
+#include "formats/base/paths.h"
+#include "formats/base/suggest.h"
+#include "formats/package/manifest_text.h"
+#include "packager/ctext/names.h"
+#include "packager/package/check.h"
 
 namespace mlpk::cli {
 namespace {
@@ -72,14 +72,14 @@ void check_depfile(const std::string& depfile, Values others, const std::string&
 auto dump_into(const std::string& folder) {
   return [folder, count = 0](std::string_view stage, const std::string& text) mutable {
     OutputFolder output(folder);
-    output.add(fmt::format("{:02}-{}.txt", count++, emit::c_identifier(stage)), {Bytes(text)});
+    output.add(fmt::format("{:02}-{}.txt", count++, c_identifier(stage)), {Bytes(text)});
     output.commit();
   };
 }
 
 void check_kernels(const compose::Program& program, const package::BuildRequest& request,
                    Progress& progress) {
-  const check::Summary summary = check::check_program(program, request);
+  const package::CheckSummary summary = package::check_program(program, request);
   progress.clear();
   print(summary.text);
   if (!summary.departing.empty()) {
@@ -183,6 +183,8 @@ Command build_command() {
               {"--scalar", "", "Generate no vector code", &a->machine.scalar, developers},
               {"--disable-pass", "PASS", "Switch an optimisation off; may be repeated", &a->disabled_passes,
                developers},
+              {"--schedule", "[NODE=]ALGORITHM[:TILE]",
+               "Replace a kernel's algorithm or tile; may be repeated", &a->schedules, developers},
               {"--dump-ir", "DIR", "Write the IR of each stage there", &a->dump_ir, developers},
           },
       .run = [a] { build(*a); }};

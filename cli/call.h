@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/dlpack.h"
+#include "formats/tensor/dlpack.h"
 #include "mlpk/loader.hpp"
 
 namespace mlpk::cli {

@@ -1,24 +1,14 @@
 #include "cli/command.h"
 
 #include <algorithm>
-#include <charconv>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::cli {
 
 const std::string& required(const Value& value, std::string_view what) {
   if (!value) misuse("{} is missing", what);
   return *value;
-}
-
-int64_t parse_integer(std::string_view text, std::string_view what, int64_t min, int64_t max) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < min || value > max) {
-    misuse("{} takes a whole number from {} to {}, but has {}", what, min, max, quote(text));
-  }
-  return value;
 }
 
 int64_t parse_size(const std::string& text, std::string_view flag) {
@@ -32,11 +22,6 @@ int64_t parse_size(const std::string& text, std::string_view flag) {
     shift += 10;
   }
   misuse("{} takes a size such as 4096, 64K or 2M, but has {}", flag, quote(text));
-}
-
-void check_choice(const std::string& text, std::string_view what, const Values& choices) {
-  if (std::ranges::count(choices, text) > 0) return;
-  misuse("{} does not take {}{}", what, quote(text), suggest_and_list(text, choices, "choices"));
 }
 
 }  // namespace mlpk::cli

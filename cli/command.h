@@ -1,8 +1,6 @@
 // A command as data: its flags, its help and what it does. Only parser.cpp knows CLI11.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -11,18 +9,10 @@
 #include <variant>
 #include <vector>
 
+#include "formats/base/error.h"
+#include "formats/base/text.h"
+
 namespace mlpk::cli {
-
-// The command line is wrong whatever the files hold (exit 2).
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-template <class... Args>
-[[noreturn]] void misuse(fmt::format_string<Args...> format, Args&&... arguments) {
-  throw UsageError(fmt::vformat(format, fmt::make_format_args(arguments...)));
-}
 
 // A comparison ran and found a difference (exit 3). Its results are printed first; the message sums them up.
 class Difference : public std::runtime_error {
@@ -70,8 +60,6 @@ std::optional<std::string> parse(const Command& command, const Values& arguments
 
 // For values of flags. `what` names the flag or argument in the UsageError.
 const std::string& required(const Value& value, std::string_view what);
-int64_t parse_integer(std::string_view text, std::string_view what, int64_t min, int64_t max);
 int64_t parse_size(const std::string& text, std::string_view flag);  // "4096", "64K", "64KiB", "2M"
-void check_choice(const std::string& text, std::string_view what, const Values& choices);
 
 }  // namespace mlpk::cli

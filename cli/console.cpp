@@ -8,9 +8,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "formats/error.h"
-#include "formats/file.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::cli {
 namespace {
@@ -60,12 +60,6 @@ std::string size_text(int64_t bytes) {
   size_t unit = 0;
   for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
   return fmt::format("{:.1f} {}", amount, kUnits[unit]);
-}
-
-std::string joined(const std::vector<std::string>& words, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < words.size(); ++i) text += fmt::format("{}{}", i == 0 ? "" : separator, words[i]);
-  return text;
 }
 
 std::string table(const Rows& rows, std::string_view alignments) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/base/text.h"
+
 namespace mlpk::cli {
 
 // A standard stream that is closed would give its number to the next file, and what is printed would go into
@@ -22,8 +24,6 @@ inline void note(const std::string& message) { report("note", message); }
 
 // "512 B", "1.5 KiB", "44.6 MiB"
 std::string size_text(int64_t bytes);
-
-std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
 
 // Indented lines with aligned columns. `alignments` has '<' or '>' for each column. Cells are made printable.
 using Rows = std::vector<std::vector<std::string>>;

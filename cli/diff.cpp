@@ -1,4 +1,4 @@
-#include "formats/diff/diff.h"
+#include "formats/package/diff/diff.h"
 
 #include <algorithm>
 

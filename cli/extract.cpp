@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/package/target_files.h"
 
 namespace mlpk::cli {

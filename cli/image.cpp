@@ -4,9 +4,9 @@
 #include "cli/console.h"
 #include "cli/image/recipe.h"
 #include "cli/keys.h"
-#include "formats/error.h"
-#include "formats/paths.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/paths.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::cli {
 namespace {

@@ -3,20 +3,20 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/device.h"
 #include "cli/linked.h"
-#include "cli/remote/device.h"
-#include "formats/counted.h"
-#include "formats/descriptor.h"
-#include "formats/error.h"
-#include "formats/escape.h"
-#include "formats/footprint.h"
-#include "formats/internals.h"
-#include "formats/manifest_text.h"
-#include "formats/package_file.h"
-#include "formats/paths.h"
-#include "formats/preprocessing.h"
-#include "formats/report/report.h"
-#include "formats/suggest.h"
+#include "cli/report/report.h"
+#include "formats/base/counted.h"
+#include "formats/base/error.h"
+#include "formats/base/escape.h"
+#include "formats/base/paths.h"
+#include "formats/base/suggest.h"
+#include "formats/package/descriptor.h"
+#include "formats/package/footprint.h"
+#include "formats/package/internals.h"
+#include "formats/package/manifest_text.h"
+#include "formats/package/package_file.h"
+#include "formats/package/preprocessing.h"
 #include "formats/value/json.h"
 
 namespace mlpk::cli {
@@ -32,7 +32,7 @@ struct Arguments {
   bool symbols = false;
   bool files = false;
   bool schema = false;
-  remote::DeviceArguments device;
+  DeviceArguments device;
 };
 
 std::string range_text(const manifest::Dimension& dim) {
@@ -198,7 +198,7 @@ std::string linked_text(const Arguments& arguments, const std::vector<manifest::
 std::string device_text(Arguments arguments) {
   if (arguments.function) misuse("with --remote, inspect takes a FUNCTION and no FILE");
   arguments.function = arguments.file;
-  const remote::Device device(arguments.device);
+  const remote::Device device = connect(arguments.device);
   return linked_text(arguments, device.packages(), device.name());
 }
 
@@ -210,7 +210,7 @@ bool is_package(const std::string& path, const Bytes& bytes) {
 void write_report(const Arguments& arguments) {
   if (arguments.json || arguments.symbols || arguments.files || arguments.schema)
     misuse("--html writes a page, and cannot go with --json, --symbols, --files or --schema");
-  if (remote::is_given(arguments.device)) misuse("--html takes a package, and cannot go with --remote");
+  if (is_given(arguments.device)) misuse("--html takes a package, and cannot go with --remote");
   const std::string& path = required(arguments.file, "FILE");
   Values sources = arguments.profiles;
   sources.push_back(path);
@@ -231,7 +231,7 @@ void write_report(const Arguments& arguments) {
 void inspect(const Arguments& arguments) {
   if (arguments.html) return write_report(arguments);
   if (!arguments.profiles.empty()) misuse("--profile adds times to a report, so it needs --html FILE");
-  if (remote::is_given(arguments.device)) return print(device_text(arguments));
+  if (is_given(arguments.device)) return print(device_text(arguments));
   if (arguments.schema) {
     if (arguments.file) misuse("--schema takes no FILE");
     return print(manifest::json_schema());
@@ -267,7 +267,7 @@ Command inspect_command() {
               {"--schema", "", "Print the manifest's JSON Schema, and read no file", &a->schema},
           },
       .run = [a] { inspect(*a); }};
-  return remote::with_device_flags(std::move(command), a->device);
+  return with_device_flags(std::move(command), a->device);
 }
 
 }  // namespace mlpk::cli

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "formats/file.h"
-#include "formats/signature.h"
+#include "formats/base/file.h"
+#include "formats/package/signature.h"
 
 namespace mlpk::cli {
 

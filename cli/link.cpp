@@ -6,11 +6,11 @@
 #include "cli/console.h"
 #include "cli/keys.h"
 #include "cli/new_package.h"
-#include "formats/error.h"
-#include "formats/footprint.h"
-#include "formats/manifest_text.h"
-#include "formats/paths.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/paths.h"
+#include "formats/base/suggest.h"
+#include "formats/package/footprint.h"
+#include "formats/package/manifest_text.h"
 
 namespace mlpk::cli {
 namespace {

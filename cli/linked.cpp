@@ -1,9 +1,9 @@
 #include "cli/linked.h"
 
 #include "cli/console.h"
-#include "formats/error.h"
-#include "formats/internals.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/package/internals.h"
 #include "mlpk/registry.h"
 
 namespace mlpk::cli {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 
 namespace mlpk::cli {
 

@@ -7,8 +7,8 @@
 #include "cli/console.h"
 #include "cli/program.h"
 #include "cli/signals.h"
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "mlpk/loader.hpp"
 
 namespace mlpk::cli {
@@ -78,7 +78,7 @@ void dispatch(Values arguments) {
   try {
     if (const auto help = parse(command, {arguments.begin() + 1, arguments.end()})) return print(*help);
     command.run();
-  } catch (const UsageError& error) {
+  } catch (const mlpk::UsageError& error) {
     misuse("{}\n  usage: {} {} {}", error.what(), program().name, command.name, command.usage);
   }
 }
@@ -103,7 +103,7 @@ int main(int count, char** words) {
     handle_signals();
     dispatch({words + 1, words + count});
     return kDone;
-  } catch (const UsageError& error) {
+  } catch (const mlpk::UsageError& error) {
     return failure(kWrongUsage, error.what());
   } catch (const Difference& difference) {
     return failure(kDiffers, difference.what());

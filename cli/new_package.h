@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/command.h"
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 
 namespace mlpk::cli {
 

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/program.h"
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/keys.h"
 #include "cli/registry.h"
 #include "formats/oci/model.h"
-#include "formats/package_file.h"
+#include "formats/package/package_file.h"
 
 namespace mlpk::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "formats/suggest.h"
-#include "formats/text.h"
+#include "formats/base/suggest.h"
+#include "formats/base/text.h"
 
 namespace mlpk::cli {
 namespace {

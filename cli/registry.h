@@ -6,7 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "formats/oci/client/repository.h"
+#include "cli/registry/repository.h"
 
 namespace mlpk::cli {
 

@@ -4,18 +4,18 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/device.h"
 #include "cli/keys.h"
 #include "cli/lazy/lazy.h"
 #include "cli/linked.h"
-#include "cli/remote/device.h"
 #include "cli/run/data_run.h"
 #include "cli/run/json.h"
 #include "cli/run/timing.h"
-#include "formats/counted.h"
-#include "formats/error.h"
-#include "formats/file.h"
-#include "formats/package_file.h"
-#include "formats/suggest.h"
+#include "formats/base/counted.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
+#include "formats/base/suggest.h"
+#include "formats/package/package_file.h"
 #include "formats/value/json.h"
 #include "runtime/loader/c_api.h"
 #include "runtime/loader/host.h"
@@ -31,7 +31,7 @@ struct Arguments {
   bool trust_weights = false;
   DataArguments data;
   lazy::Arguments lazy;
-  remote::DeviceArguments device;
+  DeviceArguments device;
 };
 
 std::optional<int64_t> count_of(const Value& text, std::string_view flag, int64_t max) {
@@ -40,16 +40,16 @@ std::optional<int64_t> count_of(const Value& text, std::string_view flag, int64_
 
 const char* text_or_null(const Value& value) { return value ? value->c_str() : nullptr; }
 
-const std::vector<manifest::Step>& steps_of(const loader::OpenPackage& package, size_t function,
-                                            const std::string& variant) {
+const manifest::TargetFunction& code_of(const loader::OpenPackage& package, size_t function,
+                                        const std::string& variant) {
   if (package.file() == nullptr)
     fail("--profile needs the list of kernels, which a package has and a stand-alone library has not");
   const manifest::Manifest& manifest = package.file()->manifest();
   if (loader::has_host_code(manifest))
-    return loader::host_target(manifest, package.origin()).functions[function].steps;
+    return loader::host_target(manifest, package.origin()).functions[function];
   for (const manifest::Target& target : manifest.targets) {
     if (std::ranges::count(target.variants, variant, &manifest::Variant::name) > 0)
-      return target.functions[function].steps;
+      return target.functions[function];
   }
   fail("{} lists no kernels for {}", package.origin(), quote(variant));
 }
@@ -112,7 +112,7 @@ void run_on_device(const Arguments& arguments) {
   const std::optional<int64_t> repeat = repeat_of(arguments);
   DataRun data(arguments.data, arguments.bench, arguments.package);
   const Stopwatch connecting;
-  remote::Device device(arguments.device);
+  remote::Device device = connect(arguments.device);
   const double load_ms = connecting.milliseconds();
 
   const LinkedFunction chosen = choose_on_device(arguments, device);
@@ -120,10 +120,10 @@ void run_on_device(const Arguments& arguments) {
   Report report{.fields = json::object({{"function", json::string(function.name)},
                                         {"package", json::string(package.name)},
                                         {"target", json::string(package.target)}})};
-  const auto call = [&](const Tensors& tensors) {
+  const auto call = [&](const feed::Tensors& tensors) {
     return device.call(chosen.package, chosen.function, tensors).outputs;
   };
-  const Tensors inputs = data.run(function, {call, [&] { device.reset(); }}, report);
+  const feed::Tensors inputs = data.run(function, {call, [&] { device.reset(); }}, report);
   if (arguments.bench) {
     report.text += fmt::format("{} on {}\n", printable(function.name), printable(package.target));
     add_benchmark(benchmark_on_device(device, chosen, inputs, repeat), load_ms, report);
@@ -134,7 +134,7 @@ void run_on_device(const Arguments& arguments) {
 void run(const Arguments& arguments) {
   if (arguments.repeat && !arguments.bench && !arguments.profile)
     misuse("--repeat needs --bench or --profile");
-  if (remote::is_given(arguments.device)) return run_on_device(arguments);
+  if (is_given(arguments.device)) return run_on_device(arguments);
   const std::string& path = required(arguments.package, "PACKAGE");
   const bool timed = arguments.bench || arguments.profile;
   const std::optional<int64_t> repeat = repeat_of(arguments);
@@ -161,12 +161,12 @@ void run(const Arguments& arguments) {
   Report report{.fields = json::object({{"function", json::string(name)},
                                         {"variant", json::string(runner.variant())},
                                         {"threads", json::integer(options.threads)}})};
-  const auto call_once = [&](const Tensors& tensors) {
+  const auto call_once = [&](const feed::Tensors& tensors) {
     TensorCall call(runner, name, tensors);
     call.run();
     return call.outputs();
   };
-  const Tensors inputs = data.run(function, {call_once, [&] { runner.reset(); }}, report);
+  const feed::Tensors inputs = data.run(function, {call_once, [&] { runner.reset(); }}, report);
   if (timed)
     report.text +=
         fmt::format("{} on {}, {}\n", printable(name), runner.variant(), counted(options.threads, "thread"));
@@ -176,7 +176,7 @@ void run(const Arguments& arguments) {
   }
   if (arguments.profile) {
     const auto kernels =
-        profile(package, options, function, steps_of(open, position, runner.variant()), inputs, repeat);
+        profile(package, options, function, code_of(open, position, runner.variant()), inputs, repeat);
     report.text += profile_text(kernels);
     report.fields.add("profile", profile_json(kernels));
   }
@@ -235,7 +235,7 @@ Command run_command() {
           },
       .run = [a] { run(*a); }};
   command = with_expect_flags(with_reading_flags(std::move(command), a->data.reading), a->data.expect);
-  return remote::with_device_flags(std::move(command), a->device);
+  return with_device_flags(std::move(command), a->device);
 }
 
 }  // namespace mlpk::cli

@@ -7,9 +7,9 @@
 #include "cli/keys.h"
 #include "cli/run/preprocessing.h"
 #include "cli/signals.h"
-#include "formats/counted.h"
-#include "formats/processors.h"
-#include "formats/suggest.h"
+#include "formats/base/counted.h"
+#include "formats/base/processors.h"
+#include "formats/base/suggest.h"
 #include "runtime/serve/server.h"
 #include "runtime/serve/service.h"
 

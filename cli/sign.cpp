@@ -3,9 +3,9 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
-#include "formats/error.h"
-#include "formats/package_file.h"
-#include "formats/paths.h"
+#include "formats/base/error.h"
+#include "formats/base/paths.h"
+#include "formats/package/package_file.h"
 
 namespace mlpk::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 
 namespace mlpk::cli {
 namespace {

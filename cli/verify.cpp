@@ -3,16 +3,16 @@
 #include "cli/call.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/device.h"
 #include "cli/keys.h"
 #include "cli/program.h"
-#include "cli/remote/device.h"
-#include "formats/counted.h"
-#include "formats/error.h"
-#include "formats/package_file.h"
-#include "formats/suggest.h"
-#include "formats/tensors/compare.h"
-#include "formats/tensors/npy.h"
-#include "formats/tensors/test_vector.h"
+#include "formats/base/counted.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/data/npy.h"
+#include "formats/package/package_file.h"
+#include "formats/package/test_vector.h"
+#include "formats/tensor/compare.h"
 #include "packager/target/target.h"
 #include "runtime/loader/c_api.h"
 
@@ -186,11 +186,11 @@ Testing verify_vectors(const PackageFile& file, const Bytes& bytes) {
   return {joined(parts, "; "), !vectors.empty()};
 }
 
-Testing verify_on_device(const PackageFile& file, const remote::DeviceArguments& arguments) {
+Testing verify_on_device(const PackageFile& file, const DeviceArguments& arguments) {
   const std::vector<manifest::TestVector>& vectors = file.manifest().tests;
   if (vectors.empty())
     fail("{} has no test vectors to run on a device\n  build it without --no-vectors", file.origin());
-  remote::Device device(arguments);
+  remote::Device device = connect(arguments);
   const manifest::Descriptor& copy = device.copy_of(file.manifest());
   const Machine machine = {fmt::format("the device's {}", printable(copy.target)), [&] { device.reset(); },
                            [&](const manifest::Function& function, const std::vector<Tensor>& inputs) {
@@ -212,12 +212,12 @@ struct Arguments {
   Value package;
   Values keys;
   bool no_vectors = false;
-  remote::DeviceArguments device;
+  DeviceArguments device;
 };
 
 void verify(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
-  const bool is_remote = remote::is_given(arguments.device);
+  const bool is_remote = is_given(arguments.device);
   if (is_remote && arguments.no_vectors) misuse("--no-vectors leaves nothing for --remote to do");
   const TrustedKeys keys(arguments.keys);
   const Bytes bytes = read_file(path);
@@ -251,7 +251,7 @@ Command verify_command() {
                 {"--no-vectors", "", "Check only that it is intact, and run none of its code",
                  &a->no_vectors}},
       .run = [a] { verify(*a); }};
-  return remote::with_device_flags(std::move(command), a->device);
+  return with_device_flags(std::move(command), a->device);
 }
 
 }  // namespace mlpk::cli

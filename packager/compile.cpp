@@ -5,12 +5,13 @@
 #include <optional>
 #include <span>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/emit/body.h"
 #include "packager/ir/printer.h"
 #include "packager/ir/verifier.h"
 #include "packager/kernels/quantized.h"
+#include "packager/lower/lower.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rebuild.h"
 #include "packager/plan/plan.h"
@@ -125,6 +126,31 @@ plan::Plan plan_function(const ir::Graph& graph, const target::Target& target, c
   return plan;
 }
 
+lower::Program lower_module(const ir::Module& module, const target::Target& target,
+                            const CompileOptions& options) {
+  lower::Program program{options.prefix, &target};
+  lower::Lowering lowering(
+      program,
+      {options.optimize_size, enabled(options, "winograd") && !options.optimize_size, options.model_bytes},
+      options.schedules);
+  Arenas arenas;
+  for (const ir::FunctionPtr& function : module.functions) {
+    if (!function->has_body()) {
+      lowering.declare(function);
+      continue;
+    }
+    plan::Plan plan = plan_function(*function->graph, target, arenas, options);
+    arenas[function.get()] = plan.arena_bytes;
+    lowering.define(function, std::move(plan));
+  }
+  for (const std::string& schedule : lowering.finish()) {
+    if (options.unused_schedule) options.unused_schedule(schedule);
+  }
+  verify(program);
+  if (options.dump) options.dump("schedule", to_string(program));
+  return program;
+}
+
 }  // namespace
 
 std::vector<std::string> pass_names() {
@@ -145,22 +171,8 @@ emit::TargetCode compile(const ir::Module& source, const target::Target& target,
                          const CompileOptions& options) {
   check_pass_names(options);
   const ir::Module module = optimise(source, options);
-  emit::Bodies bodies(
-      options.prefix, target,
-      {options.optimize_size, enabled(options, "winograd") && !options.optimize_size, options.model_bytes});
-  Arenas arenas;
-  for (const ir::FunctionPtr& function : module.functions) {
-    if (!function->has_body()) {
-      bodies.declare(*function);
-      continue;
-    }
-    const plan::Plan plan = plan_function(*function->graph, target, arenas, options);
-    arenas[function.get()] = plan.arena_bytes;
-    bodies.define(*function, plan);
-  }
-
-  emit::TargetCode code = std::move(bodies).finish();
-  for (const emit::SourceFile& file : code.sources) {
+  emit::TargetCode code = emit::print(lower_module(module, target, options));
+  for (const SourceFile& file : code.sources) {
     if (options.dump && file.name.ends_with(".c")) options.dump("kernels", file.text);
   }
   return code;

@@ -1,4 +1,4 @@
-// From graphs to C: passes, plan, kernels.
+// From graphs to C: passes, plan, lowering, printing.
 #pragma once
 
 #include <functional>
@@ -16,12 +16,16 @@ struct CompileOptions {
   std::string prefix;                        // the package's name, a C identifier
   bool optimize_size = false;                // leave out what grows weights or code
   std::vector<std::string> disabled_passes;  // of pass_names()
+  std::vector<std::string> schedules;        // for lower::parse_override()
 
   // Of the models' files and constants. The limits on folding, weights and test vectors grow with it.
   int64_t model_bytes = 0;
 
-  // If set, is given the graph after import and after each pass, the plan, and the kernel IR.
+  // If set, is given the graph after import and after each pass, the plan, the schedules, and the C.
   std::function<void(std::string_view stage, const std::string& text)> dump;
+
+  // If set, is told of each of `schedules` that no kernel could follow.
+  std::function<void(const std::string& schedule)> unused_schedule;
 };
 
 // The optimisations that can be switched off. Any subset gives the same results, up to rounding, for valid

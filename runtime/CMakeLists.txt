@@ -11,7 +11,7 @@ target_link_libraries(mlpk_loader_objects PRIVATE mlpk_formats)
 set_target_properties(mlpk_loader_objects PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 set_source_files_properties(core/extras/mlpk_pool.c PROPERTIES COMPILE_OPTIONS -O2)
 
-# The static one has formats/ in it, so that users link one library of ours.
+# The static one has mlpk_formats in it, so that users link one library of ours.
 add_library(mlpk_loader STATIC $<TARGET_OBJECTS:mlpk_loader_objects> $<TARGET_OBJECTS:mlpk_formats>
                                $<TARGET_OBJECTS:mlpk_value>)
 add_library(mlpk_loader_shared SHARED $<TARGET_OBJECTS:mlpk_loader_objects>)
@@ -40,3 +40,5 @@ endif()
 
 add_subdirectory(jit)
 add_subdirectory(serve)
+mlpk_library(feed feed USES mlpk_data mlpk_media)
+mlpk_library(remote remote USES mlpk_formats)

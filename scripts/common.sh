@@ -107,5 +107,7 @@ configure() {
 build() {
   step "building ${*:2} in $1/"
   # With relative paths, checkouts in different places share the compiler's cache.
-  CCACHE_BASEDIR=${CCACHE_BASEDIR:-$PWD} cmake --build "$1" -j "$jobs" --target "${@:2}" >&2
+  # It keeps what uses precompiled headers only if it may be this sloppy.
+  CCACHE_BASEDIR=${CCACHE_BASEDIR:-$PWD} CCACHE_SLOPPINESS=pch_defines,time_macros \
+    cmake --build "$1" -j "$jobs" --target "${@:2}" >&2
 }

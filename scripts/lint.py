@@ -9,6 +9,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -60,7 +61,9 @@ def project_files(paths: Sequence[Path]) -> list[Path]:
 
 def built_units() -> dict[Path, Unit]:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    return {Path(e["file"]): Unit(Path(e["file"]), tuple(shlex.split(e["command"]))) for e in entries}
+    # Without precompiled headers, so that a file which lacks an include of its own fails here.
+    commands = {Path(e["file"]): re.sub(r" -Xclang -include(-pch)? -Xclang \S+", "", e["command"]) for e in entries}
+    return {path: Unit(path, tuple(shlex.split(command))) for path, command in commands.items()}
 
 
 def unbuilt_unit(path: Path) -> Unit:

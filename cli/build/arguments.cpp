@@ -6,11 +6,12 @@
 #include <cstdlib>
 
 #include "cli/new_package.h"
-#include "formats/error.h"
-#include "formats/processors.h"
-#include "formats/suggest.h"
-#include "formats/tensors/csv.h"
-#include "formats/tensors/tensor_file.h"
+#include "formats/base/error.h"
+#include "formats/base/processors.h"
+#include "formats/base/suggest.h"
+#include "formats/data/csv.h"
+#include "formats/data/tensor_file.h"
+#include "packager/lower/choice.h"
 
 namespace mlpk::cli {
 namespace {
@@ -86,9 +87,15 @@ package::BuildRequest build_request(const BuildArguments& arguments) {
   choose_targets(arguments.machine, request);
   for (const std::string& pass : arguments.disabled_passes)
     check_choice(pass, "--disable-pass", pass_names());
+  try {
+    for (const std::string& text : arguments.schedules) lower::parse_override(text);
+  } catch (const Error& error) {
+    misuse("{}", error.what());
+  }
   request.compile = {.prefix = package_name(arguments.name, arguments.name ? "" : arguments.models.at(0)),
                      .optimize_size = request.options.optimize == spec::Optimize::Size,
-                     .disabled_passes = arguments.disabled_passes};
+                     .disabled_passes = arguments.disabled_passes,
+                     .schedules = arguments.schedules};
   request.jobs = arguments.jobs ? static_cast<int>(parse_integer(*arguments.jobs, "--jobs", 1, 1024))
                                 : usable_processors();
   if (arguments.test_tolerance) request.test_tolerance = parse_tolerance(*arguments.test_tolerance);

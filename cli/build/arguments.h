@@ -9,7 +9,8 @@
 namespace mlpk::cli {
 
 struct BuildArguments {
-  Values models, shapes, dims, constants, states, features, bindings, test_vectors, disabled_passes;
+  Values models, shapes, dims, constants, states, features, bindings, test_vectors, disabled_passes,
+      schedules;
   TargetArguments machine;
   PreprocessingArguments preprocessing;
   Value output, name, jobs, optimize, test_tolerance, dump_ir, depfile;

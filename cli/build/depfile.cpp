@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::cli {
 namespace {

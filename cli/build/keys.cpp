@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "packager/import/values.h"
 
 namespace mlpk::cli {
@@ -107,6 +107,7 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   fill(flags.dump_ir, path(spec.dump_ir));
   fill(flags.optimize, std::string(value::key_of(spec.optimize)));
   fill(flags.disabled_passes, spec.disabled_passes);
+  fill(flags.schedules, spec.schedules);
   if (spec.jobs) fill(flags.jobs, std::to_string(*spec.jobs));
   if (spec.test_tolerance) fill(flags.test_tolerance, fmt::format("{}", *spec.test_tolerance));
   for (const spec::Binding binding : spec.bindings) flags.bindings.emplace_back(value::key_of(binding));
@@ -144,6 +145,7 @@ void blame(const UsageError& error, const BuildArguments& flags, const compose::
       {"max_flash", !machine.max_flash.empty()},
       {"max_ram", !machine.max_ram.empty()},
       {"name", flags.name.has_value()},
+      {"schedules", !flags.schedules.empty()},
       {"shapes", !flags.shapes.empty()},
       {"states", !flags.states.empty()},
       {"test_tolerance", flags.test_tolerance.has_value()},

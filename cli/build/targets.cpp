@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "cli/console.h"
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/toolchain/compiler.h"
 
 namespace mlpk::cli {

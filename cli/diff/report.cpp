@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "cli/console.h"
-#include "formats/counted.h"
-#include "formats/suggest.h"
+#include "formats/base/counted.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::cli {
 namespace {

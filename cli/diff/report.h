@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "formats/generated/diff.h"
+#include "formats/package/diff/generated/diff.h"
 
 namespace mlpk::cli {
 

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "cli/image/runtime.h"
-#include "formats/error.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "formats/oci/content.h"
-#include "formats/suggest.h"
 #include "packager/target/target.h"
 #include "runtime/loader/host.h"
 #include "runtime/serve/model.h"

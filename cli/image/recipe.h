@@ -4,7 +4,7 @@
 #include <string>
 
 #include "formats/oci/image.h"
-#include "formats/package_file.h"
+#include "formats/package/package_file.h"
 
 namespace mlpk::cli {
 

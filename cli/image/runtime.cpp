@@ -12,9 +12,9 @@
 #include <sstream>
 #include <system_error>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
-#include "formats/text.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/base/text.h"
 
 namespace mlpk::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/archive.h"
+#include "formats/package/archive.h"
 
 namespace mlpk::cli {
 

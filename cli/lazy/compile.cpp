@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "cli/console.h"
-#include "formats/error.h"
-#include "formats/processors.h"
-#include "formats/suggest.h"
-#include "packager/support/parallel.h"
+#include "formats/base/error.h"
+#include "formats/base/parallel.h"
+#include "formats/base/processors.h"
+#include "formats/base/suggest.h"
 #include "packager/target/target.h"
 #include "packager/toolchain/compiler.h"
 #include "runtime/jit/orc.h"

@@ -6,7 +6,7 @@
 
 #include "cli/console.h"
 #include "cli/program.h"
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "runtime/jit/search_path.h"
 #include "runtime/jit/session.h"
 #include "runtime/loader/c_api.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/split.h"
+#include "formats/base/split.h"
 #include "packager/compile.h"
 #include "packager/target/target.h"
 

@@ -1,6 +1,6 @@
 // mlpack-runtime
 #include "cli/program.h"
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "runtime/loader/package.h"
 
 namespace mlpk::cli {

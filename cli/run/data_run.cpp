@@ -4,14 +4,14 @@
 #include <filesystem>
 
 #include "cli/console.h"
-#include "cli/run/inputs.h"
 #include "cli/run/output_files.h"
-#include "formats/error.h"
-#include "formats/escape.h"
-#include "formats/paths.h"
-#include "formats/suggest.h"
-#include "formats/tensors/labels.h"
+#include "formats/base/error.h"
+#include "formats/base/escape.h"
+#include "formats/base/paths.h"
+#include "formats/base/suggest.h"
+#include "formats/data/labels.h"
 #include "formats/value/json.h"
+#include "runtime/feed/feed.h"
 
 namespace mlpk::cli {
 namespace {
@@ -51,7 +51,8 @@ DataRun::DataRun(const DataArguments& arguments, bool timed, const Value& packag
     : arguments_(arguments),
       timed_(timed),
       reading_(parse_reading(arguments.reading)),
-      tolerance_(parse_tolerance(arguments.expect)) {
+      tolerance_(parse_tolerance(arguments.expect)),
+      outputs_{feed::Results(arguments.output.value_or("/dev/null"))} {
   if (arguments.format) check_choice(*arguments.format, "--format", {"npy", "pb"});
   if (arguments.format && !(arguments.output && names_a_folder(*arguments.output)))
     misuse("--format is for the files of -o DIR, which is missing");
@@ -65,50 +66,48 @@ DataRun::DataRun(const DataArguments& arguments, bool timed, const Value& packag
   if (arguments.top) ranking_.count = parse_integer(*arguments.top, "--top", 1, 1'000'000);
 }
 
-void DataRun::keep_chosen(const manifest::Function& function, const Tensors& outputs) {
+void DataRun::choose_outputs(const manifest::Function& function) {
   shown_ = {.name = function.name};
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (size_t i = 0; i < function.outputs.size(); ++i) {
     if (!arguments_.only.empty() &&
         std::ranges::count(arguments_.only, function.outputs[i].name, stored_name) == 0)
       continue;
     shown_.outputs.push_back(function.outputs[i]);
-    outputs_.push_back(outputs[i]);
-    positions_.push_back(i);
+    outputs_.positions.push_back(i);
   }
 }
 
-Tensors DataRun::run(const manifest::Function& function, const Callee& callee, Report& report) {
+feed::Tensors DataRun::run(const manifest::Function& function, const feed::Callee& callee, Report& report) {
   check_chosen(function, arguments_.only);
   const Bytes labels = arguments_.labels ? map_file(*arguments_.labels) : Bytes();
-  const Inputs inputs = gather_inputs(function, arguments_.inputs, reading_, timed_);
   const Expected expected = read_expected(function, arguments_.expect.files, reading_);
-  const Turns turns(function, inputs.tensors,
-                    {arguments_.reset, arguments_.split_rows, inputs.has_recording});
-  const Tensors outputs = turns.run(callee);
-  if (timed_ && turns.count() > 1) note("the times are those of the first turn");
+  const feed::Fed fed =
+      feed::run(function, {arguments_.inputs, reading_, timed_, arguments_.reset, arguments_.split_rows},
+                callee, outputs_.all);
+  if (timed_ && fed.has_more_calls) note("the times are those of the first batch");
 
-  picture_ = inputs.picture;
-  keep_chosen(function, outputs);
+  picture_ = fed.picture;
+  choose_outputs(function);
   if (arguments_.labels)
-    ranking_.labels = read_labels(labels.text(), *arguments_.labels, class_counts(outputs_), note);
+    ranking_.labels = read_labels(labels.text(), *arguments_.labels, class_counts(outputs_.whole()), note);
   if (!timed_ || ranking_.count > 0) {
     if (arguments_.json) report.fields.add("outputs", outputs_json(shown_, outputs_, ranking_));
     if (!arguments_.json) report.text += outputs_text(shown_, outputs_, ranking_);
   }
   if (!expected.empty()) {
-    const Verdict comparison = compare(function, outputs, expected, tolerance_, reading_, picture_);
+    const Verdict comparison =
+        compare(function, outputs_.all.whole(), expected, tolerance_, reading_, picture_);
     report.text += comparison.text;
     report.fields.add("comparison", comparison.json);
     differing_ = comparison.differing;
   }
-  return turns.inputs(0);
+  return fed.first_inputs;
 }
 
 void DataRun::finish(const Report& report) const {
   if (arguments_.output)
-    write_outputs(
-        shown_, outputs_,
-        {*arguments_.output, arguments_.format.value_or("npy"), ranking_.labels, picture_, positions_});
+    write_outputs(shown_, outputs_,
+                  {*arguments_.output, arguments_.format.value_or("npy"), ranking_.labels, picture_});
   print(arguments_.json ? value::print_json(report.fields) : report.text);
   if (!differing_.empty()) {
     throw Difference(

@@ -4,7 +4,8 @@
 
 #include "cli/run/expect.h"
 #include "cli/run/outputs.h"
-#include "cli/run/turns.h"
+#include "cli/run/reading.h"
+#include "runtime/feed/batches.h"
 
 namespace mlpk::cli {
 
@@ -30,22 +31,21 @@ class DataRun {
   DataRun(const DataArguments& arguments, bool timed, const Value& package);
 
   // Adds the outputs and their comparison to the report. Gives the inputs of the first call.
-  Tensors run(const manifest::Function& function, const Callee& callee, Report& report);
+  feed::Tensors run(const manifest::Function& function, const feed::Callee& callee, Report& report);
 
   // Writes the files and prints the report; then throws Difference if there was one.
   void finish(const Report& report) const;
 
  private:
-  void keep_chosen(const manifest::Function& function, const Tensors& outputs);
+  void choose_outputs(const manifest::Function& function);
 
   const DataArguments& arguments_;
   bool timed_;
-  Reading reading_;
+  feed::Reading reading_;
   std::optional<Tolerance> tolerance_;
   Ranking ranking_;
-  manifest::Function shown_;       // with the outputs that --only leaves
-  std::vector<size_t> positions_;  // of those among all
-  Tensors outputs_;
+  manifest::Function shown_;  // with the outputs that --only leaves
+  Outputs outputs_;
   spec::Preprocessing picture_;
   Values differing_;
 };

@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "cli/console.h"
-#include "cli/run/assignment.h"
-#include "cli/run/fitting.h"
 #include "cli/run/json.h"
-#include "cli/run/pictures.h"
-#include "formats/counted.h"
-#include "formats/error.h"
-#include "formats/suggest.h"
-#include "formats/tensors/convert.h"
+#include "cli/run/preprocessing.h"
+#include "formats/base/counted.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/tensor/convert.h"
+#include "runtime/feed/assignment.h"
+#include "runtime/feed/fitting.h"
+#include "runtime/feed/pictures.h"
 
 namespace mlpk::cli {
 namespace {
@@ -37,39 +38,42 @@ Extents without_ones(Extents shape) {
 }
 
 // Whether the file's shape is the output's, as far as such a file can say.
-bool has_shape(const Given& given, const Tensor& expected, const Tensor& found) {
+bool has_shape(const feed::Given& given, const Tensor& expected, const Tensor& found) {
   if (expected.size() != found.size()) return false;
-  if (given.form == Form::Picture) return expected.shape() == found.shape();
+  if (given.form == feed::Form::Picture) return expected.shape() == found.shape();
   if (without_ones(expected.shape()) == without_ones(found.shape())) return true;
   const bool has_its_rows =
       expected.rank() == 2 && found.rank() > 0 && expected.shape()[0] == found.shape()[0];
-  return given.form != Form::Array && (expected.rank() <= 1 || has_its_rows);
+  return given.form != feed::Form::Array && (expected.rank() <= 1 || has_its_rows);
 }
 
-Pair pair_of(const Given& given, const Tensor& output, const Port& port, const Reading& reading,
+Pair pair_of(const feed::Given& given, const Tensor& output, const Port& port, const feed::Reading& reading,
              const spec::Preprocessing& picture) {
-  if (given.form == Form::Recording)
+  if (given.form == feed::Form::Recording)
     fail("{} is a recording, but --expect takes numbers or a picture", given.origin);
-  if (given.form == Form::Picture) {
-    const media::Picture found = output_picture(output, port, picture);
+  if (given.form == feed::Form::Picture) {
+    const media::Picture found = feed::output_picture(output, port, picture, note);
     const media::Picture expected = media::with_channels({given.stored.tensor}, found.channels());
     if (expected.pixels.dtype() != DType::U8)
       fail("{} has 16 bits a sample, but outputs are compared in 8", given.origin);
     return {found.pixels, expected.pixels, {.absolute = 1}};
   }
-  const Tensor expected =
-      given.form == Form::Raw ? raw_elements(given, port, reading) : with_dtype(given.stored, port.dtype);
+  const Tensor expected = given.form == feed::Form::Raw ? raw_elements(given, port, reading)
+                                                        : with_dtype(given.stored, port.dtype);
   // Whole numbers that the output could store are taken as stored, since that is what -o writes.
-  Reading as_written = reading;
-  const bool could_be_stored =
-      (given.form == Form::Text || !is_float(expected.dtype())) && !convert(expected, port.dtype).misfit;
-  if (!reading.integers) as_written.integers = could_be_stored ? Integers::Stored : Integers::Real;
+  feed::Reading as_written = reading;
+  const bool could_be_stored = (given.form == feed::Form::Text || !is_float(expected.dtype())) &&
+                               !convert(expected, port.dtype).misfit;
+  if (!reading.integers)
+    as_written.integers = could_be_stored ? feed::Integers::Stored : feed::Integers::Real;
   if (port.quantization && !are_stored(given, expected, port, as_written)) {
     // Half a step is the rounding, with room for a real number that was printed to a few digits.
-    return {dequantize(output, *port.quantization), expected, {.absolute = port.quantization->scale * 0.501}};
+    return {feed::dequantize(output, *port.quantization),
+            expected,
+            {.absolute = port.quantization->scale * 0.501}};
   }
   // A decimal stands for the nearest number of the output's type.
-  const bool is_written = given.form == Form::Text || given.form == Form::Literal;
+  const bool is_written = given.form == feed::Form::Text || given.form == feed::Form::Literal;
   const Converted nearest = convert(expected, is_written ? port.dtype : expected.dtype(), true);
   return {output, nearest.misfit ? expected : nearest.tensor, usual_tolerance(port.dtype)};
 }
@@ -105,11 +109,12 @@ std::optional<Tolerance> parse_tolerance(const ExpectArguments& arguments) {
                    parse_share(arguments.share, "--tolerance")};
 }
 
-Expected read_expected(const manifest::Function& function, const Values& files, const Reading& reading) {
+Expected read_expected(const manifest::Function& function, const Values& files,
+                       const feed::Reading& reading) {
   if (files.empty()) return {};
-  Reading whole = reading;
+  feed::Reading whole = reading;
   whole.columns.clear();
-  Expected expected = assign(function, Side::Outputs, files, whole);
+  Expected expected = assign(function, feed::Side::Outputs, files, whole);
   Values absent;
   for (size_t i = 0; i < expected.size(); ++i) {
     if (!expected[i]) absent.push_back(quote(function.outputs[i].name));
@@ -121,8 +126,8 @@ Expected read_expected(const manifest::Function& function, const Values& files, 
 }
 
 Verdict compare(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                const Expected& expected, const std::optional<Tolerance>& tolerance, const Reading& reading,
-                const spec::Preprocessing& picture) {
+                const Expected& expected, const std::optional<Tolerance>& tolerance,
+                const feed::Reading& reading, const spec::Preprocessing& picture) {
   Verdict result{.json = json::array()};
   for (size_t i = 0; i < expected.size(); ++i) {
     if (!expected[i]) continue;

@@ -1,9 +1,10 @@
 // `mlpack run --expect`: outputs against what another engine, or an earlier package, gave.
 #pragma once
 
-#include "cli/run/source.h"
-#include "formats/tensors/compare.h"
+#include "cli/command.h"
+#include "formats/tensor/compare.h"
 #include "formats/value/node.h"
+#include "runtime/feed/source.h"
 
 namespace mlpk::cli {
 
@@ -18,8 +19,8 @@ Command with_expect_flags(Command command, ExpectArguments& arguments);
 std::optional<Tolerance> parse_tolerance(const ExpectArguments& arguments);
 
 // One slot for each output. Fails if the files hold none of them.
-using Expected = std::vector<std::optional<Given>>;
-Expected read_expected(const manifest::Function& function, const Values& files, const Reading& reading);
+using Expected = std::vector<std::optional<feed::Given>>;
+Expected read_expected(const manifest::Function& function, const Values& files, const feed::Reading& reading);
 
 struct Verdict {
   std::string text;
@@ -29,7 +30,7 @@ struct Verdict {
 
 // `picture` says how an output becomes a picture, where one is expected.
 Verdict compare(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                const Expected& expected, const std::optional<Tolerance>& tolerance, const Reading& reading,
-                const spec::Preprocessing& picture);
+                const Expected& expected, const std::optional<Tolerance>& tolerance,
+                const feed::Reading& reading, const spec::Preprocessing& picture);
 
 }  // namespace mlpk::cli

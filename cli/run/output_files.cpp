@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "cli/command.h"
 #include "cli/console.h"
-#include "cli/run/pictures.h"
-#include "formats/counted.h"
-#include "formats/error.h"
+#include "formats/base/counted.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/data/json_tensors.h"
+#include "formats/data/tensor_file.h"
 #include "formats/onnx/tensor_proto.h"
-#include "formats/suggest.h"
-#include "formats/tensors/json_tensors.h"
-#include "formats/tensors/tensor_file.h"
+#include "runtime/feed/pictures.h"
 
 namespace mlpk::cli {
 namespace {
@@ -45,16 +46,9 @@ std::string csv_header(const manifest::Function& function, const std::vector<Ten
 }
 
 // The outputs stand side by side, a row a line.
-std::string csv_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                     const OutputRequest& request) {
+std::string csv_lines(const manifest::Function& function, const std::vector<Tensor>& outputs) {
   const int64_t rows = row_count(outputs.at(0));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (row_count(outputs[i]) == rows) continue;
-    fail("{} has one line for each row, but {} has {} and {} has {}\n  give -o a .npz or .json file",
-         request.path, quote(function.outputs[0].name), counted(rows, "row"), quote(function.outputs[i].name),
-         row_count(outputs[i]));
-  }
-  std::string text = csv_header(function, outputs, request);
+  std::string text;
   if (std::ranges::all_of(outputs, [](const Tensor& output) { return output.size() == 0; })) return text;
   for (int64_t row = 0; row < rows; ++row) {
     Values cells;
@@ -71,6 +65,28 @@ std::string csv_text(const manifest::Function& function, const std::vector<Tenso
     text += joined(cells, ",") + "\n";
   }
   return text;
+}
+
+void write_csv(const manifest::Function& function, const Outputs& chosen, const OutputRequest& request) {
+  const feed::Tensors outputs = chosen.whole();
+  const int64_t rows = row_count(outputs.at(0));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (row_count(outputs[i]) == rows) continue;
+    fail("{} has one line for each row, but {} has {} and {} has {}\n  give -o a .npz or .json file",
+         request.path, quote(function.outputs[0].name), counted(rows, "row"), quote(function.outputs[i].name),
+         row_count(outputs[i]));
+  }
+  OutputFile file(request.path);
+  file.write({Bytes(csv_header(function, outputs, request))});
+  chosen.each_part([&](const feed::Tensors& part) { file.write({Bytes(csv_lines(function, part))}); });
+  file.commit();
+}
+
+void write_only_npy(const Outputs& chosen, const std::string& path) {
+  OutputFile file(path);
+  file.write(write_npy(chosen.whole()[0])[0].span());  // the header
+  chosen.each_part([&](const feed::Tensors& part) { file.write(part[0].bytes()); });
+  file.commit();
 }
 
 // Those of an earlier run would pass for this one's.
@@ -91,14 +107,15 @@ void refuse_stale_files(const OutputRequest& request, const Values& written) {
        request.path, list_line("files", stale));
 }
 
-void write_folder(const std::vector<StoredTensor>& named, const OutputRequest& request) {
+void write_folder(const std::vector<StoredTensor>& named, const std::vector<size_t>& positions,
+                  const OutputRequest& request) {
   const Values mistaken = {".jpg", ".jpeg", ".wav", ".txt", ".tsv", ".bin", ".raw", ".xlsx"};
   if (std::ranges::count(mistaken, path_extension(request.path)) > 0 &&
       access(request.path.c_str(), F_OK) != 0)
     note(fmt::format("{} is made a folder; the kinds of file are .npz, .npy, .pb, .csv, .json and .png",
                      request.path));
   Values names;
-  for (const size_t position : request.positions)
+  for (const size_t position : positions)
     names.push_back(fmt::format("output_{}.{}", position, request.format));
   refuse_stale_files(request, names);
   OutputFolder folder(request.path);
@@ -113,25 +130,26 @@ bool names_a_folder(const std::string& path) {
   return std::ranges::count(extensions, path_extension(path)) == 0;
 }
 
-void write_outputs(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                   const OutputRequest& request) {
+void write_outputs(const manifest::Function& function, const Outputs& chosen, const OutputRequest& request) {
+  const feed::Tensors outputs = chosen.whole();
   std::vector<StoredTensor> named;
   for (size_t i = 0; i < outputs.size(); ++i) named.push_back({function.outputs[i].name, outputs[i]});
   const std::string& path = request.path;
   const std::string extension = path_extension(path);
-  if (names_a_folder(path)) return write_folder(named, request);
+  if (names_a_folder(path)) return write_folder(named, chosen.positions, request);
   if (extension == ".npz") return write_file(path, write_npz(named));
   if (extension == ".json") return write_file(path, {Bytes(write_json_tensors(named))});
-  if (extension == ".csv" && !outputs.empty())
-    return write_file(path, {Bytes(csv_text(function, outputs, request))});
+  if (extension == ".csv" && !outputs.empty()) return write_csv(function, chosen, request);
   if (named.size() != 1) {
     fail("{} holds one tensor, but {} has {}\n  give -o a .npz file or a folder, or choose one with --only",
          path, quote(function.name), counted(named.size(), "output"));
   }
   if (extension == ".png")
-    return write_file(path,
-                      {media::write_png(output_picture(outputs[0], function.outputs[0], request.picture))});
-  write_file(path, tensor_file(named[0], extension.substr(1)));
+    return write_file(
+        path,
+        {media::write_png(feed::output_picture(outputs[0], function.outputs[0], request.picture, note))});
+  if (extension == ".npy") return write_only_npy(chosen, path);
+  write_file(path, tensor_file(named[0], "pb"));
 }
 
 }  // namespace mlpk::cli

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/manifest.h"
-#include "formats/tensor.h"
+#include "cli/run/outputs.h"
+#include "formats/package/manifest.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::cli {
 
@@ -14,13 +15,11 @@ struct OutputRequest {
   std::string format;               // the extension of the files in a folder
   std::vector<std::string> labels;  // for the header of a .csv
   spec::Preprocessing picture;      // for a .png
-  std::vector<size_t> positions;    // of the outputs among the function's, which number the files in a folder
 };
 
 // By its extension, a path is a .npz, .json or .csv of all outputs, a .npy, .pb or .png of the only one, or
 // else a folder of output_N files.
 bool names_a_folder(const std::string& path);
-void write_outputs(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                   const OutputRequest& request);
+void write_outputs(const manifest::Function& function, const Outputs& chosen, const OutputRequest& request);
 
 }  // namespace mlpk::cli

@@ -8,8 +8,8 @@
 
 #include "cli/console.h"
 #include "cli/run/json.h"
-#include "formats/suggest.h"
-#include "formats/tensors/test_vector.h"
+#include "formats/base/suggest.h"
+#include "formats/package/test_vector.h"
 
 namespace mlpk::cli {
 namespace {
@@ -25,21 +25,21 @@ struct Statistics {
   int64_t nan_count = 0;
 };
 
-Statistics statistics_of(const Tensor& tensor) {
+Statistics statistics_of(const Outputs& outputs, size_t position) {
   Statistics result;
   double sum = 0;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const double value = tensor.as_double(i);
-    if (std::isnan(value)) {
-      ++result.nan_count;
-      continue;
+  int64_t count = 0;
+  outputs.each_part([&](const feed::Tensors& part) {
+    for (int64_t i = 0; i < part[position].size(); ++i) {
+      const double value = part[position].as_double(i);
+      ++(std::isnan(value) ? result.nan_count : count);
+      if (std::isnan(value)) continue;
+      result.min = std::fmin(result.min, value);
+      result.max = std::fmax(result.max, value);
+      sum += value;
     }
-    result.min = std::fmin(result.min, value);
-    result.max = std::fmax(result.max, value);
-    sum += value;
-  }
-  if (result.nan_count < tensor.size())
-    result.mean = sum / static_cast<double>(tensor.size() - result.nan_count);
+  });
+  if (count > 0) result.mean = sum / static_cast<double>(count);
   return result;
 }
 
@@ -67,7 +67,7 @@ bool holds_scores(const Tensor& tensor) { return is_float(tensor.dtype()) || byt
 
 // The best columns of each row.
 std::vector<std::vector<Ranked>> rank(const manifest::Port& port, const Tensor& tensor,
-                                      const Ranking& ranking) {
+                                      const Ranking& ranking, int64_t most_rows = INT64_MAX) {
   if (ranking.count == 0 || tensor.size() == 0 || !holds_scores(tensor)) return {};
   const int64_t width = class_count(tensor);
   const std::vector<std::string>& labels = std::ssize(ranking.labels) == width ? ranking.labels : port.labels;
@@ -75,7 +75,7 @@ std::vector<std::vector<Ranked>> rank(const manifest::Port& port, const Tensor& 
 
   std::vector<std::vector<Ranked>> rows;
   std::vector<int64_t> columns(width);
-  for (int64_t start = 0; start < tensor.size(); start += width) {
+  for (int64_t start = 0; start < tensor.size() && std::ssize(rows) < most_rows; start += width) {
     const auto key = [&](int64_t column) {
       const double score = tensor.as_double(start + column);
       return std::pair(std::isnan(score) ? INFINITY : -score, column);
@@ -102,7 +102,7 @@ std::string score_text(const manifest::Port& port, const Tensor& tensor, int64_t
 std::string ranking_text(const manifest::Port& port, const Tensor& tensor,
                          const std::vector<std::vector<Ranked>>& rows) {
   Rows lines;
-  for (int64_t i = 0; i < std::min(std::ssize(rows), kRowsShown); ++i) {
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
     for (const Ranked& entry : rows[i]) {
       lines.push_back(
           {std::to_string(entry.column), score_text(port, tensor, entry.element), entry.label.value_or("")});
@@ -111,8 +111,8 @@ std::string ranking_text(const manifest::Port& port, const Tensor& tensor,
     }
   }
   std::string text = table(lines, rows.size() > 1 ? "<><<" : "><<");
-  if (std::ssize(rows) > kRowsShown)
-    text += fmt::format("  ... and {} more rows\n", rows.size() - kRowsShown);
+  if (const int64_t more = tensor.size() / class_count(tensor) - std::ssize(rows); more > 0)
+    text += fmt::format("  ... and {} more rows\n", more);
   return text;
 }
 
@@ -147,6 +147,12 @@ json::Node ranking_json(const Tensor& tensor, const std::vector<std::vector<Rank
 
 }  // namespace
 
+feed::Tensors Outputs::chosen(const feed::Tensors& tensors) const {
+  feed::Tensors result;
+  for (const size_t position : positions) result.push_back(tensors[position]);
+  return result;
+}
+
 Extents class_counts(const std::vector<Tensor>& outputs) {
   Extents counts;
   for (const Tensor& output : outputs) {
@@ -156,32 +162,32 @@ Extents class_counts(const std::vector<Tensor>& outputs) {
   return counts;
 }
 
-std::string outputs_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                         const Ranking& ranking) {
+std::string outputs_text(const manifest::Function& function, const Outputs& chosen, const Ranking& ranking) {
+  const feed::Tensors outputs = chosen.whole();
   std::string text;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const manifest::Port& port = function.outputs[i];
     const Tensor& tensor = outputs[i];
     text += fmt::format("{}: {}", printable(port.name), describe(tensor));
     if (tensor.size() > 1) {
-      const Statistics found = statistics_of(tensor);
+      const Statistics found = statistics_of(chosen, i);
       text += fmt::format("  min {:.6g}  max {:.6g}  mean {:.6g}", found.min, found.max, found.mean);
       if (found.nan_count > 0) text += fmt::format("  {} NaN", found.nan_count);
     }
-    const auto rows = rank(port, tensor, ranking);
+    const auto rows = rank(port, tensor, ranking, kRowsShown);
     text += "\n" + (rows.empty() ? values_text(port, tensor) : ranking_text(port, tensor, rows));
   }
   return text;
 }
 
-value::Node outputs_json(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                         const Ranking& ranking) {
+value::Node outputs_json(const manifest::Function& function, const Outputs& chosen, const Ranking& ranking) {
+  const feed::Tensors outputs = chosen.whole();
   json::Node result = json::array();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& tensor = outputs[i];
     json::Node shape = json::array();
     for (const int64_t extent : tensor.shape()) shape.items.push_back(json::integer(extent));
-    const Statistics found = statistics_of(tensor);
+    const Statistics found = statistics_of(chosen, i);
     json::Node entry = json::object({{"name", json::string(function.outputs[i].name)},
                                      {"dtype", json::string(std::string(info(tensor.dtype()).long_name))},
                                      {"shape", shape},

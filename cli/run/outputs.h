@@ -5,11 +5,24 @@
 #include <string>
 #include <vector>
 
-#include "formats/manifest.h"
-#include "formats/tensor.h"
+#include "formats/package/manifest.h"
+#include "formats/tensor/tensor.h"
 #include "formats/value/node.h"
+#include "runtime/feed/results.h"
 
 namespace mlpk::cli {
+
+// Those that --only leaves.
+struct Outputs {
+  feed::Results all;
+  std::vector<size_t> positions;  // among the function's
+
+  feed::Tensors whole() const { return chosen(all.whole()); }
+  void each_part(const std::function<void(const feed::Tensors&)>& visit) const {
+    all.each_part([&](const feed::Tensors& part) { visit(chosen(part)); });
+  }
+  feed::Tensors chosen(const feed::Tensors& tensors) const;
+};
 
 // Asks for the largest elements along the last axis.
 struct Ranking {
@@ -20,9 +33,7 @@ struct Ranking {
 // The lengths of those axes, each once.
 Extents class_counts(const std::vector<Tensor>& outputs);
 
-std::string outputs_text(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                         const Ranking& ranking);
-value::Node outputs_json(const manifest::Function& function, const std::vector<Tensor>& outputs,
-                         const Ranking& ranking);
+std::string outputs_text(const manifest::Function& function, const Outputs& chosen, const Ranking& ranking);
+value::Node outputs_json(const manifest::Function& function, const Outputs& chosen, const Ranking& ranking);
 
 }  // namespace mlpk::cli

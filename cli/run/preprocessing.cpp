@@ -5,10 +5,10 @@
 #include <cmath>
 #include <set>
 
-#include "formats/escape.h"
-#include "formats/split.h"
-#include "formats/suggest.h"
-#include "formats/text.h"
+#include "formats/base/escape.h"
+#include "formats/base/split.h"
+#include "formats/base/suggest.h"
+#include "formats/base/text.h"
 
 namespace mlpk::cli {
 namespace {

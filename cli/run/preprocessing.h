@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "formats/preprocessing.h"
+#include "formats/package/preprocessing.h"
 
 namespace mlpk::cli {
 

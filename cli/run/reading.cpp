@@ -1,5 +1,6 @@
 #include "cli/run/reading.h"
 
+#include "cli/console.h"
 #include "formats/media/recording.h"
 
 namespace mlpk::cli {
@@ -43,14 +44,14 @@ Command with_reading_flags(Command command, ReadingArguments& arguments) {
   return with_preprocessing_flags(std::move(command), arguments.preprocessing);
 }
 
-Reading parse_reading(const ReadingArguments& arguments) {
-  Reading reading{.preprocessing = parse_preprocessing(arguments.preprocessing)};
+feed::Reading parse_reading(const ReadingArguments& arguments) {
+  feed::Reading reading{.preprocessing = parse_preprocessing(arguments.preprocessing), .note = note};
   if (arguments.hop) reading.hop = parse_integer(*arguments.hop, "--hop", 1, media::kMaxSamples);
   reading.csv.header = is_first(arguments.header, "--header", {"yes", "no"});
   if (const auto point = is_first(arguments.decimal, "--decimal", {"point", "comma"}))
     reading.csv.decimal = *point ? DecimalMark::Point : DecimalMark::Comma;
   if (const auto real = is_first(arguments.integers, "--integers", {"real", "stored"}))
-    reading.integers = *real ? Integers::Real : Integers::Stored;
+    reading.integers = *real ? feed::Integers::Real : feed::Integers::Stored;
   if (arguments.raw_type) reading.raw_type = parse_dtype(*arguments.raw_type);
   if (arguments.columns) {
     reading.columns = split_list(*arguments.columns, "--columns");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/run/preprocessing.h"
-#include "formats/tensors/csv.h"
+#include "runtime/feed/reading.h"
 
 namespace mlpk::cli {
 
@@ -13,18 +13,6 @@ struct ReadingArguments {
 
 Command with_reading_flags(Command command, ReadingArguments& arguments);
 
-// What integers mean for a quantised input or output of another type.
-enum class Integers : uint8_t { Real, Stored };
-
-struct Reading {
-  PreprocessingByInput preprocessing;
-  std::optional<int64_t> hop;
-  CsvOptions csv;
-  Values columns;  // names, numbers from 1, and ranges of those
-  std::optional<Integers> integers;
-  std::optional<DType> raw_type;
-};
-
-Reading parse_reading(const ReadingArguments& arguments);
+feed::Reading parse_reading(const ReadingArguments& arguments);
 
 }  // namespace mlpk::cli

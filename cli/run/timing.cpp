@@ -4,7 +4,7 @@
 
 #include "cli/console.h"
 #include "cli/run/json.h"
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::cli {
 namespace {
@@ -92,8 +92,9 @@ Benchmark summarise(std::vector<double> times) {
 }
 
 std::vector<KernelTime> profile(const Package& package, mlpk_options options,
-                                const manifest::Function& function, const std::vector<manifest::Step>& steps,
+                                const manifest::Function& function, const manifest::TargetFunction& code,
                                 const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
+  const std::vector<manifest::Step>& steps = code.steps;
   std::vector<StepClock> clocks(steps.size());
   options.profile = on_step;
   options.profile_argument = &clocks;
@@ -110,6 +111,10 @@ std::vector<KernelTime> profile(const Package& package, mlpk_options options,
   for (size_t i = 0; i < steps.size(); ++i) {
     const StepClock& clock = clocks[i];
     kernels.push_back({steps[i], clock.milliseconds / calls, total > 0 ? clock.milliseconds / total : 0});
+    if (const auto found = code.schedules.find(steps[i].kernel); found != code.schedules.end()) {
+      if (const auto text = found->second.find(runner.variant()); text != found->second.end())
+        kernels.back().schedule = text->second;
+    }
     if (knows_work && steps[i].flops > 0 && clock.milliseconds > 0) {
       kernels.back().gflops =
           static_cast<double>(steps[i].flops) * static_cast<double>(clock.runs) / clock.milliseconds / 1e6;
@@ -119,7 +124,7 @@ std::vector<KernelTime> profile(const Package& package, mlpk_options options,
 }
 
 std::string profile_text(const std::vector<KernelTime>& kernels) {
-  Rows rows = {{"step", "ms", "share", "GFLOP/s", "kernel", "nodes"}};
+  Rows rows = {{"step", "ms", "share", "GFLOP/s", "kernel", "nodes", "schedule"}};
   double total = 0;
   for (const KernelTime& kernel : kernels) {
     std::vector<std::string> nodes = kernel.step.nodes;
@@ -130,11 +135,11 @@ std::string profile_text(const std::vector<KernelTime>& kernels) {
     rows.push_back({std::to_string(rows.size() - 1), fmt::format("{:.4f}", kernel.milliseconds),
                     fmt::format("{:.1f}%", 100 * kernel.share),
                     kernel.gflops ? fmt::format("{:.1f}", *kernel.gflops) : "-", kernel.step.kernel,
-                    joined(nodes)});
+                    joined(nodes), kernel.schedule});
     total += kernel.milliseconds;
   }
   rows.push_back({"all", fmt::format("{:.4f}", total)});
-  return table(rows, ">>>><<");
+  return table(rows, ">>>><<<");
 }
 
 value::Node profile_json(const std::vector<KernelTime>& kernels) {
@@ -146,7 +151,8 @@ value::Node profile_json(const std::vector<KernelTime>& kernels) {
                                          {"ms", json::real(kernel.milliseconds)},
                                          {"share", json::real(kernel.share)},
                                          {"gflops", json::real(kernel.gflops.value_or(NAN))},
-                                         {"nodes", nodes}}));
+                                         {"nodes", nodes},
+                                         {"schedule", json::string(kernel.schedule)}}));
   }
   return result;
 }

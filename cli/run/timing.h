@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/call.h"
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 
 namespace mlpk::cli {
 
@@ -40,11 +40,12 @@ struct KernelTime {
   double milliseconds = 0;  // in one call of the function, as a mean
   double share = 0;
   std::optional<double> gflops;  // unknown unless every dimension is at its bound
+  std::string schedule;          // on the variant that ran; empty for a call of other code
 };
 
-// Runs the function on an instance of its own, with the profile hook set. `steps` are the function's.
+// Runs the function on an instance of its own, with the profile hook set.
 std::vector<KernelTime> profile(const Package& package, mlpk_options options,
-                                const manifest::Function& function, const std::vector<manifest::Step>& steps,
+                                const manifest::Function& function, const manifest::TargetFunction& code,
                                 const std::vector<Tensor>& inputs, std::optional<int64_t> repeat);
 
 std::string profile_text(const std::vector<KernelTime>& kernels);

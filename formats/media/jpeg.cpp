@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/media/picture.h"
 
 namespace mlpk::media {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::media {
 namespace {

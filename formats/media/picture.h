@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <string>
 
-#include "formats/file.h"
-#include "formats/generated/spec.h"
-#include "formats/tensor.h"
-#include "formats/text.h"
+#include "formats/base/file.h"
+#include "formats/base/text.h"
+#include "formats/package/generated/spec.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::media {
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/media/picture.h"
 
 namespace mlpk::media {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <memory>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::media {
 namespace {

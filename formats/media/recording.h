@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "formats/file.h"
-#include "formats/tensor.h"
+#include "formats/base/file.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::media {
 

@@ -1,6 +1,6 @@
 #include "formats/oci/content.h"
 
-#include "formats/sha256.h"
+#include "formats/base/sha256.h"
 
 namespace mlpk::oci {
 namespace {

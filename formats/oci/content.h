@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "formats/file.h"
-#include "formats/generated/oci.h"
+#include "formats/base/file.h"
+#include "formats/oci/generated/oci.h"
 #include "formats/value/json.h"
 
 namespace mlpk::oci {

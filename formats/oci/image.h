@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/archive.h"
-#include "formats/generated/image.h"
+#include "formats/oci/generated/image.h"
 #include "formats/oci/reference.h"
+#include "formats/package/archive.h"
 
 namespace mlpk::oci {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::oci {
 namespace {

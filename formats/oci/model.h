@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "formats/manifest.h"
 #include "formats/oci/content.h"
+#include "formats/package/manifest.h"
 
 namespace mlpk::oci {
 

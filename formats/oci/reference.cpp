@@ -4,10 +4,10 @@
 #include <charconv>
 #include <cstdint>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/base/text.h"
 #include "formats/oci/content.h"
-#include "formats/suggest.h"
-#include "formats/text.h"
 
 namespace mlpk::oci {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
 
 namespace mlpk::onnx {
 namespace {

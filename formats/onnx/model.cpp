@@ -3,9 +3,9 @@
 
 #include <cstring>
 
-#include "formats/error.h"
-#include "formats/file_kind.h"
-#include "formats/model_limits.h"
+#include "formats/base/error.h"
+#include "formats/base/file_kind.h"
+#include "formats/base/model_limits.h"
 #include "formats/onnx/tensor_reader.h"
 
 namespace mlpk::onnx {

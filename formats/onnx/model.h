@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "formats/file.h"
-#include "formats/tensor.h"
+#include "formats/base/file.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::onnx {
 

@@ -2,7 +2,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/onnx/tensor_reader.h"
 
 namespace mlpk::onnx {

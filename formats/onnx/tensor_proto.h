@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::onnx {
 

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
-#include "formats/packed_integers.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
+#include "formats/base/suggest.h"
+#include "formats/tensor/packed_integers.h"
 
 namespace mlpk::onnx {
 namespace {

@@ -1,8 +1,8 @@
 // Decodes TensorProto and SparseTensorProto messages.
 #pragma once
 
-#include "formats/allowance.h"
-#include "formats/file.h"
+#include "formats/base/allowance.h"
+#include "formats/base/file.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/message.h"
 #include "formats/onnx/model.h"

@@ -179,6 +179,11 @@ declarations:
         type: Array[Step]
         default: []
         doc: The kernel calls.
+      schedules:
+        type: Map[String, Map[String, String]]
+        default: {}
+        doc: The algorithm, tile and blocking of each of their kernels, by kernel and then by variant. For people
+          to read.
 
   - object: Variant
     doc: One instruction set of a target.

@@ -217,3 +217,7 @@ declarations:
         type: Array[String]
         default: []
         doc: The optimisations to leave out (`--disable-pass`).
+      schedules:
+        type: Array[String]
+        default: []
+        doc: Algorithms and tiles in place of those that the compiler picks (`--schedule`).

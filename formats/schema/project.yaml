@@ -4,30 +4,30 @@ released: released.json
 root: ../..
 
 files:
-  - {path: formats/generated/dtype.h, backend: cpp-header, select: [dtype]}
-  - {path: formats/generated/spec.h, backend: cpp-header, select: [spec]}
-  - {path: formats/generated/spec.cpp, backend: cpp-source, select: [spec]}
-  - {path: formats/generated/package_spec.h, backend: cpp-header, select: [package_spec]}
-  - {path: formats/generated/package_spec.cpp, backend: cpp-source, select: [package_spec]}
+  - {path: formats/tensor/generated/dtype.h, backend: cpp-header, select: [dtype]}
+  - {path: formats/package/generated/spec.h, backend: cpp-header, select: [spec]}
+  - {path: formats/package/generated/spec.cpp, backend: cpp-source, select: [spec]}
+  - {path: packager/compose/generated/package_spec.h, backend: cpp-header, select: [package_spec]}
+  - {path: packager/compose/generated/package_spec.cpp, backend: cpp-source, select: [package_spec]}
   - {path: docs/reference/mlpack-yaml.md, backend: markdown, select: [package_spec]}
-  - {path: formats/generated/manifest.h, backend: cpp-header, select: [manifest]}
-  - {path: formats/generated/manifest.cpp, backend: cpp-source, select: [manifest]}
-  - {path: formats/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}
-  - {path: formats/generated/plan.h, backend: cpp-header, select: [plan]}
-  - {path: formats/generated/plan.cpp, backend: cpp-source, select: [plan]}
-  - {path: formats/generated/oci.h, backend: cpp-header, select: [oci]}
-  - {path: formats/generated/oci.cpp, backend: cpp-source, select: [oci]}
-  - {path: formats/generated/image.h, backend: cpp-header, select: [image]}
-  - {path: formats/generated/image.cpp, backend: cpp-source, select: [image]}
-  - {path: formats/generated/inference.h, backend: cpp-header, select: [inference]}
-  - {path: formats/generated/inference.cpp, backend: cpp-source, select: [inference]}
+  - {path: formats/package/generated/manifest.h, backend: cpp-header, select: [manifest]}
+  - {path: formats/package/generated/manifest.cpp, backend: cpp-source, select: [manifest]}
+  - {path: formats/package/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}
+  - {path: formats/package/generated/plan.h, backend: cpp-header, select: [plan]}
+  - {path: formats/package/generated/plan.cpp, backend: cpp-source, select: [plan]}
+  - {path: formats/oci/generated/oci.h, backend: cpp-header, select: [oci]}
+  - {path: formats/oci/generated/oci.cpp, backend: cpp-source, select: [oci]}
+  - {path: formats/oci/generated/image.h, backend: cpp-header, select: [image]}
+  - {path: formats/oci/generated/image.cpp, backend: cpp-source, select: [image]}
+  - {path: runtime/serve/generated/inference.h, backend: cpp-header, select: [inference]}
+  - {path: runtime/serve/generated/inference.cpp, backend: cpp-source, select: [inference]}
   - {path: docs/reference/inference.md, backend: markdown, select: [inference]}
-  - {path: formats/generated/report.h, backend: cpp-header, select: [report]}
-  - {path: formats/generated/report.cpp, backend: cpp-source, select: [report]}
-  - {path: formats/generated/diff.h, backend: cpp-header, select: [diff]}
-  - {path: formats/generated/diff.cpp, backend: cpp-source, select: [diff]}
-  - {path: formats/generated/ir.h, backend: cpp-header, select: [ir]}
-  - {path: formats/generated/ir.cpp, backend: cpp-source, select: [ir]}
+  - {path: cli/report/generated/report.h, backend: cpp-header, select: [report]}
+  - {path: cli/report/generated/report.cpp, backend: cpp-source, select: [report]}
+  - {path: formats/package/diff/generated/diff.h, backend: cpp-header, select: [diff]}
+  - {path: formats/package/diff/generated/diff.cpp, backend: cpp-source, select: [diff]}
+  - {path: formats/schema/tool/generated/ir.h, backend: cpp-header, select: [ir]}
+  - {path: formats/schema/tool/generated/ir.cpp, backend: cpp-source, select: [ir]}
   - {path: runtime/python/mlpack_aot/_abi.py, backend: python-ctypes, select: [abi, loader]}
   - {path: runtime/python/mlpack_aot/manifest.py, backend: python-dataclasses, select: [dtype, spec, manifest]}
   - {path: runtime/rust/abi.rs, backend: rust, select: [abi]}

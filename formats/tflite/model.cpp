@@ -7,10 +7,10 @@
 
 #include <set>
 #include <tuple>
-#include "formats/error.h"
-#include "formats/file_kind.h"
-#include "formats/model_limits.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/file_kind.h"
+#include "formats/base/model_limits.h"
+#include "formats/base/suggest.h"
 #include "formats/tflite/weights.h"
 
 namespace mlpk::tflite {
@@ -243,7 +243,6 @@ class Reader {
     Operator result = {.is_custom = number == kCustomCode,
                        .inputs = tensor_indices(table.integers(Inputs), graph, true),
                        .outputs = tensor_indices(table.integers(Outputs), graph),
-                       .options_type = table.scalar<uint8_t>(OptionsType),
                        .custom_options = data(table, Custom, CustomOffset, CustomSize)};
     if (result.is_custom) {
       result.name = code.string(code_field::CustomName);
@@ -251,11 +250,10 @@ class Reader {
       const bool is_named = number >= 0 && number < std::ssize(builtin_names());
       result.name = is_named ? builtin_names()[number] : fmt::format("builtin {}", number);
     }
-    if (result.options_type != 0) {
-      result.options = table.table(Options);
+    if (const int first = table.scalar<uint8_t>(OptionsType); first != 0) {
+      result.options = {first, table.table(operator_field::Options)};
     } else if (const int second = table.scalar<uint8_t>(OptionsType2); second != 0) {
-      result.options_type = kSecondUnion + second;
-      result.options = table.table(Options2);
+      result.options = {kSecondUnion + second, table.table(Options2)};
     }
     return result;
   }

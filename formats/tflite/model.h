@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
+#include "formats/tflite/options.h"
 #include "formats/tflite/table.h"
 
 namespace mlpk::tflite {
@@ -51,8 +52,7 @@ struct Operator {
   bool is_custom = false;
   std::vector<int> inputs;
   std::vector<int> outputs;
-  int options_type = 0;  // the member of the options union; those of the second union count from 256
-  Table options;
+  Options options;
   Bytes custom_options;
 };
 

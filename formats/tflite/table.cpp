@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::tflite {
 namespace {

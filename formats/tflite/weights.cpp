@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "formats/error.h"
-#include "formats/packed_integers.h"
+#include "formats/base/error.h"
+#include "formats/tensor/packed_integers.h"
 #include "formats/tflite/model.h"
 
 namespace mlpk::tflite {

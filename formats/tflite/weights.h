@@ -1,8 +1,8 @@
 // A constant's bytes as a dense tensor.
 #pragma once
 
-#include "formats/allowance.h"
-#include "formats/tensor.h"
+#include "formats/base/allowance.h"
+#include "formats/tensor/tensor.h"
 #include "formats/tflite/table.h"
 
 namespace mlpk::tflite {

@@ -5,10 +5,10 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "formats/error.h"
-#include "formats/escape.h"
-#include "formats/file_limits.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/escape.h"
+#include "formats/base/file_limits.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::value {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::value {
 

@@ -9,9 +9,9 @@
 #include <map>
 #include <sstream>
 
-#include "formats/error.h"
-#include "formats/file_limits.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/file_limits.h"
+#include "formats/base/suggest.h"
 #include "formats/value/json.h"
 
 namespace mlpk::value {

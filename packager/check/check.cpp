@@ -4,8 +4,8 @@
 #include <map>
 #include <numeric>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "mlpk/registry.h"
 #include "packager/check/host_code.h"
 #include "packager/check/reference.h"
@@ -70,7 +70,7 @@ class Examination {
     if (!found) return found;
     found->target = target_.name;
     found->variant = alone_.variants[0].name;
-    for (const emit::StepInfo& step : built.function().steps) {
+    for (const lower::StepInfo& step : built.function().steps) {
       if (std::ranges::count(step.nodes, found->node) > 0 &&
           std::ranges::count(found->kernels, step.kernel) == 0)
         found->kernels.push_back(step.kernel);
@@ -217,8 +217,8 @@ class Examination {
       CompileOptions options = settings_.compile;
       options.disabled_passes.push_back(pass);
       const emit::TargetCode code = settings_.generator(cut, alone_, options);
-      const bool is_same = std::ranges::equal(code.sources, usual.sources, {}, &emit::SourceFile::text,
-                                              &emit::SourceFile::text);
+      const bool is_same =
+          std::ranges::equal(code.sources, usual.sources, {}, &SourceFile::text, &SourceFile::text);
       if (!is_same && agrees(code)) return pass;
     }
     return {};

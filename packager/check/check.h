@@ -17,7 +17,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/tensors/compare.h"
+#include "formats/tensor/compare.h"
 #include "packager/compile.h"
 
 namespace mlpk::check {

@@ -9,10 +9,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "formats/error.h"
-#include "packager/emit/interface.h"
-#include "packager/support/checked.h"
-#include "packager/support/parallel.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
+#include "formats/base/parallel.h"
+#include "packager/interface/interface.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
 
@@ -36,16 +36,16 @@ std::string_view processor(const target::Target& target) {
 }
 
 Bytes link_for_host(const emit::TargetCode& code, const target::Target& target, int jobs) {
-  std::vector<emit::SourceFile> sources = code.sources;
-  const emit::CompiledTarget compiled{&target, &code};
-  for (emit::SourceFile& header : emit::emit_interface("checked", {&compiled, 1}).headers)
+  std::vector<SourceFile> sources = code.sources;
+  const interface::CompiledTarget compiled{&target, &code};
+  for (SourceFile& header : interface::emit_interface("checked", {&compiled, 1}).headers)
     sources.push_back(std::move(header));
   sources.push_back({"exported.c", fmt::format("#include \"mlpk_frame.h\"\nint {0}(const mlpk_frame*);\n"
                                                "int body(const mlpk_frame* frame) {{ return {0}(frame); }}\n",
                                                code.functions[0].body)});
   toolchain::FileTree files;
-  for (const emit::SourceFile& source : sources) files[source.name] = Bytes(source.text);
-  std::erase_if(sources, [](const emit::SourceFile& source) { return !source.name.ends_with(".c"); });
+  for (const SourceFile& source : sources) files[source.name] = Bytes(source.text);
+  std::erase_if(sources, [](const SourceFile& source) { return !source.name.ends_with(".c"); });
 
   std::vector<Bytes> objects(sources.size());
   std::vector<size_t> order(sources.size());

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 #include "packager/compile.h"
 #include "packager/prelude/mlpk_frame.h"
 
@@ -27,7 +27,7 @@ class HostCode {
   // One tensor for each of the signature's inputs, state included.
   Outcome run(size_t variant, std::span<const Tensor> inputs) const;
 
-  const emit::FunctionCode& function() const { return code_.functions[0]; }
+  const lower::FunctionCode& function() const { return code_.functions[0]; }
 
  private:
   emit::TargetCode code_;

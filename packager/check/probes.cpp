@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ir/builder.h"
 #include "packager/passes/rewrite.h"
 

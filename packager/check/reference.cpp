@@ -4,8 +4,8 @@
 #include <cmath>
 #include <iterator>
 
-#include "formats/error.h"
-#include "formats/tensors/compare.h"
+#include "formats/base/error.h"
+#include "formats/tensor/compare.h"
 #include "packager/eval/interpreter.h"
 #include "packager/passes/rewrite.h"
 

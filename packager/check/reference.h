@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/tensors/compare.h"
+#include "formats/tensor/compare.h"
 #include "packager/check/probes.h"
 
 namespace mlpk::check {

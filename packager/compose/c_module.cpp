@@ -4,9 +4,9 @@
 #include <deque>
 #include <filesystem>
 
-#include "formats/file.h"
-#include "formats/suggest.h"
-#include "packager/emit/names.h"
+#include "formats/base/file.h"
+#include "formats/base/suggest.h"
+#include "packager/ctext/names.h"
 
 namespace mlpk::compose {
 namespace {
@@ -46,7 +46,8 @@ std::optional<Include> parse_include(std::string_view line) {
 std::string read_source(const std::string& path) {
   const Bytes bytes = map_file(path);
   std::string_view text = bytes.text();
-  if (text.find('\0') != std::string_view::npos) return decode_text(text, path);
+  if (text.find('\0') != std::string_view::npos)
+    fail("{} is not UTF-8 text: it has zero bytes, as UTF-16 would\n  save it as UTF-8", path);
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   return std::string(text);
 }
@@ -102,7 +103,7 @@ Request request_of(const SpecFile& file, const std::string& function) {
   for (size_t i = 0; i < code.include.size(); ++i)
     request.folders.push_back(locate(file, code.include[i], place["include"].item(i)));
   for (const auto& [name, text] : code.defines) {
-    if (name.empty() || emit::c_word(name) != name || text.find_first_of("\r\n") != std::string::npos ||
+    if (name.empty() || c_word(name) != name || text.find_first_of("\r\n") != std::string::npos ||
         text.ends_with('\\'))
       place["defines"][name].fail("a macro is a C identifier with a value on one line");
   }
@@ -132,8 +133,8 @@ class Gatherer {
  private:
   std::string flat_name(const Location& file, std::string_view extension) {
     if (files_ == kMaxFiles) fail("the package's C has more than {} files", kMaxFiles);
-    return fmt::format("{}_c_{}_{}{}", prefix_, emit::c_word(file.shown.stem().string().substr(0, 64)),
-                       files_++, extension);
+    return fmt::format("{}_c_{}_{}{}", prefix_, c_word(file.shown.stem().string().substr(0, 64)), files_++,
+                       extension);
   }
 
   // The header's name in the package, or nothing where the compiler is left to find it or to complain.
@@ -157,7 +158,7 @@ class Gatherer {
 
   std::string rewritten(const Location& file) {
     const std::string source = read_source(file.real);
-    std::string text = fmt::format("#line 1 {}\n", emit::c_string(file.shown.string()));
+    std::string text = fmt::format("#line 1 {}\n", c_string(file.shown.string()));
     for (size_t start = 0; start < source.size();) {
       const size_t end = std::min(source.find('\n', start), source.size());
       std::string line = source.substr(start, end - start);
@@ -180,7 +181,7 @@ class Gatherer {
 
 // No module's prefix may start with another's: dsp's util_init would be dsp_util's init.
 std::string module_word(const Request& request, const std::vector<CModule>& earlier) {
-  std::string base = emit::c_word(request.sources[0].shown.stem().string());
+  std::string base = c_word(request.sources[0].shown.stem().string());
   std::string word = base;
   const auto overlaps = [&](const CModule& other) {
     return (word + "_").starts_with(other.word + "_") || other.word.starts_with(word + "_");

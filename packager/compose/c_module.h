@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "packager/compose/spec_file.h"
-#include "packager/emit/code.h"
+#include "packager/ctext/source_file.h"
 #include "packager/ir/function.h"
 
 namespace mlpk::compose {
@@ -19,14 +19,14 @@ struct CModule {
     std::string place;  // of its entry in mlpack.yaml, as the start of a message
   };
   struct Unit {
-    std::string shown;      // the path that messages use
-    emit::SourceFile file;  // whose includes name the headers below
+    std::string shown;  // the path that messages use
+    SourceFile file;    // whose includes name the headers below
   };
 
   std::string word;
   std::map<std::string, std::string> defines;
   std::vector<Unit> units;
-  std::vector<emit::SourceFile> headers;
+  std::vector<SourceFile> headers;
   std::vector<Export> exports;
 
   std::vector<std::string> paths;  // of all that was read: the units, then the headers

@@ -1,14 +1,14 @@
 // From an mlpack.yaml to a program: each entry becomes a function, after those that it calls.
 #include <algorithm>
 
-#include "formats/escape.h"
-#include "formats/file_limits.h"
-#include "formats/sha256.h"
-#include "formats/suggest.h"
+#include "formats/base/escape.h"
+#include "formats/base/file_limits.h"
+#include "formats/base/sha256.h"
+#include "formats/base/suggest.h"
 #include "packager/compose/imports.h"
 #include "packager/compose/models.h"
 #include "packager/compose/pipeline.h"
-#include "packager/emit/names.h"
+#include "packager/ctext/names.h"
 #include "packager/import/ports.h"
 #include "packager/ir/rows.h"
 
@@ -218,7 +218,7 @@ class Composer {
     const Place place = functions_[name];
     CModule& module = c_.modules[c_.by_function.at(name)];
     const std::string symbol = code.symbol.value_or(name);
-    if (symbol.empty() || emit::c_word(symbol) != symbol)
+    if (symbol.empty() || c_word(symbol) != symbol)
       place["c"]["symbol"].fail("{} is not a C identifier\n  give the function's name in C as `symbol`",
                                 quote(symbol));
     if (code.workspace < 0 || code.workspace > import::kMaxExtent)

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "formats/escape.h"
-#include "formats/imports.h"
-#include "formats/internals.h"
-#include "formats/package_file.h"
-#include "formats/suggest.h"
-#include "packager/emit/names.h"
+#include "formats/base/escape.h"
+#include "formats/base/suggest.h"
+#include "formats/package/imports.h"
+#include "formats/package/internals.h"
+#include "formats/package/package_file.h"
+#include "packager/ctext/names.h"
 
 namespace mlpk::compose {
 namespace {
@@ -54,8 +54,7 @@ ir::FunctionPtr declare_import(const SpecFile& file, const std::string& name, co
   ir::Function import{.name = name.substr(std::min(dot + 1, name.size())),
                       .convention = ir::Convention::Packed,
                       .package = name.substr(0, dot)};
-  if (import.name.empty() || stored_name(name) != name ||
-      emit::c_identifier(import.package) != import.package)
+  if (import.name.empty() || stored_name(name) != name || c_identifier(import.package) != import.package)
     place.fail("an import is called PACKAGE.FUNCTION, but this is {}", quote(name));
   if (spec.signature.has_value() == spec.from.has_value())
     place.fail("an import has either `signature` or `from`");

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
-#include "formats/tensors/tensor_file.h"
+#include "formats/base/suggest.h"
+#include "formats/data/tensor_file.h"
 
 namespace mlpk::compose {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "formats/file_limits.h"
-#include "formats/suggest.h"
+#include "formats/base/file_limits.h"
+#include "formats/base/suggest.h"
 #include "packager/ir/builder.h"
 
 namespace mlpk::compose {

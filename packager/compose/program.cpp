@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "formats/escape.h"
-#include "formats/sha256.h"
-#include "formats/suggest.h"
-#include "formats/tensors/npy.h"
+#include "formats/base/escape.h"
+#include "formats/base/sha256.h"
+#include "formats/base/suggest.h"
+#include "formats/data/npy.h"
 
 namespace mlpk::compose {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 #include "packager/compose/c_module.h"
 #include "packager/import/import.h"
 #include "packager/ir/function.h"

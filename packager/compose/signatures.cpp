@@ -1,147 +1,31 @@
 #include "packager/compose/signatures.h"
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/extent.h"
-#include "formats/file_limits.h"
-#include "formats/suggest.h"
-#include "formats/text.h"
+#include "formats/base/error.h"
+#include "formats/base/file_limits.h"
+#include "formats/base/suggest.h"
+#include "formats/base/text.h"
+#include "formats/size/formula.h"
 #include "packager/ir/function.h"
 
 namespace mlpk::compose {
 namespace {
 
-using manifest::is_word_character;
-
-constexpr size_t kMaxFormulaLength = 1000;  // which also bounds how deep one nests
-constexpr size_t kMaxTerms = 64;
-constexpr size_t kMaxFactors = 1024;  // with those inside min, max and floordiv
 constexpr std::string_view kExample = "(image: f32[1,64]) -> (scores: f32[1,10])";
 
-// Multiplying out repeats a min, a max or a floordiv in every term, so nesting those grows exponentially.
-size_t count_factors(const ir::Dim& dim) {
-  size_t count = 0;
-  for (const ir::Term& term : dim.terms()) {
-    for (const auto& atom : term.factors) {
-      count += 1 + count_factors(atom->left) + count_factors(atom->right);
-      if (count > kMaxFactors) return count;
-    }
-  }
-  return count;
-}
-
 // One size. `symbols` may have names that are no words; any other name is passed to `declare`.
-class Formula {
- public:
-  using Declare = std::function<ir::Dim(const std::string& name)>;
-
-  Formula(std::string_view text, const std::vector<ir::Symbol>& symbols, Declare declare)
-      : whole_(trimmed(text)), rest_(whole_), symbols_(symbols), declare_(std::move(declare)) {}
-
-  ir::Dim parse() {
-    if (whole_.size() > kMaxFormulaLength) fail("a size is longer than {} characters", kMaxFormulaLength);
-    ir::Dim dim = sum();
-    if (!trimmed(rest_).empty()) refuse();
-    if (dim.upper() < 0) fail("the size {} is negative", quote(whole_));
-    return dim;
-  }
-
- private:
-  [[noreturn]] void refuse() const {
-    fail("{} is not a size\n  a size is a number, a name, or a formula such as 2*n + 1", quote(whole_));
-  }
-
-  bool take(std::string_view token) {
-    rest_ = trimmed(rest_);
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    return true;
-  }
-
-  ir::Dim sum_until(std::string_view token) {
-    ir::Dim dim = sum();
-    if (!take(token)) refuse();
-    return dim;
-  }
-
-  ir::Dim sum() {
-    ir::Dim dim = take("-") ? -product() : product();
-    for (;;) {
-      if (take("+")) {
-        dim = dim + product();
-      } else if (take("-")) {
-        dim = dim - product();
-      } else {
-        return dim;
-      }
-    }
-  }
-
-  ir::Dim product() {
-    ir::Dim dim = atom();
-    for (;;) {
-      if (dim.terms().size() > kMaxTerms)
-        fail("the size {} has more than {} terms", quote(whole_), kMaxTerms);
-      if (count_factors(dim) > kMaxFactors)
-        fail("the size {} has more than {} factors once it is multiplied out", quote(whole_), kMaxFactors);
-      if (take("*")) {
-        dim = dim * atom();
-      } else if (take("/")) {
-        dim = quotient(dim, atom());
-      } else {
-        return dim;
-      }
-    }
-  }
-
-  ir::Dim quotient(const ir::Dim& a, const ir::Dim& b) const {
-    if (b.lower() < 0 || b == 0)
-      fail("the size {} divides by what is zero or may be negative", quote(whole_));
-    return floor_div(a, b);
-  }
-
-  ir::Dim atom() {
-    rest_ = trimmed(rest_);
-    if (const ir::Symbol* symbol = known_name()) {
-      rest_.remove_prefix(symbol->name.size());
-      return ir::Dim(*symbol);
-    }
-    if (take("(")) return sum_until(")");
-    if (take(ir::kLeadingAxes)) return declare_(std::string(ir::kLeadingAxes));
-    for (const std::string_view function : {"min(", "max(", "floordiv("}) {
-      if (!take(function)) continue;
-      const ir::Dim a = sum_until(",");
-      const ir::Dim b = sum_until(")");
-      if (function == "floordiv(") return quotient(a, b);
-      return function == "min(" ? min(a, b) : max(a, b);
-    }
-    const std::string word(rest_.begin(), std::ranges::find_if_not(rest_, is_word_character));
-    rest_.remove_prefix(word.size());
-    if (word.empty()) refuse();
-    if (std::isdigit(static_cast<unsigned char>(word[0])) == 0) return declare_(word);
-    return import::parse_range(word, "a size").min;
-  }
-
-  const ir::Symbol* known_name() const {
-    const ir::Symbol* longest = nullptr;
-    for (const ir::Symbol& symbol : symbols_) {
-      const size_t size = symbol.name.size();
-      if (size == 0 || !rest_.starts_with(symbol.name)) continue;
-      if (size < rest_.size() && (is_word_character(rest_[size]) || rest_[size] == '(')) continue;
-      if (longest == nullptr || size > longest->name.size()) longest = &symbol;
-    }
-    return longest;
-  }
-
-  std::string_view whole_;
-  std::string_view rest_;
-  const std::vector<ir::Symbol>& symbols_;
-  Declare declare_;
-};
+ir::Dim parse_size(std::string_view text, const std::vector<ir::Symbol>& symbols,
+                   const std::function<ir::Dim(const std::string& name)>& declare) {
+  std::vector<std::string> names = {std::string(ir::kLeadingAxes)};
+  for (const ir::Symbol& symbol : symbols) names.emplace_back(symbol.name);
+  return ir::parse_formula(text, names, [&](const std::string& name) {
+    const auto symbol = std::ranges::find(symbols, name, &ir::Symbol::name);
+    return symbol != symbols.end() ? ir::Dim(*symbol) : declare(name);
+  });
+}
 
 // The parts between the commas that no bracket encloses.
 std::vector<std::string_view> split_list(std::string_view text) {
@@ -223,7 +107,7 @@ class SignatureParser {
       if (port.type.shape.size() == kMaxFileRank)
         fail("the shape of {} has more than {} axes", quote(port.name), kMaxFileRank);
       const auto declare = [&](const std::string& name) { return new_dimension(name, is_input); };
-      const ir::Dim dim = Formula(size, signature_.symbols, declare).parse();
+      const ir::Dim dim = parse_size(size, signature_.symbols, declare);
       if (is_input && !dim.is_constant() && !dim.as_symbol())
         fail("input {} has the size {}, but an input's is a number or a name", quote(port.name), quote(size));
       if (size.find(ir::kLeadingAxes) != std::string_view::npos &&
@@ -304,7 +188,7 @@ ir::Signature signature_of(const manifest::Function& function) {
     for (const manifest::Extent& extent : listed.shape) {
       const auto* text = std::get_if<std::string>(&extent);
       const ir::Dim dim =
-          text != nullptr ? Formula(*text, signature.symbols, refuse).parse() : std::get<int64_t>(extent);
+          text != nullptr ? parse_size(*text, signature.symbols, refuse) : std::get<int64_t>(extent);
       const std::optional<ir::Symbol> symbol = dim.as_symbol();
       if (is_input && !dim.is_constant() && (!symbol || symbol->id >= signature.free_symbols))
         refuse(to_string(dim));

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 #include "packager/compose/spec_file.h"
 #include "packager/import/values.h"
 #include "packager/ir/signature.h"

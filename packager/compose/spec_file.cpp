@@ -5,8 +5,8 @@
 #include <cctype>
 #include <filesystem>
 
-#include "formats/file.h"
-#include "formats/suggest.h"
+#include "formats/base/file.h"
+#include "formats/base/suggest.h"
 #include "formats/value/yaml.h"
 
 namespace mlpk::compose {
@@ -33,6 +33,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"--max-ram", "max_ram"},
     {"--name", "name"},
     {"--no-vectors", "vectors: false"},
+    {"--schedule", "schedules"},
     {"--shape", "shapes", true},
     {"--state", "states", true},
     {"--target", "targets"},
@@ -119,9 +120,18 @@ std::string_view first_key_in(std::string_view text) {
   return {};
 }
 
+// YAML allows UTF-16 and UTF-32, which its parser reads itself. Format 1 also allowed Windows-1252.
+static std::string stored_text(const std::string& path, const Notes& note) {
+  const Bytes bytes = map_file(path);
+  if (bytes.text().substr(0, 4).find('\0') != std::string_view::npos) return std::string(bytes.text());
+  if (from_encoding(bytes.text(), "UTF-8").is_whole) return decode_text(bytes.text(), path);
+  const Decoded legacy = from_encoding(bytes.text(), "WINDOWS-1252");
+  if (note && legacy.is_whole) note(fmt::format("{} is not UTF-8, so it is read as Windows-1252", path));
+  return decode_text(legacy.is_whole ? legacy.text : bytes.text(), path);
+}
+
 SpecFile::SpecFile(std::string path, const Notes& note)
-    : path_(std::move(path)),
-      root_(value::parse_yaml(decode_text(map_file(path_).text(), path_, note), path_)) {
+    : path_(std::move(path)), root_(value::parse_yaml(stored_text(path_, note), path_)) {
   if (root_.kind == value::Node::Kind::Null)
     fail("{} is empty\n  it needs at least `name` and `functions`", path_);
   for (value::Node& member : root_.items) {

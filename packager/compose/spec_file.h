@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/error.h"
-#include "formats/generated/package_spec.h"
-#include "formats/text.h"
+#include "formats/base/error.h"
+#include "formats/base/text.h"
+#include "packager/compose/generated/package_spec.h"
 
 namespace mlpk::compose {
 
@@ -56,7 +56,7 @@ std::string_view first_key_in(std::string_view text);
 
 class SpecFile {
  public:
-  // Takes the file in any encoding that decode_text() does. Fails with the line and the column.
+  // Fails with the line and the column.
   SpecFile(std::string path, const Notes& note);
 
   const std::string& path() const { return path_; }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/file_limits.h"
-#include "formats/suggest.h"
-#include "formats/tensors/tensor_file.h"
+#include "formats/base/file_limits.h"
+#include "formats/base/suggest.h"
+#include "formats/data/tensor_file.h"
 #include "packager/import/values.h"
 
 namespace mlpk::compose {

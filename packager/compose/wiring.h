@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 #include "packager/compose/spec_file.h"
 #include "packager/ir/function.h"
 

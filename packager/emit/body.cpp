@@ -1,16 +1,15 @@
 #include "packager/emit/body.h"
 
-#include <algorithm>
-#include <set>
+#include <fmt/format.h>
+
 #include <span>
 #include <utility>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/emit/invoke.h"
-#include "packager/emit/kernel_memo.h"
-#include "packager/emit/names.h"
+#include "packager/emit/kernel_files.h"
+#include "packager/emit/part_files.h"
 #include "packager/emit/prelude.h"
-#include "packager/plan/arena.h"
 
 namespace mlpk::emit {
 namespace {
@@ -38,36 +37,19 @@ int64_t length(const plan::Step& step) {
   return branch != nullptr ? 1 + length(branch->then_steps) + length(branch->else_steps) : 1;
 }
 
-std::string size(const ir::Dim& dim) { return frame_size(dim); }
-
-std::vector<std::string> source_nodes(const plan::Call& call) {
-  std::vector<std::string> names;
-  const auto add = [&](const ir::Node& node) {
-    if (!node.origin.empty() && std::ranges::find(names, node.origin) == names.end())
-      names.push_back(node.origin);
-  };
-  for (const ir::Node* node : call.nodes) add(*node);
-  if (names.empty()) add(*call.results[0].node);
-  return names;
-}
-
-}  // namespace
-
 class BodyWriter {
  public:
-  BodyWriter(const plan::Plan& plan, FunctionCode& function, Bodies& all)
-      : plan_(plan),
-        function_(function),
-        library_(all.library_),
-        part_files_(all.part_files_),
-        pool_(all.pool_),
-        callees_(all.callees_) {}
+  BodyWriter(const lower::Program& program, const lower::Function& function, Places& places,
+             PartFiles& part_files)
+      : program_(program),
+        lowered_(function),
+        plan_(function.plan),
+        function_(function.summary),
+        places_(places),
+        part_files_(part_files) {}
 
-  // Fills in the function's sizes and steps, and gives its definition.
   std::string write(std::string_view linkage) {
     write(plan_.steps);
-    record_buffers();
-    function_.arena_bytes = plan_.arena_bytes;
     std::string text;
     for (size_t i = 0; i < parts_.size(); ++i)
       text += "\n" + define("MLPK_OUT_OF_LINE", part_name(i), parts_[i]);
@@ -106,23 +88,33 @@ class BodyWriter {
         std::string(2 * current_.depth, ' ') + fmt::format(format, std::forward<Args>(arguments)...) + "\n";
   }
 
-  // A pointer to bytes.
-  std::string address(const View& view) {
-    const Buffer& buffer = plan_.buffers[view.buffer];
-    std::string base = "frame->arena";
-    ir::Dim offset = view.offset * byte_size(buffer.dtype);
+  std::string size(const ir::Dim& dim) { return places_.size(dim); }
+
+  std::string address(const lower::Weight& weight) {
+    return places_.of(Places::Kind::Weight, weight.name, weight.offset);
+  }
+
+  std::string start_of(int index) {
+    const Buffer& buffer = plan_.buffers[index];
     switch (buffer.kind) {
       case Buffer::Kind::Input:
-        base = fmt::format("(const uint8_t*)frame->inputs[{}]", buffer.position);
-        break;
-      case Buffer::Kind::Output: base = fmt::format("(uint8_t*)frame->outputs[{}]", buffer.position); break;
-      case Buffer::Kind::Arena: offset = offset + buffer.position; break;
-      case Buffer::Kind::Constant:
-        base = "frame->weights";
-        if (!pooled_.contains(view.buffer)) pooled_[view.buffer] = pool_.add(buffer.constant);
-        offset = offset + pooled_[view.buffer];
-        break;
+        return places_.of(Places::Kind::Input, function_.signature.inputs[buffer.position].name,
+                          buffer.position);
+      case Buffer::Kind::Output:
+        return places_.of(Places::Kind::Output, function_.signature.outputs[buffer.position].name,
+                          buffer.position);
+      case Buffer::Kind::Constant: return address(lowered_.constants.at(index));
+      case Buffer::Kind::Arena: break;
     }
+    const auto name = lowered_.tensors.find(index);
+    return places_.of(Places::Kind::Tensor, name != lowered_.tensors.end() ? name->second : "",
+                      buffer.position);
+  }
+
+  // A pointer to bytes.
+  std::string address(const View& view) {
+    std::string base = start_of(view.buffer);
+    const ir::Dim offset = view.offset * byte_size(plan_.buffers[view.buffer].dtype);
     if (offset == 0) return base;
     return offset.is_constant() ? fmt::format("{} + {}", base, size(offset))
                                 : fmt::format("{} + ({})", base, size(offset));
@@ -162,27 +154,8 @@ class BodyWriter {
 
   void write_each(std::span<const plan::Step> steps) {
     ++current_.depth;
-    for (const plan::Step& step : steps) {
-      tick();
-      std::visit([&](const auto& action) { write(action); }, step.action);
-    }
+    for (const plan::Step& step : steps) std::visit([&](const auto& action) { write(action); }, step.action);
     --current_.depth;
-  }
-
-  // Lifetimes count each of the plan's steps and each loop's end. The profile hook counts only calls.
-  void tick() { calls_before_.push_back(std::ssize(function_.steps)); }
-
-  void record_buffers() {
-    tick();
-    const std::vector<plan::Lifetime> lives = plan::lifetimes(plan_);
-    for (size_t i = 0; i < lives.size(); ++i) {
-      const Buffer& buffer = plan_.buffers[i];
-      if (buffer.kind != Buffer::Kind::Arena || buffer.bytes == 0 || lives[i].first < 0) continue;
-      if (inner_arenas_.contains(static_cast<int>(i))) continue;
-      const int64_t first = calls_before_.at(lives[i].first);
-      const int64_t last = calls_before_.at(lives[i].last + 1) - 1;
-      if (first <= last) function_.buffers.push_back({buffer.position, buffer.bytes, first, last});
-    }
   }
 
   void write(const plan::Require& require) {
@@ -191,76 +164,40 @@ class BodyWriter {
 
   void write(const plan::Bind& bind) {
     const ir::Symbol& symbol = bind.symbol;
-    line("frame->dims[{}] = {};", symbol.id, scalar(bind.value));
-    line("if (frame->dims[{0}] < {1} || frame->dims[{0}] > {2}) return MLPK_ERROR_BOUND;", symbol.id,
-         size(symbol.min), symbol.max);
+    line("{} = {};", places_.of(symbol), scalar(bind.value));
+    line("if ({0} < {1} || {0} > {2}) return MLPK_ERROR_BOUND;", places_.of(symbol), symbol.min, symbol.max);
   }
 
   void write(const plan::Call& call) {
-    const std::vector<std::string> nodes = source_nodes(call);
-    std::string sources;
-    for (const std::string& node : nodes) sources += (sources.empty() ? "" : ", ") + node;
-    const KernelUse use =
-        memo_.use_for(call, [&] { return library_.add(call, function_.signature.symbols, sources); });
-
-    const int64_t weights_before = pool_.size();
-    std::string arguments;
-    for (const auto& argument : use.arguments) {
-      arguments += ", ";
-      if (!argument) {
-        arguments += "NULL";
-      } else {
-        arguments += argument->name.empty() ? address(argument->view)
-                                            : fmt::format("frame->weights + {}", pool_.add(argument->data));
-      }
+    const lower::Launch& launch = lowered_.launches.at(&call);
+    const lower::StepInfo& step = function_.steps[launch.step];
+    std::vector<std::string> arguments(std::max<size_t>(launch.operands.size(), 1), "NULL");
+    for (size_t i = 0; i < launch.operands.size(); ++i) {
+      if (const auto* view = std::get_if<View>(&launch.operands[i])) arguments[i] = address(*view);
+      if (const auto* weight = std::get_if<lower::Weight>(&launch.operands[i]))
+        arguments[i] = address(*weight);
     }
-    if (!sources.empty()) line("/* {} */", c_comment_text(sources));
-    line("MLPK_RUN({}, {}, {}{});", function_.steps.size(), use.name, use.shared ? size(use.work) : "0",
-         arguments.empty() ? ", NULL" : arguments);
+    if (!step.nodes.empty()) line("/* {} */", c_comment_text(fmt::to_string(fmt::join(step.nodes, ", "))));
+    line("MLPK_RUN({}, {}, {}, {});", launch.step, step.kernel, size(launch.shared_work),
+         fmt::join(arguments, ", "));
     current_.uses_table = true;
-    current_.kernels.emplace(use.number, use.name);
-    function_.scratch_bytes = std::max(function_.scratch_bytes, use.scratch_bytes);
-    function_.steps.push_back({use.name, nodes, use.work.upper(), pool_.size() - weights_before,
-                               arena_bytes(call) + use.scratch_bytes, use.scratch_bytes,
-                               to_string(call.results[0].type()), within_});
-  }
-
-  int64_t arena_bytes(const plan::Call& call) const {
-    std::set<int> used;
-    for (const View& view : call.destinations) used.insert(view.buffer);
-    for (const auto& [value, view] : call.memory) used.insert(view.buffer);
-    int64_t bytes = 0;
-    for (const int index : used) {
-      if (plan_.buffers[index].kind == Buffer::Kind::Arena) bytes += plan_.buffers[index].bytes;
-    }
-    return bytes;
+    current_.kernels.emplace(launch.kernel, step.kernel);
   }
 
   void write(const plan::Invoke& invoke) {
-    const ir::Node& node = *invoke.node;
-    const ir::Function& function = *node.as<ir::Call>()->callee;
-    FunctionCode& callee = callees_.at(&function);
-    CallSite site{.node = node, .workspace = address(invoke.workspace), .step = function_.steps.size()};
+    const ir::Function& function = *program_.callee(invoke).source;
+    const lower::FunctionCode& callee = program_.callee(invoke).summary;
+    CallSite site{.node = *invoke.node,
+                  .places = places_,
+                  .workspace = address(invoke.workspace),
+                  .step = lowered_.first_steps.at(&invoke)};
     for (const View& view : invoke.inputs) site.inputs.push_back(address(view));
     for (const View& view : invoke.outputs) site.outputs.push_back(address(view));
-
-    std::string statements;
-    if (function.has_body()) {
-      statements = internal_call(site, callee.body);
-      take_steps(callee, node.origin, invoke.workspace.buffer);
-    } else {
-      const bool is_import = function.convention == ir::Convention::Packed;
-      statements = is_import ? import_call(site, *callee.imports.begin()) : extern_call(site, callee.body);
-      function_.steps.push_back({.kernel = is_import ? "import" : callee.body,
-                                 .nodes = {node.origin.empty() ? full_name(function) : node.origin},
-                                 .memory_bytes = function.workspace_bytes,
-                                 .result = node.types.empty() ? "" : to_string(node.types[0]),
-                                 .within = within_,
-                                 .callee = full_name(function)});
-    }
+    const std::string statements = function.has_body() ? internal_call(site, callee.body)
+                                   : function.convention == ir::Convention::Packed
+                                       ? import_call(site, *callee.imports.begin())
+                                       : extern_call(site, callee.body);
     current_.calls_functions = true;
-    function_.imports.insert(callee.imports.begin(), callee.imports.end());
-
     line("{{ /* {} */", c_comment_text(full_name(function)));
     for (size_t start = 0, end = 0; start < statements.size(); start = end + 1) {
       end = statements.find('\n', start);
@@ -269,34 +206,12 @@ class BodyWriter {
     line("}}");
   }
 
-  // A callee's steps are numbered among its caller's, and its buffers lie within one of the caller's.
-  void take_steps(FunctionCode& callee, const std::string& origin, int arena) {
-    const int64_t first = std::ssize(function_.steps);
-    for (StepInfo& inner : callee.steps) {
-      StepInfo& step = function_.steps.emplace_back(inner);
-      inner.weight_bytes = 0;
-      if (step.callee.empty()) step.callee = callee.name;
-      if (step.within.empty()) step.within = within_;
-      for (std::string& name : step.nodes) {
-        if (!origin.empty()) name = fmt::format("{}/{}", origin, name);
-      }
-    }
-    for (const Residence& buffer : callee.buffers) {
-      function_.buffers.push_back({plan_.buffers[arena].position + buffer.offset, buffer.bytes,
-                                   first + buffer.first, first + buffer.last});
-    }
-    inner_arenas_.insert(arena);
-    function_.scratch_bytes = std::max(function_.scratch_bytes, callee.scratch_bytes);
-  }
-
   void write(const plan::Branch& branch) {
-    const std::string outer = std::exchange(within_, "branch");
     line("if ({}) {{", scalar(branch.condition));
     write(branch.then_steps);
     line("}} else {{");
     write(branch.else_steps);
     line("}}");
-    within_ = outer;
   }
 
   void write(const plan::Loop& loop) {
@@ -311,10 +226,7 @@ class BodyWriter {
     if (!loop.stacked.empty()) line("  if ({} >= {}) return MLPK_ERROR_BOUND;", trip, size(loop.capacity));
     line("  if (mlpk_is_stopped(frame)) return MLPK_ERROR_STOPPED;");
     line("  {} = {};", counter, trip);
-    const std::string outer = std::exchange(within_, "loop");
     write(loop.body);
-    within_ = outer;
-    tick();
     line("  {} = {};", more, scalar(loop.next_condition));
     for (const auto& [from, to, bytes] : loop.stacked) {
       if (bytes != 0)
@@ -335,67 +247,60 @@ class BodyWriter {
     line("}}");
   }
 
+  const lower::Program& program_;
+  const lower::Function& lowered_;
   const plan::Plan& plan_;
-  FunctionCode& function_;
-  KernelLibrary& library_;
-  KernelMemo memo_;
+  const lower::FunctionCode& function_;
+  Places& places_;
   PartFiles& part_files_;
-  plan::ConstantPool& pool_;
-  std::map<const ir::Function*, FunctionCode>& callees_;
-  std::set<int> inner_arenas_;               // buffers
-  std::map<int, int64_t> pooled_;            // offsets, by buffer
-  std::vector<int64_t> calls_before_ = {0};  // by the time of plan::Lifetime, which starts at 1
-  std::string within_;
   Statements current_;
   std::vector<Statements> parts_;  // those that stay in this file, each after those that it calls
 };
 
-Bodies::Bodies(std::string prefix, const target::Target& target, kernels::Choices choices)
-    : prefix_(std::move(prefix)),
-      library_(prefix_, target, choices),
-      part_files_(prefix_, target),
-      pool_(target.alignment, choices.model_bytes) {}
-
-void Bodies::define(const ir::Function& function, const plan::Plan& plan) {
-  FunctionCode code{.name = function.name, .signature = function.signature()};
-  if (function.convention == ir::Convention::Typed) {
-    code.body = fmt::format("{}_body_{}", prefix_, code_.functions.size());
-    definitions_ += BodyWriter(plan, code, *this).write("MLPK_HIDDEN");
-    code_.functions.push_back(std::move(code));
-  } else {
-    code.body = fmt::format("mlpk_internal_{}_{}", c_word(function.name), callees_.size());
-    definitions_ += BodyWriter(plan, code, *this).write("MLPK_OUT_OF_LINE");
-    callees_[&function] = std::move(code);
+TargetCode summary_of(const lower::Program& program) {
+  TargetCode code{.weights = program.weights};
+  for (const lower::Function& function : program.functions) {
+    const ir::Convention convention = function.source->convention;
+    if (convention == ir::Convention::Typed) code.functions.push_back(function.summary);
+    if (convention == ir::Convention::Packed) code.imports.emplace_back(function.summary).imports.clear();
+    if (convention == ir::Convention::Extern)
+      code.externs[function.summary.body] = extern_prototype(*function.source, function.summary.body);
   }
+  for (const lower::Kernel& kernel : program.kernels) {
+    for (size_t i = 0; i < kernel.versions.size(); ++i)
+      code.schedules[kernel.name][program.target->variants[i].name] = to_string(kernel.versions[i].schedule);
+  }
+  return code;
 }
 
-void Bodies::declare(const ir::Function& function) {
-  FunctionCode& code = callees_[&function] = {.name = function.name, .signature = function.signature()};
-  if (function.convention == ir::Convention::Packed) {
-    code.package = function.package;
-    code_.imports.push_back(code);
-    code.imports = {static_cast<int>(code_.imports.size()) - 1};
-  } else {
-    code.body = prefix_ + "_" + function.symbol;
-    code_.externs[code.body] = extern_prototype(function, code.body);
-  }
-}
+}  // namespace
 
-TargetCode Bodies::finish() && {
+TargetCode print(const lower::Program& program) {
+  TargetCode code = summary_of(program);
+  Places places;
+  PartFiles part_files(program.prefix, *program.target);
+  std::string definitions;
+  for (const lower::Function& function : program.functions) {
+    if (!function.source->has_body()) continue;
+    const bool is_public = function.source->convention == ir::Convention::Typed;
+    definitions += BodyWriter(program, function, places, part_files)
+                       .write(is_public ? "MLPK_HIDDEN" : "MLPK_OUT_OF_LINE");
+  }
+
   std::string head = fmt::format(
-      "/* The order in which the functions of {} run their kernels, and on which memory.\n"
-      "   SPDX-License-Identifier: 0BSD */\n#include \"mlpk_call.h\"\n#include \"mlpk_integer.h\"\n{}\n",
-      prefix_, code_.imports.empty() ? "" : "#include \"mlpk_import.h\"\n");
-  for (const auto& [symbol, prototype] : code_.externs) head += fmt::format("MLPK_HIDDEN {};\n\n", prototype);
+      "/* The order in which the functions of {0} run their kernels, and on which memory.\n"
+      "   SPDX-License-Identifier: 0BSD */\n#include \"mlpk_call.h\"\n#include \"mlpk_integer.h\"\n{1}"
+      "#include \"{0}_places.h\"\n\n",
+      program.prefix, code.imports.empty() ? "" : "#include \"mlpk_import.h\"\n");
+  for (const auto& [symbol, prototype] : code.externs) head += fmt::format("MLPK_HIDDEN {};\n\n", prototype);
 
-  code_.sources = library_.sources();
-  add_prelude_headers(head, code_.sources);
-  code_.sources.push_back(
-      {prefix_ + "_bodies.c", head + library_.table() + part_files_.declarations() + definitions_});
-  for (SourceFile& file : part_files_.sources()) code_.sources.push_back(std::move(file));
-  for (const auto& [offset, data] : pool_.entries()) code_.weights.pieces.push_back({offset, data});
-  code_.weights.size = pool_.size();
-  return std::move(code_);
+  code.sources = kernel_files(program);
+  add_prelude_headers(head, code.sources);
+  code.sources.push_back(places.header(program.prefix));
+  code.sources.push_back(
+      {program.prefix + "_bodies.c", head + kernel_table(program) + part_files.declarations() + definitions});
+  for (SourceFile& file : part_files.sources()) code.sources.push_back(std::move(file));
+  return code;
 }
 
 }  // namespace mlpk::emit

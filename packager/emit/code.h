@@ -9,76 +9,22 @@
 // bodies call.
 #pragma once
 
-#include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "formats/file.h"
-#include "formats/tensor.h"
-#include "packager/ir/signature.h"
+#include "packager/ctext/source_file.h"
+#include "packager/lower/summary.h"
 
 namespace mlpk::emit {
 
-struct SourceFile {
-  std::string name;  // within targets/T/src
-  std::string text;
-  std::vector<std::string> flags;  // beyond those that every file gets: a variant's flags
-  bool is_users = false;           // written by hand
-};
-
-// One kernel call in a body. Its position is the step number that the profile hook is given.
-struct StepInfo {
-  std::string kernel;
-  std::vector<std::string> nodes;  // names of the source nodes
-  int64_t flops = 0;               // with every dimension at its bound
-  int64_t weight_bytes = 0;        // of the weights that no earlier step uses
-  int64_t memory_bytes = 0;        // of the arena's buffers that it reads and writes, and of its scratch
-  int64_t scratch_bytes = 0;
-  std::string result;  // the type of its first result
-  std::string within;  // "loop" or "branch", for the innermost control flow around it
-  std::string callee;  // the function that it belongs to or calls, if that is another one
-};
-
-// A part of the arena, which is in use from the step `first` to the step `last`.
-struct Residence {
-  int64_t offset = 0;
-  int64_t bytes = 0;
-  int64_t first = 0;
-  int64_t last = 0;
-};
-
-struct FunctionCode {
-  std::string name;  // "predict"
-  std::string body;  // the body's symbol
-  ir::Signature signature;
-  int64_t arena_bytes = 0;    // a multiple of the target's alignment
-  int64_t scratch_bytes = 0;  // for each thread; a multiple of the target's alignment
-  std::vector<StepInfo> steps;
-  std::vector<Residence> buffers;
-  std::set<int> imports;  // that it calls, directly or not, as positions in TargetCode::imports
-  std::string package;    // of an import
-};
-
-// The weights are `size` bytes, zero wherever no piece lies. Pieces are in ascending order.
-struct Weights {
-  struct Piece {
-    int64_t offset = 0;
-    Tensor data;
-  };
-  std::vector<Piece> pieces;
-  int64_t size = 0;
-
-  Chunks chunks() const;  // all the bytes, with zeros between the pieces
-};
-
 struct TargetCode {
-  std::vector<FunctionCode> functions;         // the public ones
-  std::vector<FunctionCode> imports;           // with only their names and signatures
+  std::vector<lower::FunctionCode> functions;  // the public ones
+  std::vector<lower::FunctionCode> imports;    // with only their names and signatures
   std::map<std::string, std::string> externs;  // the declaration of each of the user's functions, by symbol
-  std::vector<SourceFile> sources;             // bodies, kernels and the prelude's headers
-  Weights weights;
+  std::map<std::string, std::map<std::string, std::string>> schedules;  // by kernel, and then by variant
+  std::vector<SourceFile> sources;  // bodies, kernels and the prelude's headers
+  lower::Weights weights;
 };
 
 }  // namespace mlpk::emit

@@ -2,10 +2,9 @@
 
 #include <set>
 
-#include "formats/error.h"
-#include "packager/emit/api.h"
-#include "packager/emit/c_text.h"
-#include "packager/emit/names.h"
+#include "formats/base/error.h"
+#include "packager/ctext/c_text.h"
+#include "packager/ctext/names.h"
 
 namespace mlpk::emit {
 namespace {
@@ -19,9 +18,9 @@ std::string array(const std::string& declaration, const Texts& items) {
   return c_list(declaration + "[] = {", items.empty() ? Texts{"0"} : items, "};\n");
 }
 
-std::string check_range(const ir::Symbol& symbol, std::string_view status) {
-  return fmt::format("if (frame->dims[{0}] < {1} || frame->dims[{0}] > {2}) return {3};\n", symbol.id,
-                     symbol.min, symbol.max, status);
+std::string check_range(const CallSite& site, const ir::Symbol& symbol, std::string_view status) {
+  return fmt::format("if ({0} < {1} || {0} > {2}) return {3};\n", site.places.of(symbol), symbol.min,
+                     symbol.max, status);
 }
 
 std::string marked(const CallSite& site, const std::string& statement) {
@@ -30,14 +29,10 @@ std::string marked(const CallSite& site, const std::string& statement) {
 
 }  // namespace
 
-std::string frame_size(const ir::Dim& dim) {
-  return to_c(dim, [](const ir::Symbol& symbol) { return fmt::format("frame->dims[{}]", symbol.id); });
-}
-
 std::string internal_call(const CallSite& site, const std::string& body) {
   const ir::Call& call = *site.node.as<ir::Call>();
   Texts dims(call.callee->signature().symbols.size(), "0");
-  for (size_t id = 0; id < call.dims.size(); ++id) dims[id] = frame_size(call.dims[id]);
+  for (size_t id = 0; id < call.dims.size(); ++id) dims[id] = site.places.size(call.dims[id]);
 
   std::string text =
       array("const void* const inputs", site.inputs) + array("void* const outputs", site.outputs);
@@ -46,14 +41,14 @@ std::string internal_call(const CallSite& site, const std::string& body) {
                       site.workspace, dims.empty() ? "NULL" : "dims");
   text += fmt::format("const int status = {}(&inner);\n{}", body, kPassOnFailure);
   for (const auto& [id, symbol] : call.binds)
-    text += fmt::format("frame->dims[{}] = dims[{}];\n", symbol.id, id);
+    text += fmt::format("{} = dims[{}];\n", site.places.of(symbol), id);
   return text;
 }
 
 std::string extern_call(const CallSite& site, const std::string& symbol) {
   const ir::Call& call = *site.node.as<ir::Call>();
   Texts arguments;
-  for (const ir::Dim& dim : call.dims) arguments.push_back(frame_size(dim));
+  for (const ir::Dim& dim : call.dims) arguments.push_back(site.places.size(dim));
   for (size_t i = 0; i < site.inputs.size(); ++i)
     arguments.push_back(
         fmt::format("(const {}*)({})", info(site.node.inputs[i].dtype()).c_type, site.inputs[i]));
@@ -61,14 +56,14 @@ std::string extern_call(const CallSite& site, const std::string& symbol) {
     arguments.push_back(fmt::format("({}*)({})", info(site.node.types[i].dtype).c_type, site.outputs[i]));
   std::string text;
   for (const auto& [id, own] : call.binds) {
-    text += fmt::format("frame->dims[{}] = -1;\n", own.id);
-    arguments.push_back(fmt::format("&frame->dims[{}]", own.id));
+    text += fmt::format("{} = -1;\n", site.places.of(own));
+    arguments.push_back("&" + site.places.of(own));
   }
   if (call.callee->workspace_bytes > 0) arguments.push_back(site.workspace);
 
   text += marked(site, c_list("const int failure = " + symbol + "(", arguments, ");"));
   text += "if (failure != 0) return MLPK_ERROR_EXTERN;\n";
-  for (const auto& [id, own] : call.binds) text += check_range(own, "MLPK_ERROR_BOUND");
+  for (const auto& [id, own] : call.binds) text += check_range(site, own, "MLPK_ERROR_BOUND");
   return text;
 }
 
@@ -81,14 +76,14 @@ std::string import_call(const CallSite& site, int slot) {
 
   Texts room;
   for (const ir::Value input : site.node.inputs) {
-    for (const ir::Dim& dim : input.shape()) room.push_back(frame_size(dim));
+    for (const ir::Dim& dim : input.shape()) room.push_back(site.places.size(dim));
   }
   std::vector<std::pair<size_t, ir::Dim>> varying;
   for (const ir::Type& type : site.node.types) {
     for (const ir::Dim& dim : type.shape) {
       if (!dim.is_constant()) varying.emplace_back(room.size(), dim);
-      room.push_back(
-          frame_size(bound_of(dim, [&](const ir::Symbol& symbol) { return unset.contains(symbol.id); })));
+      room.push_back(site.places.size(
+          bound_of(dim, [&](const ir::Symbol& symbol) { return unset.contains(symbol.id); })));
     }
   }
 
@@ -105,10 +100,11 @@ std::string import_call(const CallSite& site, int slot) {
   for (const auto& [position, dim] : varying) {
     const std::optional<ir::Symbol> symbol = dim.as_symbol();
     if (symbol && unset.erase(symbol->id) > 0) {
-      text += fmt::format("frame->dims[{}] = extents[{}];\n", symbol->id, position);
-      text += check_range(*symbol, "MLPK_ERROR_IMPORT");
+      text += fmt::format("{} = extents[{}];\n", site.places.of(*symbol), position);
+      text += check_range(site, *symbol, "MLPK_ERROR_IMPORT");
     } else {
-      checks += fmt::format("if (extents[{}] != {}) return MLPK_ERROR_IMPORT;\n", position, frame_size(dim));
+      checks +=
+          fmt::format("if (extents[{}] != {}) return MLPK_ERROR_IMPORT;\n", position, site.places.size(dim));
     }
   }
   MLPK_ASSERT(unset.empty());

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "packager/emit/places.h"
 #include "packager/ir/function.h"
 
 namespace mlpk::emit {
@@ -11,6 +12,7 @@ namespace mlpk::emit {
 // The addresses are C expressions that point to bytes.
 struct CallSite {
   const ir::Node& node;
+  Places& places;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::string workspace;
@@ -25,8 +27,5 @@ std::string import_call(const CallSite& site, int slot);
 // "int SYMBOL(int64_t n, const uint8_t* raw, float* image)": the free dimensions, the inputs, the outputs,
 // the dimensions that the function sets, and its workspace if it has any.
 std::string extern_prototype(const ir::Function& function, const std::string& symbol);
-
-// A size within a body.
-std::string frame_size(const ir::Dim& dim);
 
 }  // namespace mlpk::emit

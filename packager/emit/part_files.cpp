@@ -1,6 +1,6 @@
 #include "packager/emit/part_files.h"
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::emit {
 namespace {
@@ -34,8 +34,9 @@ std::vector<SourceFile> PartFiles::sources() const {
     for (const auto& [number, name] : file.kernels) numbers += fmt::format("  {} = {},\n", name, number);
     sources.push_back(
         {fmt::format("{}_parts_{}_of_bodies.c", prefix_, sources.size()),
-         fmt::format("/* Parts of the long functions in {}_bodies.c.\n   SPDX-License-Identifier: 0BSD */\n"
-                     "#include \"mlpk_call.h\"\n#include \"mlpk_integer.h\"\n\nenum {{\n{}}};\n{}",
+         fmt::format("/* Parts of the long functions in {0}_bodies.c.\n   SPDX-License-Identifier: 0BSD */\n"
+                     "#include \"mlpk_call.h\"\n#include \"mlpk_integer.h\"\n"
+                     "#include \"{0}_places.h\"\n\nenum {{\n{1}}};\n{2}",
                      prefix_, numbers, file.definitions)});
   }
   return sources;

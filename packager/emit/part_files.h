@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "packager/emit/code.h"
+#include "packager/ctext/source_file.h"
 #include "packager/target/target.h"
 
 namespace mlpk::emit {

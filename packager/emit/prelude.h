@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "packager/emit/code.h"
+#include "packager/ctext/source_file.h"
 
 namespace mlpk::emit {
 

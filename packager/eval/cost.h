@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 #include "packager/ir/graph.h"
 
 namespace mlpk::eval {

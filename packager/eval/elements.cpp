@@ -4,8 +4,8 @@
 #include <cmath>
 #include <type_traits>
 
-#include "formats/error.h"
-#include "formats/minifloat.h"
+#include "formats/base/error.h"
+#include "formats/tensor/minifloat.h"
 
 namespace mlpk::eval {
 namespace {

@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::eval {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/combine.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/cost.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"

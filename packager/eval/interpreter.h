@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "formats/allowance.h"
-#include "formats/tensor.h"
+#include "formats/base/allowance.h"
+#include "formats/tensor/tensor.h"
 #include "packager/ir/graph.h"
 
 namespace mlpk::eval {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
+#include "formats/size/dim_effort.h"
 #include "packager/eval/interpreter.h"
-#include "packager/ir/dim_effort.h"
 
 namespace mlpk::eval {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "formats/allowance.h"
-#include "formats/tensor.h"
+#include "formats/base/allowance.h"
+#include "formats/tensor/tensor.h"
 #include "packager/eval/cost.h"
 #include "packager/eval/interval.h"
 #include "packager/eval/symbolic.h"

@@ -2,7 +2,7 @@
 #include <array>
 #include <cstring>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/combine.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"

@@ -9,7 +9,7 @@
 #include <optional>
 #include <span>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 #include "packager/ir/op.h"
 
 namespace mlpk::eval {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 #include "packager/ir/op.h"
 
 namespace mlpk::eval {

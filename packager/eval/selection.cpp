@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/combine.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/interpreter.h"
 #include "packager/eval/primitives.h"

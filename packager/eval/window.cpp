@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "packager/support/checked.h"
+#include "formats/base/checked.h"
 
 namespace mlpk::eval {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ir/rows.h"
 
 namespace mlpk::import {

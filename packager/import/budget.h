@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "formats/allowance.h"
+#include "formats/base/allowance.h"
 #include "packager/ir/graph.h"
 
 namespace mlpk::import {

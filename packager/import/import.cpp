@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "formats/onnx/model.h"
-#include "formats/preprocessing.h"
-#include "formats/suggest.h"
+#include "formats/package/preprocessing.h"
 #include "packager/import/batch.h"
 #include "packager/import/budget.h"
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/translate.h"
-#include "packager/import/problems.h"
 #include "packager/import/tflite/translate.h"
+#include "packager/import/translation.h"
 #include "packager/ir/verifier.h"
 
 namespace mlpk::import {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "formats/file.h"
-#include "formats/tensor.h"
+#include "formats/base/file.h"
+#include "formats/tensor/tensor.h"
 #include "packager/import/values.h"
 #include "packager/ir/graph.h"
 

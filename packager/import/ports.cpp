@@ -4,8 +4,8 @@
 #include <cctype>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::import {
 namespace {
@@ -109,7 +109,7 @@ class Binder {
     if (!input.dtype) return;
     if (result_.values.contains(input.name)) fail("two inputs have the name {}", quote(input.name));
     if (options_.constants.contains(input.name)) {
-      result_.values[input.name] = b_.constant(checked_constant(input));
+      result_.values[input.name] = b_.constant(checked_constant(input), input.name);
     } else if (!input.has_default) {
       result_.values[input.name] = b_.input(input.name, {*input.dtype, shape_of(input)});
     }

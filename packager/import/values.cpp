@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::import {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::import {
 

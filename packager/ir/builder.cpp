@@ -5,9 +5,9 @@
 #include <numeric>
 #include <utility>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
-#include "packager/support/checked.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
 
 namespace mlpk::ir {
 namespace {
@@ -106,9 +106,9 @@ void Builder::output(std::string name, Value value, std::vector<std::string> lab
   graph_.body.results.push_back(value);
 }
 
-Value Builder::constant(Tensor tensor) {
+Value Builder::constant(Tensor tensor, std::string name) {
   Type type{tensor.dtype(), to_shape(tensor.shape())};
-  return one(Constant{std::move(tensor)}, {}, std::move(type));
+  return one(Constant{std::move(tensor), std::move(name)}, {}, std::move(type));
 }
 
 Value Builder::scalar(DType dtype, double number) {

@@ -49,7 +49,7 @@ class Builder {
   void output(std::string name, Value value, std::vector<std::string> labels = {});
 
   // ---- Sources
-  Value constant(Tensor tensor);
+  Value constant(Tensor tensor, std::string name = {});
   Value scalar(DType dtype, double number);
   Value ints(const Ints& values);                    // i64 [n]
   Value size(const Dim& value);                      // i64 scalar

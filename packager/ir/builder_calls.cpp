@@ -1,8 +1,8 @@
 // The builder's calls of other functions.
 #include <optional>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/ir/builder.h"
 #include "packager/ir/function.h"
 

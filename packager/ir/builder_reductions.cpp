@@ -1,8 +1,8 @@
 // The builder's operations that read many elements for each result.
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
 #include "packager/ir/builder.h"
 #include "packager/ir/forest.h"
 

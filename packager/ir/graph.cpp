@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ir/function.h"
 
 namespace mlpk::ir {

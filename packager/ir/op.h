@@ -8,7 +8,7 @@
 //     not below the width shifts every bit out.
 //   - Floats follow IEEE 754, with no fast-math. Min and Max give NaN if either operand is NaN. The order
 //     in which a reduction or contraction adds is not specified, and it may use fused multiply-adds.
-//   - Storage-only types (formats/dtype.h) are moved, selected and cast, and nothing else.
+//   - Storage-only types (formats/tensor/dtype.h) are moved, selected and cast, and nothing else.
 //   - An index out of range fails the call with MLPK_ERROR_INDEX.
 #pragma once
 
@@ -19,8 +19,8 @@
 #include <variant>
 #include <vector>
 
-#include "formats/tensor.h"
-#include "packager/ir/dim.h"
+#include "formats/size/dim.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::ir {
 
@@ -36,7 +36,8 @@ struct Parameter {
 
 struct Constant {
   Tensor value;
-  bool operator==(const Constant&) const = default;
+  std::string name;  // the model's, for people
+  bool operator==(const Constant& other) const { return value == other.value; }
 };
 
 // An i64 tensor of constant shape whose elements are sizes.
@@ -79,7 +80,7 @@ struct Elementwise {
   bool operator==(const Elementwise&) const = default;
 };
 
-// To the result's type. To a float: nearest, ties to even (formats/minifloat.h explains `saturate`).
+// To the result's type. To a float: nearest, ties to even (formats/tensor/minifloat.h explains `saturate`).
 // Float to integer: truncates and saturates, with NaN as 0. Integer to integer: wraps. To bool: x != 0.
 struct Cast {
   bool saturate = false;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/dtype.h"
-#include "packager/ir/dim.h"
+#include "formats/size/dim.h"
+#include "formats/tensor/dtype.h"
 
 namespace mlpk::ir {
 

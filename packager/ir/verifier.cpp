@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::ir {
 namespace {

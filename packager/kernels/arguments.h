@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/base/allowance.h"
 #include "packager/plan/plan.h"
 
 namespace mlpk::kernels {
@@ -22,6 +23,9 @@ struct Argument {
   Derive derive;     // if the data depends on nothing but the call's types and `source`
   ir::Value source;  // a constant, or absent
 };
+
+// What the weights of one target may take, for a model of this size.
+Allowance weights_allowance(int64_t model_bytes);
 
 // The data of an argument that has `derive`.
 Tensor derived_data(const Argument& argument);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::kernels {
 namespace {

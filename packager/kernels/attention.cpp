@@ -25,10 +25,9 @@ class Attention {
         softmax_(*kernel.call().softmax),
         queries_(scores_.types[0].shape.end()[-2]),
         keys_(scores_.types[0].shape.back()),
-        block_(std::min(kQueries, queries_.upper())),
-        score_tile_(tile_for(scores_, kMaxScatteredRows * 2)),
-        value_tile_(
-            tile_for(kernel.anchor(), keys_.is_constant() ? kMaxScatteredRows * 2 : kMaxScatteredRows)),
+        block_(kernel.schedule().block_rows),
+        score_tile_(kernel.schedule().tile),
+        value_tile_(kernel.schedule().second_tile),
         packed_keys_(simd_, right_matrices(scores_, "keys"), score_tile_.vectors,
                      RightOperand::Use::WholeMatrix),
         packed_values_(simd_, right_matrices(kernel.anchor(), "values"), value_tile_.vectors,
@@ -66,10 +65,6 @@ class Attention {
   }
 
  private:
-  Tile tile_for(const ir::Node& matmul, int max_rows) const {
-    return choose_tile(simd_, block_, matmul.inputs[1].dim(-1).upper(), max_rows);
-  }
-
   void each_block(const RightOperand& operand,
                   const std::function<void(const Dim&, const Block&)>& body) const {
     code_.loop("block", operand.blocks(), [&](const Dim& number) {
@@ -139,7 +134,7 @@ class Attention {
                  index.insert(index.end(), {first + tile.rows[0] + row, column});
                  return index;
                };
-               simd_.finish(sums, tile.valid, block, result_index, true);
+               simd_.finish(sums, tile.valid, block, result_index);
              });
   }
 
@@ -159,8 +154,25 @@ class Attention {
   Expr rows_;
 };
 
+Schedule offer(Kernel& kernel) {
+  const ir::Shape& scores = kernel.call().scores->types[0].shape;
+  const int64_t block = std::min(kQueries, scores.end()[-2].upper());
+  const auto tile_for = [&](const ir::Node& matmul, int max_rows) {
+    return choose_tile(Simd(kernel, DType::F32), block, matmul.inputs[1].dim(-1).upper(), max_rows);
+  };
+  return {.tile = tile_for(*kernel.call().scores, kMaxScatteredRows * 2),
+          .second_tile = tile_for(kernel.anchor(), kMaxScatteredRows * (scores.back().is_constant() ? 2 : 1)),
+          .block_rows = block};
+}
+
 }  // namespace
 
-void attention(Kernel& kernel) { Attention(kernel).write(); }
+const Generator kAttention = {
+    .algorithm = "attention",
+    .family = "attention",
+    .cost = [](Kernel& kernel) { return kernel.call().softmax != nullptr ? Cost(1) : std::nullopt; },
+    .write = [](Kernel& kernel) { Attention(kernel).write(); },
+    .offer = offer,
+    .takes_tile = true};
 
 }  // namespace mlpk::kernels

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/base/checked.h"
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/totals.h"
 #include "packager/kernels/window.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -30,7 +30,7 @@ class Channelwise {
         last_(window_.axes() - 1),
         taps_(window_.taps[last_].constant_term()),
         width_(window_.result[last_ + 1]),
-        pixels_(choose_pixels()) {}
+        pixels_(kernel.schedule().tile.rows) {}
 
   void write() const {
     const Dim work = kernel_.anchor().types[0].size() * ir::product(window_.taps) * 2;
@@ -40,12 +40,6 @@ class Channelwise {
   }
 
  private:
-  int64_t choose_pixels() const {
-    if (!simd_.has_vectors() || kernel_.settings().choices.optimize_size) return 1;
-    const int64_t width = std::max<int64_t>(width_.upper(), 1);
-    return ceil_div(width, ceil_div(width, kMaxPixels));
-  }
-
   Expr is_inside(const Dim& first, int64_t pixels) const {
     const Dim start = window_.position(last_, first, 0);
     return both(less_equal(Expr(first + pixels), width_),
@@ -115,7 +109,7 @@ class Channelwise {
       };
       std::vector<std::vector<Expr>> results;
       for (const Expr& total : totals.finish()) results.push_back({total});
-      simd_.finish(results, pixels, block, result_index, true);
+      simd_.finish(results, pixels, block, result_index);
     });
   }
 
@@ -158,15 +152,26 @@ class Channelwise {
   int64_t pixels_;
 };
 
-}  // namespace
-
-bool is_depthwise(const Kernel& kernel) {
-  const ir::Node& node = kernel.anchor();
-  const auto* conv = node.as<ir::Conv>();
-  return conv != nullptr && conv->groups > 1 && node.inputs[1].dim(-2) == 1 &&
-         node.inputs[1].dim(-1) == conv->groups;
+Cost depthwise_cost(Kernel& kernel) {
+  const auto* conv = kernel.anchor_as<ir::Conv>();
+  if (conv == nullptr || conv->groups <= 1) return std::nullopt;
+  const ir::Value weights = kernel.anchor().inputs[1];
+  return weights.dim(-2) == 1 && weights.dim(-1) == conv->groups ? Cost(1) : std::nullopt;
 }
 
-void channelwise(Kernel& kernel) { Channelwise(kernel).write(); }
+Schedule offer(Kernel& kernel) {
+  const ir::Type& type = kernel.anchor().types[0];
+  if (!Simd(kernel, type.dtype).has_vectors() || kernel.settings().choices.optimize_size)
+    return {.tile = {1, 1}};
+  const int64_t width = std::max<int64_t>(type.shape.end()[-2].upper(), 1);
+  return {.tile = {static_cast<int>(ceil_div(width, ceil_div(width, kMaxPixels))), 1}};
+}
+
+void write(Kernel& kernel) { Channelwise(kernel).write(); }
+
+}  // namespace
+
+const Generator kDepthwise = {"depthwise", "depthwise", depthwise_cost, write, offer};
+const Generator kPool = {"pool", "pool", only_for<ir::Pool>, write, offer};
 
 }  // namespace mlpk::kernels

@@ -26,6 +26,8 @@ constexpr int64_t kManyChannels = 64;
 // Of pixels, for copying lines.
 constexpr int64_t kMostPadding = 1024;
 
+enum class Way : uint8_t { Lines, Pixels };
+
 class Convolution {
  public:
   explicit Convolution(Kernel& kernel)
@@ -39,8 +41,9 @@ class Convolution {
         filters_(weights_.dim(-1).constant_term() / groups_),
         depth_(ir::product(window_.taps).constant_term() * channels_) {}
 
-  void write() {
-    const auto weight_index = [&](const Index& batch, const Dim& k, const Dim& column) {
+  // It refers to this object.
+  Product product(Way way) {
+    const auto weight_index = [this](const Index& batch, const Dim& k, const Dim& column) {
       Index index = unflatten(k, std::span(weights_.shape()).first(weights_.rank() - 1));
       index.push_back(batch.back() * filters_ + column);
       return index;
@@ -53,22 +56,23 @@ class Convolution {
                      weight_index,
                      {groups_, filters_, depth_, groups_ * filters_, filters_},
                      [](const Index& batch) { return batch.back(); }};
+    way == Way::Lines ? by_lines(product) : by_pixels(product);
+    return product;
+  }
 
+  Cost cost(Way way) const {
     const bool scattered = x_.strides.back() != 1 && channels_ > 1;
     const bool small_weights =
-        depth_ * filters_ * byte_size(weights_.dtype()) <= kernel_.settings().target.l2_bytes / 2;
+        depth_ * filters_ * byte_size(weights_.dtype()) <= kernel_.settings().variant.l2_bytes / 2;
     const bool wide = window_.result[window_.axes()].upper() >= kWideMap && small_weights &&
                       (channels_ < kManyChannels || filters_ <= 32);
     // Scratch would hold the gaps between taps and between pixels too.
     const int last = window_.axes() - 1;
     const bool sparse = std::max(window_.span(last, 1), window_.op.strides[last]) >
                         window_.input.dim(last + 1).upper() + kMostPadding;
-    if (!sparse && ((window_.is_padded() && (scattered || wide)) || (wide && depth_ > channels_))) {
-      by_lines(product);
-    } else {
-      by_pixels(product);
-    }
-    multiply(kernel_, product);
+    if (sparse) return way == Way::Pixels ? Cost(1) : std::nullopt;
+    const bool copying_pays = (window_.is_padded() && (scattered || wide)) || (wide && depth_ > channels_);
+    return cost_by_rule(copying_pays == (way == Way::Lines));
   }
 
  private:
@@ -157,7 +161,7 @@ class Convolution {
     const int64_t pixel_bytes =
         ir::product(outer_taps).constant_term() * channels_ * stride * byte_size(x_.pointer.dtype());
     product.max_block_rows =
-        std::clamp<int64_t>(kernel_.settings().target.l1_bytes / std::max<int64_t>(pixel_bytes, 1), 56, 512);
+        std::clamp<int64_t>(kernel_.settings().variant.l1_bytes / std::max<int64_t>(pixel_bytes, 1), 56, 512);
     product.result_index = [this](Index index, const Dim& row, const Dim& column) {
       const Dim group = std::exchange(index.back(), row);
       index.push_back(group * filters_ + column);
@@ -265,8 +269,23 @@ class Convolution {
   Strided lines_;
 };
 
+template <Way kWay>
+constexpr Generator generator(std::string_view algorithm) {
+  return {.algorithm = algorithm,
+          .family = "conv",
+          .cost =
+              [](Kernel& kernel) {
+                const bool fits = only_for<ir::Conv>(kernel) && !kDepthwise.cost(kernel);
+                return fits ? Convolution(kernel).cost(kWay) : std::nullopt;
+              },
+          .write = [](Kernel& kernel) { multiply(kernel, Convolution(kernel).product(kWay)); },
+          .offer = [](Kernel& kernel) { return schedule_product(kernel, Convolution(kernel).product(kWay)); },
+          .takes_tile = true};
+}
+
 }  // namespace
 
-void convolution(Kernel& kernel) { Convolution(kernel).write(); }
+const Generator kConvLines = generator<Way::Lines>("conv_lines");
+const Generator kConvPixels = generator<Way::Pixels>("conv_pixels");
 
 }  // namespace mlpk::kernels

@@ -1,4 +1,5 @@
-// Kernels with no anchor: a loop over the result, in whichever form its memory accesses suit.
+// Kernels with no anchor: a loop over the result, in whichever form its memory accesses suit. The schedule
+// has no tile for single elements, one row for vectors, and a square for a transposition.
 #include <algorithm>
 
 #include "packager/kernels/expression.h"
@@ -20,13 +21,10 @@ class Map {
         work_(root_.type().size() * std::max<int64_t>(fused_cost(kernel.call()), 1)),
         costly_(fused_cost(kernel.call()) >= kCostlyFunction) {}
 
-  void write() const {
+  Schedule offer() const {
     const int inner = plan::innermost_axis(shape_);
     const Simd simd(kernel_, root_.dtype());
-    if (!simd.has_vectors() || (inner < 0 && !costly_)) {
-      by_elements();
-      return;
-    }
+    if (!simd.has_vectors() || (inner < 0 && !costly_)) return {};
     // Axes are merged into the vector loop for as long as that scatters no access. A costly function is
     // worth a scattered load, if the vectors would otherwise be mostly empty.
     int first = std::max(inner, 0);
@@ -34,11 +32,21 @@ class Map {
     while (first > 0 &&
            (irregular(simd, first - 1) <= scattered || (costly_ && 2 * run(first).upper() < simd.width())))
       --first;
-    if (scattered > 0 && transpose(simd, inner)) return;
-    if (!costly_ && (scattered > 0 || run(first).upper() < 4)) {
+    if (const int across = scattered > 0 ? axis_to_transpose(simd, inner) : -1; across >= 0)
+      return {.tile = {simd.width(), 1}, .axis = across};
+    if (!costly_ && (scattered > 0 || run(first).upper() < 4)) return {};
+    return {.tile = {1, 1}, .axis = first};
+  }
+
+  void write() const {
+    const Schedule& schedule = kernel_.schedule();
+    const Simd simd(kernel_, root_.dtype());
+    if (schedule.tile.rows == 0) {
       by_elements();
+    } else if (schedule.tile.rows == 1) {
+      by_vectors(simd, schedule.axis);
     } else {
-      by_vectors(simd, first);
+      by_squares(simd, schedule.axis, plan::innermost_axis(shape_));
     }
   }
 
@@ -75,8 +83,8 @@ class Map {
     });
   }
 
-  // Where the operands are contiguous along another axis, squares are read along that one and turned.
-  bool transpose(const Simd& simd, int inner) const {
+  // Where the operands are contiguous along another axis, squares are read along that one and transposed.
+  int axis_to_transpose(const Simd& simd, int inner) const {
     const auto reads_well = [&](int axis) {
       return 2 * shape_[axis].upper() >= simd.width() &&
              simd.is_regular(shape_[axis], [&](const Lanes& lanes) {
@@ -87,13 +95,11 @@ class Map {
     };
     if (costly_ || simd.width() == 1 || 2 * shape_[inner].upper() < simd.width() ||
         kernel_.result().strides[inner] != 1)
-      return false;
+      return -1;
     for (int axis = inner - 1; axis >= 0; --axis) {
-      if (shape_[axis] == 1 || !reads_well(axis)) continue;
-      by_squares(simd, axis, inner);
-      return true;
+      if (shape_[axis] != 1 && reads_well(axis)) return axis;
     }
-    return false;
+    return -1;
   }
 
   void by_squares(const Simd& simd, int across, int inner) const {
@@ -138,6 +144,11 @@ class Map {
 
 }  // namespace
 
-void elementwise(Kernel& kernel) { Map(kernel).write(); }
+const Generator kMap = {
+    .algorithm = "map",
+    .family = "map",
+    .cost = [](Kernel& kernel) { return kernel.call().anchor == nullptr ? Cost(1) : std::nullopt; },
+    .write = [](Kernel& kernel) { Map(kernel).write(); },
+    .offer = [](Kernel& kernel) { return Map(kernel).offer(); }};
 
 }  // namespace mlpk::kernels

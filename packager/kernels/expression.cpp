@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ir/reshape.h"
 #include "packager/kernels/arithmetic.h"
 

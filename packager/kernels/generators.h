@@ -1,25 +1,40 @@
-// The generators, each for one kind of anchor. select.cpp has the table that chooses among them.
+// The generators: one for each algorithm. Each gives its cost for a call, offers a schedule, and writes the
+// kernel that a schedule describes.
 #pragma once
+
+#include <optional>
+#include <span>
 
 #include "packager/kernels/kernel.h"
 
 namespace mlpk::kernels {
 
-void elementwise(Kernel& kernel);  // a call with no anchor
+// An estimate of the time, as a multiple of what the call's usual algorithm takes. None if the algorithm
+// cannot compute the call. Where algorithms pack weights differently, it must not depend on the variant.
+using Cost = std::optional<double>;
+
+// For algorithms between which a rule of thumb decides.
+inline Cost cost_by_rule(bool is_preferred) { return is_preferred ? 1 : 2; }
+
+struct Generator {
+  std::string_view algorithm;
+  std::string_view family;  // the first word of its kernels' names
+  Cost (*cost)(Kernel&);
+  void (*write)(Kernel&);                // as Kernel::schedule() says
+  Schedule (*offer)(Kernel&) = nullptr;  // null if there is nothing to choose
+  bool takes_tile = false;               // whether the offer follows Settings::tile
+};
+
+// Of equal costs, the first wins.
+std::span<const Generator> generators();
+
+// The rows of that table.
+extern const Generator kMap, kAttention, kDot, kMatMul, kDepthwise, kPool, kWinograd2, kWinograd4, kConvLines,
+    kConvPixels, kQuantizedConv, kQuantizedDepthwise;
+void quantized_add(Kernel& kernel);
 void reduce(Kernel& kernel);
 void softmax(Kernel& kernel);
 void normalize(Kernel& kernel);
-void matmul(Kernel& kernel);
-void attention(Kernel& kernel);
-void convolution(Kernel& kernel);
-void winograd(Kernel& kernel);
-bool suits_winograd(const Kernel& kernel);
-void channelwise(Kernel& kernel);  // pools and depthwise convolutions
-bool is_depthwise(const Kernel& kernel);
-
-void quantized_conv(Kernel& kernel);
-void quantized_add(Kernel& kernel);
-
 void arg_reduce(Kernel& kernel);
 void scan(Kernel& kernel);
 void scatter(Kernel& kernel);
@@ -27,5 +42,11 @@ void compact(Kernel& kernel);
 void sort(Kernel& kernel);
 void suppress(Kernel& kernel);
 void tree_ensemble(Kernel& kernel);
+
+// The cost of the only algorithm for an operation.
+template <class Op>
+Cost only_for(Kernel& kernel) {
+  return kernel.anchor_as<Op>() != nullptr ? Cost(1) : std::nullopt;
+}
 
 }  // namespace mlpk::kernels

@@ -1,9 +1,8 @@
 #include "packager/kernels/kernel.h"
 
-#include "formats/error.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
 #include "packager/kernels/expression.h"
-#include "packager/plan/constant_pool.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 
@@ -104,7 +103,7 @@ Expr Kernel::zeros(DType dtype, int64_t count) {
 }
 
 void Kernel::require_room(int64_t bytes) const {
-  plan::weights_allowance(settings_.choices.model_bytes).require(static_cast<double>(bytes));
+  weights_allowance(settings_.choices.model_bytes).require(static_cast<double>(bytes));
 }
 
 Expr Kernel::scratch(const std::string& name, DType dtype, const Dim& count) {

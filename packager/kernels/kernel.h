@@ -6,10 +6,12 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "packager/kernels/arguments.h"
+#include "packager/kernels/schedule.h"
 #include "packager/kir/builder.h"
 #include "packager/plan/plan.h"
 #include "packager/target/target.h"
@@ -53,6 +55,7 @@ struct Settings {
   const target::Target& target;
   const target::Variant& variant;
   Choices choices;
+  std::optional<Tile> tile;  // in place of the one that the estimates favour
 };
 
 class Kernel {
@@ -63,7 +66,13 @@ class Kernel {
   kir::Builder& code() { return code_; }
   const plan::Call& call() const { return call_; }
   const ir::Node& anchor() const { return *call_.anchor; }
+  template <class Op>
+  const Op* anchor_as() const {
+    return call_.anchor != nullptr ? call_.anchor->as<Op>() : nullptr;
+  }
   const Settings& settings() const { return settings_; }
+  const Schedule& schedule() const { return schedule_; }
+  void set_schedule(const Schedule& schedule) { schedule_ = schedule; }
   int width() const { return settings_.variant.lanes; }
 
   // ---- Reading. The index must be within the value's shape, in every lane that counts.
@@ -98,7 +107,7 @@ class Kernel {
   // called for the first alone.
   Expr constant(const std::string& name, const std::function<Tensor()>& make);
   // The same for a rearrangement of a constant operand. Calls that differ only in such operands, or in
-  // operands that they read from memory, are generated once (emit/kernel_memo.h): no choice may depend on
+  // operands that they read from memory, are generated once (lower/kernel_memo.h): no choice may depend on
   // their elements.
   Expr constant(const std::string& name, ir::Value source, const Derive& derive);
   Expr zeros(DType dtype, int64_t count);
@@ -144,6 +153,7 @@ class Kernel {
 
   const plan::Call& call_;
   const Settings& settings_;
+  Schedule schedule_;
   Arguments& arguments_;
   kir::Builder code_;
   Expr status_;

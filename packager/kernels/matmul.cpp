@@ -23,22 +23,36 @@ Tensor columns_first(const Tensor& matrix) {
   return result;
 }
 
-bool suits_dot_products(Kernel& kernel) {
+// The second product of an attention has no left operand in memory.
+Cost tiles_cost(Kernel& kernel) {
+  return kernel.call().softmax == nullptr ? only_for<ir::MatMul>(kernel) : std::nullopt;
+}
+
+Cost dot_cost(Kernel& kernel) {
+  if (!tiles_cost(kernel)) return std::nullopt;
   const ir::Value a = kernel.anchor().inputs[0];
   const ir::Value b = kernel.anchor().inputs[1];
-  if (a.dtype() != DType::F32 || a.dim(-1).upper() < kLongDot || kernel.memory(a).strides.back() != 1)
-    return false;
-  if (b.as<ir::Constant>() != nullptr)
-    return b.dim(-1).upper() <= kFewColumns && b.type().size() == b.dim(-1) * b.dim(-2);
-  if (transposed_weights(kernel, b)) return false;
-  return std::min(a.dim(-2).upper(), b.dim(-1).upper()) <= 2 &&
-         Simd(kernel, DType::F32).is_regular(b.dim(-2), [&](const Lanes& lanes) {
-           kernel.vector(b, operand_index(b, {}, lanes.first, 0), lanes);
-         });
+  const bool is_constant = b.as<ir::Constant>() != nullptr;
+  if (a.dtype() != DType::F32 || transposed_weights(kernel, b) ||
+      (is_constant && b.type().size() != b.dim(-1) * b.dim(-2)))
+    return std::nullopt;
+  const auto read_column = [&](const Lanes& lanes) {
+    kernel.vector(b, operand_index(b, {}, lanes.first, 0), lanes);
+  };
+  return cost_by_rule(a.dim(-1).upper() >= kLongDot && kernel.memory(a).strides.back() == 1 &&
+                      (is_constant ? b.dim(-1).upper() <= kFewColumns
+                                   : std::min(a.dim(-2).upper(), b.dim(-1).upper()) <= 2 &&
+                                         Simd(kernel, DType::F32).is_regular(b.dim(-2), read_column)));
+}
+
+Schedule offer_dot(Kernel& kernel) {
+  constexpr int kTotals = 4;
+  const int64_t pairs = kernel.anchor().inputs[0].dim(-1).upper() / kernel.width() / 2;
+  return {.weights = kernel.anchor().inputs[1].as<ir::Constant>() != nullptr ? "by columns" : "",
+          .tile = {1, static_cast<int>(std::clamp<int64_t>(pairs, 1, kTotals))}};
 }
 
 void dot_products(Kernel& kernel) {
-  constexpr int kTotals = 4;
   kir::Builder& code = kernel.code();
   const ir::Value a = kernel.anchor().inputs[0];
   const ir::Value b = kernel.anchor().inputs[1];
@@ -49,7 +63,7 @@ void dot_products(Kernel& kernel) {
   if (b.as<ir::Constant>() != nullptr) columns = kernel.constant("columns", b, columns_first);
   kernel.tasks(type.shape, type.size() * depth * 2, [&](const Index& index) {
     const Dim& row = index[index.size() - 2];
-    const int count = static_cast<int>(std::clamp<int64_t>(depth.upper() / simd.width() / 2, 1, kTotals));
+    const int count = kernel.schedule().tile.vectors;
     const Totals totals(simd, ir::Reduction::Sum, count, rounds_over(simd, depth, count));
     simd.over(depth, count, [&](const Block& block) {
       for (size_t v = 0; v < block.size(); ++v) {
@@ -66,13 +80,7 @@ void dot_products(Kernel& kernel) {
   });
 }
 
-}  // namespace
-
-void matmul(Kernel& kernel) {
-  if (suits_dot_products(kernel)) {
-    dot_products(kernel);
-    return;
-  }
+Product product_of(Kernel& kernel) {
   const ir::Value a = kernel.anchor().inputs[0];
   const ir::Value b = kernel.anchor().inputs[1];
   const ir::Shape& shape = kernel.anchor().types[0].shape;
@@ -82,12 +90,12 @@ void matmul(Kernel& kernel) {
   int batch_axes = a.rank() - 2;
   while (batch_axes > 0 && b.dim(batch_axes - 1) == 1) --batch_axes;
   const ir::Shape row_shape(shape.begin() + batch_axes, shape.end() - 1);
-  const auto result_index = [&](Index index, const Dim& row, const Dim& column) {
+  const auto result_index = [=](Index index, const Dim& row, const Dim& column) {
     for (Dim& item : unflatten(row, row_shape)) index.push_back(std::move(item));
     index.push_back(column);
     return index;
   };
-  const auto left_position = [&](const Index& batch, const Dim& row) {
+  const auto left_position = [=](const Index& batch, const Dim& row) {
     const Index index = result_index(batch, row, 0);
     return left.offset(operand_index(a, index, index[index.size() - 2], 0));
   };
@@ -99,7 +107,7 @@ void matmul(Kernel& kernel) {
   product.max_tile_rows =
       row_stride ? max_rows_at_stride(*row_stride * byte_size(a.dtype())) : kMaxScatteredRows;
   product.most_parts = a.dim(-1).constant().value_or(1);
-  product.walk = [&](const Product::Walk& walk, const Product::Sweep& sweep) {
+  product.walk = [=, &kernel](const Product::Walk& walk, const Product::Sweep& sweep) {
     const Dim count = floor_div(a.dim(-1), walk.parts);
     const Dim& stride = left.strides.back();
     std::vector<Expr> pointers;
@@ -111,7 +119,18 @@ void matmul(Kernel& kernel) {
     sweep(walk.part * count, count, [&](int row, const Dim& k) { return pointers[row][k * stride]; });
   };
   product.result_index = result_index;
-  multiply(kernel, product);
+  return product;
 }
+
+}  // namespace
+
+const Generator kDot = {"dot", "matmul", dot_cost, dot_products, offer_dot};
+const Generator kMatMul = {
+    .algorithm = "matmul",
+    .family = "matmul",
+    .cost = tiles_cost,
+    .write = [](Kernel& kernel) { multiply(kernel, product_of(kernel)); },
+    .offer = [](Kernel& kernel) { return schedule_product(kernel, product_of(kernel)); },
+    .takes_tile = true};
 
 }  // namespace mlpk::kernels

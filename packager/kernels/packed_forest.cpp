@@ -6,8 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "formats/base/checked.h"
 #include "packager/eval/combine.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "packager/support/checked.h"
+#include "formats/base/checked.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -20,6 +20,37 @@ constexpr int64_t kFewTiles = 8;
 // Each part rounds the whole sum once more.
 constexpr int64_t kMostParts = 64;
 
+Simd simd_of(Kernel& kernel) { return {kernel, kernel.anchor().types[0].dtype, Simd::Mode::Contraction}; }
+
+int64_t right_bytes(const Product& p, int64_t columns) {
+  return p.right.depth.upper() * columns * byte_size(p.right.value.dtype());
+}
+
+// The right operand is read once for each block of rows. If it stays in the cache, small blocks keep the
+// left operand and the result close too. If it does not, or must be packed, blocks are as tall as fit.
+int64_t tiles_per_block(const Kernel& kernel, const Product& p, const Tile& tile) {
+  const int64_t cache = kernel.settings().variant.l2_bytes;
+  int64_t most = kFewTiles;
+  if (p.prepare) {
+    most = std::max<int64_t>(p.max_block_rows / tile.rows, 1);
+  } else if (!is_weights(kernel, p.right) || right_bytes(p, p.right.columns.upper()) > cache / 2) {
+    most = std::max(kFewTiles, cache / 2 / std::max<int64_t>(p.row_bytes * tile.rows, 1));
+  }
+  const int64_t tiles = std::max<int64_t>(ceil_div(p.rows.upper(), tile.rows), 1);
+  return p.rows.is_constant() ? ceil_div(tiles, ceil_div(tiles, most)) : std::min(most, tiles);
+}
+
+// A block of weights and the one being fetched after it must both stay in the cache, beside the left
+// operand. A deeper block is taken in parts, with the sums kept in scratch in between.
+int64_t depth_parts(const Kernel& kernel, const Product& p, int64_t block_columns) {
+  const int64_t wanted = ceil_div(right_bytes(p, block_columns), kernel.settings().variant.l2_bytes / 4);
+  if (wanted <= 1 || wanted > kMostParts) return 1;
+  for (int64_t parts = wanted; parts <= 4 * wanted; ++parts) {
+    if (p.most_parts % parts == 0) return parts;
+  }
+  return p.most_parts < wanted ? p.most_parts : 1;
+}
+
 class Multiplier {
  public:
   Multiplier(Kernel& kernel, const Product& product)
@@ -27,14 +58,13 @@ class Multiplier {
         code_(kernel.code()),
         p_(product),
         depth_(p_.right.depth.upper()),
-        simd_(kernel, kernel.anchor().types[0].dtype, true, true),
-        tile_(choose_tile(simd_, p_.rows, p_.right.columns.upper(), p_.max_tile_rows)),
+        simd_(simd_of(kernel)),
+        tile_(kernel.schedule().tile),
         right_(simd_, p_.right, tile_.vectors,
                p_.rows.upper() <= tile_.rows ? RightOperand::Use::Once : RightOperand::Use::ByBlock),
-        right_bytes_(depth_ * p_.right.columns.upper() * byte_size(p_.right.value.dtype())),
-        tiles_per_block_(tiles_per_block()),
-        block_rows_(tiles_per_block_ * tile_.rows),
-        parts_(parts()) {
+        block_rows_(kernel.schedule().block_rows),
+        tiles_per_block_(block_rows_ / tile_.rows),
+        parts_(kernel.schedule().depth_parts) {
     if (parts_ > 1) partial_ = kernel.scratch("partial", simd_.dtype(), block_rows_ * right_.block_columns());
   }
 
@@ -57,32 +87,6 @@ class Multiplier {
   }
 
  private:
-  // The right operand is read once for each block of rows. If it stays in the cache, small blocks keep the
-  // left operand and the result close too. If it does not, or must be packed, blocks are as tall as fit.
-  int64_t tiles_per_block() const {
-    const int64_t cache = kernel_.settings().target.l2_bytes;
-    int64_t most = kFewTiles;
-    if (p_.prepare) {
-      most = std::max<int64_t>(p_.max_block_rows / tile_.rows, 1);
-    } else if (!right_.is_constant() || right_bytes_ > cache / 2) {
-      most = std::max(kFewTiles, cache / 2 / std::max<int64_t>(p_.row_bytes * tile_.rows, 1));
-    }
-    const int64_t tiles = std::max<int64_t>(ceil_div(p_.rows.upper(), tile_.rows), 1);
-    return p_.rows.is_constant() ? ceil_div(tiles, ceil_div(tiles, most)) : std::min(most, tiles);
-  }
-
-  // A block of weights and the one being fetched after it must both stay in the cache, beside the left
-  // operand. A deeper block is taken in parts, with the sums kept in scratch in between.
-  int64_t parts() const {
-    const int64_t bytes = depth_ * right_.block_columns() * byte_size(p_.right.value.dtype());
-    const int64_t wanted = ceil_div(bytes, kernel_.settings().target.l2_bytes / 4);
-    if (!right_.is_constant() || tiles_per_block_ == 1 || wanted <= 1 || wanted > kMostParts) return 1;
-    for (int64_t parts = wanted; parts <= 4 * wanted; ++parts) {
-      if (p_.most_parts % parts == 0) return parts;
-    }
-    return p_.most_parts < wanted ? p_.most_parts : 1;
-  }
-
   void multiply_block(const Index& batch, const Dim& row_block, const Dim& number) const {
     right_.at_block(number, [&](const Block& block) {
       right_.prepare(batch, number, block);
@@ -124,7 +128,10 @@ class Multiplier {
               simd_.store(partial_, partial_position(row, v), results[row][v]);
           }
         },
-        [&] { simd_.finish(results, tile.valid, block, result_index, depth_ <= kShallow); });
+        [&] {
+          simd_.finish(results, tile.valid, block, result_index,
+                       depth_ <= kShallow ? Simd::Epilogue::Unrolled : Simd::Epilogue::Looped);
+        });
   }
 
   int64_t typical_tiles() const {
@@ -155,7 +162,8 @@ class Multiplier {
   // Gives the code that fetches a share of the next weights at each step of a part.
   std::function<void(const Dim& step)> prefetcher(const RightOperand::Reader& reader, const RowTile& tile,
                                                   const Dim& part) const {
-    if (!right_.is_constant() || right_bytes_ <= kPrefetchBytes || typical_tiles() == 1)
+    if (!right_.is_constant() || right_bytes(p_, p_.right.columns.upper()) <= kPrefetchBytes ||
+        typical_tiles() == 1)
       return [](const Dim&) {};
     if (parts_ == 1) {
       return [&](const Dim& step) {
@@ -180,14 +188,24 @@ class Multiplier {
   Simd simd_;
   Tile tile_;
   RightOperand right_;
-  int64_t right_bytes_;
-  int64_t tiles_per_block_;
   int64_t block_rows_;
+  int64_t tiles_per_block_;
   int64_t parts_;
   Expr partial_;
 };
 
 }  // namespace
+
+Schedule schedule_product(Kernel& kernel, const Product& product) {
+  const Simd simd = simd_of(kernel);
+  Schedule s{.tile = choose_tile(simd, product.rows, product.right.columns.upper(), product.max_tile_rows)};
+  s.block_rows = tiles_per_block(kernel, product, s.tile) * s.tile.rows;
+  if (!is_weights(kernel, product.right)) return s;
+  s.weights = kInPanels;
+  if (s.block_rows > s.tile.rows)
+    s.depth_parts = depth_parts(kernel, product, int64_t{s.tile.vectors} * simd.width());
+  return s;
+}
 
 void multiply(Kernel& kernel, const Product& product) { Multiplier(kernel, product).write(); }
 

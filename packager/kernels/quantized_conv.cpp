@@ -10,20 +10,79 @@
 namespace mlpk::kernels {
 namespace {
 
+// The pixels that tiles cover. Those of a pointwise layer, in all images, are one line.
+int64_t lines_of(const ir::FilterGeometry& sizes) { return sizes.is_pointwise() ? 1 : sizes.y.output; }
+Dim line_length(const ir::FilterGeometry& sizes, const ir::Node& node) {
+  return sizes.is_pointwise() ? ir::product(std::span(node.types[0].shape).first(3)) : Dim(sizes.x.output);
+}
+
+Schedule with_best_tile(const Kernel& kernel, const ir::FilterGeometry& sizes, int64_t length) {
+  constexpr int64_t kMostPixels = 8;
+  const int64_t registers = kernel.settings().variant.registers;
+  const int64_t per_panel = kQuantizedPanel / kernel.width();
+  const int64_t all_panels = mlpk::ceil_div(sizes.filters, kQuantizedPanel);
+  const int64_t lines = lines_of(sizes);
+  Schedule best{.tile = {1, static_cast<int>(per_panel)}};
+  double least = std::numeric_limits<double>::infinity();
+  for (int64_t panels = 1; panels <= all_panels && panels * per_panel <= kMostPixels; ++panels) {
+    const int64_t vectors = panels * per_panel;
+    const int64_t most = std::clamp<int64_t>((registers - 2) / vectors - 1, 1, kMostPixels);
+    for (int64_t height = 1; height <= std::min(most, lines); ++height) {
+      for (int64_t width = 1; width * height <= most && width <= length; ++width) {
+        // The time of a step: its products, unless it waits for their results, and a share for its loads.
+        const auto step = [&](int64_t count) {
+          const int64_t pixels = height * width;
+          return static_cast<double>(std::max<int64_t>(pixels * count, 8)) +
+                 0.3 * static_cast<double>(pixels + 2 * count);
+        };
+        const int64_t whole_blocks = all_panels / panels;
+        const int64_t rest = all_panels % panels * per_panel;
+        const double cost =
+            static_cast<double>(mlpk::ceil_div(lines, height) * mlpk::ceil_div(length, width)) *
+            (static_cast<double>(whole_blocks) * step(vectors) + (rest > 0 ? step(rest) : 0));
+        if (cost >= least) continue;
+        least = cost;
+        best = {.tile = {static_cast<int>(width), static_cast<int>(vectors)}, .tile_lines = height};
+      }
+    }
+  }
+  return best;
+}
+
+// A band should stay in the first cache, with enough pixels to be worth a pass over the weights.
+Schedule offer(Kernel& kernel) {
+  constexpr int64_t kFewestPixels = 48;
+  const target::Variant& variant = kernel.settings().variant;
+  const ir::FilterGeometry sizes = filter_geometry(kernel.anchor());
+  const int64_t length = line_length(sizes, kernel.anchor()).upper();
+  Schedule s = with_best_tile(kernel, sizes, length);
+  const int64_t pixel_bytes = sizes.channels * products_per_word(variant) * sizes.x.stride * sizes.y.stride +
+                              int64_t{s.tile.vectors} * kernel.width();
+  const int64_t pixels = std::max(variant.l1_bytes / 2 / pixel_bytes, kFewestPixels);
+  s.block_rows =
+      round_up(sizes.is_pointwise() ? std::clamp<int64_t>(length, 1, pixels) : length, s.tile.rows);
+  s.block_lines = round_up(std::min(mlpk::ceil_div(pixels, s.block_rows), lines_of(sizes)), s.tile_lines);
+  s.weights = kInWords;
+  return s;
+}
+
 class Convolution : QuantizedLayer {
  public:
   explicit Convolution(Kernel& kernel)
       : QuantizedLayer(kernel),
         pointwise_(sizes_.is_pointwise()),
-        height_(pointwise_ ? 1 : sizes_.y.output),
-        width_(pointwise_ ? ir::product(std::span(node_.types[0].shape).first(3)) : Dim(sizes_.x.output)),
+        height_(lines_of(sizes_)),
+        width_(line_length(sizes_, node_)),
         runs_(sizes_.x.dilation == 1 ? 1 : sizes_.x.taps),
         run_bytes_(sizes_.x.taps / runs_ * sizes_.channels),
         run_words_(mlpk::ceil_div(run_bytes_, kWord)),
-        depth_words_(sizes_.y.taps * runs_ * run_words_) {
-    choose_tile();
-    choose_band();
-  }
+        depth_words_(sizes_.y.taps * runs_ * run_words_),
+        panels_(int64_t{kernel.schedule().tile.vectors} * kernel.width() / kQuantizedPanel),
+        tile_height_(kernel.schedule().tile_lines),
+        tile_width_(kernel.schedule().tile.rows),
+        band_height_(kernel.schedule().block_lines),
+        band_width_(kernel.schedule().block_rows),
+        pitch_((pointwise_ ? band_width_ : sizes_.x.span(band_width_)) * sizes_.channels) {}
 
   void write() {
     staged_ = kernel_.scratch("staged", DType::U8, (sizes_.y.span(band_height_) * pitch_ + kSlack) * halves_);
@@ -52,50 +111,6 @@ class Convolution : QuantizedLayer {
   }
 
  private:
-  void choose_tile() {
-    constexpr int64_t kMostPixels = 8;
-    const int64_t registers = kernel_.settings().variant.registers;
-    const int64_t per_panel = kQuantizedPanel / kernel_.width();
-    const int64_t all_panels = mlpk::ceil_div(sizes_.filters, kQuantizedPanel);
-    double best = std::numeric_limits<double>::infinity();
-    for (int64_t panels = 1; panels <= all_panels && panels * per_panel <= kMostPixels; ++panels) {
-      const int64_t vectors = panels * per_panel;
-      const int64_t most = std::clamp<int64_t>((registers - 2) / vectors - 1, 1, kMostPixels);
-      for (int64_t height = 1; height <= std::min(most, height_); ++height) {
-        for (int64_t width = 1; width * height <= most && width <= width_.upper(); ++width) {
-          // The time of a step: its products, unless it waits for their results, and a share for its loads.
-          const auto step = [&](int64_t count) {
-            const int64_t pixels = height * width;
-            return static_cast<double>(std::max<int64_t>(pixels * count, 8)) +
-                   0.3 * static_cast<double>(pixels + 2 * count);
-          };
-          const int64_t whole_blocks = all_panels / panels;
-          const int64_t rest = all_panels % panels * per_panel;
-          const double cost =
-              static_cast<double>(mlpk::ceil_div(height_, height) * mlpk::ceil_div(width_.upper(), width)) *
-              (static_cast<double>(whole_blocks) * step(vectors) + (rest > 0 ? step(rest) : 0));
-          if (cost >= best) continue;
-          best = cost;
-          panels_ = panels;
-          tile_height_ = height;
-          tile_width_ = width;
-        }
-      }
-    }
-  }
-
-  // A band should stay in the first cache, with enough pixels to be worth a pass over the weights.
-  void choose_band() {
-    constexpr int64_t kFewestPixels = 48;
-    const int64_t pixel_bytes =
-        sizes_.channels * halves_ * sizes_.x.stride * sizes_.y.stride + panels_ * kQuantizedPanel;
-    const int64_t pixels = std::max(kernel_.settings().target.l1_bytes / 2 / pixel_bytes, kFewestPixels);
-    band_width_ =
-        round_up(pointwise_ ? std::clamp<int64_t>(width_.upper(), 1, pixels) : width_.upper(), tile_width_);
-    band_height_ = round_up(std::min(mlpk::ceil_div(pixels, band_width_), height_), tile_height_);
-    pitch_ = (pointwise_ ? band_width_ : sizes_.x.span(band_width_)) * sizes_.channels;
-  }
-
   void stage_band(const Index& band) const {
     if (pointwise_) {
       const Dim first = band[2] * band_width_;
@@ -121,16 +136,16 @@ class Convolution : QuantizedLayer {
     code_.loop("tile_y", down, [&](const Dim& i) {
       code_.loop("tile_x", across, [&](const Dim& j) {
         const Expr input = code_.let("pixels", offset(staged_, staged_at(i * tile_height_, j * tile_width_)));
-        const Tile sums = multiply_tile(input, panel, mlpk::ceil_div(channels, kernel_.width()));
+        const Sums sums = multiply_tile(input, panel, mlpk::ceil_div(channels, kernel_.width()));
         finish_tile(sums, band[0], top + i * tile_height_, left + j * tile_width_, panel, channels);
       });
     });
   }
 
-  using Tile = std::vector<std::vector<Expr>>;  // by pixel and vector
+  using Sums = std::vector<std::vector<Expr>>;  // by pixel and vector
 
-  Tile multiply_tile(const Expr& input, const Dim& panel, int64_t vectors) const {
-    Tile sums(tile_height_ * tile_width_);
+  Sums multiply_tile(const Expr& input, const Dim& panel, int64_t vectors) const {
+    Sums sums(tile_height_ * tile_width_);
     for (int64_t v = 0; v < vectors; ++v) {
       const Expr bias = biases(panel * kQuantizedPanel + v * kernel_.width());
       for (std::vector<Expr>& pixel : sums) pixel.push_back(code_.variable("sum", bias));
@@ -157,7 +172,7 @@ class Convolution : QuantizedLayer {
   }
 
   // A tile may overhang the result. What it has summed there comes from stale scratch, and is dropped.
-  void finish_tile(const Tile& sums, const Dim& image, const Dim& top, const Dim& left, const Dim& panel,
+  void finish_tile(const Sums& sums, const Dim& image, const Dim& top, const Dim& left, const Dim& panel,
                    int64_t channels) const {
     const int64_t width = kernel_.width();
     const auto inside = [](const Dim& first, int64_t i, int64_t tile, const Dim& extent) {
@@ -181,33 +196,34 @@ class Convolution : QuantizedLayer {
     }
   }
 
-  bool pointwise_;  // then all the pixels of all images are one row
+  bool pointwise_;
   int64_t height_;
   Dim width_;
   int64_t runs_;  // of neighbouring bytes, in one row of a window
   int64_t run_bytes_;
   int64_t run_words_;
   int64_t depth_words_;
-  int64_t panels_ = 1;
-  int64_t tile_height_ = 1;
-  int64_t tile_width_ = 1;
-  int64_t band_height_ = 1;
-  int64_t band_width_ = 1;
-  int64_t pitch_ = 0;
+  int64_t panels_;
+  int64_t tile_height_;
+  int64_t tile_width_;
+  int64_t band_height_;
+  int64_t band_width_;
+  int64_t pitch_;
   Expr staged_;
   Expr weights_;
 };
 
 }  // namespace
 
-void quantized_conv(Kernel& kernel) {
-  if (shares_quantized_routines(kernel.settings().target)) {
-    shared_quantized_conv(kernel);
-  } else if (kernel.anchor().as<ir::QuantizedConv>()->filter->depthwise) {
-    quantized_depthwise(kernel);
-  } else {
-    Convolution(kernel).write();
-  }
-}
+const Generator kQuantizedConv = {.algorithm = "qconv",
+                                  .family = "qconv",
+                                  .cost =
+                                      [](Kernel& kernel) {
+                                        const ir::QuantizedFilter* filter = filter_for_vectors(kernel);
+                                        return filter != nullptr && !filter->depthwise ? Cost(1)
+                                                                                       : std::nullopt;
+                                      },
+                                  .write = [](Kernel& kernel) { Convolution(kernel).write(); },
+                                  .offer = offer};
 
 }  // namespace mlpk::kernels

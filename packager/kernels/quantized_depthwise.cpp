@@ -3,31 +3,52 @@
 #include <algorithm>
 #include <map>
 
+#include "packager/kernels/generators.h"
 #include "packager/kernels/quantized_layer.h"
 
 namespace mlpk::kernels {
 namespace {
 
+bool slides(const ir::FilterGeometry& sizes) {
+  return sizes.x.dilation == 1 && sizes.x.taps <= 2 * kWord && sizes.y.taps <= 2 * kWord &&
+         sizes.x.stride <= kWord;
+}
+
+// How many words are kept of a row: the one that ends at the newest pixel, and those before it.
+int64_t history(const ir::FilterGeometry& sizes, int64_t word_pixels) {
+  return round_up(sizes.x.taps, word_pixels) - word_pixels + 1;
+}
+
+// Rows that are computed together share the words of the input rows under them.
+Schedule offer(Kernel& kernel) {
+  constexpr int64_t kMostRows = 4;
+  const target::Variant& variant = kernel.settings().variant;
+  const ir::FilterGeometry sizes = filter_geometry(kernel.anchor());
+  const int64_t halves = products_per_word(variant);
+  const int64_t spare = variant.registers - 8 - sizes.y.taps * mlpk::ceil_div(sizes.x.taps, kWord) * halves;
+  const auto cost = [&](int64_t rows) {
+    return mlpk::ceil_div(sizes.y.output, rows) * (sizes.y.span(rows) + 4 * rows);
+  };
+  Schedule s{.weights = kInWords, .tile = {1, 1}, .block_rows = sizes.x.output};
+  for (int64_t rows = 2; slides(sizes) && rows <= kMostRows; ++rows) {
+    const bool fits = sizes.y.span(rows) * history(sizes, kWord / halves) <= spare;
+    if (fits && cost(rows) < cost(s.tile_lines)) s.tile_lines = rows;
+  }
+  const int64_t line_bytes = sizes.x.span(sizes.x.output) * sizes.channels * sizes.y.stride;
+  s.block_lines =
+      round_up(std::clamp<int64_t>(variant.l1_bytes / 2 / line_bytes, 1, sizes.y.output), s.tile_lines);
+  return s;
+}
+
 class Depthwise : QuantizedLayer {
  public:
   explicit Depthwise(Kernel& kernel)
       : QuantizedLayer(kernel),
-        slides_(sizes_.x.dilation == 1 && sizes_.x.taps <= 2 * kWord && sizes_.y.taps <= 2 * kWord &&
-                sizes_.x.stride <= kWord),
+        slides_(slides(sizes_)),
         row_words_(slides_ ? mlpk::ceil_div(sizes_.x.taps, kWord) : sizes_.x.taps),
-        pitch_(sizes_.x.span(sizes_.x.output) * sizes_.channels) {
-    // Rows that are computed together share the words of the input rows under them.
-    constexpr int64_t kMostRows = 4;
-    const int64_t spare = kernel.settings().variant.registers - 8 - sizes_.y.taps * row_words_ * halves_;
-    const auto cost = [&](int64_t rows) {
-      return mlpk::ceil_div(sizes_.y.output, rows) * (sizes_.y.span(rows) + 4 * rows);
-    };
-    for (int64_t rows = 2; slides_ && rows <= kMostRows && sizes_.y.span(rows) * history() <= spare; ++rows) {
-      if (cost(rows) < cost(rows_)) rows_ = rows;
-    }
-    const int64_t fitting = kernel.settings().target.l1_bytes / 2 / (pitch_ * sizes_.y.stride);
-    band_height_ = round_up(std::clamp<int64_t>(fitting, 1, sizes_.y.output), rows_);
-  }
+        pitch_(sizes_.x.span(sizes_.x.output) * sizes_.channels),
+        rows_(kernel.schedule().tile_lines),
+        band_height_(kernel.schedule().block_lines) {}
 
   void write() {
     staged_ = kernel_.scratch("staged", DType::U8, sizes_.y.span(band_height_) * pitch_ + kSlack);
@@ -57,9 +78,6 @@ class Depthwise : QuantizedLayer {
 
  private:
   int64_t word_pixels() const { return kWord / halves_; }
-
-  // How many words are kept of a row: the one that ends at the newest pixel, and those before it.
-  int64_t history() const { return round_up(sizes_.x.taps, word_pixels()) - word_pixels() + 1; }
 
   Expr pixel(const Expr& input, const Dim& row, const Dim& x) const {
     return words("mlpk_qload_bytes",
@@ -116,7 +134,8 @@ class Depthwise : QuantizedLayer {
     std::map<int64_t, std::vector<Expr>> recent;  // by input row, newest first
     for (int64_t i = 0; i < rows_ * sizes_.y.taps; ++i) {
       std::vector<Expr>& row = recent[input_row(i / sizes_.y.taps, i % sizes_.y.taps)];
-      while (std::ssize(row) < history()) row.push_back(code_.variable("recent", splat_word(0)));
+      while (std::ssize(row) < history(sizes_, word_pixels()))
+        row.push_back(code_.variable("recent", splat_word(0)));
     }
     const auto shift_in = [&](const Dim& x) {
       for (const auto& [y, row] : recent) {
@@ -140,14 +159,23 @@ class Depthwise : QuantizedLayer {
   bool slides_;
   int64_t row_words_;
   int64_t pitch_;
-  int64_t rows_ = 1;
-  int64_t band_height_ = 1;
+  int64_t rows_;
+  int64_t band_height_;
   Expr staged_;
   Expr weights_;
 };
 
 }  // namespace
 
-void quantized_depthwise(Kernel& kernel) { Depthwise(kernel).write(); }
+const Generator kQuantizedDepthwise = {.algorithm = "qdepthwise",
+                                       .family = "qconv",
+                                       .cost =
+                                           [](Kernel& kernel) {
+                                             const ir::QuantizedFilter* filter = filter_for_vectors(kernel);
+                                             return filter != nullptr && filter->depthwise ? Cost(1)
+                                                                                           : std::nullopt;
+                                           },
+                                       .write = [](Kernel& kernel) { Depthwise(kernel).write(); },
+                                       .offer = offer};
 
 }  // namespace mlpk::kernels

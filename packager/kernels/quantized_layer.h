@@ -13,12 +13,24 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/base/checked.h"
 #include "packager/kernels/requantize.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 
-void quantized_depthwise(Kernel& kernel);
+inline constexpr std::string_view kInWords = "in panels of words";  // for Schedule::weights
+inline constexpr int64_t kWord = 4;
+
+// Null unless the call is a quantised layer, on a target that has these kernels.
+inline const ir::QuantizedFilter* filter_for_vectors(const Kernel& kernel) {
+  const auto* conv = kernel.anchor_as<ir::QuantizedConv>();
+  return conv != nullptr && !shares_quantized_routines(kernel.settings().target) ? conv->filter.get()
+                                                                                 : nullptr;
+}
+
+inline int64_t products_per_word(const target::Variant& variant) {
+  return variant.byte_dot == target::ByteDot::None ? 2 : 1;
+}
 
 class QuantizedLayer {
  public:
@@ -29,14 +41,13 @@ class QuantizedLayer {
         filter_(*node_.as<ir::QuantizedConv>()->filter),
         sizes_(filter_geometry(node_)),
         dot_(kernel.settings().variant.byte_dot),
-        halves_(dot_ == ByteDot::None ? 2 : 1),
+        halves_(products_per_word(kernel.settings().variant)),
         flip_((node_.inputs[0].dtype() == DType::I8) == (dot_ == ByteDot::Signed) ? 0 : 128),
         requantizer_(kernel, filter_.output, sizes_.filters) {}
 
  protected:
   using ByteDot = target::ByteDot;
 
-  static constexpr int64_t kWord = 4;
   static constexpr int64_t kPanelBytes = kQuantizedPanel * kWord;  // of one word for each channel
   static constexpr int64_t kSlack = 128;  // reads and fills run this far past a staged band
 

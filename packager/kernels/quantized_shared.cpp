@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "formats/base/checked.h"
 #include "packager/kernels/quantized.h"
 #include "packager/prelude/mlpk_quantized_layer.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "packager/support/checked.h"
+#include "formats/base/checked.h"
 
 namespace mlpk::kernels {
 

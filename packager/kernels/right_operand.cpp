@@ -1,8 +1,8 @@
 #include "packager/kernels/right_operand.h"
 
+#include "formats/base/checked.h"
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/transposed_weights.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 
@@ -34,18 +34,21 @@ RightMatrices right_matrices(const ir::Node& matmul, std::string name) {
           }};
 }
 
+bool is_weights(const Kernel& kernel, const RightMatrices& matrices) {
+  return matrices.value.as<ir::Constant>() != nullptr ||
+         (transposed_weights(kernel, matrices.value) && matrices.layout.count == 1);
+}
+
 RightOperand::RightOperand(const Simd& simd, RightMatrices matrices, int vectors, Use use)
     : simd_(simd),
       kernel_(simd.kernel()),
       matrices_(std::move(matrices)),
       vectors_(vectors),
       block_columns_(int64_t{vectors} * simd.width()),
-      constant_(matrices_.value.as<ir::Constant>() != nullptr),
+      constant_(is_weights(kernel_, matrices_)),
       whole_(use == Use::WholeMatrix) {
   const int panel = kernel_.settings().target.panel;
-  if (const ir::Value source = transposed_weights(kernel_, matrices_.value);
-      source && matrices_.layout.count == 1) {
-    constant_ = true;
+  if (const ir::Value source = transposed_weights(kernel_, matrices_.value); source && constant_) {
     packed_ = kernel_.constant(matrices_.name, source,
                                [panel](const Tensor& matrix) { return pack_transposed(matrix, panel); });
   } else if (constant_) {

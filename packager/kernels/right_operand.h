@@ -21,6 +21,9 @@ struct RightMatrices {
 // The right operand of a MatMul node. A batch is an index into the result's first axes.
 RightMatrices right_matrices(const ir::Node& matmul, std::string name);
 
+// Whether they are known at build time, and so are packed then.
+bool is_weights(const Kernel& kernel, const RightMatrices& matrices);
+
 // The index of a matrix's element in a MatMul operand, whose leading axes broadcast.
 Index operand_index(ir::Value operand, Index leading, const Dim& row, const Dim& column);
 

@@ -1,6 +1,6 @@
 #include "packager/kernels/simd.h"
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/expression.h"
 
@@ -11,11 +11,12 @@ constexpr kir::Type kIntegers{DType::I32, kir::Type::Form::Vector};
 
 }  // namespace
 
-Simd::Simd(Kernel& kernel, DType dtype, bool vectors, bool contraction)
+Simd::Simd(Kernel& kernel, DType dtype, Mode mode)
     : kernel_(kernel),
       dtype_(dtype),
-      vectors_(vectors &&
-               (dtype == DType::F32 || (dtype == DType::I32 && contraction && kernel.width() > 1))),
+      vectors_(
+          mode != Mode::Scalar &&
+          (dtype == DType::F32 || (dtype == DType::I32 && mode == Mode::Contraction && kernel.width() > 1))),
       width_(vectors_ ? kernel.width() : 1) {}
 
 Expr Simd::splat(const Expr& scalar) const {
@@ -118,18 +119,18 @@ void Simd::finish(const Index& index, const Lanes& lanes, const Expr& value) con
 }
 
 void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, const Block& block,
-                  const TileIndex& index, bool in_registers) const {
+                  const TileIndex& index, Epilogue epilogue) const {
   kir::Builder& code = kernel_.code();
   const bool integers = vectors_ && dtype_ != DType::F32;
-  const bool short_epilogue =
-      fused_cost(kernel_.call()) < kCostlyFunction && !kernel_.settings().choices.optimize_size;
+  const bool unrolls = epilogue == Epilogue::Unrolled && fused_cost(kernel_.call()) < kCostlyFunction &&
+                       !kernel_.settings().choices.optimize_size;
   const auto finish_row = [&](const Dim& row, const std::function<Expr(int64_t)>& value) {
     for (int64_t v = 0; v < std::ssize(block); ++v) {
       const Lanes& lanes = block[v];
       code.when(less(Expr(Dim(0)), lanes.count), [&] { finish(index(row, lanes.first), lanes, value(v)); });
     }
   };
-  if (!integers && rows == std::ssize(tile) && (tile.size() == 1 || (in_registers && short_epilogue))) {
+  if (!integers && rows == std::ssize(tile) && (tile.size() == 1 || unrolls)) {
     for (int64_t row = 0; row < std::ssize(tile); ++row)
       finish_row(row, [&](int64_t v) { return tile[row][v]; });
     return;

@@ -14,9 +14,13 @@ using Block = std::vector<Lanes>;
 
 class Simd {
  public:
-  // f32 has vectors, if they are wanted. So has i32 in a contraction, where only splat(), load(), fma()
-  // and finish() are used.
-  Simd(Kernel& kernel, DType dtype, bool vectors = true, bool contraction = false);
+  // Which types have vectors.
+  enum class Mode : uint8_t {
+    Scalar,       // none
+    Float,        // f32
+    Contraction,  // i32 too, where only splat(), load(), fma() and finish() are used
+  };
+  Simd(Kernel& kernel, DType dtype, Mode mode = Mode::Float);
 
   Kernel& kernel() const { return kernel_; }
   DType dtype() const { return dtype_; }
@@ -55,11 +59,11 @@ class Simd {
   void finish(const Index& index, const Lanes& lanes, const Expr& value) const;
 
   // Finishes the first `rows` rows of a tile, which has one value for each row and vector of the block.
-  // Unless `in_registers`, and the epilogue is short, the tile goes through the stack so that a loop can
-  // run the epilogue.
+  // An epilogue that is looped, or is long, reads the tile back from the stack.
+  enum class Epilogue : uint8_t { Unrolled, Looped };
   using TileIndex = std::function<Index(const Dim& row, const Dim& column)>;
   void finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, const Block& block,
-              const TileIndex& index, bool in_registers) const;
+              const TileIndex& index, Epilogue epilogue = Epilogue::Unrolled) const;
 
  private:
   Kernel& kernel_;

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <limits>
 
-#include "packager/support/checked.h"
+#include "formats/base/checked.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -41,7 +41,11 @@ Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_row
   const int bytes = simd.width() * static_cast<int>(byte_size(simd.dtype()));
   const int64_t all_rows = std::max<int64_t>(rows.upper(), 1);
   const int64_t all_vectors = std::max<int64_t>(ceil_div(columns, simd.width()), 1);
-  Tile best;
+  if (settings.tile) {
+    return {static_cast<int>(std::min<int64_t>(settings.tile->rows, all_rows)),
+            static_cast<int>(std::min<int64_t>(settings.tile->vectors, all_vectors))};
+  }
+  Tile best{1, 1};
   double least = std::numeric_limits<double>::infinity();
   for (int v = 1; v <= std::min<int64_t>(kMaxVectors, all_vectors); ++v) {
     for (int r = 1; r <= std::min<int64_t>(max_rows, all_rows) && r * v + (r > 1 ? v : 0) <= registers; ++r) {

@@ -15,12 +15,8 @@
 
 namespace mlpk::kernels {
 
-struct Tile {
-  int rows = 1;
-  int vectors = 1;
-};
-
-// The tile that covers rows x columns in the fewest estimated cycles.
+// The tile that covers rows x columns in the fewest estimated cycles, or as much of Settings::tile as
+// there are rows and columns for.
 Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows);
 
 // The tallest tile whose rows each need an address register of their own.
@@ -72,6 +68,7 @@ struct Matrices {
   int64_t columns = 0;
 };
 
+inline constexpr std::string_view kInPanels = "in panels";  // for Schedule::weights
 Tensor pack_panels(const Tensor& source, const Matrices& matrices, int panel);
 
 // The position of a column's first element among the panels of one matrix.

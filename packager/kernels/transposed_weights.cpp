@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/base/checked.h"
 #include "packager/ir/transposed.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 

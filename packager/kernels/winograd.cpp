@@ -29,11 +29,11 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/base/checked.h"
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/tile.h"
 #include "packager/kernels/window.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -81,18 +81,8 @@ struct Sizes {
     const int64_t panels = ceil_div(filters, target.panel);
     groups = ceil_div(panels, kGroupPanels);
     group_filters = ceil_div(panels, groups) * target.panel;
-
-    // A block's transformed inputs and products should stay in the second-level cache, beside the weights
-    // if those fit too. If they do not, they are fetched for each block, so blocks must not be small.
     typical_squares =
         std::max<int64_t>(std::max<int64_t>(shape[0].lower(), 1) * (squares[1] * squares[2]).upper(), 1);
-    const bool weights_stay = weight_bytes() <= target.l2_bytes * 6 / 10;
-    const int64_t room = weights_stay
-                             ? std::min(target.l2_bytes * 85 / 100 - weight_bytes(), target.l2_bytes / 3)
-                             : target.l2_bytes * 8 / 10;
-    const int64_t most =
-        std::max<int64_t>(room / (int64_t{n} * n * (channels + group_filters) * 4), weights_stay ? 12 : 24);
-    block = ceil_div(typical_squares, ceil_div(typical_squares, most));
   }
 
   int64_t weight_bytes() const { return int64_t{n} * n * channels * groups * group_filters * 4; }
@@ -106,12 +96,14 @@ struct Sizes {
   int64_t typical_squares = 0;
   int64_t groups = 0;
   int64_t group_filters = 0;
-  int64_t block = 0;  // squares that are transformed together
 };
 
 // In the time of one multiply-add. The choice fixes the weights' layout, so it cannot depend on the variant.
 constexpr double kFetchCost = 6;      // a byte of weights from beyond the second-level cache
 constexpr double kTransformCost = 9;  // an element into or out of the transformed domain
+
+// A smaller saving is not worth the larger weights.
+constexpr double kLeastGain = 0.9;
 
 // Fetching is mostly hidden behind multiplying, or the other way round.
 double product_cost(int64_t weight_bytes, int64_t rows) {
@@ -126,28 +118,44 @@ double cost(const Sizes& s) {
              static_cast<double>(s.channels + s.filters);
 }
 
-// 4, 2, or 0 for the plain kernel.
-int best_size(const Kernel& kernel) {
+Cost relative_cost(const Kernel& kernel, int m) {
+  const auto* conv = kernel.anchor_as<ir::Conv>();
+  if (conv == nullptr || !kernel.settings().choices.winograd) return std::nullopt;
   const ir::Node& node = kernel.anchor();
-  const auto* conv = node.as<ir::Conv>();
-  if (conv == nullptr || !kernel.settings().choices.winograd || node.types[0].dtype != DType::F32) return 0;
   const ir::Value weights = node.inputs[1];
   const ir::Ints ones = {1, 1};
-  if (weights.as<ir::Constant>() == nullptr || conv->groups != 1 || conv->window.strides != ones ||
-      weights.dim(0) != 3 || weights.dim(1) != 3 || weights.dim(2).upper() < kernel.settings().target.panel ||
-      weights.dim(3) == 0 || kernel.call().memory.at(node.inputs[0]).strides.back() != 1) {
-    return 0;
+  if (node.types[0].dtype != DType::F32 || weights.as<ir::Constant>() == nullptr || conv->groups != 1 ||
+      conv->window.strides != ones || weights.dim(0) != 3 || weights.dim(1) != 3 ||
+      weights.dim(2).upper() < kernel.settings().target.panel || weights.dim(3) == 0 ||
+      kernel.call().memory.at(node.inputs[0]).strides.back() != 1) {
+    return std::nullopt;
   }
   const ir::Shape& shape = node.types[0].shape;
   // Each square would hold one result.
-  if (conv->window.dilations[0] > shape[1].upper() || conv->window.dilations[1] > shape[2].upper()) return 0;
-  const Sizes large(kernel, 4);
-  const Sizes small(kernel, 2);
+  if (conv->window.dilations[0] > shape[1].upper() || conv->window.dilations[1] > shape[2].upper())
+    return std::nullopt;
+  const Sizes s(kernel, m);
   const int64_t pixels = std::max<int64_t>(shape[0].lower(), 1) * (shape[1] * shape[2]).upper();
   const double plain =
-      product_cost(large.channels * round_up(large.filters, kernel.settings().target.panel) * 9 * 4, pixels);
-  if (std::min(cost(large), cost(small)) > 0.9 * plain) return 0;
-  return cost(large) < cost(small) ? 4 : 2;
+      product_cost(s.channels * round_up(s.filters, kernel.settings().target.panel) * 9 * 4, pixels);
+  return cost(s) / (kLeastGain * plain);
+}
+
+// A block's transformed inputs and products should stay in the second-level cache, beside the weights if
+// those fit too. If they do not, they are fetched for each block, so blocks must not be small.
+Schedule offer(Kernel& kernel, int m) {
+  const Sizes s(kernel, m);
+  const int64_t cache = kernel.settings().variant.l2_bytes;
+  const bool weights_stay = s.weight_bytes() <= cache * 6 / 10;
+  const int64_t room =
+      weights_stay ? std::min(cache * 85 / 100 - s.weight_bytes(), cache / 3) : cache * 8 / 10;
+  const int64_t most = std::max<int64_t>(room / (int64_t{s.n} * s.n * (s.channels + s.group_filters) * 4),
+                                         weights_stay ? 12 : 24);
+  const int64_t block = ceil_div(s.typical_squares, ceil_div(s.typical_squares, most));
+  const int most_rows = max_rows_at_stride(round_up(s.channels, kernel.settings().target.panel) * 4);
+  return {.weights = "transformed and in panels",
+          .tile = choose_tile(Simd(kernel, DType::F32), block, s.group_filters, most_rows),
+          .block_rows = block};
 }
 
 // [group][position][panel][channel][column]
@@ -180,35 +188,36 @@ Tensor transform_weights(const Tensor& weights, const Sizes& s, int panel) {
 
 class Winograd {
  public:
-  explicit Winograd(Kernel& kernel)
+  Winograd(Kernel& kernel, int m)
       : kernel_(kernel),
         code_(kernel.code()),
         simd_(kernel, DType::F32),
         window_(kernel.anchor()),
-        s_(kernel, best_size(kernel)),
+        s_(kernel, m),
+        block_(kernel.schedule().block_rows),
         panel_(kernel.settings().target.panel),
         // One extra cache line in each plane spreads a square's elements over the cache's sets.
         input_row_(round_up(s_.channels, panel_)),
-        input_plane_(s_.block * input_row_ + panel_),
-        product_plane_(s_.block * s_.group_filters + panel_),
+        input_plane_(block_ * input_row_ + panel_),
+        product_plane_(block_ * s_.group_filters + panel_),
         inputs_(kernel.scratch("inputs", DType::F32, input_plane_ * s_.n * s_.n)),
         products_(kernel.scratch("products", DType::F32, product_plane_ * s_.n * s_.n)),
-        is_even_(kernel.scratch("is_even", DType::Bool, s_.block)) {}
+        is_even_(kernel.scratch("is_even", DType::Bool, block_)) {}
 
   void write() const {
     const Dim squares = ir::product(s_.squares);
     const Expr transformed = code_.variable("transformed", Dim(-1));
     const Dim work = kernel_.anchor().types[0].size() * (18 * s_.channels);
-    kernel_.tasks(ir::Shape{ceil_div(squares, s_.block), s_.groups}, work, [&](const Index& task) {
-      const Dim first = task[0] * s_.block;
+    kernel_.tasks(ir::Shape{ceil_div(squares, block_), s_.groups}, work, [&](const Index& task) {
+      const Dim first = task[0] * block_;
       code_.when(negation(equal(transformed, task[0])), [&] {
         code_.assign(transformed, task[0]);
         // Rows past the last square repeat it, so that the products see no stale numbers.
-        code_.loop("square", s_.block,
+        code_.loop("square", block_,
                    [&](const Dim& row) { transform_inputs(row, locate(ir::min(first + row, squares - 1))); });
       });
       code_.loop("position", int64_t{s_.n} * s_.n, [&](const Dim& position) { multiply(task[1], position); });
-      code_.loop("square", code_.index("count", ir::min(squares - first, s_.block)), [&](const Dim& row) {
+      code_.loop("square", code_.index("count", ir::min(squares - first, block_)), [&](const Dim& row) {
         const Index corner = locate(first + row);
         code_.when(
             is_even_[row], [&] { transform_products(row, corner, task[1]); },
@@ -343,8 +352,8 @@ class Winograd {
     const Expr weights = kernel_.constant(
         "weights", kernel_.anchor().inputs[1],
         [s = s_, panel = panel_](const Tensor& filter) { return transform_weights(filter, s, panel); });
-    const Tile tile = choose_tile(simd_, s_.block, s_.group_filters, max_rows_at_stride(input_row_ * 4));
-    const int64_t tiles = ceil_div(s_.block, tile.rows);
+    const Tile tile = kernel_.schedule().tile;
+    const int64_t tiles = ceil_div(block_, tile.rows);
     const int64_t columns = int64_t{tile.vectors} * simd_.width();
     code_.loop("block", ceil_div(s_.group_filters, columns), [&](const Dim& number) {
       for_column_block(simd_, s_.group_filters, tile.vectors, number, [&](const Block& block) {
@@ -355,7 +364,7 @@ class Winograd {
                                            panel_position(number * columns + v * simd_.width(), s_.channels,
                                                           panel_))));
         }
-        for_row_tiles(code_, s_.block, tile.rows, 0, tiles, [&](const RowTile& rows) {
+        for_row_tiles(code_, block_, tile.rows, 0, tiles, [&](const RowTile& rows) {
           const Expr left =
               code_.let("left", offset(inputs_, position * input_plane_ + rows.rows[0] * input_row_));
           const Accumulators sums(simd_, rows.rows.size(), block.size(), s_.channels);
@@ -390,13 +399,13 @@ class Winograd {
   }
 
   void finish_row(const Index& corner, const Dim& i, const Dim& pixels, const std::vector<Line>& tile,
-                  const Block& block, bool in_registers) const {
+                  const Block& block, Simd::Epilogue epilogue) const {
     const Dim row = corner[1] + i * s_.dilations[0];
     const auto result_index = [&](const Dim& pixel, const Dim& filter) {
       return Index{corner[0], row, corner[2] + pixel * s_.dilations[1], filter};
     };
     code_.when(less(Expr(row), window_.result[1]),
-               [&] { simd_.finish(tile, pixels, block, result_index, in_registers); });
+               [&] { simd_.finish(tile, pixels, block, result_index, epilogue); });
   }
 
   void transform_products(const Dim& row, const Index& corner, const Dim& group) const {
@@ -415,7 +424,7 @@ class Winograd {
           [&](int i, const Line& line) {
             std::vector<Line> tile;
             for (const Expr& value : line) tile.push_back({value});
-            finish_row(corner, i, pixels, tile, {lanes}, true);
+            finish_row(corner, i, pixels, tile, {lanes}, Simd::Epilogue::Unrolled);
           });
     });
   }
@@ -452,7 +461,7 @@ class Winograd {
                       [&](int v) { return simd_.load(right[v], (first_step + k) * panel_); });
           });
         });
-        finish_row(corner, i, pixels, sums.finish(), block, false);
+        finish_row(corner, i, pixels, sums.finish(), block, Simd::Epilogue::Looped);
       });
     });
   }
@@ -462,6 +471,7 @@ class Winograd {
   Simd simd_;
   SlidingWindow window_;
   Sizes s_;
+  int64_t block_;  // squares that are transformed together
   int panel_;
   int64_t input_row_;
   int64_t input_plane_;
@@ -471,10 +481,19 @@ class Winograd {
   Expr is_even_;   // [square]: whether the transform is accurate for each of its results
 };
 
+template <int kResults>
+constexpr Generator generator(std::string_view algorithm) {
+  return {.algorithm = algorithm,
+          .family = "winograd",
+          .cost = [](Kernel& kernel) { return relative_cost(kernel, kResults); },
+          .write = [](Kernel& kernel) { Winograd(kernel, kResults).write(); },
+          .offer = [](Kernel& kernel) { return offer(kernel, kResults); },
+          .takes_tile = true};
+}
+
 }  // namespace
 
-bool suits_winograd(const Kernel& kernel) { return best_size(kernel) != 0; }
-
-void winograd(Kernel& kernel) { Winograd(kernel).write(); }
+const Generator kWinograd2 = generator<2>("winograd2");
+const Generator kWinograd4 = generator<4>("winograd4");
 
 }  // namespace mlpk::kernels

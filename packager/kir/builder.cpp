@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::kir {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::kir {
 namespace {

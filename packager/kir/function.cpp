@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::kir {
 namespace {

@@ -55,7 +55,8 @@ void remove_unused(Function& function);
 void verify(const Function& function);
 
 // "(parameters) {\n ... }\n", to follow "int name". Functions that differ only in numbering print alike.
-std::string to_c(const Function& function);
+// `names` are for the first variables, in place of their hints.
+std::string to_c(const Function& function, const std::vector<std::string>& names = {});
 std::string to_c(Type type);
 
 }  // namespace mlpk::kir

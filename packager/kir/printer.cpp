@@ -2,7 +2,7 @@
 #include <cctype>
 #include <map>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/kir/function.h"
 
 namespace mlpk::kir {
@@ -14,7 +14,10 @@ bool is_word(const std::string& text) {
 
 class Printer {
  public:
-  explicit Printer(const Function& function) : function_(function), names_(function.variables.size()) {}
+  Printer(const Function& function, std::vector<std::string> names)
+      : function_(function), names_(std::move(names)) {
+    names_.resize(function.variables.size());
+  }
 
   std::string print() {
     for (const int parameter : function_.parameters) {
@@ -30,6 +33,7 @@ class Printer {
  private:
   // Hints are words without digits, so a counter after them makes them unique.
   const std::string& declare(int variable) {
+    if (!names_[variable].empty()) return names_[variable];
     const std::string& hint = function_.variables[variable].name;
     MLPK_ASSERT(is_word(hint) && std::isdigit(hint.back()) == 0);
     const int earlier = counts_[hint]++;
@@ -130,6 +134,8 @@ std::string to_c(Type type) {
   return "void";
 }
 
-std::string to_c(const Function& function) { return Printer(function).print(); }
+std::string to_c(const Function& function, const std::vector<std::string>& names) {
+  return Printer(function, names).print();
+}
 
 }  // namespace mlpk::kir

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
-#include "packager/emit/names.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "packager/ctext/names.h"
 #include "packager/link/interface.h"
 #include "packager/toolchain/object.h"
 
@@ -63,7 +63,7 @@ void check_package_names(const std::string& name, std::span<const PackageFile> p
   };
   std::map<std::string, Holder> holders;
   const auto add = [&](const Holder& holder) {
-    const auto [other, is_new] = holders.emplace(emit::upper_case(holder.name), holder);
+    const auto [other, is_new] = holders.emplace(upper_case(holder.name), holder);
     if (is_new) return;
     fail(
         "{} and {} both hold a package {}{}\n  give each package once, or build one again with another "
@@ -76,7 +76,7 @@ void check_package_names(const std::string& name, std::span<const PackageFile> p
     for (const manifest::MemberPackage& member : manifest.members) add({member.name, package.origin()});
     add({manifest.name, package.origin(), !manifest.members.empty()});
   }
-  const auto same = holders.find(emit::upper_case(name));
+  const auto same = holders.find(upper_case(name));
   if (same != holders.end() && !same->second.is_linked) {
     fail("the linked package cannot be called {}, since {} holds a package {}\n  choose another --name",
          quote(name), same->second.origin, quote(same->second.name));

@@ -1,20 +1,16 @@
 #include "packager/link/interface.h"
 
-#include "formats/dtype.h"
-#include "formats/imports.h"
-#include "formats/manifest_text.h"
+#include "formats/package/imports.h"
+#include "formats/package/manifest_text.h"
+#include "formats/tensor/dtype.h"
 #include "formats/value/json.h"
-#include "packager/emit/identity.h"
-#include "packager/emit/interface_parts.h"
-#include "packager/emit/names.h"
-#include "packager/emit/registry.h"
+#include "packager/ctext/names.h"
+#include "packager/interface/identity.h"
+#include "packager/interface/interface_parts.h"
+#include "packager/interface/registry.h"
 
 namespace mlpk::link {
 namespace {
-
-using emit::c_comment_text;
-using emit::c_list;
-using emit::CText;
 
 const manifest::MemberPackage& member_of(const System& system, size_t instance) {
   return system.members[system.instances[instance].member].record;
@@ -45,7 +41,7 @@ struct Parameters {
 Parameters parameters_of(const System& system, size_t index) {
   const manifest::Function& function = system.functions[index];
   Parameters parameters;
-  emit::NameScope scope;
+  NameScope scope;
   scope.add_exactly(callee_of(system, index));  // which a parameter must not hide
   const auto add = [&](const std::string& type, const std::string& name) {
     parameters.names.push_back(scope.add(name));
@@ -101,12 +97,12 @@ int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
            system.name);
   std::vector<size_t> importers(system.imports.size());
   for_open_slots(system, [&](const Slot& slot, size_t instance) { importers[slot.position] = instance; });
-  emit::NameScope scope;
+  NameScope scope;
   for (size_t i = 0; i < system.imports.size(); ++i) {
     const manifest::Import& import = system.imports[i];
-    const std::string macro = system.name + "_IMPORT_" + emit::c_word(manifest::qualified_name(import));
+    const std::string macro = system.name + "_IMPORT_" + c_word(manifest::qualified_name(import));
     out.line("/* {}, for {} */", c_comment_text(import_text(import)), field(system, importers[i]));
-    out.line("#define {} {}\n", emit::upper_case(scope.add_exactly(macro)), i);
+    out.line("#define {} {}\n", upper_case(scope.add_exactly(macro)), i);
   }
 }
 
@@ -114,7 +110,7 @@ int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
 CText start_source(const System& system, size_t machine, std::string_view purpose) {
   CText out(fmt::format("{} of the linked package {} for {}.", purpose, system.name,
                         system.machines[machine].target.name));
-  emit::include_own_header(out, system.name);
+  interface::include_own_header(out, system.name);
   out.line("#include \"mlpk_entry.h\"\n");
   out.line(R"(#if defined(__GNUC__) && !defined(_WIN32)
 #define MLPK_HIDDEN __attribute__((visibility("hidden")))
@@ -176,8 +172,8 @@ void write_init(CText& out, const System& system, size_t machine) {
   std::vector<std::string> names;
   std::vector<std::string> features;
   for (const target::Variant& variant : target.variants) {
-    names.push_back(emit::c_string(variant.name));
-    features.push_back(emit::feature_mask(variant));
+    names.push_back(c_string(variant.name));
+    features.push_back(interface::feature_mask(variant));
   }
   const Amount& workspace = system.layouts[machine].workspace;
   out.line(
@@ -242,7 +238,7 @@ void write_handover(CText& out, bool may_be_reentered, const std::string& self, 
 std::string mark_of(const System& system) {
   std::vector<std::string> ids(system.machines.size());
   for (size_t i = 0; i < ids.size(); ++i) ids[i] = build_id(system, i);
-  return emit::build_mark(system.name, ids);
+  return interface::build_mark(system.name, ids);
 }
 
 }  // namespace
@@ -251,7 +247,7 @@ std::string build_id(const System& system, size_t machine) {
   std::vector<std::string> parts = {system.name};
   for (const Member& member : system.members)
     parts.insert(parts.end(), {member.record.name, value::to_json(member.record.targets[machine])});
-  return emit::build_id(parts);
+  return interface::build_id(parts);
 }
 
 std::string emit_header(const System& system) {
@@ -261,19 +257,19 @@ std::string emit_header(const System& system) {
    sizes, and their own functions still work on instances of their own.
 )",
                         system.name));
-  emit::write_header_guard(out, system.name, mark_of(system));
+  interface::write_header_guard(out, system.name, mark_of(system));
   for (const Member& member : system.members) out.line("#include \"{}.h\"", member.record.name);
   out.line("\n#ifdef __cplusplus\nextern \"C\" {{\n#endif\n");
-  emit::write_mark_reference(out, mark_of(system));
+  interface::write_mark_reference(out, mark_of(system));
 
-  std::vector<emit::PackageApi> sizes;
+  std::vector<interface::PackageApi> sizes;
   for (size_t i = 0; i < system.machines.size(); ++i) {
     sizes.push_back({.name = system.name,
                      .target = &system.machines[i].target,
                      .workspace_bytes = system.layouts[i].workspace.first,
                      .scratch_bytes = system.layouts[i].workspace.further});
   }
-  emit::write_sizes(out, sizes);
+  interface::write_sizes(out, sizes);
   write_instance(out, system);
   out.line(
       R"(/* Sets up every member and binds their imports. The workspace belongs to the instance for as long as that
@@ -299,7 +295,7 @@ const mlpk_module* {0}_query(uint32_t abi_version);
 std::string emit_entry_points(const System& system, size_t machine) {
   CText out = start_source(system, machine, "The typed entry points");
   out.line("extern MLPK_HIDDEN const char {}_descriptor[];\n", system.name);
-  emit::write_mark_definition(out, mark_of(system));
+  interface::write_mark_definition(out, mark_of(system));
   write_parts(out, system, machine);
   write_init(out, system, machine);
   write_reset(out, system);
@@ -327,12 +323,12 @@ std::string emit_metadata(const System& system, size_t machine) {
   }
 
   CText out = start_source(system, machine, "The metadata module");
-  emit::write_descriptor(out, descriptor);
+  interface::write_descriptor(out, descriptor);
   for (size_t i = 0; i < system.functions.size(); ++i) {
     const auto [member, function] = system.exports[i];
-    emit::write_function_entry(out, system.functions[i], i);
+    interface::write_function_entry(out, system.functions[i], i);
     for (const bool runs : {false, true}) {
-      out.line("{} {{", emit::packed_head(runs ? "call" : "shapes", i));
+      out.line("{} {{", interface::packed_head(runs ? "call" : "shapes", i));
       out.line("  {0}_instance* const self = ({0}_instance*)instance;", system.name);
       write_handover(out, runs && !system.imports.empty(), "self",
                      fmt::format("{}->functions[{}]->{}", registry(member_of(system, member)), function,
@@ -342,8 +338,8 @@ std::string emit_metadata(const System& system, size_t machine) {
     }
   }
   const Layout& layout = system.layouts[machine];
-  emit::write_module(out, descriptor, target,
-                     {layout.workspace.first, layout.workspace.further, layout.weights_bytes});
+  interface::write_module(out, descriptor, target,
+                          {layout.workspace.first, layout.workspace.further, layout.weights_bytes});
   return out.text();
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "packager/emit/interface.h"
-#include "packager/emit/rust.h"
+#include "formats/base/error.h"
+#include "packager/interface/interface.h"
+#include "packager/interface/rust.h"
 #include "packager/link/clashes.h"
 #include "packager/link/interface.h"
 #include "packager/link/target_files.h"
@@ -52,7 +52,10 @@ manifest::Manifest start_manifest(const System& system, const Gathered& gathered
   for (const Member& member : system.members) {
     manifest::MemberPackage& record = manifest.members.emplace_back(member.record);
     for (manifest::Target& target : record.targets) {
-      for (manifest::TargetFunction& function : target.functions) function.steps.clear();
+      for (manifest::TargetFunction& function : target.functions) {
+        function.steps.clear();
+        function.schedules.clear();
+      }
     }
     manifest.internals.insert(manifest.internals.end(), member.internals.begin(), member.internals.end());
     if (!record.options.bindings.empty()) manifest.options.bindings = record.options.bindings;
@@ -71,7 +74,7 @@ manifest::Manifest link(const Request& request, OutputFile& file) {
   const System system = make_system(request.name, std::move(gathered.members), std::move(machines));
   check_c_names(system, gathered.files);
 
-  const emit::RuntimeFiles runtime = emit::runtime_files();
+  const interface::RuntimeFiles runtime = interface::runtime_files();
   Contents contents{.manifest = start_manifest(system, gathered)};
   package::add_text_files<manifest::HeaderFile>("include/", {{system.name + ".h", emit_header(system)}},
                                                 contents);
@@ -83,7 +86,8 @@ manifest::Manifest link(const Request& request, OutputFile& file) {
   package::add_text_files<manifest::ExtraFile>("extras/", runtime.extras, contents);
   if (std::ranges::count(contents.manifest.options.bindings, spec::Binding::Rust) > 0) {
     package::add_text_files<manifest::BindingFile>(
-        "bindings/rust/", emit::rust_crate(contents.manifest, instance_bound(system, contents)), contents);
+        "bindings/rust/", interface::rust_crate(contents.manifest, instance_bound(system, contents)),
+        contents);
   }
   check_paths(contents.items);
   return package::write_package(std::move(contents), file);

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/package_file.h"
+#include "formats/package/package_file.h"
 
 namespace mlpk::link {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "formats/error.h"
-#include "formats/manifest_text.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/package/manifest_text.h"
 
 namespace mlpk::link {
 namespace {

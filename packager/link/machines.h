@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/package_file.h"
+#include "formats/package/package_file.h"
 #include "packager/target/target.h"
 
 namespace mlpk::link {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/imports.h"
-#include "formats/suggest.h"
-#include "packager/emit/names.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/package/imports.h"
+#include "packager/ctext/names.h"
 
 namespace mlpk::link {
 namespace {
@@ -76,13 +76,13 @@ void check_functions(const Member& member) {
     }
   };
   const manifest::MemberPackage& record = member.record;
-  if (emit::c_identifier(record.name) != record.name)
+  if (c_identifier(record.name) != record.name)
     refuse_manifest(member.origin, fmt::format("its name {} is no C identifier", quote(record.name)));
   if (record.functions.empty()) refuse_manifest(member.origin, "it has no function");
   if (record.options.weights_section && !is_plain_word(*record.options.weights_section))
     refuse_manifest(member.origin, quote(*record.options.weights_section) + " is no section's name");
   for (const manifest::Function& function : record.functions) {
-    if (emit::c_word(function.symbol) != function.symbol || !function.symbol.starts_with(record.name + "_"))
+    if (c_word(function.symbol) != function.symbol || !function.symbol.starts_with(record.name + "_"))
       refuse_manifest(member.origin, fmt::format("{} is not one of its symbols", quote(function.symbol)));
     check_extents(function);
   }
@@ -192,6 +192,7 @@ class Gatherer {
       if (listed == whole.functions.end())
         refuse_manifest(member.origin, fmt::format("its function {} is not listed", quote(function.name)));
       function.steps = listed->steps;
+      function.schedules = listed->schedules;
     }
   }
 

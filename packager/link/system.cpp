@@ -4,11 +4,11 @@
 #include <numeric>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/imports.h"
-#include "formats/suggest.h"
-#include "packager/emit/names.h"
-#include "packager/support/checked.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/package/imports.h"
+#include "packager/ctext/names.h"
 
 namespace mlpk::link {
 namespace {
@@ -181,7 +181,7 @@ manifest::Function describe(const System& system, const Export& source) {
   const manifest::MemberPackage& member = system.members[source.member].record;
   manifest::Function function = member.functions[source.function];
   function.name = member.name + "." + function.name;
-  function.symbol = emit::unreserved(system.name + "_" + function.symbol);
+  function.symbol = unreserved(system.name + "_" + function.symbol);
   function.imports.clear();
   add_open_slots(system, source.member, source.function, function.imports);
   function.workspace_bytes = 0;

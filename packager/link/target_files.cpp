@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/sha256.h"
-#include "formats/suggest.h"
-#include "formats/triple.h"
-#include "packager/emit/interface.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
+#include "formats/base/sha256.h"
+#include "formats/base/suggest.h"
+#include "formats/base/triple.h"
+#include "packager/interface/interface.h"
 #include "packager/link/interface.h"
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
-#include "packager/support/checked.h"
 #include "packager/toolchain/linker.h"
 #include "packager/toolchain/object.h"
 
@@ -105,13 +105,13 @@ class TargetLinker {
   void add_own_code() {
     sources_ = {{system_.name + "_entry.c", emit_entry_points(system_, machine_)},
                 {system_.name + "_metadata.c", emit_metadata(system_, machine_)}};
-    for (emit::SourceFile& header : emit::runtime_files().sources) sources_.push_back(std::move(header));
+    for (SourceFile& header : interface::runtime_files().sources) sources_.push_back(std::move(header));
     toolchain::FileTree tree = headers_of(contents_);
-    for (const emit::SourceFile& source : sources_) {
+    for (const SourceFile& source : sources_) {
       const std::string path = "src/" + source.name;
       add_file<manifest::SourceFile>(path, tree[path] = Bytes(source.text));
     }
-    for (const emit::SourceFile& source : sources_) {
+    for (const SourceFile& source : sources_) {
       if (!source.name.ends_with(".c")) continue;
       toolchain::Frames frames;
       const Object& object = objects_.emplace_back(
@@ -236,7 +236,7 @@ $(OBJECTS_OF_{0}): $(OUT)/{0}.%.o: $(wildcard $(SRC)members/{0}/*) | $(OUT)
   Contents& contents_;
   manifest::Target target_;
   std::string folder_;
-  std::vector<emit::SourceFile> sources_;
+  std::vector<SourceFile> sources_;
   std::vector<Object> objects_;
   toolchain::Frames frames_;  // of the link's own functions
 };

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ops/sample.h"
 
 namespace mlpk::ops {

@@ -1,6 +1,6 @@
 #include "packager/ops/determinant.h"
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::ops {
 

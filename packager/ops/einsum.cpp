@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
-#include "formats/suggest.h"
-#include "packager/support/unsupported.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
+#include "formats/base/suggest.h"
+#include "formats/base/unsupported.h"
 
 namespace mlpk::ops {
 

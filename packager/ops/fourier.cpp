@@ -12,10 +12,10 @@
 #include <numbers>
 #include <vector>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
+#include "formats/base/unsupported.h"
 #include "packager/ops/sample.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::ops {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ops/quantized_layers.h"
 
 namespace mlpk::ops {

@@ -1,6 +1,6 @@
 #include "packager/ops/quantize.h"
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::ops {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <optional>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::ops {

@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ops/sample.h"
 #include "packager/ops/window.h"
 

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "formats/error.h"
-#include "formats/model_limits.h"
-#include "packager/support/unsupported.h"
+#include "formats/base/error.h"
+#include "formats/base/model_limits.h"
+#include "formats/base/unsupported.h"
 
 namespace mlpk::ops {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "formats/error.h"
-#include "packager/support/checked.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
 
 namespace mlpk::ops {
 

@@ -6,10 +6,10 @@
 #include <set>
 #include <unordered_set>
 
-#include "formats/descriptor.h"
-#include "formats/error.h"
-#include "formats/sha256.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/sha256.h"
+#include "formats/base/suggest.h"
+#include "formats/package/descriptor.h"
 #include "packager/toolchain/object.h"
 
 namespace mlpk::package {

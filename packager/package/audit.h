@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/package_file.h"
+#include "formats/package/package_file.h"
 #include "packager/toolchain/library.h"
 
 namespace mlpk::package {

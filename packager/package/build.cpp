@@ -5,15 +5,15 @@
 #include <set>
 #include <utility>
 
-#include "formats/error.h"
-#include "formats/paging.h"
-#include "formats/suggest.h"
-#include "packager/emit/interface.h"
-#include "packager/emit/rust.h"
+#include "formats/base/error.h"
+#include "formats/base/paging.h"
+#include "formats/base/suggest.h"
+#include "packager/check/test_vectors.h"
 #include "packager/eval/interpreter.h"
+#include "packager/interface/interface.h"
+#include "packager/interface/rust.h"
 #include "packager/package/consumer_files.h"
 #include "packager/package/target_files.h"
-#include "packager/package/test_vectors.h"
 #include "packager/package/users_c.h"
 #include "packager/toolchain/compiler.h"
 
@@ -21,24 +21,24 @@ namespace mlpk::package {
 namespace {
 
 // The interpreter cannot run the user's C or an import, so there the user's files must have the outputs too.
-TestVectors test_vectors_of(const ir::Function& function, const std::vector<Example>& examples, size_t index,
-                            const BuildRequest& request) {
+check::TestVectors test_vectors_of(const ir::Function& function, const std::vector<check::Example>& examples,
+                                   size_t index, const BuildRequest& request) {
   if (function.is_opaque && examples.empty()) return {};
-  return make_test_vectors(function.name, *function.graph, examples, fmt::format("tests/{}", index),
-                           request.test_tolerance, request.compile.model_bytes);
+  return check::make_test_vectors(function.name, *function.graph, examples, fmt::format("tests/{}", index),
+                                  request.test_tolerance, request.compile.model_bytes);
 }
 
 // The user's files are read at once, so that a mistake in one is reported before the long work. The
 // interpreter then runs beside that work.
-std::future<std::vector<TestVectors>> start_test_vectors(const compose::Program& program,
-                                                         const BuildRequest& request) {
-  std::vector<std::pair<ir::FunctionPtr, std::vector<Example>>> work;
+std::future<std::vector<check::TestVectors>> start_test_vectors(const compose::Program& program,
+                                                                const BuildRequest& request) {
+  std::vector<std::pair<ir::FunctionPtr, std::vector<check::Example>>> work;
   for (const ir::FunctionPtr& function : program.public_functions()) {
     if (!request.options.vectors) break;
-    std::vector<Example>& examples = work.emplace_back(function, std::vector<Example>()).second;
+    std::vector<check::Example>& examples = work.emplace_back(function, std::vector<check::Example>()).second;
     if (!program.test_vectors.contains(function->name)) continue;
     for (const std::string& path : program.test_vectors.at(function->name)) {
-      const Example& example = examples.emplace_back(read_example(path, function->signature()));
+      const check::Example& example = examples.emplace_back(check::read_example(path, function->signature()));
       if (function->is_opaque && std::ranges::count(example.outputs, std::optional<Tensor>()) > 0) {
         fail(
             "the test vector {} must hold every output of {} too\n  that function calls C or an import, "
@@ -48,7 +48,7 @@ std::future<std::vector<TestVectors>> start_test_vectors(const compose::Program&
     }
   }
   const auto make_all = [&request, work = std::move(work)] {
-    std::vector<TestVectors> all;
+    std::vector<check::TestVectors> all;
     for (const auto& [function, examples] : work)
       all.push_back(test_vectors_of(*function, examples, all.size(), request));
     return all;
@@ -72,17 +72,24 @@ std::vector<emit::TargetCode> generate_code(const compose::Program& program, con
   std::vector<emit::TargetCode> code;
   for (const target::Target& target : request.targets) {
     request.progress("generating code for " + target.name);
-    code.push_back(compile(program.module, target, request.compile));
+    CompileOptions options = request.compile;
+    options.unused_schedule = [&](const std::string& text) {
+      fail(
+          "--schedule {} fits no kernel for {}\n  --dump-ir lists each kernel's nodes, and the algorithms "
+          "that can compute it",
+          quote(text), target.name);
+    };
+    code.push_back(compile(program.module, target, options));
     add_users_c(program.c_modules, request.compile.prefix, target, note_once, code.back());
   }
   return code;
 }
 
-emit::Interface generate_interface(const compose::Program& program, const BuildRequest& request,
-                                   const std::vector<emit::TargetCode>& code) {
-  std::vector<emit::CompiledTarget> targets;
+interface::Interface generate_interface(const compose::Program& program, const BuildRequest& request,
+                                        const std::vector<emit::TargetCode>& code) {
+  std::vector<interface::CompiledTarget> targets;
   for (size_t i = 0; i < code.size(); ++i) targets.push_back({&request.targets[i], &code[i]});
-  return emit::emit_interface(request.compile.prefix, targets, request.options, program.internals);
+  return interface::emit_interface(request.compile.prefix, targets, request.options, program.internals);
 }
 
 void describe(const compose::Program& program, const BuildRequest& request, manifest::Manifest& manifest) {
@@ -95,14 +102,15 @@ void describe(const compose::Program& program, const BuildRequest& request, mani
   manifest.tool = {.version = MLPK_VERSION, .llvm_version = toolchain::llvm_version()};
 }
 
-void add_test_vectors(const BuildRequest& request, std::future<std::vector<TestVectors>> pending,
+void add_test_vectors(const BuildRequest& request, std::future<std::vector<check::TestVectors>> pending,
                       Contents& contents) {
   request.progress("computing test vectors");
-  const std::vector<TestVectors> all = pending.get();
+  const std::vector<check::TestVectors> all = pending.get();
   for (size_t i = 0; i < all.size(); ++i) {
-    const TestVectors& made = all[i];
+    const check::TestVectors& made = all[i];
     contents.manifest.tests.insert(contents.manifest.tests.end(), made.vectors.begin(), made.vectors.end());
-    contents.items.insert(contents.items.end(), made.files.begin(), made.files.end());
+    for (const auto& [path, content] : made.files)
+      contents.items.push_back(make_item<manifest::TensorFile>(path, content));
     if (!made.why_none) continue;
     request.note(
         fmt::format("{} has no test vectors, since no valid input could be made up: {}\n  give one with "
@@ -120,7 +128,7 @@ manifest::Manifest build(const compose::Program& program, const BuildRequest& re
   if (std::cmp_greater(program.model_bytes, kLeastHeap / 2) && copies_many_weights(program))
     test_vectors.wait();
   const std::vector<emit::TargetCode> code = generate_code(program, request);
-  const emit::Interface interface = generate_interface(program, request, code);
+  const interface::Interface interface = generate_interface(program, request, code);
 
   Contents contents{.manifest = {.name = request.compile.prefix,
                                  .functions = interface.functions,
@@ -136,7 +144,8 @@ manifest::Manifest build(const compose::Program& program, const BuildRequest& re
   for (Item& item : discovery_files(contents.manifest)) contents.items.push_back(std::move(item));
   add_text_files<manifest::ExtraFile>("extras/", interface.extras, contents);
   if (std::ranges::count(request.options.bindings, spec::Binding::Rust) > 0) {
-    add_text_files<manifest::BindingFile>("bindings/rust/", emit::rust_crate(contents.manifest), contents);
+    add_text_files<manifest::BindingFile>("bindings/rust/", interface::rust_crate(contents.manifest),
+                                          contents);
   }
   describe(program, request, contents.manifest);
   add_test_vectors(request, std::move(test_vectors), contents);

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/file.h"
-#include "formats/manifest.h"
+#include "formats/base/file.h"
+#include "formats/package/manifest.h"
 #include "packager/compile.h"
 #include "packager/compose/program.h"
 #include "packager/package/limits.h"

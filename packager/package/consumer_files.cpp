@@ -1,6 +1,6 @@
 #include "packager/package/consumer_files.h"
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/toolchain/compiler.h"
 
 namespace mlpk {
@@ -120,10 +120,10 @@ std::vector<Item> discovery_files(const manifest::Manifest& manifest) {
 
 std::string makefile(const std::string& name, const manifest::Target& target,
                      const toolchain::DataSymbol& weights, bool weights_in_c,
-                     std::span<const emit::SourceFile> sources) {
+                     std::span<const SourceFile> sources) {
   std::string stems;
   std::string variant_flags;
-  for (const emit::SourceFile& source : sources) {
+  for (const SourceFile& source : sources) {
     if (!source.name.ends_with(".c")) continue;
     stems += " \\\n  " + path_stem(source.name);
     if (source.flags.empty()) continue;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "packager/emit/code.h"
+#include "packager/ctext/source_file.h"
 #include "packager/package/contents.h"
 
 namespace mlpk::package {
@@ -16,7 +16,7 @@ std::vector<Item> discovery_files(const manifest::Manifest& manifest);
 // A target's src/Makefile, which with_weights_offset() completes.
 std::string makefile(const std::string& name, const manifest::Target& target,
                      const toolchain::DataSymbol& weights, bool weights_in_c,
-                     std::span<const emit::SourceFile> sources);
+                     std::span<const SourceFile> sources);
 std::string with_weights_offset(const std::string& makefile, int64_t offset);
 
 // NAME_weights.c, for projects that compile the sources themselves with any C compiler.

@@ -4,11 +4,11 @@
 // by padding within each library's last object.
 #include "packager/package/contents.h"
 
-#include "formats/error.h"
-#include "formats/package_file.h"
-#include "formats/sha256.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
+#include "formats/base/sha256.h"
+#include "formats/package/package_file.h"
 #include "packager/package/consumer_files.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::package {
 namespace {

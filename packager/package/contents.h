@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/file.h"
-#include "formats/manifest.h"
-#include "packager/emit/code.h"
+#include "formats/base/file.h"
+#include "formats/package/manifest.h"
+#include "packager/ctext/source_file.h"
 #include "packager/toolchain/library.h"
 
 namespace mlpk::package {
@@ -40,9 +40,8 @@ struct Contents {
 };
 
 template <class Kind>
-void add_text_files(const std::string& folder, const std::vector<emit::SourceFile>& files,
-                    Contents& contents) {
-  for (const emit::SourceFile& file : files)
+void add_text_files(const std::string& folder, const std::vector<SourceFile>& files, Contents& contents) {
+  for (const SourceFile& file : files)
     contents.items.push_back(make_item<Kind>(folder + file.name, {Bytes(file.text)}));
 }
 

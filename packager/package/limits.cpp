@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "formats/error.h"
-#include "formats/footprint.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/package/footprint.h"
 
 namespace mlpk::package {
 namespace {
@@ -28,7 +28,7 @@ std::string largest(std::vector<Contributor> all) {
 }
 
 // A kernel is known to the user by the first of the model's nodes in it.
-std::string step_name(const emit::StepInfo& step) {
+std::string step_name(const lower::StepInfo& step) {
   return step.nodes.empty() ? step.kernel : fmt::format("{} ({})", quote(step.nodes[0]), step.kernel);
 }
 
@@ -37,8 +37,8 @@ std::string flash_problem(int64_t limit, const manifest::Target& target, const e
   const int64_t flash = footprint(target).flash;
   if (flash <= limit) return {};
   std::vector<Contributor> all;
-  for (const emit::FunctionCode& function : code.functions) {
-    for (const emit::StepInfo& step : function.steps)
+  for (const lower::FunctionCode& function : code.functions) {
+    for (const lower::StepInfo& step : function.steps)
       all.push_back({step.weight_bytes, "the weights of " + step_name(step)});
   }
   for (const auto& [symbol, bytes] : symbol_sizes) all.push_back({bytes, "the symbol " + symbol});
@@ -55,8 +55,8 @@ std::string ram_problem(int64_t limit, const manifest::Target& target, const emi
   std::vector<Contributor> all = {{needs.stack, "the stack"}};
   for (const manifest::TargetFunction& function : target.functions)
     all.push_back({function.state_bytes, "the state of " + quote(function.name)});
-  for (const emit::FunctionCode& function : code.functions) {
-    for (const emit::StepInfo& step : function.steps)
+  for (const lower::FunctionCode& function : code.functions) {
+    for (const lower::StepInfo& step : function.steps)
       all.push_back({step.memory_bytes, "the tensors and scratch of " + step_name(step)});
   }
   return fmt::format(

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 #include "packager/emit/code.h"
 
 namespace mlpk::package {

@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "formats/error.h"
-#include "formats/generated/plan.h"
+#include "formats/base/error.h"
+#include "formats/package/generated/plan.h"
 #include "formats/value/json.h"
 
 namespace mlpk::package {
@@ -15,9 +15,9 @@ std::optional<std::string> unless_empty(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
-manifest::PlanFunction describe(const emit::FunctionCode& code) {
+manifest::PlanFunction describe(const lower::FunctionCode& code) {
   manifest::PlanFunction function{.name = code.name, .arena_bytes = code.arena_bytes};
-  for (const emit::StepInfo& info : code.steps) {
+  for (const lower::StepInfo& info : code.steps) {
     manifest::PlanStep& step = function.steps.emplace_back();
     step.kernel = info.kernel;
     step.nodes = info.nodes;
@@ -28,7 +28,7 @@ manifest::PlanFunction describe(const emit::FunctionCode& code) {
     step.within = unless_empty(info.within);
     step.callee = unless_empty(info.callee);
   }
-  for (const emit::Residence& buffer : code.buffers) {
+  for (const lower::Residence& buffer : code.buffers) {
     function.buffers.push_back(
         {.offset = buffer.offset, .bytes = buffer.bytes, .first = buffer.first, .last = buffer.last});
   }
@@ -41,9 +41,9 @@ Item plan_file(const std::string& name, const manifest::Target& target, const em
                const std::map<std::string, int64_t>& symbol_sizes) {
   manifest::Plan plan{.package = name};
   std::set<std::string> kernels;
-  for (const emit::FunctionCode& function : code.functions) {
+  for (const lower::FunctionCode& function : code.functions) {
     plan.functions.push_back(describe(function));
-    for (const emit::StepInfo& step : function.steps) kernels.insert(step.kernel);
+    for (const lower::StepInfo& step : function.steps) kernels.insert(step.kernel);
   }
   for (const std::string& kernel : kernels) {
     for (const manifest::Variant& variant : target.variants) {

@@ -5,14 +5,14 @@
 #include <numeric>
 #include <set>
 
-#include "formats/descriptor.h"
-#include "formats/error.h"
-#include "formats/suggest.h"
-#include "formats/triple.h"
+#include "formats/base/error.h"
+#include "formats/base/parallel.h"
+#include "formats/base/suggest.h"
+#include "formats/base/triple.h"
+#include "formats/package/descriptor.h"
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
 #include "packager/package/plan_file.h"
-#include "packager/support/parallel.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
 #include "packager/toolchain/object.h"
@@ -26,24 +26,24 @@ using Progress = std::function<void(const std::string&)>;
 struct Compiled {
   std::vector<toolchain::Object> objects;
   std::vector<toolchain::Frames> frames;  // unless the objects are ELF
-  std::vector<const emit::SourceFile*> units;
+  std::vector<const SourceFile*> units;
 };
 
 bool is_elf(const std::string& triple) { return toolchain::format_of(triple) == toolchain::Format::Elf; }
 
-bool holds_kernels(const emit::SourceFile& file) {
+bool holds_kernels(const SourceFile& file) {
   const std::string stem = path_stem(file.name);
   return !file.is_users && !stem.ends_with("_entry") && !stem.ends_with("_metadata") &&
          !stem.ends_with("_bodies");
 }
 
-Compiled compile_sources(const TargetSources& from, const std::vector<emit::SourceFile>& sources, int jobs,
+Compiled compile_sources(const TargetSources& from, const std::vector<SourceFile>& sources, int jobs,
                          const Progress& progress) {
   toolchain::FileTree tree;
-  for (const emit::SourceFile& header : from.headers) tree["include/" + header.name] = Bytes(header.text);
-  std::vector<const emit::SourceFile*> units;
+  for (const SourceFile& header : from.headers) tree["include/" + header.name] = Bytes(header.text);
+  std::vector<const SourceFile*> units;
   std::set<std::string> names;
-  for (const emit::SourceFile& source : sources) {
+  for (const SourceFile& source : sources) {
     if (!names.insert(source.name).second) bug("two sources are called {}", source.name);
     if (source.name.ends_with(".c")) units.push_back(&source);
     // Each compilation copies the tree, and nothing includes a generated .c file.
@@ -125,9 +125,9 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
   const std::string folder = fmt::format("targets/{}/", from.target.name);
   manifest::Target target = from.interface.manifest;
 
-  std::vector<emit::SourceFile> sources = from.interface.sources;
+  std::vector<SourceFile> sources = from.interface.sources;
   sources.insert(sources.end(), from.code.sources.begin(), from.code.sources.end());
-  for (const emit::SourceFile& source : sources) {
+  for (const SourceFile& source : sources) {
     contents.items.push_back(
         make_item<manifest::SourceFile>(folder + "src/" + source.name, {Bytes(source.text)}, target.name));
   }

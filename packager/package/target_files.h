@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/package_file.h"
-#include "packager/emit/interface.h"
+#include "formats/package/package_file.h"
+#include "packager/interface/interface.h"
 #include "packager/package/contents.h"
 #include "packager/package/limits.h"
 
@@ -15,9 +15,9 @@ namespace mlpk::package {
 struct TargetSources {
   const target::Target& target;
   const emit::TargetCode& code;
-  const emit::TargetInterface& interface;
-  const std::vector<emit::SourceFile>& headers;  // those of include/
-  std::string weights_section;                   // empty for the usual one
+  const interface::TargetInterface& interface;
+  const std::vector<SourceFile>& headers;  // those of include/
+  std::string weights_section;             // empty for the usual one
   Limits limits;
 };
 

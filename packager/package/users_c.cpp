@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "packager/emit/invoke.h"
 #include "packager/emit/prelude.h"
 #include "packager/toolchain/survey.h"
@@ -50,11 +50,11 @@ std::string advice_for(std::string_view messages) {
 class Check {
  public:
   Check(const CModule& module, const target::Target& target, const Notes& note) : module_(module) {
-    std::vector<emit::SourceFile> headers = module.headers;
-    for (const emit::SourceFile& header : module.headers) emit::add_prelude_headers(header.text, headers);
+    std::vector<SourceFile> headers = module.headers;
+    for (const SourceFile& header : module.headers) emit::add_prelude_headers(header.text, headers);
     for (const CModule::Unit& unit : module.units) emit::add_prelude_headers(unit.file.text, headers);
     toolchain::FileTree tree;
-    for (const emit::SourceFile& header : headers) tree[header.name] = Bytes(header.text);
+    for (const SourceFile& header : headers) tree[header.name] = Bytes(header.text);
 
     Names flags = target::machine_flags(target);
     flags.insert(flags.end(), {"-Werror=return-type", "-Wno-c11-extensions", "-Wno-c23-extensions"});
@@ -168,7 +168,7 @@ void add_users_c(std::span<const CModule> modules, const std::string& name, cons
       code.sources.push_back({unit.file.name, head + unit.file.text, {"-fvisibility=hidden"}, true});
       emit::add_prelude_headers(unit.file.text, code.sources);
     }
-    for (const emit::SourceFile& header : module.headers) {
+    for (const SourceFile& header : module.headers) {
       code.sources.push_back(header);
       emit::add_prelude_headers(header.text, code.sources);
     }

@@ -4,8 +4,9 @@
 #include <span>
 #include <string>
 
-#include "formats/text.h"
+#include "formats/base/text.h"
 #include "packager/compose/c_module.h"
+#include "packager/emit/code.h"
 #include "packager/target/target.h"
 
 namespace mlpk::package {

@@ -1,7 +1,7 @@
 // Computes at build time what depends on no input, unless storing it would cost far more than its sources.
 #include <algorithm>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/interpreter.h"
 #include "packager/eval/known.h"
 #include "packager/ir/transposed.h"
@@ -30,6 +30,7 @@ class Folder {
   Folder(const ir::Graph& graph, const Options& options)
       : options_(options),
         source_bytes_(graph.storage.size(), -1),
+        names_(graph.storage.size()),
         wanted_(graph.storage.size()),
         known_(options.model_bytes) {
     walk(graph.body, [&](const ir::Node& node) { measure(node); });
@@ -41,7 +42,7 @@ class Folder {
     try {
       if (folds(node)) {
         const std::optional<Tensor> value = known_.constant(node.result());
-        return value ? b.constant(*value) : ir::Value();
+        return value ? b.constant(*value, std::string(names_[node.id])) : ir::Value();
       }
       return sizes(b, node);
     } catch (const Error&) {
@@ -55,8 +56,10 @@ class Folder {
     if (node.types.size() != 1 || !node.regions.empty() || !to_extents(node.types[0].shape)) return;
     if (node.as<ir::Call>() != nullptr) return;
     int64_t bytes = node.as<ir::Constant>() != nullptr ? bytes_of(node.types[0]) : 0;
+    if (const auto* constant = node.as<ir::Constant>()) names_[node.id] = constant->name;
     for (const ir::Value input : node.inputs) {
       if (source_bytes_[input.node->id] < 0) return;
+      if (source_bytes_[input.node->id] > bytes) names_[node.id] = names_[input.node->id];
       bytes = std::max(bytes, source_bytes_[input.node->id]);
       if (node.as<ir::Concat>() != nullptr) bytes += source_bytes_[input.node->id];
     }
@@ -104,7 +107,8 @@ class Folder {
   }
 
   const Options& options_;
-  std::vector<int64_t> source_bytes_;  // by node: of the constants that it is made from, or -1 if it is not
+  std::vector<int64_t> source_bytes_;    // by node: of the constants that it is made from, or -1 if it is not
+  std::vector<std::string_view> names_;  // by node: of the largest of those constants
   std::vector<bool> wanted_;
   eval::Known known_;
 };

@@ -2,10 +2,10 @@
 #include <map>
 #include <tuple>
 
-#include "packager/ir/dim_order.h"
+#include "formats/size/dim_order.h"
+#include "formats/tensor/by_content.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
-#include "packager/support/by_content.h"
 
 namespace mlpk::passes {
 namespace {

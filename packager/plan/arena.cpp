@@ -4,10 +4,10 @@
 #include <map>
 #include <tuple>
 
-#include "formats/error.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
 #include "packager/plan/occupancy.h"
 #include "packager/plan/overlap.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::plan {
 namespace {

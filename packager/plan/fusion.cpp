@@ -4,11 +4,11 @@
 #include <set>
 #include <utility>
 
-#include "formats/error.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
 #include "packager/ir/builder.h"
 #include "packager/ir/function.h"
 #include "packager/ir/reshape.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::plan {
 namespace {
@@ -240,9 +240,9 @@ class Fuser {
       if (!is_used && !(is_call && has_effect(node))) continue;
       if (is_call) {
         visit_call(node, region);
-      } else if (const auto* constant = node.as<ir::Constant>()) {
+      } else if (node.as<ir::Constant>() != nullptr) {
         fusion_.homes[node.result()] = new_buffer(node.types[0], Buffer::Kind::Constant);
-        fusion_.buffers.back().constant = constant->value;
+        fusion_.buffers.back().constant = &node;
       } else if (node.as<ir::Concat>() != nullptr) {
         visit_concat(node, region);
       } else if (node.as<ir::If>() != nullptr) {

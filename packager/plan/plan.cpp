@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/plan/arena.h"
 #include "packager/plan/fusion.h"
 

@@ -21,7 +21,7 @@ struct Buffer {
   DType dtype = DType::F32;
   int64_t bytes = 0;     // at the bound
   int64_t position = 0;  // the input's or output's number, or the byte offset in the arena
-  Tensor constant;
+  const ir::Node* constant = nullptr;
 };
 
 struct Call {

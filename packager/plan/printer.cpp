@@ -1,7 +1,7 @@
 // A plan as text.
 #include <array>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ir/function.h"
 #include "packager/plan/arena.h"
 

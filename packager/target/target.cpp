@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "runtime/core/src/mlpk_cpu.h"
 
 namespace mlpk::target {
@@ -105,8 +105,10 @@ Target microcontroller(Target target) {
   target.system = System::BareMetal;
   target.panel = 4;
   target.alignment = 8;
-  target.l1_bytes = int64_t{4} << 10;
-  target.l2_bytes = int64_t{16} << 10;
+  for (Variant& variant : target.variants) {
+    variant.l1_bytes = int64_t{4} << 10;
+    variant.l2_bytes = int64_t{16} << 10;
+  }
   return target;
 }
 
@@ -235,7 +237,8 @@ const Target& find_target(std::string_view name) {
 const Target& default_target() { return find_target(host().name); }
 
 Target without_vectors(Target target) {
-  target.variants = {{.name = "scalar"}};
+  const Variant& plainest = target.variants.back();
+  target.variants = {{.name = "scalar", .l1_bytes = plainest.l1_bytes, .l2_bytes = plainest.l2_bytes}};
   return target;
 }
 

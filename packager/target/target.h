@@ -22,6 +22,10 @@ struct Variant {
   bool fma = false;
   ByteDot byte_dot = ByteDot::None;
   std::string extends;  // a variant with fewer features, whose kernels serve wherever they are the same
+
+  // The caches of one core, among those that run it. Schedules size their blocks by them.
+  int64_t l1_bytes = int64_t{32} << 10;
+  int64_t l2_bytes = int64_t{1} << 20;
 };
 
 // What is around the code. PlainC is for any compiler, and its objects are the host's.
@@ -37,8 +41,6 @@ struct Target {
   std::vector<Variant> variants;  // best first; the last has the fewest demands
   int panel = 16;                 // columns in a panel of packed weights: a multiple of every variant's lanes
   int64_t alignment = 64;         // of the workspace and of everything in it and in the weights
-  int64_t l1_bytes = int64_t{32} << 10;
-  int64_t l2_bytes = int64_t{1} << 20;
 };
 
 std::span<const Target> all_targets();

@@ -12,8 +12,8 @@
 
 #include <mutex>
 
-#include "formats/error.h"
-#include "formats/triple.h"
+#include "formats/base/error.h"
+#include "formats/base/triple.h"
 #include "packager/toolchain/descriptor.h"
 #include "packager/toolchain/fatal_errors.h"
 #include "packager/toolchain/frontend.h"

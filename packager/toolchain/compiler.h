@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 
 namespace mlpk::toolchain {
 

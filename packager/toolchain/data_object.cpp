@@ -6,7 +6,7 @@
 
 #include <bit>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::toolchain {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <string>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::toolchain {
 

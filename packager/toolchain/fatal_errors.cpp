@@ -8,9 +8,9 @@
 #include <exception>
 #include <mutex>
 
-#include "formats/error.h"
-#include "formats/file.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::toolchain {
 namespace {

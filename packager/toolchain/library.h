@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 #include "packager/toolchain/compiler.h"
 
 namespace mlpk::toolchain {

@@ -13,8 +13,8 @@
 #include <future>
 #include <mutex>
 
-#include "formats/error.h"
-#include "formats/spool.h"
+#include "formats/base/error.h"
+#include "formats/base/spool.h"
 #include "packager/toolchain/descriptor.h"
 
 LLD_HAS_DRIVER(elf)

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 
 namespace mlpk::toolchain {
 

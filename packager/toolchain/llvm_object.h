@@ -3,8 +3,8 @@
 
 #include <llvm/Object/ELFObjectFile.h>
 
-#include "formats/error.h"
-#include "formats/file.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
 
 namespace mlpk::toolchain {
 

@@ -6,7 +6,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/toolchain/frontend.h"
 
 namespace mlpk::toolchain {

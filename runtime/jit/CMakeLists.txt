@@ -2,6 +2,7 @@
 add_library(mlpk_session STATIC call_graph.cpp catalogue.cpp search_path.cpp session.cpp)
 target_include_directories(mlpk_session PUBLIC include)
 target_link_libraries(mlpk_session PUBLIC mlpk_loader mlpk_formats)
+mlpk_reuse_headers(mlpk_session)
 mlpk_layer(mlpk_session . mlpk_loader)
 
 # LLVM itself, without Clang. Its inline functions must be those of its build, which has no assertions.

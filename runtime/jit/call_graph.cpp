@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/imports.h"
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
+#include "formats/package/imports.h"
 
 namespace mlpk::jit {
 namespace {

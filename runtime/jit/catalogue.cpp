@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "runtime/jit/search_path.h"
 
 namespace mlpk::jit {

@@ -7,8 +7,8 @@
 
 #include <set>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "runtime/loader/host.h"
 
 namespace mlpk::jit {

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::jit {
 namespace {

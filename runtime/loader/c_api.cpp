@@ -3,7 +3,7 @@
 
 #include <new>
 
-#include "formats/descriptor.h"
+#include "formats/package/descriptor.h"
 #include "runtime/loader/runner.h"
 
 struct mlpk_runner {

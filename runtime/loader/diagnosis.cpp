@@ -3,9 +3,9 @@
 #include <map>
 #include <vector>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
-#include "formats/tensor.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/tensor/tensor.h"
 #include "runtime/core/src/mlpk_entry.h"
 #include "runtime/loader/listing.h"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 #include "mlpk/abi.h"
 
 namespace mlpk::loader {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "mlpk/abi.h"
 
 namespace mlpk::loader {

@@ -6,8 +6,8 @@
 #include <array>
 #include <cstring>
 
-#include "formats/suggest.h"
-#include "formats/triple.h"
+#include "formats/base/suggest.h"
+#include "formats/base/triple.h"
 #include "runtime/core/src/mlpk_cpu.h"
 #include "runtime/loader/failure.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "formats/file.h"
-#include "formats/manifest.h"
+#include "formats/base/file.h"
+#include "formats/package/manifest.h"
 
 namespace mlpk::loader {
 

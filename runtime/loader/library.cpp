@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "formats/sha256.h"
+#include "formats/base/sha256.h"
 #include "runtime/loader/failure.h"
 
 namespace mlpk::loader {

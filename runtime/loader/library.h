@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 
 namespace mlpk::loader {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/dlpack.h"
-#include "formats/escape.h"
-#include "formats/internals.h"
-#include "formats/suggest.h"
+#include "formats/base/escape.h"
+#include "formats/base/suggest.h"
+#include "formats/package/internals.h"
+#include "formats/tensor/dlpack.h"
 #include "mlpk/registry.h"
 #include "runtime/loader/failure.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 #include "mlpk/abi.h"
 
 namespace mlpk::loader {

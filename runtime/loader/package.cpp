@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/descriptor.h"
-#include "formats/sha256.h"
-#include "formats/suggest.h"
+#include "formats/base/sha256.h"
+#include "formats/base/suggest.h"
+#include "formats/package/descriptor.h"
 #include "formats/value/json.h"
 #include "runtime/loader/failure.h"
 #include "runtime/loader/host.h"

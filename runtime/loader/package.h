@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/imports.h"
-#include "formats/package_file.h"
+#include "formats/package/imports.h"
+#include "formats/package/package_file.h"
 #include "mlpk/loader.h"
 #include "runtime/loader/library.h"
 #include "runtime/loader/listing.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "runtime/loader/diagnosis.h"
 #include "runtime/loader/failure.h"
 

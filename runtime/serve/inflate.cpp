@@ -8,8 +8,8 @@
 #include <climits>
 #include <memory>
 
-#include "formats/suggest.h"
-#include "formats/text.h"
+#include "formats/base/suggest.h"
+#include "formats/base/text.h"
 #include "runtime/serve/reply.h"
 
 namespace mlpk::serve {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 
 namespace mlpk::serve {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "formats/imports.h"
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
+#include "formats/package/imports.h"
 #include "formats/value/json.h"
 #include "runtime/loader/c_api.h"
 #include "runtime/serve/deadline.h"

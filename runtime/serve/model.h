@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/manifest.h"
+#include "formats/package/manifest.h"
 #include "mlpk/loader.hpp"
 
 namespace mlpk::serve {

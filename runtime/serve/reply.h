@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::serve {
 

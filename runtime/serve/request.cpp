@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <charconv>
 
-#include "formats/error.h"
-#include "formats/generated/inference.h"
-#include "formats/suggest.h"
-#include "formats/text.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/base/text.h"
+#include "formats/data/json_elements.h"
 #include "formats/value/json.h"
-#include "runtime/serve/elements.h"
+#include "runtime/serve/generated/inference.h"
 #include "runtime/serve/outline.h"
 
 namespace mlpk::serve {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/file.h"
-#include "formats/manifest.h"
-#include "formats/tensor.h"
+#include "formats/base/file.h"
+#include "formats/package/manifest.h"
+#include "formats/tensor/tensor.h"
 
 namespace mlpk::serve {
 

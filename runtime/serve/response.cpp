@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "formats/generated/inference.h"
+#include "formats/data/json_elements.h"
 #include "formats/value/json.h"
-#include "runtime/serve/elements.h"
+#include "runtime/serve/generated/inference.h"
 
 namespace mlpk::serve {
 namespace {

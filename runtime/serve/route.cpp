@@ -5,7 +5,7 @@
 #include <charconv>
 #include <vector>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "runtime/serve/reply.h"
 
 namespace mlpk::serve {

@@ -1,6 +1,6 @@
 #include "runtime/serve/sequences.h"
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "runtime/serve/reply.h"
 
 namespace mlpk::serve {

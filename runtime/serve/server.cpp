@@ -15,7 +15,7 @@
 #include <boost/beast/http/read.hpp>
 #include <set>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "runtime/serve/service.h"
 #include "runtime/serve/transfers.h"
 

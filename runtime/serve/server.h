@@ -11,7 +11,7 @@
 #include <memory>
 #include <string>
 
-#include "formats/text.h"
+#include "formats/base/text.h"
 
 namespace mlpk::serve {
 

@@ -1,10 +1,10 @@
 #include "runtime/serve/service.h"
 
-#include "formats/dlpack.h"
-#include "formats/generated/inference.h"
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
+#include "formats/tensor/dlpack.h"
 #include "formats/value/json.h"
 #include "runtime/serve/deadline.h"
+#include "runtime/serve/generated/inference.h"
 #include "runtime/serve/inflate.h"
 #include "runtime/serve/response.h"
 #include "runtime/serve/route.h"

@@ -9,8 +9,8 @@
 #include <iostream>
 #include <sstream>
 
-#include "formats/error.h"
-#include "formats/file.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
 #include "formats/onnx/tensor_proto.h"
 #include "packager/eval/interpreter.h"
 #include "packager/import/import.h"

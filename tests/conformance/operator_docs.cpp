@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/import/onnx/operators.h"
 
 namespace mlpk::import {

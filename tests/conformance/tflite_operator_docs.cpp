@@ -2,7 +2,7 @@
 #include <array>
 #include <cstdio>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/import/tflite/operators.h"
 
 namespace mlpk::import::lite {

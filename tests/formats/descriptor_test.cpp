@@ -1,8 +1,8 @@
-#include "formats/descriptor.h"
+#include "formats/package/descriptor.h"
 
 #include <gtest/gtest.h>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk {
 namespace {

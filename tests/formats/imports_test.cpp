@@ -1,8 +1,8 @@
-#include "formats/imports.h"
+#include "formats/package/imports.h"
 
 #include <gmock/gmock.h>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::manifest {
 namespace {

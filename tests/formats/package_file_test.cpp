@@ -1,12 +1,12 @@
-#include "formats/package_file.h"
+#include "formats/package/package_file.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 
-#include "formats/error.h"
-#include "formats/sha256.h"
+#include "formats/base/error.h"
+#include "formats/base/sha256.h"
 
 namespace mlpk {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/paging.h"
+#include "formats/base/paging.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <sstream>
 #include <vector>
 
-#include "formats/file.h"
+#include "formats/base/file.h"
 
 namespace mlpk {
 namespace {

@@ -52,30 +52,27 @@ endfunction()
 
 mlpk_fuzzed(
   commands
-  SOURCES cli/command.cpp cli/console.cpp cli/inspect.cpp cli/linked.cpp cli/diff/*.cpp cli/remote/device.cpp
-          cli/remote/link.cpp cli/run/assignment.cpp cli/run/columns.cpp cli/run/fitting.cpp cli/run/inputs.cpp
-          cli/run/pictures.cpp cli/run/recordings.cpp cli/run/shapes.cpp cli/run/source.cpp cli/run/turns.cpp
-          packager/package/limits.cpp runtime/core/extras/mlpk_agent.c tests/fuzz/scripted_stream.cpp
-  USES mlpk_diff mlpk_media mlpk_report mlpk_tensors)
+  SOURCES cli/command.cpp cli/console.cpp cli/device.cpp cli/inspect.cpp cli/linked.cpp cli/diff/*.cpp
+          runtime/remote/device.cpp runtime/remote/link.cpp packager/package/limits.cpp runtime/core/extras/mlpk_agent.c
+          tests/fuzz/scripted_stream.cpp
+  USES mlpk_diff mlpk_feed mlpk_report)
 mlpk_fuzzed(
   serve
-  SOURCES runtime/serve/elements.cpp runtime/serve/inflate.cpp runtime/serve/outline.cpp runtime/serve/request.cpp
-          runtime/serve/route.cpp formats/generated/inference.cpp
-  USES ZLIB::ZLIB)
+  SOURCES runtime/serve/inflate.cpp runtime/serve/outline.cpp runtime/serve/request.cpp runtime/serve/route.cpp
+          runtime/serve/generated/inference.cpp
+  USES mlpk_data ZLIB::ZLIB)
 mlpk_fuzzed(
   schema
   SOURCES formats/schema/tool/derive.cpp formats/schema/tool/front_end.cpp formats/schema/tool/query.cpp
-          formats/schema/tool/text.cpp formats/schema/tool/types.cpp formats/generated/ir.cpp
+          formats/schema/tool/text.cpp formats/schema/tool/types.cpp formats/schema/tool/generated/ir.cpp
   USES mlpk_yaml)
 target_compile_options(mlpk_fuzzed_schema PRIVATE -O0)
-mlpk_fuzzed(compose SOURCES packager/compose/*.cpp packager/emit/c_text.cpp packager/emit/names.cpp
-            USES mlpk_import mlpk_tensors mlpk_yaml)
 
 mlpk_fuzzer(package SOURCES mutate_text.cpp USES mlpk_fuzzed_commands mlpk_loader mlpk_oci)
 mlpk_fuzzer(tensors SOURCES mutate_text.cpp USES mlpk_fuzzed_commands)
 mlpk_fuzzer(remote SOURCES mutate_text.cpp USES mlpk_fuzzed_commands)
 mlpk_fuzzer(request SOURCES mutate_text.cpp USES mlpk_fuzzed_serve)
 mlpk_fuzzer(schema SOURCES mutate_text.cpp USES mlpk_fuzzed_schema)
-mlpk_fuzzer(spec SOURCES mutate_text.cpp USES mlpk_fuzzed_compose)
+mlpk_fuzzer(spec SOURCES mutate_text.cpp USES mlpk_compose)
 # What the mutator covers must not count as progress.
 set_source_files_properties(mutate_text.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

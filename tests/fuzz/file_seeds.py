@@ -292,7 +292,7 @@ def remote_seeds(_):
 
 
 def request_seeds(_):
-    # By their positions in formats/dtype.cpp.
+    # By their positions in formats/tensor/dtype.cpp.
     types = {
         0: ("FP32", 4),
         1: ("INT64", 8),

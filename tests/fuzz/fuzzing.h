@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "formats/error.h"
-#include "formats/file.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
 
 namespace mlpk::fuzz {
 

@@ -4,10 +4,10 @@
 #include <array>
 #include <cstring>
 
-#include "cli/remote/device.h"
-#include "cli/run/turns.h"
 #include "runtime/core/extras/mlpk_agent.h"
 #include "runtime/core/src/mlpk_entry.h"
+#include "runtime/feed/batches.h"
+#include "runtime/remote/device.h"
 #include "tests/fuzz/fuzzing.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/scripted_stream.h"
@@ -88,10 +88,10 @@ void serve(std::string_view script) {
 void ask(std::string_view script) {
   constexpr int64_t kLongestAxis = 3;
   set_script(script);
-  cli::remote::Device device({.url = "the script"});
+  remote::Device device("the script", std::chrono::seconds(10), [](const std::string&) {});
   for (const manifest::Descriptor& package : device.packages()) {
     for (const manifest::Function& function : package.functions) {
-      cli::Tensors inputs;
+      feed::Tensors inputs;
       for (const manifest::Port& port : function.inputs) {
         Extents shape = port.max_shape;
         const auto is_long = [](int64_t extent) { return extent > kLongestAxis; };
@@ -99,10 +99,10 @@ void ask(std::string_view script) {
         if (!shape.empty()) ++shape[0];
         inputs.push_back(Tensor::zeros(port.dtype, shape));
       }
-      const auto call = [&](const cli::Tensors& tensors) {
+      const auto call = [&](const feed::Tensors& tensors) {
         return device.call(package, function, tensors).outputs;
       };
-      cli::Turns(function, inputs, {.splits_rows = true}).run({call, [&] { device.reset(); }});
+      feed::Batches(function, inputs, {.splits_rows = true}).run({call, [&] { device.reset(); }});
     }
   }
 }

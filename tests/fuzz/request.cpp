@@ -2,7 +2,7 @@
 // path, the Content-Encoding and the length of the JSON, and then the body.
 #include "runtime/serve/request.h"
 
-#include "runtime/serve/elements.h"
+#include "formats/data/json_elements.h"
 #include "runtime/serve/inflate.h"
 #include "runtime/serve/route.h"
 #include "tests/fuzz/fuzzing.h"
@@ -21,7 +21,7 @@ std::string take_line(std::string_view& input) {
 
 std::string json_of(const Tensor& tensor) {
   std::string json;
-  serve::write_json_elements(tensor, json);
+  write_json_elements(tensor, json);
   return json;
 }
 
@@ -44,7 +44,7 @@ void read_request(std::string_view input) {
       serve::parse_request(function, body, length.empty() ? std::nullopt : std::optional(header));
   for (const Tensor& tensor : request.inputs) {
     const std::string json = json_of(tensor);
-    MLPK_ASSERT(json_of(serve::read_json_elements(json, dtype, tensor.shape(), "a reply")) == json);
+    MLPK_ASSERT(json_of(read_json_elements(json, dtype, tensor.shape(), "a reply")) == json);
   }
 }
 

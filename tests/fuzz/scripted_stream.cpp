@@ -3,9 +3,9 @@
 #include <cstring>
 #include <deque>
 
-#include "cli/remote/stream.h"
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "runtime/core/extras/mlpk_agent.h"
+#include "runtime/remote/stream.h"
 #include "tests/fuzz/parts.h"
 
 namespace mlpk {
@@ -51,7 +51,7 @@ void fuzz::set_script(std::string_view script) {
   messages.assign(parts.begin(), parts.end());
 }
 
-namespace cli::remote {
+namespace remote {
 
 Stream::Stream(const std::string& url, Clock::time_point /*deadline*/) : name_(url) {}
 Stream::~Stream() { messages.clear(); }
@@ -67,5 +67,5 @@ std::string Stream::transfer(std::string_view& outgoing, Clock::time_point /*dea
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
 Clock::duration Stream::time_on_wire(size_t /*bytes*/) const { return {}; }
 
-}  // namespace cli::remote
+}  // namespace remote
 }  // namespace mlpk

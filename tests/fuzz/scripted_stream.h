@@ -1,5 +1,5 @@
-// A device that is a script. scripted_stream.cpp takes the place of cli/remote/stream.cpp, so the host's code
-// runs as it is, and opens nothing.
+// A device that is a script. scripted_stream.cpp takes the place of runtime/remote/stream.cpp, so the host's
+// code runs as it is, and opens nothing.
 #pragma once
 
 #include <cstdint>

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/tensors/npy.h"
+#include "formats/data/npy.h"
 #include "packager/compose/program.h"
 #include "packager/compose/signatures.h"
 #include "tests/fuzz/fuzzing.h"

@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/run/inputs.h"
-#include "cli/run/turns.h"
+#include "formats/data/json_tensors.h"
+#include "formats/data/labels.h"
+#include "formats/data/tensor_file.h"
 #include "formats/media/picture.h"
 #include "formats/media/recording.h"
-#include "formats/tensors/json_tensors.h"
-#include "formats/tensors/labels.h"
-#include "formats/tensors/tensor_file.h"
+#include "runtime/feed/assignment.h"
+#include "runtime/feed/batches.h"
+#include "runtime/feed/inputs.h"
 #include "tests/fuzz/fuzzing.h"
 #include "tests/fuzz/parts.h"
 
@@ -96,9 +97,10 @@ void read_file(std::string_view input) {
   if (choice == 0) return read_directly(bytes, name);
 
   const manifest::Function& function = all[choice - 1];
-  const cli::Inputs inputs = cli::gather_inputs(function, {scratch_file(name, bytes)}, {}, false);
-  cli::Turns(function, inputs.tensors, {.splits_rows = true})
-      .run({[](const cli::Tensors&) { return cli::Tensors(); }, [] {}});
+  const feed::Inputs inputs = feed::gather_inputs(
+      function, feed::assign(function, feed::Side::Inputs, {scratch_file(name, bytes)}, {}), {}, false);
+  feed::Batches(function, inputs.tensors, {.splits_rows = true})
+      .run({[](const feed::Tensors&) { return feed::Tensors(); }, [] {}});
 }
 
 }  // namespace

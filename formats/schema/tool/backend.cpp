@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::schema {
 namespace {
@@ -87,9 +87,9 @@ bool Request::has(const Declaration& declaration) const {
 }
 
 std::string generate(const Schema& schema, std::string_view backend, const std::vector<std::string>& select,
-                     const std::string& path, bool whole_file) {
+                     const std::string& path, bool whole_file, const Headers& headers) {
   const Backend& chosen = find_backend(backend);
-  const Request request{schema, selection(schema, chosen, select), path, whole_file};
+  const Request request{schema, selection(schema, chosen, select), path, whole_file, headers};
   if (whole_file && chosen.self_contained) check_self_contained(request);
   return chosen.write(request);
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/generated/ir.h"
+#include "formats/schema/tool/generated/ir.h"
 
 namespace mlpk::schema {
 

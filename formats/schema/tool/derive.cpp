@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/schema/tool/query.h"
 
 namespace mlpk::schema {

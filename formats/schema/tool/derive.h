@@ -1,7 +1,7 @@
 // What the front end computes once every declaration has been read and found valid.
 #pragma once
 
-#include "formats/generated/ir.h"
+#include "formats/schema/tool/generated/ir.h"
 
 namespace mlpk::schema {
 

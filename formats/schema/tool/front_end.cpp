@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/file.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
+#include "formats/base/suggest.h"
 #include "formats/schema/tool/derive.h"
 #include "formats/schema/tool/text.h"
 #include "formats/schema/tool/types.h"
-#include "formats/suggest.h"
 #include "formats/value/convert.h"
 #include "formats/value/yaml.h"
 

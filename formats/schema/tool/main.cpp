@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "formats/error.h"
-#include "formats/file.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
 #include "formats/schema/tool/backend.h"
 #include "formats/schema/tool/compatibility.h"
 #include "formats/schema/tool/front_end.h"
@@ -96,11 +96,16 @@ class Workspace {
   }
 
   std::vector<Generated> stale_files() const {
+    Headers headers;
+    for (const Output& output : project_.files) {
+      if (output.backend == "cpp-header" && output.select.size() == 1)
+        headers[output.select[0]] = output.path;
+    }
     std::vector<Generated> files;
     for (const Output& output : project_.files) {
       try {
-        files.push_back(
-            {in_root(output.path), generate(schema_, output.backend, output.select, output.path, true)});
+        files.push_back({in_root(output.path),
+                         generate(schema_, output.backend, output.select, output.path, true, headers)});
       } catch (const Error& error) {
         fail("{}: for {}: {}", path_, output.path, error.what());
       }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/generated/ir.h"
+#include "formats/schema/tool/generated/ir.h"
 
 namespace mlpk::schema {
 

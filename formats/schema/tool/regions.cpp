@@ -1,6 +1,6 @@
 #include "formats/schema/tool/regions.h"
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/schema/tool/backend.h"
 #include "formats/schema/tool/text.h"
 

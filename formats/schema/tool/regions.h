@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/generated/ir.h"
+#include "formats/schema/tool/generated/ir.h"
 
 namespace mlpk::schema {
 

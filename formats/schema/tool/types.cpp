@@ -5,8 +5,8 @@
 #include <charconv>
 #include <set>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "formats/value/json.h"
 
 namespace mlpk::schema {

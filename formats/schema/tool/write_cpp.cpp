@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/schema/tool/backend.h"
 #include "formats/schema/tool/text.h"
 #include "formats/value/json.h"
@@ -85,7 +85,9 @@ class Writer {
   std::string refer(const Declaration& declaration) {
     const Module& module = module_of(schema_, declaration);
     if (!request_.has(declaration)) {
-      own_headers_.insert(request_.path.substr(0, request_.path.rfind('/') + 1) + module.name + ".h");
+      own_headers_.insert(request_.headers.contains(module.name)
+                              ? request_.headers.at(module.name)
+                              : request_.path.substr(0, request_.path.rfind('/') + 1) + module.name + ".h");
     }
     const bool visible = (namespace_ + "::").starts_with(module.cpp_namespace + "::");
     return visible ? declaration.name : fmt::format("::{}::{}", module.cpp_namespace, declaration.name);

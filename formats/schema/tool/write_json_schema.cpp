@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/schema/tool/backend.h"
 #include "formats/value/json.h"
 

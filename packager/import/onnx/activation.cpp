@@ -1,9 +1,9 @@
 // Activations, the softmax family, and the retired scaling operators that old files hold.
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {

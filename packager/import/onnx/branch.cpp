@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {

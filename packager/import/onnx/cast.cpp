@@ -1,10 +1,10 @@
 // Conversions between element types.
 #include <map>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {

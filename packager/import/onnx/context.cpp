@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/unknown.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {

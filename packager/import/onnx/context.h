@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "formats/onnx/model.h"
 #include "packager/eval/known.h"
 #include "packager/import/onnx/datum.h"

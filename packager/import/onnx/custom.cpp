@@ -1,7 +1,7 @@
 #include "packager/import/onnx/custom.h"
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/import/custom.h"
 #include "packager/import/onnx/schedule.h"
 

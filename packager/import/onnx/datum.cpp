@@ -1,6 +1,6 @@
 #include "packager/import/onnx/datum.h"
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/import/budget.h"
 
 namespace mlpk::import {
@@ -38,8 +38,8 @@ Datum Datum::nothing() {
   return datum;
 }
 
-Datum constant_datum(ir::Builder& b, const onnx::Literal& literal) {
-  const ir::Value value = b.constant(literal.tensor);
+Datum constant_datum(ir::Builder& b, const onnx::Literal& literal, std::string name) {
+  const ir::Value value = b.constant(literal.tensor, std::move(name));
   return literal.strings ? Datum::strings(value, *literal.strings) : Datum(value);
 }
 

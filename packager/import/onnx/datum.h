@@ -45,7 +45,7 @@ struct Datum {
   std::shared_ptr<const UnsureRank> unsure_rank;
 };
 
-Datum constant_datum(ir::Builder& b, const onnx::Literal& literal);
+Datum constant_datum(ir::Builder& b, const onnx::Literal& literal, std::string name = {});
 
 // "f32[1,3]", "a sequence of length 2"
 std::string describe(const Datum& datum);

@@ -6,14 +6,14 @@
 #include <map>
 #include <set>
 
-#include "formats/model_limits.h"
+#include "formats/base/model_limits.h"
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/schedule.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
 #include "packager/ops/movement.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {

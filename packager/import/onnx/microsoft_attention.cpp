@@ -1,13 +1,13 @@
 // The attention operators that ONNX Runtime's optimisers and model builders write.
 #include <array>
 
+#include "formats/base/checked.h"
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/attention.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/quantization.h"
 #include "packager/ops/attention.h"
 #include "packager/ops/movement.h"
-#include "packager/support/checked.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 

@@ -1,9 +1,9 @@
 // Linear models and support vector machines.
 #include <algorithm>
 
+#include "formats/base/checked.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
-#include "packager/support/checked.h"
 
 namespace mlpk::import {
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <map>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ir/forest.h"

@@ -5,10 +5,10 @@
 #include <limits>
 #include <string>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "formats/base/unsupported.h"
 #include "packager/ops/math.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 

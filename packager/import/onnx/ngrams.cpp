@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ops/lookup.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/schedule.h"
 #include "packager/import/onnx/unsure_rank.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -160,7 +160,7 @@ std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
   used_ = std::move(order.used);
   for (const onnx::Initializer& initializer : graph.initializers) {
     if (is_used(initializer.name) && !names_.contains(initializer.name)) {
-      define(initializer.name, constant_datum(translation_.builder, initializer.value));
+      define(initializer.name, constant_datum(translation_.builder, initializer.value, initializer.name));
     }
   }
   const std::string origin = translation_.builder.origin();

@@ -11,13 +11,13 @@
 #include <tuple>
 #include <vector>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
+#include "formats/base/unsupported.h"
 #include "packager/eval/known.h"
 #include "packager/import/budget.h"
 #include "packager/import/onnx/datum.h"
 #include "packager/import/onnx/operators.h"
 #include "packager/import/onnx/schedule.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 

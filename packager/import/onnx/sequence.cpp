@@ -1,12 +1,12 @@
 // Sequences and optionals. They exist only during import: a sequence is a list of values, or the rows of one.
 #include <algorithm>
 
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
 #include "packager/ops/movement.h"
-#include "packager/support/unsupported.h"
 
 namespace mlpk::import {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "packager/import/onnx/scope.h"
-#include "packager/import/problems.h"
+#include "packager/import/translation.h"
 
 namespace mlpk::import {
 namespace {

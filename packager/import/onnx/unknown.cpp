@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::import {
 namespace {

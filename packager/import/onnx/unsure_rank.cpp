@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "packager/import/onnx/scope.h"
 
 namespace mlpk::import {

@@ -33,7 +33,7 @@ void clamp(Context& c) {
 
 void leaky_relu(Context& c) {
   Builder& b = c.builder();
-  const auto slope = c.options().scalar<float>(0);
+  const auto slope = c.options().real("alpha");
   if (!c.is_quantized()) return c.output(ops::leaky_relu(b, c.real(0), slope));
   c.output(tabulate(c, [&](Value x) {
     const Value below = ops::requantize(b, x, to_output(c, {scale_ratio(c, slope)}));
@@ -80,7 +80,9 @@ Value exponential(Builder& b, Value x) { return b.unary(Fn::Exp, x); }
 Value square(Builder& b, Value x) { return b.mul(x, x); }
 Value inverse_root(Builder& b, Value x) { return b.div(1, b.unary(Fn::Sqrt, x)); }
 
-void gelu(Context& c) { c.options().flag(0) ? tabulated<ops::gelu_tanh>(c) : tabulated<ops::gelu>(c); }
+void gelu(Context& c) {
+  c.options().flag("approximate") ? tabulated<ops::gelu_tanh>(c) : tabulated<ops::gelu>(c);
+}
 
 void rsqrt(Context& c) {
   constexpr int kBits = 20;
@@ -168,9 +170,9 @@ std::vector<Operator> activation_operators() {
       Operator("ELU", tabulated<elu>).integers(),
       Operator("EXP", tabulated<exponential>),
       Operator("FLOOR", function<Fn::Floor>),
-      Operator("GELU", gelu).options(116, 1),
+      Operator("GELU", gelu).options("Gelu"),
       Operator("HARD_SWISH", hard_swish).integers(),
-      Operator("LEAKY_RELU", leaky_relu).options(75, 1).integers(),
+      Operator("LEAKY_RELU", leaky_relu).options("LeakyRelu").integers(),
       Operator("LOG", function<Fn::Log>),
       Operator("LOGISTIC", squash<Fn::Sigmoid>).integers(),
       Operator("NEG", function<Fn::Neg>),

@@ -21,7 +21,7 @@ ops::Addend addend(const Context& c, int index, bool negated = false) {
 template <Fn kFunction>
 void add_or_subtract(Context& c) {
   Builder& b = c.builder();
-  const Activation activation = activation_option(c, 0);
+  const Activation activation = activation_option(c);
   if (!c.is_quantized()) return c.output(activate(b, on_reals(c, kFunction), activation));
   const int headroom = c.input(0).dtype() == DType::I16 ? 15 : 20;
   const Multiplier multiplier =
@@ -32,7 +32,7 @@ void add_or_subtract(Context& c) {
 
 void multiply(Context& c) {
   Builder& b = c.builder();
-  const Activation activation = activation_option(c, 0);
+  const Activation activation = activation_option(c);
   if (!c.is_quantized()) return c.output(activate(b, on_reals(c, Fn::Mul), activation));
   const double ratio = static_cast<double>(c.affine(0).scale) * c.affine(1).scale / c.output_affine().scale;
   const Value product = b.apply(Fn::Mul, {centred(c, 0), centred(c, 1)});
@@ -42,7 +42,7 @@ void multiply(Context& c) {
 // Quantised: the dividend, shifted up as far as it goes, times the divisor's reciprocal.
 void divide(Context& c) {
   Builder& b = c.builder();
-  const Activation activation = activation_option(c, 0);
+  const Activation activation = activation_option(c);
   if (!c.is_quantized()) return c.output(activate(b, on_reals(c, Fn::Div), activation));
   const Multiplier ratio =
       to_multiplier(c.affine(0).scale / (static_cast<double>(c.affine(1).scale) * c.output_affine().scale));
@@ -136,9 +136,9 @@ void choose(Context& c) {
 
 std::vector<Operator> arithmetic_operators() {
   return {
-      Operator("ADD", add_or_subtract<Fn::Add>).options(11, 2).integers(),
+      Operator("ADD", add_or_subtract<Fn::Add>).options("Add").integers(),
       Operator("BITWISE_XOR", on_stored<Fn::Xor>).moves(),
-      Operator("DIV", divide).options(29, 1).integers(),
+      Operator("DIV", divide).options("Div").integers(),
       Operator("EQUAL", compare<Fn::Eq>).integers(),
       Operator("FLOOR_DIV", floor_div),
       Operator("FLOOR_MOD", floor_mod),
@@ -151,14 +151,14 @@ std::vector<Operator> arithmetic_operators() {
       Operator("LOGICAL_OR", on_stored<Fn::Or>).moves(),
       Operator("MAXIMUM", on_stored<Fn::Max>).moves(),
       Operator("MINIMUM", on_stored<Fn::Min>).moves(),
-      Operator("MUL", multiply).options(21, 1).integers(),
+      Operator("MUL", multiply).options("Mul").integers(),
       Operator("NOT_EQUAL", compare<Fn::Eq, 0, true>).integers(),
       Operator("POW", power),
       Operator("RIGHT_SHIFT", right_shift).moves(),
       Operator("SELECT", choose<true>).moves(),
       Operator("SELECT_V2", choose<false>).moves(),
       Operator("SQUARED_DIFFERENCE", squared_difference).integers(),
-      Operator("SUB", add_or_subtract<Fn::Sub>).options(28, 2).integers(),
+      Operator("SUB", add_or_subtract<Fn::Sub>).options("Sub").integers(),
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "packager/import/tflite/quantized.h"
 #include "packager/import/tflite/variables.h"
 
@@ -36,7 +36,7 @@ std::vector<Datum> Context::run() {
   return outputs_;
 }
 
-int Context::positive_option(int field, std::string_view what, int fallback) const {
+int Context::positive_option(std::string_view field, std::string_view what, int fallback) const {
   const int value = options().integer(field, fallback);
   if (value < 1) fail("its {} must be positive, but is {}", what, value);
   return value;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/import/tflite/operators.h"
 #include "packager/import/tflite/scope.h"
 
@@ -31,8 +31,8 @@ class Context {
   Builder& builder() const { return translation_.builder; }
   Translation& translation() const { return translation_; }
   const tflite::Operator& node() const { return node_; }
-  const tflite::Table& options() const { return node_.options; }
-  int positive_option(int field, std::string_view what, int fallback = 0) const;
+  const tflite::Options& options() const { return node_.options; }
+  int positive_option(std::string_view field, std::string_view what, int fallback = 0) const;
 
   // ---- Inputs
   int input_count() const { return static_cast<int>(inputs_.size()); }

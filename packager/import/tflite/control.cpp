@@ -77,18 +77,20 @@ void branch(Context& c) {
   Builder& b = c.builder();
   const Value condition = as_condition(b, c.input(0));
   const Data arguments(c.data().begin() + 1, c.data().end());
-  const Carried carried(c, {c.options().integer(0), c.options().integer(1)});
+  const int then_subgraph = c.options().integer("then_subgraph_index");
+  const int else_subgraph = c.options().integer("else_subgraph_index");
+  const Carried carried(c, {then_subgraph, else_subgraph});
   Data results;
-  const auto region = [&](int field) {
+  const auto region = [&](int subgraph) {
     const VariablesKept kept(c.translation());
     return b.region({}, [&](const Values& /*parameters*/) {
-      results = import_subgraph(c.translation(), c.options().integer(field), arguments);
+      results = import_subgraph(c.translation(), subgraph, arguments);
       return carried.pack(results);
     });
   };
-  ir::Region then_region = region(0);
+  ir::Region then_region = region(then_subgraph);
   const Data then_results = results;
-  ir::Region else_region = region(1);
+  ir::Region else_region = region(else_subgraph);
   if (!std::ranges::equal(then_results, results, {}, &Datum::variable, &Datum::variable))
     fail("its branches must give the same resource variables");
   const auto same_type = [](Value left, Value right) { return left.type() == right.type(); };
@@ -101,15 +103,16 @@ void branch(Context& c) {
 // The condition runs once before the loop, and then at the end of each trip.
 void loop(Context& c) {
   Builder& b = c.builder();
-  const Carried carried(c, {c.options().integer(0), c.options().integer(1)});
+  const int condition = c.options().integer("cond_subgraph_index");
+  const int body = c.options().integer("body_subgraph_index");
+  const Carried carried(c, {condition, body});
   const auto holds = [&](const Data& data) {
-    const Data results = import_subgraph(c.translation(), c.options().integer(0), data);
+    const Data results = import_subgraph(c.translation(), condition, data);
     return as_condition(b, results.size() == 1 ? results[0].value : Value());
   };
   const auto trip = [&](const Values& parameters) {
     const VariablesKept kept(c.translation());
-    const Data next =
-        import_subgraph(c.translation(), c.options().integer(1), carried.unpack(c.data(), parameters, 1));
+    const Data next = import_subgraph(c.translation(), body, carried.unpack(c.data(), parameters, 1));
     const auto alike = [](const Datum& left, const Datum& right) {
       return left.variable == right.variable &&
              (!left.value || (right.value && left.value.type() == right.value.type()));
@@ -127,7 +130,9 @@ void loop(Context& c) {
 }
 
 // It names a fused operator, and holds a subgraph that means the same.
-void composite(Context& c) { give(c, import_subgraph(c.translation(), c.options().integer(1), c.data())); }
+void composite(Context& c) {
+  give(c, import_subgraph(c.translation(), c.options().integer("decomposition_subgraph_index"), c.data()));
+}
 
 // Its subgraph has run at build time, and has given the variables their first values.
 void call_once(Context& /*c*/) {}
@@ -160,12 +165,12 @@ void assign_variable(Context& c) {
 std::vector<Operator> control_operators() {
   return {
       Operator("ASSIGN_VARIABLE", assign_variable).moves().limit("a variable keeps its shape"),
-      Operator("CALL_ONCE", call_once).options(103, 1).moves(),
-      Operator("IF", branch).options(92, 2).moves().limit("both branches give the same shapes"),
+      Operator("CALL_ONCE", call_once).options("CallOnce").moves(),
+      Operator("IF", branch).options("If").moves().limit("both branches give the same shapes"),
       Operator("READ_VARIABLE", read_variable).moves(),
-      Operator("STABLEHLO_COMPOSITE", composite).options(256 + 21, 5).moves(),
-      Operator("VAR_HANDLE", var_handle).options(111, 2).moves(),
-      Operator("WHILE", loop).options(93, 2).moves().limit("tensors keep their shapes"),
+      Operator("STABLEHLO_COMPOSITE", composite).options("StableHloComposite").moves(),
+      Operator("VAR_HANDLE", var_handle).options("VarHandle").moves(),
+      Operator("WHILE", loop).options("While").moves().limit("tensors keep their shapes"),
   };
 }
 

@@ -31,7 +31,7 @@ void bitcast(Context& c) {
 std::vector<Operator> conversion_operators() {
   return {
       Operator("BITCAST", bitcast).moves().limit("types of one size"),
-      Operator("CAST", cast).options(37, 2).moves(),
+      Operator("CAST", cast).options("Cast").moves(),
       Operator("DENSIFY", densify).moves(),
       Operator("DEQUANTIZE", to_reals).integers(),
       Operator("QUANTIZE", to_stored).integers(),

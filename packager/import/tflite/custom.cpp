@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/import/custom.h"
 
 namespace mlpk::import::lite {
@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kRawOptions = "options";
 
 NamedNumbers attributes_of(const tflite::Operator& node, std::span<const ir::Port> spare_inputs) {
-  if (node.options.field_limit() > 0) fail("it has built-in options, which no function can take");
+  if (!node.options.is_empty()) fail("it has built-in options, which no function can take");
   const Bytes& bytes = node.custom_options;
   if (std::ranges::count(spare_inputs, kRawOptions, &ir::Port::name) > 0)
     return {{kRawOptions, Tensor::from_bytes(DType::U8, {static_cast<int64_t>(bytes.size())}, bytes.data())}};

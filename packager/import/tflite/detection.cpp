@@ -1,7 +1,7 @@
 // The custom operator that ends SSD detectors: it decodes boxes from anchors and suppresses overlaps.
 #include <limits>
 
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
 #include "packager/import/tflite/context.h"
 
 namespace mlpk::import::lite {

@@ -12,8 +12,8 @@ void gather(Context& c) {
   const Value data = c.input(0);
   Value indices = c.input(1);
   if (byte_size(indices.dtype()) < 4) indices = b.cast(indices, DType::I32);
-  const int axis = ir::normalize_axis(c.options().integer(0), data.rank());
-  int batch = c.options().integer(1);
+  const int axis = ir::normalize_axis(c.options().integer("axis"), data.rank());
+  int batch = c.options().integer("batch_dims");
   if (batch < 0) batch += indices.rank();
   if (batch < 0 || batch > axis || batch > indices.rank()) fail("its batch_dims does not fit its inputs");
 
@@ -45,7 +45,7 @@ void scatter_nd(Context& c) {
 void one_hot(Context& c) {
   Builder& b = c.builder();
   const int rank = c.input(0).rank() + 1;
-  const int axis = ir::normalize_axis(c.options().integer(0), rank);
+  const int axis = ir::normalize_axis(c.options().integer("axis"), rank);
   const Value indices = b.unsqueeze(b.cast(c.input(0), DType::I64), axis);
   c.output(b.select(b.eq(indices, b.iota(max(c.size(1), 0), axis, rank)), c.input(2, 0), c.input(3, 0)));
 }
@@ -59,9 +59,9 @@ void where(Context& c) {
 std::vector<Operator> indexing_operators() {
   return {
       Operator("EMBEDDING_LOOKUP", embedding_lookup).moves(),
-      Operator("GATHER", gather).options(23, 2).moves(),
+      Operator("GATHER", gather).options("Gather").moves(),
       Operator("GATHER_ND", gather_nd).moves(),
-      Operator("ONE_HOT", one_hot).options(61, 1).moves().known("depth"),
+      Operator("ONE_HOT", one_hot).options("OneHot").moves().known("depth"),
       Operator("SCATTER_ND", scatter_nd).moves().known("shape"),
       Operator("WHERE", where).moves(),
   };

@@ -109,36 +109,33 @@ void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)
 }
 
 void conv_2d(Context& c) {
-  enum : uint8_t { Fused = 3, DilationAcross, DilationDown };
   ops::WindowSpec spec = window_options(c, taps_of(weight_shape(c, 4), 1, 2));
-  spec.dilations = {c.positive_option(DilationDown, "dilation", 1),
-                    c.positive_option(DilationAcross, "dilation", 1)};
+  spec.dilations = {c.positive_option("dilation_h_factor", "dilation", 1),
+                    c.positive_option("dilation_w_factor", "dilation", 1)};
   const auto arrange = [&](Value weights) { return c.builder().move_axis(weights, 0, -1); };
-  convolve(c, spec, arrange, 0, activation_option(c, Fused));
+  convolve(c, spec, arrange, 0, activation_option(c));
 }
 
 // The depth multiplier in the options repeats what the shapes say, and converters have got it wrong.
 void depthwise_conv_2d(Context& c) {
-  enum : uint8_t { Fused = 4, DilationAcross, DilationDown };
   const Shape shape = weight_shape(c, 4);
   ops::WindowSpec spec = window_options(c, taps_of(shape, 1, 2));
-  spec.dilations = {c.positive_option(DilationDown, "dilation", 1),
-                    c.positive_option(DilationAcross, "dilation", 1)};
+  spec.dilations = {c.positive_option("dilation_h_factor", "dilation", 1),
+                    c.positive_option("dilation_w_factor", "dilation", 1)};
   const auto arrange = [&](Value weights) {
     return c.builder().reshape(weights, {shape[1], shape[2], 1, shape[3]});
   };
-  convolve(c, spec, arrange, 3, activation_option(c, Fused));
+  convolve(c, spec, arrange, 3, activation_option(c));
 }
 
 void conv_3d(Context& c) {
-  enum : uint8_t { Padding, Strides, Fused = 4, Dilations };
   ops::WindowSpec spec = {taps_of(weight_shape(c, 5), 0, 3)};
-  for (const int offset : {0, 2, 1}) {  // the options go deep, across, down
-    spec.strides.push_back(c.positive_option(Strides + offset, "stride"));
-    spec.dilations.push_back(c.positive_option(Dilations + offset, "dilation", 1));
+  for (const char axis : {'d', 'h', 'w'}) {
+    spec.strides.push_back(c.positive_option(fmt::format("stride_{}", axis), "stride"));
+    spec.dilations.push_back(c.positive_option(fmt::format("dilation_{}_factor", axis), "dilation", 1));
   }
-  set_padding(spec, c.options().scalar<uint8_t>(Padding));
-  convolve(c, spec, std::identity(), 4, activation_option(c, Fused));
+  set_padding(spec, c.options().choice("padding"));
+  convolve(c, spec, std::identity(), 4, activation_option(c));
 }
 
 // The padding is that of the convolution which would take the result back to the input.
@@ -153,7 +150,7 @@ void transpose_conv(Context& c) {
   const Shape result = {shape[1], shape[2]};
   const ir::Window window =
       transposed_window(b, window_options(c, taps_of(weight_shape(c, 4), 1, 2)), result);
-  const Activation activation = activation_option(c, 3);
+  const Activation activation = activation_option(c);
   c.input(2, 4);
   const bool quantized = c.is_quantized(2);
   const Value weights =
@@ -195,13 +192,12 @@ void transpose_conv_bias(Context& c) {
 }
 
 void fully_connected(Context& c) {
-  enum : uint8_t { Fused, Shuffled, KeepAxes };
   Builder& b = c.builder();
-  if (c.options().flag(Shuffled)) fail("its weights are shuffled, which is not supported");
-  const Activation activation = activation_option(c, Fused);
+  if (c.options().flag("weights_format")) fail("its weights are shuffled, which is not supported");
+  const Activation activation = activation_option(c);
   const Shape weights = weight_shape(c, 2);
   Shape rows = {floor_div(c.input(0).type().size(), weights[1]), weights[1]};
-  if (c.options().flag(KeepAxes)) rows = c.input(0).shape();
+  if (c.options().flag("keep_num_dims")) rows = c.input(0).shape();
   if (!c.is_quantized()) {
     return finish_floats(c, b.matmul(b.reshape(c.real(0), rows), b.transpose(c.real_weights(1), {1, 0})), 2,
                          activation);
@@ -215,7 +211,7 @@ void batch_matmul(Context& c) {
   Builder& b = c.builder();
   const auto oriented = [&](Value x, int index) {
     if (x.rank() < 2) fail("its input {} must be a matrix, but is {}", index, to_string(x.type()));
-    return c.options().flag(index) ? b.move_axis(x, -1, -2) : x;
+    return c.options().flag(index == 0 ? "adj_x" : "adj_y") ? b.move_axis(x, -1, -2) : x;
   };
   if (!c.is_quantized()) return c.output(b.matmul(oriented(c.real(0), 0), oriented(c.real_weights(1), 1)));
 
@@ -261,13 +257,16 @@ Value quantized_dense(const Context& c, ops::Integers x, ops::Integers weights, 
 
 std::vector<Operator> linear_operators() {
   return {
-      Operator("BATCH_MATMUL", batch_matmul).options(101, 3).integers(),
-      Operator("CONV_2D", conv_2d).options(1, 7).integers(),
-      Operator("CONV_3D", conv_3d).options(106, 8).integers(),
+      Operator("BATCH_MATMUL", batch_matmul).options("BatchMatMul").integers(),
+      Operator("CONV_2D", conv_2d).options("Conv2D").integers(),
+      Operator("CONV_3D", conv_3d).options("Conv3D").integers(),
       Operator("Convolution2DTransposeBias", transpose_conv_bias).custom(),
-      Operator("DEPTHWISE_CONV_2D", depthwise_conv_2d).options(2, 7).integers(),
-      Operator("FULLY_CONNECTED", fully_connected).options(8, 5).integers().limit("no shuffled weights"),
-      Operator("TRANSPOSE_CONV", transpose_conv).options(49, 5).integers().known("output shape"),
+      Operator("DEPTHWISE_CONV_2D", depthwise_conv_2d).options("DepthwiseConv2D").integers(),
+      Operator("FULLY_CONNECTED", fully_connected)
+          .options("FullyConnected")
+          .integers()
+          .limit("no shuffled weights"),
+      Operator("TRANSPOSE_CONV", transpose_conv).options("TransposeConv").integers().known("output shape"),
   };
 }
 

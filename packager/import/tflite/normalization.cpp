@@ -87,7 +87,7 @@ Value softmax_of_int16(const Context& c, double beta) {
 // The integer forms are for the output scales that converters give.
 void softmax(Context& c) {
   Builder& b = c.builder();
-  const auto beta = c.options().scalar<float>(0);
+  const auto beta = c.options().real("beta");
   if (c.is_quantized() && beta > 0) {
     const DType dtype = c.output_dtype();
     const Affine output = c.output_affine();
@@ -122,7 +122,7 @@ void log_softmax(Context& c) {
 
 void l2_normalization(Context& c) {
   Builder& b = c.builder();
-  if (activation_option(c, 0) != Activation::None) fail("a fused activation is not supported");
+  if (activation_option(c) != Activation::None) fail("a fused activation is not supported");
   if (c.is_quantized() && c.input(0).dtype() == DType::I8 && c.output_affine() == Affine{1.0F / 128, 0}) {
     const Value x = centred(c, 0);
     const Value squares = b.reduce(Reduction::Sum, b.mul(x, x), {-1});
@@ -134,26 +134,29 @@ void l2_normalization(Context& c) {
 
 // The sum over neighbouring channels is a pool whose spatial axis is the channels.
 void local_response_normalization(Context& c) {
-  enum : uint8_t { Radius, Bias, Alpha, Beta };
   Builder& b = c.builder();
   const Shape shape = c.input(0, 4).shape();
   const Value x = c.real(0);
-  const int64_t radius = std::min<int64_t>(c.options().integer(Radius), shape[3].upper());
+  const int64_t radius = std::min<int64_t>(c.options().integer("radius"), shape[3].upper());
   const Value squares = b.reshape(b.mul(x, x), {shape[0] * shape[1] * shape[2], shape[3], 1});
   const Value sums = b.pool(Reduction::Sum, squares, {2 * radius + 1}, {{1}, {1}, {radius}}, {shape[3]});
-  const auto option = [&](int field) { return c.options().scalar<float>(field); };
-  const Value base = b.add(b.mul(b.reshape(sums, shape), option(Alpha)), option(Bias));
-  c.output(b.mul(x, b.apply(Fn::Pow, {base, -option(Beta)})));
+  const Value base =
+      b.add(b.mul(b.reshape(sums, shape), c.options().real("alpha")), c.options().real("bias"));
+  c.output(b.mul(x, b.apply(Fn::Pow, {base, -c.options().real("beta")})));
 }
 
 }  // namespace
 
 std::vector<Operator> normalization_operators() {
   return {
-      Operator("L2_NORMALIZATION", l2_normalization).options(12, 1).integers().limit("no fused activation"),
-      Operator("LOCAL_RESPONSE_NORMALIZATION", local_response_normalization).options(13, 4),
+      Operator("L2_NORMALIZATION", l2_normalization)
+          .options("L2Norm")
+          .integers()
+          .limit("no fused activation"),
+      Operator("LOCAL_RESPONSE_NORMALIZATION", local_response_normalization)
+          .options("LocalResponseNormalization"),
       Operator("LOG_SOFTMAX", log_softmax).integers(),
-      Operator("SOFTMAX", softmax).options(9, 1).integers(),
+      Operator("SOFTMAX", softmax).options("Softmax").integers(),
   };
 }
 

@@ -2,9 +2,8 @@
 
 namespace mlpk::import::lite {
 
-Operator Operator::options(int type, int fields) && {
+Operator Operator::options(std::string_view type) && {
   options_type = type;
-  option_fields = fields;
   return *this;
 }
 

@@ -1,6 +1,6 @@
 // The tables of TFLite operators. A family is one file with import functions and a table of rows:
 //
-//   Operator("CONV_2D", conv).options(1, 7).integers(),
+//   Operator("CONV_2D", conv).options("Conv2D").integers(),
 //
 // docs/tflite-operators.md is generated from these tables.
 #pragma once
@@ -26,8 +26,7 @@ struct Operator {
   using Import = void (*)(Context&);
   Operator(std::string_view op_name, Import function) : name(op_name), import(function) {}
 
-  // The member of the options union that it takes, and how many fields of that are understood.
-  Operator options(int type, int fields) &&;
+  Operator options(std::string_view type) &&;  // as in formats/tflite/options.cpp
   Operator custom() &&;
   Operator integers() &&;
   Operator moves() &&;
@@ -37,8 +36,7 @@ struct Operator {
 
   std::string_view name;
   Import import;
-  int options_type = 0;
-  int option_fields = 0;
+  std::string_view options_type;
   bool is_custom = false;
   bool takes_complex = false;
   Quantized quantized = Quantized::ThroughFloats;

@@ -81,8 +81,8 @@ Value centred(const Context& c, int index) {
   return x.zero == 0 ? wide : c.builder().sub(wide, x.zero);
 }
 
-Activation activation_option(const Context& c, int field) {
-  const auto number = c.options().scalar<uint8_t>(field);
+Activation activation_option(const Context& c) {
+  const auto number = c.options().choice("fused_activation_function");
   if (number >= static_cast<int>(Activation::SignBit))
     fail("its fused activation {} is not supported", number);
   return static_cast<Activation>(number);

@@ -30,7 +30,7 @@ Value centred(const Context& c, int index);
 // The format's numbers.
 enum class Activation : uint8_t { None, Relu, ReluMinus1To1, Relu6, Tanh, SignBit, Relu0To1 };
 
-Activation activation_option(const Context& c, int field);
+Activation activation_option(const Context& c);
 
 // On real values or plain integers.
 Value activate(Builder& b, Value x, Activation activation);

@@ -22,7 +22,6 @@ enum : uint8_t {
   Norms,
 };
 enum : uint8_t { InputGate, ForgetGate, Candidate, OutputGate, GateCount };
-enum : uint8_t { LstmActivation, CellClip, ProjectionClip, TimeMajor, Diagonal = 5 };
 
 Value clipped(Builder& b, Value x, double limit) { return limit > 0 ? b.clamp(x, -limit, limit) : x; }
 
@@ -52,7 +51,7 @@ Layer float_lstm(const Context& c, Value x, const Dim& units) {
   const Value products = b.matmul(x, joined(InputWeights, 2));
   const Value recurrent = joined(RecurrentWeights, 2);
   const Value biases = joined(Biases, 1);
-  const Activation activation = activation_option(c, LstmActivation);
+  const Activation activation = activation_option(c);
   const auto cell = [=, &b, &c](Value product, const Values& states) {
     const Value sums = b.add(b.matmul(states[0], recurrent), product);
     const auto sum_of = [&](int gate, Value memory) {
@@ -69,14 +68,13 @@ Layer float_lstm(const Context& c, Value x, const Dim& units) {
     const Value input =
         first == InputGate ? b.unary(Fn::Sigmoid, sum_of(InputGate, states[1])) : b.sub(1, forget);
     const Value written = b.mul(input, activate(b, sum_of(Candidate, {}), activation));
-    const Value memory =
-        clipped(b, b.add(b.mul(forget, states[1]), written), c.options().scalar<float>(CellClip));
+    const Value memory = clipped(b, b.add(b.mul(forget, states[1]), written), c.options().real("cell_clip"));
     const Value gate = b.unary(Fn::Sigmoid, sum_of(OutputGate, memory));
     Value output = b.mul(gate, activate(b, memory, activation));
     if (c.has(Projection)) {
       output = b.matmul(output, b.transpose(c.real_weights(Projection), {1, 0}));
       if (c.has(ProjectionBias)) output = b.add(output, c.real(ProjectionBias));
-      output = clipped(b, output, c.options().scalar<float>(ProjectionClip));
+      output = clipped(b, output, c.options().real("proj_clip"));
     }
     return Values{output, memory};
   };
@@ -112,13 +110,12 @@ Layer integer_lstm(const Context& c, Value x, const Dim& units) {
   for (const int extra : {+Peepholes, Peepholes + 1, Peepholes + 2, +Projection, Norms + 1}) {
     if (c.has(extra)) fail("in integers, peepholes, projection and layer normalisation are not supported");
   }
-  if (activation_option(c, LstmActivation) != Activation::Tanh)
-    fail("in integers, its activation must be TANH");
+  if (activation_option(c) != Activation::Tanh) fail("in integers, its activation must be TANH");
   if (c.input(Memory).dtype() != DType::I16) fail("its memory must be int16");
   const double memory_scale = c.affine(Memory).scale;
   const int memory_shift = 12 + static_cast<int>(std::lround(std::log2(memory_scale)));
   if (std::abs(memory_shift) > 14) fail("its memory's scale, {}, is out of range", memory_scale);
-  const double limit = std::min<double>(c.options().scalar<float>(CellClip) / memory_scale, INT16_MAX);
+  const double limit = std::min<double>(c.options().real("cell_clip") / memory_scale, INT16_MAX);
   ops::Requantization to_hidden = to_output(c, {to_multiplier(std::ldexp(1, -30) / c.affine(Hidden).scale)});
   to_hidden.zero = c.affine(Hidden).zero;
 
@@ -149,8 +146,8 @@ Layer integer_lstm(const Context& c, Value x, const Dim& units) {
 
 void sequence_lstm(Context& c) {
   Builder& b = c.builder();
-  if (c.options().flag(Diagonal)) fail("diagonal recurrent weights are not supported");
-  const bool time_major = c.options().flag(TimeMajor);
+  if (c.options().flag("diagonal_recurrent_tensors")) fail("diagonal recurrent weights are not supported");
+  const bool time_major = c.options().flag("time_major");
   const Dim batch = c.input(0, 3).dim(time_major ? 1 : 0);
   const Dim units = c.input(InputWeights + +OutputGate, 2).dim(0);
   const Values states = {
@@ -173,7 +170,7 @@ void svdf(Context& c) {
   const Dim batch = c.input(0, 2).dim(0);
   const Dim filters = c.input(1, 2).dim(0);
   const Dim memory = c.input(2, 2).dim(1);
-  const Dim rank = c.positive_option(0, "rank");
+  const Dim rank = c.positive_option("rank", "rank");
   const bool quantized = c.is_quantized();
   const auto ratio = [&](int left, int right, Affine result) {
     return to_multiplier(static_cast<double>(c.affine(left).scale) * c.affine(right).scale / result.scale);
@@ -203,7 +200,7 @@ void svdf(Context& c) {
                         {2}, false);
   if (c.has(3)) sums = b.add(sums, c.input(3));
   // The integer kernels leave the activation to the output's range.
-  const Activation activation = activation_option(c, 1);
+  const Activation activation = activation_option(c);
   c.output(quantized ? ops::requantize(b, sums, to_output(c, {ratio(kState, 2, c.output_affine())}))
                      : activate(b, sums, activation));
 }
@@ -212,9 +209,9 @@ void svdf(Context& c) {
 
 std::vector<Operator> recurrent_operators() {
   return {
-      Operator("SVDF", svdf).options(6, 3).integers(),
+      Operator("SVDF", svdf).options("SVDF").integers(),
       Operator("UNIDIRECTIONAL_SEQUENCE_LSTM", sequence_lstm)
-          .options(71, 6)
+          .options("UnidirectionalSequenceLSTM")
           .integers()
           .limit("no diagonal weights; in integers only the plain four gates"),
   };

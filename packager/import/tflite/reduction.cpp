@@ -19,7 +19,7 @@ Axes reduced_axes(const Context& c) {
 }
 
 Value reduced(const Context& c, Reduction combine, Value x) {
-  return c.builder().reduce(combine, x, reduced_axes(c), c.options().flag(0));
+  return c.builder().reduce(combine, x, reduced_axes(c), c.options().flag("keep_dims"));
 }
 
 template <Reduction kCombine>
@@ -54,7 +54,7 @@ template <bool kMean>
 void sum(Context& c) {
   Builder& b = c.builder();
   if (!c.is_quantized())
-    return c.output(kMean ? b.mean(c.real(0), reduced_axes(c), c.options().flag(0))
+    return c.output(kMean ? b.mean(c.real(0), reduced_axes(c), c.options().flag("keep_dims"))
                           : reduced(c, Reduction::Sum, c.real(0)));
   Dim count = 1;
   for (const int axis : reduced_axes(c)) count = count * c.input(0).dim(axis);
@@ -88,12 +88,11 @@ Value requantize_total(const Context& c, Value total) {
 }
 
 void cumulative_sum(Context& c) {
-  enum : uint8_t { Exclusive, Backwards };
   Builder& b = c.builder();
   const int axis = c.axis(1, c.input(0).rank());
   const auto running = [&](Value x) {
-    return ops::accumulate(b, Reduction::Sum, x, axis, c.options().flag(Exclusive),
-                           c.options().flag(Backwards));
+    return ops::accumulate(b, Reduction::Sum, x, axis, c.options().flag("exclusive"),
+                           c.options().flag("reverse"));
   };
   if (!c.is_quantized() || c.input(0).dtype() != DType::I8) return c.output(running(c.real(0)));
   // The reference kernel's sum starts at a stored 0, and not at the zero point.
@@ -131,16 +130,16 @@ void top_k(Context& c) {
 std::vector<Operator> reduction_operators() {
   return {
       Operator("ADD_N", add_n).integers(),
-      Operator("ARG_MAX", position_of_extreme<true>).options(40, 1).moves().known("axis"),
-      Operator("ARG_MIN", position_of_extreme<false>).options(57, 1).moves().known("axis"),
-      Operator("CUMSUM", cumulative_sum).options(102, 2).integers().known("axis"),
-      Operator("MEAN", sum<true>).options(27, 1).integers().known("axes"),
-      Operator("REDUCE_ALL", extreme<Reduction::Min>).options(27, 1).moves().known("axes"),
-      Operator("REDUCE_ANY", extreme<Reduction::Max>).options(27, 1).moves().known("axes"),
-      Operator("REDUCE_MAX", extreme<Reduction::Max>).options(27, 1).moves().known("axes"),
-      Operator("REDUCE_MIN", extreme<Reduction::Min>).options(27, 1).moves().known("axes"),
-      Operator("REDUCE_PROD", product).options(27, 1).known("axes"),
-      Operator("SUM", sum<false>).options(27, 1).integers().known("axes"),
+      Operator("ARG_MAX", position_of_extreme<true>).options("ArgMax").moves().known("axis"),
+      Operator("ARG_MIN", position_of_extreme<false>).options("ArgMin").moves().known("axis"),
+      Operator("CUMSUM", cumulative_sum).options("Cumsum").integers().known("axis"),
+      Operator("MEAN", sum<true>).options("Reducer").integers().known("axes"),
+      Operator("REDUCE_ALL", extreme<Reduction::Min>).options("Reducer").moves().known("axes"),
+      Operator("REDUCE_ANY", extreme<Reduction::Max>).options("Reducer").moves().known("axes"),
+      Operator("REDUCE_MAX", extreme<Reduction::Max>).options("Reducer").moves().known("axes"),
+      Operator("REDUCE_MIN", extreme<Reduction::Min>).options("Reducer").moves().known("axes"),
+      Operator("REDUCE_PROD", product).options("Reducer").known("axes"),
+      Operator("SUM", sum<false>).options("Reducer").integers().known("axes"),
       Operator("TOPK_V2", top_k).moves().known("k"),
   };
 }

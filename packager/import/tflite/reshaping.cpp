@@ -27,7 +27,8 @@ Shape checked_shape(const Context& c, Shape shape) {
 
 // The shape is the second input or, in old files, an option. In the oldest, [0] stands for a scalar.
 void reshape(Context& c) {
-  Shape shape = ir::to_shape(c.options().has(0) ? c.options().integers(0) : c.output_info().shape);
+  Shape shape =
+      ir::to_shape(c.options().has("new_shape") ? c.options().integers("new_shape") : c.output_info().shape);
   if (c.has(1) && c.input(1).rank() == 1) shape = c.sizes(1);
   const Dim count = ir::product(model_shape(c));
   if (shape == Shape{0} && count == 1) shape.clear();
@@ -42,7 +43,7 @@ void reshape(Context& c) {
 void squeeze(Context& c) {
   const Shape shape = model_shape(c);
   Axes named;
-  for (const int64_t axis : c.options().integers(0))
+  for (const int64_t axis : c.options().integers("squeeze_dims"))
     named.push_back(ir::normalize_axis(axis, static_cast<int>(shape.size())));
   Shape kept;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -106,7 +107,7 @@ void range(Context& c) {
 void depth_to_space(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0, 4);
-  const Dim block = c.positive_option(0, "block size");
+  const Dim block = c.positive_option("block_size", "block size");
   const Dim depth = floor_div(x.dim(3), block * block);
   const Value blocks = b.reshape(x, {x.dim(0), x.dim(1), x.dim(2), block, block, depth});
   c.output(b.reshape(b.transpose(blocks, {0, 1, 3, 2, 4, 5}),
@@ -116,7 +117,7 @@ void depth_to_space(Context& c) {
 void space_to_depth(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0, 4);
-  const Dim block = c.positive_option(0, "block size");
+  const Dim block = c.positive_option("block_size", "block size");
   const Dim height = floor_div(x.dim(1), block);
   const Dim width = floor_div(x.dim(2), block);
   const Value blocks = b.reshape(x, {x.dim(0), height, block, width, block, x.dim(3)});
@@ -189,16 +190,16 @@ std::vector<Operator> reshaping_operators() {
       Operator("BATCH_TO_SPACE_ND", batch_to_space).moves().known("block shape, crops"),
       Operator("BROADCAST_ARGS", broadcast_args).moves().known("both shapes"),
       Operator("BROADCAST_TO", broadcast_to).moves().known("shape"),
-      Operator("DEPTH_TO_SPACE", depth_to_space).options(94, 1).moves(),
+      Operator("DEPTH_TO_SPACE", depth_to_space).options("DepthToSpace").moves(),
       Operator("EXPAND_DIMS", expand_dims).moves().known("axis"),
       Operator("FILL", fill).moves().known("shape"),
       Operator("RANGE", range).moves().known("start, limit, step"),
       Operator("RANK", rank).moves(),
-      Operator("RESHAPE", reshape).options(17, 1).moves().complex().known("shape"),
-      Operator("SHAPE", shape).options(55, 1).moves().complex(),
+      Operator("RESHAPE", reshape).options("Reshape").moves().complex().known("shape"),
+      Operator("SHAPE", shape).options("Shape").moves().complex(),
       Operator("SPACE_TO_BATCH_ND", space_to_batch).moves().known("block shape, padding"),
-      Operator("SPACE_TO_DEPTH", space_to_depth).options(19, 1).moves(),
-      Operator("SQUEEZE", squeeze).options(30, 1).moves().complex(),
+      Operator("SPACE_TO_DEPTH", space_to_depth).options("SpaceToDepth").moves(),
+      Operator("SQUEEZE", squeeze).options("Squeeze").moves().complex(),
       Operator("TILE", tile).moves().known("repeats"),
       Operator("TRANSPOSE", transpose).moves().known("permutation"),
       Operator("ZEROS_LIKE", zeros_like).moves(),

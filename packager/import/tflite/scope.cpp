@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/import/tflite/context.h"
 #include "packager/import/tflite/custom.h"
 #include "packager/import/tflite/variables.h"
@@ -129,7 +129,7 @@ class Scope {
     }
     const std::optional<DType> dtype = tflite::element_dtype(info.type);
     if (info.data) {
-      datum.value = translation_.builder.constant(*info.data);
+      datum.value = translation_.builder.constant(*info.data, info.name);
     } else if (dtype && element_count(info.shape) == 0) {
       datum.value = translation_.builder.constant(Tensor::zeros(*dtype, info.shape));
     } else {
@@ -173,13 +173,10 @@ std::string describe_node(const tflite::Model& model, int subgraph, size_t posit
 std::string why_unsupported(const tflite::Subgraph& graph, const tflite::Operator& node) {
   const Operator* row = find_operator(node);
   if (row == nullptr) return why_missing(node);
-  if (node.options.field_limit() > 0 && node.options_type != row->options_type) {
+  if (!node.options.is_empty() && (row->options_type.empty() || node.options.type() != row->options_type))
     return "it has the options of another operator";
-  }
-  if (node.options.field_limit() > row->option_fields) {
-    return fmt::format("it sets field {} of its options, which is not supported",
-                       node.options.field_limit() - 1);
-  }
+  if (const std::optional<int> field = node.options.unknown_field())
+    return fmt::format("it sets field {} of its options, which is not supported", *field);
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const int tensor : *tensors) {
       std::string reason = tensor == tflite::kAbsent ? "" : why_unusable(graph.tensors[tensor], *row);

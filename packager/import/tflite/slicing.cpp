@@ -14,15 +14,15 @@ Values all_inputs(const Context& c) {
 }
 
 void concatenation(Context& c) {
-  if (activation_option(c, 1) != Activation::None) fail("a fused activation is not supported");
-  c.output(c.builder().concat(all_inputs(c), c.options().integer(0)));
+  if (activation_option(c) != Activation::None) fail("a fused activation is not supported");
+  c.output(c.builder().concat(all_inputs(c), c.options().integer("axis")));
 }
 
-void pack(Context& c) { c.output(ops::stack(c.builder(), all_inputs(c), c.options().integer(1))); }
+void pack(Context& c) { c.output(ops::stack(c.builder(), all_inputs(c), c.options().integer("axis"))); }
 
 void unpack(Context& c) {
   Builder& b = c.builder();
-  const int axis = ir::normalize_axis(c.options().integer(1), c.input(0).rank());
+  const int axis = ir::normalize_axis(c.options().integer("axis"), c.input(0).rank());
   b.require_eq(c.input(0).dim(axis), c.output_count(), "the unpacked axis and the number of outputs");
   for (int i = 0; i < c.output_count(); ++i) c.output(b.squeeze(b.slice(c.input(0), axis, i, 1), axis), i);
 }
@@ -72,34 +72,35 @@ void slice(Context& c) {
 
 // NumPy's indexing: entry i of the begins, ends and steps is whatever bit i of the masks says.
 void strided_slice(Context& c) {
-  enum : uint8_t { OpenBegin, OpenEnd, Ellipsis, NewAxis, Shrink, EndIsOffset };
   constexpr int64_t kFar = INT32_MAX;
   Builder& b = c.builder();
   Value x = c.input(0);
   const Ints steps = c.ints(3);
   const int count = static_cast<int>(steps.size());
   if (count > 31 || std::ranges::count(steps, 0) > 0) fail("it has a step of 0, or too many steps");
-  const auto is = [&](int mask, int entry) { return ((c.options().integer(mask) >> entry) & 1) != 0; };
+  const auto is = [&](std::string_view mask, int entry) {
+    return ((c.options().integer(mask) >> entry) & 1) != 0;
+  };
   const auto bound = [&](int input, int entry) { return c.sizes(input, count)[entry]; };
   int axis = 0;
   for (int entry = 0; entry < count; ++entry) {
-    if (is(Ellipsis, entry)) {
+    if (is("ellipsis_mask", entry)) {
       axis = x.rank();
-      for (int later = entry + 1; later < count; ++later) axis -= is(NewAxis, later) ? 0 : 1;
-    } else if (is(NewAxis, entry)) {
+      for (int later = entry + 1; later < count; ++later) axis -= is("new_axis_mask", later) ? 0 : 1;
+    } else if (is("new_axis_mask", entry)) {
       x = b.unsqueeze(x, axis++);
     } else if (axis < 0 || axis >= x.rank()) {
       fail("it indexes more axes than its input {} has", to_string(c.input(0).type()));
-    } else if (is(Shrink, entry) && !c.translation().known.sizes(c.input(1))) {
+    } else if (is("shrink_axis_mask", entry) && !c.translation().known.sizes(c.input(1))) {
       x = b.take(x, b.squeeze(b.slice(c.input(1, 1), 0, entry, 1), 0), axis);
-    } else if (is(Shrink, entry)) {
-      const Dim index = is(OpenBegin, entry) ? 0 : bound(1, entry);
+    } else if (is("shrink_axis_mask", entry)) {
+      const Dim index = is("begin_mask", entry) ? 0 : bound(1, entry);
       x = b.squeeze(b.slice(x, axis, index.upper() < 0 ? index + x.dim(axis) : index, 1), axis);
     } else {
       const int64_t onward = steps[entry] > 0 ? kFar : -kFar;
-      const Dim begin = is(OpenBegin, entry) ? -onward : bound(1, entry);
-      const bool is_offset = c.options().flag(EndIsOffset) && !is(OpenEnd, entry);
-      x = ops::slice_between(b, x, axis, begin, is(OpenEnd, entry) || is_offset ? onward : bound(2, entry),
+      const Dim begin = is("begin_mask", entry) ? -onward : bound(1, entry);
+      const bool is_offset = c.options().flag("offset") && !is("end_mask", entry);
+      x = ops::slice_between(b, x, axis, begin, is("end_mask", entry) || is_offset ? onward : bound(2, entry),
                              steps[entry]);
       if (is_offset) {  // which counts from where the slice starts, and never from the axis's end
         const Dim distance = steps[entry] > 0 ? bound(2, entry) : -bound(2, entry);
@@ -155,7 +156,7 @@ void pad(Context& c) {
 void mirror_pad(Context& c) {
   Builder& b = c.builder();
   const auto [before, after] = paddings(c);
-  const int64_t edge = c.options().flag(0) ? 0 : 1;
+  const int64_t edge = c.options().flag("mode") ? 0 : 1;
   Value x = c.input(0);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const auto mirrored = [&](const Dim& start, const Dim& count) {
@@ -173,18 +174,21 @@ void mirror_pad(Context& c) {
 
 std::vector<Operator> slicing_operators() {
   return {
-      Operator("CONCATENATION", concatenation).options(10, 2).moves().limit("no fused activation"),
+      Operator("CONCATENATION", concatenation).options("Concatenation").moves().limit("no fused activation"),
       Operator("DYNAMIC_UPDATE_SLICE", dynamic_update_slice).moves(),
-      Operator("MIRROR_PAD", mirror_pad).options(77, 1).moves().known("padding"),
-      Operator("PACK", pack).options(59, 2).moves(),
+      Operator("MIRROR_PAD", mirror_pad).options("MirrorPad").moves().known("padding"),
+      Operator("PACK", pack).options("Pack").moves(),
       Operator("PAD", pad).moves().known("padding"),
       Operator("PADV2", pad).moves().known("padding"),
       Operator("REVERSE_V2", reverse).moves().known("axes"),
       Operator("SLICE", slice).moves().known("size"),
-      Operator("SPLIT", split).options(35, 1).moves().known("axis"),
-      Operator("SPLIT_V", split_v).options(79, 1).moves().known("sizes, axis"),
-      Operator("STRIDED_SLICE", strided_slice).options(32, 6).moves().known("steps, bounds of ranges"),
-      Operator("UNPACK", unpack).options(64, 2).moves(),
+      Operator("SPLIT", split).options("Split").moves().known("axis"),
+      Operator("SPLIT_V", split_v).options("SplitV").moves().known("sizes, axis"),
+      Operator("STRIDED_SLICE", strided_slice)
+          .options("StridedSlice")
+          .moves()
+          .known("steps, bounds of ranges"),
+      Operator("UNPACK", unpack).options("Unpack").moves(),
   };
 }
 

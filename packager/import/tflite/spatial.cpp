@@ -8,18 +8,16 @@
 namespace mlpk::import::lite {
 namespace {
 
-enum : uint8_t { PoolWidth = 3, PoolHeight, PoolActivation };
-
 ops::PlacedWindow pool_window(const Context& c) {
-  const Ints taps = {c.positive_option(PoolHeight, "window's height"),
-                     c.positive_option(PoolWidth, "window's width")};
+  const Ints taps = {c.positive_option("filter_height", "window's height"),
+                     c.positive_option("filter_width", "window's width")};
   return ops::place_window(c.builder(), window_options(c, taps), ops::spatial_shape(c.input(0, 4)));
 }
 
 void average_pool(Context& c) {
   Builder& b = c.builder();
   const ops::PlacedWindow placed = pool_window(c);
-  const Activation activation = activation_option(c, PoolActivation);
+  const Activation activation = activation_option(c);
   if (!c.is_quantized())
     return c.output(activate(b, ops::average_pool(b, c.real(0), placed, false), activation));
   const ops::Requantization output = to_output(c, {}, activation);
@@ -29,7 +27,7 @@ void average_pool(Context& c) {
 void max_pool(Context& c) {
   Builder& b = c.builder();
   const ops::PlacedWindow placed = pool_window(c);
-  const Activation activation = activation_option(c, PoolActivation);
+  const Activation activation = activation_option(c);
   const Value largest = b.pool(Reduction::Max, c.input(0), placed.taps, placed.window, placed.result);
   if (!c.is_quantized() || activation == Activation::None) return c.output(activate(b, largest, activation));
   const ops::Requantization output = to_output(c, {}, activation);
@@ -41,7 +39,7 @@ void l2_pool(Context& c) {
   const ops::PlacedWindow placed = pool_window(c);
   const Value x = c.real(0);
   const Value roots = b.unary(Fn::Sqrt, ops::average_pool(b, b.mul(x, x), placed, false));
-  c.output(activate(b, roots, activation_option(c, PoolActivation)));
+  c.output(activate(b, roots, activation_option(c)));
 }
 
 struct Sampling {
@@ -63,7 +61,7 @@ Ratio ratio_of(Builder& b, const Dim& size, const Dim& length, Sampling sampling
 
 void resize_nearest(Context& c) {
   Builder& b = c.builder();
-  const Sampling sampling = {c.options().flag(0), c.options().flag(1)};
+  const Sampling sampling = {c.options().flag("align_corners"), c.options().flag("half_pixel_centers")};
   const Shape lengths = c.sizes(1, 2);
   Value x = c.input(0, 4);
   for (const int axis : {1, 2}) {
@@ -100,7 +98,7 @@ Value blend_integers(Builder& b, Value x, int axis, const Dim& length, Sampling 
 
 void resize_bilinear(Context& c) {
   Builder& b = c.builder();
-  const Sampling sampling = {c.options().flag(2), c.options().flag(3)};
+  const Sampling sampling = {c.options().flag("align_corners"), c.options().flag("half_pixel_centers")};
   if (sampling.corners && sampling.half_pixel) fail("it has both align_corners and half_pixel_centers");
   const Shape lengths = c.sizes(1, 2);
   Value x = c.input(0, 4);
@@ -122,11 +120,14 @@ void resize_bilinear(Context& c) {
 
 std::vector<Operator> spatial_operators() {
   return {
-      Operator("AVERAGE_POOL_2D", average_pool).options(5, 6).integers(),
-      Operator("L2_POOL_2D", l2_pool).options(5, 6),
-      Operator("MAX_POOL_2D", max_pool).options(5, 6).moves(),
-      Operator("RESIZE_BILINEAR", resize_bilinear).options(15, 4).integers().known("size"),
-      Operator("RESIZE_NEAREST_NEIGHBOR", resize_nearest).options(74, 2).moves().known("size"),
+      Operator("AVERAGE_POOL_2D", average_pool).options("Pool2D").integers(),
+      Operator("L2_POOL_2D", l2_pool).options("Pool2D"),
+      Operator("MAX_POOL_2D", max_pool).options("Pool2D").moves(),
+      Operator("RESIZE_BILINEAR", resize_bilinear).options("ResizeBilinear").integers().known("size"),
+      Operator("RESIZE_NEAREST_NEIGHBOR", resize_nearest)
+          .options("ResizeNearestNeighbor")
+          .moves()
+          .known("size"),
   };
 }
 

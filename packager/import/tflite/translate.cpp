@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
-#include "packager/import/problems.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 #include "packager/import/tflite/variables.h"
+#include "packager/import/translation.h"
 
 namespace mlpk::import::lite {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/error.h"
-#include "formats/suggest.h"
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
 
 namespace mlpk::import::lite {
 namespace {
@@ -66,20 +66,21 @@ class Surveyor {
 
  private:
   Handles visit(const tflite::Subgraph& graph, const tflite::Operator& node, const Handles& inputs) {
-    const tflite::Table& options = node.options;
+    const tflite::Options& options = node.options;
     if (node.name == "VAR_HANDLE") return {resource_name(node)};
-    if (node.name == "CALL_ONCE") found_.initializers.insert(options.integer(0));
-    if (node.name == "STABLEHLO_COMPOSITE") return visit(options.integer(1), inputs);
+    if (node.name == "CALL_ONCE") found_.initializers.insert(options.integer("init_subgraph_index"));
+    if (node.name == "STABLEHLO_COMPOSITE")
+      return visit(options.integer("decomposition_subgraph_index"), inputs);
     if (node.name == "WHILE") {
-      visit(options.integer(0), inputs);
-      visit(options.integer(1), inputs);
+      visit(options.integer("cond_subgraph_index"), inputs);
+      visit(options.integer("body_subgraph_index"), inputs);
       return inputs;
     }
     if (inputs.empty()) return {};
     if (node.name == "IF") {
       const Handles arguments(inputs.begin() + 1, inputs.end());
-      visit(options.integer(0), arguments);
-      return visit(options.integer(1), arguments);
+      visit(options.integer("then_subgraph_index"), arguments);
+      return visit(options.integer("else_subgraph_index"), arguments);
     }
     if (node.name == "READ_VARIABLE" && !node.outputs.empty())
       use(inputs[0], graph.tensors[node.outputs[0]], false);
@@ -141,9 +142,9 @@ std::string variable_name(const tflite::Model& model, int subgraph, int tensor) 
 }
 
 std::string resource_name(const tflite::Operator& var_handle) {
-  const std::string container = var_handle.options.string(0);
+  const std::string container = var_handle.options.string("container");
   return fmt::format("{}{}{} (variable)", container, container.empty() ? "" : "/",
-                     var_handle.options.string(1));
+                     var_handle.options.string("shared_name"));
 }
 
 Survey survey(const Translation& translation, int subgraph) {

@@ -3,9 +3,10 @@
 namespace mlpk::import::lite {
 
 ops::WindowSpec window_options(const Context& c, Ints taps) {
-  ops::WindowSpec spec = {
-      std::move(taps), {c.positive_option(2, "stride"), c.positive_option(1, "stride")}, {1, 1}};
-  set_padding(spec, c.options().scalar<uint8_t>(0));
+  ops::WindowSpec spec = {std::move(taps),
+                          {c.positive_option("stride_h", "stride"), c.positive_option("stride_w", "stride")},
+                          {1, 1}};
+  set_padding(spec, c.options().choice("padding"));
   return spec;
 }
 

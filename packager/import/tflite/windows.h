@@ -6,7 +6,7 @@
 
 namespace mlpk::import::lite {
 
-// Every such operator's options start with the padding, and the strides across and down.
+// From the options padding, stride_h and stride_w.
 ops::WindowSpec window_options(const Context& c, Ints taps);
 
 // SAME or VALID, by the format's number.

@@ -286,6 +286,9 @@ class TargetFunction(Record):
     """What the workspace's address must be a multiple of."""
     steps: list[Step] = dataclasses.field(default_factory=lambda: [])
     """The kernel calls."""
+    schedules: dict[str, dict[str, str]] = dataclasses.field(default_factory=lambda: {})
+    """The algorithm, tile and blocking of each of their kernels, by kernel and then by variant. For people
+    to read."""
 
 
 @dataclasses.dataclass(kw_only=True)

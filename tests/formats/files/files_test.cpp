@@ -8,12 +8,12 @@
 #include <filesystem>
 #include <limits>
 
-#include "formats/archive.h"
-#include "formats/error.h"
-#include "formats/sha256.h"
-#include "formats/tensors/compare.h"
-#include "formats/tensors/tensor_file.h"
-#include "formats/tensors/test_vector.h"
+#include "formats/base/error.h"
+#include "formats/base/sha256.h"
+#include "formats/data/tensor_file.h"
+#include "formats/package/archive.h"
+#include "formats/package/test_vector.h"
+#include "formats/tensor/compare.h"
 
 namespace mlpk {
 namespace {

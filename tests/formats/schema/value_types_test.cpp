@@ -3,9 +3,9 @@
 
 #include <unordered_set>
 
-#include "formats/dtype.h"
-#include "formats/error.h"
-#include "formats/manifest.h"
+#include "formats/base/error.h"
+#include "formats/package/manifest.h"
+#include "formats/tensor/dtype.h"
 #include "formats/value/json.h"
 #include "formats/value/yaml.h"
 #include "sample/documents.h"

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "formats/tensors/test_vector.h"
+#include "formats/package/test_vector.h"
 #include "packager/passes/rewrite.h"
 
 namespace mlpk::check {
@@ -79,7 +79,7 @@ TEST_F(Check, FindsAFaultThatOnlyAFusedKernelHas) {
                          const CompileOptions& options) {
     const emit::TargetCode code = generate(source, target, options);
     const std::vector<std::string> fused = {"dense2", "tanh2"};
-    const bool is_fused = std::ranges::count(code.functions[0].steps, fused, &emit::StepInfo::nodes) > 0;
+    const bool is_fused = std::ranges::count(code.functions[0].steps, fused, &lower::StepInfo::nodes) > 0;
     return is_fused ? generate(spoiled(source, "tanh2"), target, options) : code;
   };
   const Departure found = departure(faulty).value_or(Departure{});

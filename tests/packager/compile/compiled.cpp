@@ -12,10 +12,10 @@
 #include <fstream>
 #include <thread>
 
-#include "formats/error.h"
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
 #include "packager/check/host_code.h"
-#include "packager/emit/interface.h"
-#include "packager/support/checked.h"
+#include "packager/interface/interface.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
 #include "tests/packager/public_module.h"
@@ -67,28 +67,28 @@ void run_on_threads(void* pool, mlpk_task task, void* argument, int64_t count) {
   }
 }
 
-emit::SourceFile table_of_bodies(const emit::TargetCode& code) {
+SourceFile table_of_bodies(const emit::TargetCode& code) {
   std::string text = "#include \"mlpk_frame.h\"\n";
   std::string names;
-  for (const emit::FunctionCode& function : code.functions) {
+  for (const lower::FunctionCode& function : code.functions) {
     text += fmt::format("int {}(const mlpk_frame*);\n", function.body);
     names += function.body + ", ";
   }
   return {"bodies.c", text + "int (*const bodies[])(const mlpk_frame*) = {" + names + "};\n"};
 }
 
-void keep(const std::vector<emit::SourceFile>& sources, const std::filesystem::path& parent) {
+void keep(const std::vector<SourceFile>& sources, const std::filesystem::path& parent) {
   static int count = 0;
   const std::filesystem::path folder = parent / std::to_string(count++);
   std::filesystem::create_directories(folder / "mlpk");
-  for (const emit::SourceFile& source : sources) std::ofstream(folder / source.name) << source.text;
+  for (const SourceFile& source : sources) std::ofstream(folder / source.name) << source.text;
 }
 
-Bytes link(const std::vector<emit::SourceFile>& sources, const target::Target& target) {
+Bytes link(const std::vector<SourceFile>& sources, const target::Target& target) {
   toolchain::FileTree files;
-  for (const emit::SourceFile& source : sources) files[source.name] = Bytes(source.text);
+  for (const SourceFile& source : sources) files[source.name] = Bytes(source.text);
   std::vector<Bytes> objects;
-  for (const emit::SourceFile& source : sources) {
+  for (const SourceFile& source : sources) {
     if (source.name.ends_with(".c")) {
       objects.push_back(toolchain::compile_c(files, source.name, target.triple, source.flags));
     }
@@ -111,9 +111,9 @@ Compiled::Compiled(std::span<const ir::Graph* const> graphs, const target::Targe
   options.prefix = "test";
   code_ = compile(public_module(graphs), target, options);
 
-  std::vector<emit::SourceFile> sources = code_.sources;
-  const emit::CompiledTarget compiled{&target, &code_};
-  for (emit::SourceFile& header : emit::emit_interface(options.prefix, {&compiled, 1}).headers) {
+  std::vector<SourceFile> sources = code_.sources;
+  const interface::CompiledTarget compiled{&target, &code_};
+  for (SourceFile& header : interface::emit_interface(options.prefix, {&compiled, 1}).headers) {
     sources.push_back(std::move(header));
   }
   sources.push_back(table_of_bodies(code_));
@@ -125,7 +125,7 @@ Compiled::Compiled(std::span<const ir::Graph* const> graphs, const target::Targe
 
 Outcome Compiled::run(size_t function, std::span<const Tensor> inputs, std::span<const Extents> shapes,
                       const Conditions& conditions) const {
-  const emit::FunctionCode& code = code_.functions[function];
+  const lower::FunctionCode& code = code_.functions[function];
   const ir::Signature& signature = code.signature;
   std::deque<GuardedBuffer> buffers;
   const auto allocate = [&](int64_t bytes) -> GuardedBuffer& {
@@ -134,7 +134,7 @@ Outcome Compiled::run(size_t function, std::span<const Tensor> inputs, std::span
 
   const GuardedBuffer& weights = allocate(round_up(code_.weights.size, alignment_));
   std::memset(weights.data(), 0, code_.weights.size);
-  for (const emit::Weights::Piece& piece : code_.weights.pieces) weights.put(piece.data, piece.offset);
+  for (const lower::Weights::Piece& piece : code_.weights.pieces) weights.put(piece.data, piece.offset);
   weights.protect(PROT_READ);
 
   Extents dims(signature.symbols.size());

@@ -1,7 +1,7 @@
 // What random graphs seldom or never reach: calls that fail, and large sorts and forests.
 #include <gtest/gtest.h>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/interpreter.h"
 #include "packager/ir/builder.h"
 #include "tests/packager/compile/compiled.h"

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/interpreter.h"
 #include "packager/ir/printer.h"
 #include "packager/ir/verifier.h"
@@ -107,8 +107,8 @@ void check(std::span<const Case> cases, const Setting& setting, std::string& ker
   std::string fault;
   try {
     const Compiled compiled(graphs, setting.target, setting.options);
-    for (const emit::FunctionCode& function : compiled.code().functions) {
-      for (const emit::StepInfo& step : function.steps) kernels += " " + step.kernel;
+    for (const lower::FunctionCode& function : compiled.code().functions) {
+      for (const lower::StepInfo& step : function.steps) kernels += " " + step.kernel;
     }
     for (size_t i = 0; i < cases.size() && fault.empty(); ++i)
       fault = first_fault(cases[i], compiled, i, setting.target);

@@ -6,7 +6,7 @@
 #include <memory>
 #include <random>
 
-#include "formats/tensor.h"
+#include "formats/tensor/tensor.h"
 #include "packager/ir/forest.h"
 
 namespace mlpk::testing {

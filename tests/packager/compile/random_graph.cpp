@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "tests/packager/compile/grower.h"
 
 namespace mlpk::testing {

@@ -39,7 +39,7 @@ class Tiles : public ::testing::Test {
   void check(std::string_view kernel, double tolerance, const Extents& sizes = {0}) {
     const target::Target target = runnable_target();
     const emit::TargetCode code = compile(public_module(graph), target, {.prefix = "test"});
-    for (const emit::StepInfo& step : code.functions[0].steps)
+    for (const lower::StepInfo& step : code.functions[0].steps)
       EXPECT_TRUE(step.kernel.starts_with(kernel)) << step.kernel;
 
     const ir::Graph* const only = &graph;

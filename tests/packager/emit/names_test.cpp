@@ -1,4 +1,4 @@
-#include "packager/emit/names.h"
+#include "packager/ctext/names.h"
 
 #include <gtest/gtest.h>
 

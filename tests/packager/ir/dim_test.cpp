@@ -1,4 +1,4 @@
-#include "packager/ir/dim.h"
+#include "formats/size/dim.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 
 namespace mlpk::ir {
 namespace {

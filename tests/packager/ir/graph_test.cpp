@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/ir/builder.h"
 #include "packager/ir/verifier.h"
 

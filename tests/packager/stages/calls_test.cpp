@@ -1,7 +1,7 @@
 // What the passes over a module do to functions and their callers, and what the verifier says of calls.
 #include <gmock/gmock.h>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/eval/interpreter.h"
 #include "packager/ir/builder.h"
 #include "packager/ir/verifier.h"

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/compile.h"
 #include "packager/ir/builder.h"
 #include "packager/kir/builder.h"
@@ -44,7 +44,7 @@ class Stages : public ::testing::Test {
     options.prefix = "test";
     code = compile(public_module(graph), target::find_target("x86-64"), options);
     std::vector<std::string> names;
-    for (const emit::StepInfo& step : code.functions[0].steps)
+    for (const lower::StepInfo& step : code.functions[0].steps)
       names.push_back(step.kernel.substr(0, step.kernel.rfind('_')));
     return names;
   }

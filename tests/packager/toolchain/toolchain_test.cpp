@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "packager/package/audit.h"
 #include "packager/target/target.h"
 #include "packager/toolchain/compiler.h"

@@ -6,8 +6,8 @@
 #include <array>
 #include <bit>
 
-#include "formats/dlpack.h"
-#include "formats/suggest.h"
+#include "formats/base/suggest.h"
+#include "formats/tensor/dlpack.h"
 
 namespace mlpk {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "formats/error.h"
+#include "formats/base/error.h"
 #include "runtime/serve/outline.h"
 
 namespace mlpk::serve {

@@ -1,13 +1,13 @@
 // schema_echo TYPE FILE json|yaml: reads a .json or .yaml file into a generated type, and prints it again.
 #include <cstdio>
 
-#include "formats/error.h"
-#include "formats/file.h"
-#include "formats/generated/package_spec.h"
-#include "formats/manifest.h"
+#include "formats/base/error.h"
+#include "formats/base/file.h"
+#include "formats/package/manifest.h"
 #include "formats/value/convert.h"
 #include "formats/value/json.h"
 #include "formats/value/yaml.h"
+#include "packager/compose/generated/package_spec.h"
 #include "sample/documents.h"
 
 namespace {

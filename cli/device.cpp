@@ -1,0 +1,41 @@
+#include "cli/device.h"
+
+#include <cstdlib>
+
+#include "cli/console.h"
+#include "formats/base/suggest.h"
+
+namespace mlpk::cli {
+namespace {
+
+constexpr double kDefaultSeconds = 10;
+
+remote::Clock::duration timeout_of(const Value& text) {
+  char* end = nullptr;
+  const double seconds = text ? std::strtod(text->c_str(), &end) : kDefaultSeconds;
+  if (text && (*end != '\0' || !(seconds > 0 && seconds <= 86400)))
+    misuse("--timeout takes seconds, above 0 and up to 86400, but has {}", quote(*text));
+  return std::chrono::duration_cast<remote::Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
+}  // namespace
+
+Command with_device_flags(Command command, DeviceArguments& arguments) {
+  const std::string group = "On a device";
+  command.flags.push_back(
+      {"--remote", "URL", "serial:PATH[?baud=N], tcp:HOST:PORT or exec:COMMAND", &arguments.url, group});
+  command.flags.push_back(
+      {"--timeout", "SECONDS", "How long the device may be silent (default: 10)", &arguments.timeout, group});
+  return command;
+}
+
+bool is_given(const DeviceArguments& arguments) {
+  if (arguments.timeout && !arguments.url) misuse("--timeout is for --remote, which is missing");
+  return arguments.url.has_value();
+}
+
+remote::Device connect(const DeviceArguments& arguments) {
+  return {required(arguments.url, "--remote"), timeout_of(arguments.timeout), note};
+}
+
+}  // namespace mlpk::cli

@@ -1,0 +1,52 @@
+// Tensors in JSON.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/data/npy.h"
+#include "formats/value/node.h"
+
+namespace mlpk {
+
+// JSON as programs write it: also with Python's NaN and Infinity, and with one value a line, which gives an
+// array. `text` is from decode_text().
+value::Node parse_loose_json(std::string_view text, const std::string& origin);
+
+// The tensors of a document, each of int64 or float64. It may be
+//   a number, nested arrays, or {"shape": [2, 3], "data": [...]}: one tensor with no name;
+//   an object of those, by name;
+//   an array of such objects, one a row;
+//   {"inputs": [{"name": ..., "shape": ..., "data": ...}]}, or "outputs", as inference servers have it.
+std::vector<StoredTensor> json_tensors(const value::Node& root, const std::string& origin);
+
+// Named columns, in the forms that pandas writes: records, an object of columns, or "columns" beside "data".
+// A single record is one row. Any other document has no columns.
+class JsonTable {
+ public:
+  // The table points into `root`.
+  JsonTable(const value::Node& root, std::string origin);
+
+  const std::vector<std::string>& columns() const { return columns_; }
+
+  // As [rows, columns]. Only these need to hold numbers.
+  Tensor numbers(std::span<const size_t> columns) const;
+
+ private:
+  using Cells = std::vector<const value::Node*>;  // null for one that is missing
+
+  void add_records(std::span<const value::Node> records);
+  void add_columns(const value::Node& object);
+  void add_rows(const value::Node& names, const value::Node& rows);
+
+  std::string origin_;
+  std::vector<std::string> columns_;
+  std::vector<Cells> cells_;  // by column
+  size_t rows_ = 0;
+};
+
+// An object of nested arrays. What JSON has no number for is "NaN", "Infinity" or "-Infinity".
+std::string write_json_tensors(std::span<const StoredTensor> tensors);
+
+}  // namespace mlpk

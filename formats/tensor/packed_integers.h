@@ -1,0 +1,20 @@
+// Elements of under 8 bits, as model files store them.
+#pragma once
+
+#include "formats/tensor/tensor.h"
+
+namespace mlpk {
+
+// One element to a byte. The first is in the lowest bits of `packed`, which must hold them all.
+inline Tensor unpack_bits(const std::byte* packed, int bits, DType dtype, Extents shape) {
+  Tensor tensor = Tensor::zeros(dtype, std::move(shape));
+  const int sign = is_signed(dtype) ? 1 << (bits - 1) : 0;
+  auto* elements = tensor.mutable_data<int8_t>();
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const int code = (std::to_integer<int>(packed[i * bits / 8]) >> (i * bits % 8)) & ((1 << bits) - 1);
+    elements[i] = static_cast<int8_t>((code ^ sign) - sign);
+  }
+  return tensor;
+}
+
+}  // namespace mlpk

@@ -1,0 +1,161 @@
+#include "packager/interface/interface.h"
+
+#include <algorithm>
+
+#include "formats/base/error.h"
+#include "formats/base/sha256.h"
+#include "formats/package/features.h"
+#include "formats/value/json.h"
+#include "packager/interface/identity.h"
+#include "packager/interface/interface_parts.h"
+
+namespace mlpk {
+
+std::string_view runtime_source(std::string_view name);
+
+namespace interface {
+namespace {
+
+manifest::Port to_manifest(const PortApi& api) {
+  const ir::Port& port = api.port;
+  manifest::Port result{.name = port.name, .dtype = port.type.dtype, .labels = port.labels};
+  if (port.quantization) result.quantization = {port.quantization->scale, port.quantization->zero};
+  if (port.sample_rate) result.preprocessing = {.sample_rate = port.sample_rate};
+  result.row_axis = port.row_axis;
+  for (const ir::Dim& dim : port.type.shape) {
+    if (dim.is_constant()) {
+      result.shape.emplace_back(dim.constant_term());
+    } else if (const std::optional<ir::Symbol> symbol = dim.as_symbol()) {
+      result.shape.emplace_back(symbol->name);
+    } else {
+      result.shape.emplace_back(ir::to_string(dim));
+    }
+    result.max_shape.push_back(dim.upper());
+  }
+  return result;
+}
+
+manifest::Dimension to_manifest(const DimensionApi& api) {
+  return {.name = api.symbol.name, .min = api.symbol.min, .max = api.symbol.max};
+}
+
+manifest::State to_manifest(const StateApi& api) { return {to_manifest(api.input), to_manifest(api.output)}; }
+
+manifest::Step to_manifest(const lower::StepInfo& step) {
+  return {.kernel = step.kernel, .nodes = step.nodes, .flops = step.flops};
+}
+
+template <class T>
+auto all_to_manifest(const std::vector<T>& items) {
+  std::vector<decltype(to_manifest(items[0]))> result;
+  result.reserve(items.size());
+  for (const T& item : items) result.push_back(to_manifest(item));
+  return result;
+}
+
+manifest::Function manifest_function(const FunctionApi& api) {
+  return {.name = api.code->name,
+          .symbol = api.symbol,
+          .inputs = all_to_manifest(api.inputs),
+          .outputs = all_to_manifest(api.outputs),
+          .free_dims = all_to_manifest(api.arguments),
+          .data_dims = all_to_manifest(api.results),
+          .states = all_to_manifest(api.states),
+          .imports = {api.code->imports.begin(), api.code->imports.end()}};
+}
+
+std::vector<manifest::Function> manifest_functions(const std::vector<PackageApi>& targets) {
+  std::vector<manifest::Function> functions;
+  for (const FunctionApi& api : targets[0].functions) {
+    manifest::Function function = manifest_function(api);
+    for (const PackageApi& target : targets) {
+      const FunctionApi& same = target.functions.at(functions.size());
+      MLPK_ASSERT(prototype(target, same) == prototype(targets[0], api));
+      function.workspace_bytes = std::max(function.workspace_bytes, same.workspace_bytes);
+    }
+    functions.push_back(std::move(function));
+  }
+  return functions;
+}
+
+manifest::Target manifest_target(const PackageApi& package, const emit::TargetCode& code,
+                                 const manifest::Descriptor& listed) {
+  manifest::Target result{.name = package.target->name,
+                          .triple = package.target->triple,
+                          .flags = target::machine_flags(*package.target)};
+  for (const target::Variant& variant : package.target->variants) {
+    result.variants.push_back({.name = variant.name, .features = variant.features});
+  }
+  for (const FunctionApi& function : package.functions) {
+    result.functions.push_back({.name = function.code->name,
+                                .workspace_bytes = function.workspace_bytes,
+                                .scratch_bytes = package.scratch_bytes,
+                                .state_bytes = 2 * function.copy_bytes,
+                                .alignment = package.target->alignment,
+                                .steps = all_to_manifest(function.code->steps)});
+    for (const lower::StepInfo& step : function.code->steps) {
+      if (const auto found = code.schedules.find(step.kernel); found != code.schedules.end())
+        result.functions.back().schedules.insert(*found);
+    }
+  }
+  result.weights = {.size = package.weights_bytes, .sha256 = sha256(code.weights.chunks())};
+  std::vector<std::string> parts = {value::to_json(listed), value::to_json(result)};
+  for (const SourceFile& source : code.sources) parts.push_back(source.text);
+  result.build_id = build_id(parts);
+  return result;
+}
+
+SourceFile copied(const std::string& name, const std::string& folder = "") {
+  const std::string_view text = runtime_source(name);
+  MLPK_ASSERT(!text.empty());
+  return {folder + name, std::string(text)};
+}
+
+}  // namespace
+
+RuntimeFiles runtime_files() {
+  return {.headers = {copied("abi.h", "mlpk/"), copied("registry.h", "mlpk/"), copied("suggest.h", "mlpk/")},
+          .extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c"), copied("mlpk_agent.h"),
+                     copied("mlpk_agent.c")},
+          .sources = {copied("mlpk_cpu.h"), copied("mlpk_entry.h")}};
+}
+
+Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
+                         const spec::BuildOptions& options,
+                         const std::vector<manifest::Internal>& internals) {
+  MLPK_ASSERT(!targets.empty());
+  std::vector<PackageApi> apis;
+  for (const CompiledTarget& one : targets) apis.push_back(describe_api(name, *one.target, *one.code));
+
+  Interface result;
+  result.functions = manifest_functions(apis);
+  record_preprocessing(options.preprocessing, result.functions);
+  record_features(options.features, result.functions);
+  for (const FunctionApi& import : apis[0].imports)
+    result.imports.push_back({.package = import.code->package, .function = manifest_function(import)});
+  manifest::Descriptor listed{
+      .name = name, .functions = result.functions, .imports = result.imports, .internals = internals};
+  std::vector<std::string> ids;
+  for (size_t i = 0; i < apis.size(); ++i) {
+    result.targets.push_back({.manifest = manifest_target(apis[i], *targets[i].code, listed)});
+    ids.push_back(result.targets[i].manifest.build_id.value_or(""));
+  }
+  for (PackageApi& api : apis) api.mark = build_mark(name, ids);
+
+  const RuntimeFiles runtime = runtime_files();
+  result.headers = {{name + ".h", emit_header(apis, listed)}};
+  result.headers.insert(result.headers.end(), runtime.headers.begin(), runtime.headers.end());
+  result.extras = runtime.extras;
+  for (size_t i = 0; i < apis.size(); ++i) {
+    listed.target = apis[i].target->name;
+    listed.build_id = ids[i];
+    std::vector<SourceFile>& sources = result.targets[i].sources;
+    sources = {{name + "_entry.c", emit_entry_points(apis[i])},
+               {name + "_metadata.c", emit_metadata(apis[i], listed)}};
+    sources.insert(sources.end(), runtime.sources.begin(), runtime.sources.end());
+  }
+  return result;
+}
+
+}  // namespace interface
+}  // namespace mlpk

@@ -1,0 +1,50 @@
+// Everything that callers see of a package's code: the header, the entry points, the metadata module, and the
+// manifest's account of them.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/package/manifest.h"
+#include "formats/package/preprocessing.h"
+#include "packager/emit/code.h"
+#include "packager/target/target.h"
+
+namespace mlpk::interface {
+
+struct CompiledTarget {
+  const target::Target* target = nullptr;
+  const emit::TargetCode* code = nullptr;
+};
+
+struct TargetInterface {
+  std::vector<SourceFile> sources;  // to join the code's own: NAME_entry.c, NAME_metadata.c and their headers
+  manifest::Target manifest;        // without what only objects tell: stack, code size, the weights' place
+};
+
+struct Interface {
+  std::vector<SourceFile> headers;  // named by their paths under include/: NAME.h, mlpk/abi.h, ...
+  std::vector<SourceFile> extras;   // for extras/
+  std::vector<manifest::Function> functions;
+  std::vector<manifest::Import> imports;
+  std::vector<TargetInterface> targets;
+};
+
+// The files of runtime/core that every package carries.
+struct RuntimeFiles {
+  std::vector<SourceFile> headers;  // for include/
+  std::vector<SourceFile> extras;
+  std::vector<SourceFile> sources;  // for each target's src/
+};
+RuntimeFiles runtime_files();
+
+// `name` is a c_identifier(). All targets have the same functions.
+//
+// The sources refer to the hidden symbol NAME_weights. Where the weights come only through mlpk_options, as
+// in code.so, the link makes it an alias of NAME_descriptor, and init then insists on that option.
+Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
+                         const spec::BuildOptions& options = {},
+                         const std::vector<manifest::Internal>& internals = {});
+
+}  // namespace mlpk::interface

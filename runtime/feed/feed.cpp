@@ -1,0 +1,81 @@
+#include "runtime/feed/feed.h"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "formats/base/error.h"
+#include "runtime/feed/assignment.h"
+
+namespace mlpk::feed {
+namespace {
+
+using Slots = std::vector<std::optional<Given>>;
+
+struct Part {
+  Inputs inputs;
+  Batches batches;
+};
+
+Part prepare(const manifest::Function& function, const Slots& slots, const Request& request,
+             const Notes& note) {
+  Reading reading = request.reading;
+  reading.note = note;
+  Inputs inputs = gather_inputs(function, slots, reading, request.makes_up);
+  Batches batches(function, inputs.tensors,
+                  {request.resets, request.splits_rows, inputs.has_recording, note});
+  return {std::move(inputs), std::move(batches)};
+}
+
+// A refusal is left to the whole table, so that it has the right sizes.
+bool can_run_in_parts(const manifest::Function& function, const Slots& slots, const Request& request) {
+  std::set<const Table*> tables;
+  std::vector<bool> with_rows;
+  for (const std::optional<Given>& slot : slots) {
+    with_rows.push_back(slot && slot->parts);
+    if (slot && slot->parts) tables.insert(slot->parts->table.get());
+  }
+  try {
+    return tables.size() == 1 &&
+           prepare(function, slots, request, [](const std::string&) {}).batches.can_continue(with_rows);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// With the line at which each part starts, since positions in messages count from there.
+Slots located(Slots slots) {
+  for (std::optional<Given>& slot : slots) {
+    if (slot && slot->parts)
+      slot->origin =
+          fmt::format("the part of {} from line {}", slot->origin, slot->parts->table->first_line());
+  }
+  return slots;
+}
+
+}  // namespace
+
+Fed run(const manifest::Function& function, const Request& request, const Callee& callee, Results& results) {
+  Slots slots = assign(function, Side::Inputs, request.arguments, request.reading);
+  if (!can_run_in_parts(function, slots, request)) read_whole(slots);
+
+  std::set<std::string> noted;
+  const Notes note_once = [&](const std::string& text) {
+    std::string kind = text;
+    std::erase_if(kind, [](unsigned char c) { return std::isdigit(c) != 0; });
+    if (noted.insert(kind).second) request.reading.note(text);
+  };
+  const bool is_long = std::ranges::any_of(slots, [](const auto& slot) { return slot && slot->parts; });
+  const Part first = prepare(function, located(slots), request, is_long ? note_once : request.reading.note);
+  results.add(first.batches.run(callee));
+  int64_t rows = first.batches.rows();
+  while (next_parts(slots)) {
+    const Part part = prepare(function, located(slots), request, note_once);
+    results.add(part.batches.run(callee));
+    rows += part.batches.rows();
+  }
+  if (rows > 0) request.reading.note(first.batches.summary(rows));
+  return {first.batches.inputs(0), first.batches.count() > 1, first.inputs.picture};
+}
+
+}  // namespace mlpk::feed

@@ -1,0 +1,31 @@
+// A function on all the rows of some files.
+//
+//   arguments -> assignment.h -> source.h -> inputs.h -> batches.h -> results.h
+//                which port      numbers     its type    calls        outputs
+//
+// A long table takes that way a part at a time, so that its length costs no memory. It is read whole where
+// another input has rows too, or an output has them on a later axis.
+#pragma once
+
+#include "runtime/feed/inputs.h"
+#include "runtime/feed/results.h"
+
+namespace mlpk::feed {
+
+struct Request {
+  Values arguments;  // see assign()
+  Reading reading;
+  bool makes_up = false;  // see gather_inputs()
+  bool resets = false;    // this and the next as in BatchOptions
+  bool splits_rows = false;
+};
+
+struct Fed {
+  Tensors first_inputs;  // of the first call
+  bool has_more_calls = false;
+  spec::Preprocessing picture;  // how the first picture was read
+};
+
+Fed run(const manifest::Function& function, const Request& request, const Callee& callee, Results& results);
+
+}  // namespace mlpk::feed
