@@ -25,9 +25,10 @@ if(MLPK_LOADER_ONLY)
   return()
 endif()
 
-# libarchive's writers bring all its formats with them, and so need the shared library.
-find_package(LibArchive REQUIRED)
-mlpk_library(write package/write USES LibArchive::LibArchive mlpk_formats)
+# libarchive's writers bring all its formats with them, and so need the shared library, ahead of the static one.
+find_package(LibArchive REQUIRED GLOBAL)
+mlpk_library(write package/write USES mlpk_formats)
+set_property(TARGET mlpk_write PROPERTY INTERFACE_LINK_LIBRARIES_DIRECT LibArchive::LibArchive)
 mlpk_library(diff package/diff USES mlpk_formats)
 mlpk_library(onnx onnx USES mlpk_formats)
 find_library(MLPK_ZIP zip REQUIRED)

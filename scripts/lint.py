@@ -62,7 +62,9 @@ def project_files(paths: Sequence[Path]) -> list[Path]:
 def built_units() -> dict[Path, Unit]:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     # Without precompiled headers, so that a file which lacks an include of its own fails here.
-    commands = {Path(e["file"]): re.sub(r" -Xclang -include(-pch)? -Xclang \S+", "", e["command"]) for e in entries}
+    commands = {
+        Path(e["file"]): re.sub(r" -Xclang -include(-pch)? -Xclang \S+", "", e["command"]) for e in entries
+    }
     return {path: Unit(path, tuple(shlex.split(command))) for path, command in commands.items()}
 
 

@@ -34,7 +34,6 @@ class Convolution {
       : kernel_(kernel),
         code_(kernel.code()),
         window_(kernel.anchor()),
-        x_(kernel.memory(window_.input)),
         weights_(kernel.anchor().inputs[1]),
         groups_(kernel.anchor().as<ir::Conv>()->groups),
         channels_(weights_.dim(-2).constant_term()),
@@ -43,6 +42,7 @@ class Convolution {
 
   // It refers to this object.
   Product product(Way way) {
+    x_ = kernel_.memory(window_.input);
     const auto weight_index = [this](const Index& batch, const Dim& k, const Dim& column) {
       Index index = unflatten(k, std::span(weights_.shape()).first(weights_.rank() - 1));
       index.push_back(batch.back() * filters_ + column);
@@ -61,7 +61,7 @@ class Convolution {
   }
 
   Cost cost(Way way) const {
-    const bool scattered = x_.strides.back() != 1 && channels_ > 1;
+    const bool scattered = kernel_.call().memory.at(window_.input).strides.back() != 1 && channels_ > 1;
     const bool small_weights =
         depth_ * filters_ * byte_size(weights_.dtype()) <= kernel_.settings().variant.l2_bytes / 2;
     const bool wide = window_.result[window_.axes()].upper() >= kWideMap && small_weights &&

@@ -26,10 +26,12 @@ std::vector<std::string> source_nodes(const plan::Call& call) {
   return names;
 }
 
-// The model's name for a constant, or else that of the node that made it.
-std::string name_of(const ir::Node& constant) {
-  const std::string& name = constant.as<ir::Constant>()->name;
-  return name.empty() ? constant.origin : name;
+// A constant's name in the model, or else that of the node. Converters join the names of nodes that they have
+// merged with semicolons.
+std::string name_of(const ir::Node& node) {
+  const auto* constant = node.as<ir::Constant>();
+  const std::string& name = constant != nullptr && !constant->name.empty() ? constant->name : node.origin;
+  return name.substr(0, name.find(';'));
 }
 
 }  // namespace
@@ -100,9 +102,9 @@ class BodyLowering {
       read(argument.view);
       return argument.view;
     }
-    const std::string owner = argument.source
-                                  ? name_of(*argument.source.node)
-                                  : (call.anchor != nullptr ? call.anchor : call.results[0].node)->origin;
+    if (argument.derive && !argument.source) return all_.pool_.add(argument.data, argument.name);
+    const ir::Node* computed = call.anchor != nullptr ? call.anchor : call.results[0].node;
+    const std::string owner = name_of(argument.source ? *argument.source.node : *computed);
     return all_.pool_.add(argument.data, owner + " " + argument.name);
   }
 
@@ -115,7 +117,7 @@ class BodyLowering {
     for (const auto& argument : use.arguments)
       launch.operands.push_back(argument ? operand(call, *argument) : Operand());
     for (size_t i = 0; i < call.results.size(); ++i)
-      function_.tensors.emplace(call.destinations[i].buffer, call.results[i].node->origin);
+      function_.tensors.emplace(call.destinations[i].buffer, name_of(*call.results[i].node));
     summary_.scratch_bytes = std::max(summary_.scratch_bytes, use.scratch_bytes);
     summary_.steps.push_back({all_.program_.kernels[use.number].name, nodes, use.work.upper(),
                               all_.pool_.weights().size - weights_before,
@@ -141,7 +143,7 @@ class BodyLowering {
     function_.first_steps[&invoke] = summary_.steps.size();
     function_.tensors.emplace(invoke.workspace.buffer, source.name + " workspace");
     for (const View& view : invoke.inputs) read(view);
-    for (const View& view : invoke.outputs) function_.tensors.emplace(view.buffer, node.origin);
+    for (const View& view : invoke.outputs) function_.tensors.emplace(view.buffer, name_of(node));
     summary_.imports.insert(callee.summary.imports.begin(), callee.summary.imports.end());
     if (source.has_body()) return take_steps(callee.summary, node.origin, invoke.workspace.buffer);
     summary_.steps.push_back(

@@ -558,7 +558,7 @@ def test_both_sides(mlpack, digits, make, most, refusal, then, mebibytes):
 # ---- Small files that once asked for any amount of time or memory ----
 
 
-def test_empty_rows_are_not_run_in_turns(mlpack):
+def test_empty_rows_are_not_run_in_batches(mlpack):
     model = make_model("f (float[1,n] x) => (float[1,n] y) { y = Relu(x) }")
     package = mlpack.build(model, "--dim", "n=0..4", "--scalar")
     np.save(mlpack.folder / "x.npy", np.empty((1 << 50, 0), np.float32))

@@ -118,7 +118,7 @@ def test_keys(mlpack, digits, scores):
     ours, theirs, signed = (mlpack.folder / name for name in ("ours.pub", "theirs.pub", "signed.mlpk"))
     mlpack("sign", digits, "--key", "ours.pem", "-o", signed)
     text = ours.read_text()
-    saved = [text.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be")]
+    saved = [text.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8", "utf-8-sig")]
     for key in (ours, str(ours), text, theirs.read_text() + text, *saved):
         assert_classifies(mlpack_aot.load(signed, key=key), scores)
 

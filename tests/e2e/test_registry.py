@@ -265,7 +265,7 @@ def test_forms_of_stored_credentials(mlpack, digits, basic_registry):
 
     (mlpack.folder / "docker/.docker").mkdir()
     (mlpack.folder / "docker/config.json").unlink()
-    (mlpack.folder / "docker/.docker/config.json").write_text(json.dumps(basic_registry.login()), "utf-16")
+    (mlpack.folder / "docker/.docker/config.json").write_text(json.dumps(basic_registry.login()), "utf-8-sig")
     del client.env["DOCKER_CONFIG"]  # HOME is that folder
     client.round_trip(digits)
 

@@ -357,7 +357,7 @@ def test_the_child_ends_with_the_command(mlpack, number):
             time.sleep(0.05)
 
 
-def test_rows_are_run_in_turns_on_a_device(mlpack):
+def test_rows_are_run_in_batches_on_a_device(mlpack):
     model = make_model("g (float[1,3] x, float[1,3] s) => (float[1,3] y, t) { y = Add(x, s)  t = Add(x, s) }")
     package, program = host_agent(mlpack.folder, model, "--state", "t=s")
     x = np.arange(12, dtype="f").reshape(4, 3)

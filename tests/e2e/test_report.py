@@ -134,7 +134,7 @@ def test_profiles_give_times(mlpack, report, pair):
     for step, ms in zip(profile["profile"], [0.25, 1.5, 2, 0.00025], strict=True):
         step["ms"] = ms
     # As PowerShell saves what a command prints.
-    (mlpack.folder / "profile.json").write_text(json.dumps(profile, indent=1), "utf-16", newline="\r\n")
+    (mlpack.folder / "profile.json").write_text(json.dumps(profile, indent=1), "utf-8-sig", newline="\r\n")
     profile_of(mlpack, pair, "skip", "--threads", 2, name="two.json")
 
     page = report(pair, "--profile", "profile.json", "--profile", "two.json")

@@ -41,7 +41,7 @@ def model_of(body):
 
 @pytest.mark.parametrize("flags", [[], ["--dim", "n=1..3"]], ids=["default", "range"])
 @pytest.mark.parametrize("body", INDEPENDENT.values(), ids=INDEPENDENT)
-def test_independent_rows_are_run_in_turns(mlpack, body, flags):
+def test_independent_rows_are_run_in_batches(mlpack, body, flags):
     package = mlpack.check(model_of(body), X, *flags, *ONE_VARIANT)
     assert mlpack.manifest(package)["functions"][0]["inputs"][0]["row_axis"] == 0
 

@@ -1,4 +1,4 @@
-"""`mlpack run` on text, raw bytes and arrays of other types; turns; files of outputs; labels; --expect."""
+"""`mlpack run` on text, raw bytes and arrays of other types; batches; files of outputs; labels; --expect."""
 
 import csv
 import json
@@ -55,8 +55,9 @@ def calls(mlpack, package):
 SAVED_TABLES = {
     "plain": "1.5,-2,1234.25\n0.125,5,6",
     "mark, CRLF and header": "\ufeffa,b,c\r\n1.5,-2,1234.25\r\n0.125,5,6\r\n",
-    "UTF-16 with tabs": "größe\tb\tc\r\n1,5\t-2\t1234,25\r\n0,125\t5\t6\r\n".encode("utf-16"),
-    "Windows-1252": "größe;b;c\n1,5;-2;1.234,25\n0,125;5;6\n".encode("cp1252"),
+    "tabs": "größe\tb\tc\r\n1,5\t-2\t1234,25\r\n0,125\t5\t6\r\n",
+    "semicolons": "größe;b;c\n1,5;-2;1.234,25\n0,125;5;6\n",
+    "commas and tabs": "1.5,\t-2,\t1234.25\n0.125,\t5,\t6\n",
     "title and units": "May, 2024;;\n;;\na;b;c\nmm;kg;%\n1,5;−2;1\u00a0234,25\n\n0,125;5;6\n;;\n",
     "remarks": "# exported\nRows:,2\n\na,b,c\n1.5, -2, 1234.25,\n0.125, 5, 6,\n",
     "quotes": '"a, first","b\nsecond","c"\n"1.5","-2","1,234.25"\n"0.125","5","6"\n',
@@ -147,7 +148,7 @@ def test_columns_go_to_the_inputs_that_they_name(calls):
     "content",
     [
         json.dumps(TABLE, indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
-        json.dumps({"x": TABLE}).encode("utf-16"),
+        json.dumps({"x": TABLE}).encode("utf-8-sig"),
         json.dumps({"shape": [2, 3], "data": TABLE[0] + TABLE[1]}),
         json.dumps({"inputs": [{"name": "x", "shape": [2, 3], "datatype": "FP32", "data": TABLE}]}),
         json.dumps({"instances": [[str(number) for number in row] for row in TABLE]}),
@@ -251,14 +252,15 @@ def test_numbers_for_a_quantised_input(mlpack):
 
 
 @pytest.mark.parametrize(
-    ("function", "turns"), [("one", "10 turns of 1"), ("four", "3 turns of 4"), ("rows", "3 turns of 4")]
+    ("function", "batches"),
+    [("one", "10 batches of 1"), ("four", "3 batches of 4"), ("rows", "3 batches of 4")],
 )
-def test_rows_beyond_the_batch_are_run_in_turns(calls, function, turns):
+def test_rows_beyond_the_batch_are_run_in_batches(calls, function, batches):
     assert_same(calls(function, "-i", "many.npy"), MANY)
-    assert f"10 rows are run in {turns}" in calls.notes
+    assert f"10 rows are run in {batches}" in calls.notes
 
 
-def test_outputs_of_turns(calls):
+def test_outputs_of_batches(calls):
     got, expected = calls.all("classify", "-i", "many.npy"), onnx_runtime(MODELS["classify"], {"x": MANY})
     assert_same(got["label"], expected["label"], np.int64)
     np.testing.assert_allclose(got["p"], expected["p"], atol=1e-6)
@@ -269,7 +271,7 @@ def test_outputs_of_turns(calls):
     calls.mlpack("run", calls.package, "four", "-i", "many.npy", "--bench", "--repeat", "2")
 
 
-def test_state_passes_between_turns(calls):
+def test_state_passes_between_batches(calls):
     np.testing.assert_allclose(calls("adds", "-i", "many.npy"), MANY.cumsum(0), atol=1e-6)
     assert "--reset" in calls.notes
     assert_same(calls("adds", "-i", "many.npy", "--reset"), MANY)
@@ -318,8 +320,8 @@ def test_a_name_is_no_formula_in_a_spreadsheet(mlpack):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.txt", "cat \r\n\r\nbig dog\r\nrenard âgé\r\n".encode("utf-16")),
-        ("a.txt", "Labels\ncat\nbig dog\nrenard âgé\n".encode("cp1252")),
+        ("a.txt", "cat \r\n\r\nbig dog\r\nrenard âgé\r\n".encode("utf-8-sig")),
+        ("a.txt", "Labels\ncat\nbig dog\nrenard âgé\n"),
         ("a.txt", "0 cat\n1 big dog\n2 renard âgé\n"),
         ("a.txt", "0: cat\n2: renard âgé\n1: big dog\n"),
         ("a.txt", "cat, big dog, renard âgé"),

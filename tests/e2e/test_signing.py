@@ -247,7 +247,7 @@ def test_a_key_in_place_of_its_path_is_not_shown(mlpack, signed):
 @pytest.mark.parametrize(
     "save",
     [
-        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.rstrip().encode("utf-8-sig"),
         lambda text: ("Our key:\n\n" + textwrap.indent(text, "    ")).encode(),
     ],

@@ -15,4 +15,4 @@ target_link_libraries(schema_sample PUBLIC mlpk_yaml)
 mlpk_tests(schema . schema_sample)
 
 add_executable(schema_echo echo/echo.cpp)
-target_link_libraries(schema_echo PRIVATE schema_sample)
+target_link_libraries(schema_echo PRIVATE schema_sample mlpk_compose)

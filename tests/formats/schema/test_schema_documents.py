@@ -215,7 +215,9 @@ def test_python_and_cpp_read_a_manifest_alike(cpp):
     written = cpp("Manifest", newer)
     assert same(import_from(PYTHON, "mlpack_aot").parse_manifest(json.dumps(newer)).to_json(), written)
     assert written["functions"][0]["inputs"] == [PORT | {"labels": [], "features": []}]
-    jsonschema.validate(written, json.loads((ROOT / "formats/package/generated/manifest.schema.json").read_text()))
+    jsonschema.validate(
+        written, json.loads((ROOT / "formats/package/generated/manifest.schema.json").read_text())
+    )
 
 
 def test_a_real_manifest_survives_python_and_fits_the_printed_schema(mlpack, digits):
