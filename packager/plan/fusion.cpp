@@ -37,6 +37,15 @@ struct Access {
   int views = 0;          // on the way from the kernel
 };
 
+// What a value's users need of it, once all of them have been visited.
+//
+//   access        copies   memory   stored   the value is
+//   once          none     -        -        computed inside the kernel that reads it
+//   none          one      -        -        computed straight into that copy's destination
+//   repeated, or any other mixture           stored, at a copy's destination if that suits
+//
+// A view passes `access`, `memory` and `dense` on to its input, and has a home only if it is `stored`, or if
+// strides cannot express it. A `dense` value cannot move into a slice of something larger.
 struct Demand {
   std::optional<Access> access;
   std::vector<int> copies;  // groups that copy the value somewhere
