@@ -11,9 +11,8 @@ namespace {
 constexpr double kDefaultSeconds = 10;
 
 remote::Clock::duration timeout_of(const Value& text) {
-  char* end = nullptr;
-  const double seconds = text ? std::strtod(text->c_str(), &end) : kDefaultSeconds;
-  if (text && (*end != '\0' || !(seconds > 0 && seconds <= 86400)))
+  const double seconds = text ? parse_all<double>(*text).value_or(0) : kDefaultSeconds;
+  if (text && !(seconds > 0 && seconds <= 86400))
     misuse("--timeout takes seconds, above 0 and up to 86400, but has {}", quote(*text));
   return std::chrono::duration_cast<remote::Clock::duration>(std::chrono::duration<double>(seconds));
 }

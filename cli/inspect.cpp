@@ -6,7 +6,6 @@
 #include "cli/device.h"
 #include "cli/linked.h"
 #include "cli/report/report.h"
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/escape.h"
 #include "formats/base/paths.h"
@@ -122,8 +121,7 @@ std::string needs_text(const Manifest& manifest, const Function& function) {
 std::string overview(const Manifest& manifest, size_t file_size) {
   Rows targets;
   for (const manifest::Target& target : manifest.targets) {
-    Values variants;
-    for (const manifest::Variant& variant : target.variants) variants.push_back(variant.name);
+    const Values variants = names_of(target.variants);
     const manifest::Footprint needs = footprint(target);
     targets.push_back({target.name, "flash " + size_text(needs.flash),
                        "workspace " + size_text(needs.workspace), "stack " + size_text(needs.stack),

@@ -11,7 +11,6 @@
 #include "cli/run/data_run.h"
 #include "cli/run/json.h"
 #include "cli/run/timing.h"
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/file.h"
 #include "formats/base/suggest.h"
@@ -216,10 +215,10 @@ Command run_command() {
               {"--top", "K", "Show the K largest scores of each row", &a->data.top},
               {"--labels", "FILE", "Names for those scores: one a line, or as CSV or JSON", &a->data.labels},
               {"--json", "", "Print one JSON object", &a->data.json},
-              {"--reset", "", "Clear the state between turns, where rows are more than the batch",
+              {"--reset", "", "Clear the state between batches, where rows are more than the batch",
                &a->data.reset},
               {"--split-rows", "",
-               "Run rows in turns although the package does not record them as independent",
+               "Run rows in batches although the package does not record them as independent",
                &a->data.split_rows},
               {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
               {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},

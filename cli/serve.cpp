@@ -7,7 +7,6 @@
 #include "cli/keys.h"
 #include "cli/run/preprocessing.h"
 #include "cli/signals.h"
-#include "formats/base/counted.h"
 #include "formats/base/processors.h"
 #include "formats/base/suggest.h"
 #include "runtime/serve/server.h"

@@ -6,7 +6,6 @@
 #include "cli/device.h"
 #include "cli/keys.h"
 #include "cli/program.h"
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/data/npy.h"

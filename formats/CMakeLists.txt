@@ -14,6 +14,8 @@ target_include_directories(mlpk_formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(mlpk_formats PUBLIC fmt::fmt mlpk::libarchive OpenSSL::Crypto mlpk_core Threads::Threads)
 mlpk_layer(mlpk_formats package mlpk_package_layer)
 mlpk_reuse_headers(mlpk_formats)
+set_source_files_properties(base/text.cpp tensor/convert.cpp tensor/number.cpp data/csv.cpp data/table.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2)
 mlpk_embed(mlpk_formats embedded_schema ${CMAKE_CURRENT_SOURCE_DIR}/package/generated/manifest.schema.json)
 
 # mlpk-schema shares these objects, so that it builds whatever state its own output is in.

@@ -26,14 +26,14 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
-    {"quantize", passes::quantize},     // find the quantised layers that ONNX spells in floats
+    {"quantize", passes::quantize},     // find the quantised layers that ONNX computes in floats
     {"fold", passes::fold},             // compute what does not depend on the inputs
     {"share", passes::share},           // merge equal nodes, so that patterns can compare values
-    {"recognise", passes::recognise},   // find normalisations that the model spelled out
+    {"recognise", passes::recognise},   // find normalisations that the model has decomposed
     {"layout", passes::layout},         // push transposes forward until they cancel
     {"fold", passes::fold},             // transpose the constants that this reached
     {"simplify", passes::simplify},     // replace operations with cheaper equals
-    {"expand", passes::expand, false},  // spell out the composites that have no kernel
+    {"expand", passes::expand, false},  // decompose the composites that have no kernel
     {"fold", passes::fold},
     {"share", passes::share},
 });

@@ -54,11 +54,9 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
 }
 
 double parse_tolerance(const std::string& text) {
-  char* end = nullptr;
-  const double value = std::strtod(text.c_str(), &end);
-  if (text.empty() || *end != '\0' || !(value >= 0 && value < 1)) {
+  const double value = parse_all<double>(text).value_or(-1);
+  if (!(value >= 0 && value < 1))
     misuse("--test-tolerance takes a number from 0 to under 1, but has {}", quote(text));
-  }
   return value;
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "cli/console.h"
-#include "formats/base/counted.h"
 #include "formats/base/suggest.h"
 
 namespace mlpk::cli {

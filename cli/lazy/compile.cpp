@@ -1,11 +1,9 @@
 #include "cli/lazy/compile.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "cli/console.h"
 #include "formats/base/error.h"
-#include "formats/base/parallel.h"
 #include "formats/base/processors.h"
 #include "formats/base/suggest.h"
 #include "packager/target/target.h"
@@ -33,23 +31,18 @@ bool spells_weights(const loader::OpenPackage& package, const std::string& path)
 std::vector<jit::Object> compile(const loader::OpenPackage& package, const manifest::Target& target) {
   const manifest::Manifest& manifest = package.file()->manifest();
   toolchain::FileTree tree;
-  std::vector<jit::Object> objects;
+  std::vector<toolchain::Unit> units;
   for (const auto& file : manifest.files) {
     const bool is_source = file.is<manifest::SourceFile>() && file->target == target.name;
     if (!is_source && !file.is<manifest::HeaderFile>()) continue;
     if (spells_weights(package, file->path)) continue;
     tree[file->path] = package.checked_copy(*file);
-    if (is_source && file->path.ends_with(".c")) objects.push_back({file->path});
+    if (is_source && file->path.ends_with(".c"))
+      units.push_back({file->path, tree[file->path], {"-Iinclude"}});
   }
 
-  const std::vector<std::string> flags = {"-Iinclude"};
-  std::vector<size_t> order(objects.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), [&](size_t i) { return tree.at(objects[i].name).size(); });
   try {
-    run_in_parallel(order, usable_processors(), [&](size_t i) {
-      objects[i].bytes = toolchain::compile_c(tree, objects[i].name, target::default_target().triple, flags);
-    });
+    toolchain::compile_units(tree, target::default_target().triple, units, usable_processors());
   } catch (const InternalError& error) {
     // These sources are input, and may hold C that their author wrote for one processor.
     const std::string_view text = error.what();
@@ -59,7 +52,7 @@ std::vector<jit::Object> compile(const loader::OpenPackage& package, const manif
         package.origin(), printable(target.name), text.substr(std::min(text.find('\n'), text.size())),
         target::default_target().name);
   }
-  return objects;
+  return mapped<jit::Object>(units, [](const auto& unit) { return jit::Object{unit.path, unit.object}; });
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "cli/lazy/lazy.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "cli/console.h"
@@ -19,9 +18,8 @@ double seconds_of(const Arguments& arguments) {
   if (std::ranges::count(arguments.folders, "") > 0) misuse("-L needs a folder; the current one is .");
   if (!arguments.wait) return 0;
   const std::string& text = *arguments.wait;
-  double seconds = -1;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc() || end != text.data() + text.size() || !(seconds >= 0))
+  const double seconds = parse_all<double>(text).value_or(-1);
+  if (!(seconds >= 0))
     misuse("--wait takes a number of seconds, such as 30 or 0.5, but was given {}", quote(text));
   if (arguments.folders.empty()) misuse("--wait needs -L DIR, the folder in which packages are to appear");
   return seconds;

@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/manual/syntax.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::cli::manual {
 namespace {
@@ -18,9 +19,7 @@ std::string with_backslashes(std::string_view text, std::string_view special) {
 }
 
 Values command_names(const Program& program) {
-  Values names;
-  for (const Command& command : program.commands()) names.push_back(command.name);
-  return names;
+  return names_of(program.commands());
 }
 
 // Readline completes paths itself where it is told to, and so quotes them and starts after an equals sign.

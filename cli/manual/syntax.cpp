@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/base/split.h"
+#include "formats/base/text.h"
 #include "packager/compile.h"
 #include "packager/target/target.h"
 
@@ -28,9 +28,7 @@ bool names_a_file(std::string_view name) {
 }
 
 Values target_names() {
-  Values names;
-  for (const target::Target& target : target::all_targets()) names.push_back(target.name);
-  return names;
+  return names_of(target::all_targets());
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include "cli/console.h"
 #include "cli/lazy/compile.h"
 #include "cli/program.h"
-#include "formats/base/counted.h"
+#include "formats/base/text.h"
 #include "packager/package/audit.h"
 
 namespace mlpk::cli {

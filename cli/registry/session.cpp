@@ -5,7 +5,6 @@
 #include <random>
 #include <thread>
 
-#include "formats/base/split.h"
 #include "formats/base/suggest.h"
 #include "formats/oci/content.h"
 
@@ -57,8 +56,7 @@ Request token_request(const Url& realm, const std::string& service, const std::v
     for (const std::string& scope : scopes) add_field(request.url.query, "scope", scope);
     return request;
   }
-  std::string all;
-  for (const std::string& scope : scopes) all += (all.empty() ? "" : " ") + scope;
+  const std::string all = joined(scopes, " ");
   std::string form = "grant_type=refresh_token&client_id=mlpack-aot";
   add_field(form, "refresh_token", refresh_token);
   add_field(form, "service", service);

@@ -19,8 +19,7 @@ namespace {
 constexpr int64_t kDefaultTop = 5;
 
 void check_chosen(const manifest::Function& function, const Values& chosen) {
-  Values names;
-  for (const manifest::Port& port : function.outputs) names.push_back(port.name);
+  const Values names = names_of(function.outputs);
   for (const std::string& name : chosen) {
     if (std::ranges::count(names, stored_name(name)) == 0)
       fail("{} has no output {}{}", quote(function.name), quote(name),

@@ -5,7 +5,6 @@
 #include "cli/console.h"
 #include "cli/run/json.h"
 #include "cli/run/preprocessing.h"
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/tensor/convert.h"

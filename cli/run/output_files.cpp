@@ -7,7 +7,6 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/data/json_tensors.h"

@@ -1,12 +1,10 @@
 #include "cli/run/preprocessing.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <set>
 
 #include "formats/base/escape.h"
-#include "formats/base/split.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 
@@ -15,12 +13,7 @@ namespace {
 
 using spec::Preprocessing;
 
-double number_or_nan(std::string_view text) {
-  text = trimmed(text);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? value : NAN;
-}
+double number_or_nan(std::string_view text) { return parse_all<double>(trimmed(text)).value_or(NAN); }
 
 // "0.485,0.456,0.406", also in the brackets that it has in a training script.
 std::vector<double> parse_reals(std::string_view text, std::string_view flag) {
@@ -28,9 +21,7 @@ std::vector<double> parse_reals(std::string_view text, std::string_view flag) {
       (text.ends_with(']') || text.ends_with(')'))) {
     text = text.substr(1, text.size() - 2);
   }
-  std::vector<double> numbers;
-  for (const std::string_view part : split(text, ",")) numbers.push_back(parse_real(part, flag));
-  return numbers;
+  return mapped<double>(split(text, ","), [&](const std::string_view part) { return parse_real(part, flag); });
 }
 
 template <class Enum>

@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "formats/media/recording.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::cli {
 namespace {
@@ -15,8 +16,7 @@ std::optional<bool> is_first(const Value& text, std::string_view flag, const Val
 
 DType parse_dtype(const std::string& text) {
   if (!dtype_from_name(text)) {
-    Values names;
-    for (const DTypeInfo& type : all_dtypes()) names.emplace_back(type.name);
+    const Values names = names_of(all_dtypes());
     check_choice(text, "--raw-type", names);
   }
   return dtype_from_name(text).value_or(DType::U8);

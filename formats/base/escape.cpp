@@ -9,7 +9,7 @@
 namespace mlpk {
 namespace {
 
-std::string spell_out(std::string_view text, bool keeps_nul) {
+std::string escape_bytes(std::string_view text, bool keeps_nul) {
   std::string result;
   while (!text.empty()) {
     const size_t length = text[0] == '\0' && !keeps_nul ? 0 : first_character(text).length;
@@ -43,9 +43,9 @@ bool is_control(char32_t code) {
          (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-std::string valid_utf8(std::string_view text) { return spell_out(text, true); }
+std::string valid_utf8(std::string_view text) { return escape_bytes(text, true); }
 
-std::string stored_name(std::string_view name) { return spell_out(name, false); }
+std::string stored_name(std::string_view name) { return escape_bytes(name, false); }
 
 // Valid JSON has ASCII's controls only between its tokens, and the others only in strings.
 std::string printable_json(std::string_view json) {

@@ -18,10 +18,10 @@ Character first_character(std::string_view text);
 // A control character, a line separator, or a mark that changes the direction of what follows.
 bool is_control(char32_t code);
 
-// Each byte that is not UTF-8 is spelled out, as in \xff, so texts that differ in such bytes stay apart.
+// Each byte that is not UTF-8 is escaped, as in \xff, so texts that differ in such bytes stay apart.
 std::string valid_utf8(std::string_view text);
 
-// A name as manifests and registries hold it: valid_utf8(), with NUL spelled out too, since C would stop
+// A name as manifests and registries hold it: valid_utf8(), with NUL escaped too, since C would stop
 // there.
 std::string stored_name(std::string_view name);
 

@@ -62,13 +62,13 @@ Bytes join(const Chunks& chunks) {
   return Bytes(std::move(text));
 }
 
-Bytes read_all(int descriptor, const std::string& what) {
+Bytes read_all(int descriptor, const std::string& what, size_t enough) {
   std::string text;
   std::array<char, 65536> buffer{};
   while (true) {
     const ssize_t count = read(descriptor, buffer.data(), buffer.size());
-    if (count == 0) return Bytes(std::move(text));
     if (count > 0) text.append(buffer.data(), count);
+    if (count == 0 || text.size() >= enough) return Bytes(std::move(text));
     if (count < 0 && errno != EINTR) fail("cannot read {}: {}", what, std::strerror(errno));
   }
 }

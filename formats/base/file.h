@@ -48,8 +48,8 @@ Bytes map_file(const std::string& path);
 // The same as a copy that starts on a page, for bytes that are checked first and used later.
 Bytes read_file(const std::string& path);
 
-// For a descriptor that is already open. `what` names it in a message.
-Bytes read_all(int descriptor, const std::string& what);
+// For a descriptor that is already open. `what` names it in a message. Reading stops once it has `enough`.
+Bytes read_all(int descriptor, const std::string& what, size_t enough = SIZE_MAX);
 void write_all(int descriptor, std::span<const std::byte> bytes, const std::string& what);
 
 // "models/a.b.onnx" has the stem "a.b" and the extension ".onnx", which is given in lower case.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
@@ -63,17 +62,25 @@ std::string decode_text(std::string_view bytes, std::string_view origin, int64_t
                           : "bytes of another encoding, such as UTF-16 or Windows-1252");
 }
 
-std::string joined(const std::vector<std::string>& words, std::string_view separator) {
-  return fmt::to_string(fmt::join(words, separator));
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> parts;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find_first_of(separators, start), text.size());
+    parts.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
 }
 
 int64_t parse_integer(std::string_view text, std::string_view what, int64_t min, int64_t max) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < min || value > max) {
+  const auto value = parse_all<int64_t>(text);
+  if (!value || *value < min || *value > max)
     misuse("{} takes a whole number from {} to {}, but has {}", what, min, max, quote(text));
-  }
-  return value;
+  return *value;
 }
 
 void check_choice(const std::string& text, std::string_view what, const std::vector<std::string>& choices) {

@@ -1,11 +1,14 @@
-// Text files as editors, spreadsheets and shells save them.
+// Text as editors, spreadsheets and shells save it, and the words and numbers in it.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+#include "formats/base/lists.h"
 
 namespace mlpk {
 
@@ -23,7 +26,19 @@ struct Decoded {
 };
 Decoded from_encoding(std::string_view bytes, const char* encoding);
 
-std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
+// "1 file", "3 files"
+std::string counted(size_t count, std::string_view noun);
+
+// The parts between any of the separators, with the empty ones: "a,,b" has three, and "" has one.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// The number, if that is all of the text and the type holds it.
+template <class T>
+std::optional<T> parse_all(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
 
 // `what` names the flag or argument in the UsageError.
 int64_t parse_integer(std::string_view text, std::string_view what, int64_t min, int64_t max);

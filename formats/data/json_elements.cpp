@@ -1,15 +1,15 @@
 #include "formats/data/json_elements.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <optional>
 
 #include "formats/base/error.h"
+#include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
+#include "formats/data/npy.h"
 
 namespace mlpk {
 namespace {
@@ -36,29 +36,22 @@ std::string expected_values(DType dtype) {
   return fmt::format("a whole number from {} to {}", range_of(dtype).min, range_of(dtype).max);
 }
 
-template <class T>
-std::optional<T> parse_whole(std::string_view word) {
-  T value{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  return error == std::errc() && end == word.data() + word.size() ? std::optional(value) : std::nullopt;
-}
-
 // Python writes NaN and Infinity bare, and this server as strings.
 std::optional<double> parse_real(std::string_view word) {
   if (word.size() > 2 && word.front() == '"' && word.back() == '"') {
-    const std::optional<double> value = parse_whole<double>(word.substr(1, word.size() - 2));
+    const std::optional<double> value = parse_all<double>(word.substr(1, word.size() - 2));
     return value && !std::isfinite(*value) ? value : std::nullopt;
   }
-  return parse_whole<double>(word);
+  return parse_all<double>(word);
 }
 
 // The value's bits in two's complement, if it is in range. 3.0 counts as whole while it is exact.
 std::optional<int64_t> parse_integer(std::string_view word, Range range) {
-  std::optional<int64_t> value = parse_whole<int64_t>(word);
+  std::optional<int64_t> value = parse_all<int64_t>(word);
   if (!value) {
-    if (const std::optional<uint64_t> large = parse_whole<uint64_t>(word))
+    if (const std::optional<uint64_t> large = parse_all<uint64_t>(word))
       return *large <= range.max ? std::optional(static_cast<int64_t>(*large)) : std::nullopt;
-    const std::optional<double> real = parse_whole<double>(word);
+    const std::optional<double> real = parse_all<double>(word);
     if (!real || *real != std::trunc(*real) || std::abs(*real) >= 0x1p53) return std::nullopt;
     value = static_cast<int64_t>(*real);
   }
@@ -70,7 +63,7 @@ bool store(std::string_view word, Tensor& tensor, int64_t index) {
   const DType dtype = tensor.dtype();
   if (dtype == DType::F32) {
     // Rounding once is exact. What underflows, or is not a plain number, goes on below.
-    if (const std::optional<float> value = parse_whole<float>(word)) {
+    if (const std::optional<float> value = parse_all<float>(word)) {
       tensor.mutable_data<float>()[index] = *value;
       return true;
     }
@@ -93,139 +86,111 @@ bool store(std::string_view word, Tensor& tensor, int64_t index) {
 
 bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
-class ListReader {
- public:
-  ListReader(std::string_view text, DType dtype, const Extents& shape, std::string_view what)
-      : rest_(text),
-        what_(what),
-        shape_(shape),
-        type_(describe(dtype, shape)),
-        wanted_(element_count(shape)) {
-    // Each value takes a character. For a shape that claims more, the values are only counted.
-    if (wanted_ <= std::ssize(text)) tensor_ = Tensor::zeros(dtype, shape);
-  }
+constexpr size_t kShown = 40;
 
-  Tensor read() {
-    if (!take('[')) {
-      read_value();
-    } else if (peek() == '[') {
-      read_nested(0);
-    } else {
-      read_items([&] { read_value(); });
+void write_list(const Tensor& tensor, std::span<const int64_t> shape, bool is_spaced, int64_t& index,
+                std::string& out) {
+  if (!shape.empty()) {
+    out += '[';
+    for (int64_t i = 0; i < shape[0]; ++i) {
+      if (i > 0) out += !is_spaced ? "," : shape.size() == 1 ? ", " : ",\n    ";
+      write_list(tensor, shape.subspan(1), is_spaced, index, out);
     }
-    if (peek() != '\0' || !rest_.empty()) fail_here("the end");
-    if (count_ != wanted_)
-      fail("{} is {}, which has {} values, but its data has {}", what_, type_, wanted_, count_);
-    return tensor_;
+    out += ']';
+    return;
   }
-
- private:
-  char peek() {
-    while (!rest_.empty() && is_space(rest_[0])) rest_.remove_prefix(1);
-    return rest_.empty() ? '\0' : rest_[0];
-  }
-
-  bool take(char wanted) {
-    if (peek() != wanted) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  [[noreturn]] void fail_here(std::string_view expected) const {
-    fail("the data of {} should have {} after {} values, but has {}", what_, expected, count_,
-         quote(rest_.substr(0, kShown)));
-  }
-
-  // The rest of a list whose bracket has been taken. Gives its length.
-  template <class Item>
-  int64_t read_items(const Item& item) {
-    if (take(']')) return 0;
-    int64_t length = 0;
-    do {
-      item();
-      ++length;
-    } while (take(','));
-    if (!take(']')) fail_here("a comma or a closing bracket");
-    return length;
-  }
-
-  // It goes no deeper than the model's own rank.
-  void read_nested(size_t axis) {
-    const auto fail_nesting = [&] {
-      fail("the data of {} is not nested as {} is\n  nest it in that way, or give one flat list", what_,
-           type_);
-    };
-    if (axis >= shape_.size()) fail_nesting();
-    const int64_t length = read_items([&] {
-      if (take('[')) return read_nested(axis + 1);
-      if (axis + 1 != shape_.size()) fail_nesting();
-      read_value();
-    });
-    if (length != shape_[axis]) fail_nesting();
-  }
-
-  void read_value() {
-    peek();
-    size_t length = 0;
-    while (length < rest_.size() && rest_[length] != ',' && rest_[length] != ']' && !is_space(rest_[length]))
-      ++length;
-    if (length == 0) fail_here("a value");
-    const std::string_view word = rest_.substr(0, length);
-    if (count_ < tensor_.size() && !store(word, tensor_, count_)) {
-      fail("value {} of {} must be {}, but is {}", count_, what_, expected_values(tensor_.dtype()),
-           printable(word.substr(0, kShown)));
-    }
-    rest_.remove_prefix(length);
-    ++count_;
-  }
-
-  static constexpr size_t kShown = 40;
-
-  std::string_view rest_;
-  std::string_view what_;
-  const Extents& shape_;
-  std::string type_;
-  int64_t wanted_;
-  int64_t count_ = 0;
-  Tensor tensor_;
-};
-
-template <class T>
-void write_number(T value, std::string& out) {
-  std::array<char, 32> text{};
-  out.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr);
-}
-
-void write_real(double value, bool is_double, std::string& out) {
-  if (std::isnan(value)) {
-    out += "\"NaN\"";
-  } else if (std::isinf(value)) {
-    out += value < 0 ? "\"-Infinity\"" : "\"Infinity\"";
-  } else if (value == 0 && std::signbit(value)) {
-    out += "-0.0";  // readers take -0 for an integer, and lose its sign
-  } else if (is_double) {
-    write_number(value, out);
+  const double value = tensor.as_double(index);
+  if (tensor.dtype() == DType::Bool) {
+    out += value != 0 ? "true" : "false";
+  } else if (std::isfinite(value)) {
+    out += exact_text(tensor, index);
   } else {
-    write_number(static_cast<float>(value), out);
+    out += std::isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"";
   }
-}
-
-void write_element(const Tensor& tensor, int64_t index, std::string& out) {
-  const DType dtype = tensor.dtype();
-  if (dtype == DType::Bool) {
-    out += tensor.data<uint8_t>()[index] != 0 ? "true" : "false";
-  } else if (travels_as_bits(dtype)) {
-    write_number(tensor.data<uint8_t>()[index], out);
-  } else if (is_float(dtype)) {
-    write_real(tensor.as_double(index), dtype == DType::F64, out);
-  } else if (is_signed(dtype)) {
-    write_number(tensor.as_int(index), out);
-  } else {
-    write_number(static_cast<uint64_t>(tensor.as_int(index)), out);
-  }
+  ++index;
 }
 
 }  // namespace
+
+void ElementReader::refuse(const std::string& found, std::string_view expected) const {
+  std::string place = name_;
+  for (const int64_t index : position_) place += fmt::format("[{}]", index);
+  fail("{}: {} is {}, but {}", origin_, place.empty() ? "the value" : place, found, expected);
+}
+
+void ElementReader::open() {
+  if (position_.size() == shape_.size()) {
+    if (count_ > 0 || shape_.size() == kMaxFileRank) refuse("an array", "a number is expected");
+    shape_.push_back(-1);
+  }
+  position_.push_back(0);
+}
+
+void ElementReader::close() {
+  const int64_t length = position_.back();
+  position_.pop_back();
+  int64_t& first = shape_[position_.size()];
+  if (first >= 0 && first != length)
+    refuse(fmt::format("an array of {}", length),
+           fmt::format("the first at its depth is an array of {}", first));
+  first = length;
+  if (!position_.empty()) ++position_.back();
+}
+
+void ElementReader::count_value() {
+  if (position_.size() != shape_.size()) refuse("no array", "the first at its depth is one");
+  if (!position_.empty()) ++position_.back();
+  ++count_;
+}
+
+void ElementReader::add(const value::Node& node) {
+  if (node.kind == value::Node::Kind::Array) {
+    open();
+    for (const value::Node& item : node.items) add(item);
+    return close();
+  }
+  numbers_.push_back(number(node));
+  count_value();
+}
+
+Number ElementReader::number(const value::Node& node) const {
+  using Kind = value::Node::Kind;
+  if (const auto written = parse_number(trimmed(node.text))) return *written;
+  if (node.kind == Kind::Int || node.kind == Kind::Bool)
+    return {static_cast<double>(node.integer), node.integer};
+  if (node.kind == Kind::Float) return {node.real};
+  if (node.kind == Kind::Null)
+    refuse("null", "a number is expected\n  write \"NaN\" for a missing value, if the model takes those");
+  if (node.kind == Kind::Object)
+    refuse("a map", "a number is expected\n  from pandas, use to_json(orient=\"values\") or \"records\"");
+  refuse(node.kind == Kind::Array ? "an array" : quote(node.text.substr(0, kShown)), "a number is expected");
+}
+
+void ElementReader::add(std::string_view& text, Tensor& into) {
+  const auto take = [&](char wanted) {
+    while (!text.empty() && is_space(text[0])) text.remove_prefix(1);
+    if (!text.starts_with(wanted)) return false;
+    text.remove_prefix(1);
+    return true;
+  };
+  if (take('[')) {
+    open();
+    for (bool is_first = true; !take(']'); is_first = false) {
+      if (!is_first && !take(','))
+        refuse(quote(text.substr(0, kShown)), "a comma or a closing bracket is expected");
+      add(text, into);
+    }
+    return close();
+  }
+  const std::string_view word(
+      text.begin(), std::ranges::find_if(text, [](char c) { return c == ',' || c == ']' || is_space(c); }));
+  if (word.empty()) refuse("missing", "a value is expected");
+  if (count_ < into.size() && !store(word, into, count_))
+    fail("value {} of {} must be {}, but is {}", count_, origin_, expected_values(into.dtype()),
+         printable(word.substr(0, kShown)));
+  text.remove_prefix(word.size());
+  count_value();
+}
 
 std::string_view datatype_name(DType dtype) {
   switch (dtype) {
@@ -245,7 +210,20 @@ std::string_view datatype_name(DType dtype) {
 }
 
 Tensor read_json_elements(std::string_view text, DType dtype, const Extents& shape, std::string_view what) {
-  return ListReader(text, dtype, shape, what).read();
+  // Each value takes a character. For a shape that claims more, the values are only counted.
+  const int64_t count = element_count(shape);
+  Tensor tensor = count <= std::ssize(text) ? Tensor::zeros(dtype, shape) : Tensor();
+  ElementReader reader(std::string(what), "data");
+  reader.add(text, tensor);
+  if (!std::ranges::all_of(text, is_space))
+    fail("the data of {} goes on with {}", what, quote(text.substr(0, kShown)));
+  if (reader.shape().size() > 1 && reader.shape() != shape) {
+    fail("the data of {} is not nested as {} is\n  nest it in that way, or give one flat list", what,
+         describe(dtype, shape));
+  }
+  if (const int64_t found = element_count(reader.shape()); found != count)
+    fail("{} is {}, which has {} values, but its data has {}", what, describe(dtype, shape), count, found);
+  return tensor;
 }
 
 Tensor read_binary_elements(const Bytes& bytes, DType dtype, const Extents& shape, std::string_view what) {
@@ -269,12 +247,16 @@ Tensor read_binary_elements(const Bytes& bytes, DType dtype, const Extents& shap
 }
 
 void write_json_elements(const Tensor& tensor, std::string& out) {
-  out += '[';
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (i > 0) out += ',';
-    write_element(tensor, i, out);
-  }
-  out += ']';
+  int64_t index = 0;
+  const Tensor sent =
+      travels_as_bits(tensor.dtype()) ? Tensor(DType::U8, tensor.shape(), bytes_of(tensor).shared()) : tensor;
+  write_list(sent, Extents{tensor.size()}, false, index, out);
+}
+
+void write_json_nested(const Tensor& tensor, std::string& out) {
+  int64_t index = 0;
+  // An empty one may have any number of rows.
+  write_list(tensor, tensor.size() > 0 ? tensor.shape() : Extents{0}, true, index, out);
 }
 
 }  // namespace mlpk

@@ -1,15 +1,47 @@
-// A tensor's elements as the protocol carries them: JSON lists, or little-endian bytes.
-//
-// The lists are read straight into the tensor. A tree of them would take some sixty times their text.
+// A tensor's elements as JSON lists, for files and for the inference protocol, which also carries them as
+// bytes.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "formats/base/file.h"
-#include "formats/tensor/tensor.h"
+#include "formats/tensor/number.h"
+#include "formats/value/node.h"
 
 namespace mlpk {
+
+// Reads nested lists, whose shape is that of the first at each depth.
+class ElementReader {
+ public:
+  // For messages: the file, and the lists' place in it.
+  ElementReader(std::string origin, std::string name) : origin_(std::move(origin)), name_(std::move(name)) {}
+
+  // Around items that are added one by one.
+  void open();
+  void close();
+
+  // A number or a list, from a parsed document. tensor() then has them all, as integers if they are.
+  void add(const value::Node& node);
+  Number number(const value::Node& node) const;  // without adding it
+  Tensor tensor() const { return tensor_of(numbers_, shape_); }
+
+  // The same from the start of a text, straight into a tensor, since a tree would take sixty times the text.
+  void add(std::string_view& text, Tensor& into);
+
+  const Extents& shape() const { return shape_; }
+
+ private:
+  void count_value();
+  [[noreturn]] void refuse(const std::string& found, std::string_view expected) const;
+
+  std::string origin_;
+  std::string name_;
+  Extents shape_;     // -1 while the first list at that depth is open
+  Extents position_;  // in each open list
+  int64_t count_ = 0;
+  std::vector<Number> numbers_;
+};
 
 // "FP32". The protocol has no floats under 16 bits, so they travel as their bits in a UINT8. Integers under 8
 // bits travel as INT8 or UINT8.
@@ -25,5 +57,8 @@ Tensor read_binary_elements(const Bytes& bytes, DType dtype, const Extents& shap
 // One flat list, with the fewest digits that read back exactly. JSON has no numbers for "NaN", "Infinity" and
 // "-Infinity", so those are strings.
 void write_json_elements(const Tensor& tensor, std::string& out);
+
+// The same as nested lists for a file, with a row a line and all floats as numbers.
+void write_json_nested(const Tensor& tensor, std::string& out);
 
 }  // namespace mlpk

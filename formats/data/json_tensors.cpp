@@ -1,7 +1,6 @@
 #include "formats/data/json_tensors.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
@@ -9,7 +8,7 @@
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
-#include "formats/tensor/number.h"
+#include "formats/data/json_elements.h"
 #include "formats/value/json.h"
 
 namespace mlpk {
@@ -52,74 +51,6 @@ size_t count_values(const Node& node) {
   return count;
 }
 
-// Gathers the numbers of nested arrays, whose shape is that of the first element at each depth.
-class Flattener {
- public:
-  Flattener(const Node& first, const std::string& origin) : origin_(origin) {
-    for (const Node* node = &first; node != nullptr && node->kind == Kind::Array;
-         node = node->items.empty() ? nullptr : node->items.data()) {
-      shape_.push_back(std::ssize(node->items));
-    }
-  }
-
-  void add(const Node& node, const std::string& name) {
-    name_ = name;
-    walk(node);
-  }
-
-  Tensor tensor(std::optional<int64_t> rows = std::nullopt) {
-    if (rows) shape_.insert(shape_.begin(), *rows);
-    return tensor_of(numbers_, shape_);
-  }
-
- private:
-  [[noreturn]] void refuse(const std::string& found, std::string_view expected) const {
-    std::string place = name_;
-    for (const size_t index : position_) place += fmt::format("[{}]", index);
-    fail("{}: {} is {}, but {}", origin_, place.empty() ? "the value" : place, found, expected);
-  }
-
-  static std::string text_of(const Node& node) {
-    if (node.kind == Kind::Null) return "null";
-    if (node.kind == Kind::Array) return fmt::format("an array of {}", node.items.size());
-    return node.kind == Kind::String ? quote(node.text.substr(0, 60))
-                                     : std::string(value::describe(node.kind));
-  }
-
-  Number number(const Node& node) const {
-    if (node.kind == Kind::Int || node.kind == Kind::Bool)
-      return {static_cast<double>(node.integer), node.integer};
-    if (node.kind == Kind::Float) return parse_number(node.text).value_or(Number{node.real});
-    const auto written = node.kind == Kind::String ? parse_number(trimmed(node.text)) : std::nullopt;
-    if (written) return *written;
-    std::string expected = "a number is expected";
-    if (node.kind == Kind::Null)
-      expected += "\n  write \"NaN\" for a missing value, if the model takes those";
-    if (node.kind == Kind::Object)
-      expected += "\n  from pandas, use to_json(orient=\"values\") or \"records\"";
-    refuse(text_of(node), expected);
-  }
-
-  void walk(const Node& node) {
-    if (position_.size() == shape_.size()) return numbers_.push_back(number(node));
-    const int64_t size = shape_[position_.size()];
-    if (node.kind != Kind::Array || std::ssize(node.items) != size)
-      refuse(text_of(node), fmt::format("the first at its depth is an array of {}", size));
-    position_.push_back(0);
-    for (const Node& item : node.items) {
-      walk(item);
-      ++position_.back();
-    }
-    position_.pop_back();
-  }
-
-  const std::string& origin_;
-  std::string name_;
-  std::vector<size_t> position_;
-  Extents shape_;
-  std::vector<Number> numbers_;
-};
-
 // The elements, where the node gives them beside a shape.
 const Node* shaped_data(const Node& node) {
   if (node.kind != Kind::Object || node.find("shape") == nullptr) return nullptr;
@@ -128,9 +59,9 @@ const Node* shaped_data(const Node& node) {
 
 Tensor read_tensor(const Node& node, const std::string& name, const std::string& origin) {
   const Node* data = shaped_data(node);
-  Flattener flattener(data != nullptr ? *data : node, origin);
-  flattener.add(data != nullptr ? *data : node, name);
-  Tensor tensor = flattener.tensor();
+  ElementReader reader(origin, name);
+  reader.add(data != nullptr ? *data : node);
+  Tensor tensor = reader.tensor();
   if (data == nullptr) return tensor;
   const Tensor shape = read_tensor(*node.find("shape"), "\"shape\"", origin);
   if (shape.dtype() != DType::I64 || shape.rank() != 1)
@@ -150,9 +81,8 @@ bool holds_objects(const Node& node) {
 
 std::vector<StoredTensor> read_records(const Node& array, const std::string& origin) {
   const std::vector<Node>& first = array.items[0].items;
-  std::vector<Flattener> columns;
-  columns.reserve(first.size());
-  for (const Node& member : first) columns.emplace_back(member, origin);
+  std::vector<ElementReader> columns;
+  for (const Node& member : first) columns.emplace_back(origin, quote(member.key)).open();
   for (size_t row = 0; row < array.items.size(); ++row) {
     const Node& record = array.items[row];
     std::map<std::string_view, const Node*> members;
@@ -163,13 +93,15 @@ std::vector<StoredTensor> read_records(const Node& array, const std::string& ori
       const auto member = members.find(first[i].key);
       if (member == members.end())
         fail("{}: [{}] lacks the key {}, which [0] has", origin, row, quote(first[i].key));
-      columns[i].add(*member->second, fmt::format("[{}].{}", row, quote(first[i].key)));
+      columns[i].add(*member->second);
     }
     if (members.size() > first.size()) fail("{}: [{}] has a key that [0] lacks", origin, row);
   }
   std::vector<StoredTensor> tensors;
-  for (size_t i = 0; i < first.size(); ++i)
-    tensors.push_back({first[i].key, columns[i].tensor(std::ssize(array.items))});
+  for (size_t i = 0; i < first.size(); ++i) {
+    columns[i].close();
+    tensors.push_back({first[i].key, columns[i].tensor()});
+  }
   return tensors;
 }
 
@@ -182,27 +114,6 @@ std::vector<StoredTensor> read_listed(const Node& array, const std::string& orig
     tensors.push_back({name->text, read_tensor(entry, quote(name->text), origin)});
   }
   return tensors;
-}
-
-std::string element_json(const Tensor& tensor, int64_t index) {
-  if (tensor.dtype() == DType::Bool) return tensor.as_int(index) != 0 ? "true" : "false";
-  const double value = tensor.as_double(index);
-  if (std::isnan(value)) return "\"NaN\"";
-  if (std::isinf(value)) return value > 0 ? "\"Infinity\"" : "\"-Infinity\"";
-  return exact_text(tensor, index);
-}
-
-void write_nested(const Tensor& tensor, int axis, int64_t& index, std::string& text) {
-  if (axis == tensor.rank()) {
-    text += element_json(tensor, index++);
-    return;
-  }
-  text += '[';
-  for (int64_t i = 0; i < tensor.shape()[axis]; ++i) {
-    if (i > 0) text += axis + 1 == tensor.rank() ? ", " : ",\n    ";
-    write_nested(tensor, axis + 1, index, text);
-  }
-  text += ']';
 }
 
 }  // namespace
@@ -312,17 +223,17 @@ void JsonTable::add_rows(const Node& names, const Node& rows) {
 }
 
 Tensor JsonTable::numbers(std::span<const size_t> columns) const {
-  Flattener flattener(Node(), origin_);
+  std::vector<Number> numbers;
   for (size_t row = 0; row < rows_; ++row) {
     for (const size_t column : columns) {
       if (row >= cells_[column].size() || cells_[column][row] == nullptr)
         fail("{}: the column {} lacks row {}, or has other rows than the first column", origin_,
              quote(columns_[column]), row);
-      flattener.add(*cells_[column][row], fmt::format("[{}].{}", row, quote(columns_[column])));
+      numbers.push_back(ElementReader(origin_, fmt::format("{}[{}]", quote(columns_[column]), row))
+                            .number(*cells_[column][row]));
     }
   }
-  const auto rows = static_cast<int64_t>(rows_);
-  return flattener.tensor(rows * std::ssize(columns)).reshaped({rows, std::ssize(columns)});
+  return tensor_of(numbers, {static_cast<int64_t>(rows_), std::ssize(columns)});
 }
 
 std::string write_json_tensors(std::span<const StoredTensor> tensors) {
@@ -333,12 +244,7 @@ std::string write_json_tensors(std::span<const StoredTensor> tensors) {
     const Node key{.kind = Kind::String, .text = stored.name};
     text +=
         fmt::format("{}\n  {}: ", seen.size() == 1 ? "" : ",", print_json(key, value::JsonStyle::Compact));
-    int64_t index = 0;
-    if (stored.tensor.size() > 0) {
-      write_nested(stored.tensor, 0, index, text);
-    } else {
-      text += "[]";  // it may have any number of rows
-    }
+    write_json_nested(stored.tensor, text);
   }
   return text + "\n}\n";
 }

@@ -224,8 +224,7 @@ Names read_labels(std::string_view bytes, const std::string& origin, std::span<c
   if (reader.fits(names.size())) return names;
 
   refuse_other_kind(bytes, origin, Wanted::Labels);
-  std::string counts;
-  for (const int64_t count : class_counts) counts += fmt::format("{}{}", counts.empty() ? "" : " or ", count);
+  const std::string counts = fmt::to_string(fmt::join(class_counts, " or "));
   std::string way_out = "give one label a line, and no heading";
   if (!names.empty() && reader.fits(names.size() - 1))
     way_out = fmt::format("if the first, {}, is a heading or a background class, remove it", quote(names[0]));

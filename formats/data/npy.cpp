@@ -202,8 +202,7 @@ Tensor with_dtype(const StoredTensor& stored, DType dtype) {
 }
 
 Chunks write_npy(const Tensor& tensor) {
-  std::string shape;
-  for (const int64_t extent : tensor.shape()) shape += fmt::format("{}{}", shape.empty() ? "" : ", ", extent);
+  std::string shape = fmt::to_string(fmt::join(tensor.shape(), ", "));
   if (tensor.rank() == 1) shape += ',';
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",

@@ -43,7 +43,7 @@ Table::Table(Bytes bytes, std::string origin, const CsvOptions& options, Notes n
       note_(std::move(note)),
       decimal_(options.decimal) {
   constexpr size_t kLeadRows = 16;
-  while (position_ < bytes_.size() && (position_ < kLeadBytes || rows_.size() < kLeadRows)) read_on();
+  while (position_ < bytes_.size() && (position_ < kLeadBytes || rows_.size() < kLeadRows)) read_on(rows_);
   if (!rows_.empty()) take_heading(options);
   if (rows_.empty()) fail("{} has no row of numbers", origin_);
   for (const CsvRow& row : rows_) refuse_gap(row, &row == rows_.data());
@@ -51,15 +51,17 @@ Table::Table(Bytes bytes, std::string origin, const CsvOptions& options, Notes n
   for (CsvRow& row : rows_) admit(row);
 }
 
-void Table::read_on() {
+void Table::read_on(std::vector<CsvRow>& rows) {
   const std::string_view all = bytes_.text();
   size_t end = std::min(all.find_first_of("\r\n", position_ + kPieceBytes), all.size());
   end = std::min(all.find_first_not_of("\r\n", end), all.size());
-  const std::string decoded =
-      decode_text(all.substr(position_, end - position_), origin_, splitter_ ? splitter_->next_line() : 1);
-  std::string_view text = decoded;
+  std::string_view text = all.substr(position_, end - position_);
+  // Most of a table is digits, which decoding would only copy.
+  std::string decoded;
+  if (std::ranges::count_if(text, [](char c) { return c != '\n' && (c < ' ' || c > '~'); }) > 0)
+    text = decoded = decode_text(text, origin_, splitter_ ? splitter_->next_line() : 1);
   if (!splitter_) splitter_.emplace(separator_ = find_separator(text, origin_), origin_);
-  splitter_->split(text, rows_);
+  splitter_->split(text, rows);
   if (end == all.size()) splitter_->finish();
   // Reading one page maps its neighbours too, so those just behind are left.
   if (position_ >= 2 * kLeadBytes)
@@ -67,16 +69,23 @@ void Table::read_on() {
   position_ = end;
 }
 
-void Table::next_part(size_t count) {
-  rows_.erase(rows_.begin(), rows_.begin() + static_cast<int64_t>(part_));
-  while (position_ < bytes_.size() && rows_.size() / 2 < count) {
-    const size_t known = rows_.size();
-    read_on();
-    for (CsvRow& row : std::span(rows_).subspan(known)) {
-      refuse_gap(row, false);
-      admit(row);
-    }
+std::vector<CsvRow> Table::read_rows(size_t least) {
+  std::vector<CsvRow> rows;
+  while (position_ < bytes_.size() && rows.size() < least) read_on(rows);
+  for (CsvRow& row : rows) {
+    refuse_gap(row, false);
+    admit(row);
   }
+  return rows;
+}
+
+void Table::next_part(size_t count) {
+  const auto lacking = [&](size_t used) { return 2 * count - std::min(2 * count, rows_.size() - used); };
+  if (ahead_.valid()) std::ranges::move(ahead_.get(), std::back_inserter(rows_));
+  std::ranges::move(read_rows(lacking(part_)), std::back_inserter(rows_));
+  if (position_ < bytes_.size())
+    ahead_ = std::async(std::launch::async, &Table::read_rows, this, lacking(part_ + count));
+  rows_.erase(rows_.begin(), rows_.begin() + static_cast<int64_t>(part_));
   part_ = rows_.size() / 2 < count ? rows_.size() : count;
 }
 

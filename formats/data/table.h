@@ -9,6 +9,7 @@
 // rows must agree. Where two readings remain, the file is refused with the option that decides.
 #pragma once
 
+#include <future>
 #include <span>
 #include <string>
 #include <vector>
@@ -53,7 +54,8 @@ class Table {
 
   void take_heading(const CsvOptions& options);
   bool starts_with_names(const CsvOptions& options) const;
-  void read_on();
+  void read_on(std::vector<CsvRow>& rows);
+  std::vector<CsvRow> read_rows(size_t least);
   void find_columns();
   void refuse_gap(const CsvRow& row, bool is_first) const;
   void admit(CsvRow& row) const;
@@ -75,6 +77,8 @@ class Table {
   int64_t widest_line_ = 0;
   std::vector<CsvRow> rows_;  // the part, and then those that have been read beyond it
   size_t part_ = 0;
+  // The next rows are split on another thread, which has `position_` and `splitter_` meanwhile.
+  std::future<std::vector<CsvRow>> ahead_;
 };
 
 }  // namespace mlpk

@@ -64,7 +64,10 @@ void add_member(zip_t* archive, const NewMember& member) {
       pieces.push_back({reinterpret_cast<zip_uint8_t*>(const_cast<std::byte*>(chunk.data())), chunk.size()});
   }
   zip_source_t* source = zip_source_buffer_fragment(archive, pieces.data(), pieces.size(), 0);
-  const zip_int64_t index = zip_file_add(archive, member.path.c_str(), source, ZIP_FL_ENC_UTF_8);
+  // libzip allows control characters only in a name that is not marked as UTF-8.
+  const bool is_ascii = std::ranges::all_of(member.path, [](unsigned char c) { return c < 0x80; });
+  const zip_int64_t index =
+      zip_file_add(archive, member.path.c_str(), source, is_ascii ? ZIP_FL_ENC_CP437 : ZIP_FL_ENC_UTF_8);
   if (index < 0) {
     zip_source_free(source);
     fail("{} cannot be a name in a zip file: {}", quote(member.path.substr(0, 60)), zip_strerror(archive));
@@ -85,12 +88,9 @@ std::vector<Member> read_zip(const Bytes& bytes, const std::string& origin) {
   const Archive archive(zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
   if (!archive) {
     zip_source_free(source);
-    fail("{} is a truncated or damaged zip file", origin);
+    fail("{} is a truncated or damaged zip file, or a name in it has control characters", origin);
   }
-  std::vector<Member> members;
-  for (const zip_stat_t& entry : read_directory(archive.get(), bytes.size(), origin))
-    members.push_back(read_member(archive.get(), entry, origin));
-  return members;
+  return mapped<Member>(read_directory(archive.get(), bytes.size(), origin), [&](const zip_stat_t& entry) { return read_member(archive.get(), entry, origin); });
 }
 
 Chunks write_zip(const std::vector<NewMember>& members) {

@@ -1,7 +1,6 @@
 #include "formats/oci/reference.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 
 #include "formats/base/error.h"
@@ -27,9 +26,7 @@ bool is_made_of(std::string_view text, std::string_view punctuation) {
 bool is_registry(std::string_view text) {
   const size_t colon = text.rfind(':');
   if (colon != kNone && !text.ends_with(']')) {
-    uint16_t port = 0;
-    const auto [end, error] = std::from_chars(text.data() + colon + 1, text.data() + text.size(), port);
-    if (error != std::errc() || end != text.data() + text.size() || port == 0) return false;
+    if (parse_all<uint16_t>(text.substr(colon + 1)).value_or(0) == 0) return false;
     text = text.substr(0, colon);
   }
   if (text.starts_with('[') && text.ends_with(']')) return is_made_of(text.substr(1, text.size() - 2), ":.");

@@ -79,4 +79,14 @@ void Message::append_fixed(size_t width, std::string& values) {
   values.append(reinterpret_cast<const char*>(&bits), width);
 }
 
+void read_entry(Message message, std::map<std::string, std::string>& entries) {
+  std::string key;
+  std::string value;
+  while (message.next()) {
+    if (message.field() == 1) key = message.text();
+    if (message.field() == 2) value = message.text();
+  }
+  entries[key] = value;
+}
+
 }  // namespace mlpk::onnx

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <protozero/pbf_reader.hpp>
 #include <string>
 #include <string_view>
@@ -35,5 +36,8 @@ class Message {
   int depth_;
   bool unread_ = false;
 };
+
+// Adds a StringStringEntryProto.
+void read_entry(Message message, std::map<std::string, std::string>& entries);
 
 }  // namespace mlpk::onnx

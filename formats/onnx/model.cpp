@@ -199,16 +199,6 @@ Function read_function(Message message, const TensorSource& source) {
   return function;
 }
 
-void read_property(Message message, std::map<std::string, std::string>& properties) {
-  std::string key;
-  std::string value;
-  while (message.next()) {
-    if (message.field() == 1) key = message.bytes();
-    if (message.field() == 2) value = message.bytes();
-  }
-  properties[key] = value;
-}
-
 Model read_model(Message message, const TensorSource& source) {
   Model model;
   bool has_graph = false;
@@ -217,7 +207,7 @@ Model read_model(Message message, const TensorSource& source) {
       case 1: model.ir_version = message.integer(); break;
       case 7: model.graph = read_graph(message.message(), source), has_graph = true; break;
       case 8: read_opset(message.message(), model.opsets); break;
-      case 14: read_property(message.message(), model.metadata); break;
+      case 14: read_entry(message.message(), model.metadata); break;
       case 25: model.functions.push_back(read_function(message.message(), source)); break;
       default: break;
     }

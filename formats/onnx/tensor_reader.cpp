@@ -1,6 +1,5 @@
 #include "formats/onnx/tensor_reader.h"
 
-#include <charconv>
 #include <cstring>
 #include <numeric>
 
@@ -23,16 +22,6 @@ struct TensorFields {
   std::map<std::string, std::string> external;
   bool is_external = false;
 };
-
-void read_entry(Message message, std::map<std::string, std::string>& entries) {
-  std::string key;
-  std::string value;
-  while (message.next()) {
-    if (message.field() == 1) key = message.text();
-    if (message.field() == 2) value = message.text();
-  }
-  entries[key] = value;
-}
 
 TensorFields read_fields(Message message) {
   TensorFields fields;
@@ -60,13 +49,8 @@ TensorFields read_fields(Message message) {
 uint64_t external_number(const TensorFields& fields, const std::string& key, uint64_t fallback) {
   const auto entry = fields.external.find(key);
   if (entry == fields.external.end()) return fallback;
-  const std::string& text = entry->second;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    fail("the {} of its external data is {}, which is no count of bytes", key, quote(text));
-  }
-  return number;
+  if (const auto number = parse_all<uint64_t>(entry->second)) return *number;
+  fail("the {} of its external data is {}, which is no count of bytes", key, quote(entry->second));
 }
 
 // The elements as raw_data would hold them, wherever the message has them.

@@ -107,9 +107,9 @@ class Comparison {
 };
 
 // A depth-first walk with a stack of its own, since a chain of calls is as long as its packages make it.
-class RingFinder {
+class CycleFinder {
  public:
-  explicit RingFinder(std::span<const Linkage> packages) : packages_(packages) {}
+  explicit CycleFinder(std::span<const Linkage> packages) : packages_(packages) {}
 
   std::vector<std::string> from(const Linkage& package, const Function& start) {
     enter(package, start);
@@ -124,7 +124,7 @@ class RingFinder {
       for (const Linkage& other : packages_) {
         const Function* callee = find_callee(other, import);
         if (callee == nullptr) continue;
-        if (!enter(other, *callee) && is_on_path_[callee]) return ring_to(callee);
+        if (!enter(other, *callee) && is_on_path_[callee]) return cycle_to(callee);
         break;
       }
     }
@@ -144,13 +144,13 @@ class RingFinder {
     return is_new;
   }
 
-  std::vector<std::string> ring_to(const Function* first) const {
-    std::vector<std::string> ring;
+  std::vector<std::string> cycle_to(const Function* first) const {
+    std::vector<std::string> cycle;
     for (auto visit = std::ranges::find(path_, first, &Visit::function); visit != path_.end(); ++visit) {
-      ring.push_back(fmt::format("{}.{}", visit->package->name, visit->function->name));
+      cycle.push_back(fmt::format("{}.{}", visit->package->name, visit->function->name));
     }
-    ring.push_back(ring.front());
-    return ring;
+    cycle.push_back(cycle.front());
+    return cycle;
   }
 
   std::span<const Linkage> packages_;
@@ -195,10 +195,10 @@ void check_signature(const Import& import, const Function& callee, std::string_v
 }
 
 std::vector<std::string> find_recursion(std::span<const Linkage> packages) {
-  RingFinder finder(packages);
+  CycleFinder finder(packages);
   for (const Linkage& package : packages) {
     for (const Function& function : package.functions) {
-      if (std::vector<std::string> ring = finder.from(package, function); !ring.empty()) return ring;
+      if (std::vector<std::string> cycle = finder.from(package, function); !cycle.empty()) return cycle;
     }
   }
   return {};
@@ -207,16 +207,15 @@ std::vector<std::string> find_recursion(std::span<const Linkage> packages) {
 std::vector<std::string> find_recursion(std::span<const Linkage> packages, const Function& start) {
   for (const Linkage& package : packages) {
     for (const Function& function : package.functions) {
-      if (&function == &start) return RingFinder(packages).from(package, start);
+      if (&function == &start) return CycleFinder(packages).from(package, start);
     }
   }
   bug("{} is not a function of these packages", quote(start.name));
 }
 
-void refuse_recursion(std::span<const std::string> ring) {
-  if (ring.empty()) return;
-  std::string text;
-  for (const std::string& name : ring) text += (text.empty() ? "" : " -> ") + printable(name);
+void refuse_recursion(std::span<const std::string> cycle) {
+  if (cycle.empty()) return;
+  const std::string text = joined(cycle, " -> ", [&](const std::string& name) { return printable(name); });
   fail(
       "recursion is not possible, since workspace is static, but these functions form a cycle: {}\n"
       "  packages may import from each other as long as no function leads back to itself",

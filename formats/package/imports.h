@@ -40,14 +40,14 @@ std::string signature_difference(const Function& expected, const Function& found
 void check_signature(const Import& import, const Function& callee, std::string_view importer,
                      std::string_view provider);
 
-// Functions that call one another in a ring through imports, with the first one again at the end:
+// Functions that call one another in a cycle through imports, with the first one again at the end:
 // {"a.f", "b.g", "a.f"}. Empty if there is none. Imports that none of the packages has lead nowhere.
 std::vector<std::string> find_recursion(std::span<const Linkage> packages);
 
 // The same among the functions that `start`, a function of one of the packages, calls directly or not.
 std::vector<std::string> find_recursion(std::span<const Linkage> packages, const Function& start);
 
-// Fails, naming the ring, unless it is empty.
-void refuse_recursion(std::span<const std::string> ring);
+// Fails, naming the cycle, unless it is empty.
+void refuse_recursion(std::span<const std::string> cycle);
 
 }  // namespace mlpk::manifest

@@ -17,20 +17,8 @@ std::string_view embedded_schema(std::string_view name);
 namespace manifest {
 namespace {
 
-template <class T>
-const T* find_named(const std::vector<T>& all, std::string_view name) {
-  for (const T& one : all) {
-    if (one.name == name) return &one;
-  }
-  return nullptr;
-}
-
 std::string ports_text(const std::vector<Port>& ports) {
-  std::string text;
-  for (const Port& port : ports) {
-    text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", port.name, type_text(port));
-  }
-  return text;
+  return joined(ports, ", ", [&](const Port& port) { return fmt::format("{}: {}", port.name, type_text(port)); });
 }
 
 // The version is read first, since a newer format may have changed any other field.

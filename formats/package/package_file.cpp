@@ -100,8 +100,7 @@ void PackageFile::check_signature(std::span<const PublicKey> keys) {
     signer_ = *key;
     return;
   }
-  std::string tried;
-  for (const PublicKey& key : keys) tried += (tried.empty() ? "" : " or ") + fingerprint(key);
+  const std::string tried = joined(keys, " or ", [&](const PublicKey& key) { return fingerprint(key); });
   fail(
       "{}: the signature does not match the key {}\n"
       "  another key signed it, or it was changed after it was signed",

@@ -28,9 +28,7 @@ bool is_plane(const Port& port, const ImageAxes& axes) {
 }
 
 std::string numbers_text(const std::vector<double>& numbers) {
-  std::string text;
-  for (const double number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ",", number);
-  return text;
+  return fmt::to_string(fmt::join(numbers, ","));
 }
 
 // As a fraction where that is how people write it: 1/255, 1/127.5, 16/255.
@@ -93,7 +91,7 @@ std::vector<ImageAxes> image_axes(const Port& port, std::optional<ImageLayout> l
     consider({rank - 3, rank - 3, rank - 2, rank - 1, ImageLayout::Nchw});
   if (rank >= 3 && layout != ImageLayout::Nchw)
     consider({rank - 3, rank - 1, rank - 3, rank - 2, ImageLayout::Nhwc});
-  // In [1,H,W] the first axis may as well count pictures, and then several can be run in turns.
+  // In [1,H,W] the first axis may as well count pictures, and then several can be run in batches.
   if (rank == 3 && ways.size() == 1 && ways[0].channels == 0 && fixed_size(port, 0) == 1) ways.clear();
   const bool has_rows = rank == 2 && fixed_size(port, 0) == 0 && fixed_size(port, 1) > 0;
   if (ways.empty() && (rank == 2 || rank == 3) && !has_rows)

@@ -75,7 +75,6 @@ declarations:
     doc: A method that the C++ back end defines unless told not to.
     values:
       Equal: {number: 0, doc: "`operator==`."}
-      Hash: {number: 1, doc: "`hash_value`."}
       Read: {number: 2, doc: "`from_node`."}
       Write: {number: 3, doc: "`to_node`."}
 

@@ -4,6 +4,7 @@
 
 #include "formats/base/error.h"
 #include "formats/size/dim.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::ir {
 namespace {
@@ -55,8 +56,7 @@ std::string to_string(const Dim& dim) {
 std::string to_c(const Dim& dim, const Spell& spell) { return format_dim(dim, spell, true); }
 
 std::string to_string(std::span<const Dim> dims) {
-  std::string text;
-  for (const Dim& dim : dims) text += (text.empty() ? "" : ",") + to_string(dim);
+  const std::string text = joined(dims, ",", [&](const Dim& dim) { return to_string(dim); });
   return "[" + text + "]";
 }
 

@@ -22,6 +22,9 @@ bool is_same_integer(const Tensor& a, const Tensor& b, int64_t index) {
 }
 
 bool convert_element(const Tensor& from, Tensor& to, int64_t i, bool written) {
+  if (from.dtype() == DType::F64 && to.dtype() == DType::F32)  // as the millions of a table are
+    return rounds_to(from.data<double>()[i],
+                     to.mutable_data<float>()[i] = static_cast<float>(from.data<double>()[i]));
   const double value = from.as_double(i);
   if (!is_float(from.dtype()) && !is_float(to.dtype())) {
     to.set_int(i, from.as_int(i));

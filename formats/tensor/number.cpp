@@ -45,15 +45,10 @@ std::optional<Number> parse_number(std::string_view text) {
   plain += lower_case(text);
   if (plain == "true" || plain == "false") plain = plain == "true" ? "1" : "0";
 
+  if (const auto whole = parse_all<int64_t>(plain)) return Number{static_cast<double>(*whole), whole};
+  if (const auto huge = parse_all<uint64_t>(plain))
+    return Number{.real = static_cast<double>(*huge), .huge = huge};
   const char* end = plain.data() + plain.size();
-  int64_t whole = 0;
-  if (const auto [stop, error] = std::from_chars(plain.data(), end, whole);
-      error == std::errc() && stop == end)
-    return Number{static_cast<double>(whole), whole};
-  uint64_t huge = 0;
-  if (const auto [stop, error] = std::from_chars(plain.data(), end, huge);
-      error == std::errc() && stop == end)
-    return Number{.real = static_cast<double>(huge), .huge = huge};
   double real = 0;
   const auto [stop, error] = std::from_chars(plain.data(), end, real);
   const bool underflows = error == std::errc::result_out_of_range && plain.find("e-") != std::string::npos;
@@ -62,14 +57,10 @@ std::optional<Number> parse_number(std::string_view text) {
 
 std::optional<Number> parse_number(std::string_view text, DecimalMark mark) {
   // Most numbers are plain, and a table has millions.
-  const char* end = text.data() + text.size();
-  if (int64_t whole = 0;
-      text.size() < 19 && !text.empty() && std::from_chars(text.data(), end, whole).ptr == end)
-    return Number{static_cast<double>(whole), whole};
-  if (double real = 0; mark == DecimalMark::Point && text.find('.') != std::string_view::npos) {
-    if (const auto [stop, error] = std::from_chars(text.data(), end, real);
-        error == std::errc() && stop == end)
-      return Number{real};
+  if (!contains(text, '.')) {
+    if (const auto whole = parse_all<int64_t>(text)) return Number{static_cast<double>(*whole), whole};
+  } else if (mark == DecimalMark::Point) {
+    if (const auto real = parse_all<double>(text)) return Number{*real};
   }
   const std::string_view other = mark == DecimalMark::Point ? "," : ".";
   std::string plain = take_sign(text);

@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kMaxElements = int64_t{1} << 56;
 
 std::string bracketed(std::span<const int64_t> extents) {
-  std::string text;
-  for (const int64_t extent : extents) text += fmt::format("{}{}", text.empty() ? "" : ",", extent);
+  const std::string text = fmt::to_string(fmt::join(extents, ","));
   return "[" + text + "]";
 }
 

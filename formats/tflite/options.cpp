@@ -4,7 +4,7 @@
 #include <array>
 
 #include "formats/base/error.h"
-#include "formats/base/split.h"
+#include "formats/base/text.h"
 
 namespace mlpk::tflite {
 namespace {

@@ -1,5 +1,5 @@
 // The default methods of generated types, written once over the field visitor. Generated sources call the
-// three `_fields` functions, and so may a hand-written method.
+// two `_fields` functions, and so may a hand-written method.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 
 namespace mlpk::value {
 
-// How a field of type T is written, read and hashed. `kKind` is the kind of node that stands for it.
+// How a field of type T is written and read. `kKind` is the kind of node that stands for it.
 template <class T>
 struct Convert;
 
@@ -26,17 +26,11 @@ void read(const Cursor& at, T& value) {
   Convert<T>::read(at, value);
 }
 
-template <class T>
-size_t hash(size_t seed, const T& value) {
-  return seed ^ (Convert<T>::hash(value) + 0x9e3779b9U + (seed << 6U) + (seed >> 2U));
-}
-
 template <>
 struct Convert<bool> {
   static constexpr auto kKind = Node::Kind::Bool;
   static Node write(bool value) { return {.kind = kKind, .integer = value ? 1 : 0}; }
   static void read(const Cursor& at, bool& value) { value = at.expect(kKind).integer != 0; }
-  static size_t hash(bool value) { return value ? 1 : 0; }
 };
 
 template <>
@@ -44,7 +38,6 @@ struct Convert<int64_t> {
   static constexpr auto kKind = Node::Kind::Int;
   static Node write(int64_t value) { return {.kind = kKind, .integer = value}; }
   static void read(const Cursor& at, int64_t& value) { value = at.expect(kKind).integer; }
-  static size_t hash(int64_t value) { return std::hash<int64_t>()(value); }
 };
 
 template <>
@@ -54,7 +47,6 @@ struct Convert<double> {
   static void read(const Cursor& at, double& value) {
     value = at.expect(kKind).kind == kKind ? at->real : static_cast<double>(at->integer);
   }
-  static size_t hash(double value) { return std::hash<double>()(value); }
 };
 
 template <>
@@ -62,7 +54,6 @@ struct Convert<std::string> {
   static constexpr auto kKind = Node::Kind::String;
   static Node write(const std::string& value) { return {.kind = kKind, .text = value}; }
   static void read(const Cursor& at, std::string& value) { value = at.expect(kKind).text; }
-  static size_t hash(const std::string& value) { return std::hash<std::string>()(value); }
 };
 
 template <class T>
@@ -79,7 +70,6 @@ struct Convert<T> {
     }
     value = *found;
   }
-  static size_t hash(T value) { return static_cast<size_t>(value); }
 };
 
 template <Object T>
@@ -87,7 +77,6 @@ struct Convert<T> {
   static constexpr auto kKind = Node::Kind::Object;
   static Node write(const T& value) { return to_node(value); }
   static void read(const Cursor& at, T& value) { from_node(at, value); }
-  static size_t hash(const T& value) { return hash_value(value); }
 };
 
 template <class Base>
@@ -111,7 +100,6 @@ struct Convert<Any<Base>> {
     value = found == known.end() ? Any<Base>::foreign(key) : kPrototypes[found - known.begin()];
     value.read(at);
   }
-  static size_t hash(const Any<Base>& value) { return value::hash(value.hash(), value.key()); }
 };
 
 template <class T>
@@ -121,7 +109,6 @@ struct Convert<std::optional<T>> {
     value.reset();
     if (at->kind != Node::Kind::Null) value::read(at, value.emplace());
   }
-  static size_t hash(const std::optional<T>& value) { return value ? value::hash(1, *value) : 0; }
 };
 
 template <class T>
@@ -140,11 +127,6 @@ struct Convert<std::vector<T>> {
       values.push_back(std::move(element));
     }
   }
-  static size_t hash(const std::vector<T>& values) {
-    size_t seed = values.size();
-    for (const auto& element : values) seed = value::hash<T>(seed, element);
-    return seed;
-  }
 };
 
 template <class T>
@@ -158,11 +140,6 @@ struct Convert<std::map<std::string, T>> {
   static void read(const Cursor& at, std::map<std::string, T>& values) {
     values.clear();
     for (const Node& item : at.expect(kKind).items) value::read(at.child(item), values[item.key]);
-  }
-  static size_t hash(const std::map<std::string, T>& values) {
-    size_t seed = values.size();
-    for (const auto& entry : values) seed = value::hash(value::hash(seed, entry.first), entry.second);
-    return seed;
   }
 };
 
@@ -184,9 +161,6 @@ struct Convert<std::variant<Ts...>> {
     std::string expected;
     ((expected += (expected.empty() ? "" : " or ") + std::string(describe(Convert<Ts>::kKind))), ...);
     at.fail_expecting(expected);
-  }
-  static size_t hash(const Variant& value) {
-    return std::visit([&](const auto& held) { return value::hash(value.index(), held); }, value);
   }
 };
 
@@ -212,13 +186,6 @@ void read_fields(const Cursor& at, T& object) {
   T::visit_fields(object, [&](Field field, auto& member) {
     if (field.required || at->find(field.name) != nullptr) read(at.member(field.name), member);
   });
-}
-
-template <Object T>
-size_t hash_fields(const T& object) {
-  size_t seed = 0;
-  T::visit_fields(object, [&](Field, const auto& member) { seed = hash(seed, member); });
-  return seed;
 }
 
 }  // namespace mlpk::value

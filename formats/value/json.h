@@ -13,7 +13,7 @@ Node parse_json(std::string_view text, std::string_view source);
 
 enum class JsonStyle : uint8_t { Indented, Compact };  // only Indented ends in a newline
 
-// Equal trees give equal bytes. Bytes of a string that are not UTF-8 are spelled out, as in \xff.
+// Equal trees give equal bytes. Bytes of a string that are not UTF-8 are escaped, as in \xff.
 std::string print_json(const Node& node, JsonStyle style = JsonStyle::Indented);
 
 template <Object T>

@@ -1,7 +1,6 @@
 // What the generated C++ types rest on. For each object T of the schema, its namespace has
 //
 //   bool operator==(const T&, const T&);
-//   size_t hash_value(const T&);                   // std::hash<T> calls it
 //   value::Node to_node(const T&);                 // see json.h and yaml.h for text
 //   void from_node(const value::Cursor&, T&);
 //
@@ -87,7 +86,6 @@ class Any {
   bool operator==(const Any& other) const {
     return index_ == other.index_ && key_ == other.key_ && box_->equals(*other);
   }
-  size_t hash() const { return box_->hash(); }
   Node write() const { return box_->write(); }
   void read(const Cursor& at) { box_->read(at); }
 
@@ -97,7 +95,6 @@ class Any {
     virtual std::unique_ptr<Box> clone() const = 0;
     virtual Base& get() = 0;
     virtual bool equals(const Base& same_type) const = 0;
-    virtual size_t hash() const = 0;
     virtual Node write() const = 0;
     virtual void read(const Cursor& at) = 0;
   };
@@ -108,7 +105,6 @@ class Any {
     std::unique_ptr<Box> clone() const override { return std::make_unique<Holder>(object); }
     Base& get() override { return object; }
     bool equals(const Base& same_type) const override { return object == static_cast<const T&>(same_type); }
-    size_t hash() const override { return hash_value(object); }
     Node write() const override { return to_node(object); }
     void read(const Cursor& at) override { from_node(at, object); }
 
@@ -138,8 +134,3 @@ constexpr std::optional<Enum> from_key(std::string_view key) {
 }
 
 }  // namespace mlpk::value
-
-template <mlpk::value::Object T>
-struct std::hash<T> {
-  size_t operator()(const T& object) const { return hash_value(object); }
-};

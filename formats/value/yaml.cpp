@@ -4,7 +4,6 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <sstream>
@@ -21,13 +20,6 @@ using Kind = Node::Kind;
 
 constexpr std::string_view kNoBreakSpace = "there is a no-break space here, but YAML takes only plain ones";
 
-template <class Number>
-bool parse_number(std::string_view text, Number& number) {
-  const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, number);
-  return result.ec == std::errc() && result.ptr == end;
-}
-
 // Only JSON's spellings, and True and TRUE, are anything but strings, so `no`, `0x10` and `1x3` stay as
 // written.
 Node plain_scalar(const std::string& text) {
@@ -36,9 +28,10 @@ Node plain_scalar(const std::string& text) {
   if (is_true || text == "false" || text == "False" || text == "FALSE") {
     node.kind = Kind::Bool;
     node.integer = is_true ? 1 : 0;
-  } else if (parse_number(text, node.integer)) {
+  } else if (const auto integer = parse_all<int64_t>(text)) {
+    node.integer = *integer;
     node.kind = Kind::Int;
-  } else if (parse_number(text, node.real) && std::isfinite(node.real)) {
+  } else if (std::isfinite(node.real = parse_all<double>(text).value_or(NAN))) {
     node.kind = Kind::Float;
   }
   return node;
@@ -191,30 +184,6 @@ void refuse_slips(std::string_view text, std::string_view source) {
   }
 }
 
-void emit_string(YAML::Emitter& out, const std::string& text) {
-  if (plain_scalar(text).kind != Kind::String) out << YAML::DoubleQuoted;
-  out << text;
-}
-
-void emit(YAML::Emitter& out, const Node& node) {
-  const bool is_object = node.kind == Kind::Object;
-  if (is_object || node.kind == Kind::Array) {
-    if (node.items.empty()) out << YAML::Flow;
-    out << (is_object ? YAML::BeginMap : YAML::BeginSeq);
-    for (const Node& item : node.items) {
-      if (is_object) emit_string(out, item.key);
-      emit(out, item);
-    }
-    out << (is_object ? YAML::EndMap : YAML::EndSeq);
-  } else if (node.kind == Kind::String) {
-    emit_string(out, node.text);
-  } else if (node.kind == Kind::Null) {
-    out << YAML::Null;
-  } else {
-    out << print_json(node, JsonStyle::Compact);
-  }
-}
-
 }  // namespace
 
 Node parse_yaml(std::string_view text, std::string_view source) {
@@ -232,13 +201,6 @@ Node parse_yaml(std::string_view text, std::string_view source) {
   const std::vector<Written>& values = recorder.values();
   if (values.empty()) return {.line = 1, .column = 1};
   return Expander(values, source).expand(values[0], values[0].mark, 0);
-}
-
-std::string print_yaml(const Node& node) {
-  YAML::Emitter out;
-  emit(out, node);
-  MLPK_ASSERT(out.good());
-  return std::string(out.c_str()) + "\n";
 }
 
 }  // namespace mlpk::value

@@ -15,13 +15,6 @@ inline constexpr size_t kMaxYamlNodes = 200'000;
 // the line, on bad syntax, a repeated key, a second document, or a document beyond the limits.
 Node parse_yaml(std::string_view text, std::string_view source);
 
-std::string print_yaml(const Node& node);
-
-template <Object T>
-std::string to_yaml(const T& object) {
-  return print_yaml(to_node(object));
-}
-
 // People write YAML, so a key that T does not have is an error, with a suggestion.
 template <Object T>
 T from_yaml(std::string_view text, std::string_view source) {

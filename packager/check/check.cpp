@@ -20,9 +20,7 @@ using Cause = Departure::Cause;
 constexpr size_t kRareTies = 1000;
 
 ir::Values values_of(const std::vector<Probe>& probes) {
-  ir::Values values;
-  for (const Probe& probe : probes) values.push_back(probe.value);
-  return values;
+  return mapped<ir::Value>(probes, [&](const Probe& probe) { return probe.value; });
 }
 
 std::string failure_text(const Outcome& outcome) {
@@ -107,10 +105,10 @@ class Examination {
   Departure blame(Cause cause, const Finding& finding) {
     const ir::Node& node = *finding.probe->value.node;
     Departure departure{.cause = cause, .node = node.origin, .detail = to_string(finding.difference)};
-    if (node.as<ir::Call>() != nullptr) {
+    if (node.is<ir::Call>()) {
       if (const std::optional<Departure> inner = within_call(node)) return *inner;
     }
-    if (node.as<ir::Loop>() != nullptr) look_into_loop(node, departure);
+    if (node.is<ir::Loop>()) look_into_loop(node, departure);
     if (!is_tie_) departure.cure = cure_for(finding.probe->value);
     return departure;
   }

@@ -22,9 +22,7 @@ std::vector<int> positions_without(size_t count, const ir::Signature& signature,
 }
 
 std::vector<ir::Port> ports_at(const std::vector<ir::Port>& ports, const std::vector<int>& positions) {
-  std::vector<ir::Port> chosen;
-  for (const int position : positions) chosen.push_back(ports[position]);
-  return chosen;
+  return mapped<ir::Port>(positions, [&](const int position) { return ports[position]; });
 }
 
 bool has_kind(const std::string& path, mode_t kind) {
@@ -85,8 +83,7 @@ Example read_example(const std::string& path, const ir::Signature& signature) {
              tensors.size() == 1 && inputs.size() == 1) {
     given[0] = fitted(tensors[0], inputs[0], path);
   } else {
-    std::vector<std::string> names;
-    for (const ir::Port& port : inputs) names.push_back(port.name);
+    std::vector<std::string> names = names_of(inputs);
     for (const ir::Port& port : outputs) names.push_back(port.name);
     for (const StoredTensor& stored : tensors) {
       if (assign(stored, inputs, given, path) || assign(stored, outputs, example.outputs, path)) continue;

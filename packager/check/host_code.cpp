@@ -7,11 +7,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <numeric>
 
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
-#include "formats/base/parallel.h"
+#include "formats/base/lists.h"
 #include "packager/interface/interface.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
@@ -44,20 +43,19 @@ Bytes link_for_host(const emit::TargetCode& code, const target::Target& target, 
                                                "int body(const mlpk_frame* frame) {{ return {0}(frame); }}\n",
                                                code.functions[0].body)});
   toolchain::FileTree files;
-  for (const SourceFile& source : sources) files[source.name] = Bytes(source.text);
-  std::erase_if(sources, [](const SourceFile& source) { return !source.name.ends_with(".c"); });
-
-  std::vector<Bytes> objects(sources.size());
-  std::vector<size_t> order(sources.size());
-  std::iota(order.begin(), order.end(), 0);
-  run_in_parallel(order, jobs, [&](size_t i) {
+  std::vector<toolchain::Unit> units;
+  for (const SourceFile& source : sources) {
+    if (!source.name.ends_with(".c")) {
+      files[source.name] = Bytes(source.text);
+      continue;
+    }
     const bool is_native = std::ranges::any_of(target.variants, [&](const target::Variant& variant) {
-      return variant.flags == sources[i].flags && runs_natively(target, variant);
+      return variant.flags == source.flags && runs_natively(target, variant);
     });
-    objects[i] = toolchain::compile_c(files, sources[i].name, target::default_target().triple,
-                                      is_native ? sources[i].flags : std::vector<std::string>());
-  });
-  return toolchain::link_shared(objects, {});
+    units.push_back({source.name, Bytes(source.text), is_native ? source.flags : std::vector<std::string>()});
+  }
+  toolchain::compile_units(files, target::default_target().triple, units, jobs);
+  return toolchain::link_shared(mapped<Bytes>(units, &toolchain::Unit::object), {});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "packager/ir/builder.h"
 #include "packager/passes/rewrite.h"
 
@@ -27,9 +28,7 @@ class Copier {
   }
 
   Values mapped(const Values& old) const {
-    Values values;
-    for (const Value value : old) values.push_back(values_.at(value));
-    return values;
+    return mlpk::mapped<Value>(old, [&](const Value value) { return values_.at(value); });
   }
 
   void define(const Values& old, const Values& values) {
@@ -119,11 +118,8 @@ bool is_discontinuous(const ir::Node& node) {
     constexpr std::array kSteps = {Fn::Floor, Fn::Ceil, Fn::Round, Fn::Rem, Fn::Eq, Fn::Lt, Fn::Le};
     return std::ranges::count(kSteps, op->fn) > 0;
   }
-  if (node.as<ir::Cast>() != nullptr)
-    return !is_float(node.types[0].dtype) || is_storage_only(node.types[0].dtype);
-  return node.as<ir::Bitcast>() != nullptr || node.as<ir::ArgReduce>() != nullptr ||
-         node.as<ir::Sort>() != nullptr || node.as<ir::Suppress>() != nullptr ||
-         node.as<ir::TreeEnsemble>() != nullptr;
+  if (node.is<ir::Cast>()) return !is_float(node.types[0].dtype) || is_storage_only(node.types[0].dtype);
+  return node.is<ir::Bitcast, ir::ArgReduce, ir::Sort, ir::Suppress, ir::TreeEnsemble>();
 }
 
 ir::Graph straighten(const ir::Graph& graph, const std::set<const ir::Node*>& taken) {
@@ -134,7 +130,7 @@ ir::Graph straighten(const ir::Graph& graph, const std::set<const ir::Node*>& ta
 }
 
 Value source_of(Value value) {
-  while (value.as<ir::Reshape>() != nullptr || value.as<ir::Broadcast>() != nullptr) value = value.input(0);
+  while (value.is<ir::Reshape, ir::Broadcast>()) value = value.input(0);
   return value;
 }
 

@@ -64,14 +64,14 @@ Reference::Reference(const ir::Graph& graph, Tensors inputs, Tolerances toleranc
     for (const ir::Value result : results(step.node)) {
       if (positions_.contains(result)) values_[result] = step.results[result.index];
     }
-    for (size_t i = 0; step.node.as<ir::Call>() != nullptr && i < step.inputs.size(); ++i)
+    for (size_t i = 0; step.node.is<ir::Call>() && i < step.inputs.size(); ++i)
       values_[step.node.inputs[i]] = step.inputs[i];
   });
   outputs_.resize(graph.signature.outputs.size());
 }
 
 Tolerance Reference::tolerance_of(ir::Value probe) const {
-  if (probe.as<ir::Loop>() != nullptr || probe.as<ir::Call>() != nullptr) return tolerances_.outputs;
+  if (probe.is<ir::Loop, ir::Call>()) return tolerances_.outputs;
   return is_float(probe.dtype()) ? tolerances_.nodes : Tolerance{};
 }
 

@@ -13,6 +13,7 @@
 #include "packager/eval/cost.h"
 #include "packager/eval/interpreter.h"
 #include "packager/ir/function.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::check {
 namespace {
@@ -48,7 +49,7 @@ manifest::Tolerance tolerance_for(const ir::Graph& graph) {
     for (const ir::Type& type : node.types) {
       if (!is_float(type.dtype)) continue;
       double relative = 1e-3;
-      if (node.as<ir::Cast>() != nullptr && is_storage_only(type.dtype)) {
+      if (node.is<ir::Cast>() && is_storage_only(type.dtype)) {
         relative = type.dtype == DType::F16 ? 1e-2 : 5e-2;
       }
       if (const auto* op = node.as<ir::Elementwise>(); op != nullptr && op->fn == ir::Fn::Round)
@@ -74,9 +75,7 @@ class Instance {
     last_inputs_ = inputs_;
     for (const ir::State& state : signature_.states) inputs_[state.input] = all[state.output];
 
-    std::vector<Tensor> outputs;
-    for (const int position : public_outputs(signature_)) outputs.push_back(all[position]);
-    return outputs;
+    return mapped<Tensor>(public_outputs(signature_), [&](const int position) { return all[position]; });
   }
 
   const std::vector<Tensor>& last_inputs() const { return last_inputs_; }

@@ -67,8 +67,7 @@ void check_keys(const std::string& name, const spec::FunctionSpec& spec, const P
 void connect_states(ir::Graph& graph, const spec::FunctionSpec& spec, const Place& place) {
   const auto check = [&](const std::vector<ir::Port>& ports, const std::string& name, std::string_view kind,
                          const Place& at) {
-    Names names;
-    for (const ir::Port& port : ports) names.push_back(port.name);
+    const Names names = names_of(ports);
     if (std::ranges::count(names, name) == 0)
       at.fail("the function has no {} {}{}", kind, quote(name),
               suggest_and_list(name, names, std::string(kind) + "s"));
@@ -155,12 +154,13 @@ class Composer {
     if (lowered_.contains(name)) return lowered_.at(name);
     if (!file_.spec.functions.contains(name)) refuse_name(name, use);
     if (const auto start = std::ranges::find(active_, name); start != active_.end()) {
-      std::string ring;
-      for (const std::string& member : std::span(start, active_.end())) ring += printable(member) + " -> ";
+      std::string cycle;
+      for (const std::string& member : std::span(start, active_.end())) cycle += printable(member) + " -> ";
       use.fail(
-          "functions call one another in a ring: {}{}\n  the workspace is laid out ahead of time, so nothing "
+          "functions call one another in a cycle: {}{}\n  the workspace is laid out ahead of time, so "
+          "nothing "
           "can recurse",
-          ring, printable(name));
+          cycle, printable(name));
     }
     if (active_.size() == kMaxNesting) use.fail("calls nest more than {} deep", kMaxNesting);
 

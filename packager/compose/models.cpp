@@ -10,8 +10,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
-
 void add_all(Names& names, const Names& more) {
   for (const std::string& name : more) {
     if (!contains(names, name)) names.push_back(name);

@@ -325,9 +325,8 @@ ir::Graph pipeline_graph(const Wiring& wiring, const Ranges& ranges, const Place
   ir::Graph graph;
   while (!Attempt(wiring, ranges, free, graph).build()) graph = {};
 
-  std::vector<std::string> names;
+  const std::vector<std::string> names = names_of(free);
   for (const FreeDimension& dim : free) {
-    names.push_back(dim.name);
     if (dim.origin != FreeDimension::Origin::Open) continue;
     place.fail("the dimension {} has no bound\n  give it one with `dims: {{{}: 1..MAX}}`", quote(dim.name),
                printable(dim.name));

@@ -122,8 +122,7 @@ class SignatureParser {
     if (signature_.symbols.size() == kMaxDimensions)
       fail("a signature may have {} dimensions", kMaxDimensions);
     if (!is_free && !ranges_.contains(name)) {
-      std::vector<std::string> names;
-      for (const ir::Symbol& symbol : signature_.symbols) names.push_back(symbol.name);
+      const std::vector<std::string> names = names_of(signature_.symbols);
       fail("no input has the dimension {}{}\n  if the function sets it, give it a bound with --dim {}=0..MAX",
            quote(name), did_you_mean(name, names), printable(name));
     }
@@ -159,8 +158,7 @@ ir::Signature declared_signature(std::string_view text, const std::map<std::stri
                                  const Ranges& shared, const Place& function) {
   const Ranges ranges = with_own_dims(shared, dims, function);
   ir::Signature signature = function["signature"].around([&] { return parse_signature(text, ranges); });
-  std::vector<std::string> names;
-  for (const ir::Symbol& symbol : signature.symbols) names.push_back(symbol.name);
+  const std::vector<std::string> names = names_of(signature.symbols);
   for (const auto& [name, range] : dims) {
     if (std::ranges::count(names, name) > 0) continue;
     function["dims"][name].fail("the signature has no dimension {}{}", quote(name),

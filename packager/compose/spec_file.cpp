@@ -99,9 +99,7 @@ Place Place::item(size_t index) const {
 }
 
 std::vector<std::string> Place::keys() const {
-  std::vector<std::string> keys;
-  for (const value::Node& member : node_->items) keys.push_back(member.key);
-  return keys;
+  return mapped<std::string>(node_->items, [&](const value::Node& member) { return member.key; });
 }
 
 std::string Place::locate(std::string_view message) const {

@@ -10,6 +10,7 @@
 #include "packager/emit/kernel_files.h"
 #include "packager/emit/part_files.h"
 #include "packager/emit/prelude.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::emit {
 namespace {
@@ -177,7 +178,7 @@ class BodyWriter {
       if (const auto* weight = std::get_if<lower::Weight>(&launch.operands[i]))
         arguments[i] = address(*weight);
     }
-    if (!step.nodes.empty()) line("/* {} */", c_comment_text(fmt::to_string(fmt::join(step.nodes, ", "))));
+    if (!step.nodes.empty()) line("/* {} */", c_comment_text(joined(step.nodes)));
     line("MLPK_RUN({}, {}, {}, {});", launch.step, step.kernel, size(launch.shared_work),
          fmt::join(arguments, ", "));
     current_.uses_table = true;

@@ -12,11 +12,6 @@ namespace {
 constexpr double kTapSteps = 1024;
 constexpr double kSortSteps = 256;  // for each element
 
-template <class... Ops>
-bool is_one_of(const ir::Node& node) {
-  return (... || (node.as<Ops>() != nullptr));
-}
-
 // Loops over the other axes may still run where one is empty, so that counts as 1.
 double points(std::span<const int64_t> extents) {
   double count = 1;
@@ -69,15 +64,15 @@ double longest_walks(const ir::Forest& forest) {
 
 // Beyond reading each operand and writing each result once.
 double inner_steps(const ir::Node& node, std::span<const Tensor> inputs, const Extents& result) {
-  if (node.as<ir::MatMul>() != nullptr) {
+  if (node.is<ir::MatMul>()) {
     const double rows = points(std::span(result).last(2).first(1));
     return points(result) * static_cast<double>(inputs[0].shape().back()) * (1 + kElementSteps / rows);
   }
-  if (node.as<ir::Conv>() != nullptr) return conv_steps(inputs[1].shape(), result);
+  if (node.is<ir::Conv>()) return conv_steps(inputs[1].shape(), result);
   if (const auto* op = node.as<ir::QuantizedConv>()) return conv_steps(op->filter->weights.shape(), result);
   if (const auto* op = node.as<ir::Pool>()) return window_steps(op->taps, result, kElementSteps / 4);
-  if (node.as<ir::Sort>() != nullptr) return points(inputs[0].shape()) * kSortSteps;
-  if (node.as<ir::Suppress>() != nullptr) return suppress_steps(inputs);
+  if (node.is<ir::Sort>()) return points(inputs[0].shape()) * kSortSteps;
+  if (node.is<ir::Suppress>()) return suppress_steps(inputs);
   if (const auto* op = node.as<ir::TreeEnsemble>()) {
     const double walks = points(std::span(result).first(1)) * longest_walks(*op->forest);
     return (walks + static_cast<double>(op->forest->nodes.size())) * kElementSteps;
@@ -90,7 +85,7 @@ double inner_steps(const ir::Node& node, std::span<const Tensor> inputs, const E
 Cost cost_of(const ir::Node& node, std::span<const Tensor> inputs, std::span<const int64_t> symbols) {
   using namespace ir;  // NOLINT(google-build-using-namespace)
   Cost cost = {.steps = kNodeSteps + static_cast<double>(inputs.size()) * kTapSteps};
-  if (node.types.empty() || is_one_of<Constant, Reshape, Bitcast, If, ir::Call>(node)) return cost;
+  if (node.types.empty() || node.is<Constant, Reshape, Bitcast, If, ir::Call>()) return cost;
 
   const eval::Call call{inputs, symbols};
   double elements = 0;
@@ -100,14 +95,13 @@ Cost cost_of(const ir::Node& node, std::span<const Tensor> inputs, std::span<con
     cost.kept_bytes += count * static_cast<double>(byte_size(type.dtype));
   }
   // These read no more than they write, however large their first operand is.
-  const size_t first = is_one_of<Slice, Gather>(node) ? 1 : 0;
+  const size_t first = node.is<Slice, Gather>() ? 1 : 0;
   for (const Tensor& input : inputs.subspan(first)) elements += static_cast<double>(input.size());
 
   cost.steps += elements * kElementSteps;
   if (cost.kept_bytes > 0) cost.steps += inner_steps(node, inputs, call.evaluate(node.types[0].shape));
   const bool works_in_runs =
-      is_one_of<Iota, Elementwise, Cast, Transpose, Broadcast, Slice, Pad, Concat, Gather, Scatter, Loop>(
-          node);
+      node.is<Iota, Elementwise, Cast, Transpose, Broadcast, Slice, Pad, Concat, Gather, Scatter, Loop>();
   cost.peak_bytes = cost.kept_bytes + (works_in_runs ? 0 : elements * sizeof(double));
   return cost;
 }

@@ -10,6 +10,7 @@
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"
 #include "packager/ir/function.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::eval {
 namespace {
@@ -54,7 +55,7 @@ struct Step {
 
 // The weights, if the node multiplies by their transpose as a linear layer does. Making that would copy them.
 const Tensor* transposed_weights(const ir::Node& node) {
-  if (node.as<ir::MatMul>() == nullptr) return nullptr;
+  if (!node.is<ir::MatMul>()) return nullptr;
   const auto* transpose = node.inputs[1].as<ir::Transpose>();
   if (transpose == nullptr || transpose->permutation != ir::Axes{1, 0}) return nullptr;
   const auto* constant = node.inputs[1].input(0).as<ir::Constant>();
@@ -145,8 +146,8 @@ class Machine {
   Tensors run_node(const ir::Node& node) {
     const Tensors inputs = tensors(node.inputs);
     if (resources_ != nullptr) pay(cost_of(node, inputs, symbols_));
-    if (node.as<ir::If>() != nullptr) return run(node.regions[inputs[0].as_int(0) != 0 ? 0 : 1], {});
-    if (node.as<ir::Loop>() != nullptr) return run_loop(node, inputs);
+    if (node.is<ir::If>()) return run(node.regions[inputs[0].as_int(0) != 0 ? 0 : 1], {});
+    if (node.is<ir::Loop>()) return run_loop(node, inputs);
     try {
       if (const auto* require = node.as<ir::Require>()) {
         const int64_t value = require->value.evaluate(symbols_);
@@ -250,9 +251,7 @@ Extents symbols_of(const ir::Signature& signature, std::span<const Tensor> input
 }  // namespace
 
 Extents Call::evaluate(std::span<const ir::Dim> dims) const {
-  Extents values;
-  for (const ir::Dim& dim : dims) values.push_back(dim.evaluate(symbols));
-  return values;
+  return mapped<int64_t>(dims, [&](const ir::Dim& dim) { return dim.evaluate(symbols); });
 }
 
 std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs, const Observer& observer) {
@@ -267,10 +266,10 @@ int64_t copied_constant_bytes(const ir::Graph& graph) {
   int64_t bytes = 0;
   ir::walk(graph.body, [&](const ir::Node& node) {
     // A Transpose counts for whatever reads it.
-    if (node.as<ir::Transpose>() != nullptr) return;
-    const bool reads_in_place = node.as<ir::MatMul>() != nullptr || node.as<ir::Gather>() != nullptr;
+    if (node.is<ir::Transpose>()) return;
+    const bool reads_in_place = node.is<ir::MatMul, ir::Gather>();
     for (const ir::Value input : node.inputs) {
-      const bool is_transposed = input.as<ir::Transpose>() != nullptr;
+      const bool is_transposed = input.is<ir::Transpose>();
       const auto* constant = (is_transposed ? input.input(0) : input).as<ir::Constant>();
       const bool is_copied =
           is_transposed ? transposed_weights(node) == nullptr || input != node.inputs[1] : !reads_in_place;
@@ -287,7 +286,7 @@ std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> input
   call.shape = call.evaluate(node.types[0].shape);
   // The other axes of an empty tensor may be of any size. A scatter still has its indices to check.
   const bool is_empty = node.types.size() == 1 && element_count(call.shape) == 0;
-  if (is_empty && node.as<ir::Scatter>() == nullptr) return {call.zeros()};
+  if (is_empty && !node.is<ir::Scatter>()) return {call.zeros()};
   const auto dispatch = [&](const auto& op) -> Tensors {
     if constexpr (requires { compute(op, call); }) {
       return {compute(op, call)};

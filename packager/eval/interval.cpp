@@ -114,14 +114,13 @@ Interval ideal_interval(ir::Value value, Inputs inputs) {
   if (const auto* op = value.as<ir::Scan>()) {
     return reduced(op->combine, inputs[0], {1, positions(value.dim(op->axis)).high + 1}, dtype);
   }
-  if (value.as<ir::Reshape>() || value.as<ir::Transpose>() || value.as<ir::Broadcast>() ||
-      value.as<ir::Slice>() || value.as<ir::Gather>()) {
+  if (value.is<ir::Reshape, ir::Transpose, ir::Broadcast, ir::Slice, ir::Gather>()) {
     return inputs[0];
   }
   if (const auto* op = value.as<ir::Scatter>(); op && op->combine == ir::Reduction::Replace) {
     return hull(inputs[0], inputs[1]);
   }
-  if (value.as<ir::Concat>() || value.as<ir::Pad>())
+  if (value.is<ir::Concat, ir::Pad>())
     return std::accumulate(inputs.begin(), inputs.end(), inputs[0], hull);
   return kUnbounded;
 }

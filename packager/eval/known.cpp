@@ -6,6 +6,7 @@
 #include "formats/base/model_limits.h"
 #include "formats/size/dim_effort.h"
 #include "packager/eval/interpreter.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::eval {
 namespace {
@@ -68,9 +69,7 @@ std::optional<std::vector<ir::Dim>> Known::sizes(ir::Value value) {
   if (is_float(value.dtype()) || !is_small(value.type())) return std::nullopt;
   const std::optional<Symbolic> known = symbolic(value);
   if (!known) return std::nullopt;
-  std::vector<ir::Dim> dims;
-  for (const Number& element : known->elements) dims.push_back(element.numerator);
-  return dims;
+  return mapped<ir::Dim>(known->elements, [&](const Number& element) { return element.numerator; });
 }
 
 std::optional<Known::Range> Known::range(ir::Value value) {
@@ -93,7 +92,7 @@ void Known::analyse(const ir::Node& node) {
     return std::all_of(node.inputs.begin(), node.inputs.end(), test);
   };
   const bool is_plain =
-      node.regions.empty() && node.as<ir::Parameter>() == nullptr && node.as<ir::Call>() == nullptr;
+      node.regions.empty() && !node.is<ir::Parameter, ir::Call>();
   const bool is_constant =
       is_plain && !uses_symbols(node) && all_inputs([&](ir::Value v) { return facts_[v].is_constant; });
   for (int i = 0; i < std::ssize(node.types); ++i) facts_[node.result(i)].is_constant = is_constant;

@@ -111,19 +111,18 @@ Result from_lists(const ir::Node& node, Inputs inputs) {
   if (const auto* op = node.as<ir::Sizes>()) {
     return listed(std::ssize(op->values), [&](int64_t i) { return Number{op->values[i]}; });
   }
-  if (node.as<ir::Cast>() != nullptr) {
+  if (node.is<ir::Cast>()) {
     const std::vector<Number>& x = inputs[0].elements;
     return listed(std::ssize(x), [&](int64_t i) { return cast(x[i], node.types[0].dtype); });
   }
   if (const auto* op = node.as<ir::Elementwise>()) return elementwise(node, op->fn, inputs);
   if (const auto* op = node.as<ir::Reduce>()) return reduce(node, op->combine, inputs[0]);
   if (const auto* op = node.as<ir::Scan>()) return scan(node, *op, inputs[0]);
-  if (node.as<ir::Gather>() != nullptr) return move_elements(node, inputs, 1);
+  if (node.is<ir::Gather>()) return move_elements(node, inputs, 1);
   if (const auto* op = node.as<ir::Scatter>()) {
     return op->combine == ir::Reduction::Replace ? move_elements(node, inputs, 2) : std::nullopt;
   }
-  const bool moves = node.as<ir::Reshape>() || node.as<ir::Transpose>() || node.as<ir::Broadcast>() ||
-                     node.as<ir::Slice>() || node.as<ir::Pad>() || node.as<ir::Concat>();
+  const bool moves = node.is<ir::Reshape, ir::Transpose, ir::Broadcast, ir::Slice, ir::Pad, ir::Concat>();
   return moves ? move_elements(node, inputs, inputs.size()) : std::nullopt;
 }
 
@@ -166,7 +165,7 @@ std::optional<Progression> progression_reduce(ir::Reduction reduction, const Pro
 }
 
 std::optional<Progression> progression(const ir::Node& node, Inputs inputs) {
-  if (node.as<ir::Iota>() != nullptr) return Progression{0, 1};
+  if (node.is<ir::Iota>()) return Progression{0, 1};
   if (inputs.empty()) return std::nullopt;
   const std::optional<Progression> x = as_progression(inputs.front());
   const std::optional<Progression> y = as_progression(inputs.back());
@@ -174,7 +173,7 @@ std::optional<Progression> progression(const ir::Node& node, Inputs inputs) {
   const ir::Type& input = node.inputs[0].type();
   const Dim size = input.size();
 
-  if (node.as<ir::Reshape>() || node.as<ir::Cast>()) return x;
+  if (node.is<ir::Reshape, ir::Cast>()) return x;
   if (node.as<ir::Broadcast>()) return x->step == 0 ? x : std::nullopt;
   if (node.as<ir::Elementwise>()) return progression_elementwise(node, *x, *y);
   if (const auto* op = node.as<ir::Reduce>(); op && node.types[0].size() == 1) {

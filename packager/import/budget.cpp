@@ -20,7 +20,7 @@ Budget::Budget(int64_t file_bytes, int64_t file_nodes)
       bytes_(model_limits::kImportBytes, file_bytes, "importing it"),
       algebra_(model_limits::kImportAlgebra, file_bytes, "working out its shapes") {}
 
-void Budget::start(const ir::Graph& graph, const std::map<std::string, Tensor>& constants) {
+int64_t Budget::start(const ir::Graph& graph, const std::map<std::string, Tensor>& constants) {
   for (const auto& [name, tensor] : constants) {
     model_bytes_ += tensor.byte_count();
     bytes_.grow(tensor.byte_count());
@@ -28,6 +28,7 @@ void Budget::start(const ir::Graph& graph, const std::map<std::string, Tensor>& 
   graph_ = &graph;
   paid_nodes_ = 0;
   paid_effort_ = ir::dim_effort();
+  return model_bytes_;
 }
 
 void Budget::spend_on_node() { nodes_.spend(1); }

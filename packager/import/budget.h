@@ -15,8 +15,9 @@ class Budget {
  public:
   Budget(int64_t file_bytes, int64_t file_nodes);
 
-  // Turns to a new graph, which is still empty. `constants` are the user's, and add to the model's size.
-  void start(const ir::Graph& graph, const std::map<std::string, Tensor>& constants);
+  // Turns to a new graph, which is still empty. `constants` are the user's, and add to the model's size,
+  // which this gives.
+  int64_t start(const ir::Graph& graph, const std::map<std::string, Tensor>& constants);
 
   int64_t model_bytes() const { return model_bytes_; }
 

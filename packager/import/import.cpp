@@ -22,8 +22,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
-
 // Appends to a list that starts empty, and leaves out what it has.
 class DistinctNames {
  public:

@@ -24,10 +24,7 @@ std::string describe(const DeclaredInput& input) {
 
 // "--shape input=Nx3xN"
 std::string shape_flag(const DeclaredInput& input) {
-  std::string text;
-  for (const DeclaredDim& dim : input.shape.value_or(std::vector<DeclaredDim>(2))) {
-    text += (text.empty() ? "" : "x") + (dim.size ? std::to_string(*dim.size) : "N");
-  }
+  const std::string text = joined(input.shape.value_or(std::vector<DeclaredDim>(2)), "x", [&](const DeclaredDim& dim) { return (dim.size ? std::to_string(*dim.size) : "N"); });
   return fmt::format("--shape {}={}", printable(input.name), text);
 }
 
@@ -137,8 +134,7 @@ class Binder {
   ir::Shape shape_of(const DeclaredInput& input) {
     const auto sizes = given_sizes(input);
     if (sizes && !fits(input, *sizes)) {
-      std::string text;
-      for (const SizeRange range : *sizes) text += (text.empty() ? "" : "x") + to_string(range);
+      const std::string text = joined(*sizes, "x", [&](const SizeRange range) { return to_string(range); });
       fail("input {} is {}, but --shape gives {}\n  only its free dimensions can be chosen: {}",
            quote(input.name), describe(input), text, shape_flag(input));
     }

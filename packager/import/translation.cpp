@@ -2,9 +2,58 @@
 
 #include <set>
 
-#include "formats/base/error.h"
+#include "formats/base/lists.h"
+#include "formats/base/unsupported.h"
 
 namespace mlpk::import {
+
+TranslationBase::TranslationBase(const Options& given, Budget& file_budget)
+    : options(given),
+      budget(file_budget),
+      builder(graph, [&file_budget] { file_budget.spend_on_graph(); }),
+      known(budget.start(graph, options.constants)) {}
+
+std::map<std::string, Value> TranslationBase::bind(const std::vector<DeclaredInput>& inputs) {
+  BoundInputs bound = bind_inputs(builder, inputs, options);
+  symbol_flags = std::move(bound.symbol_flags);
+  notes = std::move(bound.notes);
+  for (std::string& problem : bound.problems) problems.push_back({std::move(problem)});
+  return std::move(bound.values);
+}
+
+bool TranslationBase::attempt(const std::function<std::string()>& subject,
+                              const std::function<void()>& build) {
+  try {
+    build();
+    return true;
+  } catch (const OverLimit&) {
+    throw;
+  } catch (const Error& error) {
+    problems.push_back(
+        {subject() + ": " + error.what(), dynamic_cast<const Unsupported*>(&error) != nullptr});
+    budget.spend_on_bytes(problems.back().text.size());
+    return false;
+  } catch (const Blocked&) {
+    return false;
+  }
+}
+
+ir::Graph TranslationBase::finish(const std::string& model, const std::function<void()>& import) {
+  try {
+    import();
+    if (problems.empty()) connect_states(builder, options);
+  } catch (const Error& error) {
+    problems.push_back({error.what()});
+  } catch (const Blocked&) {
+    MLPK_ASSERT(!problems.empty());
+  }
+  std::set<std::string> noted;
+  for (const std::string& note : notes) {
+    if (options.note && noted.insert(note).second) options.note(note);
+  }
+  refuse_problems(model, mapped<std::string>(problems, &Problem::text));
+  return std::move(graph);
+}
 
 void refuse_problems(const std::string& model, const std::vector<std::string>& problems) {
   constexpr size_t kMostShown = 1000;

@@ -1,10 +1,63 @@
-// The one message in which an importer lists all that it cannot compile.
+// What the importers of all formats share while they make one function.
+//
+// A node that cannot be compiled becomes a Problem, and import goes on, so that one run lists all that it
+// can.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "formats/base/error.h"
+#include "packager/eval/known.h"
+#include "packager/import/budget.h"
+#include "packager/import/ports.h"
+
 namespace mlpk::import {
+
+using ir::Affine;
+using ir::Axes;
+using ir::Builder;
+using ir::Dim;
+using ir::Fn;
+using ir::Ints;
+using ir::Reduction;
+using ir::Shape;
+using ir::Value;
+using ir::Values;
+
+// Thrown for what cannot be built because of a Problem that is already recorded.
+class Blocked : public std::exception {};
+
+struct Problem {
+  std::string text;
+  bool unsupported = false;
+};
+
+// A format's importer adds its model to this.
+struct TranslationBase {
+  TranslationBase(const Options& given, Budget& file_budget);
+
+  // Makes the graph's inputs. Gives the values of those that have no problem, by name.
+  std::map<std::string, Value> bind(const std::vector<DeclaredInput>& inputs);
+
+  // Whether `build` succeeds. Its Error becomes a Problem of what `subject` describes, unless it ends all
+  // work.
+  bool attempt(const std::function<std::string()>& subject, const std::function<void()>& build);
+
+  // Runs the whole import, connects the state and passes the notes on. Fails with all problems, naming
+  // `model`.
+  ir::Graph finish(const std::string& model, const std::function<void()>& import);
+
+  const Options& options;
+  Budget& budget;
+  ir::Graph graph;
+  ir::Builder builder;
+  eval::Known known;
+  std::vector<Problem> problems;
+  std::vector<std::string> notes;
+  std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
+};
 
 // Fails if there is any problem. Each is listed once, in order, with its further lines indented below it.
 void refuse_problems(const std::string& model, const std::vector<std::string>& problems);

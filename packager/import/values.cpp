@@ -1,7 +1,6 @@
 #include "packager/import/values.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "formats/base/error.h"
@@ -10,15 +9,9 @@
 namespace mlpk::import {
 namespace {
 
-template <class Number>
-bool parse_all(std::string_view text, Number& number) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size();
-}
-
 int64_t parse_size(std::string_view text, const std::string& what) {
-  int64_t size = 0;
-  if (!parse_all(text, size) || size < 0 || size > kMaxExtent)
+  const int64_t size = parse_all<int64_t>(text).value_or(-1);
+  if (size < 0 || size > kMaxExtent)
     fail("{} takes a whole number from 0 to {}, but has {}", what, kMaxExtent, quote(text));
   return size;
 }
@@ -40,21 +33,17 @@ std::string to_string(SizeRange range) {
 
 std::vector<SizeRange> parse_shape(std::string_view text, const std::string& input) {
   std::vector<SizeRange> shape;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find_first_of("x,", start), text.size());
-    shape.push_back(parse_range(text.substr(start, end - start), "each size in --shape for " + quote(input)));
-    start = end + 1;
-  }
+  if (text.empty()) return shape;
+  for (const std::string_view size : split(text, "x,"))
+    shape.push_back(parse_range(size, "each size in --shape for " + quote(input)));
   return shape;
 }
 
 std::optional<Tensor> parse_number(std::string_view text) {
-  int64_t integer = text == "true" ? 1 : 0;
-  if (text == "true" || text == "false" || parse_all(text, integer))
-    return Tensor::from_bytes(DType::I64, {}, &integer);
-  double real = 0;
-  if (parse_all(text, real) && std::isfinite(real)) return Tensor::from_bytes(DType::F64, {}, &real);
-  return std::nullopt;
+  if (text == "true" || text == "false") text = text == "true" ? "1" : "0";
+  if (const auto integer = parse_all<int64_t>(text)) return Tensor::from_bytes(DType::I64, {}, &*integer);
+  const double real = parse_all<double>(text).value_or(NAN);
+  return std::isfinite(real) ? std::optional(Tensor::from_bytes(DType::F64, {}, &real)) : std::nullopt;
 }
 
 Tensor converted(const Tensor& numbers, DType dtype) {

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "formats/base/lists.h"
 #include "formats/base/triple.h"
 #include "packager/ctext/c_text.h"
 #include "packager/ctext/names.h"
@@ -10,45 +11,10 @@ namespace mlpk::interface {
 namespace {
 
 void write_init(CText& out, const PackageApi& package) {
-  std::vector<std::string> names;
-  for (const target::Variant& variant : package.target->variants) names.push_back(c_string(variant.name));
-  out.line(
-      "int {0}_init({0}_instance* instance, void* workspace, size_t bytes, const mlpk_options* options) {{",
-      package.name);
-  out.line("{}", c_list("  static const char* const variants[] = {", names, "};"));
-  out.line("  static const uint32_t features[] = {{");
-  for (const target::Variant& variant : package.target->variants)
-    out.line("      {},", feature_mask(variant));
-  out.line("  }};");
-  std::string weights = fmt::format("&{}_weights", package.name);
-  if (is_linux(package.target->triple)) {
-    out.line(
-        "  /* The weights may lie further away than an instruction reaches, so their address is data. */");
-    out.line("  static const void* const weights = {};", weights);
-    weights = "*(const void* const volatile*)&weights";
-  }
-  out.line(R"(  const mlpk_needs needs = {{
-      .variants = variants,
-      .features = features,
-      .variant_count = {1},
-      .workspace_bytes = {2},
-      .scratch_bytes = {3},
-      .alignment = {4},
-      .weights = {6},
-      .descriptor = {0}_descriptor,
-  }};
-  if (!instance) return MLPK_ERROR_INSTANCE;
-  const int status = mlpk_set_up(&instance->base, workspace, bytes, options, &needs);{5}
-  {0}_reset(instance);
-  return status;
-}}
-)",
-           package.name, names.size(), package.workspace_bytes, package.scratch_bytes,
-           package.target->alignment,
-           package.imports.empty()
-               ? ""
-               : "\n  MLPK_ZERO(instance->imports, sizeof instance->imports);\n  instance->busy = 0;",
-           weights);
+  open_init(out, package.name, *package.target, {package.workspace_bytes, package.scratch_bytes}, true);
+  if (!package.imports.empty())
+    out.line("  MLPK_ZERO(instance->imports, sizeof instance->imports);\n  instance->busy = 0;");
+  out.line("  {}_reset(instance);\n  return status;\n}}\n", package.name);
 }
 
 void write_reset(CText& out, const PackageApi& package) {
@@ -232,12 +198,40 @@ class TypedFunction {
 
 }  // namespace
 
-std::string feature_mask(const target::Variant& variant) {
-  std::string mask;
-  for (const std::string& feature : variant.features) {
-    mask += (mask.empty() ? "MLPK_CPU_" : " | MLPK_CPU_") + upper_case(c_word(feature));
+void open_init(CText& out, const std::string& name, const target::Target& target, const ModuleSizes& sizes,
+               bool has_weights) {
+  std::vector<std::string> names;
+  std::vector<std::string> masks;
+  const auto flag = [](const std::string& feature) { return "MLPK_CPU_" + upper_case(c_word(feature)); };
+  for (const target::Variant& variant : target.variants) {
+    names.push_back(c_string(variant.name));
+    masks.push_back(variant.features.empty() ? "MLPK_CPU_BASELINE" : joined(variant.features, " | ", flag));
   }
-  return mask.empty() ? "MLPK_CPU_BASELINE" : mask;
+  out.line(
+      "int {0}_init({0}_instance* instance, void* workspace, size_t bytes, const mlpk_options* options) {{",
+      name);
+  out.line("{}", c_list("  static const char* const variants[] = {", names, "};"));
+  out.line("{}", c_list("  static const uint32_t features[] = {", masks, "};"));
+  std::string weights = has_weights ? fmt::format("&{}_weights", name) : "NULL";
+  if (has_weights && is_linux(target.triple)) {
+    out.line(
+        "  /* The weights may lie further away than an instruction reaches, so their address is data. */");
+    out.line("  static const void* const weights = {};", weights);
+    weights = "*(const void* const volatile*)&weights";
+  }
+  out.line(R"(  const mlpk_needs needs = {{
+      .variants = variants,
+      .features = features,
+      .variant_count = {},
+      .workspace_bytes = {},
+      .scratch_bytes = {},
+      .alignment = {},
+      .weights = {},
+      .descriptor = {}_descriptor,
+  }};
+  if (!instance) return MLPK_ERROR_INSTANCE;
+  int status = mlpk_set_up(&instance->base, workspace, bytes, options, &needs);)",
+           names.size(), sizes.workspace, sizes.scratch, target.alignment, weights, name);
 }
 
 std::string emit_entry_points(const PackageApi& package) {

@@ -116,8 +116,14 @@ SourceFile copied(const std::string& name, const std::string& folder = "") {
 RuntimeFiles runtime_files() {
   return {.headers = {copied("abi.h", "mlpk/"), copied("registry.h", "mlpk/"), copied("suggest.h", "mlpk/")},
           .extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c"), copied("mlpk_agent.h"),
-                     copied("mlpk_agent.c")},
-          .sources = {copied("mlpk_cpu.h"), copied("mlpk_entry.h")}};
+                     copied("mlpk_agent.c")}};
+}
+
+std::vector<SourceFile> with_entry_headers(const std::string& name, std::string entry, std::string metadata) {
+  return {{name + "_entry.c", std::move(entry)},
+          {name + "_metadata.c", std::move(metadata)},
+          copied("mlpk_cpu.h"),
+          copied("mlpk_entry.h")};
 }
 
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
@@ -145,14 +151,11 @@ Interface emit_interface(const std::string& name, std::span<const CompiledTarget
   const RuntimeFiles runtime = runtime_files();
   result.headers = {{name + ".h", emit_header(apis, listed)}};
   result.headers.insert(result.headers.end(), runtime.headers.begin(), runtime.headers.end());
-  result.extras = runtime.extras;
   for (size_t i = 0; i < apis.size(); ++i) {
     listed.target = apis[i].target->name;
     listed.build_id = ids[i];
-    std::vector<SourceFile>& sources = result.targets[i].sources;
-    sources = {{name + "_entry.c", emit_entry_points(apis[i])},
-               {name + "_metadata.c", emit_metadata(apis[i], listed)}};
-    sources.insert(sources.end(), runtime.sources.begin(), runtime.sources.end());
+    result.targets[i].sources =
+        with_entry_headers(name, emit_entry_points(apis[i]), emit_metadata(apis[i], listed));
   }
   return result;
 }

@@ -25,7 +25,6 @@ struct TargetInterface {
 
 struct Interface {
   std::vector<SourceFile> headers;  // named by their paths under include/: NAME.h, mlpk/abi.h, ...
-  std::vector<SourceFile> extras;   // for extras/
   std::vector<manifest::Function> functions;
   std::vector<manifest::Import> imports;
   std::vector<TargetInterface> targets;
@@ -35,7 +34,6 @@ struct Interface {
 struct RuntimeFiles {
   std::vector<SourceFile> headers;  // for include/
   std::vector<SourceFile> extras;
-  std::vector<SourceFile> sources;  // for each target's src/
 };
 RuntimeFiles runtime_files();
 

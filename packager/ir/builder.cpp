@@ -68,7 +68,7 @@ const Node& Builder::add(Op op, Values inputs, std::vector<Type> types, std::vec
   graph_.storage.push_back(std::make_unique<const Node>(
       Node{id, std::move(op), std::move(inputs), std::move(types), std::move(regions), origin_}));
   const Node& node = *graph_.storage.back();
-  if (node.as<Parameter>() != nullptr) {
+  if (node.is<Parameter>()) {
     region_->parameters.push_back(node.result());
   } else {
     region_->nodes.push_back(&node);

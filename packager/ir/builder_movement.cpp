@@ -14,7 +14,7 @@ Value Builder::reshape(Value x, Shape shape) {
     require_eq(x.type().size(), count,
                fmt::format("the element counts of {} and {}", to_string(x.shape()), to_string(shape)));
   }
-  if (x.as<Reshape>() != nullptr) x = x.input(0);
+  if (x.is<Reshape>()) x = x.input(0);
   return x.shape() == shape ? x : one(Reshape{}, {x}, {x.dtype(), std::move(shape)});
 }
 

@@ -15,10 +15,7 @@ void add_with_callees(const FunctionPtr& function, std::set<const Function*>& se
 }
 
 std::string ports_text(const std::vector<Port>& ports) {
-  std::string text;
-  for (const Port& port : ports)
-    text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", port.name, to_string(port.type));
-  return text;
+  return joined(ports, ", ", [&](const Port& port) { return fmt::format("{}: {}", port.name, to_string(port.type)); });
 }
 
 }  // namespace
@@ -45,7 +42,7 @@ Module module_of(const std::vector<FunctionPtr>& roots) {
 std::vector<const Node*> calls_in(const Function& function) {
   std::vector<const Node*> calls;
   walk(function.graph->body, [&](const Node& node) {
-    if (node.as<Call>() != nullptr) calls.push_back(&node);
+    if (node.is<Call>()) calls.push_back(&node);
   });
   return calls;
 }

@@ -51,7 +51,7 @@ Values results(const Node& node) {
 
 bool has_effect(const Node& node) {
   if (const auto* call = node.as<Call>()) return call->callee->is_opaque || !call->binds.empty();
-  return node.as<Require>() != nullptr || node.as<Bind>() != nullptr;
+  return node.is<Require, Bind>();
 }
 
 }  // namespace mlpk::ir

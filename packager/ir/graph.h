@@ -29,6 +29,8 @@ struct Value {
   // The operation that gives this value, if it is a T.
   template <class T>
   const T* as() const;
+  template <class... Ts>
+  bool is() const;  // any of them
   Value input(int position) const;  // of its node
 
   bool operator==(const Value&) const = default;
@@ -54,6 +56,10 @@ struct Node {
   template <class T>
   const T* as() const {
     return std::get_if<T>(&op);
+  }
+  template <class... Ts>
+  bool is() const {
+    return (std::holds_alternative<Ts>(op) || ...);
   }
   Value result(int index = 0) const { return {this, index}; }
 };
@@ -82,6 +88,11 @@ inline Value Value::input(int position) const { return node->inputs[position]; }
 template <class T>
 const T* Value::as() const {
   return node->as<T>();
+}
+
+template <class... Ts>
+bool Value::is() const {
+  return node->is<Ts...>();
 }
 
 }  // namespace mlpk::ir

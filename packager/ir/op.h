@@ -19,6 +19,7 @@
 #include <variant>
 #include <vector>
 
+#include "formats/base/lists.h"
 #include "formats/size/dim.h"
 #include "formats/tensor/tensor.h"
 
@@ -108,10 +109,7 @@ struct Transpose {
 // One item for each axis, reordered as Transpose does.
 template <class T>
 std::vector<T> permuted(const std::vector<T>& items, const Axes& permutation) {
-  std::vector<T> result;
-  result.reserve(items.size());
-  for (const int axis : permutation) result.push_back(items[axis]);
-  return result;
+  return mapped<T>(permutation, [&](const int axis) { return items[axis]; });
 }
 
 struct Broadcast {
@@ -219,7 +217,7 @@ struct Pool {
   bool operator==(const Pool&) const = default;
 };
 
-// ---- Composites: kept whole for their fast kernels. passes/expand.cpp spells each in primitives.
+// ---- Composites: kept whole for their fast kernels. passes/expand.cpp decomposes each.
 
 // exp(x - max) / sum along one axis.
 struct Softmax {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "packager/ir/quantized.h"
 
 namespace mlpk::ir {
@@ -14,12 +15,10 @@ std::string list(const std::vector<T>& numbers) {
 }
 
 std::string names(const Values& values) {
-  std::string text;
-  for (const Value value : values) {
-    text += fmt::format("{}%{}", text.empty() ? "" : ", ", value.node->id);
-    if (value.node->types.size() > 1) text += fmt::format(".{}", value.index);
-  }
-  return text;
+  return joined(values, ", ", [](Value value) {
+    return value.node->types.size() > 1 ? fmt::format("%{}.{}", value.node->id, value.index)
+                                        : fmt::format("%{}", value.node->id);
+  });
 }
 
 std::string describe_window(const Window& window) {
@@ -115,13 +114,11 @@ std::string to_string(const Graph& graph) {
 }
 
 std::string to_string(const Module& module) {
-  std::string text;
-  for (const FunctionPtr& function : module.functions) {
-    text += fmt::format("{}{} {}\n", text.empty() ? "" : "\n", name(function->convention),
-                        signature_text(*function));
+  return joined(module.functions, "\n", [](const FunctionPtr& function) {
+    std::string text = fmt::format("{} {}\n", name(function->convention), signature_text(*function));
     if (function->has_body()) print(function->graph->body, "    ", text);
-  }
-  return text;
+    return text;
+  });
 }
 
 }  // namespace mlpk::ir

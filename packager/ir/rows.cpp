@@ -108,13 +108,13 @@ class Follower {
     Place worst;
     for (const Value input : node.inputs)
       worst = std::max(worst, at(input), [](auto& a, auto& b) { return a.kind < b.kind; });
-    if (node.as<Bind>() != nullptr && worst.kind != Kind::Common) binds_sizes_ = true;
+    if (node.is<Bind>() && worst.kind != Kind::Common) binds_sizes_ = true;
     if (const auto* loop = node.as<Loop>()) {
       // A trip for each row, which hands something on to the next.
       if (counts_rows(loop->capacity) && node.inputs.size() > 2) worst = mixed();
       if (!worst.is_lost()) return through_loop(node);
     }
-    if (node.as<If>() != nullptr && worst.kind == Kind::Common) return through_branches(node);
+    if (node.is<If>() && worst.kind == Kind::Common) return through_branches(node);
     if (const auto* call = node.as<Call>(); call != nullptr && worst.has_rows())
       return through_call(node, *call);
     if (worst.kind == Kind::Common)
@@ -131,7 +131,7 @@ class Follower {
       return std::ranges::any_of(sizes->values, [&](const Dim& size) { return counts_rows(size); }) ? kUnknown
                                                                                                     : Place();
     const auto* constant = node.as<Constant>();
-    if (constant == nullptr && node.as<Broadcast>() == nullptr) return {};
+    if (constant == nullptr && !node.is<Broadcast>()) return {};
     const Shape& shape = node.types[0].shape;
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       if (shape[axis] != rows_ && !counts_rows(shape[axis])) continue;

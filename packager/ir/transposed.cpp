@@ -15,7 +15,7 @@ Value transposed_matrix(Value value) {
     return x.rank() >= 2 && x.dim(-2) == height && x.dim(-1) == width && x.type().size() == height * width;
   };
   if (!is_matrix(value, rows, columns)) return {};
-  if (value.as<Reshape>() != nullptr) value = value.input(0);
+  if (value.is<Reshape>()) value = value.input(0);
   const auto* transpose = value.as<Transpose>();
   const bool swaps = transpose != nullptr && is_matrix(value, rows, columns) &&
                      transpose->permutation.back() == value.rank() - 2;

@@ -59,11 +59,11 @@ bool valid_call(const Node& node, const Call& call) {
 bool follows_rules(const Node& node) {
   const std::span<const Value> inputs = node.inputs;
   if (const auto* op = node.as<Call>()) return valid_call(node, *op);
-  if (node.as<If>() != nullptr) {
+  if (node.is<If>()) {
     return node.regions.size() == 2 && has_types(node.regions[0].results, node.types) &&
            has_types(node.regions[1].results, node.types);
   }
-  if (node.as<Loop>() != nullptr) {
+  if (node.is<Loop>()) {
     const size_t carried = inputs.size() - 2;
     const auto types = std::span(node.types).subspan(1, carried);
     const Region& body = node.regions.at(0);
@@ -78,28 +78,28 @@ bool follows_rules(const Node& node) {
   if (const auto* op = node.as<Constant>())
     return type == Type{op->value.dtype(), to_shape(op->value.shape())};
   if (const auto* op = node.as<Sizes>()) return type.size() == std::ssize(op->values);
-  if (inputs.empty()) return node.as<Iota>() != nullptr && type.rank() == 1;
+  if (inputs.empty()) return node.is<Iota>() && type.rank() == 1;
 
   const Value x = inputs[0];
   if (const auto* op = node.as<Elementwise>()) return valid_elementwise(node, op->fn);
   if (const auto* op = node.as<Transpose>())
     return type == Type{x.dtype(), permuted(x.shape(), op->permutation)};
   if (const auto* op = node.as<Concat>()) return valid_concat(node, op->axis);
-  if (node.as<Cast>() != nullptr || node.as<Bitcast>() != nullptr) return x.shape() == type.shape;
-  if (node.as<Reshape>() != nullptr) return x.dtype() == type.dtype;
-  if (node.as<Broadcast>() != nullptr) return x.dtype() == type.dtype && all_stretch(inputs, type.shape);
-  if (node.as<Gather>() != nullptr)
+  if (node.is<Cast, Bitcast>()) return x.shape() == type.shape;
+  if (node.is<Reshape>()) return x.dtype() == type.dtype;
+  if (node.is<Broadcast>()) return x.dtype() == type.dtype && all_stretch(inputs, type.shape);
+  if (node.is<Gather>())
     return x.dtype() == type.dtype && all_stretch(inputs.subspan(1), type.shape);
-  if (node.as<Scatter>() != nullptr)
+  if (node.is<Scatter>())
     return x.type() == type && all_stretch(inputs.subspan(2), inputs[1].shape());
-  if (node.as<MatMul>() != nullptr) {
+  if (node.is<MatMul>()) {
     return stretches(x, type.shape, type.rank() - 1) && stretches(inputs[1], type.shape, type.rank() - 2) &&
            x.dim(-1) == inputs[1].dim(-2);
   }
-  if (node.as<QuantizedAdd>() != nullptr) return x.type() == type && inputs[1].type() == type;
-  if (node.as<Scan>() != nullptr || node.as<Softmax>() != nullptr || node.as<Normalize>() != nullptr)
+  if (node.is<QuantizedAdd>()) return x.type() == type && inputs[1].type() == type;
+  if (node.is<Scan, Softmax, Normalize>())
     return x.type() == type;
-  return node.as<Suppress>() != nullptr || x.rank() == type.rank();
+  return node.is<Suppress>() || x.rank() == type.rank();
 }
 
 class Verifier {

@@ -26,8 +26,8 @@ Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape&
 
 Index before_view(const ir::Node& node, const Index& index) {
   const Value input = node.inputs[0];
-  if (node.as<ir::Reshape>() != nullptr) return before_reshape(index, input.shape(), node.types[0].shape);
-  if (node.as<ir::Broadcast>() != nullptr) return stretched(index, input);
+  if (node.is<ir::Reshape>()) return before_reshape(index, input.shape(), node.types[0].shape);
+  if (node.is<ir::Broadcast>()) return stretched(index, input);
   Index result = index;
   for (size_t axis = 0; axis < index.size(); ++axis) {
     if (const auto* transpose = node.as<ir::Transpose>()) result[transpose->permutation[axis]] = index[axis];
@@ -49,7 +49,7 @@ bool is_number(Value value) {
 
 bool computes_on_vectors(const ir::Node& node) {
   const DType operand = node.inputs.back().dtype();
-  if (node.as<ir::Cast>() != nullptr) return operand == DType::Bool && node.types[0].dtype == DType::F32;
+  if (node.is<ir::Cast>()) return operand == DType::Bool && node.types[0].dtype == DType::F32;
   const auto* elementwise = node.as<ir::Elementwise>();
   if (elementwise == nullptr) return false;
   const Fn fn = elementwise->fn;
@@ -115,18 +115,18 @@ Expr Evaluator::compute(Value value, const Index& index, bool as_vector) {
     return kir::call({DType::F32}, "mlpk_vlane", {anchor_value_, lane_});
   }
   if (plan::is_view(node)) return evaluate(node.inputs[0], before_view(node, index), as_vector);
-  if (node.as<ir::Pad>() != nullptr) return pad(node, index, as_vector);
-  if (node.as<ir::Gather>() != nullptr) return gather(node, index, as_vector);
+  if (node.is<ir::Pad>()) return pad(node, index, as_vector);
+  if (node.is<ir::Gather>()) return gather(node, index, as_vector);
   if (as_vector && (node.inputs.empty() || !computes_on_vectors(node))) return by_lanes(value, index);
-  if (node.as<ir::Iota>() != nullptr) return index[0];
-  if (node.as<ir::Sizes>() != nullptr) return sizes(node, index);
-  if (node.as<ir::Elementwise>() != nullptr) return elementwise(node, index, as_vector);
+  if (node.is<ir::Iota>()) return index[0];
+  if (node.is<ir::Sizes>()) return sizes(node, index);
+  if (node.is<ir::Elementwise>()) return elementwise(node, index, as_vector);
 
   const Expr input = evaluate(node.inputs[0], index, as_vector);
   if (as_vector)
     return operate(Fn::Select, {input, splat(kir::number(DType::F32, 1)), splat(kir::number(DType::F32, 0))});
   if (const auto* cast = node.as<ir::Cast>()) return convert(input, value.dtype(), cast->saturate);
-  MLPK_ASSERT(node.as<ir::Bitcast>() != nullptr);
+  MLPK_ASSERT(node.is<ir::Bitcast>());
   return reinterpret(input, value.dtype());
 }
 

@@ -6,6 +6,7 @@
 #include "packager/kernels/product.h"
 #include "packager/kernels/totals.h"
 #include "packager/kernels/transposed_weights.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -32,7 +33,7 @@ Cost dot_cost(Kernel& kernel) {
   if (!tiles_cost(kernel)) return std::nullopt;
   const ir::Value a = kernel.anchor().inputs[0];
   const ir::Value b = kernel.anchor().inputs[1];
-  const bool is_constant = b.as<ir::Constant>() != nullptr;
+  const bool is_constant = b.is<ir::Constant>();
   if (a.dtype() != DType::F32 || transposed_weights(kernel, b) ||
       (is_constant && b.type().size() != b.dim(-1) * b.dim(-2)))
     return std::nullopt;
@@ -48,7 +49,7 @@ Cost dot_cost(Kernel& kernel) {
 Schedule offer_dot(Kernel& kernel) {
   constexpr int kTotals = 4;
   const int64_t pairs = kernel.anchor().inputs[0].dim(-1).upper() / kernel.width() / 2;
-  return {.weights = kernel.anchor().inputs[1].as<ir::Constant>() != nullptr ? "by columns" : "",
+  return {.weights = kernel.anchor().inputs[1].is<ir::Constant>() ? "by columns" : "",
           .tile = {1, static_cast<int>(std::clamp<int64_t>(pairs, 1, kTotals))}};
 }
 
@@ -60,7 +61,7 @@ void dot_products(Kernel& kernel) {
   const Dim& depth = a.dim(-1);
   const Simd simd(kernel, DType::F32);
   Expr columns;
-  if (b.as<ir::Constant>() != nullptr) columns = kernel.constant("columns", b, columns_first);
+  if (b.is<ir::Constant>()) columns = kernel.constant("columns", b, columns_first);
   kernel.tasks(type.shape, type.size() * depth * 2, [&](const Index& index) {
     const Dim& row = index[index.size() - 2];
     const int count = kernel.schedule().tile.vectors;
@@ -110,12 +111,8 @@ Product product_of(Kernel& kernel) {
   product.walk = [=, &kernel](const Product::Walk& walk, const Product::Sweep& sweep) {
     const Dim count = floor_div(a.dim(-1), walk.parts);
     const Dim& stride = left.strides.back();
-    std::vector<Expr> pointers;
-    pointers.reserve(walk.rows.size());
-    for (const Dim& row : walk.rows) {
-      pointers.push_back(kernel.code().let(
-          "left", offset(left.pointer, left_position(walk.batch, row) + walk.part * count * stride)));
-    }
+    auto pointers = mapped<Expr>(walk.rows, [&](const Dim& row) { return kernel.code().let(
+          "left", offset(left.pointer, left_position(walk.batch, row) + walk.part * count * stride)); });
     sweep(walk.part * count, count, [&](int row, const Dim& k) { return pointers[row][k * stride]; });
   };
   product.result_index = result_index;

@@ -1,18 +1,15 @@
 // The loops around the register tile for a batch of [rows, depth] x [depth, columns] products. Matrix
 // products and convolutions differ only in how a tile walks its left operand.
 //
-//                        right, a block of columns at a time
-//                       +-----+-----+-----+
-//                part 0 |#####|     |     |    A task is one block of rows by one block of columns, which is
-//                as part 1 |#####|     |     |    wide as the tile. The columns' weights stay in the cache
-//                while
-//                       +-----+-----+-----+    each tile of the rows passes over them. If they are too deep
-//                       for
-//   left  +-----------+ +-----+-----+-----+    that, all tiles take one part of the depth before the next.
-//   block |###########| |tile |     |     |
-//   of    |###########| |tile |     |     |    Meanwhile the tiles share the prefetching of the next weights.
-//   rows  +-----------+ +-----+-----+-----+
-//         |           | |     | result    |
+//                       +-----+-----+
+//                part 0 |#####|     |    A task is one block of rows by one block of columns, which is as
+//                part 1 |#####|     |    wide as the tile. The columns' weights stay in the cache while each
+//                       +-----+-----+    tile of the rows passes over them. If they are too deep for that,
+//   left  +-----------+ +-----+-----+    all tiles take one part of the depth before the next.
+//   block |###########| |tile |     |
+//   of    |###########| |tile |     |    Meanwhile the tiles share the prefetching of the next weights.
+//   rows  +-----------+ +-----+-----+
+//         |           | |  result   |
 #pragma once
 
 #include <functional>

@@ -35,7 +35,7 @@ RightMatrices right_matrices(const ir::Node& matmul, std::string name) {
 }
 
 bool is_weights(const Kernel& kernel, const RightMatrices& matrices) {
-  return matrices.value.as<ir::Constant>() != nullptr ||
+  return matrices.value.is<ir::Constant>() ||
          (transposed_weights(kernel, matrices.value) && matrices.layout.count == 1);
 }
 

@@ -9,7 +9,7 @@ namespace mlpk::kernels {
 
 ir::Value transposed_weights(const Kernel& kernel, ir::Value operand) {
   const ir::Value source = ir::transposed_matrix(operand);
-  if (!source || source.as<ir::Constant>() == nullptr) return {};
+  if (!source || !source.is<ir::Constant>()) return {};
   for (; operand != source; operand = operand.input(0)) {
     if (kernel.is_in_memory(operand)) return {};
   }

@@ -124,7 +124,7 @@ Cost relative_cost(const Kernel& kernel, int m) {
   const ir::Node& node = kernel.anchor();
   const ir::Value weights = node.inputs[1];
   const ir::Ints ones = {1, 1};
-  if (node.types[0].dtype != DType::F32 || weights.as<ir::Constant>() == nullptr || conv->groups != 1 ||
+  if (node.types[0].dtype != DType::F32 || !weights.is<ir::Constant>() || conv->groups != 1 ||
       conv->window.strides != ones || weights.dim(0) != 3 || weights.dim(1) != 3 ||
       weights.dim(2).upper() < kernel.settings().target.panel || weights.dim(3) == 0 ||
       kernel.call().memory.at(node.inputs[0]).strides.back() != 1) {

@@ -4,6 +4,7 @@
 
 #include "formats/base/error.h"
 #include "packager/kir/function.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::kir {
 namespace {
@@ -64,8 +65,7 @@ class Printer {
       case Element: return fmt::format("{}[{}]", operand(x[0]), expression(x[1]));
       case Call: break;
     }
-    std::string arguments;
-    for (const Expr& argument : x) arguments += (arguments.empty() ? "" : ", ") + expression(argument);
+    const std::string arguments = joined(x, ", ", [&](const Expr& argument) { return expression(argument); });
     return fmt::format("{}({})", expr->text, arguments);
   }
 

@@ -6,7 +6,7 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "packager/ctext/names.h"
-#include "packager/link/interface.h"
+#include "packager/interface/linked.h"
 #include "packager/toolchain/object.h"
 
 namespace mlpk::link {
@@ -43,7 +43,7 @@ std::set<std::string> c_names(const System& system, const Member& member,
 }
 
 std::set<std::string> own_c_names(const System& system) {
-  std::set<std::string> names = macros_in(emit_header(system));
+  std::set<std::string> names = macros_in(linked_header(system));
   for (const char* word : {"init", "reset", "bind", "query", "instance", "descriptor", "weights"})
     names.insert(fmt::format("{}_{}", system.name, word));
   for (const manifest::Function& function : system.functions) {

@@ -4,12 +4,11 @@
 
 #include "formats/base/error.h"
 #include "packager/interface/interface.h"
-#include "packager/interface/rust.h"
+#include "packager/interface/linked.h"
 #include "packager/link/clashes.h"
-#include "packager/link/interface.h"
 #include "packager/link/target_files.h"
 #include "packager/package/audit.h"
-#include "packager/package/consumer_files.h"
+#include "packager/package/library.h"
 #include "packager/toolchain/compiler.h"
 
 namespace mlpk::link {
@@ -74,21 +73,13 @@ manifest::Manifest link(const Request& request, OutputFile& file) {
   const System system = make_system(request.name, std::move(gathered.members), std::move(machines));
   check_c_names(system, gathered.files);
 
-  const interface::RuntimeFiles runtime = interface::runtime_files();
   Contents contents{.manifest = start_manifest(system, gathered)};
-  package::add_text_files<manifest::HeaderFile>("include/", {{system.name + ".h", emit_header(system)}},
+  package::add_text_files<manifest::HeaderFile>("include/", {{system.name + ".h", linked_header(system)}},
                                                 contents);
-  package::add_text_files<manifest::HeaderFile>("include/", runtime.headers, contents);
+  package::add_text_files<manifest::HeaderFile>("include/", interface::runtime_files().headers, contents);
   contents.items.insert(contents.items.end(), gathered.files.begin(), gathered.files.end());
   for (size_t target = 0; target < system.machines.size(); ++target) add_target(system, target, contents);
-  for (package::Item& item : package::discovery_files(contents.manifest))
-    contents.items.push_back(std::move(item));
-  package::add_text_files<manifest::ExtraFile>("extras/", runtime.extras, contents);
-  if (std::ranges::count(contents.manifest.options.bindings, spec::Binding::Rust) > 0) {
-    package::add_text_files<manifest::BindingFile>(
-        "bindings/rust/", interface::rust_crate(contents.manifest, instance_bound(system, contents)),
-        contents);
-  }
+  package::add_shared_files(contents, [&] { return instance_bound(system, contents); });
   check_paths(contents.items);
   return package::write_package(std::move(contents), file);
 }

@@ -13,9 +13,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 Names target_names(const PackageFile& package) {
-  Names names;
-  for (const manifest::Target& target : package.manifest().targets) names.push_back(target.name);
-  return names;
+  return names_of(package.manifest().targets);
 }
 
 bool has_target(const PackageFile& package, const std::string& name) {
@@ -51,8 +49,7 @@ Names chosen_names(std::span<const PackageFile> packages, std::span<const std::s
 }
 
 std::string variants_text(const manifest::Target& target) {
-  std::string text;
-  for (const manifest::Variant& variant : target.variants) text += (text.empty() ? "" : ", ") + variant.name;
+  const std::string text = joined(target.variants, ", ", [&](const manifest::Variant& variant) { return variant.name; });
   return printable(text);
 }
 

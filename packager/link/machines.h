@@ -6,14 +6,11 @@
 #include <vector>
 
 #include "formats/package/package_file.h"
-#include "packager/target/target.h"
+#include "packager/interface/linked.h"
 
 namespace mlpk::link {
 
-struct Machine {
-  target::Target target;      // with the triple, the variants and the alignment that the packages have
-  manifest::Target manifest;  // its name, triple, variants and flags
-};
+using interface::Machine;
 
 // The `wanted` targets or else all, in the first package's order. Fails where a package lacks one, or was
 // built for another CPU, float ABI or set of variants.

@@ -11,12 +11,7 @@
 
 namespace mlpk::link {
 
-struct Member {
-  manifest::MemberPackage record;             // with its steps, and a target for each machine
-  std::string origin;                         // for messages: "a.mlpk", or "a in ab.mlpk"
-  std::vector<Bytes> weights;                 // for each machine
-  std::vector<manifest::Internal> internals;  // named as the linked package names them
-};
+using interface::Member;
 
 // Paths and the names of functions are those of the linked package.
 struct Gathered {

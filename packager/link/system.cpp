@@ -13,6 +13,11 @@
 namespace mlpk::link {
 namespace {
 
+using interface::Amount;
+using interface::Export;
+using interface::Instance;
+using interface::Layout;
+
 // The function that satisfies an import, if it is from a member.
 std::optional<Export> resolve(const System& system, const Member& importer, const manifest::Import& import) {
   const std::string name = quote(manifest::qualified_name(import));

@@ -1,16 +1,4 @@
-// What a linked package is made of at run time, worked out once for its header, its code and its manifest.
-//
-// Its instance holds one of each member, and below those a tree: every import that another member satisfies
-// gets an instance of that member to itself, as it does under lazy linking. With app.classify importing
-// backbone.features:
-//
-//   ab_instance
-//     member_app        slot 0 -> callee_2
-//     member_backbone
-//     callee_2          a backbone_instance
-//
-// Only one path of the tree runs at a time. So instances without state share the workspace as frames share a
-// stack: each lies after those that call it. One with state has a part of its own, before that stack.
+// Works out the tree of instances that a linked package is, and its memory.
 #pragma once
 
 #include <optional>
@@ -24,53 +12,8 @@ namespace mlpk::link {
 // A bound on the tree, which can grow with the number of paths.
 constexpr size_t kMaxInstances = 1024;
 
-struct Slot {
-  size_t import = 0;               // among the imports of the instance's member
-  std::optional<size_t> instance;  // the callee's; none if no member has it
-  size_t position = 0;             // among the callee's functions, or else among the system's imports
-};
-
-struct Instance {
-  size_t member = 0;
-  std::optional<size_t> caller;  // an earlier instance
-  std::vector<Slot> slots;       // of the functions that can be called on it
-};
-
-// An amount of workspace, which depends on the number of threads.
-struct Amount {
-  int64_t first = 0;    // for one thread
-  int64_t further = 0;  // for each other one
-};
-
-struct Region {
-  Amount offset;
-  Amount size;
-};
-
-// For one machine.
-struct Layout {
-  std::vector<Region> regions;  // of each instance
-  Amount workspace;
-  int64_t weights_bytes = 0;  // the members' records have their offsets
-};
-
-// One of the system's functions.
-struct Export {
-  size_t member = 0;  // which is also the number of its instance
-  size_t function = 0;
-};
-
-struct System {
-  std::string name;
-  std::vector<Member> members;
-  std::vector<Machine> machines;
-  std::vector<Instance> instances;    // the members' own come first
-  std::vector<size_t> weights_order;  // of the members. Those that name the same section are neighbours.
-  std::vector<Layout> layouts;        // for each machine
-  std::vector<Export> exports;
-  std::vector<manifest::Function> functions;  // for each export
-  std::vector<manifest::Import> imports;      // one for each slot that no member fills
-};
+using interface::Slot;
+using interface::System;
 
 // Fails for an import that the member which it names does not satisfy, and for recursion.
 System make_system(std::string name, std::vector<Member> members, std::vector<Machine> machines);

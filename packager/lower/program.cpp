@@ -5,14 +5,13 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::lower {
 namespace {
 
 std::string types_text(const std::vector<ir::Type>& types) {
-  std::string text;
-  for (const ir::Type& type : types) text += (text.empty() ? "" : ", ") + to_string(type);
-  return text;
+  return joined(types, ", ", [](const ir::Type& type) { return to_string(type); });
 }
 
 void verify(const Program& program, const Function& function, const Launch& launch) {

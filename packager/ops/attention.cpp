@@ -7,11 +7,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
-using ir::Value;
-using ir::Values;
 
 namespace {
 

@@ -4,9 +4,6 @@
 
 namespace mlpk::ops {
 
-using ir::Fn;
-using ir::Value;
-using ir::Values;
 
 Value determinant(ir::Builder& b, Value x) {
   if (x.rank() < 2) fail("expected square matrices, found {}", to_string(x.type()));

@@ -16,10 +16,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Shape;
-using ir::Value;
 
 namespace {
 
@@ -119,9 +115,7 @@ class Contraction {
 
  private:
   Shape shape_of(const Labels& labels) const {
-    Shape shape;
-    for (const int label : labels) shape.push_back(sizes_.at(label));
-    return shape;
+    return mapped<Dim>(labels, [&](const int label) { return sizes_.at(label); });
   }
 
   Dim size_of(const Labels& labels) const { return product(shape_of(labels)); }

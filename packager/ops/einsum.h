@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

@@ -6,10 +6,6 @@
 
 namespace mlpk::ops::fixed {
 
-using ir::Builder;
-using ir::Fn;
-using ir::Operand;
-using ir::Value;
 
 namespace {
 

@@ -2,7 +2,7 @@
 // every rounding shows in the result. Qn is an i32 with n integer bits, and so 31 - n fractional ones.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops::fixed {
 

@@ -19,10 +19,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
-using ir::Value;
 
 namespace {
 

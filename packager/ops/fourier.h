@@ -1,7 +1,7 @@
 // Discrete Fourier transforms. A signal's last axis has size 1 if it is real, and 2 if it is complex.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

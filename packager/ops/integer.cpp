@@ -9,12 +9,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
-using ir::Operand;
-using ir::Reduction;
-using ir::Value;
 
 namespace {
 
@@ -222,7 +216,7 @@ Value expand_quantized(Builder& b, const ir::Node& node, const ir::Values& input
                                  filter.window, filter.depthwise ? filters : 1, {shape[1], shape[2]});
     return filter.output ? requantize(b, sums, *filter.output) : sums;
   }
-  if (node.as<ir::QuantizedAdd>() == nullptr) return {};
+  if (!node.is<ir::QuantizedAdd>()) return {};
   const auto& [terms, headroom, output] = *node.as<ir::QuantizedAdd>()->sum;
   const Addend left{{inputs[0], terms[0].zero}, terms[0].multiplier};
   const Addend right{{inputs[1], terms[1].zero}, terms[1].multiplier};

@@ -1,6 +1,6 @@
 // Quantised layers in integers alone, with the two-step rounding of TensorFlow Lite Micro's reference
 // kernels. Tensors are channels-last, and zero points and scales are known at build time. A layer becomes
-// one node where it suits a fast kernel (quantized_layers.h), and is otherwise spelled in primitives.
+// one node where it suits a fast kernel (quantized_layers.h), and is otherwise decomposed into primitives.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 // Looking values up in a table that is known at build time.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

@@ -5,9 +5,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Fn;
-using ir::Value;
 
 namespace {
 
@@ -30,7 +27,7 @@ Value log_of_twice(Builder& b, Value x) { return b.add(b.unary(Fn::Log, x), std:
 Value exponents_under_their_maximum(Value sum) {
   const auto* summed = sum.as<ir::Reduce>();
   const auto is = [](Value value, Fn fn) {
-    return value.as<ir::Elementwise>() != nullptr && value.as<ir::Elementwise>()->fn == fn;
+    return value.is<ir::Elementwise>() && value.as<ir::Elementwise>()->fn == fn;
   };
   if (summed == nullptr || summed->combine != ir::Reduction::Sum || !is(sum.input(0), Fn::Exp)) return {};
   const Value shifted = sum.input(0).input(0);

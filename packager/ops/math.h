@@ -1,7 +1,7 @@
-// Elementwise functions and activations, spelled in primitives. They take f32 or f64 unless they say so.
+// Elementwise functions and activations, decomposed into primitives. They take f32 or f64 unless they say so.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

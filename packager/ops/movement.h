@@ -1,7 +1,7 @@
-// Ways of moving elements that model formats have, spelled in primitives. Sizes may be symbolic.
+// Ways of moving elements that model formats have, decomposed into primitives. Sizes may be symbolic.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

@@ -5,11 +5,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Fn;
-using ir::Reduction;
-using ir::Shape;
-using ir::Value;
 
 Value spread(Builder& b, Value parameter, const Shape& shape, int64_t axis, int64_t block_size) {
   if (!parameter) return {};

@@ -1,7 +1,7 @@
 // Affine quantisation: real = (stored - zero) * scale.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

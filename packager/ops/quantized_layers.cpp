@@ -8,9 +8,7 @@
 namespace mlpk::ops {
 namespace {
 
-using ir::Builder;
 using ir::QuantizedFilter;
-using ir::Value;
 
 // The kernels for microcontrollers count in 32 bits.
 constexpr int64_t kLargest = int64_t{1} << 28;

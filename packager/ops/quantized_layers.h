@@ -1,9 +1,9 @@
 // Makes the quantised layers that have fast kernels (ir/quantized.h). Each function gives an absent value
-// where its operands do not suit those, and the caller then spells the layer in primitives.
+// where its operands do not suit those, and the caller then decomposes the layer.
 #pragma once
 
-#include "packager/ir/builder.h"
 #include "packager/ir/quantized.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

@@ -4,10 +4,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Value;
-using ir::Values;
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

@@ -11,13 +11,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
-using ir::Reduction;
-using ir::Shape;
-using ir::Value;
-
 namespace {
 
 constexpr DType kPosition = DType::F32;
@@ -142,7 +135,7 @@ Value interpolate(Builder& b, Value x, Value positions, const ResizedAxis& axis,
     return resizing.antialias ? b.select(b.eq(factors, 0.0), 0.0, products) : products;
   };
 
-  // A few taps are spelled out, which keeps the whole resize elementwise.
+  // A few taps are unrolled, which keeps the whole resize elementwise.
   constexpr int64_t kMostSpelledOut = 12;
   if (!taps.is_constant() || taps.upper() > kMostSpelledOut) {
     const Value terms = weighted(b.take(x, indices, axis.axis), weights);

@@ -9,14 +9,7 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
 using ir::kIndexed;
-using ir::Reduction;
-using ir::Shape;
-using ir::Value;
-using ir::Values;
 
 namespace {
 

@@ -1,7 +1,7 @@
 // Pooling regions of interest of an image batch [N, C, H, W] into [regions, C, height, width].
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

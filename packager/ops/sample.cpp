@@ -8,12 +8,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
-using ir::Shape;
-using ir::Value;
-using ir::Values;
 
 namespace {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

@@ -1,7 +1,7 @@
 // Operations whose result's size depends on the data. Each binds a new symbol for that size.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

@@ -7,11 +7,6 @@
 
 namespace mlpk::ops {
 
-using ir::Builder;
-using ir::Dim;
-using ir::Ints;
-using ir::Shape;
-using ir::Value;
 
 namespace {
 

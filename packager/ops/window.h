@@ -1,7 +1,7 @@
 // Convolution and pooling as model formats describe them, on channels-last tensors.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {
 

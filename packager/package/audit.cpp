@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <unordered_set>
 
 #include "formats/base/error.h"
 #include "formats/base/sha256.h"
@@ -44,8 +43,12 @@ std::string symbol_text(const manifest::Symbol& symbol) {
 
 std::string symbol_differences(const manifest::Manifest& manifest, const manifest::Target& target,
                                const std::vector<manifest::Symbol>& defined) {
-  const std::unordered_set is_defined(defined.begin(), defined.end());
-  const std::unordered_set is_listed(manifest.symbols.begin(), manifest.symbols.end());
+  const auto key = [](const manifest::Symbol& one) {
+    return std::tie(one.name, one.kind, one.target, one.hidden);
+  };
+  const auto order = [&](const manifest::Symbol& a, const manifest::Symbol& b) { return key(a) < key(b); };
+  const std::set is_defined(defined.begin(), defined.end(), order);
+  const std::set is_listed(manifest.symbols.begin(), manifest.symbols.end(), order);
   std::string lines;
   for (const manifest::Symbol& symbol : manifest.symbols) {
     if (symbol.target != target.name || is_defined.contains(symbol)) continue;

@@ -11,8 +11,7 @@
 #include "packager/check/test_vectors.h"
 #include "packager/eval/interpreter.h"
 #include "packager/interface/interface.h"
-#include "packager/interface/rust.h"
-#include "packager/package/consumer_files.h"
+#include "packager/package/library.h"
 #include "packager/package/target_files.h"
 #include "packager/package/users_c.h"
 #include "packager/toolchain/compiler.h"
@@ -136,18 +135,13 @@ manifest::Manifest build(const compose::Program& program, const BuildRequest& re
   add_text_files<manifest::HeaderFile>("include/", interface.headers, contents);
   for (size_t i = 0; i < code.size(); ++i) {
     const auto limits = request.limits.find(request.targets[i].name);
-    add_target({request.targets[i], code[i], interface.targets[i], interface.headers,
-                request.options.weights_section.value_or(""),
-                limits == request.limits.end() ? Limits{} : limits->second},
-               request.jobs, request.progress, contents);
-  }
-  for (Item& item : discovery_files(contents.manifest)) contents.items.push_back(std::move(item));
-  add_text_files<manifest::ExtraFile>("extras/", interface.extras, contents);
-  if (std::ranges::count(request.options.bindings, spec::Binding::Rust) > 0) {
-    add_text_files<manifest::BindingFile>("bindings/rust/", interface::rust_crate(contents.manifest),
-                                          contents);
+    add_target(
+        {request.targets[i], code[i], interface.targets[i], request.options.weights_section.value_or(""),
+         limits == request.limits.end() ? Limits{} : limits->second},
+        request.jobs, request.progress, contents);
   }
   describe(program, request, contents.manifest);
+  add_shared_files(contents);
   add_test_vectors(request, std::move(test_vectors), contents);
 
   request.progress("writing the package");

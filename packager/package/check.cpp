@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/package/test_vector.h"
@@ -58,7 +57,7 @@ std::string departure_text(const Departure& departure, size_t calls) {
   };
   line("result", departure.detail);
   line("cause", explanation(departure.cause));
-  line("kernel", fmt::to_string(fmt::join(departure.kernels, ", ")));
+  line("kernel", joined(departure.kernels));
   line("output", departure.output.empty() ? "none shows a difference on these inputs" : departure.output);
   if (!departure.cure.empty()) line("try", "--disable-pass " + departure.cure);
   return text + "\n";
@@ -73,7 +72,7 @@ std::string opaque_callees(const ir::FunctionPtr& function) {
           fmt::format("{} {}", callee->convention == ir::Convention::Extern ? "the C function" : "the import",
                       quote(full_name(*callee))));
   }
-  return fmt::to_string(fmt::join(names, ", "));
+  return joined(names);
 }
 
 // Expected outputs in the user's files are for `verify`.

@@ -2,6 +2,7 @@
 
 #include "formats/base/error.h"
 #include "packager/toolchain/compiler.h"
+#include "formats/base/lists.h"
 
 namespace mlpk {
 std::string_view package_template(std::string_view name);
@@ -25,9 +26,7 @@ std::string fill(std::string_view pattern, Values values) {
 }
 
 std::string spaced(std::span<const std::string> words) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : " ") + word;
-  return text;
+  return joined(words, " ", [](const std::string& word) { return word; });
 }
 
 // As CMake names it, but aarch64 for arm64.
@@ -79,11 +78,7 @@ std::string symbol_directives(const toolchain::DataSymbol& symbol, const std::st
 }
 
 std::string weights_directives(const toolchain::DataSymbol& weights, const std::string& triple) {
-  std::string text;
-  for (const toolchain::DataSymbol& symbol : toolchain::defined_symbols(weights)) {
-    text += (text.empty() ? "" : " \\\n\t  ") + symbol_directives(symbol, triple);
-  }
-  return text;
+  return joined(toolchain::defined_symbols(weights), " \\\n\t  ", [&](const toolchain::DataSymbol& symbol) { return symbol_directives(symbol, triple); });
 }
 
 Item pkg_config_file(const std::string& module, const std::string& name, const manifest::Target& target) {

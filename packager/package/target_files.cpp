@@ -1,17 +1,12 @@
 #include "packager/package/target_files.h"
 
 #include <algorithm>
-#include <mutex>
-#include <numeric>
-#include <set>
 
 #include "formats/base/error.h"
-#include "formats/base/parallel.h"
 #include "formats/base/suggest.h"
 #include "formats/base/triple.h"
 #include "formats/package/descriptor.h"
-#include "packager/package/audit.h"
-#include "packager/package/consumer_files.h"
+#include "packager/package/library.h"
 #include "packager/package/plan_file.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
@@ -22,13 +17,6 @@ namespace {
 
 using Progress = std::function<void(const std::string&)>;
 
-// In the order of their sources, whichever thread made them.
-struct Compiled {
-  std::vector<toolchain::Object> objects;
-  std::vector<toolchain::Frames> frames;  // unless the objects are ELF
-  std::vector<const SourceFile*> units;
-};
-
 bool is_elf(const std::string& triple) { return toolchain::format_of(triple) == toolchain::Format::Elf; }
 
 bool holds_kernels(const SourceFile& file) {
@@ -37,69 +25,26 @@ bool holds_kernels(const SourceFile& file) {
          !stem.ends_with("_bodies");
 }
 
-Compiled compile_sources(const TargetSources& from, const std::vector<SourceFile>& sources, int jobs,
-                         const Progress& progress) {
-  toolchain::FileTree tree;
-  for (const SourceFile& header : from.headers) tree["include/" + header.name] = Bytes(header.text);
-  std::vector<const SourceFile*> units;
-  std::set<std::string> names;
-  for (const SourceFile& source : sources) {
-    if (!names.insert(source.name).second) bug("two sources are called {}", source.name);
-    if (source.name.ends_with(".c")) units.push_back(&source);
-    // Each compilation copies the tree, and nothing includes a generated .c file.
-    if (source.is_users || !source.name.ends_with(".c")) tree["src/" + source.name] = Bytes(source.text);
-  }
-
-  // With the longest first, the threads finish close together.
-  std::vector<size_t> order(units.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), [&](size_t i) { return units[i]->text.size(); });
-
-  Compiled compiled{std::vector<toolchain::Object>(units.size()),
-                    std::vector<toolchain::Frames>(units.size()), units};
-  std::mutex mutex;
-  size_t started = 0;
-  run_in_parallel(order, jobs, [&](size_t i) {
-    {
-      const std::scoped_lock lock(mutex);
-      progress(fmt::format("compiling for {}: file {} of {}", from.target.name, ++started, units.size()));
-    }
-    std::vector<std::string> flags = target::machine_flags(from.target);
-    flags.insert(flags.end(), units[i]->flags.begin(), units[i]->flags.end());
-    flags.emplace_back("-Iinclude");
-    // Flash is scarce, and the time goes into the kernels.
-    if (from.target.system == target::System::BareMetal && !holds_kernels(*units[i]) && !units[i]->is_users)
-      flags.emplace_back("-Os");
-    const std::string path = "src/" + units[i]->name;
-    toolchain::FileTree files = tree;
-    files[path] = Bytes(units[i]->text);
-    const std::string& triple = from.target.triple;
-    compiled.objects[i] = {path_stem(units[i]->name) + ".o",
-                           is_elf(triple)
-                               ? toolchain::compile_c(files, path, triple, flags)
-                               : toolchain::compile_c(files, path, triple, flags, compiled.frames[i])};
-  });
-  return compiled;
-}
-
 // Without a call graph: calls go from the entry points to the bodies to one file of kernels or to the user's
 // C, and never back. Nothing recurses, and no global function of a generated file calls another.
-int64_t coarse_stack_bound(const Compiled& compiled, const std::string& name) {
+int64_t coarse_stack_bound(const std::vector<toolchain::Unit>& units, const std::vector<SourceFile>& sources,
+                           const std::string& name) {
   int64_t callers = 0;
   int64_t kernels = 0;
-  for (size_t i = 0; i < compiled.objects.size(); ++i) {
-    if (compiled.objects[i].name == name + "_metadata.o") continue;
+  for (const toolchain::Unit& unit : units) {
+    const SourceFile& source = *find_named(sources, unit.path.substr(unit.path.find('/') + 1));
+    if (source.name == name + "_metadata.c") continue;
     int64_t globals = 0;
     int64_t locals = 0;
-    for (const auto& [function, bytes] : compiled.frames[i]) {
+    for (const auto& [function, bytes] : unit.frames) {
       const int64_t frame = bytes + toolchain::kFrameOverhead;
-      if (function.starts_with(name + "_") && !compiled.units[i]->is_users) {
+      if (function.starts_with(name + "_") && !source.is_users) {
         globals = std::max(globals, frame);
       } else {
         locals += frame;
       }
     }
-    if (holds_kernels(*compiled.units[i])) {
+    if (holds_kernels(source)) {
       kernels = std::max(kernels, globals + locals);
     } else {
       callers += globals + locals;
@@ -122,75 +67,49 @@ void record_stack(const std::vector<Bytes>& objects, const manifest::Manifest& m
 
 void add_target(const TargetSources& from, int jobs, const Progress& progress, Contents& contents) {
   const std::string& name = contents.manifest.name;
-  const std::string folder = fmt::format("targets/{}/", from.target.name);
-  manifest::Target target = from.interface.manifest;
-
-  std::vector<SourceFile> sources = from.interface.sources;
-  sources.insert(sources.end(), from.code.sources.begin(), from.code.sources.end());
-  for (const SourceFile& source : sources) {
-    contents.items.push_back(
-        make_item<manifest::SourceFile>(folder + "src/" + source.name, {Bytes(source.text)}, target.name));
-  }
-
-  const Compiled compiled = compile_sources(from, sources, jobs, progress);
-  std::vector<toolchain::Object> objects = compiled.objects;
-  std::vector<Bytes> code;
-  for (const toolchain::Object& object : objects) {
-    code.push_back(object.bytes);
-    contents.items.push_back(
-        make_item<manifest::ObjectFile>(folder + "obj/" + object.name, {object.bytes}, target.name));
-  }
-
-  toolchain::DataSymbol symbol = {name + "_weights", from.code.weights.size, from.target.alignment,
-                                  is_elf(target.triple) ? from.weights_section : ""};
-  if (symbol.section.empty())
-    symbol.section = toolchain::section_for(symbol.name, symbol.size, target.triple);
-  toolchain::LibraryHead head(objects, symbol, target.triple, target.flags);
-  objects.push_back(head.placeholder());
-  const Audit found = audit(objects, name, target);
-  if (!found.violations.empty() && !from.code.externs.empty()) {
-    fail(
-        "the package's C breaks the rules for symbols on {}{}\n  it may use no library, and no variable or "
-        "constructor",
-        target.name, found.violations);
-  }
-  if (!found.violations.empty())
-    bug("the code for {} breaks the rules for symbols{}", target.name, found.violations);
-  contents.manifest.symbols.insert(contents.manifest.symbols.end(), found.symbols.begin(),
-                                   found.symbols.end());
-  target.code_bytes = found.code_bytes;
-  if (is_elf(target.triple)) {
-    record_stack(code, contents.manifest, target);
-  } else {
-    for (auto& function : target.functions) function.stack_bytes = coarse_stack_bound(compiled, name);
-  }
-  check_limits(from.limits, target, from.code, found.sizes);
-  contents.items.push_back(plan_file(name, target, from.code, found.sizes));
-
-  if (is_linux(target.triple)) {
-    const std::vector<std::string> without_weights = {
-        fmt::format("--defsym={}={}_descriptor", symbol.name, name)};
-    contents.items.push_back(make_item<manifest::LoadableFile>(
-        folder + "code.so", {toolchain::link_shared(code, without_weights)}, target.name));
-  }
-
-  const Chunks weights = from.code.weights.chunks();
-  if (count_descriptors(code) + count_descriptors(weights) > 1) {
+  Library library{.target = from.interface.manifest,
+                  .sources = from.interface.sources,
+                  .weights = {from.code.weights.chunks()},
+                  .has_weights_in_c = target::has_weights_in_c(from.target)};
+  manifest::Target& target = library.target;
+  library.sources.insert(library.sources.end(), from.code.sources.begin(), from.code.sources.end());
+  // Flash is scarce, and the time goes into the kernels.
+  const auto flags_of = [&](const SourceFile& source) {
+    const bool is_small =
+        from.target.system == target::System::BareMetal && !holds_kernels(source) && !source.is_users;
+    return std::vector<std::string>(is_small ? 1 : 0, "-Os");
+  };
+  const std::vector<toolchain::Unit> units = compile_library(library, flags_of, jobs, progress, contents);
+  const auto code = mapped<Bytes>(units, &toolchain::Unit::object);
+  if (count_descriptors(code) + count_descriptors(library.weights[0]) > 1) {
     fail(
         "the model's weights or names hold the mark that starts a library's descriptor\n"
         "  its library would pass for a damaged one, or for another package");
   }
-  target.weights.path = fmt::format("{}lib{}.a", folder, name);
-  const bool weights_in_c = target::has_weights_in_c(from.target);
-  if (weights_in_c) {
-    contents.items.push_back(make_item<manifest::SourceFile>(fmt::format("{}src/{}.c", folder, symbol.name),
-                                                             {Bytes(weights_source(symbol, weights))},
-                                                             target.name));
+  if (!is_elf(target.triple)) {
+    for (auto& function : target.functions)
+      function.stack_bytes = coarse_stack_bound(units, library.sources, name);
   }
-  contents.libraries.push_back({.head = std::move(head),
-                                .weights = weights,
-                                .makefile = makefile(name, target, symbol, weights_in_c, sources)});
-  contents.manifest.targets.push_back(std::move(target));
+
+  toolchain::DataSymbol& symbol = library.symbol;
+  symbol = {name + "_weights", from.code.weights.size, from.target.alignment,
+            is_elf(target.triple) ? from.weights_section : ""};
+  if (symbol.section.empty())
+    symbol.section = toolchain::section_for(symbol.name, symbol.size, target.triple);
+  const auto refuse = [&](const std::string& violations) {
+    if (from.code.externs.empty())
+      bug("the code for {} breaks the rules for symbols{}", from.target.name, violations);
+    fail(
+        "the package's C breaks the rules for symbols on {}{}\n  it may use no library, and no variable or "
+        "constructor",
+        from.target.name, violations);
+  };
+  const std::map<std::string, int64_t> sizes = finish_library(std::move(library), refuse, contents);
+
+  manifest::Target& listed = contents.manifest.targets.back();
+  if (is_elf(listed.triple)) record_stack(code, contents.manifest, listed);
+  check_limits(from.limits, listed, from.code, sizes);
+  contents.items.push_back(plan_file(name, listed, from.code, sizes));
 }
 
 Bytes link_shared_library(const PackageFile& package, const manifest::Target& target,

@@ -16,8 +16,7 @@ struct TargetSources {
   const target::Target& target;
   const emit::TargetCode& code;
   const interface::TargetInterface& interface;
-  const std::vector<SourceFile>& headers;  // those of include/
-  std::string weights_section;             // empty for the usual one
+  std::string weights_section;  // empty for the usual one
   Limits limits;
 };
 

@@ -1,4 +1,4 @@
-// Spells out in primitives each composite that its kernel does not suit.
+// Decomposes each composite that its kernel does not suit.
 #include "packager/ops/integer.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"

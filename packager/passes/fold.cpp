@@ -38,7 +38,7 @@ class Folder {
   }
 
   ir::Value operator()(ir::Builder& b, const ir::Node& node, const ir::Values& /*inputs*/) {
-    if (!wanted_[node.id] || node.as<ir::Constant>() != nullptr) return {};
+    if (!wanted_[node.id] || node.is<ir::Constant>()) return {};
     try {
       if (folds(node)) {
         const std::optional<Tensor> value = known_.constant(node.result());
@@ -54,16 +54,16 @@ class Folder {
  private:
   void measure(const ir::Node& node) {
     if (node.types.size() != 1 || !node.regions.empty() || !to_extents(node.types[0].shape)) return;
-    if (node.as<ir::Call>() != nullptr) return;
-    int64_t bytes = node.as<ir::Constant>() != nullptr ? bytes_of(node.types[0]) : 0;
+    if (node.is<ir::Call>()) return;
+    int64_t bytes = node.is<ir::Constant>() ? bytes_of(node.types[0]) : 0;
     if (const auto* constant = node.as<ir::Constant>()) names_[node.id] = constant->name;
     for (const ir::Value input : node.inputs) {
       if (source_bytes_[input.node->id] < 0) return;
       if (source_bytes_[input.node->id] > bytes) names_[node.id] = names_[input.node->id];
       bytes = std::max(bytes, source_bytes_[input.node->id]);
-      if (node.as<ir::Concat>() != nullptr) bytes += source_bytes_[input.node->id];
+      if (node.is<ir::Concat>()) bytes += source_bytes_[input.node->id];
     }
-    if (node.as<ir::Sizes>() != nullptr && !to_extents(node.as<ir::Sizes>()->values)) return;
+    if (node.is<ir::Sizes>() && !to_extents(node.as<ir::Sizes>()->values)) return;
     if (bytes_of(node.types[0]) <= std::max(kWorkingBytes, kGrowth * bytes))
       source_bytes_[node.id] = std::min(bytes, bytes_of(node.types[0]));
   }
@@ -73,13 +73,13 @@ class Folder {
     if (sources < 0) return false;
     const int64_t bytes = bytes_of(node.types[0]);
     if (bytes <= std::max(kSmallBytes, sources)) return true;
-    if (options_.optimize_size || node.as<ir::Broadcast>() != nullptr || node.as<ir::Iota>() != nullptr)
+    if (options_.optimize_size || node.is<ir::Broadcast, ir::Iota>())
       return false;
     return bytes <= std::max(kTableBytes, kGrowth * sources);
   }
 
   ir::Values operands_to_store(const ir::Node& node) const {
-    if (node.as<ir::MatMul>() == nullptr) return node.inputs;
+    if (!node.is<ir::MatMul>()) return node.inputs;
     const ir::Value source = ir::transposed_matrix(node.inputs[1]);
     return source && folds(*source.node) ? ir::Values{node.inputs[0], source} : node.inputs;
   }

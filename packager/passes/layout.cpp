@@ -21,9 +21,9 @@ using ir::Values;
 // newest lets a residual stream settle into the order of its branches.
 Value leader(const ir::Node& node, const Values& inputs) {
   const auto weight = [&](Value value) {
-    const bool whole = node.as<ir::Concat>() != nullptr || value.shape() == node.types[0].shape;
-    const Value source = value.as<ir::Transpose>() != nullptr ? value.input(0) : value;
-    const bool computed = source.as<ir::Constant>() == nullptr && source.as<ir::Broadcast>() == nullptr;
+    const bool whole = node.is<ir::Concat>() || value.shape() == node.types[0].shape;
+    const Value source = value.is<ir::Transpose>() ? value.input(0) : value;
+    const bool computed = !source.is<ir::Constant, ir::Broadcast>();
     return std::tuple(computed, whole, source.node->id);
   };
   return std::ranges::max(inputs, {}, weight);
@@ -46,14 +46,13 @@ std::optional<ir::Op> reordered(const ir::Node& node, const Axes& back, const Ax
   } else if (auto* softmax = std::get_if<ir::Softmax>(&op)) {
     if (softmax->axis == std::ssize(forth) - 1 && forth.back() != softmax->axis) return std::nullopt;
     softmax->axis = forth[softmax->axis];
-  } else if (node.as<ir::Normalize>() != nullptr) {
+  } else if (node.is<ir::Normalize>()) {
     if (forth.back() != std::ssize(forth) - 1) return std::nullopt;
   } else if (auto* gather = std::get_if<ir::Gather>(&op)) {
     if (node.types[0].rank() != std::ssize(forth)) return std::nullopt;
     gather->follows = permuted(gather->follows, back);
     for (int& axis : gather->follows) axis = axis == ir::kIndexed ? axis : forth[axis];
-  } else if (node.as<ir::Elementwise>() == nullptr && node.as<ir::Cast>() == nullptr &&
-             node.as<ir::Broadcast>() == nullptr && node.as<ir::QuantizedAdd>() == nullptr) {
+  } else if (!node.is<ir::Elementwise, ir::Cast, ir::Broadcast, ir::QuantizedAdd>()) {
     return std::nullopt;
   }
   return op;
@@ -103,11 +102,10 @@ Value sink(ir::Builder& b, const ir::Node& node, const Values& inputs) {
   if (inputs.empty()) return {};
   const ir::Type& type = node.types[0];
   if (const auto* transpose = node.as<ir::Transpose>()) return b.transpose(inputs[0], transpose->permutation);
-  const bool has_peers = node.as<ir::Elementwise>() != nullptr || node.as<ir::QuantizedAdd>() != nullptr ||
-                         node.as<ir::Concat>() != nullptr;
+  const bool has_peers = node.is<ir::Elementwise, ir::QuantizedAdd, ir::Concat>();
   const Value lead = has_peers ? leader(node, inputs) : inputs[0];
   const auto* transpose = lead.as<ir::Transpose>();
-  if (node.as<ir::Reshape>() != nullptr) {
+  if (node.is<ir::Reshape>()) {
     return transpose != nullptr ? sink_through_reshape(b, lead, type.shape) : b.reshape(lead, type.shape);
   }
   if (transpose == nullptr) return {};

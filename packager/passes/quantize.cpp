@@ -27,13 +27,13 @@ using ir::Value;
 using ir::Values;
 using Numbers = std::vector<double>;
 
-// No layer is spelled in a longer chain of nodes, and following one from each of its users would be
+// No layer is a longer chain of nodes, and following one from each of its users would be
 // quadratic.
 constexpr size_t kLongestChain = 64;
 
 bool is_rearranged(Value value) {
-  return value.as<ir::Transpose>() != nullptr ||
-         (value.as<ir::Reshape>() != nullptr && value.type().size() == value.input(0).type().size());
+  return value.is<ir::Transpose>() ||
+         (value.is<ir::Reshape>() && value.type().size() == value.input(0).type().size());
 }
 
 // Repeats on `x` those of the steps, which run from last to first, that are views.
@@ -79,7 +79,7 @@ std::optional<Affine> as_affine(Value value) {
     affine.stored = value;
   } else {
     if (is(value, Fn::Sub)) affine.zero = std::exchange(value, value.input(0)).input(1);
-    if (value.as<ir::Cast>() == nullptr) return std::nullopt;
+    if (!value.is<ir::Cast>()) return std::nullopt;
     affine.stored = value.input(0);
   }
   if (!ops::is_bytes(affine.stored.dtype()) || affine.stored.shape() != shape) return std::nullopt;
@@ -111,9 +111,8 @@ class Quantizer {
  public:
   explicit Quantizer(const Options& options) : known_(options.model_bytes) {}
   Value operator()(Builder& b, const ir::Node& node, const Values& inputs) {
-    if (node.as<ir::Conv>() != nullptr || node.as<ir::MatMul>() != nullptr)
-      return contraction(b, node, inputs);
-    if (node.as<ir::Cast>() != nullptr && ops::is_bytes(node.types[0].dtype))
+    if (node.is<ir::Conv, ir::MatMul>()) return contraction(b, node, inputs);
+    if (node.is<ir::Cast>() && ops::is_bytes(node.types[0].dtype))
       return quantization(b, inputs[0], node.types[0].dtype);
     return {};
   }
@@ -121,7 +120,7 @@ class Quantizer {
  private:
   // The constant's element for each of `count` positions on an axis, if it varies along no other.
   std::optional<Numbers> along(Value value, int axis, int64_t count) {
-    while (value.as<ir::Broadcast>() != nullptr) value = value.input(0);
+    while (value.is<ir::Broadcast>()) value = value.input(0);
     const bool single = value.type().size() == 1;
     if (!single && (axis < 0 || value.type().size() != count || value.dim(axis) != count))
       return std::nullopt;
@@ -180,7 +179,7 @@ class Quantizer {
         std::ranges::any_of(*zeros, [](double z) { return z != std::round(z) || std::fabs(z) > 255; }))
       return {};
 
-    // A product that the model spells in floats must not wrap.
+    // A product that the model computes in floats must not wrap.
     if (node.types[0].dtype == DType::F32 && !has_small_sums(*stored, *zeros)) return {};
 
     const Value bytes = rearranged(b, x->stored, x->views);
@@ -205,7 +204,7 @@ class Quantizer {
       return centred;
     };
     const Value exact = layer(b, node, x, {.weights = less(zeros), .zero = zero});
-    if (exact || node.as<ir::MatMul>() == nullptr) return exact;
+    if (exact || !node.is<ir::MatMul>()) return exact;
     const double middle = stored.dtype() == DType::U8 ? 128 : 0;
     const Value sums = layer(b, node, x, {.weights = less({middle}), .zero = zero});
     if (!sums) return {};
@@ -228,15 +227,14 @@ class Quantizer {
       steps.push_back(value);
     const int32_t lowest = dtype == DType::I8 ? -128 : 0;
     const ir::Requantization output{{}, *zero, lowest, lowest + 255, dtype, ir::Rounding::NearestEven};
-    const Value result = value.as<ir::QuantizedConv>() != nullptr ? requantized(b, value, steps, output)
-                                                                  : addition(b, value, steps, output);
+    const Value result = value.is<ir::QuantizedConv>() ? requantized(b, value, steps, output)
+                                                       : addition(b, value, steps, output);
     return result ? rearranged(b, result, steps) : result;
   }
 
   bool is_step(Value value) {
     if (is_rearranged(value)) return true;
-    if (value.as<ir::Cast>() != nullptr)
-      return value.dtype() == DType::F32 && value.input(0).dtype() == DType::I32;
+    if (value.is<ir::Cast>()) return value.dtype() == DType::F32 && value.input(0).dtype() == DType::I32;
     const bool arithmetic =
         std::ranges::any_of(std::array{Fn::Add, Fn::Sub, Fn::Mul, Fn::Div, Fn::Min, Fn::Max},
                             [&](Fn fn) { return is(value, fn); });

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::passes {
 namespace {
@@ -48,9 +49,7 @@ class Rewriter {
 
  private:
   ir::Values mapped(const ir::Values& old) const {
-    ir::Values values;
-    for (const ir::Value value : old) values.push_back(values_[value.node->id].at(value.index));
-    return values;
+    return mlpk::mapped<ir::Value>(old, [&](const ir::Value value) { return values_[value.node->id].at(value.index); });
   }
 
   void copy_nodes(const ir::Region& region, const ir::Values& parameters) {
@@ -67,7 +66,7 @@ class Rewriter {
 
   ir::Values copy(const ir::Node& node) {
     const ir::Values inputs = mapped(node.inputs);
-    if (node.as<ir::If>() != nullptr) {
+    if (node.is<ir::If>()) {
       if (const std::optional<double> taken = uniform_constant(inputs[0]))
         return copy(node.regions[*taken != 0 ? 0 : 1], {});
     }
@@ -79,7 +78,7 @@ class Rewriter {
           builder_.region(types, [&](const ir::Values& parameters) { return copy(region, parameters); }));
     }
     builder_.set_origin(node.origin);
-    if (node.as<ir::Call>() != nullptr) {
+    if (node.is<ir::Call>()) {
       if (edit_.call) return edit_.call(builder_, node, inputs);
     } else if (rule_ && node.types.size() == 1 && regions.empty()) {
       if (const ir::Value value = rule_(builder_, node, inputs)) {
@@ -125,7 +124,7 @@ std::vector<bool> live_nodes(const ir::Graph& graph) {
 }
 
 std::optional<double> uniform_constant(ir::Value value) {
-  while (value.as<ir::Reshape>() != nullptr || value.as<ir::Broadcast>() != nullptr) value = value.input(0);
+  while (value.is<ir::Reshape, ir::Broadcast>()) value = value.input(0);
   const auto* constant = value.as<ir::Constant>();
   if (constant == nullptr || constant->value.size() != 1) return std::nullopt;
   return constant->value.as_double(0);

@@ -57,7 +57,7 @@ Value elementwise(Builder& b, Fn fn, const Values& inputs) {
 Value elementwise(Builder& b, const ir::Node& node, Values inputs) {
   const Fn fn = node.as<ir::Elementwise>()->fn;
   for (Value& input : inputs) {
-    if (input.as<ir::Broadcast>() != nullptr) input = input.input(0);
+    if (input.is<ir::Broadcast>()) input = input.input(0);
   }
   Value result = elementwise(b, fn, inputs);
   if (!result) result = b.apply(fn, {inputs.begin(), inputs.end()});
@@ -145,16 +145,16 @@ Value gate_weights(Builder& b, const ir::Node& node, const Values& inputs) {
 }
 
 Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
-  if (node.as<ir::Elementwise>() != nullptr) return elementwise(b, node, inputs);
-  if (node.as<ir::Reshape>() != nullptr) return b.reshape(inputs[0], node.types[0].shape);
-  if (node.as<ir::Transpose>() != nullptr) return transpose(b, node, inputs[0]);
-  if (node.as<ir::Gather>() != nullptr) return gather(b, node, inputs);
-  if (node.as<ir::Conv>() != nullptr) {
+  if (node.is<ir::Elementwise>()) return elementwise(b, node, inputs);
+  if (node.is<ir::Reshape>()) return b.reshape(inputs[0], node.types[0].shape);
+  if (node.is<ir::Transpose>()) return transpose(b, node, inputs[0]);
+  if (node.is<ir::Gather>()) return gather(b, node, inputs);
+  if (node.is<ir::Conv>()) {
     for (const auto rule : {repeat_channels, absorb_padding, gate_weights}) {
       if (const Value simpler = rule(b, node, inputs)) return simpler;
     }
   }
-  if (node.as<ir::Cast>() != nullptr && inputs[0].as<ir::Broadcast>() != nullptr) {
+  if (node.is<ir::Cast>() && inputs[0].is<ir::Broadcast>()) {
     const Value small = inputs[0].input(0);
     return b.broadcast(b.add(node.op, {small}, {{node.types[0].dtype, small.shape()}}).result(),
                        node.types[0].shape);

@@ -62,7 +62,7 @@ class Specialiser {
       // In the callee, a port's symbols would remain in the types of the nodes that read it.
       const std::optional<int64_t> count = callee->signature().inputs[i].type.size().constant();
       if (!count || inputs[i].type() != callee->signature().inputs[i].type) continue;
-      if (*count > kComputedElements && inputs[i].as<ir::Constant>() == nullptr) continue;
+      if (*count > kComputedElements && !inputs[i].is<ir::Constant>()) continue;
       if (const std::optional<Tensor> value = known.constant(inputs[i])) constants[i] = *value;
     }
     return versions_[callee].size() < kMaxCopies || find(callee, constants) != nullptr ? constants

@@ -14,9 +14,9 @@ template <class Op>
 bool trace(ir::Value value, const ir::Shape& shape, int depth, const ir::Node*& source,
            std::set<const ir::Node*>& nodes) {
   if (value.shape() != shape || depth > kLongestChain) return false;
-  if (source == nullptr && value.as<Op>() != nullptr) source = value.node;
+  if (source == nullptr && value.is<Op>()) source = value.node;
   bool leads = value.node == source;
-  if (value.as<ir::Elementwise>() != nullptr || value.as<ir::Cast>() != nullptr) {
+  if (value.is<ir::Elementwise, ir::Cast>()) {
     for (const ir::Value input : value.node->inputs)
       leads |= trace<Op>(input, shape, depth + 1, source, nodes);
   }
@@ -41,7 +41,7 @@ std::map<ir::Value, int> count_uses(const ir::Graph& graph) {
 
 std::optional<Attention> find_attention(const ir::Node& matmul, const ir::Region& region,
                                         const std::map<ir::Value, int>& uses) {
-  if (matmul.as<ir::MatMul>() == nullptr || matmul.types[0].dtype != DType::F32) return std::nullopt;
+  if (!matmul.is<ir::MatMul>() || matmul.types[0].dtype != DType::F32) return std::nullopt;
   const ir::Value weights = matmul.inputs[0];
   const ir::Shape& shape = weights.shape();
   Attention found;

@@ -56,26 +56,21 @@ struct Demand {
   bool only_copied() const { return !access && !memory && !stored && copies.size() == 1; }
 };
 
-template <class... Ops>
-bool is_any(const Node& node) {
-  return ((node.as<Ops>() != nullptr) || ...);
-}
-
 bool is_expression(const Node& node) {
   return is_view(node) ||
-         is_any<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Pad, ir::Gather, ir::Iota, ir::Sizes>(node);
+         node.is<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Pad, ir::Gather, ir::Iota, ir::Sizes>();
 }
 
 bool takes_epilogue(const Node& node) {
-  return is_any<ir::MatMul, ir::Conv, ir::Pool, ir::Reduce, ir::Softmax, ir::Normalize>(node);
+  return node.is<ir::MatMul, ir::Conv, ir::Pool, ir::Reduce, ir::Softmax, ir::Normalize>();
 }
 
 // Their kernels read and write dense memory alone.
-bool is_quantized(const Node& node) { return is_any<ir::QuantizedConv, ir::QuantizedAdd>(node); }
+bool is_quantized(const Node& node) { return node.is<ir::QuantizedConv, ir::QuantizedAdd>(); }
 
 // Splitting axes suits any strides. Merging them does not.
 bool merges_axes(const Node& node, bool only_innermost) {
-  if (node.as<ir::Reshape>() == nullptr) return false;
+  if (!node.is<ir::Reshape>()) return false;
   const std::vector<ir::AxisGroup> groups = ir::match_axes(node.inputs[0].shape(), node.types[0].shape);
   return std::any_of(only_innermost && !groups.empty() ? groups.end() - 1 : groups.begin(), groups.end(),
                      [](const ir::AxisGroup& group) { return group.from.size() > 1; });
@@ -242,21 +237,21 @@ class Fuser {
   void visit(const ir::Region& region) {
     for (auto it = region.nodes.rbegin(); it != region.nodes.rend(); ++it) {
       const Node& node = **it;
-      if (node.as<ir::Bind>() != nullptr) read_scalar(node.inputs[0]);
-      const bool is_call = node.as<ir::Call>() != nullptr;
+      if (node.is<ir::Bind>()) read_scalar(node.inputs[0]);
+      const bool is_call = node.is<ir::Call>();
       const bool is_used =
           std::ranges::any_of(results(node), [&](Value value) { return demands_.contains(value); });
       if (!is_used && !(is_call && has_effect(node))) continue;
       if (is_call) {
         visit_call(node, region);
-      } else if (node.as<ir::Constant>() != nullptr) {
+      } else if (node.is<ir::Constant>()) {
         fusion_.homes[node.result()] = new_buffer(node.types[0], Buffer::Kind::Constant);
         fusion_.buffers.back().constant = &node;
-      } else if (node.as<ir::Concat>() != nullptr) {
+      } else if (node.is<ir::Concat>()) {
         visit_concat(node, region);
-      } else if (node.as<ir::If>() != nullptr) {
+      } else if (node.is<ir::If>()) {
         visit_if(node, region);
-      } else if (node.as<ir::Loop>() != nullptr) {
+      } else if (node.is<ir::Loop>()) {
         visit_loop(node, region);
       } else if (is_view(node)) {
         visit_view(node, region);
@@ -331,7 +326,7 @@ class Fuser {
       if (moves_innermost(node)) return std::nullopt;
       return View{view.buffer, view.offset, ir::permuted(view.strides, ir::inverse(transpose->permutation))};
     }
-    if (node.as<ir::Reshape>() == nullptr || input.type().size() != node.types[0].size()) return std::nullopt;
+    if (!node.is<ir::Reshape>() || input.type().size() != node.types[0].size()) return std::nullopt;
     return reshaped(view, node.types[0].shape, input.shape());
   }
 
@@ -351,7 +346,7 @@ class Fuser {
 
     const bool needs_home = restarts || demand.stored;
     std::optional<Group> moved;
-    if (needs_home || (!demand.memory && is_any<ir::Reshape, ir::Transpose>(node)))
+    if (needs_home || (!demand.memory && node.is<ir::Reshape, ir::Transpose>()))
       moved = move_in(value, region);
     if (moved || needs_home) {
       const std::optional<View> place = before(node, home(value, region));
@@ -377,17 +372,17 @@ class Fuser {
 
   void read_operands(const Node& node, const Access& access) {
     const ir::Type& type = node.types[0];
-    const bool in_step = is_any<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Reshape>(node);
+    const bool in_step = node.is<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Reshape>();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value input = node.inputs[i];
       Access next{access.group, in_step ? access.path : ++paths_, access.repeated, access.views};
       if (is_view(node)) next.views += merges_axes(node, false) ? kViewsInMerge : 1;
-      if (node.as<ir::Gather>() != nullptr) {
+      if (node.is<ir::Gather>()) {
         next.repeated |=
             i == 0 ? input.type().size().upper() <= type.size().upper() : input.shape() != type.shape;
-      } else if (node.as<ir::Pad>() != nullptr) {
+      } else if (node.is<ir::Pad>()) {
         next.repeated |= i == 1;
-      } else if (is_any<ir::Elementwise, ir::Broadcast>(node)) {
+      } else if (node.is<ir::Elementwise, ir::Broadcast>()) {
         next.repeated |= input.shape() != type.shape;
       } else {
         next.repeated |= moves_innermost(node);  // it would be computed lane by lane
@@ -423,14 +418,14 @@ class Fuser {
   }
 
   void read_anchor_operands(const Node& node, int group, const std::set<const Node*>& absorbed) {
-    const bool reads_once = is_any<ir::Reduce, ir::Softmax, ir::Normalize>(node);
+    const bool reads_once = node.is<ir::Reduce, ir::Softmax, ir::Normalize>();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (absorbed.contains(node.inputs[i].node)) continue;
       if (is_quantized(node)) {
         read_dense(node.inputs[i]);
-      } else if (i == 0 && node.as<ir::MatMul>() != nullptr) {
+      } else if (i == 0 && node.is<ir::MatMul>()) {
         demands_[node.inputs[0]].memory = true;
-      } else if (i == 0 && is_any<ir::Conv, ir::Pool>(node)) {
+      } else if (i == 0 && node.is<ir::Conv, ir::Pool>()) {
         read_channels_last(node.inputs[0]);
       } else {
         read(node.inputs[i], {group, ++paths_, !reads_once});
@@ -459,7 +454,7 @@ std::optional<View> Fusion::find(Value value) const {
 Fusion fuse(const ir::Graph& graph, const Options& options) { return Fuser(graph, options).run(); }
 
 std::optional<ir::Dim> known_scalar(Value value) {
-  if (value.as<ir::Reshape>() != nullptr) value = value.input(0);
+  if (value.is<ir::Reshape>()) value = value.input(0);
   if (const auto* constant = value.as<ir::Constant>()) return constant->value.as_int(0);
   if (const auto* sizes = value.as<ir::Sizes>()) return sizes->values[0];
   return std::nullopt;

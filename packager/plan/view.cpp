@@ -46,18 +46,17 @@ std::optional<View> reshaped(const View& view, const ir::Shape& from, const ir::
 }
 
 bool is_view(const ir::Node& node) {
-  return node.as<ir::Reshape>() != nullptr || node.as<ir::Transpose>() != nullptr ||
-         node.as<ir::Broadcast>() != nullptr || node.as<ir::Slice>() != nullptr;
+  return node.is<ir::Reshape, ir::Transpose, ir::Broadcast, ir::Slice>();
 }
 
 std::optional<View> through(const ir::Node& node, const View& input) {
   const ir::Shape& from = node.inputs[0].shape();
-  if (node.as<ir::Reshape>() != nullptr) return reshaped(input, from, node.types[0].shape);
+  if (node.is<ir::Reshape>()) return reshaped(input, from, node.types[0].shape);
   View view = input;
   if (const auto* transpose = node.as<ir::Transpose>())
     view.strides = ir::permuted(input.strides, transpose->permutation);
   for (size_t axis = 0; axis < from.size(); ++axis) {
-    if (node.as<ir::Broadcast>() != nullptr && from[axis] == 1) view.strides[axis] = 0;
+    if (node.is<ir::Broadcast>() && from[axis] == 1) view.strides[axis] = 0;
     if (const auto* slice = node.as<ir::Slice>()) {
       view.offset = view.offset + slice->starts[axis] * input.strides[axis];
       view.strides[axis] = input.strides[axis] * slice->steps[axis];

@@ -12,6 +12,8 @@
 
 #include <mutex>
 
+#include <future>
+
 #include "formats/base/error.h"
 #include "formats/base/triple.h"
 #include "packager/toolchain/descriptor.h"
@@ -133,21 +135,42 @@ Bytes compile_c(const FileTree& files, const std::string& path, const std::strin
   return Bytes(object.str().str());
 }
 
-Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
-                std::span<const std::string> flags, Frames& frames) {
+static void compile_unit(FileTree files, const std::string& triple, Unit& unit) {
+  files[unit.path] = unit.text;
   const Descriptor report = Descriptor::in_memory();
-  std::vector<std::string> all(flags.begin(), flags.end());
-  all.insert(all.end(), {"-Xclang", "-stack-usage-file", "-Xclang", report.path()});
-  Bytes object = compile_c(files, path, triple, all);
+  std::vector<std::string> flags = unit.flags;
+  flags.insert(flags.end(), {"-Xclang", "-stack-usage-file", "-Xclang", report.path()});
+  unit.object = compile_c(files, unit.path, triple, flags);
 
   // Each line is "FILE:FUNCTION\tBYTES\tKIND".
   const Bytes text = read_all(report.number(), "the compiler's report of frames");
   for (const llvm::StringRef line : llvm::split(text.text(), '\n')) {
     const auto [place, rest] = line.split('\t');
     int64_t bytes = 0;
-    if (!rest.split('\t').first.getAsInteger(10, bytes)) frames[place.rsplit(':').second.str()] = bytes;
+    if (!rest.split('\t').first.getAsInteger(10, bytes)) unit.frames[place.rsplit(':').second.str()] = bytes;
   }
-  return object;
+}
+
+void compile_units(const FileTree& files, const std::string& triple, std::vector<Unit>& units, int jobs,
+                   const std::function<void(size_t)>& on_start) {
+  // With the longest first, the threads finish close together.
+  std::multimap<size_t, Unit*, std::greater<>> waiting;
+  for (Unit& unit : units) waiting.emplace(unit.text.size(), &unit);
+  std::mutex mutex;
+  const auto take = [&]() -> Unit* {
+    const std::scoped_lock lock(mutex);
+    if (waiting.empty()) return nullptr;
+    if (on_start) on_start(units.size() - waiting.size() + 1);
+    return waiting.extract(waiting.begin()).mapped();
+  };
+  const auto drain = [&] {
+    while (Unit* unit = take()) compile_unit(files, triple, *unit);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min<size_t>(jobs, units.size()))
+    helpers.push_back(std::async(std::launch::async, drain));
+  drain();
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
 std::string objection_to(const std::string& triple, std::span<const std::string> flags) {

@@ -1,6 +1,7 @@
 // Compiles C to object files with Clang, inside this process and without touching the disk.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -21,11 +22,18 @@ std::vector<std::string> common_flags(const std::string& triple);
 Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
                 std::span<const std::string> flags);
 
-// The same for objects that are not ELF, which cannot record their frames: `frames` gets the stack that each
-// function takes.
-using Frames = std::map<std::string, int64_t>;
-Bytes compile_c(const FileTree& files, const std::string& path, const std::string& triple,
-                std::span<const std::string> flags, Frames& frames);
+struct Unit {
+  std::string path;
+  Bytes text;  // which is not among the shared files, since each compilation copies those
+  std::vector<std::string> flags;
+  // What compile_units() makes of it.
+  Bytes object;
+  std::map<std::string, int64_t> frames;  // the stack that each function takes
+};
+
+// Compiles on up to `jobs` threads. `on_start` is told, by one thread at a time, how many units have begun.
+void compile_units(const FileTree& files, const std::string& triple, std::vector<Unit>& units, int jobs,
+                   const std::function<void(size_t)>& on_start = {});
 
 // Why these flags, which a user chose, give no working code. Empty if they do.
 std::string objection_to(const std::string& triple, std::span<const std::string> flags);

@@ -16,6 +16,7 @@
 #include "formats/base/error.h"
 #include "formats/base/spool.h"
 #include "packager/toolchain/descriptor.h"
+#include "formats/base/lists.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -25,9 +26,7 @@ namespace {
 void run_lld(const std::vector<std::string>& arguments) {
   static std::mutex mutex;  // LLD keeps its state in globals
   const std::scoped_lock lock(mutex);
-  std::vector<const char*> pointers;
-  pointers.reserve(arguments.size());
-  for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
+  const auto pointers = mapped<const char*>(arguments, [&](const std::string& argument) { return argument.c_str(); });
 
   std::string messages;
   llvm::raw_string_ostream stream(messages);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/tensor/convert.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/file_kind.h"
 #include "formats/base/suggest.h"

@@ -30,8 +30,7 @@ Preprocessing choices_for(const Port& port, const Reading& reading) {
 
 // A flag that would change nothing is a mistake about what the files hold.
 void check_flags_apply(const manifest::Function& function, const Slots& slots, const Reading& reading) {
-  Values names;
-  for (const Port& port : function.inputs) names.push_back(port.name);
+  Values names = names_of(function.inputs);
   const auto has = [&](Form form, const std::string& key) {
     for (size_t i = 0; i < slots.size(); ++i) {
       if (has_form(slots[i], form) && (key == kEveryInput || key == names[i])) return true;

@@ -7,7 +7,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/file_kind.h"
-#include "formats/base/split.h"
+#include "formats/base/spool.h"
 #include "formats/base/suggest.h"
 #include "formats/data/json_tensors.h"
 #include "formats/data/tensor_file.h"
@@ -74,7 +74,14 @@ Bytes read_standard_input(const Notes& note) {
   static bool is_used = false;
   if (std::exchange(is_used, true)) misuse("- is given twice, but standard input can be read only once");
   if (isatty(STDIN_FILENO) != 0) note("reading standard input; end it with Ctrl-D");
-  return read_all(STDIN_FILENO, "standard input");
+  // A long stream waits on the disk, so that it can be read in parts like a file.
+  constexpr size_t kLongStream = size_t{16} << 20;
+  const Bytes start = read_all(STDIN_FILENO, "standard input", kLongStream);
+  if (start.size() < kLongStream) return start;
+  Spool spool("/dev/null");
+  for (Bytes piece = start; piece.size() > 0; piece = read_all(STDIN_FILENO, "standard input", kLongStream))
+    spool.write(piece.span());
+  return spool.bytes();
 }
 
 class FileReader {

@@ -9,6 +9,7 @@
 #include "formats/tensor/dlpack.h"
 #include "mlpk/registry.h"
 #include "runtime/loader/failure.h"
+#include <fmt/format.h>
 
 namespace mlpk::loader {
 namespace {
@@ -161,10 +162,7 @@ std::string type_text(const mlpk_tensor& tensor) {
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     return fmt::format("{} of rank {} with no shape", dtype_text(tensor.dtype), tensor.ndim);
   }
-  std::string extents;
-  for (const int64_t extent : std::span(tensor.shape, tensor.ndim)) {
-    extents += fmt::format("{}{}", extents.empty() ? "" : ",", extent);
-  }
+  const std::string extents = fmt::to_string(fmt::join(std::span(tensor.shape, tensor.ndim), ","));
   return fmt::format("{}[{}]", dtype_text(tensor.dtype), extents);
 }
 

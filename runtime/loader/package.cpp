@@ -95,8 +95,7 @@ void OpenPackage::open_library(const mlpk_open_options& options) {
   std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes_, origin_);
   // A member of a linked package can still be opened by its name.
   if (options.name != nullptr) descriptors = find_descriptors(bytes_, origin_);
-  std::vector<std::string> names(descriptors.size());
-  std::ranges::transform(descriptors, names.begin(), &manifest::Descriptor::name);
+  const std::vector<std::string> names = names_of(descriptors);
   descriptor_ = descriptors[choose_package(names, options.name, origin_)];
   name_ = descriptor_.name;
   manifest_text_ = value::to_json(descriptor_);
@@ -109,9 +108,7 @@ manifest::Linkage OpenPackage::linkage() const {
 
 std::vector<std::string> OpenPackage::member_names() const {
   if (!file_) return descriptor_.members.value_or(std::vector<std::string>());
-  std::vector<std::string> names;
-  for (const manifest::MemberPackage& member : file_->manifest().members) names.push_back(member.name);
-  return names;
+  return names_of(file_->manifest().members);
 }
 
 Bytes OpenPackage::checked_copy(const manifest::File& member) const {

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <random>
 
-#include "formats/base/counted.h"
 #include "formats/base/error.h"
 #include "formats/base/text.h"
 

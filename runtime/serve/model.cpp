@@ -131,8 +131,7 @@ const Model& find_model(const std::vector<Model>& models, const std::string& nam
   for (const Model& model : models) {
     if (model.name == name || std::ranges::count(model.other_names, name) > 0) return model;
   }
-  std::vector<std::string> names(models.size());
-  std::ranges::transform(models, names.begin(), &Model::name);
+  const std::vector<std::string> names = names_of(models);
   refuse(Status::NotFound, "there is no model {}{}", quote(name), suggest_and_list(name, names, "models"));
 }
 

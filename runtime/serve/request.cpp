@@ -1,7 +1,6 @@
 #include "runtime/serve/request.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
@@ -16,9 +15,8 @@ namespace {
 
 size_t json_size(const Bytes& body, const std::optional<std::string>& header) {
   if (!header) return body.size();
-  size_t size = 0;
-  const auto [end, error] = std::from_chars(header->data(), header->data() + header->size(), size);
-  if (error != std::errc() || end != header->data() + header->size() || size == 0 || size > body.size()) {
+  const size_t size = parse_all<size_t>(*header).value_or(0);
+  if (size == 0 || size > body.size()) {
     fail("{} must be the length of the JSON at the start of the body's {} bytes, but is {}",
          kJsonLengthHeader, body.size(), quote(*header));
   }

@@ -156,11 +156,7 @@ std::vector<Tensor> Service::call(const Model& model, const Request& request, Ru
   }
   metrics_.count_call(model, std::chrono::duration<double>(Clock::now() - start).count());
 
-  std::vector<Tensor> outputs;
-  outputs.reserve(request.outputs.size());
-  for (const WantedOutput& wanted : request.outputs)
-    outputs.push_back(from_dlpack(call.output(wanted.index)));
-  return outputs;
+  return mapped<Tensor>(request.outputs, [&](const WantedOutput& wanted) { return from_dlpack(call.output(wanted.index)); });
 }
 
 }  // namespace mlpk::serve

@@ -12,7 +12,6 @@ bool operator==(const FunctionView& a, const FunctionView& b) {
          a.kernel_bytes == b.kernel_bytes &&
          a.profiles == b.profiles;
 }
-size_t hash_value(const FunctionView& object) { return value::hash_fields(object); }
 value::Node to_node(const FunctionView& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, FunctionView& object) { value::read_fields(at, object); }
 
@@ -20,7 +19,6 @@ bool operator==(const TargetView& a, const TargetView& b) {
   return a.variant_bytes == b.variant_bytes &&
          a.functions == b.functions;
 }
-size_t hash_value(const TargetView& object) { return value::hash_fields(object); }
 value::Node to_node(const TargetView& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TargetView& object) { value::read_fields(at, object); }
 
@@ -33,7 +31,6 @@ bool operator==(const Report& a, const Report& b) {
          a.first_function == b.first_function &&
          a.first_target == b.first_target;
 }
-size_t hash_value(const Report& object) { return value::hash_fields(object); }
 value::Node to_node(const Report& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Report& object) { value::read_fields(at, object); }
 

@@ -34,7 +34,6 @@ struct FunctionView {
   }
 };
 bool operator==(const FunctionView& a, const FunctionView& b);
-size_t hash_value(const FunctionView& object);
 value::Node to_node(const FunctionView& object);
 void from_node(const value::Cursor& at, FunctionView& object);
 
@@ -53,7 +52,6 @@ struct TargetView {
   }
 };
 bool operator==(const TargetView& a, const TargetView& b);
-size_t hash_value(const TargetView& object);
 value::Node to_node(const TargetView& object);
 void from_node(const value::Cursor& at, TargetView& object);
 
@@ -87,7 +85,6 @@ struct Report {
   }
 };
 bool operator==(const Report& a, const Report& b);
-size_t hash_value(const Report& object);
 value::Node to_node(const Report& object);
 void from_node(const value::Cursor& at, Report& object);
 

@@ -1,7 +1,7 @@
 "use strict";
 // Building elements, and numbers as people read them. Strings only ever become text nodes.
 
-// What a terminal or a change of direction would hide is spelled out.
+// What a terminal or a change of direction would hide is escaped.
 function plain(text) {
   return String(text).replace(/[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g,
     (c) => "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"));

@@ -15,7 +15,6 @@ bool operator==(const ContainerDefaults& a, const ContainerDefaults& b) {
          a.WorkingDir == b.WorkingDir &&
          a.Labels == b.Labels;
 }
-size_t hash_value(const ContainerDefaults& object) { return value::hash_fields(object); }
 value::Node to_node(const ContainerDefaults& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ContainerDefaults& object) { value::read_fields(at, object); }
 
@@ -23,7 +22,6 @@ bool operator==(const RootFileSystem& a, const RootFileSystem& b) {
   return a.type == b.type &&
          a.diff_ids == b.diff_ids;
 }
-size_t hash_value(const RootFileSystem& object) { return value::hash_fields(object); }
 value::Node to_node(const RootFileSystem& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, RootFileSystem& object) { value::read_fields(at, object); }
 
@@ -31,7 +29,6 @@ bool operator==(const LayerHistory& a, const LayerHistory& b) {
   return a.created == b.created &&
          a.created_by == b.created_by;
 }
-size_t hash_value(const LayerHistory& object) { return value::hash_fields(object); }
 value::Node to_node(const LayerHistory& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, LayerHistory& object) { value::read_fields(at, object); }
 
@@ -43,7 +40,6 @@ bool operator==(const ImageConfiguration& a, const ImageConfiguration& b) {
          a.rootfs == b.rootfs &&
          a.history == b.history;
 }
-size_t hash_value(const ImageConfiguration& object) { return value::hash_fields(object); }
 value::Node to_node(const ImageConfiguration& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ImageConfiguration& object) { value::read_fields(at, object); }
 
@@ -52,7 +48,6 @@ bool operator==(const SavedImage& a, const SavedImage& b) {
          a.RepoTags == b.RepoTags &&
          a.Layers == b.Layers;
 }
-size_t hash_value(const SavedImage& object) { return value::hash_fields(object); }
 value::Node to_node(const SavedImage& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, SavedImage& object) { value::read_fields(at, object); }
 

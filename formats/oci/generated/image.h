@@ -41,7 +41,6 @@ struct ContainerDefaults {
   }
 };
 bool operator==(const ContainerDefaults& a, const ContainerDefaults& b);
-size_t hash_value(const ContainerDefaults& object);
 value::Node to_node(const ContainerDefaults& object);
 void from_node(const value::Cursor& at, ContainerDefaults& object);
 
@@ -60,7 +59,6 @@ struct RootFileSystem {
   }
 };
 bool operator==(const RootFileSystem& a, const RootFileSystem& b);
-size_t hash_value(const RootFileSystem& object);
 value::Node to_node(const RootFileSystem& object);
 void from_node(const value::Cursor& at, RootFileSystem& object);
 
@@ -79,7 +77,6 @@ struct LayerHistory {
   }
 };
 bool operator==(const LayerHistory& a, const LayerHistory& b);
-size_t hash_value(const LayerHistory& object);
 value::Node to_node(const LayerHistory& object);
 void from_node(const value::Cursor& at, LayerHistory& object);
 
@@ -110,7 +107,6 @@ struct ImageConfiguration {
   }
 };
 bool operator==(const ImageConfiguration& a, const ImageConfiguration& b);
-size_t hash_value(const ImageConfiguration& object);
 value::Node to_node(const ImageConfiguration& object);
 void from_node(const value::Cursor& at, ImageConfiguration& object);
 
@@ -132,7 +128,6 @@ struct SavedImage {
   }
 };
 bool operator==(const SavedImage& a, const SavedImage& b);
-size_t hash_value(const SavedImage& object);
 value::Node to_node(const SavedImage& object);
 void from_node(const value::Cursor& at, SavedImage& object);
 

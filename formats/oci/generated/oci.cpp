@@ -10,7 +10,6 @@ bool operator==(const Platform& a, const Platform& b) {
   return a.architecture == b.architecture &&
          a.os == b.os;
 }
-size_t hash_value(const Platform& object) { return value::hash_fields(object); }
 value::Node to_node(const Platform& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Platform& object) { value::read_fields(at, object); }
 
@@ -21,7 +20,6 @@ bool operator==(const ContentDescriptor& a, const ContentDescriptor& b) {
          a.annotations == b.annotations &&
          a.platform == b.platform;
 }
-size_t hash_value(const ContentDescriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const ContentDescriptor& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ContentDescriptor& object) { value::read_fields(at, object); }
 
@@ -33,7 +31,6 @@ bool operator==(const ImageManifest& a, const ImageManifest& b) {
          a.layers == b.layers &&
          a.annotations == b.annotations;
 }
-size_t hash_value(const ImageManifest& object) { return value::hash_fields(object); }
 value::Node to_node(const ImageManifest& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ImageManifest& object) { value::read_fields(at, object); }
 
@@ -42,7 +39,6 @@ bool operator==(const ImageIndex& a, const ImageIndex& b) {
          a.mediaType == b.mediaType &&
          a.manifests == b.manifests;
 }
-size_t hash_value(const ImageIndex& object) { return value::hash_fields(object); }
 value::Node to_node(const ImageIndex& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ImageIndex& object) { value::read_fields(at, object); }
 
@@ -52,14 +48,12 @@ bool operator==(const ModelDescriptor& a, const ModelDescriptor& b) {
          a.description == b.description &&
          a.licenses == b.licenses;
 }
-size_t hash_value(const ModelDescriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const ModelDescriptor& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ModelDescriptor& object) { value::read_fields(at, object); }
 
 bool operator==(const ModelProperties& a, const ModelProperties& b) {
   return a.format == b.format;
 }
-size_t hash_value(const ModelProperties& object) { return value::hash_fields(object); }
 value::Node to_node(const ModelProperties& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ModelProperties& object) { value::read_fields(at, object); }
 
@@ -67,7 +61,6 @@ bool operator==(const ModelLayers& a, const ModelLayers& b) {
   return a.type == b.type &&
          a.diffIds == b.diffIds;
 }
-size_t hash_value(const ModelLayers& object) { return value::hash_fields(object); }
 value::Node to_node(const ModelLayers& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ModelLayers& object) { value::read_fields(at, object); }
 
@@ -76,7 +69,6 @@ bool operator==(const ModelConfiguration& a, const ModelConfiguration& b) {
          a.config == b.config &&
          a.modelfs == b.modelfs;
 }
-size_t hash_value(const ModelConfiguration& object) { return value::hash_fields(object); }
 value::Node to_node(const ModelConfiguration& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ModelConfiguration& object) { value::read_fields(at, object); }
 
@@ -87,7 +79,6 @@ bool operator==(const StoredLogin& a, const StoredLogin& b) {
          a.identitytoken == b.identitytoken &&
          a.registrytoken == b.registrytoken;
 }
-size_t hash_value(const StoredLogin& object) { return value::hash_fields(object); }
 value::Node to_node(const StoredLogin& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, StoredLogin& object) { value::read_fields(at, object); }
 
@@ -96,7 +87,6 @@ bool operator==(const DockerConfiguration& a, const DockerConfiguration& b) {
          a.credsStore == b.credsStore &&
          a.credHelpers == b.credHelpers;
 }
-size_t hash_value(const DockerConfiguration& object) { return value::hash_fields(object); }
 value::Node to_node(const DockerConfiguration& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, DockerConfiguration& object) { value::read_fields(at, object); }
 
@@ -104,7 +94,6 @@ bool operator==(const HelperLogin& a, const HelperLogin& b) {
   return a.Username == b.Username &&
          a.Secret == b.Secret;
 }
-size_t hash_value(const HelperLogin& object) { return value::hash_fields(object); }
 value::Node to_node(const HelperLogin& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, HelperLogin& object) { value::read_fields(at, object); }
 
@@ -112,7 +101,6 @@ bool operator==(const TokenGrant& a, const TokenGrant& b) {
   return a.token == b.token &&
          a.access_token == b.access_token;
 }
-size_t hash_value(const TokenGrant& object) { return value::hash_fields(object); }
 value::Node to_node(const TokenGrant& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TokenGrant& object) { value::read_fields(at, object); }
 
@@ -120,14 +108,12 @@ bool operator==(const RegistryError& a, const RegistryError& b) {
   return a.code == b.code &&
          a.message == b.message;
 }
-size_t hash_value(const RegistryError& object) { return value::hash_fields(object); }
 value::Node to_node(const RegistryError& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, RegistryError& object) { value::read_fields(at, object); }
 
 bool operator==(const RegistryErrors& a, const RegistryErrors& b) {
   return a.errors == b.errors;
 }
-size_t hash_value(const RegistryErrors& object) { return value::hash_fields(object); }
 value::Node to_node(const RegistryErrors& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, RegistryErrors& object) { value::read_fields(at, object); }
 

@@ -27,7 +27,6 @@ struct Platform {
   }
 };
 bool operator==(const Platform& a, const Platform& b);
-size_t hash_value(const Platform& object);
 value::Node to_node(const Platform& object);
 void from_node(const value::Cursor& at, Platform& object);
 
@@ -55,7 +54,6 @@ struct ContentDescriptor {
   }
 };
 bool operator==(const ContentDescriptor& a, const ContentDescriptor& b);
-size_t hash_value(const ContentDescriptor& object);
 value::Node to_node(const ContentDescriptor& object);
 void from_node(const value::Cursor& at, ContentDescriptor& object);
 
@@ -86,7 +84,6 @@ struct ImageManifest {
   }
 };
 bool operator==(const ImageManifest& a, const ImageManifest& b);
-size_t hash_value(const ImageManifest& object);
 value::Node to_node(const ImageManifest& object);
 void from_node(const value::Cursor& at, ImageManifest& object);
 
@@ -108,7 +105,6 @@ struct ImageIndex {
   }
 };
 bool operator==(const ImageIndex& a, const ImageIndex& b);
-size_t hash_value(const ImageIndex& object);
 value::Node to_node(const ImageIndex& object);
 void from_node(const value::Cursor& at, ImageIndex& object);
 
@@ -133,7 +129,6 @@ struct ModelDescriptor {
   }
 };
 bool operator==(const ModelDescriptor& a, const ModelDescriptor& b);
-size_t hash_value(const ModelDescriptor& object);
 value::Node to_node(const ModelDescriptor& object);
 void from_node(const value::Cursor& at, ModelDescriptor& object);
 
@@ -149,7 +144,6 @@ struct ModelProperties {
   }
 };
 bool operator==(const ModelProperties& a, const ModelProperties& b);
-size_t hash_value(const ModelProperties& object);
 value::Node to_node(const ModelProperties& object);
 void from_node(const value::Cursor& at, ModelProperties& object);
 
@@ -168,7 +162,6 @@ struct ModelLayers {
   }
 };
 bool operator==(const ModelLayers& a, const ModelLayers& b);
-size_t hash_value(const ModelLayers& object);
 value::Node to_node(const ModelLayers& object);
 void from_node(const value::Cursor& at, ModelLayers& object);
 
@@ -190,7 +183,6 @@ struct ModelConfiguration {
   }
 };
 bool operator==(const ModelConfiguration& a, const ModelConfiguration& b);
-size_t hash_value(const ModelConfiguration& object);
 value::Node to_node(const ModelConfiguration& object);
 void from_node(const value::Cursor& at, ModelConfiguration& object);
 
@@ -218,7 +210,6 @@ struct StoredLogin {
   }
 };
 bool operator==(const StoredLogin& a, const StoredLogin& b);
-size_t hash_value(const StoredLogin& object);
 value::Node to_node(const StoredLogin& object);
 void from_node(const value::Cursor& at, StoredLogin& object);
 
@@ -240,7 +231,6 @@ struct DockerConfiguration {
   }
 };
 bool operator==(const DockerConfiguration& a, const DockerConfiguration& b);
-size_t hash_value(const DockerConfiguration& object);
 value::Node to_node(const DockerConfiguration& object);
 void from_node(const value::Cursor& at, DockerConfiguration& object);
 
@@ -259,7 +249,6 @@ struct HelperLogin {
   }
 };
 bool operator==(const HelperLogin& a, const HelperLogin& b);
-size_t hash_value(const HelperLogin& object);
 value::Node to_node(const HelperLogin& object);
 void from_node(const value::Cursor& at, HelperLogin& object);
 
@@ -278,7 +267,6 @@ struct TokenGrant {
   }
 };
 bool operator==(const TokenGrant& a, const TokenGrant& b);
-size_t hash_value(const TokenGrant& object);
 value::Node to_node(const TokenGrant& object);
 void from_node(const value::Cursor& at, TokenGrant& object);
 
@@ -297,7 +285,6 @@ struct RegistryError {
   }
 };
 bool operator==(const RegistryError& a, const RegistryError& b);
-size_t hash_value(const RegistryError& object);
 value::Node to_node(const RegistryError& object);
 void from_node(const value::Cursor& at, RegistryError& object);
 
@@ -313,7 +300,6 @@ struct RegistryErrors {
   }
 };
 bool operator==(const RegistryErrors& a, const RegistryErrors& b);
-size_t hash_value(const RegistryErrors& object);
 value::Node to_node(const RegistryErrors& object);
 void from_node(const value::Cursor& at, RegistryErrors& object);
 

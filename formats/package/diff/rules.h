@@ -9,6 +9,7 @@
 
 #include "formats/package/diff/generated/diff.h"
 #include "formats/package/manifest.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::diff {
 
@@ -31,14 +32,7 @@ struct Log {
   }
 };
 
-// Null where there is none.
-template <class T>
-const T* named(const std::vector<T>& all, std::string_view name) {
-  const auto found = std::ranges::find(all, name, &T::name);
-  return found == all.end() ? nullptr : &*found;
-}
-
-// The same for a long list that is searched often. The list must outlive it.
+// find_named() for a long list that is searched often. The list must outlive it.
 template <class T>
 class ByName {
  public:

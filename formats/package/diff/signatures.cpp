@@ -24,13 +24,11 @@ using manifest::Port;
 
 const Dimension* dimension_of(const std::vector<Dimension>& dimensions, const Extent& extent) {
   const auto* name = std::get_if<std::string>(&extent);
-  return name == nullptr ? nullptr : named(dimensions, *name);
+  return name == nullptr ? nullptr : find_named(dimensions, *name);
 }
 
 std::string names_text(const std::vector<const Port*>& ports) {
-  std::string text;
-  for (const Port* port : ports) text += (text.empty() ? "" : ", ") + quote(port->name);
-  return text;
+  return joined(ports, ", ", [](const Port* port) { return quote(port->name); });
 }
 
 std::string scaling_text(const Port& port) {
@@ -185,11 +183,11 @@ class Comparison {
     std::deque<const Dimension*> mentioned;
     const auto old_value = [&](const Dimension& dimension) { return sizes_.symbol(dimension); };
     const ir::Dim was = sizes_.size_of(before_, before, [&](const Dimension& dimension) {
-      if (named(before_.data_dims, dimension.name) == &dimension) mentioned.push_back(&dimension);
+      if (find_named(before_.data_dims, dimension.name) == &dimension) mentioned.push_back(&dimension);
       return old_value(dimension);
     });
     return was == sizes_.size_of(after_, after, [&](const Dimension& dimension) {
-      if (named(after_.data_dims, dimension.name) == &dimension && !mentioned.empty()) {
+      if (find_named(after_.data_dims, dimension.name) == &dimension && !mentioned.empty()) {
         stands_for_.emplace(&dimension, mentioned.front()->name);
         mentioned.pop_front();
       }
@@ -239,7 +237,7 @@ class Comparison {
   }
 
   void renamed(const Dimension& was, const Dimension& now) const {
-    const Dimension* namesake = named(after_.free_dims, was.name);
+    const Dimension* namesake = find_named(after_.free_dims, was.name);
     if (was.name == now.name || (namesake != nullptr && old_dimension(*namesake, before_.free_dims) == &was))
       return;
     log_.warning(fmt::format("the dimension {} is now named {}, and so are its constants in the header",

@@ -26,13 +26,13 @@ void compare_variants(const Target& before, const Target& after, const std::stri
     if (std::ranges::none_of(after.variants, [&](const Variant& now) { return runs_on(now, was); })) {
       log.breaking(kEveryone,
                    fmt::format("{} no longer runs on a CPU that has only {}", what, quote(was.name)));
-    } else if (named(after.variants, was.name) == nullptr) {
+    } else if (find_named(after.variants, was.name) == nullptr) {
       log.warning(
           fmt::format("{} has lost the variant {}, so callers cannot ask for it", what, quote(was.name)));
     }
   }
   for (const Variant& now : after.variants) {
-    if (named(before.variants, now.name) == nullptr)
+    if (find_named(before.variants, now.name) == nullptr)
       log.compatible(fmt::format("{} has the new variant {}", what, quote(now.name)));
   }
 }
@@ -65,7 +65,7 @@ void compare_symbols(const Manifest& before, const Manifest& after, const Log& l
   for (const manifest::Symbol& symbol : before.symbols) {
     // The only data that is exported marks the build, and no program reads it.
     if (symbol.hidden || symbol.kind == manifest::SymbolKind::Data ||
-        named(after.targets, symbol.target) == nullptr || kept.contains({symbol.target, symbol.name}))
+        find_named(after.targets, symbol.target) == nullptr || kept.contains({symbol.target, symbol.name}))
       continue;
     if (reported.insert(symbol.name).second)
       log.breaking(kTyped, fmt::format("the symbol {} is gone", quote(symbol.name)));
@@ -77,7 +77,7 @@ void compare_symbols(const Manifest& before, const Manifest& after, const Log& l
 void compare_targets(const Manifest& before, const Manifest& after, const Log& log) {
   for (const Target& was : before.targets) {
     const std::string what = "the target " + quote(was.name);
-    const Target* now = named(after.targets, was.name);
+    const Target* now = find_named(after.targets, was.name);
     if (now == nullptr) {
       log.breaking(kEveryone, what + " is gone");
       continue;
@@ -89,7 +89,7 @@ void compare_targets(const Manifest& before, const Manifest& after, const Log& l
     compare_memory(was, *now, what, log);
   }
   for (const Target& now : after.targets) {
-    if (named(before.targets, now.name) == nullptr)
+    if (find_named(before.targets, now.name) == nullptr)
       log.compatible(fmt::format("the target {} is new", quote(now.name)));
   }
   compare_symbols(before, after, log);
@@ -98,7 +98,7 @@ void compare_targets(const Manifest& before, const Manifest& after, const Log& l
 std::vector<SizeChange> target_sizes(const Manifest& before, const Manifest& after) {
   std::vector<SizeChange> sizes;
   for (const Target& was : before.targets) {
-    const Target* now = named(after.targets, was.name);
+    const Target* now = find_named(after.targets, was.name);
     if (now == nullptr) continue;
     sizes.push_back({"code", was.name, {}, was.code_bytes, now->code_bytes});
     sizes.push_back({"weights", was.name, {}, was.weights.size, now->weights.size});

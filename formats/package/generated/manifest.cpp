@@ -10,7 +10,6 @@ bool operator==(const Quantization& a, const Quantization& b) {
   return a.scale == b.scale &&
          a.zero_point == b.zero_point;
 }
-size_t hash_value(const Quantization& object) { return value::hash_fields(object); }
 value::Node to_node(const Quantization& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Quantization& object) { value::read_fields(at, object); }
 
@@ -25,7 +24,6 @@ bool operator==(const Port& a, const Port& b) {
          a.row_axis == b.row_axis &&
          a.features == b.features;
 }
-size_t hash_value(const Port& object) { return value::hash_fields(object); }
 value::Node to_node(const Port& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Port& object) { value::read_fields(at, object); }
 
@@ -34,7 +32,6 @@ bool operator==(const Dimension& a, const Dimension& b) {
          a.min == b.min &&
          a.max == b.max;
 }
-size_t hash_value(const Dimension& object) { return value::hash_fields(object); }
 value::Node to_node(const Dimension& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Dimension& object) { value::read_fields(at, object); }
 
@@ -42,7 +39,6 @@ bool operator==(const State& a, const State& b) {
   return a.input == b.input &&
          a.output == b.output;
 }
-size_t hash_value(const State& object) { return value::hash_fields(object); }
 value::Node to_node(const State& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, State& object) { value::read_fields(at, object); }
 
@@ -57,7 +53,6 @@ bool operator==(const Function& a, const Function& b) {
          a.states == b.states &&
          a.imports == b.imports;
 }
-size_t hash_value(const Function& object) { return value::hash_fields(object); }
 value::Node to_node(const Function& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Function& object) { value::read_fields(at, object); }
 
@@ -65,7 +60,6 @@ bool operator==(const Import& a, const Import& b) {
   return a.package == b.package &&
          a.function == b.function;
 }
-size_t hash_value(const Import& object) { return value::hash_fields(object); }
 value::Node to_node(const Import& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Import& object) { value::read_fields(at, object); }
 
@@ -73,7 +67,6 @@ bool operator==(const Internal& a, const Internal& b) {
   return a.name == b.name &&
          a.used_by == b.used_by;
 }
-size_t hash_value(const Internal& object) { return value::hash_fields(object); }
 value::Node to_node(const Internal& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Internal& object) { value::read_fields(at, object); }
 
@@ -82,7 +75,6 @@ bool operator==(const Step& a, const Step& b) {
          a.nodes == b.nodes &&
          a.flops == b.flops;
 }
-size_t hash_value(const Step& object) { return value::hash_fields(object); }
 value::Node to_node(const Step& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Step& object) { value::read_fields(at, object); }
 
@@ -96,7 +88,6 @@ bool operator==(const TargetFunction& a, const TargetFunction& b) {
          a.steps == b.steps &&
          a.schedules == b.schedules;
 }
-size_t hash_value(const TargetFunction& object) { return value::hash_fields(object); }
 value::Node to_node(const TargetFunction& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TargetFunction& object) { value::read_fields(at, object); }
 
@@ -104,7 +95,6 @@ bool operator==(const Variant& a, const Variant& b) {
   return a.name == b.name &&
          a.features == b.features;
 }
-size_t hash_value(const Variant& object) { return value::hash_fields(object); }
 value::Node to_node(const Variant& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Variant& object) { value::read_fields(at, object); }
 
@@ -115,7 +105,6 @@ bool operator==(const Weights& a, const Weights& b) {
          a.size == b.size &&
          a.sha256 == b.sha256;
 }
-size_t hash_value(const Weights& object) { return value::hash_fields(object); }
 value::Node to_node(const Weights& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Weights& object) { value::read_fields(at, object); }
 
@@ -129,7 +118,6 @@ bool operator==(const Target& a, const Target& b) {
          a.flags == b.flags &&
          a.build_id == b.build_id;
 }
-size_t hash_value(const Target& object) { return value::hash_fields(object); }
 value::Node to_node(const Target& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Target& object) { value::read_fields(at, object); }
 
@@ -139,7 +127,6 @@ bool operator==(const Symbol& a, const Symbol& b) {
          a.target == b.target &&
          a.hidden == b.hidden;
 }
-size_t hash_value(const Symbol& object) { return value::hash_fields(object); }
 value::Node to_node(const Symbol& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Symbol& object) { value::read_fields(at, object); }
 
@@ -162,7 +149,6 @@ bool operator==(const File& a, const File& b) {
          a.sha256 == b.sha256 &&
          a.target == b.target;
 }
-size_t hash_value(const File& object) { return value::hash_fields(object); }
 value::Node to_node(const File& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, File& object) { value::read_fields(at, object); }
 
@@ -172,7 +158,6 @@ std::vector<value::Any<TextFile>> TextFile::prototypes() {
 bool operator==(const TextFile& a, const TextFile& b) {
   return static_cast<const File&>(a) == static_cast<const File&>(b);
 }
-size_t hash_value(const TextFile& object) { return value::hash_fields(object); }
 value::Node to_node(const TextFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TextFile& object) { value::read_fields(at, object); }
 
@@ -182,7 +167,6 @@ std::vector<value::Any<HeaderFile>> HeaderFile::prototypes() {
 bool operator==(const HeaderFile& a, const HeaderFile& b) {
   return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
 }
-size_t hash_value(const HeaderFile& object) { return value::hash_fields(object); }
 value::Node to_node(const HeaderFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, HeaderFile& object) { value::read_fields(at, object); }
 
@@ -192,7 +176,6 @@ std::vector<value::Any<SourceFile>> SourceFile::prototypes() {
 bool operator==(const SourceFile& a, const SourceFile& b) {
   return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
 }
-size_t hash_value(const SourceFile& object) { return value::hash_fields(object); }
 value::Node to_node(const SourceFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, SourceFile& object) { value::read_fields(at, object); }
 
@@ -202,7 +185,6 @@ std::vector<value::Any<BuildFile>> BuildFile::prototypes() {
 bool operator==(const BuildFile& a, const BuildFile& b) {
   return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
 }
-size_t hash_value(const BuildFile& object) { return value::hash_fields(object); }
 value::Node to_node(const BuildFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildFile& object) { value::read_fields(at, object); }
 
@@ -212,7 +194,6 @@ std::vector<value::Any<ExtraFile>> ExtraFile::prototypes() {
 bool operator==(const ExtraFile& a, const ExtraFile& b) {
   return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
 }
-size_t hash_value(const ExtraFile& object) { return value::hash_fields(object); }
 value::Node to_node(const ExtraFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ExtraFile& object) { value::read_fields(at, object); }
 
@@ -222,7 +203,6 @@ std::vector<value::Any<BindingFile>> BindingFile::prototypes() {
 bool operator==(const BindingFile& a, const BindingFile& b) {
   return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
 }
-size_t hash_value(const BindingFile& object) { return value::hash_fields(object); }
 value::Node to_node(const BindingFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BindingFile& object) { value::read_fields(at, object); }
 
@@ -232,7 +212,6 @@ std::vector<value::Any<PlanFile>> PlanFile::prototypes() {
 bool operator==(const PlanFile& a, const PlanFile& b) {
   return static_cast<const TextFile&>(a) == static_cast<const TextFile&>(b);
 }
-size_t hash_value(const PlanFile& object) { return value::hash_fields(object); }
 value::Node to_node(const PlanFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, PlanFile& object) { value::read_fields(at, object); }
 
@@ -242,7 +221,6 @@ std::vector<value::Any<CodeFile>> CodeFile::prototypes() {
 bool operator==(const CodeFile& a, const CodeFile& b) {
   return static_cast<const File&>(a) == static_cast<const File&>(b);
 }
-size_t hash_value(const CodeFile& object) { return value::hash_fields(object); }
 value::Node to_node(const CodeFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, CodeFile& object) { value::read_fields(at, object); }
 
@@ -252,7 +230,6 @@ std::vector<value::Any<ObjectFile>> ObjectFile::prototypes() {
 bool operator==(const ObjectFile& a, const ObjectFile& b) {
   return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b);
 }
-size_t hash_value(const ObjectFile& object) { return value::hash_fields(object); }
 value::Node to_node(const ObjectFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ObjectFile& object) { value::read_fields(at, object); }
 
@@ -262,7 +239,6 @@ std::vector<value::Any<LibraryFile>> LibraryFile::prototypes() {
 bool operator==(const LibraryFile& a, const LibraryFile& b) {
   return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b);
 }
-size_t hash_value(const LibraryFile& object) { return value::hash_fields(object); }
 value::Node to_node(const LibraryFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, LibraryFile& object) { value::read_fields(at, object); }
 
@@ -272,7 +248,6 @@ std::vector<value::Any<LoadableFile>> LoadableFile::prototypes() {
 bool operator==(const LoadableFile& a, const LoadableFile& b) {
   return static_cast<const CodeFile&>(a) == static_cast<const CodeFile&>(b);
 }
-size_t hash_value(const LoadableFile& object) { return value::hash_fields(object); }
 value::Node to_node(const LoadableFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, LoadableFile& object) { value::read_fields(at, object); }
 
@@ -282,7 +257,6 @@ std::vector<value::Any<TensorFile>> TensorFile::prototypes() {
 bool operator==(const TensorFile& a, const TensorFile& b) {
   return static_cast<const File&>(a) == static_cast<const File&>(b);
 }
-size_t hash_value(const TensorFile& object) { return value::hash_fields(object); }
 value::Node to_node(const TensorFile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TensorFile& object) { value::read_fields(at, object); }
 
@@ -290,7 +264,6 @@ bool operator==(const Tolerance& a, const Tolerance& b) {
   return a.absolute == b.absolute &&
          a.relative == b.relative;
 }
-size_t hash_value(const Tolerance& object) { return value::hash_fields(object); }
 value::Node to_node(const Tolerance& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Tolerance& object) { value::read_fields(at, object); }
 
@@ -301,7 +274,6 @@ bool operator==(const TestInput& a, const TestInput& b) {
          a.low == b.low &&
          a.high == b.high;
 }
-size_t hash_value(const TestInput& object) { return value::hash_fields(object); }
 value::Node to_node(const TestInput& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TestInput& object) { value::read_fields(at, object); }
 
@@ -310,7 +282,6 @@ bool operator==(const TestOutput& a, const TestOutput& b) {
          a.shape == b.shape &&
          a.stride == b.stride;
 }
-size_t hash_value(const TestOutput& object) { return value::hash_fields(object); }
 value::Node to_node(const TestOutput& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TestOutput& object) { value::read_fields(at, object); }
 
@@ -322,7 +293,6 @@ bool operator==(const TestVector& a, const TestVector& b) {
          a.origin == b.origin &&
          a.keeps_state == b.keeps_state;
 }
-size_t hash_value(const TestVector& object) { return value::hash_fields(object); }
 value::Node to_node(const TestVector& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TestVector& object) { value::read_fields(at, object); }
 
@@ -337,7 +307,6 @@ bool operator==(const Source& a, const Source& b) {
          a.dims == b.dims &&
          a.states == b.states;
 }
-size_t hash_value(const Source& object) { return value::hash_fields(object); }
 value::Node to_node(const Source& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Source& object) { value::read_fields(at, object); }
 
@@ -345,7 +314,6 @@ bool operator==(const Tool& a, const Tool& b) {
   return a.version == b.version &&
          a.llvm_version == b.llvm_version;
 }
-size_t hash_value(const Tool& object) { return value::hash_fields(object); }
 value::Node to_node(const Tool& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Tool& object) { value::read_fields(at, object); }
 
@@ -360,7 +328,6 @@ bool operator==(const MemberPackage& a, const MemberPackage& b) {
          a.description == b.description &&
          a.license == b.license;
 }
-size_t hash_value(const MemberPackage& object) { return value::hash_fields(object); }
 value::Node to_node(const MemberPackage& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, MemberPackage& object) { value::read_fields(at, object); }
 
@@ -382,7 +349,6 @@ bool operator==(const Manifest& a, const Manifest& b) {
          a.internals == b.internals &&
          a.members == b.members;
 }
-size_t hash_value(const Manifest& object) { return value::hash_fields(object); }
 value::Node to_node(const Manifest& object) { return value::write_fields(object); }
 
 bool operator==(const Descriptor& a, const Descriptor& b) {
@@ -395,7 +361,6 @@ bool operator==(const Descriptor& a, const Descriptor& b) {
          a.members == b.members &&
          a.build_id == b.build_id;
 }
-size_t hash_value(const Descriptor& object) { return value::hash_fields(object); }
 value::Node to_node(const Descriptor& object) { return value::write_fields(object); }
 
 bool operator==(const Linked& a, const Linked& b) {
@@ -403,7 +368,6 @@ bool operator==(const Linked& a, const Linked& b) {
          a.functions == b.functions &&
          a.packages == b.packages;
 }
-size_t hash_value(const Linked& object) { return value::hash_fields(object); }
 value::Node to_node(const Linked& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Linked& object) { value::read_fields(at, object); }
 

@@ -39,7 +39,6 @@ struct Quantization {
   }
 };
 bool operator==(const Quantization& a, const Quantization& b);
-size_t hash_value(const Quantization& object);
 value::Node to_node(const Quantization& object);
 void from_node(const value::Cursor& at, Quantization& object);
 
@@ -81,7 +80,6 @@ struct Port {
   }
 };
 bool operator==(const Port& a, const Port& b);
-size_t hash_value(const Port& object);
 value::Node to_node(const Port& object);
 void from_node(const value::Cursor& at, Port& object);
 
@@ -103,7 +101,6 @@ struct Dimension {
   }
 };
 bool operator==(const Dimension& a, const Dimension& b);
-size_t hash_value(const Dimension& object);
 value::Node to_node(const Dimension& object);
 void from_node(const value::Cursor& at, Dimension& object);
 
@@ -122,7 +119,6 @@ struct State {
   }
 };
 bool operator==(const State& a, const State& b);
-size_t hash_value(const State& object);
 value::Node to_node(const State& object);
 void from_node(const value::Cursor& at, State& object);
 
@@ -162,7 +158,6 @@ struct Function {
   }
 };
 bool operator==(const Function& a, const Function& b);
-size_t hash_value(const Function& object);
 value::Node to_node(const Function& object);
 void from_node(const value::Cursor& at, Function& object);
 
@@ -181,7 +176,6 @@ struct Import {
   }
 };
 bool operator==(const Import& a, const Import& b);
-size_t hash_value(const Import& object);
 value::Node to_node(const Import& object);
 void from_node(const value::Cursor& at, Import& object);
 
@@ -200,7 +194,6 @@ struct Internal {
   }
 };
 bool operator==(const Internal& a, const Internal& b);
-size_t hash_value(const Internal& object);
 value::Node to_node(const Internal& object);
 void from_node(const value::Cursor& at, Internal& object);
 
@@ -222,7 +215,6 @@ struct Step {
   }
 };
 bool operator==(const Step& a, const Step& b);
-size_t hash_value(const Step& object);
 value::Node to_node(const Step& object);
 void from_node(const value::Cursor& at, Step& object);
 
@@ -260,7 +252,6 @@ struct TargetFunction {
   }
 };
 bool operator==(const TargetFunction& a, const TargetFunction& b);
-size_t hash_value(const TargetFunction& object);
 value::Node to_node(const TargetFunction& object);
 void from_node(const value::Cursor& at, TargetFunction& object);
 
@@ -279,7 +270,6 @@ struct Variant {
   }
 };
 bool operator==(const Variant& a, const Variant& b);
-size_t hash_value(const Variant& object);
 value::Node to_node(const Variant& object);
 void from_node(const value::Cursor& at, Variant& object);
 
@@ -307,7 +297,6 @@ struct Weights {
   }
 };
 bool operator==(const Weights& a, const Weights& b);
-size_t hash_value(const Weights& object);
 value::Node to_node(const Weights& object);
 void from_node(const value::Cursor& at, Weights& object);
 
@@ -344,7 +333,6 @@ struct Target {
   }
 };
 bool operator==(const Target& a, const Target& b);
-size_t hash_value(const Target& object);
 value::Node to_node(const Target& object);
 void from_node(const value::Cursor& at, Target& object);
 
@@ -382,7 +370,6 @@ struct Symbol {
   }
 };
 bool operator==(const Symbol& a, const Symbol& b);
-size_t hash_value(const Symbol& object);
 value::Node to_node(const Symbol& object);
 void from_node(const value::Cursor& at, Symbol& object);
 
@@ -409,7 +396,6 @@ struct File {
   }
 };
 bool operator==(const File& a, const File& b);
-size_t hash_value(const File& object);
 value::Node to_node(const File& object);
 void from_node(const value::Cursor& at, File& object);
 
@@ -419,7 +405,6 @@ struct TextFile : File {
   static std::vector<value::Any<TextFile>> prototypes();
 };
 bool operator==(const TextFile& a, const TextFile& b);
-size_t hash_value(const TextFile& object);
 value::Node to_node(const TextFile& object);
 void from_node(const value::Cursor& at, TextFile& object);
 
@@ -429,7 +414,6 @@ struct HeaderFile : TextFile {
   static std::vector<value::Any<HeaderFile>> prototypes();
 };
 bool operator==(const HeaderFile& a, const HeaderFile& b);
-size_t hash_value(const HeaderFile& object);
 value::Node to_node(const HeaderFile& object);
 void from_node(const value::Cursor& at, HeaderFile& object);
 
@@ -439,7 +423,6 @@ struct SourceFile : TextFile {
   static std::vector<value::Any<SourceFile>> prototypes();
 };
 bool operator==(const SourceFile& a, const SourceFile& b);
-size_t hash_value(const SourceFile& object);
 value::Node to_node(const SourceFile& object);
 void from_node(const value::Cursor& at, SourceFile& object);
 
@@ -449,7 +432,6 @@ struct BuildFile : TextFile {
   static std::vector<value::Any<BuildFile>> prototypes();
 };
 bool operator==(const BuildFile& a, const BuildFile& b);
-size_t hash_value(const BuildFile& object);
 value::Node to_node(const BuildFile& object);
 void from_node(const value::Cursor& at, BuildFile& object);
 
@@ -459,7 +441,6 @@ struct ExtraFile : TextFile {
   static std::vector<value::Any<ExtraFile>> prototypes();
 };
 bool operator==(const ExtraFile& a, const ExtraFile& b);
-size_t hash_value(const ExtraFile& object);
 value::Node to_node(const ExtraFile& object);
 void from_node(const value::Cursor& at, ExtraFile& object);
 
@@ -469,7 +450,6 @@ struct BindingFile : TextFile {
   static std::vector<value::Any<BindingFile>> prototypes();
 };
 bool operator==(const BindingFile& a, const BindingFile& b);
-size_t hash_value(const BindingFile& object);
 value::Node to_node(const BindingFile& object);
 void from_node(const value::Cursor& at, BindingFile& object);
 
@@ -479,7 +459,6 @@ struct PlanFile : TextFile {
   static std::vector<value::Any<PlanFile>> prototypes();
 };
 bool operator==(const PlanFile& a, const PlanFile& b);
-size_t hash_value(const PlanFile& object);
 value::Node to_node(const PlanFile& object);
 void from_node(const value::Cursor& at, PlanFile& object);
 
@@ -489,7 +468,6 @@ struct CodeFile : File {
   static std::vector<value::Any<CodeFile>> prototypes();
 };
 bool operator==(const CodeFile& a, const CodeFile& b);
-size_t hash_value(const CodeFile& object);
 value::Node to_node(const CodeFile& object);
 void from_node(const value::Cursor& at, CodeFile& object);
 
@@ -499,7 +477,6 @@ struct ObjectFile : CodeFile {
   static std::vector<value::Any<ObjectFile>> prototypes();
 };
 bool operator==(const ObjectFile& a, const ObjectFile& b);
-size_t hash_value(const ObjectFile& object);
 value::Node to_node(const ObjectFile& object);
 void from_node(const value::Cursor& at, ObjectFile& object);
 
@@ -509,7 +486,6 @@ struct LibraryFile : CodeFile {
   static std::vector<value::Any<LibraryFile>> prototypes();
 };
 bool operator==(const LibraryFile& a, const LibraryFile& b);
-size_t hash_value(const LibraryFile& object);
 value::Node to_node(const LibraryFile& object);
 void from_node(const value::Cursor& at, LibraryFile& object);
 
@@ -519,7 +495,6 @@ struct LoadableFile : CodeFile {
   static std::vector<value::Any<LoadableFile>> prototypes();
 };
 bool operator==(const LoadableFile& a, const LoadableFile& b);
-size_t hash_value(const LoadableFile& object);
 value::Node to_node(const LoadableFile& object);
 void from_node(const value::Cursor& at, LoadableFile& object);
 
@@ -529,7 +504,6 @@ struct TensorFile : File {
   static std::vector<value::Any<TensorFile>> prototypes();
 };
 bool operator==(const TensorFile& a, const TensorFile& b);
-size_t hash_value(const TensorFile& object);
 value::Node to_node(const TensorFile& object);
 void from_node(const value::Cursor& at, TensorFile& object);
 
@@ -550,7 +524,6 @@ struct Tolerance {
   }
 };
 bool operator==(const Tolerance& a, const Tolerance& b);
-size_t hash_value(const Tolerance& object);
 value::Node to_node(const Tolerance& object);
 void from_node(const value::Cursor& at, Tolerance& object);
 
@@ -591,7 +564,6 @@ struct TestInput {
   }
 };
 bool operator==(const TestInput& a, const TestInput& b);
-size_t hash_value(const TestInput& object);
 value::Node to_node(const TestInput& object);
 void from_node(const value::Cursor& at, TestInput& object);
 
@@ -613,7 +585,6 @@ struct TestOutput {
   }
 };
 bool operator==(const TestOutput& a, const TestOutput& b);
-size_t hash_value(const TestOutput& object);
 value::Node to_node(const TestOutput& object);
 void from_node(const value::Cursor& at, TestOutput& object);
 
@@ -644,7 +615,6 @@ struct TestVector {
   }
 };
 bool operator==(const TestVector& a, const TestVector& b);
-size_t hash_value(const TestVector& object);
 value::Node to_node(const TestVector& object);
 void from_node(const value::Cursor& at, TestVector& object);
 
@@ -684,7 +654,6 @@ struct Source {
   }
 };
 bool operator==(const Source& a, const Source& b);
-size_t hash_value(const Source& object);
 value::Node to_node(const Source& object);
 void from_node(const value::Cursor& at, Source& object);
 
@@ -703,7 +672,6 @@ struct Tool {
   }
 };
 bool operator==(const Tool& a, const Tool& b);
-size_t hash_value(const Tool& object);
 value::Node to_node(const Tool& object);
 void from_node(const value::Cursor& at, Tool& object);
 
@@ -744,7 +712,6 @@ struct MemberPackage {
   }
 };
 bool operator==(const MemberPackage& a, const MemberPackage& b);
-size_t hash_value(const MemberPackage& object);
 value::Node to_node(const MemberPackage& object);
 void from_node(const value::Cursor& at, MemberPackage& object);
 
@@ -805,7 +772,6 @@ struct Manifest {
   }
 };
 bool operator==(const Manifest& a, const Manifest& b);
-size_t hash_value(const Manifest& object);
 value::Node to_node(const Manifest& object);
 void from_node(const value::Cursor& at, Manifest& object);  // written by hand
 
@@ -842,7 +808,6 @@ struct Descriptor {
   }
 };
 bool operator==(const Descriptor& a, const Descriptor& b);
-size_t hash_value(const Descriptor& object);
 value::Node to_node(const Descriptor& object);
 void from_node(const value::Cursor& at, Descriptor& object);  // written by hand
 
@@ -864,7 +829,6 @@ struct Linked {
   }
 };
 bool operator==(const Linked& a, const Linked& b);
-size_t hash_value(const Linked& object);
 value::Node to_node(const Linked& object);
 void from_node(const value::Cursor& at, Linked& object);
 

@@ -16,7 +16,6 @@ bool operator==(const PlanStep& a, const PlanStep& b) {
          a.within == b.within &&
          a.callee == b.callee;
 }
-size_t hash_value(const PlanStep& object) { return value::hash_fields(object); }
 value::Node to_node(const PlanStep& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, PlanStep& object) { value::read_fields(at, object); }
 
@@ -26,7 +25,6 @@ bool operator==(const PlanBuffer& a, const PlanBuffer& b) {
          a.first == b.first &&
          a.last == b.last;
 }
-size_t hash_value(const PlanBuffer& object) { return value::hash_fields(object); }
 value::Node to_node(const PlanBuffer& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, PlanBuffer& object) { value::read_fields(at, object); }
 
@@ -36,7 +34,6 @@ bool operator==(const PlanFunction& a, const PlanFunction& b) {
          a.steps == b.steps &&
          a.buffers == b.buffers;
 }
-size_t hash_value(const PlanFunction& object) { return value::hash_fields(object); }
 value::Node to_node(const PlanFunction& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, PlanFunction& object) { value::read_fields(at, object); }
 
@@ -46,7 +43,6 @@ bool operator==(const Plan& a, const Plan& b) {
          a.kernel_bytes == b.kernel_bytes &&
          a.variant_bytes == b.variant_bytes;
 }
-size_t hash_value(const Plan& object) { return value::hash_fields(object); }
 value::Node to_node(const Plan& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Plan& object) { value::read_fields(at, object); }
 
@@ -56,7 +52,6 @@ bool operator==(const ProfileStep& a, const ProfileStep& b) {
          a.ms == b.ms &&
          a.gflops == b.gflops;
 }
-size_t hash_value(const ProfileStep& object) { return value::hash_fields(object); }
 value::Node to_node(const ProfileStep& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ProfileStep& object) { value::read_fields(at, object); }
 
@@ -66,7 +61,6 @@ bool operator==(const Profile& a, const Profile& b) {
          a.threads == b.threads &&
          a.profile == b.profile;
 }
-size_t hash_value(const Profile& object) { return value::hash_fields(object); }
 value::Node to_node(const Profile& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Profile& object) { value::read_fields(at, object); }
 

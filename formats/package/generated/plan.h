@@ -45,7 +45,6 @@ struct PlanStep {
   }
 };
 bool operator==(const PlanStep& a, const PlanStep& b);
-size_t hash_value(const PlanStep& object);
 value::Node to_node(const PlanStep& object);
 void from_node(const value::Cursor& at, PlanStep& object);
 
@@ -70,7 +69,6 @@ struct PlanBuffer {
   }
 };
 bool operator==(const PlanBuffer& a, const PlanBuffer& b);
-size_t hash_value(const PlanBuffer& object);
 value::Node to_node(const PlanBuffer& object);
 void from_node(const value::Cursor& at, PlanBuffer& object);
 
@@ -95,7 +93,6 @@ struct PlanFunction {
   }
 };
 bool operator==(const PlanFunction& a, const PlanFunction& b);
-size_t hash_value(const PlanFunction& object);
 value::Node to_node(const PlanFunction& object);
 void from_node(const value::Cursor& at, PlanFunction& object);
 
@@ -120,7 +117,6 @@ struct Plan {
   }
 };
 bool operator==(const Plan& a, const Plan& b);
-size_t hash_value(const Plan& object);
 value::Node to_node(const Plan& object);
 void from_node(const value::Cursor& at, Plan& object);
 
@@ -145,7 +141,6 @@ struct ProfileStep {
   }
 };
 bool operator==(const ProfileStep& a, const ProfileStep& b);
-size_t hash_value(const ProfileStep& object);
 value::Node to_node(const ProfileStep& object);
 void from_node(const value::Cursor& at, ProfileStep& object);
 
@@ -170,7 +165,6 @@ struct Profile {
   }
 };
 bool operator==(const Profile& a, const Profile& b);
-size_t hash_value(const Profile& object);
 value::Node to_node(const Profile& object);
 void from_node(const value::Cursor& at, Profile& object);
 

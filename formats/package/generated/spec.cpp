@@ -16,7 +16,6 @@ bool operator==(const Preprocessing& a, const Preprocessing& b) {
          a.filter == b.filter &&
          a.sample_rate == b.sample_rate;
 }
-size_t hash_value(const Preprocessing& object) { return value::hash_fields(object); }
 value::Node to_node(const Preprocessing& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Preprocessing& object) { value::read_fields(at, object); }
 
@@ -37,7 +36,6 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.preprocessing == b.preprocessing &&
          a.features == b.features;
 }
-size_t hash_value(const BuildOptions& object) { return value::hash_fields(object); }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildOptions& object) { value::read_fields(at, object); }
 

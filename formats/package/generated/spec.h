@@ -131,7 +131,6 @@ struct Preprocessing {
   }
 };
 bool operator==(const Preprocessing& a, const Preprocessing& b);
-size_t hash_value(const Preprocessing& object);
 value::Node to_node(const Preprocessing& object);
 void from_node(const value::Cursor& at, Preprocessing& object);
 
@@ -191,7 +190,6 @@ struct BuildOptions {
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);
-size_t hash_value(const BuildOptions& object);
 value::Node to_node(const BuildOptions& object);
 void from_node(const value::Cursor& at, BuildOptions& object);
 

@@ -44,8 +44,7 @@ bool can_express(const Backend& backend, const Schema& schema, const Declaration
 }
 
 Declarations selection(const Schema& schema, const Backend& backend, const std::vector<std::string>& select) {
-  std::vector<std::string> names;
-  for (const Module& module : schema.modules) names.push_back(module.name);
+  std::vector<std::string> names = names_of(schema.modules);
   for (const Declaration& declaration : schema.declarations) names.push_back(declaration.name);
   for (const std::string& name : select) {
     if (std::find(names.begin(), names.end(), name) == names.end()) {

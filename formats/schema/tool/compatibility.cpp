@@ -33,7 +33,7 @@ std::string sizes(const Declaration& record, int64_t Layout::* measure) {
 std::string parameter_types(const Declaration& callable) {
   std::vector<std::string> types;
   for (const Field& parameter : callable.fields) types.push_back(spell(parameter.type));
-  return "(" + join(types, ", ") + ")";
+  return "(" + joined(types, ", ") + ")";
 }
 
 // Whether old programs leave the bytes of a new field alone: it lies in reserved space, or past the old end.
@@ -184,7 +184,7 @@ std::string snapshot(const Schema& schema) {
     for (EnumValue& value : declaration.values) value.doc.clear();
     lines.push_back(value::to_json(declaration, value::JsonStyle::Compact));
   }
-  return fmt::format("{{\"modules\":[],\"declarations\":[\n{}\n]}}\n", join(lines, ",\n"));
+  return fmt::format("{{\"modules\":[],\"declarations\":[\n{}\n]}}\n", joined(lines, ",\n"));
 }
 
 std::vector<std::string> incompatibilities(const Schema& released, const Schema& current) {

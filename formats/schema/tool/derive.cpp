@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/schema/tool/query.h"
 
@@ -41,8 +42,6 @@ Layout layout_of(const Schema& schema, const Type& type, Width width) {
     bytes = find_scalar(*type.name)->bytes;
   return {.size = bytes, .alignment = bytes};
 }
-
-int64_t round_up(int64_t size, int64_t alignment) { return (size + alignment - 1) / alignment * alignment; }
 
 void lay_out(const Schema& schema, Declaration& record, Width width) {
   Layout whole{.alignment = 1};

@@ -29,7 +29,7 @@ T get(const Cursor& at, std::string_view key, T fallback = {}) {
 }
 
 std::string read_doc(const Cursor& at, std::string_view owner) {
-  std::string doc = join(split_words(get<std::optional<std::string>>(at, "doc").value_or("")), " ");
+  std::string doc = joined(split_words(get<std::optional<std::string>>(at, "doc").value_or("")), " ");
   if (doc.empty()) at.fail(fmt::format("{} has no doc string\n  add \"doc: ...\" to it", quote(owner)));
   return doc;
 }
@@ -290,7 +290,7 @@ Schema read_modules(const std::vector<std::string>& paths) {
       }
     }
   }
-  if (!errors.empty()) throw Error(join(errors, "\nerror: "));
+  if (!errors.empty()) throw Error(joined(errors, "\nerror: "));
   number_hierarchies(schema);
   lay_out_structs(schema);
   return schema;

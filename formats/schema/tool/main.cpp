@@ -124,7 +124,7 @@ class Workspace {
     const std::string path = beside(*project_.released);
     const std::vector<std::string> problems = incompatibilities(read_ir(path), schema_);
     if (!problems.empty())
-      fmt::print("the schema is incompatible with {}\n  {}\n", path, join(problems, "\n  "));
+      fmt::print("the schema is incompatible with {}\n  {}\n", path, joined(problems, "\n  "));
     return problems.empty();
   }
 

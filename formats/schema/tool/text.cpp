@@ -18,12 +18,6 @@ std::vector<std::string> split_words(std::string_view text) {
   return words;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator).append(part);
-  return text;
-}
-
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
   for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);
@@ -58,12 +52,6 @@ std::string upper_case(std::string_view name) {
   return text;
 }
 
-std::string lower_case(std::string_view name) {
-  std::string text;
-  for (const unsigned char c : name) text += static_cast<char>(std::tolower(c));
-  return text;
-}
-
 std::string avoid(std::string_view name, std::string_view keywords) {
   const bool taken = fmt::format(" {} ", keywords).find(fmt::format(" {} ", name)) != std::string::npos;
   return fmt::format("{}{}", name, taken ? "_" : "");
@@ -87,10 +75,10 @@ std::string wrap(std::string_view text, std::string_view first, std::string_view
 }
 
 std::string bracket(std::string_view open, const std::vector<std::string>& items, std::string_view close) {
-  std::string line = fmt::format("{}{}{}", open, join(items, ", "), close);
+  std::string line = fmt::format("{}{}{}", open, joined(items, ", "), close);
   if (line.size() <= kLineWidth) return line;
   const std::string next_line = "\n" + std::string(open.find_first_not_of(' ') + 4, ' ');
-  return fmt::format("{}{}{}{}", open, next_line, join(items, "," + next_line), close);
+  return fmt::format("{}{}{}{}", open, next_line, joined(items, "," + next_line), close);
 }
 
 }  // namespace mlpk::schema

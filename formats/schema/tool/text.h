@@ -4,18 +4,17 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "formats/base/text.h"
 
 namespace mlpk::schema {
 
 std::vector<std::string> split_words(std::string_view text);
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 std::string escape(const std::string& line);  // for the inside of a literal in double quotes
 
 bool is_identifier(std::string_view name);
 std::string snake_case(std::string_view name);  // "HeaderFile" gives "header_file"
 std::string upper_case(std::string_view name);  // with underscores for punctuation
-std::string lower_case(std::string_view name);
 
 // The name, with an underscore after it if it is one of the words in `keywords`.
 std::string avoid(std::string_view name, std::string_view keywords);

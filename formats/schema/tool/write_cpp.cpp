@@ -21,7 +21,6 @@ struct MethodText {
 
 constexpr auto kMethods = std::to_array<MethodText>({
     {Method::Equal, "bool operator==(const {0}& a, const {0}& b)", ""},
-    {Method::Hash, "size_t hash_value(const {0}& object)", "return value::hash_fields(object);"},
     {Method::Write, "value::Node to_node(const {0}& object)", "return value::write_fields(object);"},
     {Method::Read, "void from_node(const value::Cursor& at, {0}& object)", "value::read_fields(at, object);"},
 });
@@ -97,7 +96,7 @@ class Writer {
     standard_headers_.insert(name);
     std::vector<std::string> arguments;
     for (const Type& argument : type.arguments) arguments.push_back(cpp_type(argument));
-    return arguments.empty() ? "std::" + name : fmt::format("std::{}<{}>", name, join(arguments, ", "));
+    return arguments.empty() ? "std::" + name : fmt::format("std::{}<{}>", name, joined(arguments, ", "));
   }
 
   std::string cpp_type(const Type& type) {
@@ -135,7 +134,7 @@ class Writer {
           literal({.kind = Node::Kind::String, .text = item.key}, {.kind = TypeKind::String});
       items.push_back(type.kind == TypeKind::Map ? fmt::format("{{{}, {}}}", key, element) : element);
     }
-    return fmt::format("{}{{{}}}", cpp_type(type), join(items, ", "));
+    return fmt::format("{}{{{}}}", cpp_type(type), joined(items, ", "));
   }
 
   std::string initializer(const Field& field) {
@@ -226,7 +225,7 @@ class Writer {
     for (const Field& field : object.fields)
       terms.push_back(fmt::format("a.{0} == b.{0}", c_name(field.name)));
     if (terms.empty()) return "(void)a, (void)b;\n  return true;";
-    return "return " + join(terms, " &&\n         ") + ";";
+    return "return " + joined(terms, " &&\n         ") + ";";
   }
 
   std::string methods(const Declaration& object) const {
@@ -244,7 +243,7 @@ class Writer {
                                 ? fmt::format("{} {{\n  {}\n}}\n", signature, equality(object))
                                 : fmt::format("{} {{ {} }}\n", signature, method.body));
     }
-    return join(definitions, "");
+    return joined(definitions, "");
   }
 
   const Request& request_;

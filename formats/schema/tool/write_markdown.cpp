@@ -11,7 +11,7 @@ std::string code(const std::string& text) { return "`" + text + "`"; }
 
 std::string row(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = replace_all(cell, "|", "\\|");
-  return "| " + join(cells, " | ") + " |\n";
+  return "| " + joined(cells, " | ") + " |\n";
 }
 
 std::string table(const std::vector<std::string>& heads, const std::string& rows) {
@@ -31,7 +31,7 @@ std::string type_text(const Request& request, const Type& type) {
   std::vector<std::string> arguments;
   for (const Type& argument : type.arguments) arguments.push_back(type_text(request, argument));
   const std::string spelled = spell(type);
-  return fmt::format("{}\\[{}\\]", spelled.substr(0, spelled.find('[')), join(arguments, ", "));
+  return fmt::format("{}\\[{}\\]", spelled.substr(0, spelled.find('[')), joined(arguments, ", "));
 }
 
 std::string object_section(const Request& request, const Declaration& object) {
@@ -42,7 +42,7 @@ std::string object_section(const Request& request, const Declaration& object) {
     std::vector<std::string> keys;
     for (const Declaration* type : concrete_types(request.schema, object))
       keys.push_back(code(type->hierarchy->key));
-    facts += fmt::format("Its {} is one of {}.", code(place.tag.value()), join(keys, ", "));
+    facts += fmt::format("Its {} is one of {}.", code(place.tag.value()), joined(keys, ", "));
   } else if (place.tag) {
     facts += fmt::format("Its {} is {}.", code(*place.tag), code(place.key));
   }

@@ -52,9 +52,7 @@ std::string ctype(const Schema& schema, const Type& qualified) {
 }
 
 std::vector<std::string> parameter_ctypes(const Schema& schema, const Declaration& callable) {
-  std::vector<std::string> types;
-  for (const Field& parameter : callable.fields) types.push_back(ctype(schema, parameter.type));
-  return types;
+  return mapped<std::string>(callable.fields, [&](const Field& parameter) { return ctype(schema, parameter.type); });
 }
 
 std::string ctypes_definition(const Schema& schema, const Declaration& declaration) {
@@ -102,9 +100,9 @@ std::string annotation(const Type& type) {
     case TypeKind::Float: return "float";
     case TypeKind::String: return "str";
     case TypeKind::Array: return fmt::format("list[{}]", arguments.at(0));
-    case TypeKind::Map: return fmt::format("dict[{}]", join(arguments, ", "));
+    case TypeKind::Map: return fmt::format("dict[{}]", joined(arguments, ", "));
     case TypeKind::Optional: return arguments.at(0) + " | None";
-    case TypeKind::Union: return join(arguments, " | ");
+    case TypeKind::Union: return joined(arguments, " | ");
     default: return type.name.value();
   }
 }
@@ -128,7 +126,7 @@ std::string literal(const Schema& schema, const Node& node, const Type& type) {
     items.push_back((type.kind == TypeKind::Map ? key + ": " : "") +
                     literal(schema, item, type.arguments.back()));
   }
-  return type.kind == TypeKind::Map ? "{" + join(items, ", ") + "}" : "[" + join(items, ", ") + "]";
+  return type.kind == TypeKind::Map ? "{" + joined(items, ", ") + "}" : "[" + joined(items, ", ") + "]";
 }
 
 std::string default_of(const Schema& schema, const Field& field) {

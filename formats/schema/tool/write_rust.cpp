@@ -106,7 +106,7 @@ std::string write_rust(const Request& request) {
       body += "\n" + definition(*declaration);
     }
   }
-  if (!functions.empty()) body += fmt::format("\nextern \"C\" {{\n{}}}\n", join(functions, "\n"));
+  if (!functions.empty()) body += fmt::format("\nextern \"C\" {{\n{}}}\n", joined(functions, "\n"));
   if (!request.whole_file) return body + "\n";
   return fmt::format(
       "// {}\n{}#![allow(non_camel_case_types, non_upper_case_globals, dead_code, "

@@ -13,7 +13,6 @@ bool operator==(const CCode& a, const CCode& b) {
          a.defines == b.defines &&
          a.workspace == b.workspace;
 }
-size_t hash_value(const CCode& object) { return value::hash_fields(object); }
 value::Node to_node(const CCode& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, CCode& object) { value::read_fields(at, object); }
 
@@ -23,7 +22,6 @@ bool operator==(const Stage& a, const Stage& b) {
          a.inputs == b.inputs &&
          a.constants == b.constants;
 }
-size_t hash_value(const Stage& object) { return value::hash_fields(object); }
 value::Node to_node(const Stage& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Stage& object) { value::read_fields(at, object); }
 
@@ -42,7 +40,6 @@ bool operator==(const FunctionSpec& a, const FunctionSpec& b) {
          a.states == b.states &&
          a.test_vectors == b.test_vectors;
 }
-size_t hash_value(const FunctionSpec& object) { return value::hash_fields(object); }
 value::Node to_node(const FunctionSpec& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, FunctionSpec& object) { value::read_fields(at, object); }
 
@@ -51,7 +48,6 @@ bool operator==(const ImportSpec& a, const ImportSpec& b) {
          a.from == b.from &&
          a.dims == b.dims;
 }
-size_t hash_value(const ImportSpec& object) { return value::hash_fields(object); }
 value::Node to_node(const ImportSpec& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ImportSpec& object) { value::read_fields(at, object); }
 
@@ -88,7 +84,6 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.disabled_passes == b.disabled_passes &&
          a.schedules == b.schedules;
 }
-size_t hash_value(const PackageSpec& object) { return value::hash_fields(object); }
 value::Node to_node(const PackageSpec& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, PackageSpec& object) { value::read_fields(at, object); }
 

@@ -39,7 +39,6 @@ struct CCode {
   }
 };
 bool operator==(const CCode& a, const CCode& b);
-size_t hash_value(const CCode& object);
 value::Node to_node(const CCode& object);
 void from_node(const value::Cursor& at, CCode& object);
 
@@ -65,7 +64,6 @@ struct Stage {
   }
 };
 bool operator==(const Stage& a, const Stage& b);
-size_t hash_value(const Stage& object);
 value::Node to_node(const Stage& object);
 void from_node(const value::Cursor& at, Stage& object);
 
@@ -117,7 +115,6 @@ struct FunctionSpec {
   }
 };
 bool operator==(const FunctionSpec& a, const FunctionSpec& b);
-size_t hash_value(const FunctionSpec& object);
 value::Node to_node(const FunctionSpec& object);
 void from_node(const value::Cursor& at, FunctionSpec& object);
 
@@ -139,7 +136,6 @@ struct ImportSpec {
   }
 };
 bool operator==(const ImportSpec& a, const ImportSpec& b);
-size_t hash_value(const ImportSpec& object);
 value::Node to_node(const ImportSpec& object);
 void from_node(const value::Cursor& at, ImportSpec& object);
 
@@ -246,7 +242,6 @@ struct PackageSpec {
   }
 };
 bool operator==(const PackageSpec& a, const PackageSpec& b);
-size_t hash_value(const PackageSpec& object);
 value::Node to_node(const PackageSpec& object);
 void from_node(const value::Cursor& at, PackageSpec& object);
 

@@ -21,7 +21,7 @@ Value first_float(const std::vector<Datum>& inputs) {
   return {};
 }
 
-bool was_narrowed(Value value) { return value.as<ir::Cast>() != nullptr && value.as<ir::Cast>()->implicit; }
+bool was_narrowed(Value value) { return value.is<ir::Cast>() && value.as<ir::Cast>()->implicit; }
 
 }  // namespace
 
@@ -196,8 +196,7 @@ std::string Context::string_attr(std::string_view name, std::string_view fallbac
 std::string Context::choice_attr(std::string_view name, std::initializer_list<std::string_view> choices) {
   std::string value = string_attr(name, *choices.begin());
   if (std::ranges::count(choices, value) > 0) return value;
-  std::string list;
-  for (const std::string_view choice : choices) list += (list.empty() ? "" : ", ") + quote(choice);
+  const std::string list = joined(choices, ", ", [&](const std::string_view choice) { return quote(choice); });
   fail_unsupported("the attribute \"{}\" must be one of {}, but is {}", name, list, quote(value));
 }
 

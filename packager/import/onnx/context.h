@@ -10,24 +10,12 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/base/error.h"
 #include "formats/onnx/model.h"
-#include "packager/eval/known.h"
 #include "packager/import/onnx/datum.h"
 #include "packager/import/onnx/operators.h"
-#include "packager/ir/builder.h"
+#include "packager/import/translation.h"
 
 namespace mlpk::import {
-
-using ir::Axes;
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
-using ir::Ints;
-using ir::Reduction;
-using ir::Shape;
-using ir::Value;
-using ir::Values;
 
 class Scope;
 

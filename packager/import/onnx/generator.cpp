@@ -59,7 +59,7 @@ std::optional<Dim> whole_number(Context& c, Value value) {
     if (std::fabs(number) < kMaxCount && number == std::floor(number)) return static_cast<int64_t>(number);
     return std::nullopt;
   }
-  while (is_float(value.dtype()) && (value.as<ir::Cast>() != nullptr || value.as<ir::Reshape>() != nullptr)) {
+  while (is_float(value.dtype()) && (value.is<ir::Cast, ir::Reshape>())) {
     value = value.input(0);
   }
   const auto sizes = is_float(value.dtype()) ? std::nullopt : c.known().sizes(value);

@@ -1,4 +1,4 @@
-// The fused layers that ONNX Runtime's optimisers write. Each is taken apart again: the compiler fuses.
+// The fused layers that ONNX Runtime's optimisers write. Each is decomposed: the compiler fuses.
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/gemm.h"
 #include "packager/import/onnx/named_activation.h"

@@ -9,11 +9,9 @@
 #include "formats/base/suggest.h"
 #include "formats/base/unsupported.h"
 #include "packager/ops/math.h"
+#include "packager/import/translation.h"
 
 namespace mlpk::import {
-
-using ir::Fn;
-using ir::Value;
 
 namespace {
 

@@ -100,9 +100,7 @@ Schedule schedule(const onnx::Graph& graph) {
   // Backwards from the outputs: which nodes are needed, and how many values each waits for.
   std::map<size_t, int> waiting;
   std::vector<std::vector<size_t>> readers(graph.nodes.size());
-  std::vector<std::string> pending;
-  pending.reserve(graph.outputs.size());
-  for (const onnx::ValueInfo& output : graph.outputs) pending.push_back(output.name);
+  std::vector<std::string> pending = names_of(graph.outputs);
   while (!pending.empty()) {
     const auto producer = producers.find(pending.back());
     result.used.insert(pending.back());

@@ -43,11 +43,8 @@ void check_attribute_names(const onnx::Node& node) {
 
 }  // namespace
 
-Translation::Translation(const onnx::Model& source, ir::Graph& graph, Budget& file_budget)
-    : model(source),
-      budget(file_budget),
-      builder(graph, [&file_budget] { file_budget.spend_on_graph(); }),
-      known(budget.model_bytes()) {
+Translation::Translation(const onnx::Model& source, const Options& given, Budget& file_budget)
+    : TranslationBase(given, file_budget), model(source) {
   for (const onnx::Function& function : model.functions) {
     if (functions.try_emplace({function.domain, function.name, function.overload}, &function).second)
       continue;
@@ -183,7 +180,7 @@ std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
 
 void Scope::import_node(const onnx::Node& node) {
   std::vector<Datum> outputs;
-  try {
+  const auto import = [&] {
     std::vector<Datum> inputs;
     for (const std::string& name : node.inputs) {
       std::optional<Datum> datum = find(name);
@@ -196,13 +193,8 @@ void Scope::import_node(const onnx::Node& node) {
     } else {
       check_supported(node);
     }
-  } catch (const OverLimit&) {
-    throw;
-  } catch (const Error& error) {
-    report(node, error);
-  } catch (const Blocked&) {
-    outputs.clear();
-  }
+  };
+  translation_.attempt([&] { return describe_node(node); }, import);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     define(node.outputs[i], i < outputs.size() ? std::optional(outputs[i]) : std::nullopt);
   }
@@ -212,8 +204,8 @@ std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> input
   check_attribute_names(node);
   translation_.builder.set_origin(origin_of(node));
   translation_.budget.spend_on_bytes(translation_.builder.origin().size());
-  const auto custom = translation_.operators.find(operator_name(node.domain, node.op_type));
-  if (custom != translation_.operators.end())
+  const auto custom = translation_.options.operators.find(operator_name(node.domain, node.op_type));
+  if (custom != translation_.options.operators.end())
     return import_custom(translation_.builder, custom->second, node, inputs);
   if (const onnx::Function* function = find_function(node)) return call_function(*function, node, inputs);
   const Operator& row = find_row(node);
@@ -274,7 +266,7 @@ std::vector<Datum> Scope::call_function(const onnx::Function& function, const on
 }
 
 void Scope::check_supported(const onnx::Node& node) {
-  if (translation_.operators.contains(operator_name(node.domain, node.op_type))) return;
+  if (translation_.options.operators.contains(operator_name(node.domain, node.op_type))) return;
   if (const onnx::Function* function = find_function(node)) {
     if (!translation_.checked_functions.insert(function).second) return;
     Scope(*this, {&function->opsets, {}, origin_of(node) + "/"}, nullptr).check_supported(function->body);
@@ -285,21 +277,8 @@ void Scope::check_supported(const onnx::Node& node) {
 }
 
 void Scope::check_supported(const onnx::Graph& graph) {
-  for (const onnx::Node* node : paid_schedule(graph).nodes) {
-    try {
-      check_supported(*node);
-    } catch (const OverLimit&) {
-      throw;
-    } catch (const Error& error) {
-      report(*node, error);
-    }
-  }
-}
-
-void Scope::report(const onnx::Node& node, const Error& error) {
-  translation_.problems.push_back({fmt::format("{}: {}", describe_node(node), error.what()),
-                                   dynamic_cast<const Unsupported*>(&error) != nullptr});
-  translation_.budget.spend_on_bytes(translation_.problems.back().text.size());
+  for (const onnx::Node* node : paid_schedule(graph).nodes)
+    translation_.attempt([&] { return describe_node(*node); }, [&] { check_supported(*node); });
 }
 
 }  // namespace mlpk::import

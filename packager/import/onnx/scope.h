@@ -1,7 +1,6 @@
 // Imports the nodes of one ONNX graph: the model's, a branch, a loop's body or a function's.
 //
-// A node that cannot be compiled becomes a Problem, and import goes on. The nodes that read its outputs
-// cannot be built, but are still checked for being supported at all, so one run lists all it can.
+// The nodes that read the outputs of a Problem cannot be built, but are still checked for being supported.
 #pragma once
 
 #include <map>
@@ -11,28 +10,17 @@
 #include <tuple>
 #include <vector>
 
-#include "formats/base/error.h"
 #include "formats/base/unsupported.h"
-#include "packager/eval/known.h"
-#include "packager/import/budget.h"
 #include "packager/import/onnx/datum.h"
 #include "packager/import/onnx/operators.h"
 #include "packager/import/onnx/schedule.h"
+#include "packager/import/translation.h"
 
 namespace mlpk::import {
 
-// Thrown for what cannot be built because of a Problem that is already recorded.
-class Blocked : public std::exception {};
-
-struct Problem {
-  std::string text;
-  bool unsupported = false;
-};
-
 // What all scopes of one model share.
-struct Translation {
-  // The budget has been started on the graph.
-  Translation(const onnx::Model& source, ir::Graph& graph, Budget& file_budget);
+struct Translation : TranslationBase {
+  Translation(const onnx::Model& source, const Options& given, Budget& file_budget);
 
   // A point to return to after trying something in a region that is then thrown away.
   struct Mark {
@@ -44,16 +32,9 @@ struct Translation {
   void return_to(const Mark& mark);
 
   const onnx::Model& model;
-  Budget& budget;
-  ir::Builder builder;
-  eval::Known known;
-  std::vector<Problem> problems;
-  std::vector<std::string> notes;
-  std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
   std::set<const onnx::Function*> checked_functions;
   // By domain, name and overload.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const onnx::Function*> functions;
-  std::map<std::string, ir::FunctionPtr> operators;  // that the user computes
 };
 
 class Scope {
@@ -98,7 +79,6 @@ class Scope {
                                    const std::vector<Datum>& inputs);
   void check_supported(const onnx::Node& node);
   void check_supported(const onnx::Graph& graph);
-  void report(const onnx::Node& node, const Error& error);
 
   Translation& translation_;
   Frame frame_;

@@ -4,7 +4,6 @@
 
 #include "formats/base/suggest.h"
 #include "packager/import/onnx/scope.h"
-#include "packager/import/translation.h"
 
 namespace mlpk::import {
 namespace {
@@ -27,27 +26,20 @@ std::optional<DType> tensor_dtype(const onnx::Type& type) {
   return type.kind == onnx::Type::Kind::Tensor ? dtype_from_number(type.element_type) : std::nullopt;
 }
 
-void add_problem(Translation& translation, std::string text) {
-  translation.problems.push_back({std::move(text)});
-}
-
-void define_inputs(Scope& scope, const Options& options) {
+void define_inputs(Scope& scope) {
   Translation& translation = scope.translation();
   const std::vector<DeclaredInput> declared = declared_inputs(translation.model);
-  BoundInputs bound = bind_inputs(translation.builder, declared, options);
-  translation.symbol_flags = std::move(bound.symbol_flags);
-  translation.notes = std::move(bound.notes);
-  for (std::string& problem : bound.problems) add_problem(translation, std::move(problem));
-
+  const std::map<std::string, Value> bound = translation.bind(declared);
   for (size_t i = 0; i < declared.size(); ++i) {
     const onnx::ValueInfo& input = translation.model.graph.inputs[i];
-    if (bound.values.contains(input.name)) {
-      scope.define(input.name, bound.values.at(input.name));
+    if (bound.contains(input.name)) {
+      scope.define(input.name, bound.at(input.name));
     } else if (!declared[i].has_default) {
       scope.define(input.name, std::nullopt);
       if (declared[i].dtype) continue;
-      add_problem(translation, fmt::format("input {} is {}, but a function takes only tensors of numbers",
-                                           quote(input.name), describe(input.type)));
+      translation.problems.push_back(
+          {fmt::format("input {} is {}, but a function takes only tensors of numbers", quote(input.name),
+                       describe(input.type))});
     }
   }
 }
@@ -69,7 +61,7 @@ void add_output(Translation& translation, const onnx::ValueInfo& declared, const
   translation.builder.output(declared.name, datum.value, datum.labels ? *datum.labels : Labels());
 }
 
-void import_outputs(Scope& scope, const Options& options) {
+void import_outputs(Scope& scope) {
   Translation& translation = scope.translation();
   const onnx::Graph& graph = translation.model.graph;
   if (graph.outputs.empty()) fail("it has no outputs");
@@ -78,10 +70,9 @@ void import_outputs(Scope& scope, const Options& options) {
     try {
       add_output(translation, graph.outputs[i], outputs[i]);
     } catch (const Error& error) {
-      add_problem(translation, error.what());
+      translation.problems.push_back({error.what()});
     }
   }
-  if (translation.problems.empty()) connect_states(translation.builder, options);
 }
 
 }  // namespace
@@ -105,28 +96,12 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
 
 ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options,
                     Budget& budget) {
-  ir::Graph graph;
-  budget.start(graph, options.constants);
-  Translation translation(model, graph, budget);
-  translation.operators = options.operators;
+  Translation translation(model, options, budget);
   Scope scope(translation);
-  try {
-    define_inputs(scope, options);
-    import_outputs(scope, options);
-  } catch (const Error& error) {
-    add_problem(translation, error.what());
-  } catch (const Blocked&) {
-    MLPK_ASSERT(!translation.problems.empty());
-  }
-  std::set<std::string> noted;
-  for (const std::string& note : translation.notes) {
-    if (options.note && noted.insert(note).second) options.note(note);
-  }
-  std::vector<std::string> problems;
-  problems.reserve(translation.problems.size());
-  for (const Problem& problem : translation.problems) problems.push_back(problem.text);
-  refuse_problems(path, problems);
-  return graph;
+  return translation.finish(path, [&] {
+    define_inputs(scope);
+    import_outputs(scope);
+  });
 }
 
 }  // namespace mlpk::import

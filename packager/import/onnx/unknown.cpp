@@ -34,7 +34,7 @@ Causes find_causes(Translation& translation, ir::Value value) {
     pending.pop_back();
     if (!seen.insert(next).second) continue;
     translation.budget.spend_on_bytes(kVisitBytes);
-    if (next.as<ir::Parameter>() != nullptr) {
+    if (next.is<ir::Parameter>()) {
       const auto input = std::ranges::find(parameters, next);
       if (input == parameters.end()) {
         causes.loop = true;
@@ -47,7 +47,7 @@ Causes find_causes(Translation& translation, ir::Value value) {
       for (const ir::Dim& size : *sizes) causes.add(size);
       continue;
     }
-    if (next.as<ir::Iota>() != nullptr || next.as<ir::Broadcast>() != nullptr) causes.add(next.type().size());
+    if (next.is<ir::Iota, ir::Broadcast>()) causes.add(next.type().size());
     for (const ir::Value input : dependencies(*next.node)) pending.push_back(input);
   }
   return causes;
@@ -85,7 +85,7 @@ std::optional<std::vector<ir::Dim>> bounded_sizes(Translation& translation, ir::
 
   // A shape is often put together from parts, each with bounds of its own.
   std::vector<ir::Dim> sizes;
-  if (value.as<ir::Reshape>() != nullptr || (value.as<ir::Concat>() != nullptr && value.rank() == 1)) {
+  if (value.is<ir::Reshape>() || (value.is<ir::Concat>() && value.rank() == 1)) {
     for (const ir::Value input : value.node->inputs) {
       const auto part = bounded_sizes(translation, input);
       if (!part) return std::nullopt;

@@ -4,22 +4,10 @@
 
 #include <vector>
 
-#include "formats/base/error.h"
 #include "packager/import/tflite/operators.h"
 #include "packager/import/tflite/scope.h"
 
 namespace mlpk::import::lite {
-
-using ir::Affine;
-using ir::Axes;
-using ir::Builder;
-using ir::Dim;
-using ir::Fn;
-using ir::Ints;
-using ir::Reduction;
-using ir::Shape;
-using ir::Value;
-using ir::Values;
 
 class Context {
  public:

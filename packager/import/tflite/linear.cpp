@@ -6,6 +6,7 @@
 
 #include "packager/import/tflite/linear.h"
 #include "packager/import/tflite/windows.h"
+#include "formats/base/lists.h"
 
 namespace mlpk::import::lite {
 namespace {
@@ -66,11 +67,7 @@ std::vector<Multiplier> channel_multipliers(const Context& c, int input, int axi
     fail("its weights have scales along axis {}; expected them along axis {}", weights.axis, axis);
   }
   const double input_scale = c.affine(input).scale;
-  std::vector<Multiplier> multipliers;
-  for (const float scale : weights.scales) {
-    multipliers.push_back(to_multiplier(input_scale * scale / c.output_affine().scale));
-  }
-  return multipliers;
+  return mapped<Multiplier>(weights.scales, [&](const float scale) { return to_multiplier(input_scale * scale / c.output_affine().scale); });
 }
 
 // Sums of products with 16-bit inputs may pass 32 bits, so each half of the input is summed by itself.

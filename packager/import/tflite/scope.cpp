@@ -83,35 +83,23 @@ class Scope {
   bool try_node(size_t position) {
     const tflite::Operator& node = graph_.operators[position];
     // The survey has reported these.
-    const bool is_users = translation_.operators.contains(node.name);
+    const bool is_users = translation_.options.operators.contains(node.name);
     if (!is_users && !why_unsupported(graph_, node).empty()) return false;
-    try {
+    const auto import = [&] {
       translation_.builder.set_origin(node.outputs.empty() ? node.name
                                                            : graph_.tensors[node.outputs[0]].name);
       const std::vector<Datum> inputs = find(node.inputs);
       const std::vector<Datum> outputs =
-          is_users ? import_custom(translation_.builder, translation_.operators.at(node.name), graph_, node,
-                                   inputs)
+          is_users ? import_custom(translation_.builder, translation_.options.operators.at(node.name), graph_,
+                                   node, inputs)
                    : Context(translation_, index_, node, inputs).run();
       for (size_t i = 0; i < outputs.size(); ++i) data_[node.outputs[i]] = outputs[i];
-      return true;
-    } catch (const OverLimit&) {
-      throw;
-    } catch (const Error& error) {
-      translation_.problems.push_back(describe_node(translation_.model, index_, position) + ": " +
-                                      error.what());
-      translation_.budget.spend_on_bytes(translation_.problems.back().size());
-      return false;
-    } catch (const Blocked&) {
-      return false;
-    }
+    };
+    return translation_.attempt([&] { return describe_node(translation_.model, index_, position); }, import);
   }
 
   std::vector<Datum> find(const std::vector<int>& tensors) {
-    std::vector<Datum> found;
-    found.reserve(tensors.size());
-    for (const int tensor : tensors) found.push_back(tensor == tflite::kAbsent ? Datum() : find(tensor));
-    return found;
+    return mapped<Datum>(tensors, [&](const int tensor) { return tensor == tflite::kAbsent ? Datum() : find(tensor); });
   }
 
   Datum find(int tensor) {

@@ -1,22 +1,14 @@
 // Imports the nodes of one subgraph: a signature's, a branch, a loop's body or a composite's.
-//
-// A node that cannot be compiled adds a problem, and import goes on with the nodes that do not need it.
 #pragma once
 
-#include <exception>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "formats/tflite/model.h"
-#include "packager/eval/known.h"
-#include "packager/import/budget.h"
-#include "packager/ir/builder.h"
+#include "packager/import/translation.h"
 
 namespace mlpk::import::lite {
-
-// Thrown for what cannot be built because of a problem that is already recorded.
-class Blocked : public std::exception {};
 
 // What a tensor holds: a value or, if it is a resource, the name of a variable.
 struct Datum {
@@ -25,21 +17,9 @@ struct Datum {
 };
 
 // What all scopes of one function share.
-struct Translation {
-  // The budget has been started on the graph.
-  Translation(const tflite::Model& source, ir::Graph& graph, Budget& file_budget)
-      : model(source),
-        budget(file_budget),
-        builder(graph, [&file_budget] { file_budget.spend_on_graph(); }),
-        known(budget.model_bytes()) {}
-
+struct Translation : TranslationBase {
   const tflite::Model& model;
-  Budget& budget;
-  ir::Builder builder;
-  eval::Known known;
   std::map<std::string, ir::Value> variables;  // what each holds at this point of the call
-  std::vector<std::string> problems;
-  std::map<std::string, ir::FunctionPtr> operators;  // that the user computes
 };
 
 // The subgraph's outputs. An argument may be empty if a problem stands in its way. Throws Blocked if any

@@ -5,7 +5,6 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "packager/import/tflite/variables.h"
-#include "packager/import/translation.h"
 
 namespace mlpk::import::lite {
 namespace {
@@ -21,29 +20,21 @@ std::string not_numbers(std::string_view role, const std::string& name, const tf
                      tflite::element_type_name(tensor.type));
 }
 
-std::vector<Datum> define_inputs(Translation& translation, const tflite::Signature& signature,
-                                 const Options& options) {
+std::vector<Datum> define_inputs(Translation& translation, const tflite::Signature& signature) {
   const tflite::Subgraph& graph = translation.model.subgraphs[signature.subgraph];
-  const BoundInputs bound =
-      bind_inputs(translation.builder, declared_inputs(translation.model, signature), options);
-  translation.problems.insert(translation.problems.end(), bound.problems.begin(), bound.problems.end());
-  if (options.note) std::ranges::for_each(bound.notes, options.note);
-
+  const std::map<std::string, Value> bound = translation.bind(declared_inputs(translation.model, signature));
   std::map<int, Datum> by_tensor;
   for (const auto& [name, index] : signature.inputs) {
     const tflite::TensorInfo& tensor = graph.tensors[index];
     if (!tflite::element_dtype(tensor.type))
-      translation.problems.push_back(not_numbers("input", name, tensor));
+      translation.problems.push_back({not_numbers("input", name, tensor)});
     if (by_tensor.contains(index)) fail("the input {} is another input's tensor too", quote(name));
-    if (bound.values.contains(name)) by_tensor[index].value = bound.values.at(name);
+    if (bound.contains(name)) by_tensor[index].value = bound.at(name);
     for (ir::Port& port : translation.builder.graph().signature.inputs) {
       if (port.name == name) port.quantization = port_quantization(tensor);
     }
   }
-  std::vector<Datum> arguments;
-  arguments.reserve(graph.inputs.size());
-  for (const int index : graph.inputs) arguments.push_back(by_tensor[index]);
-  return arguments;
+  return mapped<Datum>(graph.inputs, [&](const int index) { return by_tensor[index]; });
 }
 
 void define_outputs(Translation& translation, const tflite::Signature& signature,
@@ -76,16 +67,15 @@ void refuse_shared_variables(const Translation& translation, const tflite::Signa
   }
 }
 
-void import_function(Translation& translation, const tflite::Signature& signature, const Options& options) {
+void import_function(Translation& translation, const tflite::Signature& signature) {
   const Survey found = survey(translation, signature.subgraph);
   translation.problems = found.unsupported;
-  const std::vector<Datum> arguments = define_inputs(translation, signature, options);
+  const std::vector<Datum> arguments = define_inputs(translation, signature);
   refuse_shared_variables(translation, signature, found);
   if (signature.outputs.empty()) fail("it has no outputs");
   open_variables(translation, found);
   define_outputs(translation, signature, import_subgraph(translation, signature.subgraph, arguments));
   close_variables(translation, found);
-  if (translation.problems.empty()) connect_states(translation.builder, options);
 }
 
 }  // namespace
@@ -105,21 +95,10 @@ std::vector<DeclaredInput> declared_inputs(const tflite::Model& model, const tfl
 
 ir::Graph translate(const tflite::Model& model, const tflite::Signature& signature, const std::string& path,
                     const Options& options, Budget& budget) {
-  ir::Graph graph;
-  budget.start(graph, options.constants);
-  Translation translation(model, graph, budget);
-  translation.operators = options.operators;
-  try {
-    import_function(translation, signature, options);
-  } catch (const Error& error) {
-    translation.problems.emplace_back(error.what());
-  } catch (const Blocked&) {
-    MLPK_ASSERT(!translation.problems.empty());
-  }
+  Translation translation{{options, budget}, model};
   const bool several = model.signatures.size() > 1;
-  refuse_problems(several ? fmt::format("signature {} of {}", quote(signature.key), path) : path,
-                  translation.problems);
-  return graph;
+  return translation.finish(several ? fmt::format("signature {} of {}", quote(signature.key), path) : path,
+                            [&] { import_function(translation, signature); });
 }
 
 }  // namespace mlpk::import::lite

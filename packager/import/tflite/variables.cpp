@@ -8,15 +8,13 @@
 namespace mlpk::import::lite {
 namespace {
 
-using ir::Value;
-
 // State starts as zeros. Where a variable starts as something else, this flag tells the first call.
 constexpr std::string_view kStarted = "(started)";
 
 class Surveyor {
  public:
   explicit Surveyor(const Translation& translation)
-      : model_(translation.model), users_(translation.operators), budget_(translation.budget) {}
+      : model_(translation.model), users_(translation.options.operators), budget_(translation.budget) {}
 
   // For each of the subgraph's inputs, and in the result for each output: the variable it names, if any.
   using Handles = std::vector<std::string>;
@@ -48,9 +46,9 @@ class Surveyor {
       const tflite::Operator& node = graph.operators[position];
       if (const std::string reason = why_unsupported(graph, node);
           !reason.empty() && !users_.contains(node.name)) {
-        found_.unsupported.push_back(describe_node(model_, static_cast<int>(index), position) + ": " +
-                                     reason);
-        budget_.spend_on_bytes(found_.unsupported.back().size());
+        found_.unsupported.push_back(
+            {describe_node(model_, static_cast<int>(index), position) + ": " + reason});
+        budget_.spend_on_bytes(found_.unsupported.back().text.size());
       }
       for (const int tensor : node.inputs) {
         if (tensor == tflite::kAbsent || !graph.tensors[tensor].is_variable) continue;
@@ -117,7 +115,7 @@ Value blank(ir::Builder& b, const std::string& name, const tflite::TensorInfo& l
 
 bool is_all_zeros(Translation& translation, Value value) {
   // A blank variable may be of any size.
-  while (value.as<ir::Broadcast>() != nullptr || value.as<ir::Reshape>() != nullptr) value = value.input(0);
+  while (value.is<ir::Broadcast, ir::Reshape>()) value = value.input(0);
   const std::optional<Tensor> tensor = translation.known.constant(value);
   return tensor && std::ranges::all_of(tensor->bytes(), [](std::byte byte) { return byte == std::byte{0}; });
 }

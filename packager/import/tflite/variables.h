@@ -22,8 +22,8 @@ struct VariableUse {
 // What a subgraph and those that it calls do, found without importing them.
 struct Survey {
   std::map<std::string, VariableUse> variables;
-  std::set<int> initializers;            // the subgraphs that run once, before the first call
-  std::vector<std::string> unsupported;  // a problem for each such node
+  std::set<int> initializers;        // the subgraphs that run once, before the first call
+  std::vector<Problem> unsupported;  // a problem for each such node
 };
 
 // Fails for calls that are out of range, recursive or too many.

@@ -51,7 +51,7 @@ def check(status: int) -> None:
 
 
 def c_name(name: str) -> bytes:
-    """A name to look up. What a C string cannot hold is spelled out, so that it matches nothing."""
+    """A name to look up. What a C string cannot hold is escaped, so that it matches nothing."""
     return name.replace("\0", "\\0").encode(errors="backslashreplace")
 
 

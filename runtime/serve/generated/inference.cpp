@@ -10,7 +10,6 @@ bool operator==(const InputParameters& a, const InputParameters& b) {
   return a.binary_data_size == b.binary_data_size &&
          a.shared_memory_region == b.shared_memory_region;
 }
-size_t hash_value(const InputParameters& object) { return value::hash_fields(object); }
 value::Node to_node(const InputParameters& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, InputParameters& object) { value::read_fields(at, object); }
 
@@ -20,7 +19,6 @@ bool operator==(const RequestInput& a, const RequestInput& b) {
          a.datatype == b.datatype &&
          a.parameters == b.parameters;
 }
-size_t hash_value(const RequestInput& object) { return value::hash_fields(object); }
 value::Node to_node(const RequestInput& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, RequestInput& object) { value::read_fields(at, object); }
 
@@ -29,7 +27,6 @@ bool operator==(const OutputParameters& a, const OutputParameters& b) {
          a.classification == b.classification &&
          a.shared_memory_region == b.shared_memory_region;
 }
-size_t hash_value(const OutputParameters& object) { return value::hash_fields(object); }
 value::Node to_node(const OutputParameters& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, OutputParameters& object) { value::read_fields(at, object); }
 
@@ -37,7 +34,6 @@ bool operator==(const RequestOutput& a, const RequestOutput& b) {
   return a.name == b.name &&
          a.parameters == b.parameters;
 }
-size_t hash_value(const RequestOutput& object) { return value::hash_fields(object); }
 value::Node to_node(const RequestOutput& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, RequestOutput& object) { value::read_fields(at, object); }
 
@@ -47,7 +43,6 @@ bool operator==(const RequestParameters& a, const RequestParameters& b) {
          a.sequence_start == b.sequence_start &&
          a.sequence_end == b.sequence_end;
 }
-size_t hash_value(const RequestParameters& object) { return value::hash_fields(object); }
 value::Node to_node(const RequestParameters& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, RequestParameters& object) { value::read_fields(at, object); }
 
@@ -57,7 +52,6 @@ bool operator==(const InferenceRequest& a, const InferenceRequest& b) {
          a.inputs == b.inputs &&
          a.outputs == b.outputs;
 }
-size_t hash_value(const InferenceRequest& object) { return value::hash_fields(object); }
 value::Node to_node(const InferenceRequest& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, InferenceRequest& object) { value::read_fields(at, object); }
 
@@ -68,7 +62,6 @@ bool operator==(const TensorMetadata& a, const TensorMetadata& b) {
          a.max_shape == b.max_shape &&
          a.labels == b.labels;
 }
-size_t hash_value(const TensorMetadata& object) { return value::hash_fields(object); }
 value::Node to_node(const TensorMetadata& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TensorMetadata& object) { value::read_fields(at, object); }
 
@@ -80,7 +73,6 @@ bool operator==(const ModelMetadata& a, const ModelMetadata& b) {
          a.outputs == b.outputs &&
          a.properties == b.properties;
 }
-size_t hash_value(const ModelMetadata& object) { return value::hash_fields(object); }
 value::Node to_node(const ModelMetadata& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ModelMetadata& object) { value::read_fields(at, object); }
 
@@ -89,7 +81,6 @@ bool operator==(const ServerMetadata& a, const ServerMetadata& b) {
          a.version == b.version &&
          a.extensions == b.extensions;
 }
-size_t hash_value(const ServerMetadata& object) { return value::hash_fields(object); }
 value::Node to_node(const ServerMetadata& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ServerMetadata& object) { value::read_fields(at, object); }
 
@@ -98,7 +89,6 @@ bool operator==(const ModelListing& a, const ModelListing& b) {
          a.version == b.version &&
          a.state == b.state;
 }
-size_t hash_value(const ModelListing& object) { return value::hash_fields(object); }
 value::Node to_node(const ModelListing& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ModelListing& object) { value::read_fields(at, object); }
 

@@ -28,7 +28,6 @@ struct InputParameters {
   }
 };
 bool operator==(const InputParameters& a, const InputParameters& b);
-size_t hash_value(const InputParameters& object);
 value::Node to_node(const InputParameters& object);
 void from_node(const value::Cursor& at, InputParameters& object);
 
@@ -53,7 +52,6 @@ struct RequestInput {
   }
 };
 bool operator==(const RequestInput& a, const RequestInput& b);
-size_t hash_value(const RequestInput& object);
 value::Node to_node(const RequestInput& object);
 void from_node(const value::Cursor& at, RequestInput& object);
 
@@ -75,7 +73,6 @@ struct OutputParameters {
   }
 };
 bool operator==(const OutputParameters& a, const OutputParameters& b);
-size_t hash_value(const OutputParameters& object);
 value::Node to_node(const OutputParameters& object);
 void from_node(const value::Cursor& at, OutputParameters& object);
 
@@ -94,7 +91,6 @@ struct RequestOutput {
   }
 };
 bool operator==(const RequestOutput& a, const RequestOutput& b);
-size_t hash_value(const RequestOutput& object);
 value::Node to_node(const RequestOutput& object);
 void from_node(const value::Cursor& at, RequestOutput& object);
 
@@ -119,7 +115,6 @@ struct RequestParameters {
   }
 };
 bool operator==(const RequestParameters& a, const RequestParameters& b);
-size_t hash_value(const RequestParameters& object);
 value::Node to_node(const RequestParameters& object);
 void from_node(const value::Cursor& at, RequestParameters& object);
 
@@ -144,7 +139,6 @@ struct InferenceRequest {
   }
 };
 bool operator==(const InferenceRequest& a, const InferenceRequest& b);
-size_t hash_value(const InferenceRequest& object);
 value::Node to_node(const InferenceRequest& object);
 void from_node(const value::Cursor& at, InferenceRequest& object);
 
@@ -172,7 +166,6 @@ struct TensorMetadata {
   }
 };
 bool operator==(const TensorMetadata& a, const TensorMetadata& b);
-size_t hash_value(const TensorMetadata& object);
 value::Node to_node(const TensorMetadata& object);
 void from_node(const value::Cursor& at, TensorMetadata& object);
 
@@ -203,7 +196,6 @@ struct ModelMetadata {
   }
 };
 bool operator==(const ModelMetadata& a, const ModelMetadata& b);
-size_t hash_value(const ModelMetadata& object);
 value::Node to_node(const ModelMetadata& object);
 void from_node(const value::Cursor& at, ModelMetadata& object);
 
@@ -225,7 +217,6 @@ struct ServerMetadata {
   }
 };
 bool operator==(const ServerMetadata& a, const ServerMetadata& b);
-size_t hash_value(const ServerMetadata& object);
 value::Node to_node(const ServerMetadata& object);
 void from_node(const value::Cursor& at, ServerMetadata& object);
 
@@ -247,7 +238,6 @@ struct ModelListing {
   }
 };
 bool operator==(const ModelListing& a, const ModelListing& b);
-size_t hash_value(const ModelListing& object);
 value::Node to_node(const ModelListing& object);
 void from_node(const value::Cursor& at, ModelListing& object);
 

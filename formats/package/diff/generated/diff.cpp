@@ -12,7 +12,6 @@ bool operator==(const Change& a, const Change& b) {
          a.message == b.message &&
          a.breaks == b.breaks;
 }
-size_t hash_value(const Change& object) { return value::hash_fields(object); }
 value::Node to_node(const Change& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Change& object) { value::read_fields(at, object); }
 
@@ -21,7 +20,6 @@ bool operator==(const SignatureChange& a, const SignatureChange& b) {
          a.before == b.before &&
          a.after == b.after;
 }
-size_t hash_value(const SignatureChange& object) { return value::hash_fields(object); }
 value::Node to_node(const SignatureChange& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, SignatureChange& object) { value::read_fields(at, object); }
 
@@ -32,7 +30,6 @@ bool operator==(const SizeChange& a, const SizeChange& b) {
          a.before == b.before &&
          a.after == b.after;
 }
-size_t hash_value(const SizeChange& object) { return value::hash_fields(object); }
 value::Node to_node(const SizeChange& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, SizeChange& object) { value::read_fields(at, object); }
 
@@ -41,7 +38,6 @@ bool operator==(const ComparedPackage& a, const ComparedPackage& b) {
          a.version == b.version &&
          a.manifest_sha256 == b.manifest_sha256;
 }
-size_t hash_value(const ComparedPackage& object) { return value::hash_fields(object); }
 value::Node to_node(const ComparedPackage& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, ComparedPackage& object) { value::read_fields(at, object); }
 
@@ -53,7 +49,6 @@ bool operator==(const PackageDiff& a, const PackageDiff& b) {
          a.functions == b.functions &&
          a.sizes == b.sizes;
 }
-size_t hash_value(const PackageDiff& object) { return value::hash_fields(object); }
 value::Node to_node(const PackageDiff& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, PackageDiff& object) { value::read_fields(at, object); }
 

@@ -65,7 +65,6 @@ struct Change {
   }
 };
 bool operator==(const Change& a, const Change& b);
-size_t hash_value(const Change& object);
 value::Node to_node(const Change& object);
 void from_node(const value::Cursor& at, Change& object);
 
@@ -87,7 +86,6 @@ struct SignatureChange {
   }
 };
 bool operator==(const SignatureChange& a, const SignatureChange& b);
-size_t hash_value(const SignatureChange& object);
 value::Node to_node(const SignatureChange& object);
 void from_node(const value::Cursor& at, SignatureChange& object);
 
@@ -115,7 +113,6 @@ struct SizeChange {
   }
 };
 bool operator==(const SizeChange& a, const SizeChange& b);
-size_t hash_value(const SizeChange& object);
 value::Node to_node(const SizeChange& object);
 void from_node(const value::Cursor& at, SizeChange& object);
 
@@ -137,7 +134,6 @@ struct ComparedPackage {
   }
 };
 bool operator==(const ComparedPackage& a, const ComparedPackage& b);
-size_t hash_value(const ComparedPackage& object);
 value::Node to_node(const ComparedPackage& object);
 void from_node(const value::Cursor& at, ComparedPackage& object);
 
@@ -168,7 +164,6 @@ struct PackageDiff {
   }
 };
 bool operator==(const PackageDiff& a, const PackageDiff& b);
-size_t hash_value(const PackageDiff& object);
 value::Node to_node(const PackageDiff& object);
 void from_node(const value::Cursor& at, PackageDiff& object);
 

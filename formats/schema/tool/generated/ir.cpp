@@ -13,7 +13,6 @@ bool operator==(const Type& a, const Type& b) {
          a.length == b.length &&
          a.alias == b.alias;
 }
-size_t hash_value(const Type& object) { return value::hash_fields(object); }
 value::Node to_node(const Type& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Type& object) { value::read_fields(at, object); }
 
@@ -22,7 +21,6 @@ bool operator==(const Layout& a, const Layout& b) {
          a.size == b.size &&
          a.alignment == b.alignment;
 }
-size_t hash_value(const Layout& object) { return value::hash_fields(object); }
 value::Node to_node(const Layout& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Layout& object) { value::read_fields(at, object); }
 
@@ -30,7 +28,6 @@ bool operator==(const Layouts& a, const Layouts& b) {
   return a.bits32 == b.bits32 &&
          a.bits64 == b.bits64;
 }
-size_t hash_value(const Layouts& object) { return value::hash_fields(object); }
 value::Node to_node(const Layouts& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Layouts& object) { value::read_fields(at, object); }
 
@@ -42,7 +39,6 @@ bool operator==(const Field& a, const Field& b) {
          a.initial == b.initial &&
          a.layouts == b.layouts;
 }
-size_t hash_value(const Field& object) { return value::hash_fields(object); }
 value::Node to_node(const Field& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Field& object) { value::read_fields(at, object); }
 
@@ -52,7 +48,6 @@ bool operator==(const EnumValue& a, const EnumValue& b) {
          a.number == b.number &&
          a.doc == b.doc;
 }
-size_t hash_value(const EnumValue& object) { return value::hash_fields(object); }
 value::Node to_node(const EnumValue& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, EnumValue& object) { value::read_fields(at, object); }
 
@@ -64,7 +59,6 @@ bool operator==(const Hierarchy& a, const Hierarchy& b) {
          a.index == b.index &&
          a.child_slots == b.child_slots;
 }
-size_t hash_value(const Hierarchy& object) { return value::hash_fields(object); }
 value::Node to_node(const Hierarchy& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Hierarchy& object) { value::read_fields(at, object); }
 
@@ -83,7 +77,6 @@ bool operator==(const Declaration& a, const Declaration& b) {
          a.custom == b.custom &&
          a.layouts == b.layouts;
 }
-size_t hash_value(const Declaration& object) { return value::hash_fields(object); }
 value::Node to_node(const Declaration& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Declaration& object) { value::read_fields(at, object); }
 
@@ -93,7 +86,6 @@ bool operator==(const Module& a, const Module& b) {
          a.cpp_namespace == b.cpp_namespace &&
          a.export_macro == b.export_macro;
 }
-size_t hash_value(const Module& object) { return value::hash_fields(object); }
 value::Node to_node(const Module& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Module& object) { value::read_fields(at, object); }
 
@@ -101,7 +93,6 @@ bool operator==(const Schema& a, const Schema& b) {
   return a.modules == b.modules &&
          a.declarations == b.declarations;
 }
-size_t hash_value(const Schema& object) { return value::hash_fields(object); }
 value::Node to_node(const Schema& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Schema& object) { value::read_fields(at, object); }
 
@@ -110,7 +101,6 @@ bool operator==(const Output& a, const Output& b) {
          a.backend == b.backend &&
          a.select == b.select;
 }
-size_t hash_value(const Output& object) { return value::hash_fields(object); }
 value::Node to_node(const Output& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Output& object) { value::read_fields(at, object); }
 
@@ -121,7 +111,6 @@ bool operator==(const Project& a, const Project& b) {
          a.files == b.files &&
          a.regions == b.regions;
 }
-size_t hash_value(const Project& object) { return value::hash_fields(object); }
 value::Node to_node(const Project& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Project& object) { value::read_fields(at, object); }
 

@@ -73,7 +73,6 @@ struct Type {
   }
 };
 bool operator==(const Type& a, const Type& b);
-size_t hash_value(const Type& object);
 value::Node to_node(const Type& object);
 void from_node(const value::Cursor& at, Type& object);
 
@@ -95,7 +94,6 @@ struct Layout {
   }
 };
 bool operator==(const Layout& a, const Layout& b);
-size_t hash_value(const Layout& object);
 value::Node to_node(const Layout& object);
 void from_node(const value::Cursor& at, Layout& object);
 
@@ -114,7 +112,6 @@ struct Layouts {
   }
 };
 bool operator==(const Layouts& a, const Layouts& b);
-size_t hash_value(const Layouts& object);
 value::Node to_node(const Layouts& object);
 void from_node(const value::Cursor& at, Layouts& object);
 
@@ -145,7 +142,6 @@ struct Field {
   }
 };
 bool operator==(const Field& a, const Field& b);
-size_t hash_value(const Field& object);
 value::Node to_node(const Field& object);
 void from_node(const value::Cursor& at, Field& object);
 
@@ -170,7 +166,6 @@ struct EnumValue {
   }
 };
 bool operator==(const EnumValue& a, const EnumValue& b);
-size_t hash_value(const EnumValue& object);
 value::Node to_node(const EnumValue& object);
 void from_node(const value::Cursor& at, EnumValue& object);
 
@@ -202,7 +197,6 @@ constexpr auto enum_keys(DeclarationKind) {
 // A method that the C++ back end defines unless told not to.
 enum class Method : int {
   Equal = 0,  // `operator==`.
-  Hash = 1,  // `hash_value`.
   Read = 2,  // `from_node`.
   Write = 3,  // `to_node`.
 };
@@ -210,7 +204,6 @@ enum class Method : int {
 constexpr auto enum_keys(Method) {
   return std::to_array<std::pair<Method, std::string_view>>({
       {Method::Equal, "equal"},
-      {Method::Hash, "hash"},
       {Method::Read, "read"},
       {Method::Write, "write"},
   });
@@ -243,7 +236,6 @@ struct Hierarchy {
   }
 };
 bool operator==(const Hierarchy& a, const Hierarchy& b);
-size_t hash_value(const Hierarchy& object);
 value::Node to_node(const Hierarchy& object);
 void from_node(const value::Cursor& at, Hierarchy& object);
 
@@ -295,7 +287,6 @@ struct Declaration {
   }
 };
 bool operator==(const Declaration& a, const Declaration& b);
-size_t hash_value(const Declaration& object);
 value::Node to_node(const Declaration& object);
 void from_node(const value::Cursor& at, Declaration& object);
 
@@ -320,7 +311,6 @@ struct Module {
   }
 };
 bool operator==(const Module& a, const Module& b);
-size_t hash_value(const Module& object);
 value::Node to_node(const Module& object);
 void from_node(const value::Cursor& at, Module& object);
 
@@ -339,7 +329,6 @@ struct Schema {
   }
 };
 bool operator==(const Schema& a, const Schema& b);
-size_t hash_value(const Schema& object);
 value::Node to_node(const Schema& object);
 void from_node(const value::Cursor& at, Schema& object);
 
@@ -361,7 +350,6 @@ struct Output {
   }
 };
 bool operator==(const Output& a, const Output& b);
-size_t hash_value(const Output& object);
 value::Node to_node(const Output& object);
 void from_node(const value::Cursor& at, Output& object);
 
@@ -389,7 +377,6 @@ struct Project {
   }
 };
 bool operator==(const Project& a, const Project& b);
-size_t hash_value(const Project& object);
 value::Node to_node(const Project& object);
 void from_node(const value::Cursor& at, Project& object);
 

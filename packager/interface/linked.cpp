@@ -1,4 +1,4 @@
-#include "packager/link/interface.h"
+#include "packager/interface/linked.h"
 
 #include "formats/package/imports.h"
 #include "formats/package/manifest_text.h"
@@ -9,7 +9,7 @@
 #include "packager/interface/interface_parts.h"
 #include "packager/interface/registry.h"
 
-namespace mlpk::link {
+namespace mlpk::interface {
 namespace {
 
 const manifest::MemberPackage& member_of(const System& system, size_t instance) {
@@ -110,7 +110,7 @@ int {0}_bind({0}_instance* instance, uint32_t index, const mlpk_slot* slot);
 CText start_source(const System& system, size_t machine, std::string_view purpose) {
   CText out(fmt::format("{} of the linked package {} for {}.", purpose, system.name,
                         system.machines[machine].target.name));
-  interface::include_own_header(out, system.name);
+  include_own_header(out, system.name);
   out.line("#include \"mlpk_entry.h\"\n");
   out.line(R"(#if defined(__GNUC__) && !defined(_WIN32)
 #define MLPK_HIDDEN __attribute__((visibility("hidden")))
@@ -168,37 +168,11 @@ static int mlpk_set_up_parts({}_instance* instance) {{
 }
 
 void write_init(CText& out, const System& system, size_t machine) {
-  const target::Target& target = system.machines[machine].target;
-  std::vector<std::string> names;
-  std::vector<std::string> features;
-  for (const target::Variant& variant : target.variants) {
-    names.push_back(c_string(variant.name));
-    features.push_back(interface::feature_mask(variant));
-  }
   const Amount& workspace = system.layouts[machine].workspace;
-  out.line(
-      R"(int {0}_init({0}_instance* instance, void* workspace, size_t bytes, const mlpk_options* options) {{
-{1}
-{2}
-  const mlpk_needs needs = {{
-      .variants = variants,
-      .features = features,
-      .variant_count = {3},
-      .workspace_bytes = {4},
-      .scratch_bytes = {5},
-      .alignment = {6},
-      .descriptor = {0}_descriptor,
-  }};
-  if (!instance) return MLPK_ERROR_INSTANCE;
-  int status = mlpk_set_up(&instance->base, workspace, bytes, options, &needs);
-  if (status == MLPK_OK) status = mlpk_set_up_parts(instance);
-  if (status != MLPK_OK) instance->base.workspace = NULL;
-{7}  return status;
-}}
-)",
-      system.name, c_list("  static const char* const variants[] = {", names, "};"),
-      c_list("  static const uint32_t features[] = {", features, "};"), names.size(), workspace.first,
-      workspace.further, target.alignment, system.imports.empty() ? "" : "  instance->running = 0;\n");
+  open_init(out, system.name, system.machines[machine].target, {workspace.first, workspace.further}, false);
+  out.line("  if (status == MLPK_OK) status = mlpk_set_up_parts(instance);");
+  out.line("  if (status != MLPK_OK) instance->base.workspace = NULL;");
+  out.line("{}  return status;\n}}\n", system.imports.empty() ? "" : "  instance->running = 0;\n");
 }
 
 // Each member resets its callees.
@@ -238,7 +212,7 @@ void write_handover(CText& out, bool may_be_reentered, const std::string& self, 
 std::string mark_of(const System& system) {
   std::vector<std::string> ids(system.machines.size());
   for (size_t i = 0; i < ids.size(); ++i) ids[i] = build_id(system, i);
-  return interface::build_mark(system.name, ids);
+  return build_mark(system.name, ids);
 }
 
 }  // namespace
@@ -247,29 +221,29 @@ std::string build_id(const System& system, size_t machine) {
   std::vector<std::string> parts = {system.name};
   for (const Member& member : system.members)
     parts.insert(parts.end(), {member.record.name, value::to_json(member.record.targets[machine])});
-  return interface::build_id(parts);
+  return build_id(parts);
 }
 
-std::string emit_header(const System& system) {
+std::string linked_header(const System& system) {
   CText out(fmt::format(R"(The typed API of {0}, which links the packages below. Link with -l{0}.
 
    Its functions are theirs, on one instance in which their imports are bound. Their headers have the tensors'
    sizes, and their own functions still work on instances of their own.
 )",
                         system.name));
-  interface::write_header_guard(out, system.name, mark_of(system));
+  write_header_guard(out, system.name, mark_of(system));
   for (const Member& member : system.members) out.line("#include \"{}.h\"", member.record.name);
   out.line("\n#ifdef __cplusplus\nextern \"C\" {{\n#endif\n");
-  interface::write_mark_reference(out, mark_of(system));
+  write_mark_reference(out, mark_of(system));
 
-  std::vector<interface::PackageApi> sizes;
+  std::vector<PackageApi> sizes;
   for (size_t i = 0; i < system.machines.size(); ++i) {
     sizes.push_back({.name = system.name,
                      .target = &system.machines[i].target,
                      .workspace_bytes = system.layouts[i].workspace.first,
                      .scratch_bytes = system.layouts[i].workspace.further});
   }
-  interface::write_sizes(out, sizes);
+  write_sizes(out, sizes);
   write_instance(out, system);
   out.line(
       R"(/* Sets up every member and binds their imports. The workspace belongs to the instance for as long as that
@@ -292,10 +266,10 @@ const mlpk_module* {0}_query(uint32_t abi_version);
   return out.text();
 }
 
-std::string emit_entry_points(const System& system, size_t machine) {
+static std::string entry_points(const System& system, size_t machine) {
   CText out = start_source(system, machine, "The typed entry points");
   out.line("extern MLPK_HIDDEN const char {}_descriptor[];\n", system.name);
-  interface::write_mark_definition(out, mark_of(system));
+  write_mark_definition(out, mark_of(system));
   write_parts(out, system, machine);
   write_init(out, system, machine);
   write_reset(out, system);
@@ -309,7 +283,7 @@ std::string emit_entry_points(const System& system, size_t machine) {
   return out.text();
 }
 
-std::string emit_metadata(const System& system, size_t machine) {
+static std::string metadata(const System& system, size_t machine) {
   const target::Target& target = system.machines[machine].target;
   manifest::Descriptor descriptor{.name = system.name,
                                   .target = target.name,
@@ -323,12 +297,12 @@ std::string emit_metadata(const System& system, size_t machine) {
   }
 
   CText out = start_source(system, machine, "The metadata module");
-  interface::write_descriptor(out, descriptor);
+  write_descriptor(out, descriptor);
   for (size_t i = 0; i < system.functions.size(); ++i) {
     const auto [member, function] = system.exports[i];
-    interface::write_function_entry(out, system.functions[i], i);
+    write_function_entry(out, system.functions[i], i);
     for (const bool runs : {false, true}) {
-      out.line("{} {{", interface::packed_head(runs ? "call" : "shapes", i));
+      out.line("{} {{", packed_head(runs ? "call" : "shapes", i));
       out.line("  {0}_instance* const self = ({0}_instance*)instance;", system.name);
       write_handover(out, runs && !system.imports.empty(), "self",
                      fmt::format("{}->functions[{}]->{}", registry(member_of(system, member)), function,
@@ -338,9 +312,13 @@ std::string emit_metadata(const System& system, size_t machine) {
     }
   }
   const Layout& layout = system.layouts[machine];
-  interface::write_module(out, descriptor, target,
-                          {layout.workspace.first, layout.workspace.further, layout.weights_bytes});
+  write_module(out, descriptor, target,
+               {layout.workspace.first, layout.workspace.further, layout.weights_bytes});
   return out.text();
 }
 
-}  // namespace mlpk::link
+std::vector<SourceFile> linked_sources(const System& system, size_t machine) {
+  return with_entry_headers(system.name, entry_points(system, machine), metadata(system, machine));
+}
+
+}  // namespace mlpk::interface
