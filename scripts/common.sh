@@ -70,7 +70,7 @@ bench_venv=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/venv
 install_bench_packages() { install_python_packages "$bench_venv" tests/bench/requirements.txt; }
 
 # install_conda_programs makes a folder that all checkouts share hold the programs of scripts/packages/conda.txt.
-# Debian has no micromamba either, so without it this only says what is missing. tests/e2e/tools.py finds them.
+# Debian has no micromamba either, so without it this only says what is missing. tests/support/tools.py finds them.
 conda_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/conda
 install_conda_programs() {
   local list=scripts/packages/conda.txt programs

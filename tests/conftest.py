@@ -1,4 +1,4 @@
-"""The --full option, and the fixtures that every Python test may use. Their code is in e2e/harness.py."""
+"""The --full option, and the fixtures that every Python test may use. Their code is in support/harness.py."""
 
 import sys
 
@@ -40,10 +40,10 @@ def corpus():
 @pytest.fixture(scope="session")
 def digits(tmp_path_factory):
     """The example's package. Tests share it, so they do not change it."""
-    return Mlpack(tmp_path_factory.mktemp("digits")).build(DIGITS / "digits.onnx")
+    return Mlpack(tmp_path_factory.mktemp("digits")).build(DIGITS / "digits.onnx", every_variant=True)
 
 
 @pytest.fixture(scope="session")
 def importers(tmp_path_factory):
-    """A folder with the packages of e2e/importing.py. Tests share it, so they do not change it."""
+    """A folder with the packages of support/importing.py. Tests share it, so they do not change it."""
     return importing.build_all(tmp_path_factory.mktemp("importers"))

@@ -80,7 +80,7 @@ def exported(name, exporter=EXPORTERS[0]):
     if not (VENV / "requirements.txt").exists():
         raise Unavailable(f"{VENV} is not installed: scripts/bench does that")
     command = [VENV / "bin/python", Path(__file__).with_name("export.py"), name, "--exporter", exporter]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/e2e")}
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/support")}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode == UNAVAILABLE_STATUS:
         raise Unavailable(done.stderr.strip().splitlines()[-1])

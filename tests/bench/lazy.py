@@ -1,6 +1,6 @@
 """Times the first call of a small model among 100 packages on the search path, in fresh processes.
 
-PYTHONPATH=tests/e2e .venv/bin/python tests/bench/lazy.py
+PYTHONPATH=tests/support .venv/bin/python tests/bench/lazy.py
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Times a call of the digit example from Python against ONNX Runtime's, and exits 1 if ours costs more.
 
-PYTHONPATH=tests/e2e:build/python .venv/bin/python tests/bench/python_call.py
+PYTHONPATH=tests/support:build/python .venv/bin/python tests/bench/python_call.py
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Measures the corpus's TFLite and quantised models: under QEMU, or on the host against their peers.
 
-PYTHONPATH=tests/e2e:runtime/python .venv/bin/python tests/bench/quantized.py cortex-m4 | host
+PYTHONPATH=tests/support:runtime/python .venv/bin/python tests/bench/quantized.py cortex-m4 | host
 """
 
 import argparse

@@ -1,16 +1,20 @@
 """Builds models at two sizes, ten times apart, and compares the time and memory that they take.
 
-PYTHONPATH=tests/e2e .venv/bin/python tests/bench/scale.py
+PYTHONPATH=tests/support .venv/bin/python tests/bench/scale.py
 """
 
 import argparse
+import os
+import re
+import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import scale_models
-from harness import MLPACK, Mlpack, assert_agree, execute
+from harness import MLPACK, Mlpack, assert_agree
 
 FACTOR = 10
 BAR = 12  # on the larger build's time and memory, over the smaller one's
@@ -23,19 +27,25 @@ COLUMNS = "wall s | ratio | CPU s | ratio | memory MB | ratio"
 class Cost:
     wall: float
     cpu: float
-    memory: float  # the most that was resident, pages of files included
+    memory: float  # the most that no file backs; the system can take any other page back
 
 
 def measure(folder, case, *flags):
     """Builds the model, and requires the right answer of its package."""
-    mlpack, usage, package = Mlpack(folder), folder / "usage", folder / "model.mlpk"
-    # A child of this process would report this process's peak memory as its own, so GNU time stands between.
+    mlpack, package = Mlpack(folder), folder / "model.mlpk"
     command = (MLPACK, "build", mlpack.save(case.model), "-o", package, *case.flags, *flags)
-    execute("time", "-f", "%e %U %S %M", "-o", usage, *command)
-    wall, user, system, kibibytes = map(float, usage.read_text().split())
+    start, memory = time.monotonic(), 0
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE) as build:
+        while (ended := os.wait4(build.pid, os.WNOHANG))[0] == 0:
+            status = Path(f"/proc/{build.pid}/status").read_text()
+            memory = max(memory, 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
+            time.sleep(0.005)
+        messages = build.stderr.read()
+    wall = time.monotonic() - start
+    assert ended[1] == 0, messages
     assert_agree(mlpack.run(package, case.inputs, "--trust-weights"), case.expected())
     package.unlink()
-    return Cost(wall, user + system, kibibytes * 1024)
+    return Cost(wall, ended[2].ru_utime + ended[2].ru_stime, memory)
 
 
 def compare(small, large):

@@ -1,6 +1,6 @@
 """Requests a second and latency of `mlpack serve` under many clients, beside a Python server in the same run.
 
-    PYTHONPATH=tests/e2e .venv/bin/python tests/bench/serve_load.py [MODEL.onnx] [--clients N] [--each N]
+    PYTHONPATH=tests/support .venv/bin/python tests/bench/serve_load.py [MODEL.onnx] [--clients N] [--each N]
 
 The model has float32 inputs of fixed shapes. Every answer is held against ONNX Runtime's.
 """

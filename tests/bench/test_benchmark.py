@@ -15,7 +15,7 @@ pytestmark = pytest.mark.unsanitized
 
 def bench(folder, *arguments, status=0):
     """Gives the finished process and the results."""
-    environment = os.environ | {"PYTHONPATH": f"{ROOT}/tests/e2e:{ROOT}/runtime/python"}
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}/tests/support:{ROOT}/runtime/python"}
     command = (sys.executable, ROOT / "tests/bench/bench.py", *arguments, "--json", "results.json")
     done = execute(*command, status=status, cwd=folder, env=environment)
     return done, json.loads((folder / "results.json").read_text())

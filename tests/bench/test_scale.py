@@ -26,7 +26,7 @@ LARGE = 2_200_000_000
 )
 def test_it_prints_a_row_for_each_model(models, rows):
     command = (sys.executable, ROOT / "tests/bench/scale.py", *models, "--nodes", 30, "--megabytes", 2)
-    done = execute(*command, env=os.environ | {"PYTHONPATH": f"{ROOT}/tests/e2e"}, status=None)
+    done = execute(*command, env=os.environ | {"PYTHONPATH": f"{ROOT}/tests/support"}, status=None)
     assert len(re.findall(r"(?m)^\| `\w+` .*\| \d+, \d+ \| \d+\.\d \|", done.stdout)) == rows, done.stderr
 
 

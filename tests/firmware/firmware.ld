@@ -1,4 +1,4 @@
-/* The regions ROM, CONSTANTS and RAM come from the board's table in tests/e2e/devices.py. */
+/* The regions ROM, CONSTANTS and RAM come from the board's table in tests/support/devices.py. */
 ENTRY(reset)
 SECTIONS {
   .text : { KEEP(*(.vectors)) *(.text .text.*) } > ROM

@@ -13,14 +13,23 @@ import numpy as np
 TESTS = Path(__file__).resolve().parents[1]
 LARGEST = 6000
 ONNX_TESTS = [
-    *(f"e2e/test_{family}_operators.py" for family in ("algebra", "classical", "image", "quantized")),
-    *(f"e2e/test_{family}_operators.py" for family in ("recurrent", "selection", "transformer")),
-    "e2e/test_import_messages.py",
+    *(
+        f"packager/import/onnx/test_{family}_operators.py"
+        for family in ("algebra", "classical", "image", "quantized")
+    ),
+    *(
+        f"packager/import/onnx/test_{family}_operators.py"
+        for family in ("recurrent", "selection", "transformer")
+    ),
+    "packager/import/test_import_messages.py",
     "conformance/test_control_flow.py",
     "conformance/test_model_files.py",
     "conformance/test_versions.py",
 ]
-TFLITE_TESTS = ["e2e/test_tflite_operators.py", "e2e/test_tflite_models.py"]
+TFLITE_TESTS = [
+    "packager/import/tflite/test_tflite_operators.py",
+    "packager/import/tflite/test_tflite_models.py",
+]
 
 
 def collect_from_tests(paths, folder, patches):

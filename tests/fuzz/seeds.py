@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 
 
 def main(name: str, folder: Path) -> None:
-    sys.path += [str(HERE.parent / "e2e"), str(HERE.parent / "conformance")]
+    sys.path += [str(HERE.parent / "support"), str(HERE.parent / "conformance")]
     makers = {}
     for path in HERE.glob("*_seeds.py"):
         makers |= importlib.import_module(path.stem).SEEDS

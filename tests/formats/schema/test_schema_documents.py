@@ -110,11 +110,11 @@ def drawing_schema(sample):
 def cpp(tmp_path):
     """What C++ writes after reading a document, or its message."""
 
-    def echo(kind, document, source="json", to="json", status=0):
+    def echo(kind, document, source="json", status=0):
         text = document if isinstance(document, str) else json.dumps(document)
         (tmp_path / f"in.{source}").write_text(text)
-        done = execute(BUILD / "bin/schema_echo", kind, f"in.{source}", to, cwd=tmp_path, status=status)
-        return done.stderr if status else json.loads(done.stdout) if to == "json" else done.stdout
+        done = execute(BUILD / "bin/schema_echo", kind, f"in.{source}", cwd=tmp_path, status=status)
+        return done.stderr if status else json.loads(done.stdout)
 
     return echo
 
@@ -124,7 +124,7 @@ def test_a_document_survives_python_cpp_and_yaml(cpp, documents, drawing_schema)
     drawing = documents.Drawing.from_json(document)
     assert isinstance(drawing.layers["12"][0], documents.Polygon)
     assert drawing.layers["12"][0].colour is documents.Colour.LIGHT_GREY
-    back = cpp("Drawing", cpp("Drawing", drawing.to_json(), to="yaml"), source="yaml")
+    back = cpp("Drawing", json.dumps(cpp("Drawing", drawing.to_json()), ensure_ascii=False), source="yaml")
     assert same(back, document)
     assert documents.Drawing.from_json(back) == drawing
     drawing_schema.validate(back)

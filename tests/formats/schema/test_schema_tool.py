@@ -70,7 +70,7 @@ MISTAKES = [
     ("object: 2A, doc: d", "is not a valid name"),
     ("object: Base, doc: d", "is already declared"),
     ("object: Int, doc: d", "is a built-in type"),
-    ("object: A, doc: d, custom: [hsah]", 'did you mean "hash"?'),
+    ("object: A, doc: d, custom: [eqaul]", 'did you mean "equal"?'),
     ("object: A, doc: d, extends: Bsae", 'did you mean "Base"?'),
     ("object: A, doc: d, extends: A", "is not another object"),
     ("object: A, doc: d, extends: point", "is not another object"),

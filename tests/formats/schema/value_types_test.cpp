@@ -1,8 +1,6 @@
 // What only C++ can see of generated types. test_schema_documents.py covers their reading and writing.
 #include <gmock/gmock.h>
 
-#include <unordered_set>
-
 #include "formats/base/error.h"
 #include "formats/package/manifest.h"
 #include "formats/tensor/dtype.h"
@@ -50,7 +48,7 @@ TEST(ValueTypes, StartWithTheSchemasDefaults) {
   EXPECT_EQ(kTitle, "a \"title\"");
 }
 
-TEST(ValueTypes, EveryDifferenceChangesEqualityAndHash) {
+TEST(ValueTypes, EveryDifferenceChangesEquality) {
   const auto with = [](Any<Shape> shape) { return Drawing{.layers = {{"top", {std::move(shape)}}}}; };
   const std::vector<Drawing> all = {{},
                                     {.edition = 4},
@@ -63,16 +61,15 @@ TEST(ValueTypes, EveryDifferenceChangesEqualityAndHash) {
                                     with(Square{{{Colour::Red}, 4}})};
   for (const Drawing& a : all) {
     for (const Drawing& b : all) {
-      const auto copy = value::from_yaml<Drawing>(value::to_yaml(b), "copy");
+      const auto copy = value::from_yaml<Drawing>(value::to_json(b), "copy");
       EXPECT_EQ(a == copy, &a == &b) << value::to_json(a) << value::to_json(b);
-      EXPECT_EQ(hash_value(a) == hash_value(copy), &a == &b) << value::to_json(a) << value::to_json(b);
     }
   }
 }
 
 TEST(ValueTypes, HandWrittenMethodsReplaceOnlyTheirOwnDefaults) {
-  const std::unordered_set<Label> labels = {{"Cat"}, {"CAT"}, {"dog"}};
-  EXPECT_EQ(labels.size(), 2U);
+  EXPECT_EQ(Label{"Cat"}, Label{"CAT"});
+  EXPECT_NE(Label{"Cat"}, Label{"dog"});
   EXPECT_EQ(value::to_json(Label{"Cat"}, value::JsonStyle::Compact), R"({"text":"Cat"})");
 }
 

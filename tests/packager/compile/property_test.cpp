@@ -168,7 +168,8 @@ TEST(QuantizedGraphs, AgreeWithTheInterpreter) {
       cases.push_back(make_case(seed + i, random_quantized_graph));
     const uint64_t turn = seed / kGraphsInPackage;
     std::vector<Setting> all = settings(turn + 1);  // the first turn is the slow, optimised one
-    // "no vectors" runs the microcontrollers' routines, and "no passes" the layers spelled in primitives.
+    // "no vectors" runs the microcontrollers' routines, and "no passes" the layers decomposed into
+    // primitives.
     all.resize(3);
     // One variant in turn, which plain C gives NEON's products of signed bytes every other time.
     all.push_back({"one variant", all[1].target});

@@ -1,4 +1,4 @@
-# Not a test of CTest's: tests/e2e/test_session.py builds its packages and runs it.
+# Not a test of CTest's: tests/runtime/jit/test_session.py builds its packages and runs it.
 add_executable(session_test fixture.cpp linking_test.cpp waiting_test.cpp)
 target_include_directories(session_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(session_test PRIVATE -O0)

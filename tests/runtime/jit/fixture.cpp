@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 std::string in_packages(const std::string& name) {
   const char* folder = std::getenv("MLPK_PACKAGES");  // NOLINT(concurrency-mt-unsafe): nothing sets any
-  if (folder == nullptr) throw std::runtime_error("run this through tests/e2e/test_session.py");
+  if (folder == nullptr) throw std::runtime_error("run this through tests/runtime/jit/test_session.py");
   return std::string(folder) + "/" + name;
 }
 

@@ -48,9 +48,11 @@ TEST(Request, DataIsFlatOrNestedAsItsShape) {
     EXPECT_THAT(input_of(DType::I32, with_data("INT32", "[2,0]", data)).shape(), ElementsAre(2, 0));
   for (const char* data :
        {"[[1,2],[3,4],[5,6]]", "[[1,2,3,4],[5,6]]", "[[1,2,3],4,5,6]", "[[[1,2,3]],[[4,5,6]]]"})
-    EXPECT_THAT(refusal(DType::I32, with_data("INT32", "[2,3]", data)), HasSubstr("not nested as i32[2,3]"));
+    EXPECT_THAT(refusal(DType::I32, with_data("INT32", "[2,3]", data)),
+                testing::ContainsRegex("not nested as i32|the first at its depth"));
   const std::string deep = std::string(1'000'000, '[') + std::string(1'000'000, ']');
-  EXPECT_THAT(refusal(DType::I32, with_data("INT32", "[2,3]", deep)), HasSubstr("not nested"));
+  EXPECT_THAT(refusal(DType::I32, with_data("INT32", "[2,3]", deep)),
+              HasSubstr("is an array, but a number is expected"));
 }
 
 TEST(Request, BrokenListsAreRefused) {

@@ -1,4 +1,4 @@
-// schema_echo TYPE FILE json|yaml: reads a .json or .yaml file into a generated type, and prints it again.
+// schema_echo TYPE FILE: reads a .json or .yaml file into a generated type, and prints it as JSON.
 #include <cstdio>
 
 #include "formats/base/error.h"
@@ -34,11 +34,10 @@ value::Node through(const std::string& type, const std::string& path) {
 }  // namespace
 
 int main(int count, char** words) {
-  if (count != 4) return 2;
+  if (count != 3) return 2;
   try {
     const value::Node node = through(words[1], words[2]);
-    fmt::print("{}",
-               std::string_view(words[3]) == "yaml" ? value::print_yaml(node) : value::print_json(node));
+    fmt::print("{}", value::print_json(node));
     return 0;
   } catch (const Error& error) {
     fmt::print(stderr, "{}\n", error.what());

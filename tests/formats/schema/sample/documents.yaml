@@ -45,8 +45,8 @@ declarations:
       width: {type: Size, default: auto, doc: Its width.}
 
   - object: Label
-    doc: Text that compares and hashes without regard to case.
-    custom: [equal, hash]
+    doc: Text that compares without regard to case.
+    custom: [equal]
     fields:
       text: {type: String, doc: The text.}
 

@@ -14,6 +14,5 @@ std::string folded(std::string text) {
 }  // namespace
 
 bool operator==(const Label& a, const Label& b) { return folded(a.text) == folded(b.text); }
-size_t hash_value(const Label& object) { return std::hash<std::string>()(folded(object.text)); }
 
 }  // namespace sample
