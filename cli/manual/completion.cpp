@@ -18,9 +18,7 @@ std::string with_backslashes(std::string_view text, std::string_view special) {
   return result;
 }
 
-Values command_names(const Program& program) {
-  return names_of(program.commands());
-}
+Values command_names(const Program& program) { return names_of(program.commands()); }
 
 // Readline completes paths itself where it is told to, and so quotes them and starts after an equals sign.
 std::string bash_action(const Offer& offer) {

@@ -27,9 +27,7 @@ bool names_a_file(std::string_view name) {
          name == "NEW";
 }
 
-Values target_names() {
-  return names_of(target::all_targets());
-}
+Values target_names() { return names_of(target::all_targets()); }
 
 }  // namespace
 

@@ -21,7 +21,8 @@ std::vector<double> parse_reals(std::string_view text, std::string_view flag) {
       (text.ends_with(']') || text.ends_with(')'))) {
     text = text.substr(1, text.size() - 2);
   }
-  return mapped<double>(split(text, ","), [&](const std::string_view part) { return parse_real(part, flag); });
+  return mapped<double>(split(text, ","),
+                        [&](const std::string_view part) { return parse_real(part, flag); });
 }
 
 template <class Enum>

@@ -1,8 +1,8 @@
 #include "cli/run/reading.h"
 
 #include "cli/console.h"
-#include "formats/media/recording.h"
 #include "formats/base/lists.h"
+#include "formats/media/recording.h"
 
 namespace mlpk::cli {
 namespace {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include <fmt/format.h>
 #include "formats/base/error.h"
 #include "formats/base/file.h"
 #include "formats/base/file_kind.h"

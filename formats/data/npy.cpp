@@ -5,6 +5,7 @@
 #include <cstring>
 #include <optional>
 
+#include <fmt/format.h>
 #include "formats/base/error.h"
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"

@@ -90,7 +90,8 @@ std::vector<Member> read_zip(const Bytes& bytes, const std::string& origin) {
     zip_source_free(source);
     fail("{} is a truncated or damaged zip file, or a name in it has control characters", origin);
   }
-  return mapped<Member>(read_directory(archive.get(), bytes.size(), origin), [&](const zip_stat_t& entry) { return read_member(archive.get(), entry, origin); });
+  return mapped<Member>(read_directory(archive.get(), bytes.size(), origin),
+                        [&](const zip_stat_t& entry) { return read_member(archive.get(), entry, origin); });
 }
 
 Chunks write_zip(const std::vector<NewMember>& members) {

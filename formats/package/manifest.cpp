@@ -18,7 +18,8 @@ namespace manifest {
 namespace {
 
 std::string ports_text(const std::vector<Port>& ports) {
-  return joined(ports, ", ", [&](const Port& port) { return fmt::format("{}: {}", port.name, type_text(port)); });
+  return joined(ports, ", ",
+                [&](const Port& port) { return fmt::format("{}: {}", port.name, type_text(port)); });
 }
 
 // The version is read first, since a newer format may have changed any other field.

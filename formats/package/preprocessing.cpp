@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/format.h>
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"

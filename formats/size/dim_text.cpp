@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "formats/base/error.h"
-#include "formats/size/dim.h"
 #include "formats/base/lists.h"
+#include "formats/size/dim.h"
 
 namespace mlpk::ir {
 namespace {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include <fmt/format.h>
 #include "formats/base/error.h"
 #include "formats/base/paging.h"
 #include "formats/tensor/minifloat.h"

@@ -46,8 +46,9 @@ int checked_index(int64_t index, size_t count, std::string_view what) {
 
 std::vector<int> tensor_indices(const std::vector<int64_t>& indices, const Subgraph& graph,
                                 bool optional = false) {
-  return mapped<int>(indices, [&](const int64_t index) { return optional && index == kAbsent ? kAbsent
-                                                  : checked_index(index, graph.tensors.size(), "tensor"); });
+  return mapped<int>(indices, [&](const int64_t index) {
+    return optional && index == kAbsent ? kAbsent : checked_index(index, graph.tensors.size(), "tensor");
+  });
 }
 
 // Converters leave scales on float tensors, and a scale of 0 on integers that are only integers.

@@ -7,13 +7,13 @@
 
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/model_limits.h"
 #include "formats/data/npy.h"
 #include "formats/package/test_vector.h"
 #include "packager/eval/cost.h"
 #include "packager/eval/interpreter.h"
 #include "packager/ir/function.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::check {
 namespace {

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "packager/emit/invoke.h"
 #include "packager/emit/kernel_files.h"
 #include "packager/emit/part_files.h"
 #include "packager/emit/prelude.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::emit {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "formats/base/lists.h"
 #include "packager/ctext/names.h"
 #include "packager/emit/prelude.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::emit {
 namespace {
@@ -46,9 +46,9 @@ std::string define(const lower::Program& program, const lower::Kernel& kernel, s
       "begin, int64_t end) {{\n"
       "  (void)arguments, (void)dims, (void)scratch, (void)begin, (void)end;\n"
       "  return {}({});\n}}\n",
-      c_comment_text(shapes_text(kernel)), to_string(version.schedule),
-      c_comment_text(joined(kernel.nodes)), kernel.name, to_c(version.code, sizes),
-      symbol(program, kernel, variant), kernel.name, fmt::join(arguments, ", "));
+      c_comment_text(shapes_text(kernel)), to_string(version.schedule), c_comment_text(joined(kernel.nodes)),
+      kernel.name, to_c(version.code, sizes), symbol(program, kernel, variant), kernel.name,
+      fmt::join(arguments, ", "));
 }
 
 }  // namespace

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "packager/eval/cost.h"
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"
 #include "packager/ir/function.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::eval {
 namespace {

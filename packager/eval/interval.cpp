@@ -120,8 +120,7 @@ Interval ideal_interval(ir::Value value, Inputs inputs) {
   if (const auto* op = value.as<ir::Scatter>(); op && op->combine == ir::Reduction::Replace) {
     return hull(inputs[0], inputs[1]);
   }
-  if (value.is<ir::Concat, ir::Pad>())
-    return std::accumulate(inputs.begin(), inputs.end(), inputs[0], hull);
+  if (value.is<ir::Concat, ir::Pad>()) return std::accumulate(inputs.begin(), inputs.end(), inputs[0], hull);
   return kUnbounded;
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/model_limits.h"
 #include "formats/size/dim_effort.h"
 #include "packager/eval/interpreter.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::eval {
 namespace {
@@ -91,8 +91,7 @@ void Known::analyse(const ir::Node& node) {
   const auto all_inputs = [&](const auto& test) {
     return std::all_of(node.inputs.begin(), node.inputs.end(), test);
   };
-  const bool is_plain =
-      node.regions.empty() && !node.is<ir::Parameter, ir::Call>();
+  const bool is_plain = node.regions.empty() && !node.is<ir::Parameter, ir::Call>();
   const bool is_constant =
       is_plain && !uses_symbols(node) && all_inputs([&](ir::Value v) { return facts_[v].is_constant; });
   for (int i = 0; i < std::ssize(node.types); ++i) facts_[node.result(i)].is_constant = is_constant;

@@ -24,7 +24,9 @@ std::string describe(const DeclaredInput& input) {
 
 // "--shape input=Nx3xN"
 std::string shape_flag(const DeclaredInput& input) {
-  const std::string text = joined(input.shape.value_or(std::vector<DeclaredDim>(2)), "x", [&](const DeclaredDim& dim) { return (dim.size ? std::to_string(*dim.size) : "N"); });
+  const std::string text =
+      joined(input.shape.value_or(std::vector<DeclaredDim>(2)), "x",
+             [&](const DeclaredDim& dim) { return (dim.size ? std::to_string(*dim.size) : "N"); });
   return fmt::format("--shape {}={}", printable(input.name), text);
 }
 

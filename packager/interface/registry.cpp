@@ -87,7 +87,9 @@ class Entry {
     const std::string table = fmt::format("mlpk_{}_{}", kind, id_);
     out_.line("static const mlpk_port {}[] = {{", table);
     for (const manifest::Port& port : ports) {
-      const std::string extents = joined(port.shape, ", ", [&](const manifest::Extent& extent) { return fmt::format("{}", listed_extent(extent, is_input)); });
+      const std::string extents = joined(port.shape, ", ", [&](const manifest::Extent& extent) {
+        return fmt::format("{}", listed_extent(extent, is_input));
+      });
       const mlpk_dtype dtype = to_dlpack(port.dtype);
       out_.line("    {{{}, {}, {}, {{{}, {}, 1}}}}, /* {} */", c_text_pointer(port.name),
                 extents.empty() ? "NULL" : "(const int64_t[]){" + extents + "}", port.shape.size(),

@@ -15,7 +15,8 @@ void add_with_callees(const FunctionPtr& function, std::set<const Function*>& se
 }
 
 std::string ports_text(const std::vector<Port>& ports) {
-  return joined(ports, ", ", [&](const Port& port) { return fmt::format("{}: {}", port.name, to_string(port.type)); });
+  return joined(ports, ", ",
+                [&](const Port& port) { return fmt::format("{}: {}", port.name, to_string(port.type)); });
 }
 
 }  // namespace

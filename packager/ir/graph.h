@@ -30,7 +30,7 @@ struct Value {
   template <class T>
   const T* as() const;
   template <class... Ts>
-  bool is() const;  // any of them
+  bool is() const;                  // any of them
   Value input(int position) const;  // of its node
 
   bool operator==(const Value&) const = default;

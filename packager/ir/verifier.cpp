@@ -88,17 +88,14 @@ bool follows_rules(const Node& node) {
   if (node.is<Cast, Bitcast>()) return x.shape() == type.shape;
   if (node.is<Reshape>()) return x.dtype() == type.dtype;
   if (node.is<Broadcast>()) return x.dtype() == type.dtype && all_stretch(inputs, type.shape);
-  if (node.is<Gather>())
-    return x.dtype() == type.dtype && all_stretch(inputs.subspan(1), type.shape);
-  if (node.is<Scatter>())
-    return x.type() == type && all_stretch(inputs.subspan(2), inputs[1].shape());
+  if (node.is<Gather>()) return x.dtype() == type.dtype && all_stretch(inputs.subspan(1), type.shape);
+  if (node.is<Scatter>()) return x.type() == type && all_stretch(inputs.subspan(2), inputs[1].shape());
   if (node.is<MatMul>()) {
     return stretches(x, type.shape, type.rank() - 1) && stretches(inputs[1], type.shape, type.rank() - 2) &&
            x.dim(-1) == inputs[1].dim(-2);
   }
   if (node.is<QuantizedAdd>()) return x.type() == type && inputs[1].type() == type;
-  if (node.is<Scan, Softmax, Normalize>())
-    return x.type() == type;
+  if (node.is<Scan, Softmax, Normalize>()) return x.type() == type;
   return node.is<Suppress>() || x.rank() == type.rank();
 }
 

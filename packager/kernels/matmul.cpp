@@ -1,12 +1,12 @@
 // Matrix products: by register tiles, or as dot products where a tile would be mostly empty.
 #include <algorithm>
 
+#include "formats/base/lists.h"
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/product.h"
 #include "packager/kernels/totals.h"
 #include "packager/kernels/transposed_weights.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -111,8 +111,10 @@ Product product_of(Kernel& kernel) {
   product.walk = [=, &kernel](const Product::Walk& walk, const Product::Sweep& sweep) {
     const Dim count = floor_div(a.dim(-1), walk.parts);
     const Dim& stride = left.strides.back();
-    auto pointers = mapped<Expr>(walk.rows, [&](const Dim& row) { return kernel.code().let(
-          "left", offset(left.pointer, left_position(walk.batch, row) + walk.part * count * stride)); });
+    auto pointers = mapped<Expr>(walk.rows, [&](const Dim& row) {
+      return kernel.code().let(
+          "left", offset(left.pointer, left_position(walk.batch, row) + walk.part * count * stride));
+    });
     sweep(walk.part * count, count, [&](int row, const Dim& k) { return pointers[row][k * stride]; });
   };
   product.result_index = result_index;

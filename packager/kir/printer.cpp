@@ -3,8 +3,8 @@
 #include <map>
 
 #include "formats/base/error.h"
-#include "packager/kir/function.h"
 #include "formats/base/lists.h"
+#include "packager/kir/function.h"
 
 namespace mlpk::kir {
 namespace {

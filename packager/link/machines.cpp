@@ -12,9 +12,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-Names target_names(const PackageFile& package) {
-  return names_of(package.manifest().targets);
-}
+Names target_names(const PackageFile& package) { return names_of(package.manifest().targets); }
 
 bool has_target(const PackageFile& package, const std::string& name) {
   return manifest::find_target(package.manifest(), name) != nullptr;
@@ -49,7 +47,8 @@ Names chosen_names(std::span<const PackageFile> packages, std::span<const std::s
 }
 
 std::string variants_text(const manifest::Target& target) {
-  const std::string text = joined(target.variants, ", ", [&](const manifest::Variant& variant) { return variant.name; });
+  const std::string text =
+      joined(target.variants, ", ", [&](const manifest::Variant& variant) { return variant.name; });
   return printable(text);
 }
 

@@ -7,7 +7,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 void expect_heads(Value x) {

@@ -4,7 +4,6 @@
 
 namespace mlpk::ops {
 
-
 Value determinant(ir::Builder& b, Value x) {
   if (x.rank() < 2) fail("expected square matrices, found {}", to_string(x.type()));
   b.require_eq(x.dim(-2), x.dim(-1), "the rows and columns of a square matrix");

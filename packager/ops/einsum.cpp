@@ -16,7 +16,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 // A letter's code. The axes of an ellipsis are ..., -2, -1, so that they line up from the right.

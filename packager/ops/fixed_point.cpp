@@ -6,7 +6,6 @@
 
 namespace mlpk::ops::fixed {
 
-
 namespace {
 
 constexpr double kOne = INT32_MAX;  // as near as Q0 comes

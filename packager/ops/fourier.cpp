@@ -19,7 +19,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 constexpr int64_t kLongestUnfactored = 64;

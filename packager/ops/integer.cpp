@@ -9,7 +9,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 Value as_value(Builder& b, Operand operand, DType dtype) {

@@ -7,7 +7,6 @@
 
 namespace mlpk::ops {
 
-
 // A binary search without branches: each step moves on by half as far as the one before, if that does not
 // pass the value.
 Value find_key(ir::Builder& b, Value x, const Tensor& keys) {

@@ -5,7 +5,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 // Above this, x * x + 1 rounds to x * x even in f64, and the square may overflow in f32.

@@ -7,7 +7,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 // A slice's position, counted from the start and clamped to [low, high].

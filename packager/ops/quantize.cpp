@@ -5,7 +5,6 @@
 
 namespace mlpk::ops {
 
-
 Value spread(Builder& b, Value parameter, const Shape& shape, int64_t axis, int64_t block_size) {
   if (!parameter) return {};
   if (parameter.type().size() == 1) return b.reshape(parameter, {});

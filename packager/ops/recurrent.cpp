@@ -4,7 +4,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 // One of the blocks of `hidden` elements that the last axis is made of.

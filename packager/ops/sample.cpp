@@ -8,7 +8,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 constexpr double kGridCubicSlope = -0.75;

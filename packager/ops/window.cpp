@@ -7,7 +7,6 @@
 
 namespace mlpk::ops {
 
-
 namespace {
 
 Dim span_of(int64_t taps, int64_t dilation) { return Dim(taps - 1) * dilation + 1; }

@@ -1,8 +1,8 @@
 #include "packager/package/consumer_files.h"
 
 #include "formats/base/error.h"
-#include "packager/toolchain/compiler.h"
 #include "formats/base/lists.h"
+#include "packager/toolchain/compiler.h"
 
 namespace mlpk {
 std::string_view package_template(std::string_view name);
@@ -78,7 +78,8 @@ std::string symbol_directives(const toolchain::DataSymbol& symbol, const std::st
 }
 
 std::string weights_directives(const toolchain::DataSymbol& weights, const std::string& triple) {
-  return joined(toolchain::defined_symbols(weights), " \\\n\t  ", [&](const toolchain::DataSymbol& symbol) { return symbol_directives(symbol, triple); });
+  return joined(toolchain::defined_symbols(weights), " \\\n\t  ",
+                [&](const toolchain::DataSymbol& symbol) { return symbol_directives(symbol, triple); });
 }
 
 Item pkg_config_file(const std::string& module, const std::string& name, const manifest::Target& target) {

@@ -73,8 +73,7 @@ class Folder {
     if (sources < 0) return false;
     const int64_t bytes = bytes_of(node.types[0]);
     if (bytes <= std::max(kSmallBytes, sources)) return true;
-    if (options_.optimize_size || node.is<ir::Broadcast, ir::Iota>())
-      return false;
+    if (options_.optimize_size || node.is<ir::Broadcast, ir::Iota>()) return false;
     return bytes <= std::max(kTableBytes, kGrowth * sources);
   }
 

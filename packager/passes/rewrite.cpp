@@ -49,7 +49,8 @@ class Rewriter {
 
  private:
   ir::Values mapped(const ir::Values& old) const {
-    return mlpk::mapped<ir::Value>(old, [&](const ir::Value value) { return values_[value.node->id].at(value.index); });
+    return mlpk::mapped<ir::Value>(
+        old, [&](const ir::Value value) { return values_[value.node->id].at(value.index); });
   }
 
   void copy_nodes(const ir::Region& region, const ir::Values& parameters) {

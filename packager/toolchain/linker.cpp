@@ -14,9 +14,9 @@
 #include <mutex>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/spool.h"
 #include "packager/toolchain/descriptor.h"
-#include "formats/base/lists.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -26,7 +26,8 @@ namespace {
 void run_lld(const std::vector<std::string>& arguments) {
   static std::mutex mutex;  // LLD keeps its state in globals
   const std::scoped_lock lock(mutex);
-  const auto pointers = mapped<const char*>(arguments, [&](const std::string& argument) { return argument.c_str(); });
+  const auto pointers =
+      mapped<const char*>(arguments, [&](const std::string& argument) { return argument.c_str(); });
 
   std::string messages;
   llvm::raw_string_ostream stream(messages);

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include <fmt/format.h>
 #include "formats/base/escape.h"
 #include "formats/base/suggest.h"
 #include "formats/package/internals.h"
 #include "formats/tensor/dlpack.h"
 #include "mlpk/registry.h"
 #include "runtime/loader/failure.h"
-#include <fmt/format.h>
 
 namespace mlpk::loader {
 namespace {

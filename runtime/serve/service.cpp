@@ -156,7 +156,8 @@ std::vector<Tensor> Service::call(const Model& model, const Request& request, Ru
   }
   metrics_.count_call(model, std::chrono::duration<double>(Clock::now() - start).count());
 
-  return mapped<Tensor>(request.outputs, [&](const WantedOutput& wanted) { return from_dlpack(call.output(wanted.index)); });
+  return mapped<Tensor>(request.outputs,
+                        [&](const WantedOutput& wanted) { return from_dlpack(call.output(wanted.index)); });
 }
 
 }  // namespace mlpk::serve

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "formats/base/lists.h"
 #include "formats/package/diff/generated/diff.h"
 #include "formats/package/manifest.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::diff {
 

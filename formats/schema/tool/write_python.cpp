@@ -52,7 +52,8 @@ std::string ctype(const Schema& schema, const Type& qualified) {
 }
 
 std::vector<std::string> parameter_ctypes(const Schema& schema, const Declaration& callable) {
-  return mapped<std::string>(callable.fields, [&](const Field& parameter) { return ctype(schema, parameter.type); });
+  return mapped<std::string>(callable.fields,
+                             [&](const Field& parameter) { return ctype(schema, parameter.type); });
 }
 
 std::string ctypes_definition(const Schema& schema, const Declaration& declaration) {

@@ -196,7 +196,8 @@ std::string Context::string_attr(std::string_view name, std::string_view fallbac
 std::string Context::choice_attr(std::string_view name, std::initializer_list<std::string_view> choices) {
   std::string value = string_attr(name, *choices.begin());
   if (std::ranges::count(choices, value) > 0) return value;
-  const std::string list = joined(choices, ", ", [&](const std::string_view choice) { return quote(choice); });
+  const std::string list =
+      joined(choices, ", ", [&](const std::string_view choice) { return quote(choice); });
   fail_unsupported("the attribute \"{}\" must be one of {}, but is {}", name, list, quote(value));
 }
 

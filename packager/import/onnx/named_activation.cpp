@@ -8,8 +8,8 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/base/unsupported.h"
-#include "packager/ops/math.h"
 #include "packager/import/translation.h"
+#include "packager/ops/math.h"
 
 namespace mlpk::import {
 

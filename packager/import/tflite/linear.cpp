@@ -4,9 +4,9 @@
 #include <array>
 #include <cstring>
 
+#include "formats/base/lists.h"
 #include "packager/import/tflite/linear.h"
 #include "packager/import/tflite/windows.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::import::lite {
 namespace {
@@ -67,7 +67,9 @@ std::vector<Multiplier> channel_multipliers(const Context& c, int input, int axi
     fail("its weights have scales along axis {}; expected them along axis {}", weights.axis, axis);
   }
   const double input_scale = c.affine(input).scale;
-  return mapped<Multiplier>(weights.scales, [&](const float scale) { return to_multiplier(input_scale * scale / c.output_affine().scale); });
+  return mapped<Multiplier>(weights.scales, [&](const float scale) {
+    return to_multiplier(input_scale * scale / c.output_affine().scale);
+  });
 }
 
 // Sums of products with 16-bit inputs may pass 32 bits, so each half of the input is summed by itself.

@@ -99,7 +99,8 @@ class Scope {
   }
 
   std::vector<Datum> find(const std::vector<int>& tensors) {
-    return mapped<Datum>(tensors, [&](const int tensor) { return tensor == tflite::kAbsent ? Datum() : find(tensor); });
+    return mapped<Datum>(
+        tensors, [&](const int tensor) { return tensor == tflite::kAbsent ? Datum() : find(tensor); });
   }
 
   Datum find(int tensor) {

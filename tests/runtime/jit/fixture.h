@@ -1,5 +1,6 @@
-// What the session's tests share. tests/runtime/jit/test_session.py builds the packages that tests/support/importing.py
-// describes, names their folder in MLPK_PACKAGES, and runs each test in an empty folder of its own.
+// What the session's tests share. tests/runtime/jit/test_session.py builds the packages that
+// tests/support/importing.py describes, names their folder in MLPK_PACKAGES, and runs each test in an empty
+// folder of its own.
 #pragma once
 
 #include <gmock/gmock.h>
