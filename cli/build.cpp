@@ -10,6 +10,7 @@
 #include "formats/package/manifest_text.h"
 #include "packager/ctext/names.h"
 #include "packager/package/check.h"
+#include "packager/package/narrow.h"
 
 namespace mlpk::cli {
 namespace {
@@ -107,10 +108,11 @@ void build(const BuildArguments& flags) {
 
   OutputFile file(path);
   const Pager pager(path);
-  const compose::Program program = read_program(job);
+  compose::Program program = read_program(job);
   refuse_replacing(program.files, "file", path);
   if (job.arguments.depfile) check_depfile(*job.arguments.depfile, program.files, path);
   request.compile.model_bytes = program.model_bytes;
+  package::narrow(program, request);
   const manifest::Manifest manifest = package::build(program, request, file);
   if (job.arguments.check) check_kernels(program, request, progress);
   if (job.arguments.depfile)
@@ -154,11 +156,14 @@ Command build_command() {
               {"--dim", "NAME=4|NAME=1..512", "The size or the range of a named dimension", &a->dims},
               {"--const", "INPUT=FILE", "Bind an input to a .npy, .npz or .pb file, or a number",
                &a->constants},
-              {"--state", "OUTPUT=INPUT", "Keep an output in the instance as the next call's input",
-               &a->states},
+              {"--state", "OUTPUT=INPUT",
+               "Keep an output in the instance as the next call's input; a * pairs many", &a->states},
               {"--features", "[INPUT=]a,b,c", "The names of a table's columns, by which files are matched",
                &a->features},
               {"--optimize", "speed|size", "What to favour (default: speed)", &a->optimize},
+              {"--weights", "f16|bf16|int8|int4",
+               "Narrow a float model's large weights, and report the error", &a->weights},
+              {"--precision", "f32|bf16", "Allow products in bfloat16 (default: f32)", &a->precision},
               {"--bindings", "rust", "Add typed calls for another language", &a->bindings},
               {"--depfile", "FILE", "List the files that were read, as a Makefile rule", &a->depfile},
               {"--cpu", "[TARGET=]CPU", "Another Cortex-M, as in cortex-m33, or RISC-V ISA, as in rv32imafc",

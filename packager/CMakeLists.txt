@@ -6,6 +6,7 @@ mlpk_library(target target USES mlpk_formats mlpk_core)
 
 mlpk_library(eval eval USES mlpk_ir)
 set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementwise.cpp eval/movement.cpp
+                            eval/quantized.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
 
 mlpk_library(ops ops USES mlpk_eval)
@@ -14,11 +15,13 @@ file(GLOB importers CONFIGURE_DEPENDS import/onnx/*.cpp import/tflite/*.cpp)
 target_sources(mlpk_import PRIVATE ${importers})
 
 mlpk_library(passes passes USES mlpk_ops)
+set_source_files_properties(passes/narrow_weights.cpp PROPERTIES COMPILE_OPTIONS -O2)
 mlpk_library(plan plan USES mlpk_ir)
 mlpk_library(kir kir USES mlpk_ir)
 add_library(mlpk_prelude INTERFACE)
 mlpk_layer(mlpk_prelude prelude)
 mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_prelude mlpk_target mlpk_eval)
+set_source_files_properties(kernels/packing.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # LLVM's headers need flags of their own.
 block()

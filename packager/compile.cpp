@@ -10,10 +10,10 @@
 #include "packager/emit/body.h"
 #include "packager/ir/printer.h"
 #include "packager/ir/verifier.h"
-#include "packager/kernels/quantized.h"
 #include "packager/lower/lower.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rebuild.h"
+#include "packager/passes/rewrite.h"
 #include "packager/plan/plan.h"
 
 namespace mlpk {
@@ -26,12 +26,15 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"sink", passes::sink},             // keep bytes and narrow weights so while they are only moved
     {"quantize", passes::quantize},     // find the quantised layers that ONNX computes in floats
     {"fold", passes::fold},             // compute what does not depend on the inputs
     {"share", passes::share},           // merge equal nodes, so that patterns can compare values
     {"recognise", passes::recognise},   // find normalisations that the model has decomposed
     {"layout", passes::layout},         // push transposes forward until they cancel
-    {"fold", passes::fold},             // transpose the constants that this reached
+    {"sink", passes::sink},             // widen after the transposes that are left
+    {"fold", passes::fold},             // transpose the constants that these reached
+    {"tabulate", passes::tabulate},     // turn functions of one byte into tables
     {"simplify", passes::simplify},     // replace operations with cheaper equals
     {"expand", passes::expand, false},  // decompose the composites that have no kernel
     {"fold", passes::fold},
@@ -57,7 +60,7 @@ constexpr auto kLastModulePasses = std::to_array<ModulePass>({
 
 // Choices of the later stages, which can be switched off as passes can.
 constexpr auto kChoices = std::to_array<std::string_view>(
-    {"composites", "fuse", "attention", "place", "reuse", "overlap", "winograd"});
+    {"composites", "fuse", "attention", "place", "reuse", "overlap", "append", "token", "winograd"});
 
 bool enabled(const CompileOptions& options, std::string_view name) {
   return std::ranges::find(options.disabled_passes, name) == options.disabled_passes.end();
@@ -71,12 +74,12 @@ void check_pass_names(const CompileOptions& options) {
   }
 }
 
-passes::Options options_for_passes(const CompileOptions& options) {
-  return {options.optimize_size, enabled(options, "composites"), options.model_bytes};
+passes::Options options_for_passes(const CompileOptions& options, bool small_processor = false) {
+  return {options.optimize_size, enabled(options, "composites"), options.model_bytes, small_processor};
 }
 
-ir::Graph optimise(const ir::Graph& source, const CompileOptions& options) {
-  const passes::Options pass_options = options_for_passes(options);
+ir::Graph optimise(const ir::Graph& source, const target::Target& target, const CompileOptions& options) {
+  const passes::Options pass_options = options_for_passes(options, is_small(target));
   verify(source);
   if (options.dump) options.dump("import", to_string(source));
   std::optional<ir::Graph> graph;
@@ -104,23 +107,42 @@ ir::Module run_passes(std::span<const ModulePass> list, ir::Module module, const
   return module;
 }
 
-ir::Module optimise(ir::Module module, const CompileOptions& options) {
+ir::Module optimise(ir::Module module, const target::Target& target, const CompileOptions& options) {
   verify(module);
   module = run_passes(kFirstModulePasses, std::move(module), options);
   module = passes::rebuild(module, [&](const ir::FunctionPtr& function) {
-    return define_function(function->name, function->convention, optimise(*function->graph, options));
+    return define_function(function->name, function->convention, optimise(*function->graph, target, options));
   });
   return run_passes(kLastModulePasses, std::move(module), options);
 }
 
 using Arenas = std::map<const ir::Function*, int64_t>;
 
+// A decoder again, for a single token. Its products are then of one row, and its masks of one query.
+std::shared_ptr<const ir::Graph> for_one_token(const ir::Graph& graph, const target::Target& target,
+                                               const CompileOptions& options) {
+  const std::optional<ir::Symbol> count = token_count(graph);
+  if (!count || options.optimize_size || !enabled(options, "token")) return nullptr;
+  try {
+    return std::make_shared<const ir::Graph>(
+        optimise(passes::rewrite(graph, passes::Edit{.sizes = {{count->id, 1}}}), target, options));
+  } catch (const Error&) {
+    return nullptr;  // the sizes cannot fit, which is for the call to report
+  }
+}
+
 plan::Plan plan_function(const ir::Graph& graph, const target::Target& target, const Arenas& arenas,
                          const CompileOptions& options) {
-  plan::Plan plan = plan::make_plan(
-      graph, {target.alignment, enabled(options, "fuse"), enabled(options, "place"),
-              enabled(options, "attention"), enabled(options, "reuse"),
-              enabled(options, "overlap") && kernels::shares_quantized_routines(target), arenas});
+  const plan::Options choices{.alignment = target.alignment,
+                              .fuse = enabled(options, "fuse"),
+                              .place = enabled(options, "place"),
+                              .attention = enabled(options, "attention"),
+                              .reuse = enabled(options, "reuse"),
+                              .overlap = enabled(options, "overlap") && is_small(target),
+                              .arenas = arenas,
+                              .append = enabled(options, "append"),
+                              .small_processor = is_small(target)};
+  plan::Plan plan = plan::make_plan(graph, choices, for_one_token(graph, target, options));
   verify(plan);
   if (options.dump) options.dump("plan", to_string(plan));
   return plan;
@@ -170,7 +192,7 @@ std::vector<std::string> pass_names() {
 emit::TargetCode compile(const ir::Module& source, const target::Target& target,
                          const CompileOptions& options) {
   check_pass_names(options);
-  const ir::Module module = optimise(source, options);
+  const ir::Module module = optimise(source, target, options);
   emit::TargetCode code = emit::print(lower_module(module, target, options));
   for (const SourceFile& file : code.sources) {
     if (options.dump && file.name.ends_with(".c")) options.dump("kernels", file.text);

@@ -7,6 +7,7 @@
 
 #include "cli/new_package.h"
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/processors.h"
 #include "formats/base/suggest.h"
 #include "formats/data/csv.h"
@@ -37,6 +38,14 @@ std::map<std::string, Values> parse_features(const Values& texts) {
   return features;
 }
 
+template <class Enum>
+std::optional<Enum> one_of(const Value& text, std::string_view flag, std::initializer_list<Enum> choices) {
+  if (!text) return std::nullopt;
+  const auto key = [](Enum choice) { return std::string(value::key_of(choice)); };
+  check_choice(*text, flag, mapped<std::string>(choices, key));
+  return *std::ranges::find(choices, *text, key);
+}
+
 spec::BuildOptions recorded_options(const BuildArguments& arguments) {
   spec::BuildOptions options{.shapes = assignments(arguments.shapes, "--shape", "INPUT=1x3x224x224"),
                              .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
@@ -46,6 +55,10 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
                              .features = parse_features(arguments.features)};
   if (arguments.optimize) check_choice(*arguments.optimize, "--optimize", {"speed", "size"});
   if (arguments.optimize == "size") options.optimize = spec::Optimize::Size;
+  using enum spec::WeightFormat;
+  options.weights = one_of(arguments.weights, "--weights", {F16, Bf16, Int8, Int4});
+  options.precision =
+      one_of(arguments.precision, "--precision", {spec::Precision::F32, spec::Precision::Bf16});
   for (const std::string& language : arguments.bindings) check_choice(language, "--bindings", {"rust"});
   if (!arguments.bindings.empty()) options.bindings = {spec::Binding::Rust};
   if (arguments.no_vectors && !arguments.test_vectors.empty())

@@ -13,7 +13,7 @@ struct BuildArguments {
       schedules;
   TargetArguments machine;
   PreprocessingArguments preprocessing;
-  Value output, name, jobs, optimize, test_tolerance, dump_ir, depfile;
+  Value output, name, jobs, optimize, weights, precision, test_tolerance, dump_ir, depfile;
   bool no_vectors = false;
   bool check = false;
 };

@@ -106,6 +106,8 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   fill(flags.depfile, path(spec.depfile));
   fill(flags.dump_ir, path(spec.dump_ir));
   fill(flags.optimize, std::string(value::key_of(spec.optimize)));
+  if (spec.weights) fill(flags.weights, std::string(value::key_of(*spec.weights)));
+  if (spec.precision) fill(flags.precision, std::string(value::key_of(*spec.precision)));
   fill(flags.disabled_passes, spec.disabled_passes);
   fill(flags.schedules, spec.schedules);
   if (spec.jobs) fill(flags.jobs, std::to_string(*spec.jobs));

@@ -117,6 +117,7 @@ void check_weights_section(const std::string& section, const Targets& targets) {
 void choose_targets(const TargetArguments& arguments, package::BuildRequest& request) {
   request.targets = named_targets(arguments.targets);
   for (Target& target : request.targets) {
+    target = target::with_precision(target, request.options.precision == spec::Precision::Bf16);
     if (arguments.scalar) target = target::without_vectors(target);
     request.options.targets.push_back(target.name);
   }

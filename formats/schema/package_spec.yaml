@@ -155,6 +155,12 @@ declarations:
         type: Optimize
         default: speed
         doc: What the build favours (`--optimize`).
+      weights:
+        type: Optional[WeightFormat]
+        doc: What a float model's large weights are narrowed to (`--weights`).
+      precision:
+        type: Optional[Precision]
+        doc: What products are computed in (`--precision`). None means `f32`.
       bindings:
         type: Array[Binding]
         default: []

@@ -7,6 +7,20 @@ declarations:
       Speed: {number: 0, doc: The fastest code.}
       Size: {number: 1, doc: The smallest code and weights.}
 
+  - enum: WeightFormat
+    doc: A narrower type for float weights.
+    values:
+      F16: {number: 0, doc: float16.}
+      Bf16: {number: 1, doc: bfloat16.}
+      Int8: {number: 2, doc: "Bytes, with a scale for each output channel."}
+      Int4: {number: 3, doc: "Four bits, with a scale for each 32 weights."}
+
+  - enum: Precision
+    doc: The type of the operands of float products.
+    values:
+      F32: {number: 0, doc: float32.}
+      Bf16: {number: 1, doc: "bfloat16, with sums in float32."}
+
   - enum: Binding
     doc: A language other than C for which the package holds typed calls.
     values:
@@ -134,3 +148,9 @@ declarations:
         default: {}
         doc: The names of a table's columns (`--features`), by input name. The key `*` is for the one input that
           has as many columns.
+      weights:
+        type: Optional[WeightFormat]
+        doc: What a float model's large weights are narrowed to (`--weights`).
+      precision:
+        type: Optional[Precision]
+        doc: What products are computed in (`--precision`). None means `f32`.

@@ -35,6 +35,8 @@ inline bool is_signed(DType dtype) { return info(dtype).kind == DTypeKind::Signe
 inline bool is_unsigned(DType dtype) { return info(dtype).kind == DTypeKind::Unsigned; }
 inline bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
 
+inline bool is_bytes(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
+
 // A type that is only stored, moved and cast: floats under 32 bits and integers under 8.
 inline bool is_storage_only(DType dtype) { return info(dtype).bits < (is_float(dtype) ? 32 : 8); }
 

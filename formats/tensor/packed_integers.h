@@ -10,7 +10,8 @@ inline Tensor unpack_bits(const std::byte* packed, int bits, DType dtype, Extent
   Tensor tensor = Tensor::zeros(dtype, std::move(shape));
   const int sign = is_signed(dtype) ? 1 << (bits - 1) : 0;
   auto* elements = tensor.mutable_data<int8_t>();
-  for (int64_t i = 0; i < tensor.size(); ++i) {
+  const auto count = static_cast<uint64_t>(tensor.size());
+  for (uint64_t i = 0; i < count; ++i) {
     const int code = (std::to_integer<int>(packed[i * bits / 8]) >> (i * bits % 8)) & ((1 << bits) - 1);
     elements[i] = static_cast<int8_t>((code ^ sign) - sign);
   }

@@ -7,6 +7,7 @@
 
 #include <set>
 #include <tuple>
+#include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/base/file_kind.h"
 #include "formats/base/model_limits.h"
@@ -25,7 +26,8 @@ namespace subgraph_field { enum : uint8_t { Tensors, Inputs, Outputs, Operators 
 namespace tensor_field {
 enum : uint8_t { Shape, Type, Buffer, Name, Quantization, IsVariable, Sparsity, ShapeSignature, External = 10 };
 }
-namespace quantization_field { enum : uint8_t { Scales = 2, ZeroPoints, DetailsType, Axis = 6 }; }
+namespace quantization_field { enum : uint8_t { Scales = 2, ZeroPoints, DetailsType, Details, Axis }; }
+namespace block_field { enum : uint8_t { Scales, ZeroPoints, Size, Shape }; }
 namespace operator_field {
 enum : uint8_t { Code, Inputs, Outputs, OptionsType, Options, Custom, CustomOffset = 9, CustomSize, OptionsType2, Options2 };
 }
@@ -51,12 +53,45 @@ std::vector<int> tensor_indices(const std::vector<int64_t>& indices, const Subgr
   });
 }
 
+// A lone size is that of the blocks on the last axis.
+void read_blocks(const Table& table, TensorInfo& tensor) {
+  Extents blocks = table.integers(block_field::Shape);
+  if (blocks.empty() && !tensor.shape.empty()) {
+    blocks.assign(tensor.shape.size(), 1);
+    blocks.back() = table.integer(block_field::Size);
+  }
+  tensor.blockwise = {table.integer(block_field::Scales), table.integer(block_field::ZeroPoints), blocks};
+  if (blocks.size() != tensor.shape.size() ||
+      std::ranges::any_of(blocks, [](int64_t size) { return size < 1; }))
+    tensor.unsupported = "has blocks that do not fit its axes";
+}
+
+void check_blocks(TensorInfo& tensor, const std::vector<TensorInfo>& all) {
+  if (!tensor.blockwise || !tensor.unsupported.empty()) return;
+  const auto& [scales, zero_points, blocks] = *tensor.blockwise;
+  int64_t count = 1;
+  for (size_t axis = 0; tensor.data && axis < blocks.size(); ++axis)
+    count *= ceil_div(tensor.shape[axis], blocks[axis]);
+  const auto fits = [&](int index) {
+    const std::optional<Tensor>& data = all[checked_index(index, all.size(), "tensor")].data;
+    return data && data->size() == count;
+  };
+  if (!tensor.data || byte_size(tensor.data->dtype()) > 2) {
+    tensor.unsupported = "has blockwise quantisation, which only constants of up to 16 bits can have";
+  } else if (!fits(scales) || (zero_points != kAbsent && !fits(zero_points))) {
+    tensor.unsupported = "lacks a constant scale or zero point for each of its blocks";
+  }
+}
+
 // Converters leave scales on float tensors, and a scale of 0 on integers that are only integers.
 void read_quantization(const Table& table, TensorInfo& tensor) {
   const std::optional<DType> dtype = element_dtype(tensor.type);
   if (!dtype || !is_integer(*dtype)) return;
-  if (table.scalar<uint8_t>(quantization_field::DetailsType) != 0) {
-    tensor.unsupported = "has blockwise or custom quantisation";
+  constexpr uint8_t kBlockwise = 2;
+  const auto details = table.scalar<uint8_t>(quantization_field::DetailsType);
+  if (details == kBlockwise) return read_blocks(table.table(quantization_field::Details), tensor);
+  if (details != 0) {
+    tensor.unsupported = "has custom or multi-axis quantisation";
     return;
   }
   Quantization read = {table.vector<float>(quantization_field::Scales),
@@ -169,6 +204,7 @@ class Reader {
       std::string& name = graph.tensors.back().name;
       if (name.empty()) name = fmt::format("tensor_{}", graph.tensors.size() - 1);
     }
+    for (TensorInfo& one : graph.tensors) check_blocks(one, graph.tensors);
     graph.inputs = tensor_indices(table.integers(subgraph_field::Inputs), graph);
     graph.outputs = tensor_indices(table.integers(subgraph_field::Outputs), graph);
     for (const Table& entry : table.tables(subgraph_field::Operators))

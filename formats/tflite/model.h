@@ -30,6 +30,13 @@ struct Quantization {
   int axis = 0;
 };
 
+// Of a constant whose scales and zero points are other constants, with an element for each block.
+struct BlockQuantization {
+  int scales = 0;
+  int zero_points = -1;
+  Extents blocks;  // by axis
+};
+
 struct TensorInfo {
   std::string name;
   int type = 0;
@@ -37,8 +44,9 @@ struct TensorInfo {
   std::vector<bool> is_free;  // by axis: the size may be chosen
   bool is_variable = false;   // keeps its value from one call to the next
   Quantization quantization;
-  std::optional<Tensor> data;  // of a constant; dense, even where the file's is sparse
-  std::string unsupported;     // why the tensor cannot be used, if so: "has blockwise quantisation"
+  std::optional<BlockQuantization> blockwise;
+  std::optional<Tensor> data;  // of a constant; dense, even where the file's is sparse, and i4 for int4
+  std::string unsupported;     // why the tensor cannot be used, if so: "has custom quantisation"
 };
 
 constexpr int kAbsent = -1;

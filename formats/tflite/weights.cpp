@@ -14,7 +14,7 @@ namespace {
 struct ElementType {
   std::string_view name;
   std::optional<DType> dtype;
-  int packed_bits = 0;
+  std::optional<DType> packed;  // the type of a constant's data, where elements share bytes
 };
 
 // By number.
@@ -36,18 +36,18 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"variant"},
     {"uint32", DType::U32},
     {"uint16", DType::U16},
-    {"int4", DType::I8, 4},
+    {"int4", DType::I8, DType::I4},
     {"bfloat16", DType::BF16},
-    {"int2", DType::I8, 2},
-    {"uint4", DType::U8, 4},
+    {"int2", DType::I8, DType::I2},
+    {"uint4", DType::U8, DType::U4},
 });
 
 Tensor dense_weights(const Bytes& bytes, const ElementType& type, DType dtype, const Extents& shape) {
-  const int64_t bits = type.packed_bits != 0 ? type.packed_bits : byte_size(dtype) * 8;
+  const int64_t bits = type.packed ? info(*type.packed).bits : byte_size(dtype) * 8;
   if (element_count(shape) > static_cast<int64_t>(bytes.size()) * 8 / bits) {
     fail("it is {}, but has only {} bytes", describe(dtype, shape), bytes.size());
   }
-  if (type.packed_bits != 0) return unpack_bits(bytes.data(), type.packed_bits, dtype, shape);
+  if (type.packed) return unpack_bits(bytes.data(), static_cast<int>(bits), *type.packed, shape);
   if (dtype != DType::Bool) return {dtype, shape, bytes.shared()};
   Tensor flags = Tensor::zeros(dtype, shape);
   for (int64_t i = 0; i < flags.size(); ++i) flags.set_int(i, bytes.data()[i] == std::byte{0} ? 0 : 1);
@@ -140,7 +140,10 @@ std::optional<DType> element_dtype(int type) {
   return type >= 0 && type < std::ssize(kElementTypes) ? kElementTypes[type].dtype : std::nullopt;
 }
 
-int packed_bits(int type) { return element_dtype(type) ? kElementTypes[type].packed_bits : 0; }
+int packed_bits(int type) {
+  const std::optional<DType> packed = element_dtype(type) ? kElementTypes[type].packed : std::nullopt;
+  return packed ? info(*packed).bits : 0;
+}
 
 std::string element_type_name(int type) {
   if (type < 0 || type >= std::ssize(kElementTypes)) return fmt::format("type {}", type);
@@ -168,7 +171,7 @@ Tensor read_weights(const Bytes& bytes, int type, const Extents& shape, const Ta
   for (const Level& level : levels)
     places = descend(level, places, std::min(count, static_cast<int64_t>(most)));
   const Tensor stored = dense_weights(bytes, kElementTypes[type], *dtype, {std::ssize(places)});
-  Tensor dense = Tensor::zeros(*dtype, shape);
+  Tensor dense = Tensor::zeros(stored.dtype(), shape);
   const int64_t size = byte_size(*dtype);
   for (int64_t i = 0; i < stored.size(); ++i) {
     std::memcpy(dense.mutable_data<std::byte>() + places[i] * size, stored.data<std::byte>() + i * size,

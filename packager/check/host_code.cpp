@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <functional>
 
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
@@ -56,6 +57,22 @@ Bytes link_for_host(const emit::TargetCode& code, const target::Target& target, 
   }
   toolchain::compile_units(files, target::default_target().triple, units, jobs);
   return toolchain::link_shared(mapped<Bytes>(units, &toolchain::Unit::object), {});
+}
+
+// Gives where each row of a tensor lies in it and in a cache, and its length, all in bytes.
+void for_each_row(const Tensor& tensor, const plan::Cache& cache,
+                  const std::function<void(int64_t, int64_t, int64_t)>& visit) {
+  const int64_t size = byte_size(tensor.dtype());
+  const int64_t length = tensor.rank() == 0 ? 1 : tensor.shape().back();
+  for (int64_t first = 0; first < tensor.size(); first += length) {
+    int64_t place = 0;
+    int64_t stride = size;
+    for (int64_t rest = first, axis = tensor.rank() - 1; axis >= 0; rest /= tensor.shape()[axis--]) {
+      place += rest % tensor.shape()[axis] * stride;
+      stride *= cache.capacity[axis];
+    }
+    visit(first * size, place, length * size);
+  }
 }
 
 }  // namespace
@@ -108,7 +125,9 @@ Outcome HostCode::run(size_t variant, std::span<const Tensor> inputs) const {
   for (const ir::Port& port : signature.outputs) {
     const int64_t bytes =
         checked_mul(std::max<int64_t>(port.type.size().upper(), 0), byte_size(port.type.dtype));
-    offsets.push_back(checked_add(offsets.back(), round_up(bytes, kAlignment)));
+    const auto cache = std::ranges::find(function().caches, std::ssize(offsets) - 1, &plan::Cache::output);
+    offsets.push_back(checked_add(
+        offsets.back(), round_up(cache != function().caches.end() ? cache->bytes : bytes, kAlignment)));
   }
   const std::shared_ptr<uint8_t> outputs = allocate(offsets.back());
   std::vector<void*> output_data;
@@ -126,8 +145,17 @@ Outcome HostCode::run(size_t variant, std::span<const Tensor> inputs) const {
                          .outputs = output_data.data(),
                          .dims = dims.data()};
   // The first call leaves its results behind, so that the second shows up code that counts on zeros.
-  Outcome outcome{body_(&frame)};
-  if (outcome.status == MLPK_OK) outcome.status = body_(&frame);
+  Outcome outcome;
+  for (int call = 0; call < 2 && outcome.status == MLPK_OK; ++call) {
+    for (const plan::Cache& cache : function().caches) {
+      auto* memory = static_cast<std::byte*>(output_data[cache.output]);
+      for_each_row(inputs[cache.input], cache, [&](int64_t dense, int64_t place, int64_t bytes) {
+        std::copy_n(inputs[cache.input].data<std::byte>() + dense, bytes, memory + place);
+      });
+      if (cache.journal > 0) std::fill_n(memory + cache.journal, sizeof(int64_t), std::byte{0});
+    }
+    outcome.status = body_(&frame);
+  }
   for (size_t i = 0; outcome.status == MLPK_OK && i < output_data.size(); ++i) {
     const ir::Type& type = signature.outputs[i].type;
     Extents shape;
@@ -135,6 +163,13 @@ Outcome HostCode::run(size_t variant, std::span<const Tensor> inputs) const {
     outcome.outputs.emplace_back(
         type.dtype, shape,
         std::shared_ptr<const std::byte>(outputs, static_cast<std::byte*>(output_data[i])));
+    const auto cache = std::ranges::find(function().caches, static_cast<int>(i), &plan::Cache::output);
+    if (cache == function().caches.end()) continue;
+    Tensor& result = outcome.outputs.back() = Tensor::zeros(type.dtype, shape);
+    for_each_row(result, *cache, [&](int64_t dense, int64_t place, int64_t bytes) {
+      std::copy_n(static_cast<std::byte*>(output_data[i]) + place, bytes,
+                  result.mutable_data<std::byte>() + dense);
+    });
   }
   return outcome;
 }

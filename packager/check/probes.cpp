@@ -119,7 +119,7 @@ bool is_discontinuous(const ir::Node& node) {
     return std::ranges::count(kSteps, op->fn) > 0;
   }
   if (node.is<ir::Cast>()) return !is_float(node.types[0].dtype) || is_storage_only(node.types[0].dtype);
-  return node.is<ir::Bitcast, ir::ArgReduce, ir::Sort, ir::Suppress, ir::TreeEnsemble>();
+  return node.is<ir::Quantize, ir::Bitcast, ir::ArgReduce, ir::Sort, ir::Suppress, ir::TreeEnsemble>();
 }
 
 ir::Graph straighten(const ir::Graph& graph, const std::set<const ir::Node*>& taken) {

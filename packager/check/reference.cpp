@@ -103,6 +103,9 @@ std::map<size_t, Comparison> Reference::local_differences(const Tensors& actual,
   const auto force = [&](const eval::Observed& step) {
     if (nudge != 0 && !step.node.types.empty() && passes::is(step.node.result(), ir::Fn::Round))
       step.results = eval::evaluate(step.node, Tensors{plus(step.inputs[0], nudge)}, step.symbols);
+    if (const auto* op = step.node.as<ir::Quantize>(); op != nullptr && nudge != 0)
+      step.results =
+          eval::evaluate(step.node, Tensors{plus(step.inputs[0], nudge * op->affine.scale)}, step.symbols);
     for (const ir::Value result : results(step.node)) {
       const auto position = positions_.find(result);
       if (position == positions_.end()) continue;

@@ -11,6 +11,7 @@
 #include "formats/base/model_limits.h"
 #include "formats/data/npy.h"
 #include "formats/package/test_vector.h"
+#include "formats/tensor/compare.h"
 #include "packager/eval/cost.h"
 #include "packager/eval/interpreter.h"
 #include "packager/ir/function.h"
@@ -47,13 +48,13 @@ manifest::Tolerance tolerance_for(const ir::Graph& graph) {
       if (inner.relative > tolerance.relative) tolerance = inner;
     }
     for (const ir::Type& type : node.types) {
-      if (!is_float(type.dtype)) continue;
+      if (!is_float(type.dtype) && !node.is<ir::Quantize>()) continue;
       double relative = 1e-3;
       if (node.is<ir::Cast>() && is_storage_only(type.dtype)) {
         relative = type.dtype == DType::F16 ? 1e-2 : 5e-2;
       }
-      if (const auto* op = node.as<ir::Elementwise>(); op != nullptr && op->fn == ir::Fn::Round)
-        relative = 5e-2;
+      const auto* op = node.as<ir::Elementwise>();
+      if (node.is<ir::Quantize>() || (op != nullptr && op->fn == ir::Fn::Round)) relative = 5e-2;
       tolerance = {.absolute = 1e-7, .relative = std::max(tolerance.relative, relative)};
     }
   });
@@ -116,6 +117,22 @@ int64_t stride_for(const Tensor& tensor) {
   return stride;
 }
 
+// A size that depends on the data may have changed too, which counts as all wrong.
+OutputError error_of(const Tensor& found, const Tensor& expected) {
+  if (found.shape() != expected.shape()) return {{}, 1, 1};
+  const double scale = scale_of(expected);
+  double squares = 0;
+  double wanted = 0;
+  for (int64_t i = 0; i < found.size(); ++i) {
+    const double x = expected.as_double(i);
+    if (!(std::fabs(x) <= scale)) continue;
+    squares += std::pow(found.as_double(i) - x, 2);
+    wanted += x * x;
+  }
+  const double largest = compare_elements(found, expected, {}).largest;
+  return {{}, largest == 0 ? 0 : largest / scale, squares == 0 ? 0 : std::sqrt(squares / wanted)};
+}
+
 class Recorder {
  public:
   Recorder(std::string folder, manifest::TestVector common)
@@ -137,6 +154,18 @@ class Recorder {
                                 .stride = stride});
     }
     result_.vectors.push_back(std::move(vector));
+  }
+
+  void add_errors(const ir::Signature& signature, const std::vector<Tensor>& found,
+                  const std::vector<Tensor>& expected) {
+    const std::vector<int> positions = public_outputs(signature);
+    result_.errors.resize(found.size());
+    for (size_t i = 0; i < found.size(); ++i) {
+      const OutputError own = error_of(found[i], expected[i]);
+      OutputError& worst = result_.errors[i];
+      worst = {signature.outputs[positions[i]].name, std::max(worst.largest, own.largest),
+               std::max(worst.root_mean_square, own.root_mean_square)};
+    }
   }
 
   void add_call(const Instance& instance) { result_.calls.push_back(instance.last_inputs()); }
@@ -203,7 +232,8 @@ void pay_for_inputs(const ir::Signature& signature, const std::vector<manifest::
   }
 }
 
-TestVectors seeded_vectors(const ir::Graph& graph, const Recorder& empty, int64_t model_bytes) {
+TestVectors seeded_vectors(const ir::Graph& graph, const ir::Graph* original, const Recorder& empty,
+                           int64_t model_bytes) {
   eval::Resources resources = {{model_limits::kVectorSteps, model_bytes, "interpreting a call"},
                                {model_limits::kVectorBytes, model_bytes, "interpreting a call"}};
   const ir::Signature& signature = graph.signature;
@@ -212,6 +242,7 @@ TestVectors seeded_vectors(const ir::Graph& graph, const Recorder& empty, int64_
   for (const Recipe& recipe : kRecipes) {
     Recorder recorder = empty;
     Instance instance(graph, &resources);
+    Instance reference(original != nullptr ? *original : graph);
     try {
       for (int call = 0; call < (signature.states.empty() ? 1 : kCallsWithState); ++call) {
         const std::vector<manifest::TestInput> seeds = seeds_for(signature, recipe, call);
@@ -222,6 +253,7 @@ TestVectors seeded_vectors(const ir::Graph& graph, const Recorder& empty, int64_
         }
         const std::vector<Tensor> outputs = instance.call(inputs);
         if (std::ranges::any_of(outputs, has_nan)) fail("an output is not a number");
+        if (original != nullptr) recorder.add_errors(signature, outputs, reference.call(inputs));
         recorder.add(seeds, inputs, outputs);
         recorder.add_call(instance);
       }
@@ -234,22 +266,27 @@ TestVectors seeded_vectors(const ir::Graph& graph, const Recorder& empty, int64_
   return {.why_none = first_failure};
 }
 
-TestVectors user_vectors(const ir::Graph& graph, const std::vector<Example>& examples, Recorder recorder) {
+TestVectors user_vectors(const ir::Graph& graph, const ir::Graph* original,
+                         const std::vector<Example>& examples, Recorder recorder) {
   const auto is_complete = [](const Example& example) {
     return std::ranges::all_of(example.outputs, [](const auto& output) { return output.has_value(); });
   };
   const bool interpret = !std::ranges::all_of(examples, is_complete);
   Instance instance(graph);
+  Instance reference(original != nullptr ? *original : graph);
   for (const Example& example : examples) {
     std::vector<Tensor> outputs(example.outputs.size());
+    std::vector<Tensor> narrowed;
     try {
-      if (interpret) outputs = instance.call(example.inputs);
+      if (interpret) outputs = (original != nullptr ? reference : instance).call(example.inputs);
+      if (original != nullptr) narrowed = instance.call(example.inputs);
     } catch (const Error& error) {
       fail("the model refuses test vector {}: {}", recorder.result().vectors.size() + 1, error.what());
     }
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = example.outputs[i].value_or(outputs[i]);
-    recorder.add({}, example.inputs, outputs);
-    if (interpret) recorder.add_call(instance);
+    if (original != nullptr) recorder.add_errors(graph.signature, narrowed, outputs);
+    recorder.add({}, example.inputs, original != nullptr ? narrowed : outputs);
+    if (interpret || original != nullptr) recorder.add_call(instance);
   }
   return recorder.result();
 }
@@ -258,7 +295,8 @@ TestVectors user_vectors(const ir::Graph& graph, const std::vector<Example>& exa
 
 TestVectors make_test_vectors(const std::string& function, const ir::Graph& graph,
                               const std::vector<Example>& examples, const std::string& folder,
-                              std::optional<double> relative_tolerance, int64_t model_bytes) {
+                              std::optional<double> relative_tolerance, int64_t model_bytes,
+                              const ir::Graph* original) {
   manifest::TestVector common{
       .function = function,
       .tolerance = tolerance_for(graph),
@@ -266,8 +304,8 @@ TestVectors make_test_vectors(const std::string& function, const ir::Graph& grap
       .keeps_state = !graph.signature.states.empty()};
   if (relative_tolerance) common.tolerance = {.relative = *relative_tolerance};
   const Recorder recorder(folder, common);
-  return examples.empty() ? seeded_vectors(graph, recorder, model_bytes)
-                          : user_vectors(graph, examples, recorder);
+  return examples.empty() ? seeded_vectors(graph, original, recorder, model_bytes)
+                          : user_vectors(graph, original, examples, recorder);
 }
 
 }  // namespace mlpk::check

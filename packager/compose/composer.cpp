@@ -10,6 +10,7 @@
 #include "packager/compose/pipeline.h"
 #include "packager/ctext/names.h"
 #include "packager/import/ports.h"
+#include "packager/import/states.h"
 #include "packager/ir/rows.h"
 
 namespace mlpk::compose {
@@ -72,12 +73,18 @@ void connect_states(ir::Graph& graph, const spec::FunctionSpec& spec, const Plac
       at.fail("the function has no {} {}{}", kind, quote(name),
               suggest_and_list(name, names, std::string(kind) + "s"));
   };
-  for (const auto& [output, input] : spec.states) {
-    check(graph.signature.outputs, output, "output", place["states"][output]);
-    check(graph.signature.inputs, input, "input", place["states"][output]);
+  import::Options options;
+  for (const auto& state : spec.states) {
+    const Place at = place["states"][state.first];
+    for (const auto& [output, input] :
+         at.around([&] { return import::expand_states({state}, names_of(graph.signature.outputs)); })) {
+      check(graph.signature.outputs, output, "output", at);
+      check(graph.signature.inputs, input, "input", at);
+      options.states.emplace_back(output, input);
+    }
   }
   ir::Builder b(graph);
-  place.around([&] { import::connect_states(b, {.states = {spec.states.begin(), spec.states.end()}}); });
+  place.around([&] { import::connect_states(b, options); });
 }
 
 class Composer {

@@ -4,6 +4,7 @@
 
 #include "formats/base/suggest.h"
 #include "formats/data/tensor_file.h"
+#include "packager/import/states.h"
 
 namespace mlpk::compose {
 namespace {
@@ -65,7 +66,8 @@ import::Options SharedOptions::fitting(const import::Nameable& names) {
   std::erase_if(options.constants, is_no_input);
   std::erase_if(options.numbers, is_no_input);
   std::erase_if(options.states, [&](const auto& state) {
-    return !contains(names.outputs, state.first) || !contains(names.inputs, state.second);
+    const auto [output, input] = import::expand_states({state}, names.outputs)[0];
+    return !contains(names.outputs, output) || !contains(names.inputs, input);
   });
   add_all(seen_.dims, names.dims);
   add_all(seen_.inputs, names.inputs);

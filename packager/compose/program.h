@@ -14,6 +14,7 @@ namespace mlpk::compose {
 
 struct Program {
   ir::Module module;
+  ir::Module original;  // if --weights or --precision has changed `module`: as it was
   std::vector<CModule> c_modules;
   std::map<std::string, std::vector<std::string>> test_vectors;  // the user's files, by function
   std::vector<manifest::Source> sources;

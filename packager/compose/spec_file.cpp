@@ -33,6 +33,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"--max-ram", "max_ram"},
     {"--name", "name"},
     {"--no-vectors", "vectors: false"},
+    {"--precision", "precision"},
     {"--schedule", "schedules"},
     {"--shape", "shapes", true},
     {"--state", "states", true},
@@ -41,6 +42,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"--test-vector", "test_vectors"},
     {"--variant", "variants"},
     {"--weights-section", "weights_section"},
+    {"--weights", "weights"},
 });
 
 const Key* key_at(std::string_view text, size_t at) {

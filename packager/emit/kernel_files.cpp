@@ -87,8 +87,9 @@ std::vector<SourceFile> kernel_files(const lower::Program& program) {
                                      program.prefix, variant.name, variant.lanes),
                          variant.flags});
       }
-      if (const std::string include = fmt::format("\n#include \"{}\"\n", kernel.header);
-          !kernel.header.empty() && files.back().text.find(include) == std::string::npos) {
+      for (const std::string& header : kernel.headers) {
+        const std::string include = fmt::format("\n#include \"{}\"\n", header);
+        if (files.back().text.find(include) != std::string::npos) continue;
         files.back().text += include;
         includes += include;
       }

@@ -100,8 +100,8 @@ Cost cost_of(const ir::Node& node, std::span<const Tensor> inputs, std::span<con
 
   cost.steps += elements * kElementSteps;
   if (cost.kept_bytes > 0) cost.steps += inner_steps(node, inputs, call.evaluate(node.types[0].shape));
-  const bool works_in_runs =
-      node.is<Iota, Elementwise, Cast, Transpose, Broadcast, Slice, Pad, Concat, Gather, Scatter, Loop>();
+  const bool works_in_runs = node.is<Iota, Elementwise, Cast, Dequantize, Lookup, Transpose, Broadcast, Slice,
+                                     Pad, Concat, Gather, Scatter, Loop>();
   cost.peak_bytes = cost.kept_bytes + (works_in_runs ? 0 : elements * sizeof(double));
   return cost;
 }

@@ -9,6 +9,7 @@
 #include "formats/base/lists.h"
 #include "packager/eval/cost.h"
 #include "packager/eval/elements.h"
+#include "packager/eval/linear.h"
 #include "packager/eval/primitives.h"
 #include "packager/ir/function.h"
 
@@ -50,17 +51,8 @@ int64_t within_range(const ir::Symbol& symbol, int64_t value) {
 struct Step {
   const ir::Node* node = nullptr;
   ir::Values last_uses;
-  const Tensor* transposed = nullptr;  // read in place of the node's second input
+  std::optional<ir::StoredWeights> weights;  // read in place of one of the node's inputs
 };
-
-// The weights, if the node multiplies by their transpose as a linear layer does. Making that would copy them.
-const Tensor* transposed_weights(const ir::Node& node) {
-  if (!node.is<ir::MatMul>()) return nullptr;
-  const auto* transpose = node.inputs[1].as<ir::Transpose>();
-  if (transpose == nullptr || transpose->permutation != ir::Axes{1, 0}) return nullptr;
-  const auto* constant = node.inputs[1].input(0).as<ir::Constant>();
-  return constant != nullptr && constant->value.size() > 0 ? &constant->value : nullptr;
-}
 
 // Leaves out what is unused, as generated code does: such a node cannot fail the call.
 // With `is_observed` every node gets its own inputs.
@@ -79,10 +71,9 @@ std::vector<Step> schedule(const ir::Region& region, bool is_observed) {
   std::vector<Step> steps;
   for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
     if (!is_used[*node] && !ir::has_effect(**node)) continue;
-    const Tensor* transposed = is_observed ? nullptr : transposed_weights(**node);
-    steps.push_back({.node = *node, .transposed = transposed});
+    steps.push_back({.node = *node, .weights = is_observed ? std::nullopt : weights_in_place(**node)});
     for (const ir::Value value :
-         transposed != nullptr ? ir::Values{(*node)->inputs[0]} : ir::dependencies(**node)) {
+         steps.back().weights ? ir::Values{operand_beside_weights(**node)} : ir::dependencies(**node)) {
       if (is_last_use(value)) steps.back().last_uses.push_back(value);
     }
   }
@@ -109,8 +100,7 @@ class Machine {
     const auto [steps, is_new] = schedules_.try_emplace(&region);
     if (is_new) steps->second = schedule(region, static_cast<bool>(observer_));
     for (const Step& step : steps->second) {
-      Tensors results =
-          step.transposed != nullptr ? run_linear(*step.node, *step.transposed) : run_node(*step.node);
+      Tensors results = run_node(*step.node, step.weights);
       held_bytes_ += bytes_of(results) - bytes_of(values_[step.node->id]);
       values_[step.node->id] = std::move(results);
       if (observer_) observer_({*step.node, tensors(step.node->inputs), symbols_, values_[step.node->id]});
@@ -143,8 +133,9 @@ class Machine {
     return result;
   }
 
-  Tensors run_node(const ir::Node& node) {
-    const Tensors inputs = tensors(node.inputs);
+  Tensors run_node(const ir::Node& node, const std::optional<ir::StoredWeights>& weights) {
+    Tensors inputs = tensors(node.inputs);
+    if (weights) inputs[node.is<ir::Gather>() ? 0 : 1] = weights->stored.as<ir::Constant>()->value;
     if (resources_ != nullptr) pay(cost_of(node, inputs, symbols_));
     if (node.is<ir::If>()) return run(node.regions[inputs[0].as_int(0) != 0 ? 0 : 1], {});
     if (node.is<ir::Loop>()) return run_loop(node, inputs);
@@ -157,6 +148,11 @@ class Machine {
         symbols_[bind->symbol.id] = within_range(bind->symbol, inputs[0].as_int(0));
       } else if (const auto* call = node.as<ir::Call>()) {
         return run_call(*call, inputs);
+      } else if (weights) {
+        const Extents shape = Call{{}, symbols_}.evaluate(node.types[0].shape);
+        return {compute_in_place(
+            node, *weights,
+            {{&slot(operand_beside_weights(node)), 1}, symbols_, node.types[0].dtype, shape})};
       } else {
         return evaluate(node, inputs, symbols_);
       }
@@ -165,14 +161,6 @@ class Machine {
       if (node.origin.empty()) throw;
       fail("{}: {}", node.origin, error.what());
     }
-  }
-
-  Tensors run_linear(const ir::Node& node, const Tensor& weights) {
-    const Tensors inputs = {slot(node.inputs[0]), weights};
-    pay(cost_of(node, inputs, symbols_));
-    Call call{inputs, symbols_, node.types[0].dtype};
-    call.shape = call.evaluate(node.types[0].shape);
-    return {element_count(call.shape) == 0 ? call.zeros() : product_with_transposed(call)};
   }
 
   Tensors run_call(const ir::Call& call, const Tensors& inputs) {
@@ -265,15 +253,14 @@ std::vector<Tensor> run_within(const ir::Graph& graph, std::span<const Tensor> i
 int64_t copied_constant_bytes(const ir::Graph& graph) {
   int64_t bytes = 0;
   ir::walk(graph.body, [&](const ir::Node& node) {
-    // A Transpose counts for whatever reads it.
-    if (node.is<ir::Transpose>()) return;
-    const bool reads_in_place = node.is<ir::MatMul, ir::Gather>();
-    for (const ir::Value input : node.inputs) {
-      const bool is_transposed = input.is<ir::Transpose>();
-      const auto* constant = (is_transposed ? input.input(0) : input).as<ir::Constant>();
-      const bool is_copied =
-          is_transposed ? transposed_weights(node) == nullptr || input != node.inputs[1] : !reads_in_place;
-      if (constant != nullptr && is_copied) bytes += constant->value.byte_count();
+    // These count for whatever reads them.
+    if (node.is<ir::Transpose, ir::Reshape, ir::Cast, ir::Dequantize>()) return;
+    for (ir::Value input : weights_in_place(node) ? ir::Values{operand_beside_weights(node)} : node.inputs) {
+      const int64_t size = input.type().size().upper() * byte_size(input.dtype());
+      bool is_copied = !node.is<ir::MatMul, ir::Gather>();
+      for (; input.is<ir::Transpose, ir::Reshape, ir::Cast, ir::Dequantize>(); input = input.input(0))
+        is_copied = is_copied || !input.is<ir::Reshape>();
+      if (input.is<ir::Constant>() && is_copied) bytes += size;
     }
   });
   return bytes;

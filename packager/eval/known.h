@@ -22,6 +22,9 @@ class Known {
 
   // Whether a limit has kept anything unknown.
   bool met_limit() const { return met_limit_; }
+  // Whether constant() may have a value. This computes nothing large.
+  bool is_constant(ir::Value value) { return facts(value).is_constant; }
+
   // The value, if it depends on no input and no symbol. That includes a part of a shape that is constant
   // while other parts are not. A node that would fail when run has no value.
   std::optional<Tensor> constant(ir::Value value);

@@ -46,6 +46,9 @@ Tensor product_with_transposed(const Call& call);  // a MatMul whose right opera
 Tensor compute(const ir::Conv& op, const Call& call);
 
 // quantized.cpp
+Tensor compute(const ir::Quantize& op, const Call& call);
+Tensor compute(const ir::Dequantize& op, const Call& call);
+Tensor compute(const ir::Lookup& op, const Call& call);
 Tensor compute(const ir::QuantizedConv& op, const Call& call);
 Tensor compute(const ir::QuantizedAdd& op, const Call& call);
 

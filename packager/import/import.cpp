@@ -13,6 +13,7 @@
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/translate.h"
+#include "packager/import/states.h"
 #include "packager/import/tflite/translate.h"
 #include "packager/import/translation.h"
 #include "packager/ir/verifier.h"
@@ -178,11 +179,17 @@ ir::Graph import_function(const Source& source, const Options& given) {
   const auto flush_notes = [&] {
     if (given.note) std::ranges::for_each(notes, given.note);
   };
+  const auto suggest = [&](std::vector<StatePair> pairs) {
+    std::erase_if(pairs, [&](const StatePair& pair) { return options.constants.contains(pair.second); });
+    if (options.states.empty() && !pairs.empty()) notes.push_back(suggest_states(pairs, source.outputs));
+  };
+
   const Budget unspent = *source.budget;
   ir::Graph graph;
   try {
     graph = source.translate(options, *source.budget);
   } catch (const Error&) {
+    suggest(likely_states(source.outputs, names_of(source.inputs)));
     flush_notes();
     throw;
   }
@@ -196,6 +203,7 @@ ir::Graph import_function(const Source& source, const Options& given) {
   } catch (const Error& error) {
     refuse_problems(source.model.path, {error.what()});
   }
+  if (graph.signature.states.empty()) suggest(likely_states(graph));
   flush_notes();
   record_sample_rate(source, options, graph.signature);
   return graph;
@@ -238,6 +246,9 @@ void check_options(const std::vector<Source>& models, const Options& options) {
       fail("--state takes the output first\n  did you mean --state {}={}?", printable(input),
            printable(output));
     }
+    if (output.find('*') != std::string::npos && !contains(all.outputs, output))
+      fail("--state has {}, which matches no output{}", quote(output),
+           suggest_and_list(output, all.outputs, "outputs"));
     check_name("--state", output, all.outputs, "output");
     check_name("--state", input, all.inputs, "input");
     if (options.constants.contains(input) || options.numbers.contains(input))
@@ -267,7 +278,11 @@ void split_states(const Nameable& names, Options& options) {
 std::vector<Model> import_models(const std::vector<std::string>& paths, const Options& given) {
   std::vector<Source> sources = read_sources(paths, given.entry);
   Options options = given;
-  if (!options.states.empty()) split_states(nameable_in(sources), options);
+  if (!options.states.empty()) {
+    const Nameable names = nameable_in(sources);
+    split_states(names, options);
+    options.states = expand_states(options.states, names.outputs);
+  }
   check_options(sources, options);
 
   std::vector<Model> models;

@@ -110,7 +110,8 @@ class Binder {
     if (options_.constants.contains(input.name)) {
       result_.values[input.name] = b_.constant(checked_constant(input), input.name);
     } else if (!input.has_default) {
-      result_.values[input.name] = b_.input(input.name, {*input.dtype, shape_of(input)});
+      if (const std::optional<ir::Shape> shape = shape_of(input))
+        result_.values[input.name] = b_.input(input.name, {*input.dtype, *shape});
     }
   }
 
@@ -133,7 +134,8 @@ class Binder {
          mlpk::describe(tensor));
   }
 
-  ir::Shape shape_of(const DeclaredInput& input) {
+  // None if it lacks only dimensions that an earlier input has asked for.
+  std::optional<ir::Shape> shape_of(const DeclaredInput& input) {
     const auto sizes = given_sizes(input);
     if (sizes && !fits(input, *sizes)) {
       const std::string text = joined(*sizes, "x", [&](const SizeRange range) { return to_string(range); });
@@ -149,6 +151,7 @@ class Binder {
         input.shape ? *input.shape : std::vector<DeclaredDim>(sizes->size());
     ir::Shape shape;
     std::string unset;
+    bool is_whole = true;
     for (size_t axis = 0; axis < dims.size(); ++axis) {
       if (dims[axis].size) {
         shape.emplace_back(*dims[axis].size);
@@ -162,12 +165,14 @@ class Binder {
       } else if (is_batch(dims[axis].name, axis, dims.size())) {
         shape.push_back(default_batch(input, dims[axis].name));
       } else {
-        unset += "\n  " + ask_for(input, axis, dims[axis].name);
+        is_whole = false;
+        if (dims[axis].name.empty() || asked_.insert(dims[axis].name).second)
+          unset += "\n  " + ask_for(input, axis, dims[axis].name);
       }
     }
     if (!unset.empty())
       fail("input {} is {}, and a free dimension has no size{}", quote(input.name), describe(input), unset);
-    return shape;
+    return is_whole ? std::optional(shape) : std::nullopt;
   }
 
   // So is an axis of the same name, as in [n,n].
@@ -239,6 +244,7 @@ class Binder {
   std::map<std::string, SizeRange> named_ranges_;
   std::map<std::string, ir::Dim> named_dims_;
   std::optional<ir::Dim> probed_;
+  std::set<std::string> asked_;
   std::set<std::string> leading_names_;
   std::set<std::string> later_names_;
   BoundInputs result_;

@@ -102,10 +102,20 @@ void lay_out_state(FunctionApi& function, int64_t alignment) {
     const ir::Type& read = state.input.port.type;
     const ir::Type& written = state.output.port.type;
     MLPK_ASSERT(read.dtype == written.dtype && read.rank() == written.rank());
-    state.offset = function.copy_bytes;
+    const auto cache = std::ranges::find(function.code->caches, state.input.position, &plan::Cache::input);
+    if (cache != function.code->caches.end()) state.cache = &*cache;
     state.initial_bytes = checked_mul(read.size().substitute(at_first_call).upper(), byte_size(read.dtype));
+    if (state.cache != nullptr) continue;
+    state.offset = function.copy_bytes;
     function.copy_bytes =
         round_up(checked_add(state.offset, std::max(most_bytes(read), most_bytes(written))), alignment);
+  }
+  function.state_bytes = checked_mul(2, function.copy_bytes);
+  for (StateApi& state : function.states) {
+    if (state.cache == nullptr) continue;
+    state.offset = function.state_bytes;
+    if (state.initial_bytes > 0) state.initial_bytes = state.cache->bytes;
+    function.state_bytes = round_up(checked_add(state.offset, state.cache->bytes), alignment);
   }
 }
 
@@ -176,7 +186,7 @@ PackageApi describe_api(const std::string& name, const target::Target& target, c
     function.word = function.symbol.substr(name.size() + 1);
     lay_out_state(function, target.alignment);
     function.state_offset = package.state_bytes;
-    package.state_bytes = checked_add(package.state_bytes, checked_mul(2, function.copy_bytes));
+    package.state_bytes = checked_add(package.state_bytes, function.state_bytes);
     package.functions.push_back(std::move(function));
   }
 

@@ -3,7 +3,7 @@
 //
 // The workspace holds the state of all functions and then, for whichever function is running, its arena and
 // each thread's scratch. A function's state is there twice: a call reads one copy and writes the other, and
-// only a call that succeeds makes them change places.
+// only a call that succeeds makes them change places. Its caches (plan/cache.h) follow, once.
 #pragma once
 
 #include <string>
@@ -28,7 +28,8 @@ struct PortApi {
 struct StateApi {
   PortApi input;
   PortApi output;
-  int64_t offset = 0;         // within a copy of the function's state
+  const plan::Cache* cache = nullptr;
+  int64_t offset = 0;         // from the function's first copy
   int64_t initial_bytes = 0;  // what a first call may read
 };
 
@@ -46,6 +47,7 @@ struct FunctionApi {
 
   int64_t state_offset = 0;  // of the first copy within the workspace
   int64_t copy_bytes = 0;
+  int64_t state_bytes = 0;      // both copies, and the caches
   int64_t workspace_bytes = 0;  // for one thread, with the state of all functions
 };
 

@@ -1,5 +1,7 @@
 #include <map>
 
+#include <algorithm>
+
 #include "formats/base/lists.h"
 #include "formats/base/triple.h"
 #include "packager/ctext/c_text.h"
@@ -70,10 +72,14 @@ class TypedFunction {
       return;
     }
     if (calls_out) out_.line("  instance->busy = 1;");
-    out_.line("  const int status = {}(&frame);", function_.code->body);
+    for_each_journal("  mlpk_clear_journal({1});");
+    out_.line("  int status = {}(&frame);", function_.code->body);
     if (calls_out) out_.line("  instance->busy = 0;");
-    out_.line("  if (status != MLPK_OK) return status;\n");
-    advance_state();
+    const std::map<int, ir::Dim> next = check_new_state();
+    out_.line("  if (status != MLPK_OK) {{");
+    for_each_journal("    mlpk_undo({0}, {1});");
+    out_.line("    return status;\n  }}\n");
+    advance_state(next);
     for (const DimensionApi& result : function_.results) {
       out_.line("  *{} = dims[{}];", result.c_name, result.symbol.id);
     }
@@ -83,6 +89,19 @@ class TypedFunction {
  private:
   static std::string size(const ir::Dim& dim) {
     return ir::to_c(dim, [](const ir::Symbol& symbol) { return fmt::format("dims[{}]", symbol.id); });
+  }
+
+  std::string cache_address(const StateApi& state, int64_t offset) const {
+    return fmt::format("workspace + {}", function_.state_offset + state.offset + offset);
+  }
+
+  // The statement gets the addresses of a cache and of its journal.
+  void for_each_journal(std::string_view statement) {
+    for (const StateApi& state : function_.states) {
+      if (state.cache == nullptr || state.cache->journal == 0) continue;
+      out_.line("{}", fmt::format(fmt::runtime(statement), cache_address(state, 0),
+                                  cache_address(state, state.cache->journal)));
+    }
   }
 
   std::string value_at_entry(const ir::Symbol& symbol) const {
@@ -137,12 +156,15 @@ class TypedFunction {
     for (const PortApi& input : function_.inputs) inputs[input.position] = input.c_name;
     for (const PortApi& output : function_.outputs) outputs[output.position] = output.c_name;
     for (const StateApi& state : function_.states) {
-      inputs[state.input.position] = fmt::format("old_state + {}", state.offset);
-      outputs[state.output.position] = fmt::format("new_state + {}", state.offset);
+      const auto in = [&](std::string_view copy) {
+        return state.cache != nullptr ? cache_address(state, 0) : fmt::format("{} + {}", copy, state.offset);
+      };
+      inputs[state.input.position] = in("old_state");
+      outputs[state.output.position] = in("new_state");
     }
 
     out_.line("\n  uint8_t* const workspace = instance->base.workspace;");
-    if (!function_.states.empty()) {
+    if (contains(function_.states, nullptr, &StateApi::cache)) {
       const int64_t first = function_.state_offset;
       const int64_t second = first + function_.copy_bytes;
       out_.line("  const uint8_t* const old_state = workspace + ({}.side ? {} : {});", state_, second, first);
@@ -169,8 +191,7 @@ class TypedFunction {
 
   // What was written must have a shape that can be read back: each fixed extent as it was, and one value for
   // each dimension. That the value is in range is for the next call to check, since this one has succeeded.
-  void advance_state() {
-    if (function_.states.empty()) return;
+  std::map<int, ir::Dim> check_new_state() {
     std::map<int, ir::Dim> next;
     for (const StateApi& state : function_.states) {
       for (int axis = 0; axis < state.input.port.type.rank(); ++axis) {
@@ -180,9 +201,15 @@ class TypedFunction {
           expected = next.try_emplace(symbol->id, written).first->second;
         }
         if (written != expected)
-          out_.line("  if ({} != {}) return MLPK_ERROR_SHAPE;", size(written), size(expected));
+          out_.line("  if (status == MLPK_OK && {} != {}) status = MLPK_ERROR_SHAPE;", size(written),
+                    size(expected));
       }
     }
+    return next;
+  }
+
+  void advance_state(const std::map<int, ir::Dim>& next) {
+    if (function_.states.empty()) return;
     for (const auto& [symbol, c_name] : function_.kept) {
       out_.line("  {}.{} = {};", state_, c_name, size(next.at(symbol.id)));
     }
@@ -237,6 +264,10 @@ void open_init(CText& out, const std::string& name, const target::Target& target
 std::string emit_entry_points(const PackageApi& package) {
   CText out(fmt::format("The typed entry points of {} for {}.", package.name, package.target->name));
   include_own_header(out, package.name);
+  const auto has_journal = [](const FunctionApi& function) {
+    return std::ranges::any_of(function.code->caches, &plan::Cache::journal);
+  };
+  if (std::ranges::any_of(package.functions, has_journal)) out.line("#include \"mlpk_journal.h\"");
   out.line(R"(#include "mlpk_entry.h"
 #include "mlpk_frame.h"
 

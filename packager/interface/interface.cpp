@@ -90,7 +90,7 @@ manifest::Target manifest_target(const PackageApi& package, const emit::TargetCo
     result.functions.push_back({.name = function.code->name,
                                 .workspace_bytes = function.workspace_bytes,
                                 .scratch_bytes = package.scratch_bytes,
-                                .state_bytes = 2 * function.copy_bytes,
+                                .state_bytes = function.state_bytes,
                                 .alignment = package.target->alignment,
                                 .steps = all_to_manifest(function.code->steps)});
     for (const lower::StepInfo& step : function.code->steps) {

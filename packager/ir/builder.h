@@ -84,6 +84,12 @@ class Builder {
   Value widen(Value x);
   Value narrow(Value x, DType dtype);
 
+  // ---- Quantisation. Scale and zero point broadcast as in NumPy, and the zero point may be absent.
+
+  Value quantize(Value x, Affine affine, DType dtype);
+  Value dequantize(Value stored, Value scale, Value zero, Ints blocks = {});
+  Value lookup(Value x, Value table);
+
   // ---- Movement
   Value reshape(Value x, Shape shape);
   Value flatten(Value x) { return reshape(x, {x.type().size()}); }

@@ -54,4 +54,16 @@ bool has_effect(const Node& node) {
   return node.is<Require, Bind>();
 }
 
+Value behind_views(Value value) {
+  while (is_view(*value.node)) value = value.input(0);
+  return value;
+}
+
+std::optional<double> uniform_constant(Value value) {
+  while (value.is<Reshape, Broadcast>()) value = value.input(0);
+  const auto* constant = value.as<Constant>();
+  if (constant == nullptr || constant->value.size() != 1) return std::nullopt;
+  return constant->value.as_double(0);
+}
+
 }  // namespace mlpk::ir

@@ -4,6 +4,7 @@
 #include <compare>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -81,6 +82,19 @@ Values results(const Node& node);
 
 // Whether the node must run even if nothing uses its results.
 bool has_effect(const Node& node);
+
+// The value, if every element is this one constant.
+std::optional<double> uniform_constant(Value value);
+
+// Reshape, Transpose, Broadcast and Slice only rearrange.
+inline bool is_view(const Node& node) { return node.is<Reshape, Transpose, Broadcast, Slice>(); }
+Value behind_views(Value value);
+
+// Whether each element of the result is a function of the same element of the first operand, and of the
+// others as they broadcast.
+inline bool is_pointwise(const Node& node) {
+  return node.is<Elementwise, Cast, Bitcast, Quantize, Dequantize, Lookup>();
+}
 
 inline const Type& Value::type() const { return node->types[index]; }
 inline Value Value::input(int position) const { return node->inputs[position]; }

@@ -22,6 +22,7 @@
 #include "formats/base/lists.h"
 #include "formats/size/dim.h"
 #include "formats/tensor/tensor.h"
+#include "packager/ir/signature.h"
 
 namespace mlpk::ir {
 
@@ -232,6 +233,26 @@ struct Normalize {
   bool operator==(const Normalize&) const = default;
 };
 
+// f32 -> i8 or u8: cast(round(x / scale) + zero). The scale is positive and normal, and the type holds the
+// zero point.
+struct Quantize {
+  Affine affine;
+  bool operator==(const Quantize&) const = default;
+};
+
+// (stored, scale) or (stored, scale, zero) -> f32: (stored - zero) * scale, with each operand cast to f32
+// first. The stored type has at most 16 bits. Scale and zero broadcast, but on axis a they have one element
+// for each blocks[a] positions.
+struct Dequantize {
+  Ints blocks;
+  bool operator==(const Dequantize&) const = default;
+};
+
+// (i8 or u8, a table of 256 of either): the table's entry for each element's bits.
+struct Lookup {
+  bool operator==(const Lookup&) const = default;
+};
+
 // Defined in quantized.h, with the arithmetic of the two layers below.
 struct QuantizedFilter;
 struct QuantizedSum;
@@ -335,8 +356,8 @@ struct Call {
 
 using Op = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose,
                         Broadcast, Slice, Pad, Concat, Gather, Scatter, Reduce, ArgReduce, Scan, MatMul, Conv,
-                        Pool, Softmax, Normalize, QuantizedConv, QuantizedAdd, Sort, Compact, Suppress,
-                        TreeEnsemble, Require, Bind, If, Loop, Call>;
+                        Pool, Softmax, Normalize, Quantize, Dequantize, Lookup, QuantizedConv, QuantizedAdd,
+                        Sort, Compact, Suppress, TreeEnsemble, Require, Bind, If, Loop, Call>;
 
 // "conv", or for an Elementwise its function: "add".
 std::string_view name(const Op& op);

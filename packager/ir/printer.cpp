@@ -41,8 +41,8 @@ std::string describe_output(const Requantization& output) {
 }
 
 std::string describe_filter(const QuantizedFilter& filter) {
-  return fmt::format("{}{} zero {} {}{}", filter.depthwise ? "depthwise " : "", describe(filter.weights),
-                     filter.zero, describe_window(filter.window),
+  return fmt::format("{}{} zero {} {}{}", filter.groups > 1 ? fmt::format("groups {} ", filter.groups) : "",
+                     describe(filter.weights), filter.zero, describe_window(filter.window),
                      filter.output ? " then " + describe_output(*filter.output) : "");
 }
 
@@ -77,6 +77,10 @@ std::string attributes(const Node& node) {
   if (const auto* op = node.as<Softmax>()) return fmt::format("axis {}", op->axis);
   if (const auto* op = node.as<Normalize>())
     return fmt::format("{}epsilon {}", op->center ? "center " : "", op->epsilon);
+  if (const auto* op = node.as<Quantize>())
+    return fmt::format("scale {} zero {}", op->affine.scale, op->affine.zero);
+  if (const auto* op = node.as<Dequantize>())
+    return element_count(op->blocks) > 1 ? "blocks " + list(op->blocks) : "";
   if (const auto* op = node.as<QuantizedConv>()) return describe_filter(*op->filter);
   if (const auto* op = node.as<QuantizedAdd>()) return describe_output(op->sum->output);
   if (const auto* op = node.as<Sort>()) return op->descending ? "descending" : "";

@@ -41,16 +41,21 @@ struct Requantization {
   bool operator==(const Requantization&) const = default;
 };
 
-// Each sum is the bias plus the products of the weights with (input - zero), as for Conv. So the padding
-// stands for the real number 0. H, W and the padding are constants; a dense layer has its rows in N.
+// Each sum is the bias plus the products of (weights - weight zero) with (input - zero), as for Conv. So the
+// padding stands for the real number 0. A dense layer has its rows in N.
 struct QuantizedFilter {
-  Tensor weights;             // i8 [taps, taps, C, M], or [taps, taps, 1, C] if depthwise
+  Tensor weights;             // i8 or i4 [taps, taps, C / groups, M]
   std::vector<int32_t> bias;  // [M]
   int32_t zero = 0;
   Window window;
-  bool depthwise = false;
-  std::optional<Requantization>
-      output;  // without one, the result is the i32 sums. Mantissas are positive or 0.
+  int64_t groups = 1;
+  // Without one, the result is the i32 sums. Mantissas are positive or 0.
+  std::optional<Requantization> output;
+  std::vector<int32_t> weight_zeros;  // [M], or none if all are 0
+
+  int32_t weight_zero(int64_t channel) const { return weight_zeros.empty() ? 0 : weight_zeros[channel]; }
+  bool is_depthwise() const { return groups > 1 && groups == weights.shape()[3] && weights.shape()[2] == 1; }
+  Tensor centred_weights() const;  // less their zero points, as i16 if there are any
   bool operator==(const QuantizedFilter&) const = default;
 };
 
@@ -73,19 +78,21 @@ struct QuantizedSum {
 // The sizes of a QuantizedConv, for one image.
 struct FilterGeometry {
   struct Axis {
-    int64_t input = 1;
-    int64_t output = 1;
+    Dim input = 1;
+    Dim output = 1;
     int64_t taps = 1;
     int64_t stride = 1;
     int64_t dilation = 1;
-    int64_t before = 0;
+    Dim before = 0;
 
     // The input positions that `count` neighbouring results cover.
     int64_t span(int64_t count) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
     bool is_identity() const {
       return taps == 1 && before == 0 && input == output && (stride == 1 || input == 1);
     }
+    bool is_fixed() const { return input.is_constant() && output.is_constant() && before.is_constant(); }
   };
+
   Axis y;
   Axis x;
   int64_t channels = 0;

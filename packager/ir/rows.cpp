@@ -152,9 +152,12 @@ class Follower {
   Place through(const Op& /*op*/) const {
     constexpr bool kIsElementwise = std::is_same_v<Op, Elementwise> || std::is_same_v<Op, Cast> ||
                                     std::is_same_v<Op, Bitcast> || std::is_same_v<Op, Broadcast> ||
-                                    std::is_same_v<Op, QuantizedAdd>;
+                                    std::is_same_v<Op, QuantizedAdd> || std::is_same_v<Op, Quantize> ||
+                                    std::is_same_v<Op, Dequantize>;
     return kIsElementwise ? side_by_side(node_->inputs) : kUnknown;
   }
+
+  Place through(const Lookup& /*op*/) const { return at(input(0)); }
 
   Place through(const Reshape& /*op*/) const {
     const Place from = at(input(0));

@@ -48,6 +48,13 @@ bool valid_concat(const Node& node, int axis) {
   return total == node.types[0].shape[axis];
 }
 
+bool valid_dequantize(const Node& node, const Ints& blocks) {
+  Shape counts = node.types[0].shape;
+  if (node.inputs[0].shape() != counts || blocks.size() != counts.size()) return false;
+  for (size_t axis = 0; axis < blocks.size(); ++axis) counts[axis] = ceil_div(counts[axis], blocks[axis]);
+  return all_stretch(std::span(node.inputs).subspan(1), counts);
+}
+
 bool valid_call(const Node& node, const Call& call) {
   const Signature& callee = call.callee->signature();
   const auto at_call = [&](const Port& port) { return type_at_call(call, port.type); };
@@ -85,7 +92,8 @@ bool follows_rules(const Node& node) {
   if (const auto* op = node.as<Transpose>())
     return type == Type{x.dtype(), permuted(x.shape(), op->permutation)};
   if (const auto* op = node.as<Concat>()) return valid_concat(node, op->axis);
-  if (node.is<Cast, Bitcast>()) return x.shape() == type.shape;
+  if (node.is<Cast, Bitcast, Quantize, Lookup>()) return x.shape() == type.shape;
+  if (const auto* op = node.as<Dequantize>()) return valid_dequantize(node, op->blocks);
   if (node.is<Reshape>()) return x.dtype() == type.dtype;
   if (node.is<Broadcast>()) return x.dtype() == type.dtype && all_stretch(inputs, type.shape);
   if (node.is<Gather>()) return x.dtype() == type.dtype && all_stretch(inputs.subspan(1), type.shape);

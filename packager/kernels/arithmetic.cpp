@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "formats/base/error.h"
+#include "packager/kernels/integer_vectors.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -35,6 +36,8 @@ Expr wrapping(const char* op, const Expr& a, const Expr& b) {
 }
 
 Expr on_vectors(Fn fn, const std::vector<Expr>& x) {
+  if (const DType dtype = x.back().dtype(); dtype != DType::F32 && dtype != DType::Bool)
+    return on_integer_vectors(fn, x);
   if (const char* op = c_operator(fn)) return kir::binary(op, x[0], x[1]);
   if (fn == Fn::Neg || fn == Fn::Not) return kir::unary(fn == Fn::Neg ? "-" : "~", x[0]);
   const bool compares = fn == Fn::Eq || fn == Fn::Lt || fn == Fn::Le;
@@ -57,7 +60,9 @@ Expr compare(Fn fn, const Expr& a, const Expr& b) {
 
 }  // namespace
 
-bool has_vector_form(Fn fn) {
+bool has_vector_form(Fn fn, DType operand) {
+  if (operand == DType::Bool) return fn == Fn::Not || fn == Fn::And || fn == Fn::Or || fn == Fn::Xor;
+  if (operand != DType::F32) return fn != Fn::Div && fn != Fn::Rem && fn != Fn::Pow;
   switch (fn) {
     case Fn::Expm1:
     case Fn::Log1p:
@@ -91,6 +96,7 @@ Expr operate(Fn fn, const std::vector<Expr>& operands) {
 Expr convert(const Expr& x, DType dtype, bool saturate) {
   const DType from = x.dtype();
   if (from == dtype) return x;
+  if (x.type().is_vector()) return convert_vector(x, dtype);
   if (is_float(from) && is_storage_only(from)) {
     return convert(prelude_call(DType::F32, fmt::format("mlpk_f32_from_{}", name(from)), {x}), dtype,
                    saturate);
@@ -159,8 +165,18 @@ Expr literal(const Tensor& tensor, int64_t position) {
 
 Expr splat(const Expr& x) {
   if (x.dtype() == DType::F32) return kir::call(kir::kVector, "mlpk_vsplat", {x});
+  if (x.dtype() != DType::Bool)
+    return kir::call({x.dtype(), kir::Type::Form::Vector},
+                     fmt::format("mlpk_vsplat_{}", lane_name(x.dtype())), {x});
   return kir::call(kir::kMask, "mlpk_vlt",
                    {splat(kir::number(DType::F32, 0)), splat(kir::cast(DType::F32, x))});
+}
+
+Expr lane_of(const Expr& vector, const kir::Dim& lane) {
+  const DType dtype = vector.dtype();
+  if (dtype == DType::F32) return prelude_call(dtype, "mlpk_vlane", {vector, lane});
+  return kir::cast(dtype,
+                   prelude_call(dtype, fmt::format("mlpk_vlane_{}", lane_name(dtype)), {vector, lane}));
 }
 
 }  // namespace mlpk::kernels

@@ -2,18 +2,31 @@
 // mask.
 //
 // The scores of a few queries at a time go through scratch that stays in the cache, so the whole matrix of
-// scores, which grows with the square of the length, never exists.
+// scores, which grows with the square of the length, never exists. Many queries share one packed copy of a
+// head's keys and values. A few, as of a decoder's single token, read them where they lie.
 #include <algorithm>
 
+#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/right_operand.h"
 #include "packager/kernels/rows.h"
+#include "packager/kernels/totals.h"
+#include "packager/plan/attention.h"
 
 namespace mlpk::kernels {
 namespace {
 
 // A multiple of most tiles' heights.
 constexpr int64_t kQueries = 24;
+
+bool has_few_queries(const Kernel& kernel) {
+  return kernel.anchor().inputs[0].dim(-2).upper() <= plan::kFewQueries;
+}
+
+RightMatrices right_of(Kernel& kernel, const ir::Node& product, std::string name) {
+  const bool is_paired = !has_few_queries(kernel) && operands_of(kernel, product) != ir::Operands::Blocks;
+  return right_matrices(product, std::move(name), is_paired ? Pairing(kernel, product) : Pairing());
+}
 
 class Attention {
  public:
@@ -24,14 +37,16 @@ class Attention {
         scores_(*kernel.call().scores),
         softmax_(*kernel.call().softmax),
         queries_(scores_.types[0].shape.end()[-2]),
-        keys_(scores_.types[0].shape.back()),
         block_(kernel.schedule().block_rows),
         score_tile_(kernel.schedule().tile),
         value_tile_(kernel.schedule().second_tile),
-        packed_keys_(simd_, right_matrices(scores_, "keys"), score_tile_.vectors,
-                     RightOperand::Use::WholeMatrix),
-        packed_values_(simd_, right_matrices(kernel.anchor(), "values"), value_tile_.vectors,
-                       RightOperand::Use::WholeMatrix),
+        in_place_(has_few_queries(kernel)),
+        key_matrices_(right_of(kernel, scores_, "keys")),
+        value_matrices_(right_of(kernel, kernel.anchor(), "values")),
+        packed_keys_(simd_, key_matrices_, score_tile_.vectors,
+                     in_place_ ? RightOperand::Use::Once : RightOperand::Use::WholeMatrix),
+        packed_values_(simd_, value_matrices_, value_tile_.vectors,
+                       in_place_ ? RightOperand::Use::Once : RightOperand::Use::WholeMatrix),
         // One more vector keeps the rows out of each other's sets in the cache.
         row_stride_(packed_keys_.blocks() * packed_keys_.block_columns() + simd_.width()),
         rows_(kernel.scratch("scores", DType::F32, row_stride_ * block_)) {}
@@ -47,7 +62,7 @@ class Attention {
       Index head = unflatten(task[0], heads);
       for (size_t axis = 0; axis < head.size(); ++axis)
         head[axis] = code_.index("head", head[axis], 0, heads[axis].upper() - 1);
-      code_.when(negation(equal(packed_head, task[0])), [&] {
+      code_.when(both(kir::boolean(!in_place_), negation(equal(packed_head, task[0]))), [&] {
         code_.assign(packed_head, task[0]);
         for (const RightOperand* operand : {&packed_keys_, &packed_values_}) {
           each_block(*operand,
@@ -76,12 +91,14 @@ class Attention {
   using Sink = std::function<void(const Sums&, const RowTile&, const Block&, const Dim& number)>;
 
   // `left` is a [count, depth] matrix.
-  void multiply(const Strided& left, const Dim& count, const Dim& depth, const RightOperand& right,
-                const Index& head, const Tile& shape, const Sink& sink) const {
+  void multiply(const Strided& left, const Dim& count, const RightMatrices& matrices,
+                const RightOperand& right, const Index& head, const Tile& shape, const Sink& sink) const {
+    const Dim depth = matrices.steps();
     each_block(right, [&](const Dim& number, const Block& block) {
+      if (in_place_) right.prepare(head, number, block);
       const RightOperand::Reader reader = right.open(head, number, block);
       for_row_tiles(code_, count, shape.rows, 0, block_ + 1, [&](const RowTile& tile) {
-        const Accumulators sums(simd_, tile.rows.size(), block.size(), depth.upper());
+        const Accumulators sums(simd_, tile.rows.size(), block.size(), depth.upper(), matrices.pairing);
         code_.loop("k", depth, [&](const Dim& k) {
           sums.step([&](int row) { return left.at({tile.rows[row], k}); },
                     [&](int v) { return reader.load(v, k); });
@@ -91,13 +108,56 @@ class Attention {
     });
   }
 
-  void score(const Index& head, const Dim& first, const Dim& count) const {
+  Strided queries(const Index& head, const Dim& first, const Dim& count, bool in_vectors) const {
     const ir::Value q = scores_.inputs[0];
-    const Strided all = kernel_.memory(q);
-    const Strided left{
-        code_.let("queries", offset(all.pointer, all.offset(operand_index(q, head, first, 0)))),
-        {all.strides.end()[-2], all.strides.back()}};
-    multiply(left, count, q.dim(-1), packed_keys_, head, score_tile_,
+    const Pairing& pairing = key_matrices_.pairing;
+    if (!pairing && !in_vectors && kernel_.is_in_memory(q)) {
+      const Strided all = kernel_.memory(q);
+      return {code_.let("queries", offset(all.pointer, all.offset(operand_index(q, head, first, 0)))),
+              {all.strides.end()[-2], all.strides.back()}};
+    }
+    const Dim stride = Pairing::stride(kernel_, key_matrices_.steps());
+    const Expr staged = kernel_.scratch("queries", DType::F32, stride * block_);
+    pairing.stage(kernel_, q, staged, count,
+                  [&](const Dim& row) { return operand_index(q, head, first + row, 0); });
+    return {staged, {stride, 1}};
+  }
+
+  // A vector of keys at a time, each multiplied along its own row. A tree of additions then puts their totals
+  // side by side.
+  void score_by_dots(const Index& head, const Strided& left, const Dim& count) const {
+    const int width = simd_.width();
+    const Dim& keys = key_matrices_.columns;
+    const auto score_keys = [&](const Dim& first, bool is_last) {
+      Index columns;
+      for (int j = 0; j < width; ++j)
+        columns.push_back(is_last ? code_.index("key", ir::min(first + j, keys - 1), 0, keys.upper() - 1)
+                                  : first + j);
+      code_.loop("row", count, [&](const Dim& row) {
+        const Totals totals(simd_, ir::Reduction::Sum, width, ceil_div(key_matrices_.depth, width));
+        code_.loop("k", 0, key_matrices_.depth, width, [&](const Dim& k) {
+          const Expr query = code_.let("query", simd_.load(left.pointer, left.offset({row, k})));
+          for (int j = 0; j < width; ++j) {
+            const Expr key = Pairing().along(
+                kernel_, key_matrices_.value, key_matrices_.depth, k,
+                [&](const Dim& position) { return key_matrices_.index(head, position, columns[j]); });
+            code_.assign(totals[j], simd_.fma(query, key, totals[j]));
+          }
+          totals.step();
+        });
+        simd_.store(rows_, row * row_stride_ + first, simd_.sums_of_lanes(totals.finish()));
+      });
+    };
+    const Dim whole = code_.index("whole", floor_div(keys, width) * width);
+    code_.loop("first", 0, whole, width, [&](const Dim& first) { score_keys(first, false); });
+    code_.when(less(Expr(whole), keys), [&] { score_keys(whole, true); });
+  }
+
+  void score(const Index& head, const Dim& first, const Dim& count) const {
+    const bool by_dots = in_place_ && !packed_keys_.is_constant() && packed_keys_.is_transposed();
+    const Strided left = queries(head, first, count, by_dots);
+    if (by_dots) return score_by_dots(head, left, count);
+    multiply(left, count, key_matrices_, packed_keys_, head, score_tile_,
              [&](const Sums& sums, const RowTile& tile, const Block& block, const Dim& number) {
                for (size_t row = 0; row < tile.rows.size(); ++row) {
                  for (int64_t v = 0; v < std::ssize(block); ++v) {
@@ -113,21 +173,36 @@ class Attention {
   // Turns one row of scores into weights, in place.
   void weigh(Index index, const Dim& query, const Dim& row) const {
     index.push_back(query);
-    Strided line{code_.let("line", offset(rows_, row * row_stride_)), ir::Shape(index.size(), 0)};
-    line.strides.emplace_back(1);
-    kernel_.provide(scores_.result(), line);
-    kernel_.provide(softmax_.result(), line);
+    const Expr line = code_.let("line", offset(rows_, row * row_stride_));
+    for (const ir::Value value : {scores_.result(), softmax_.result()}) {
+      Strided place{line, ir::Shape(value.rank(), 0)};
+      place.strides.back() = 1;
+      kernel_.provide(value, place);
+    }
     const ir::Value weights = kernel_.anchor().inputs[0];
-    const Row scores(kernel_, softmax_.inputs[0], index, line.pointer);
-    scores.softmax([&](const Lanes& lanes, const Expr& value) {
-      simd_.store(line.pointer, lanes.first, value);
-      if (weights != softmax_.result())
-        simd_.store(line.pointer, lanes.first, kernel_.vector(weights, scores.at(lanes), lanes));
+    const auto rows_of = [](ir::Value value) {
+      return ir::Shape(value.shape().begin(), value.shape().end() - 1);
+    };
+    Index own = before_reshape(index, rows_of(softmax_.result()), rows_of(weights));
+    for (int axis = 0; axis < std::ssize(own); ++axis)
+      own[axis] = code_.index("i", own[axis], 0, softmax_.result().dim(axis).upper() - 1);
+    index.emplace_back();
+
+    // Pairs take half the room, so they overwrite only what has been read.
+    Row(kernel_, softmax_.inputs[0], own, line).softmax([&](const Lanes& lanes, const Expr& value) {
+      simd_.store(line, lanes.first, value);
+      index.back() = lanes.first;
+      if (value_matrices_.pairing) {
+        const Expr halves = kir::call({DType::U16, kir::Type::Form::Pointer}, "mlpk_as_halves", {line});
+        Simd(kernel_, DType::U16).store(halves, lanes.first, Pairing::halves(kernel_, weights, index, lanes));
+      } else if (behind_views(weights) != softmax_.result()) {
+        simd_.store(line, lanes.first, kernel_.vector(weights, index, lanes));
+      }
     });
   }
 
   void mix(const Index& head, const Dim& first, const Dim& count) const {
-    multiply({rows_, {row_stride_, 1}}, count, keys_, packed_values_, head, value_tile_,
+    multiply({rows_, {row_stride_, 1}}, count, value_matrices_, packed_values_, head, value_tile_,
              [&](const Sums& sums, const RowTile& tile, const Block& block, const Dim& /*number*/) {
                const auto result_index = [&](const Dim& row, const Dim& column) {
                  Index index = head;
@@ -144,10 +219,12 @@ class Attention {
   const ir::Node& scores_;
   const ir::Node& softmax_;
   Dim queries_;
-  Dim keys_;
   int64_t block_;
   Tile score_tile_;
   Tile value_tile_;
+  bool in_place_;
+  RightMatrices key_matrices_;
+  RightMatrices value_matrices_;
   RightOperand packed_keys_;
   RightOperand packed_values_;
   Dim row_stride_;
@@ -158,7 +235,8 @@ Schedule offer(Kernel& kernel) {
   const ir::Shape& scores = kernel.call().scores->types[0].shape;
   const int64_t block = std::min(kQueries, scores.end()[-2].upper());
   const auto tile_for = [&](const ir::Node& matmul, int max_rows) {
-    return choose_tile(Simd(kernel, DType::F32), block, matmul.inputs[1].dim(-1).upper(), max_rows);
+    return choose_tile(Simd(kernel, DType::F32), block, matmul.inputs[1].dim(-1).upper(), max_rows,
+                       right_of(kernel, matmul, "").pairing);
   };
   return {.tile = tile_for(*kernel.call().scores, kMaxScatteredRows * 2),
           .second_tile = tile_for(kernel.anchor(), kMaxScatteredRows * (scores.back().is_constant() ? 2 : 1)),

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "formats/base/checked.h"
+#include "packager/ir/operands.h"
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/totals.h"
@@ -19,6 +20,8 @@ constexpr int64_t kMaxPixels = 8;
 constexpr int64_t kMaxUnrolledTaps = 11;
 constexpr int64_t kMaxEdgeTiles = 3;
 
+Simd simd_of(Kernel& kernel) { return {kernel, kernel.anchor().types[0].dtype}; }
+
 class Channelwise {
  public:
   explicit Channelwise(Kernel& kernel)
@@ -26,7 +29,7 @@ class Channelwise {
         code_(kernel.code()),
         window_(kernel.anchor()),
         pool_(kernel.anchor().as<ir::Pool>()),
-        simd_(kernel, kernel.anchor().types[0].dtype),
+        simd_(simd_of(kernel)),
         last_(window_.axes() - 1),
         taps_(window_.taps[last_].constant_term()),
         width_(window_.result[last_ + 1]),
@@ -153,16 +156,12 @@ class Channelwise {
 };
 
 Cost depthwise_cost(Kernel& kernel) {
-  const auto* conv = kernel.anchor_as<ir::Conv>();
-  if (conv == nullptr || conv->groups <= 1) return std::nullopt;
-  const ir::Value weights = kernel.anchor().inputs[1];
-  return weights.dim(-2) == 1 && weights.dim(-1) == conv->groups ? Cost(1) : std::nullopt;
+  return kernel.call().anchor != nullptr && is_depthwise(kernel.anchor()) ? Cost(1) : std::nullopt;
 }
 
 Schedule offer(Kernel& kernel) {
   const ir::Type& type = kernel.anchor().types[0];
-  if (!Simd(kernel, type.dtype).has_vectors() || kernel.settings().choices.optimize_size)
-    return {.tile = {1, 1}};
+  if (!simd_of(kernel).has_vectors() || kernel.settings().choices.optimize_size) return {.tile = {1, 1}};
   const int64_t width = std::max<int64_t>(type.shape.end()[-2].upper(), 1);
   return {.tile = {static_cast<int>(ceil_div(width, ceil_div(width, kMaxPixels))), 1}};
 }

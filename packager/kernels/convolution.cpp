@@ -36,13 +36,15 @@ class Convolution {
         window_(kernel.anchor()),
         weights_(kernel.anchor().inputs[1]),
         groups_(kernel.anchor().as<ir::Conv>()->groups),
-        channels_(weights_.dim(-2).constant_term()),
+        pairing_(kernel, kernel.anchor()),
+        channels_(pairing_.steps(weights_.dim(-2)).constant_term()),
         filters_(weights_.dim(-1).constant_term() / groups_),
         depth_(ir::product(window_.taps).constant_term() * channels_) {}
 
   // It refers to this object.
   Product product(Way way) {
-    x_ = kernel_.memory(window_.input);
+    x_ = pairing_ ? pairs_in_memory(kernel_, window_.input) : kernel_.memory(window_.input);
+    const int64_t depth = pairing_ ? 2 * depth_ : depth_;
     const auto weight_index = [this](const Index& batch, const Dim& k, const Dim& column) {
       Index index = unflatten(k, std::span(weights_.shape()).first(weights_.rank() - 1));
       index.push_back(batch.back() * filters_ + column);
@@ -51,17 +53,19 @@ class Convolution {
     Product product;
     product.right = {weights_,
                      "panels",
-                     depth_,
+                     depth,
                      filters_,
                      weight_index,
-                     {groups_, filters_, depth_, groups_ * filters_, filters_},
-                     [](const Index& batch) { return batch.back(); }};
+                     {groups_, filters_, depth, groups_ * filters_, filters_},
+                     [](const Index& batch) { return batch.back(); },
+                     pairing_};
     way == Way::Lines ? by_lines(product) : by_pixels(product);
     return product;
   }
 
   Cost cost(Way way) const {
-    const bool scattered = kernel_.call().memory.at(window_.input).strides.back() != 1 && channels_ > 1;
+    const bool scattered =
+        !pairing_ && kernel_.call().memory.at(window_.input).strides.back() != 1 && channels_ > 1;
     const bool small_weights =
         depth_ * filters_ * byte_size(weights_.dtype()) <= kernel_.settings().variant.l2_bytes / 2;
     const bool wide = window_.result[window_.axes()].upper() >= kWideMap && small_weights &&
@@ -230,15 +234,21 @@ class Convolution {
     });
   }
 
+  // A compiler's own vectors move more short integers at a time.
+  Simd copier() const {
+    const DType dtype = x_.pointer.dtype();
+    return {kernel_, dtype, dtype == DType::F32 ? Simd::Mode::Any : Simd::Mode::Scalar};
+  }
+
   void clear(const Dim& to, const Dim& count) const {
-    const Simd simd(kernel_, x_.pointer.dtype());
+    const Simd simd = copier();
     const Dim total = code_.index("count", count);
     code_.loop("j", 0, total, simd.width(),
                [&](const Dim& j) { put(simd, to + j, simd.number(0), ir::min(total - j, simd.width())); });
   }
 
   void copy(const Dim& to, const Dim& from, const Dim& count) const {
-    const Simd simd(kernel_, x_.pointer.dtype());
+    const Simd simd = copier();
     simd.over(count, 1, [&](const Block& block) {
       const Lanes& lanes = block[0];
       const Dim position = from + lanes.first;
@@ -263,7 +273,8 @@ class Convolution {
   Strided x_;
   ir::Value weights_;
   int64_t groups_;
-  int64_t channels_;  // in a group, as are the filters
+  Pairing pairing_;
+  int64_t channels_;  // or pairs of them; in a group, as are the filters
   int64_t filters_;
   int64_t depth_;
   Strided lines_;

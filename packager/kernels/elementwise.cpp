@@ -24,7 +24,7 @@ class Map {
   Schedule offer() const {
     const int inner = plan::innermost_axis(shape_);
     const Simd simd(kernel_, root_.dtype());
-    if (!simd.has_vectors() || (inner < 0 && !costly_)) return {};
+    if (!simd.has_vectors() || (inner < 0 && !costly_) || !needs_words()) return {};
     // Axes are merged into the vector loop for as long as that scatters no access. A costly function is
     // worth a scattered load, if the vectors would otherwise be mostly empty.
     int first = std::max(inner, 0);
@@ -51,6 +51,15 @@ class Map {
   }
 
  private:
+  // Work on short integers alone is left to the compiler, whose vectors hold more of them.
+  bool needs_words() const {
+    return root_.dtype() == DType::F32 || std::ranges::any_of(kernel_.call().nodes, [](const ir::Node* node) {
+             return node->is<ir::Quantize, ir::Lookup>() ||
+                    (!node->inputs.empty() && !is_view(*node) && node->inputs[0].dtype() == DType::F32) ||
+                    node->types[0].dtype == DType::F32;
+           });
+  }
+
   // The elements in the axes from `first` on.
   Dim run(int first) const { return ir::product(std::span(shape_).subspan(first)); }
 
@@ -93,8 +102,8 @@ class Map {
                kernel_.vector(root_, index, lanes);
              });
     };
-    if (costly_ || simd.width() == 1 || 2 * shape_[inner].upper() < simd.width() ||
-        kernel_.result().strides[inner] != 1)
+    if (costly_ || root_.dtype() != DType::F32 || simd.width() == 1 ||
+        2 * shape_[inner].upper() < simd.width() || kernel_.result().strides[inner] != 1)
       return -1;
     for (int axis = inner - 1; axis >= 0; --axis) {
       if (shape_[axis] != 1 && reads_well(axis)) return axis;

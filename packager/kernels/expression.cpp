@@ -6,23 +6,13 @@
 #include "formats/base/error.h"
 #include "packager/ir/reshape.h"
 #include "packager/kernels/arithmetic.h"
+#include "packager/kernels/panels.h"
 
 namespace mlpk::kernels {
 namespace {
 
 using ir::Fn;
 using ir::Value;
-
-// The index in `from` of the element that has `index` in `to`.
-Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape& to) {
-  Index result(from.size(), 0);
-  for (const ir::AxisGroup& group : ir::match_axes(from, to)) {
-    const Dim position = flatten(ir::permuted(index, group.to), ir::permuted(to, group.to));
-    const Index part = unflatten(position, ir::permuted(from, group.from));
-    for (size_t i = 0; i < part.size(); ++i) result[group.from[i]] = part[i];
-  }
-  return result;
-}
 
 Index before_view(const ir::Node& node, const Index& index) {
   const Value input = node.inputs[0];
@@ -47,17 +37,23 @@ bool is_number(Value value) {
   return constant != nullptr && !std::isnan(constant->as_double(0));
 }
 
-bool computes_on_vectors(const ir::Node& node) {
-  const DType operand = node.inputs.back().dtype();
-  if (node.is<ir::Cast>()) return operand == DType::Bool && node.types[0].dtype == DType::F32;
-  const auto* elementwise = node.as<ir::Elementwise>();
-  if (elementwise == nullptr) return false;
-  const Fn fn = elementwise->fn;
-  if (operand == DType::Bool) return fn == Fn::Not || fn == Fn::And || fn == Fn::Or || fn == Fn::Xor;
-  return operand == DType::F32 && has_vector_form(fn);
+// What the prelude's loads and stores of a type end in. A 16-bit float is moved as its bits.
+std::string memory_suffix(DType dtype) {
+  if (dtype == DType::F32) return "";
+  return fmt::format("_{}{}", is_signed(dtype) ? 'i' : 'u', 8 * byte_size(dtype));
 }
 
 }  // namespace
+
+Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape& to) {
+  Index result(from.size(), 0);
+  for (const ir::AxisGroup& group : ir::match_axes(from, to)) {
+    const Dim position = flatten(ir::permuted(index, group.to), ir::permuted(to, group.to));
+    const Index part = unflatten(position, ir::permuted(from, group.from));
+    for (size_t i = 0; i < part.size(); ++i) result[group.from[i]] = part[i];
+  }
+  return result;
+}
 
 Index stretched(Index index, Value operand) {
   for (int axis = 0; axis < operand.rank(); ++axis) {
@@ -67,13 +63,18 @@ Index stretched(Index index, Value operand) {
 }
 
 Expr load_vector(const Expr& address, const Dim& count, int width) {
-  if (count == width) return kir::call(kir::kVector, "mlpk_vload", {address});
-  return kir::call(kir::kVector, "mlpk_vload_first", {address, count});
+  const DType dtype = address.dtype() == DType::Bool ? DType::U8 : address.dtype();
+  const kir::Type type{dtype, kir::Type::Form::Vector};
+  const Expr value = count == width
+                         ? kir::call(type, "mlpk_vload" + memory_suffix(dtype), {address})
+                         : kir::call(type, "mlpk_vload_first" + memory_suffix(dtype), {address, count});
+  return convert(value, address.dtype());
 }
 
 Expr store_vector(const Expr& address, const Expr& value, const Dim& count, int width) {
-  if (count == width) return kir::call(kir::kVoid, "mlpk_vstore", {address, value});
-  return kir::call(kir::kVoid, "mlpk_vstore_first", {address, value, count});
+  const std::string suffix = memory_suffix(address.dtype());
+  if (count == width) return kir::call(kir::kVoid, "mlpk_vstore" + suffix, {address, value});
+  return kir::call(kir::kVoid, "mlpk_vstore_first" + suffix, {address, value, count});
 }
 
 Evaluator::Evaluator(Kernel& kernel, std::optional<Lanes> lanes)
@@ -82,6 +83,18 @@ Evaluator::Evaluator(Kernel& kernel, std::optional<Lanes> lanes)
       lanes_(lanes.value_or(Lanes{0, 1})),
       has_lanes_(lanes.has_value()) {
   if (lanes_.count != 1) lane_symbol_ = lanes_.first.as_symbol();
+}
+
+bool Evaluator::computes_on_vectors(const ir::Node& node) const {
+  if (node.is<ir::Iota>()) return true;
+  if (node.inputs.empty() ||
+      !std::ranges::all_of(node.inputs, [&](Value x) { return kernel_.has_vectors(x.dtype()); }))
+    return false;
+  const DType operand = node.inputs.back().dtype();
+  if (const auto* op = node.as<ir::Elementwise>()) return has_vector_form(op->fn, operand);
+  if (const auto* op = node.as<ir::Cast>())
+    return converts_vectors(operand, node.types[0].dtype, op->saturate);
+  return !node.is<ir::Bitcast>() || (is_bytes(operand) && is_bytes(node.types[0].dtype));
 }
 
 bool Evaluator::varies(const Dim& position) const { return lane_symbol_ && position.uses(*lane_symbol_); }
@@ -109,25 +122,65 @@ Expr Evaluator::compute(Value value, const Index& index, bool as_vector) {
   const ir::Node& node = *value.node;
   if (const Tensor* constant = scalar_constant(value))
     return as_vector ? splat(literal(*constant, 0)) : literal(*constant, 0);
+  if (kernel_.call().tables.contains(value))
+    return as_vector ? by_lanes(value, index) : table_element(kernel_, value, index[0], index[1]);
   if (kernel_.is_in_memory(value)) return load(value, index, as_vector);
   if (&node == kernel_.call().anchor) {
     if (as_vector == anchor_value_.type().is_vector()) return anchor_value_;
-    return kir::call({DType::F32}, "mlpk_vlane", {anchor_value_, lane_});
+    return lane_of(anchor_value_, lane_);
   }
-  if (plan::is_view(node)) return evaluate(node.inputs[0], before_view(node, index), as_vector);
+  if (is_view(node)) return evaluate(node.inputs[0], before_view(node, index), as_vector);
   if (node.is<ir::Pad>()) return pad(node, index, as_vector);
   if (node.is<ir::Gather>()) return gather(node, index, as_vector);
-  if (as_vector && (node.inputs.empty() || !computes_on_vectors(node))) return by_lanes(value, index);
-  if (node.is<ir::Iota>()) return index[0];
+  if (as_vector && !computes_on_vectors(node)) return by_lanes(value, index);
+  if (node.is<ir::Iota>()) {
+    if (!as_vector) return index[0];
+    if (varies(index[0] - lanes_.first)) return by_lanes(value, index);
+    return kir::call({DType::I64, kir::Type::Form::Vector}, "mlpk_vcount_from", {index[0]});
+  }
   if (node.is<ir::Sizes>()) return sizes(node, index);
   if (node.is<ir::Elementwise>()) return elementwise(node, index, as_vector);
 
-  const Expr input = evaluate(node.inputs[0], index, as_vector);
-  if (as_vector)
-    return operate(Fn::Select, {input, splat(kir::number(DType::F32, 1)), splat(kir::number(DType::F32, 0))});
-  if (const auto* cast = node.as<ir::Cast>()) return convert(input, value.dtype(), cast->saturate);
+  return conversion(node, index, as_vector);
+}
+
+Expr Evaluator::conversion(const ir::Node& node, const Index& index, bool as_vector) {
+  const DType dtype = node.types[0].dtype;
+  const kir::Type type{dtype, as_vector ? kir::Type::Form::Vector : kir::Type::Form::Scalar};
+  const Expr x = evaluate(node.inputs[0], index, as_vector);
+  if (const auto* op = node.as<ir::Cast>()) return convert(x, dtype, op->saturate);
+  if (const auto* op = node.as<ir::Quantize>()) {
+    const Expr scale = kir::number(DType::F32, op->affine.scale);
+    const Expr steps = op->affine.scale == 1 ? x : x / (as_vector ? splat(scale) : scale);
+    const Expr stored =
+        kir::call(type, as_vector ? "mlpk_vquantize" : "mlpk_quantize",
+                  {steps, word(op->affine.zero), word(min_value(dtype)), word(min_value(dtype) + 255)});
+    return as_vector ? stored : kir::cast(dtype, stored);
+  }
+  if (const auto* op = node.as<ir::Dequantize>()) {
+    const auto parameter = [&](Value operand) {
+      if (const Tensor* constant = scalar_constant(operand)) {
+        const Expr number = kir::number(DType::F32, constant->as_double(0));
+        return as_vector ? splat(number) : number;
+      }
+      Index block = index;
+      for (size_t axis = 0; axis < block.size(); ++axis)
+        block[axis] = floor_div(block[axis], op->blocks[axis]);
+      return convert(evaluate(operand, stretched(block, operand), as_vector), dtype);
+    };
+    const Expr steps =
+        node.inputs.size() > 2 ? convert(x, dtype) - parameter(node.inputs[2]) : convert(x, dtype);
+    return steps * parameter(node.inputs[1]);
+  }
+  if (node.is<ir::Lookup>()) {
+    const Expr table = kernel_.memory(node.inputs[1]).pointer;
+    if (!as_vector) return table[kir::cast(DType::U8, x)];
+    const Expr entry = kir::call(kir::kWords, "mlpk_vlookup", {table, x});
+    return convert(kir::call({DType::I8, kir::Type::Form::Vector}, "mlpk_vfield", {entry, word(24), word(8)}),
+                   dtype);
+  }
   MLPK_ASSERT(node.is<ir::Bitcast>());
-  return reinterpret(input, value.dtype());
+  return as_vector ? convert(x, dtype) : reinterpret(x, dtype);
 }
 
 Expr Evaluator::load(Value value, const Index& index, bool as_vector) {
@@ -139,7 +192,8 @@ Expr Evaluator::load(Value value, const Index& index, bool as_vector) {
     if (value.dtype() == DType::Bool) element = negation(negation(element));
     return as_vector ? splat(element) : element;
   }
-  if (value.dtype() != DType::F32 || varies(position - lanes_.first)) return by_lanes(value, index);
+  if ((value.dtype() == DType::Bool && kernel_.is_small()) || varies(position - lanes_.first))
+    return by_lanes(value, index);
   return load_vector(offset(memory.pointer, position), lanes_.count, kernel_.width());
 }
 
@@ -148,7 +202,7 @@ Expr Evaluator::elementwise(const ir::Node& node, const Index& index, bool as_ve
   std::vector<Expr> operands;
   for (const Value input : node.inputs)
     operands.push_back(evaluate(input, stretched(index, input), as_vector));
-  if (as_vector && (fn == Fn::Min || fn == Fn::Max) &&
+  if (as_vector && node.types[0].dtype == DType::F32 && (fn == Fn::Min || fn == Fn::Max) &&
       (is_number(node.inputs[0]) || is_number(node.inputs[1]))) {
     if (is_number(node.inputs[0])) std::swap(operands[0], operands[1]);
     return kir::call(kir::kVector, fn == Fn::Min ? "mlpk_vat_most" : "mlpk_vat_least", operands);
@@ -170,15 +224,29 @@ Expr Evaluator::pad(const ir::Node& node, const Index& index, bool as_vector) {
   const std::vector<Dim>& before = node.as<ir::Pad>()->before;
   Index inner = index;
   Expr inside = kir::boolean(true);
+  Expr all_lanes = inside;
   for (int axis = 0; axis < input.rank(); ++axis) {
     inner[axis] = index[axis] - before[axis];
     if (known_le(before[axis], 0) && known_le(node.types[0].shape[axis] - before[axis], input.dim(axis)))
       continue;
-    if (as_vector && varies(inner[axis])) return by_lanes(node.result(), index);
-    inside = both(inside, kir::within(inner[axis], input.dim(axis)));
+    if (!as_vector || !varies(inner[axis])) {
+      inside = both(inside, kir::within(inner[axis], input.dim(axis)));
+      continue;
+    }
+    constexpr int64_t kFewestVectors = 4;
+    if (varies(inner[axis] - lanes_.first) || input.dim(axis).upper() < kFewestVectors * kernel_.width())
+      return by_lanes(node.result(), index);
+    all_lanes = both(all_lanes, both(less_equal(Expr(Dim(0)), inner[axis]),
+                                     less_equal(Expr(inner[axis] + lanes_.count), input.dim(axis))));
   }
-  return guarded(inside, evaluate(node.inputs[1], {}, as_vector),
-                 [&] { return evaluate(input, inner, as_vector); });
+  const Expr value = guarded(both(inside, all_lanes), evaluate(node.inputs[1], {}, as_vector),
+                             [&] { return evaluate(input, inner, as_vector); });
+  if (is_literal(all_lanes, true)) return value;
+  // Only the vectors at the ends of a long axis go lane by lane, which is too few to count.
+  const int irregular = kernel_.irregular();
+  Expr whole = guarded(negation(all_lanes), value, [&] { return by_lanes(node.result(), index); });
+  kernel_.note_irregular(irregular - kernel_.irregular());
+  return whole;
 }
 
 Expr Evaluator::gather(const ir::Node& node, const Index& index, bool as_vector) {
@@ -232,11 +300,10 @@ void Evaluator::each_lane(const Index& index, const std::function<void(const Ind
 
 Expr Evaluator::by_lanes(Value value, const Index& index) {
   if (!lane_symbol_) return splat(scalar(value, index));
-  const Expr lanes = code_.array("lanes", DType::F32, kernel_.width(), true);
-  each_lane(index,
-            [&](const Index& at) { code_.assign(lanes[lane_], convert(scalar(value, at), DType::F32)); });
-  const Expr floats = load_vector(lanes, kernel_.width(), kernel_.width());
-  return value.dtype() == DType::F32 ? floats : operate(Fn::Lt, {splat(kir::number(DType::F32, 0)), floats});
+  const DType dtype = value.dtype() == DType::Bool ? DType::F32 : value.dtype();
+  const Expr lanes = code_.array("lanes", dtype, kernel_.width(), true);
+  each_lane(index, [&](const Index& at) { code_.assign(lanes[lane_], convert(scalar(value, at), dtype)); });
+  return convert(load_vector(lanes, kernel_.width(), kernel_.width()), value.dtype());
 }
 
 void Evaluator::store(const Index& index, const Expr& anchor_value) {
@@ -253,16 +320,14 @@ void Evaluator::store(const Index& index, const Expr& anchor_value) {
     code_.assign(result.at(at), scalar(root, at));
     return;
   }
-  if (root.dtype() != DType::F32) {
+  if (root.dtype() == DType::Bool || !kernel_.has_vectors(root.dtype())) {
     each_lane(at, [&](const Index& one) { code_.assign(result.at(one), scalar(root, one)); });
     return;
   }
   const Expr value = vector(root, at);
   const Dim position = result.offset(at);
   if (varies(position - lanes_.first)) {
-    each_lane(at, [&](const Index& one) {
-      code_.assign(result.at(one), kir::call({DType::F32}, "mlpk_vlane", {value, lane_}));
-    });
+    each_lane(at, [&](const Index& one) { code_.assign(result.at(one), lane_of(value, lane_)); });
     return;
   }
   code_.run(store_vector(offset(result.pointer, position), value, lanes_.count, kernel_.width()));

@@ -36,12 +36,14 @@ class Evaluator {
   Expr compute(ir::Value value, const Index& index, bool as_vector);
   Expr load(ir::Value value, const Index& index, bool as_vector);
   Expr elementwise(const ir::Node& node, const Index& index, bool as_vector);
+  Expr conversion(const ir::Node& node, const Index& index, bool as_vector);
   Expr pad(const ir::Node& node, const Index& index, bool as_vector);
   Expr gather(const ir::Node& node, const Index& index, bool as_vector);
   Expr sizes(const ir::Node& node, const Index& index);
   Expr guarded(const Expr& condition, const Expr& otherwise, const std::function<Expr()>& value);
   Expr by_lanes(ir::Value value, const Index& index);
   void each_lane(const Index& index, const std::function<void(const Index&)>& body);
+  bool computes_on_vectors(const ir::Node& node) const;
   bool varies(const Dim& position) const;
   bool varies(const Index& index) const;
 
@@ -55,10 +57,14 @@ class Evaluator {
   std::vector<Known> known_;
 };
 
+// The index in `from` of the element that has `index` in `to`.
+Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape& to);
+
 // The index into an operand that broadcasts.
 Index stretched(Index index, ir::Value operand);
 
-// The first `count` lanes at an address. The count is the variant's width where that is all of them.
+// The first `count` lanes at an address, in its own type. The count is the variant's width where that is all
+// of them.
 Expr load_vector(const Expr& address, const Dim& count, int width);
 Expr store_vector(const Expr& address, const Expr& value, const Dim& count, int width);
 

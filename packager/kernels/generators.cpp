@@ -6,8 +6,7 @@ namespace mlpk::kernels {
 namespace {
 
 Cost shared_cost(Kernel& kernel) {
-  return shares_quantized_routines(kernel.settings().target) ? only_for<ir::QuantizedConv>(kernel)
-                                                             : std::nullopt;
+  return kernel.is_small() ? only_for<ir::QuantizedConv>(kernel) : std::nullopt;
 }
 
 }  // namespace
@@ -18,6 +17,7 @@ std::span<const Generator> generators() {
       kAttention,
       kDot,
       kMatMul,
+      kBlockMatMul,
       kDepthwise,
       kWinograd2,
       kWinograd4,

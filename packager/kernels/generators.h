@@ -29,8 +29,8 @@ struct Generator {
 std::span<const Generator> generators();
 
 // The rows of that table.
-extern const Generator kMap, kAttention, kDot, kMatMul, kDepthwise, kPool, kWinograd2, kWinograd4, kConvLines,
-    kConvPixels, kQuantizedConv, kQuantizedDepthwise;
+extern const Generator kMap, kAttention, kDot, kMatMul, kBlockMatMul, kDepthwise, kPool, kWinograd2,
+    kWinograd4, kConvLines, kConvPixels, kQuantizedConv, kQuantizedDepthwise;
 void quantized_add(Kernel& kernel);
 void reduce(Kernel& kernel);
 void softmax(Kernel& kernel);

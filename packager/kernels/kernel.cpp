@@ -42,6 +42,12 @@ Kernel::Kernel(const plan::Call& call, std::span<const ir::Symbol> symbols, cons
   status_ = code_.variable("status", kir::named(DType::I32, "MLPK_OK"));
 }
 
+bool Kernel::has_vectors(DType dtype) const {
+  if (dtype == DType::F32 || dtype == DType::Bool) return true;
+  return !is_small() &&
+         (is_signed(dtype) || (byte_size(dtype) == 2) || (is_unsigned(dtype) && byte_size(dtype) == 1));
+}
+
 Expr Kernel::element(ir::Value value, const Index& index) { return Evaluator(*this).scalar(value, index); }
 
 Expr Kernel::vector(ir::Value value, const Index& index, const Lanes& lanes) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -74,10 +75,13 @@ class Kernel {
   const Schedule& schedule() const { return schedule_; }
   void set_schedule(const Schedule& schedule) { schedule_ = schedule; }
   int width() const { return settings_.variant.lanes; }
+  bool is_small() const { return target::is_small(settings_.target); }
+  // Whether expressions of this type can be computed a vector at a time.
+  bool has_vectors(DType dtype) const;
 
   // ---- Reading. The index must be within the value's shape, in every lane that counts.
   Expr element(ir::Value value, const Index& index);
-  Expr vector(ir::Value value, const Index& index, const Lanes& lanes);  // of an f32 value
+  Expr vector(ir::Value value, const Index& index, const Lanes& lanes);  // where has_vectors()
   Lanes lanes(const Dim& first, const Dim& count, const Dim& extent);    // along an axis of that extent
   // For the first operand of MatMul and Conv, which the plan keeps in memory.
   Strided memory(ir::Value value);
@@ -96,7 +100,7 @@ class Kernel {
 
   // Counts the vector reads and writes that had to go lane by lane so far.
   int irregular() const { return irregular_; }
-  void note_irregular() { ++irregular_; }
+  void note_irregular(int count = 1) { irregular_ += count; }
 
   // Checks an index that came from data, counting a negative one from the end. One that is out of range sets
   // the kernel's status and is replaced by 0. Where the size can be 0, the caller must guard its access.
@@ -117,7 +121,7 @@ class Kernel {
   Expr scratch(const std::string& name, DType dtype, const Dim& count);
 
   // Names a header of the prelude that mlpk_kernel.h does not include.
-  void include(std::string header) { result_.header = std::move(header); }
+  void include(std::string header) { result_.headers.insert(std::move(header)); }
 
   // For a kernel whose result the plan may put over its operands.
   void allow_aliasing() { aliased_ = true; }
@@ -143,7 +147,7 @@ class Kernel {
     int64_t scratch_bytes = 0;
     Dim work;
     bool shared = false;  // whether it takes a range
-    std::string header;
+    std::set<std::string> headers;
   };
 
   Result done();

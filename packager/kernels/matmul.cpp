@@ -1,12 +1,13 @@
 // Matrix products: by register tiles, or as dot products where a tile would be mostly empty.
 #include <algorithm>
 
+#include <memory>
+
 #include "formats/base/lists.h"
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/product.h"
 #include "packager/kernels/totals.h"
-#include "packager/kernels/transposed_weights.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -26,7 +27,8 @@ Tensor columns_first(const Tensor& matrix) {
 
 // The second product of an attention has no left operand in memory.
 Cost tiles_cost(Kernel& kernel) {
-  return kernel.call().softmax == nullptr ? only_for<ir::MatMul>(kernel) : std::nullopt;
+  if (kernel.call().softmax != nullptr || !only_for<ir::MatMul>(kernel)) return std::nullopt;
+  return operands_of(kernel, kernel.anchor()) != ir::Operands::Blocks ? Cost(1) : std::nullopt;
 }
 
 Cost dot_cost(Kernel& kernel) {
@@ -34,8 +36,8 @@ Cost dot_cost(Kernel& kernel) {
   const ir::Value a = kernel.anchor().inputs[0];
   const ir::Value b = kernel.anchor().inputs[1];
   const bool is_constant = b.is<ir::Constant>();
-  if (a.dtype() != DType::F32 || transposed_weights(kernel, b) ||
-      (is_constant && b.type().size() != b.dim(-1) * b.dim(-2)))
+  if (a.dtype() != DType::F32 || operands_of(kernel, kernel.anchor()) != ir::Operands::Plain ||
+      (!is_constant && stored_weights(b)) || (is_constant && b.type().size() != b.dim(-1) * b.dim(-2)))
     return std::nullopt;
   const auto read_column = [&](const Lanes& lanes) {
     kernel.vector(b, operand_index(b, {}, lanes.first, 0), lanes);
@@ -81,11 +83,34 @@ void dot_products(Kernel& kernel) {
   });
 }
 
+// Two activations are both paired in scratch, the left one a block of rows at a time.
+void stage_left(Kernel& kernel, const std::function<Index(const Index& batch, const Dim& row)>& index,
+                Product& product) {
+  constexpr int64_t kFewestRows = 96;
+  const Dim steps = product.right.steps();
+  const Dim stride = Pairing::stride(kernel, steps);
+  const auto staged = std::make_shared<Expr>();
+  product.max_block_rows =
+      std::max(kFewestRows, kernel.settings().variant.l2_bytes / 4 / std::max<int64_t>(product.row_bytes, 1));
+  product.prepare = [=, &kernel, pairing = product.right.pairing, all = product.rows](
+                        const Index& batch, const Dim& origin, int64_t rows) {
+    *staged = kernel.scratch("left_pairs", DType::F32, stride * rows);
+    pairing.stage(kernel, kernel.anchor().inputs[0], *staged,
+                  kernel.code().index("rows", ir::min(all - origin, rows)), [&](const Dim& row) {
+                    return index(batch, kernel.code().index("row", origin + row, 0, all.upper() - 1));
+                  });
+  };
+  product.walk = [=](const Product::Walk& walk, const Product::Sweep& sweep) {
+    sweep(0, steps,
+          [&](int row, const Dim& k) { return (*staged)[(walk.rows[row] - walk.origin) * stride + k]; });
+  };
+}
+
 Product product_of(Kernel& kernel) {
   const ir::Value a = kernel.anchor().inputs[0];
   const ir::Value b = kernel.anchor().inputs[1];
   const ir::Shape& shape = kernel.anchor().types[0].shape;
-  const Strided left = kernel.memory(a);
+  const Pairing pairing(kernel, kernel.anchor());
 
   // The last leading axes along which the right operand stays the same are just more rows.
   int batch_axes = a.rank() - 2;
@@ -96,27 +121,33 @@ Product product_of(Kernel& kernel) {
     index.push_back(column);
     return index;
   };
-  const auto left_position = [=](const Index& batch, const Dim& row) {
+  const auto left_index = [=](const Index& batch, const Dim& row) {
     const Index index = result_index(batch, row, 0);
-    return left.offset(operand_index(a, index, index[index.size() - 2], 0));
+    return operand_index(a, index, index[index.size() - 2], 0);
   };
 
   Product product{ir::Shape(shape.begin(), shape.begin() + batch_axes), ir::product(row_shape),
-                  right_matrices(kernel.anchor(), "panels")};
-  const std::optional<int64_t> row_stride = left.strides[a.rank() - 2].constant();
-  product.row_bytes = a.dim(-1).upper() * byte_size(a.dtype());
-  product.max_tile_rows =
-      row_stride ? max_rows_at_stride(*row_stride * byte_size(a.dtype())) : kMaxScatteredRows;
-  product.most_parts = a.dim(-1).constant().value_or(1);
-  product.walk = [=, &kernel](const Product::Walk& walk, const Product::Sweep& sweep) {
-    const Dim count = floor_div(a.dim(-1), walk.parts);
-    const Dim& stride = left.strides.back();
-    auto pointers = mapped<Expr>(walk.rows, [&](const Dim& row) {
-      return kernel.code().let(
-          "left", offset(left.pointer, left_position(walk.batch, row) + walk.part * count * stride));
-    });
-    sweep(walk.part * count, count, [&](int row, const Dim& k) { return pointers[row][k * stride]; });
-  };
+                  right_matrices(kernel.anchor(), "panels", pairing)};
+  const Dim steps = product.right.steps();
+  product.row_bytes = steps.upper() * byte_size(a.dtype());
+  product.most_parts = steps.constant().value_or(1);
+  if (pairing && !stored_weights(b)) {
+    stage_left(kernel, left_index, product);
+  } else {
+    const Strided left = pairing ? pairs_in_memory(kernel, a) : kernel.memory(a);
+    const std::optional<int64_t> row_stride = left.strides[a.rank() - 2].constant();
+    product.max_tile_rows =
+        row_stride ? max_rows_at_stride(*row_stride * byte_size(a.dtype())) : kMaxScatteredRows;
+    product.walk = [=, &kernel](const Product::Walk& walk, const Product::Sweep& sweep) {
+      const Dim count = floor_div(steps, walk.parts);
+      const Dim& stride = left.strides.back();
+      const auto pointers = mapped<Expr>(walk.rows, [&](const Dim& row) {
+        const Dim position = left.offset(left_index(walk.batch, row)) + walk.part * count * stride;
+        return kernel.code().let("left", offset(left.pointer, position));
+      });
+      sweep(walk.part * count, count, [&](int row, const Dim& k) { return pointers[row][k * stride]; });
+    };
+  }
   product.result_index = result_index;
   return product;
 }

@@ -23,17 +23,19 @@ constexpr int64_t kMostParts = 64;
 Simd simd_of(Kernel& kernel) { return {kernel, kernel.anchor().types[0].dtype, Simd::Mode::Contraction}; }
 
 int64_t right_bytes(const Product& p, int64_t columns) {
-  return p.right.depth.upper() * columns * byte_size(p.right.value.dtype());
+  return p.right.steps().upper() * columns * byte_size(p.right.value.dtype());
 }
 
 // The right operand is read once for each block of rows. If it stays in the cache, small blocks keep the
 // left operand and the result close too. If it does not, or must be packed, blocks are as tall as fit.
 int64_t tiles_per_block(const Kernel& kernel, const Product& p, const Tile& tile) {
   const int64_t cache = kernel.settings().variant.l2_bytes;
+  const std::optional<ir::StoredWeights> weights = stored_weights(p.right.value);
   int64_t most = kFewTiles;
   if (p.prepare) {
     most = std::max<int64_t>(p.max_block_rows / tile.rows, 1);
-  } else if (!is_weights(kernel, p.right) || right_bytes(p, p.right.columns.upper()) > cache / 2) {
+  } else if (!weights || (weights->is_narrow() && !p.right.pairing) ||
+             right_bytes(p, p.right.columns.upper()) > cache / 2) {
     most = std::max(kFewTiles, cache / 2 / std::max<int64_t>(p.row_bytes * tile.rows, 1));
   }
   const int64_t tiles = std::max<int64_t>(ceil_div(p.rows.upper(), tile.rows), 1);
@@ -57,7 +59,7 @@ class Multiplier {
       : kernel_(kernel),
         code_(kernel.code()),
         p_(product),
-        depth_(p_.right.depth.upper()),
+        depth_(p_.right.steps().upper()),
         simd_(simd_of(kernel)),
         tile_(kernel.schedule().tile),
         right_(simd_, p_.right, tile_.vectors,
@@ -101,7 +103,7 @@ class Multiplier {
 
   void multiply_tile(const Product::Walk& walk, const RowTile& tile, const Block& block,
                      const RightOperand::Reader& reader) const {
-    const Accumulators sums(simd_, tile.rows.size(), block.size(), depth_);
+    const Accumulators sums(simd_, tile.rows.size(), block.size(), depth_, p_.right.pairing);
     const auto partial_position = [&](size_t row, size_t v) {
       return (tile.rows[row] - walk.origin) * right_.block_columns() +
              static_cast<int64_t>(v) * simd_.width();
@@ -111,10 +113,16 @@ class Multiplier {
     });
     const auto prefetch = prefetcher(reader, tile, walk.part);
     p_.walk(walk, [&](const Dim& from, const Dim& count, const auto& left) {
-      code_.loop("k", count, [&](const Dim& k) {
-        prefetch(from + k - walk.part * (depth_ / parts_));
+      const auto step = [&](const Dim& k) {
         sums.step([&](int row) { return left(row, k); }, [&](int v) { return reader.load(v, from + k); });
+      };
+      const int64_t together = floor_mod(from, right_.steps_together()) == 0 ? right_.steps_together() : 1;
+      const Dim whole = floor_div(count, together);
+      code_.loop("k", whole, [&](const Dim& k) {
+        prefetch(floor_div(from - walk.part * (depth_ / parts_), together) + k, together);
+        for (int64_t i = 0; i < together; ++i) step(k * together + i);
       });
+      code_.loop("k", whole * together, count, 1, step);
     });
     const auto result_index = [&](const Dim& row, const Dim& column) {
       return p_.result_index(walk.batch, tile.rows[0] + row, column);
@@ -159,22 +167,24 @@ class Multiplier {
         std::bit_floor<uint64_t>(std::clamp<int64_t>(typical_tiles() / panels(), 1, 16)));
   }
 
-  // Gives the code that fetches a share of the next weights at each step of a part.
-  std::function<void(const Dim& step)> prefetcher(const RightOperand::Reader& reader, const RowTile& tile,
-                                                  const Dim& part) const {
-    if (!right_.is_constant() || right_bytes(p_, p_.right.columns.upper()) <= kPrefetchBytes ||
-        typical_tiles() == 1)
-      return [](const Dim&) {};
+  // Gives the code that fetches a share of the next weights in each round of a part.
+  using Prefetch = std::function<void(const Dim& round, int64_t steps_in_round)>;
+  Prefetch prefetcher(const RightOperand::Reader& reader, const RowTile& tile, const Dim& part) const {
+    const bool is_plain =
+        right_.is_constant() && right_.block_bytes() == right_bytes(p_, right_.block_columns());
+    if (!right_.is_constant() || right_.block_bytes() * right_.blocks().upper() <= kPrefetchBytes ||
+        (is_plain ? typical_tiles() == 1 : parts_ > 1 || kernel_.is_small()))
+      return [](const Dim&, int64_t) {};
     if (parts_ == 1) {
-      return [&](const Dim& step) {
-        const int64_t bytes = depth_ * right_.block_columns() * byte_size(reader.start.dtype());
-        prefetch_share(code_, reader.start, bytes, typical_tiles(), depth_, tile.number, step);
+      return [&](const Dim& round, int64_t steps) {
+        prefetch_share(code_, reader.start, right_.block_bytes(), typical_tiles(),
+                       std::max<int64_t>(depth_ / steps, 1), tile.number, round);
       };
     }
     std::vector<Dim> starts;
     for (int64_t turn = 0; turn * typical_tiles() < panels(); ++turn)
       starts.push_back(upcoming(tile, part, turn));
-    return [&, starts](const Dim& step) {
+    return [&, starts](const Dim& step, int64_t /*steps*/) {
       for (const Dim& start : starts)
         code_.run(kir::call(kir::kVoid, "mlpk_prefetch",
                             {reader.start, start + step * (panel_row_bytes() / sharers())}));
@@ -198,9 +208,10 @@ class Multiplier {
 
 Schedule schedule_product(Kernel& kernel, const Product& product) {
   const Simd simd = simd_of(kernel);
-  Schedule s{.tile = choose_tile(simd, product.rows, product.right.columns.upper(), product.max_tile_rows)};
+  Schedule s{.tile = choose_tile(simd, product.rows, product.right.columns.upper(), product.max_tile_rows,
+                                 product.right.pairing)};
   s.block_rows = tiles_per_block(kernel, product, s.tile) * s.tile.rows;
-  if (!is_weights(kernel, product.right)) return s;
+  if (!stored_weights(product.right.value)) return s;
   s.weights = kInPanels;
   if (s.block_rows > s.tile.rows)
     s.depth_parts = depth_parts(kernel, product, int64_t{s.tile.vectors} * simd.width());

@@ -4,12 +4,6 @@
 
 namespace mlpk::kernels {
 
-bool shares_quantized_routines(const target::Target& target) {
-  return target.triple.starts_with("thumb") ||
-         std::ranges::any_of(target.variants,
-                             [](const target::Variant& variant) { return variant.lanes == 1; });
-}
-
 std::vector<int32_t> offset_biases(const ir::QuantizedFilter& filter, int32_t offset, int64_t count) {
   std::vector<int64_t> totals(filter.bias.size());
   const auto* weight = filter.weights.data<int8_t>();
@@ -17,8 +11,10 @@ std::vector<int32_t> offset_biases(const ir::QuantizedFilter& filter, int32_t of
     for (int64_t& total : totals) total += *weight++;
   }
   std::vector<int32_t> biases(count);
-  for (size_t i = 0; i < totals.size(); ++i)
-    biases[i] = static_cast<int32_t>(filter.bias[i] - (filter.zero + offset) * totals[i]);
+  const int64_t depth = filter.weights.size() / std::ssize(totals);
+  for (int64_t i = 0; i < std::ssize(totals); ++i)
+    biases[i] = static_cast<int32_t>(filter.bias[i] -
+                                     (filter.zero + offset) * (totals[i] - depth * filter.weight_zero(i)));
   return biases;
 }
 

@@ -1,17 +1,16 @@
 // What the generators of quantised layers share.
 //
-// A target with vectors gets a kernel for each layer, unrolled for its sizes. A microcontroller, or any
-// target without vectors, gets calls of a few routines that all layers share, to spare its flash.
+// A target with vectors gets a kernel for each layer, unrolled for its sizes. One that is_small() gets
+// calls of a few routines that all layers share, to spare its flash.
 #pragma once
 
 #include "packager/ir/quantized.h"
+#include "packager/kernels/arithmetic.h"
 #include "packager/kernels/kernel.h"
 
 namespace mlpk::kernels {
 
-// Whether the target gets the shared routines. Those allow plan::Options::overlap.
-bool shares_quantized_routines(const target::Target& target);
-
+// The shared routines allow plan::Options::overlap.
 void shared_quantized_conv(Kernel& kernel);
 void shared_quantized_add(Kernel& kernel);
 
@@ -22,7 +21,5 @@ Tensor words_tensor(const std::vector<int32_t>& words);
 
 // The multiplication and the addition that each of the layer's weights takes for each pixel.
 Dim quantized_work(const ir::Node& conv);
-
-inline Expr word(int64_t value) { return kir::integer(DType::I32, value); }
 
 }  // namespace mlpk::kernels

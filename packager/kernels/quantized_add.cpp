@@ -1,4 +1,5 @@
 // The sum of two quantised tensors, a vector at a time.
+#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/requantize.h"
 
@@ -18,35 +19,31 @@ Expr scaled_term(const Expr& centred, ir::Multiplier multiplier, int headroom) {
 }
 
 Expr real(const Expr& centred, float scale) {
-  return kir::call(kir::kVector, "mlpk_vfrom_int", {centred}) *
-         kir::call(kir::kVector, "mlpk_vsplat", {kir::number(DType::F32, scale)});
+  return convert(centred, DType::F32) * splat(kir::number(DType::F32, scale));
 }
 
-// The result with its zero point, not yet clamped.
 Expr add_lanes(Kernel& kernel, const Requantizer& requantizer, const Dim& position, const Dim& count) {
   const auto& [terms, headroom, output] = *kernel.anchor().as<ir::QuantizedAdd>()->sum;
-  const int flip = output.dtype == DType::I8 ? 128 : 0;
   std::array<Expr, 2> centred;
   for (size_t i = 0; i < terms.size(); ++i) {
-    const Expr bytes = words("mlpk_qload_bytes",
-                             {offset(kernel.memory(kernel.anchor().inputs[i]).pointer, position), count});
-    centred[i] =
-        kernel.code().let("operand", binary("^", bytes, splat_word(flip)) - splat_word(terms[i].zero + flip));
+    const Expr bytes = load_vector(offset(kernel.memory(kernel.anchor().inputs[i]).pointer, position), count,
+                                   kernel.width());
+    centred[i] = kernel.code().let("operand", convert(bytes, DType::I32) - splat_word(terms[i].zero));
   }
   if (output.rounding == ir::Rounding::NearestEven) {
-    const Expr step = kir::call(kir::kVector, "mlpk_vsplat", {kir::number(DType::F32, output.scale(0))});
-    return words("mlpk_qround", {(real(centred[0], terms[0].scale) + real(centred[1], terms[1].scale)) / step,
-                                 word(output.zero)});
+    const Expr sum = real(centred[0], terms[0].scale) + real(centred[1], terms[1].scale);
+    return words("mlpk_vquantize_number", {sum / splat(kir::number(DType::F32, output.scale(0))),
+                                           word(output.zero), word(output.low), word(output.high)});
   }
   const Expr sum = kernel.code().let("sum", scaled_term(centred[0], terms[0].multiplier, headroom) +
                                                 scaled_term(centred[1], terms[1].multiplier, headroom));
-  return requantizer.scale(sum, requantizer.factors(0));
+  return requantizer.stored(sum, requantizer.factors(0));
 }
 
 }  // namespace
 
 void quantized_add(Kernel& kernel) {
-  if (shares_quantized_routines(kernel.settings().target)) {
+  if (kernel.is_small()) {
     shared_quantized_add(kernel);
     return;
   }
@@ -56,16 +53,17 @@ void quantized_add(Kernel& kernel) {
   const Dim size = kernel.anchor().types[0].size();
   const int64_t width = kernel.width();
   const Requantizer requantizer(kernel, kernel.anchor().as<ir::QuantizedAdd>()->sum->output, 1);
-  const auto add = [&](const Dim& position, int64_t count) {
-    requantizer.store(position, add_lanes(kernel, requantizer, position, count), count);
+  const auto add = [&](const Dim& position, const Dim& count) {
+    code.run(store_vector(offset(kernel.result().pointer, position),
+                          add_lanes(kernel, requantizer, position, count), count, kernel.width()));
   };
   kernel.tasks(ceil_div(size, kPiece), size * kOperations, [&](const Dim& task) {
     const Dim length = code.index("length", ir::min(size - task * kPiece, kPiece));
     const Dim vectors = code.index("vectors", floor_div(length, width));
     code.loop("i", vectors, [&](const Dim& i) { add(task * kPiece + i * width, width); });
     if (floor_mod(size, width) == 0) return;
-    code.loop("i", length - vectors * width,
-              [&](const Dim& i) { add(task * kPiece + vectors * width + i, 1); });
+    code.when(less(Expr(vectors * width), length),
+              [&] { add(task * kPiece + vectors * width, length - vectors * width); });
   });
 }
 

@@ -11,17 +11,18 @@ namespace mlpk::kernels {
 namespace {
 
 // The pixels that tiles cover. Those of a pointwise layer, in all images, are one line.
-int64_t lines_of(const ir::FilterGeometry& sizes) { return sizes.is_pointwise() ? 1 : sizes.y.output; }
+Dim lines_of(const ir::FilterGeometry& sizes) { return sizes.is_pointwise() ? 1 : sizes.y.output; }
 Dim line_length(const ir::FilterGeometry& sizes, const ir::Node& node) {
-  return sizes.is_pointwise() ? ir::product(std::span(node.types[0].shape).first(3)) : Dim(sizes.x.output);
+  return sizes.is_pointwise() ? ir::product(std::span(node.types[0].shape).first(3)) : sizes.x.output;
 }
 
 Schedule with_best_tile(const Kernel& kernel, const ir::FilterGeometry& sizes, int64_t length) {
   constexpr int64_t kMostPixels = 8;
   const int64_t registers = kernel.settings().variant.registers;
   const int64_t per_panel = kQuantizedPanel / kernel.width();
-  const int64_t all_panels = mlpk::ceil_div(sizes.filters, kQuantizedPanel);
-  const int64_t lines = lines_of(sizes);
+  const int64_t all_panels =
+      mlpk::ceil_div(sizes.filters / filter_for_vectors(kernel)->groups, kQuantizedPanel);
+  const int64_t lines = lines_of(sizes).upper();
   Schedule best{.tile = {1, static_cast<int>(per_panel)}};
   double least = std::numeric_limits<double>::infinity();
   for (int64_t panels = 1; panels <= all_panels && panels * per_panel <= kMostPixels; ++panels) {
@@ -56,12 +57,15 @@ Schedule offer(Kernel& kernel) {
   const ir::FilterGeometry sizes = filter_geometry(kernel.anchor());
   const int64_t length = line_length(sizes, kernel.anchor()).upper();
   Schedule s = with_best_tile(kernel, sizes, length);
-  const int64_t pixel_bytes = sizes.channels * products_per_word(variant) * sizes.x.stride * sizes.y.stride +
-                              int64_t{s.tile.vectors} * kernel.width();
+  const int64_t pixel_bytes =
+      sizes.channels * staged_bytes(byte_products(variant)) * sizes.x.stride * sizes.y.stride +
+      int64_t{s.tile.vectors} * kernel.width();
   const int64_t pixels = std::max(variant.l1_bytes / 2 / pixel_bytes, kFewestPixels);
   s.block_rows =
-      round_up(sizes.is_pointwise() ? std::clamp<int64_t>(length, 1, pixels) : length, s.tile.rows);
-  s.block_lines = round_up(std::min(mlpk::ceil_div(pixels, s.block_rows), lines_of(sizes)), s.tile_lines);
+      round_up(sizes.is_pointwise() ? std::clamp<int64_t>(length, 1, pixels) : std::min(length, kLongestBand),
+               s.tile.rows);
+  s.block_lines =
+      round_up(std::min(mlpk::ceil_div(pixels, s.block_rows), lines_of(sizes).upper()), s.tile_lines);
   s.weights = kInWords;
   return s;
 }
@@ -73,9 +77,11 @@ class Convolution : QuantizedLayer {
         pointwise_(sizes_.is_pointwise()),
         height_(lines_of(sizes_)),
         width_(line_length(sizes_, node_)),
-        runs_(sizes_.x.dilation == 1 ? 1 : sizes_.x.taps),
-        run_bytes_(sizes_.x.taps / runs_ * sizes_.channels),
-        run_words_(mlpk::ceil_div(run_bytes_, kWord)),
+        filters_(sizes_.filters / groups_),
+        nibbles_(filter_.weights.dtype() == DType::I4),
+        runs_(sizes_.x.dilation == 1 && groups_ == 1 ? 1 : sizes_.x.taps),
+        run_bytes_(sizes_.x.taps / runs_ * (sizes_.channels / groups_)),
+        run_words_(round_up(mlpk::ceil_div(run_bytes_, kWord), nibbles_ ? 2 : 1)),
         depth_words_(sizes_.y.taps * runs_ * run_words_),
         panels_(int64_t{kernel.schedule().tile.vectors} * kernel.width() / kQuantizedPanel),
         tile_height_(kernel.schedule().tile_lines),
@@ -86,38 +92,57 @@ class Convolution : QuantizedLayer {
 
   void write() {
     staged_ = kernel_.scratch("staged", DType::U8, (sizes_.y.span(band_height_) * pitch_ + kSlack) * halves_);
+    if (!filter_.weight_zeros.empty())
+      totals_ = kernel_.scratch("totals", DType::I32, band_height_ * band_width_);
     weights_ = packed_weights(
-        depth_words_, [&](int64_t k) { return k / run_bytes_ * run_words_ * kWord + k % run_bytes_; });
+        depth_words_, [&](int64_t k) { return k / run_bytes_ * run_words_ * kWord + k % run_bytes_; },
+        nibbles_);
     const int64_t block_channels = panels_ * kQuantizedPanel;
-    const int64_t whole_blocks = sizes_.filters / block_channels;
-    const int64_t blocks = mlpk::ceil_div(sizes_.filters, block_channels);
-    const ir::Shape bands = {pointwise_ ? 1 : node_.types[0].shape[0], mlpk::ceil_div(height_, band_height_),
+    const int64_t whole_blocks = filters_ / block_channels;
+    const ir::Shape bands = {pointwise_ ? 1 : node_.types[0].shape[0], ceil_div(height_, band_height_),
                              ceil_div(width_, band_width_)};
-    const Expr current = code_.variable("staged_band", Dim(-1));
-    kernel_.tasks(ir::product(bands) * blocks, quantized_work(node_), [&](const Dim& task) {
-      const Dim number = code_.index("band", floor_div(task, blocks));
-      const Dim block = code_.index("block", task - number * blocks, 0, blocks - 1);
-      Index band = unflatten(number, bands);
-      for (size_t i = 0; i < band.size(); ++i) band[i] = code_.index("i", band[i], 0, bands[i].upper() - 1);
-      code_.when(negation(equal(current, number)), [&] {
-        stage_band(band);
-        code_.assign(current, number);
-      });
-      const auto last = [&] { multiply_band(band, whole_blocks * panels_, sizes_.filters % block_channels); };
+    const ir::Shape tasks = {ir::product(bands), groups_, mlpk::ceil_div(filters_, block_channels)};
+    const Expr staged_band = code_.variable("staged_band", Dim(-1));
+    const Expr summed_group = code_.variable("summed_group", Dim(-1));
+    kernel_.tasks(ir::product(tasks), quantized_work(node_), [&](const Dim& number) {
+      const Index task = indices(number, tasks);
+      const Band band{indices(task[0], bands), task[1]};
+      const auto once = [&](const Expr& last, const Dim& key, const std::function<void()>& body) {
+        code_.when(negation(equal(last, key)), [&] {
+          body();
+          code_.assign(last, key);
+        });
+      };
+      once(staged_band, task[0], [&] { stage_band(band.place); });
+      if (totals_) once(summed_group, task[0] * groups_ + task[1], [&] { sum_windows(band); });
       code_.when(
-          less(Expr(block), Dim(whole_blocks)), [&] { multiply_band(band, block * panels_, block_channels); },
-          last);
+          less(Expr(task[2]), Dim(whole_blocks)),
+          [&] { multiply_band(band, task[2] * panels_, block_channels); },
+          [&] { multiply_band(band, whole_blocks * panels_, filters_ % block_channels); });
     });
   }
 
  private:
+  using Sums = ByteTile::Sums;  // by pixel and vector
+
+  struct Band {
+    Index place;  // the image, and the band's row and column among the bands
+    Dim group;
+  };
+
+  Index indices(const Dim& number, const ir::Shape& shape) const {
+    Index index = unflatten(number, shape);
+    for (size_t i = 0; i < index.size(); ++i) index[i] = code_.index("i", index[i], 0, shape[i].upper() - 1);
+    return index;
+  }
+
   void stage_band(const Index& band) const {
+    const Dim first = band[2] * band_width_;
     if (pointwise_) {
-      const Dim first = band[2] * band_width_;
       stage(staged_, first * sizes_.channels, ir::min(width_ - first, band_width_) * sizes_.channels,
             halves_);
     } else {
-      stage_rows(staged_, band[0], band[1] * band_height_, band_height_, pitch_, halves_);
+      stage_rows(staged_, band[0], band[1] * band_height_, first, band_height_, band_width_, halves_);
     }
   }
 
@@ -127,78 +152,145 @@ class Convolution : QuantizedLayer {
            halves_;
   }
 
-  void multiply_band(const Index& band, const Dim& panel, int64_t channels) const {
-    if (channels == 0) return;
-    const Dim top = band[1] * band_height_;
-    const Dim left = band[2] * band_width_;
-    const Dim down = code_.index("down", ceil_div(ir::min(height_ - top, band_height_), tile_height_));
-    const Dim across = code_.index("across", ceil_div(ir::min(width_ - left, band_width_), tile_width_));
-    code_.loop("tile_y", down, [&](const Dim& i) {
-      code_.loop("tile_x", across, [&](const Dim& j) {
-        const Expr input = code_.let("pixels", offset(staged_, staged_at(i * tile_height_, j * tile_width_)));
-        const Sums sums = multiply_tile(input, panel, mlpk::ceil_div(channels, kernel_.width()));
-        finish_tile(sums, band[0], top + i * tile_height_, left + j * tile_width_, panel, channels);
+  // Gives each tile's first row and column within the band.
+  void each_tile(const Band& band, const std::function<void(const Dim& y, const Dim& x)>& body) const {
+    const Dim down = code_.index(
+        "down", ceil_div(ir::min(height_ - band.place[1] * band_height_, band_height_), tile_height_));
+    const Dim across = code_.index(
+        "across", ceil_div(ir::min(width_ - band.place[2] * band_width_, band_width_), tile_width_));
+    code_.loops(ir::Shape{down, across},
+                [&](const Index& tile) { body(tile[0] * tile_height_, tile[1] * tile_width_); });
+  }
+
+  // `weights` gets a vector, the first word of a run, and a word within that.
+  using Weights = std::function<Expr(int vector, const Dim& run, const Dim& word)>;
+  Sums multiply_tile(const Band& band, const Dim& y, const Dim& x, const std::vector<Expr>& initial,
+                     const Weights& weights) const {
+    const Expr input = code_.let(
+        "pixels", offset(staged_, staged_at(y, x) + band.group * (sizes_.channels / groups_) * halves_));
+    const ByteTile tile(kernel_, products_, Sums(tile_height_ * tile_width_, initial));
+    const int together = nibbles_ || products_ == ByteProducts::SignedMatrix ? 2 : 1;
+    code_.loops(ir::Shape{sizes_.y.taps, runs_}, [&](const Index& run) {
+      const Dim start = run[0] * sizes_.y.dilation * pitch_ + run[1] * sizes_.x.dilation * sizes_.channels;
+      const auto step = [&](const Dim& first, int count) {
+        tile.step(
+            count,
+            [&](int p) {
+              return offset(input,
+                            staged_at(p / tile_width_, p % tile_width_) + (start + first * kWord) * halves_);
+            },
+            [&](int v, int next) {
+              return weights(v, (run[0] * runs_ + run[1]) * run_words_, first + next);
+            });
+      };
+      code_.loop("k", run_words_ / together, [&](const Dim& k) { step(k * together, together); });
+      if (run_words_ % together != 0) step(run_words_ - 1, 1);
+    });
+    return tile.finish();
+  }
+
+  // The weights' zero points multiply each window's sum, which is its product with ones.
+  void sum_windows(const Band& band) const {
+    const Expr ones = kernel_.constant("ones", [&] {
+      Tensor bytes = Tensor::zeros(DType::I8, {run_words_ * kWord});
+      std::fill_n(bytes.mutable_data<int8_t>(), run_bytes_, 1);
+      return bytes;
+    });
+    each_tile(band, [&](const Dim& y, const Dim& x) {
+      const Sums sums = multiply_tile(band, y, x, {splat_word(0)}, [&](int, const Dim&, const Dim& number) {
+        return words("mlpk_qbroadcast", {offset(ones, number * kWord)});
       });
+      for (int64_t p = 0; p < std::ssize(sums); ++p) code_.assign(total_at(y, x, p), lane_of(sums[p][0], 0));
     });
   }
 
-  using Sums = std::vector<std::vector<Expr>>;  // by pixel and vector
+  Expr total_at(const Dim& y, const Dim& x, int64_t pixel) const {
+    return totals_[(y + pixel / tile_width_) * band_width_ + x + pixel % tile_width_];
+  }
 
-  Sums multiply_tile(const Expr& input, const Dim& panel, int64_t vectors) const {
-    Sums sums(tile_height_ * tile_width_);
-    for (int64_t v = 0; v < vectors; ++v) {
-      const Expr bias = biases(panel * kQuantizedPanel + v * kernel_.width());
-      for (std::vector<Expr>& pixel : sums) pixel.push_back(code_.variable("sum", bias));
-    }
-    code_.loops(ir::Shape{sizes_.y.taps, runs_, run_words_}, [&](const Index& at) {
-      const Dim step = panel * depth_words_ + (at[0] * runs_ + at[1]) * run_words_ + at[2];
-      const Dim element =
-          at[0] * sizes_.y.dilation * pitch_ + at[1] * sizes_.x.dilation * sizes_.channels + at[2] * kWord;
-      for (int64_t half = 0; half < halves_; ++half) {
-        std::vector<Expr> weights;
-        for (int64_t channel = 0; channel < vectors * kernel_.width(); channel += kernel_.width()) {
-          const Dim byte = (step + channel / kQuantizedPanel * depth_words_) * kPanelBytes +
-                           channel % kQuantizedPanel * kWord;
-          weights.push_back(weights_of_half(load_words(weights_, byte), half));
-        }
-        for (int64_t p = 0; p < std::ssize(sums); ++p) {
-          const Dim byte = staged_at(p / tile_width_, p % tile_width_) + element * halves_ + half * kWord;
-          const Expr x = code_.let("x", words("mlpk_qbroadcast", {offset(input, byte)}));
-          for (int64_t v = 0; v < vectors; ++v) accumulate(sums[p][v], x, weights[v]);
-        }
+  void multiply_band(const Band& band, const Dim& panel, int64_t channels) const {
+    if (channels == 0) return;
+    const int64_t rows = depth_words_ / (nibbles_ ? 2 : 1);
+    const Expr panels = code_.let(
+        "panels", offset(weights_, (band.group * mlpk::ceil_div(filters_, kQuantizedPanel) + panel) * rows *
+                                       kPanelBytes));
+    const Weights weights = [&](int v, const Dim& run, const Dim& number) {
+      const int64_t channel = int64_t{v} * kernel_.width();
+      const Dim row =
+          (nibbles_ ? floor_div(run + number, 2) : run + number) + channel / kQuantizedPanel * rows;
+      const Expr stored = load_words(panels, row * kPanelBytes + channel % kQuantizedPanel * kWord);
+      return nibbles_
+                 ? words("mlpk_qless_8",
+                         {words("mlpk_qfields", {stored, word(floor_mod(number, 2).upper() * 4), word(4)})})
+                 : stored;
+    };
+    const Block block = Simd(kernel_, DType::I32)
+                            .block(band.group * filters_ + panel * kQuantizedPanel, channels, sizes_.filters);
+    each_tile(band, [&](const Dim& y, const Dim& x) {
+      Sums sums = multiply_tile(
+          band, y, x, mapped<Expr>(block, [&](const Lanes& lanes) { return biases(lanes.first); }), weights);
+      for (int64_t p = 0; totals_ && p < std::ssize(sums); ++p) {
+        for (size_t v = 0; v < block.size(); ++v)
+          sums[p][v] = centred(sums[p][v], block[v].first, splat(total_at(y, x, p)));
       }
+      finish_tile(sums, band.place[0], band.place[1] * band_height_ + y, band.place[2] * band_width_ + x,
+                  block);
     });
-    return sums;
   }
 
   // A tile may overhang the result. What it has summed there comes from stale scratch, and is dropped.
-  void finish_tile(const Sums& sums, const Dim& image, const Dim& top, const Dim& left, const Dim& panel,
-                   int64_t channels) const {
-    const int64_t width = kernel_.width();
+  void finish_tile(const Sums& sums, const Dim& image, const Dim& top, const Dim& left,
+                   const Block& block) const {
+    const auto factors = mapped<Requantizer::Factors>(
+        block, [&](const Lanes& lanes) { return requantizer_.factors(lanes.first); });
+    const auto finish = [&](const Dim& y, const Dim& x, const std::function<Expr(size_t)>& sum) {
+      Index index = pointwise_ ? unflatten(left + x, std::span(node_.types[0].shape).first(3))
+                               : Index{image, top + y, left + x};
+      index.emplace_back();
+      for (size_t v = 0; v < block.size(); ++v) {
+        index.back() = block[v].first;
+        kernel_.finish(index, block[v], requantizer_.stored(sum(v), factors[v]));
+      }
+    };
+
+    // An epilogue is written once, and reads the sums back from the stack.
+    if (fused_cost(kernel_.call()) > 0 && sums.size() > 1) {
+      const Simd simd(kernel_, DType::I32);
+      const auto place = [&](const Dim& pixel, size_t v) {
+        return (pixel * std::ssize(block) + static_cast<int64_t>(v)) * simd.width();
+      };
+      const Expr stack = code_.array("tile", DType::I32, place(std::ssize(sums), 0).upper());
+      for (int64_t p = 0; p < std::ssize(sums); ++p) {
+        for (size_t v = 0; v < block.size(); ++v) simd.store(stack, place(p, v), sums[p][v]);
+      }
+      const auto count = [&](const Dim& extent, const Dim& first, int64_t tile) {
+        return floor_mod(extent, tile) == 0 ? Dim(tile) : code_.index("count", ir::min(extent - first, tile));
+      };
+      code_.loops(ir::Shape{count(height_, top, tile_height_), count(width_, left, tile_width_)},
+                  [&](const Index& at) {
+                    finish(at[0], at[1],
+                           [&](size_t v) { return simd.load(stack, place(at[0] * tile_width_ + at[1], v)); });
+                  });
+      return;
+    }
+
     const auto inside = [](const Dim& first, int64_t i, int64_t tile, const Dim& extent) {
       const bool certain = i == 0 || (extent.is_constant() && i <= (extent.upper() - 1) % tile);
       return certain ? kir::boolean(true) : less(Expr(first + i), extent);
     };
-    std::vector<Requantizer::Factors> factors;
-    for (int64_t first = 0; first < channels; first += width)
-      factors.push_back(requantizer_.factors(panel * kQuantizedPanel + first));
     for (int64_t p = 0; p < std::ssize(sums); ++p) {
       const int64_t y = p / tile_width_;
       const int64_t x = p % tile_width_;
-      const Dim position =
-          ((image * height_ + top + y) * width_ + left + x) * sizes_.filters + panel * kQuantizedPanel;
-      code_.when(both(inside(top, y, tile_height_, height_), inside(left, x, tile_width_, width_)), [&] {
-        for (int64_t v = 0; v < std::ssize(factors); ++v) {
-          requantizer_.store(position + v * width, requantizer_.scale(sums[p][v], factors[v]),
-                             std::min(width, channels - v * width));
-        }
-      });
+      code_.when(both(inside(top, y, tile_height_, height_), inside(left, x, tile_width_, width_)),
+                 [&] { finish(y, x, [&](size_t v) { return sums[p][v]; }); });
     }
   }
 
   bool pointwise_;
-  int64_t height_;
+  Dim height_;
   Dim width_;
+  int64_t filters_;  // in a group
+  bool nibbles_;
   int64_t runs_;  // of neighbouring bytes, in one row of a window
   int64_t run_bytes_;
   int64_t run_words_;
@@ -210,6 +302,7 @@ class Convolution : QuantizedLayer {
   int64_t band_width_;
   int64_t pitch_;
   Expr staged_;
+  Expr totals_;  // of each window of the band, if the weights have zero points
   Expr weights_;
 };
 
@@ -220,8 +313,8 @@ const Generator kQuantizedConv = {.algorithm = "qconv",
                                   .cost =
                                       [](Kernel& kernel) {
                                         const ir::QuantizedFilter* filter = filter_for_vectors(kernel);
-                                        return filter != nullptr && !filter->depthwise ? Cost(1)
-                                                                                       : std::nullopt;
+                                        return filter != nullptr && !filter->is_depthwise() ? Cost(1)
+                                                                                            : std::nullopt;
                                       },
                                   .write = [](Kernel& kernel) { Convolution(kernel).write(); },
                                   .offer = offer};

@@ -24,21 +24,25 @@ Schedule offer(Kernel& kernel) {
   constexpr int64_t kMostRows = 4;
   const target::Variant& variant = kernel.settings().variant;
   const ir::FilterGeometry sizes = filter_geometry(kernel.anchor());
-  const int64_t halves = products_per_word(variant);
+  const int64_t halves = staged_bytes(byte_products(variant));
+  const int64_t lines = sizes.y.output.upper();
+  const int64_t pixels = std::min(sizes.x.output.upper(), kLongestBand);
   const int64_t spare = variant.registers - 8 - sizes.y.taps * mlpk::ceil_div(sizes.x.taps, kWord) * halves;
   const auto cost = [&](int64_t rows) {
-    return mlpk::ceil_div(sizes.y.output, rows) * (sizes.y.span(rows) + 4 * rows);
+    return mlpk::ceil_div(lines, rows) * (sizes.y.span(rows) + 4 * rows);
   };
-  Schedule s{.weights = kInWords, .tile = {1, 1}, .block_rows = sizes.x.output};
+  Schedule s{.weights = kInWords, .tile = {1, 1}, .block_rows = pixels};
   for (int64_t rows = 2; slides(sizes) && rows <= kMostRows; ++rows) {
     const bool fits = sizes.y.span(rows) * history(sizes, kWord / halves) <= spare;
     if (fits && cost(rows) < cost(s.tile_lines)) s.tile_lines = rows;
   }
-  const int64_t line_bytes = sizes.x.span(sizes.x.output) * sizes.channels * sizes.y.stride;
-  s.block_lines =
-      round_up(std::clamp<int64_t>(variant.l1_bytes / 2 / line_bytes, 1, sizes.y.output), s.tile_lines);
+  const int64_t line_bytes = sizes.x.span(pixels) * sizes.channels * sizes.y.stride;
+  s.block_lines = round_up(std::clamp<int64_t>(variant.l1_bytes / 2 / line_bytes, 1, lines), s.tile_lines);
   return s;
 }
+
+// Pixels of a window that does not slide, whose sums hide each other's latency.
+constexpr int64_t kTogether = 8;
 
 class Depthwise : QuantizedLayer {
  public:
@@ -46,81 +50,117 @@ class Depthwise : QuantizedLayer {
       : QuantizedLayer(kernel),
         slides_(slides(sizes_)),
         row_words_(slides_ ? mlpk::ceil_div(sizes_.x.taps, kWord) : sizes_.x.taps),
-        pitch_(sizes_.x.span(sizes_.x.output) * sizes_.channels),
+        band_width_(kernel.schedule().block_rows),
+        pitch_(sizes_.x.span(band_width_) * sizes_.channels),
         rows_(kernel.schedule().tile_lines),
         band_height_(kernel.schedule().block_lines) {}
 
   void write() {
-    staged_ = kernel_.scratch("staged", DType::U8, sizes_.y.span(band_height_) * pitch_ + kSlack);
+    staged_ = kernel_.scratch("staged", DType::U8,
+                              sizes_.y.span(band_height_) * pitch_ + kSlack +
+                                  (slides_ ? 0 : kTogether * sizes_.x.stride * sizes_.channels));
     // The newest pixel of a sliding word is its lowest byte.
     weights_ = packed_weights(sizes_.y.taps * row_words_, [&](int64_t k) {
       const int64_t x = k % sizes_.x.taps;
       return k / sizes_.x.taps * row_words_ * kWord + (slides_ ? sizes_.x.taps - 1 - x : x * kWord);
     });
-    const int64_t width = kernel_.width();
-    const int64_t bands = mlpk::ceil_div(sizes_.y.output, band_height_);
-    kernel_.tasks(node_.types[0].shape[0] * bands, quantized_work(node_) * kWord, [&](const Dim& task) {
-      const Dim image = code_.index("image", floor_div(task, bands));
-      const Dim top = code_.index("band", task - image * bands, 0, bands - 1) * band_height_;
-      stage_rows(staged_, image, top, band_height_, pitch_, 1);
+    const ir::Shape bands = {node_.types[0].shape[0], ceil_div(sizes_.y.output, band_height_),
+                             ceil_div(sizes_.x.output, band_width_)};
+    kernel_.tasks(ir::product(bands), quantized_work(node_) * kWord, [&](const Dim& task) {
+      Index band = unflatten(task, bands);
+      for (size_t i = 0; i < band.size(); ++i) band[i] = code_.index("i", band[i], 0, bands[i].upper() - 1);
+      const Dim top = band[1] * band_height_;
+      const Dim left = band[2] * band_width_;
+      stage_rows(staged_, band[0], top, left, band_height_, band_width_, 1);
       const Dim down = code_.index("down", ceil_div(ir::min(sizes_.y.output - top, band_height_), rows_));
       code_.loop("tile_y", down, [&](const Dim& i) {
-        const auto channels = [&](const Dim& first, int64_t count) {
+        Simd(kernel_, DType::I32).over(sizes_.filters, 1, [&](const Block& block) {
           const Expr input =
-              code_.let("pixels", offset(staged_, i * rows_ * sizes_.y.stride * pitch_ + first));
-          filter_rows(input, image, top + i * rows_, first, count);
-        };
-        code_.loop("vector", sizes_.filters / width, [&](const Dim& v) { channels(v * width, width); });
-        if (sizes_.filters % width != 0) channels(sizes_.filters / width * width, sizes_.filters % width);
+              code_.let("pixels", offset(staged_, i * rows_ * sizes_.y.stride * pitch_ + block[0].first));
+          filter_rows(input, {band[0], top + i * rows_, left}, block[0]);
+        });
       });
     });
   }
 
  private:
+  // A pixel's sum, and the sum of its window, which only weights with zero points need.
+  struct Sum {
+    Expr products;
+    Expr inputs;
+  };
+  using Finish = std::function<void(int64_t row, const Dim& x, const Sum& sum)>;
+
   int64_t word_pixels() const { return kWord / halves_; }
 
   Expr pixel(const Expr& input, const Dim& row, const Dim& x) const {
-    return words("mlpk_qload_bytes",
-                 {offset(input, row * pitch_ + x * sizes_.channels), Dim(kernel_.width())});
+    return Simd(kernel_, DType::I32).load(input, row * pitch_ + x * sizes_.channels);
   }
 
-  void filter_rows(const Expr& input, const Dim& image, const Dim& top, const Dim& channel,
-                   int64_t count) const {
+  Expr weights_of_half(const Expr& whole, int64_t half) const {
+    return code_.let("weight", halves_ == 1 ? whole : words("mlpk_qpairs", {whole, word(half)}));
+  }
+
+  Sum start(const Expr& bias) const {
+    return {code_.variable("sum", bias), code_.variable("inputs", splat_word(0))};
+  }
+
+  // The word has this many of the window's pixels.
+  void accumulate(const Sum& sum, const Expr& x, const Expr& weights, int64_t pixels) const {
+    int32_t ones = 0;
+    for (int64_t i = 0; i < pixels; ++i) ones |= 1 << (8 * halves_ * i);
+    code_.assign(sum.products, byte_dot(products_, sum.products, x, weights));
+    code_.assign(sum.inputs, byte_dot(products_, sum.inputs, x, splat_word(ones)));
+  }
+
+  void filter_rows(const Expr& input, const Index& corner, const Lanes& lanes) const {
+    const Dim& channel = lanes.first;
     const Dim panel = code_.index("panel", floor_div(channel, kQuantizedPanel));
     const Expr weights = code_.let(
         "taps", offset(weights_, panel * (sizes_.y.taps * row_words_ - 1) * kPanelBytes + channel * kWord));
     const Expr bias = biases(channel);
     const Requantizer::Factors factors = requantizer_.factors(channel);
-    const Finish finish = [&](int64_t row, const Dim& x, const Expr& sum) {
-      const bool certain = row <= (sizes_.y.output - 1) % rows_;
-      code_.when(certain ? kir::boolean(true) : less(Expr(top + row), Dim(sizes_.y.output)), [&] {
-        const Dim position =
-            ((image * sizes_.y.output + top + row) * sizes_.x.output + x) * sizes_.filters + channel;
-        requantizer_.store(position, requantizer_.scale(sum, factors), count);
+    const Dim& lines = sizes_.y.output;
+    const Finish finish = [&](int64_t row, const Dim& x, const Sum& sum) {
+      const bool certain = row == 0 || (lines.is_constant() && row <= (lines.upper() - 1) % rows_);
+      code_.when(certain ? kir::boolean(true) : less(Expr(corner[1] + row), lines), [&] {
+        const Expr total =
+            filter_.weight_zeros.empty() ? sum.products : centred(sum.products, channel, sum.inputs);
+        kernel_.finish({corner[0], corner[1] + row, corner[2] + x, channel}, lanes,
+                       requantizer_.stored(total, factors));
       });
     };
+    const Dim pixels = code_.index("count", ir::min(sizes_.x.output - corner[2], band_width_));
     if (slides_) {
-      slide(input, weights, bias, finish);
+      slide(input, pixels, weights, bias, finish);
     } else {
-      tap_by_tap(input, weights, bias, finish);
+      tap_by_tap(input, pixels, weights, bias, finish);
     }
   }
 
-  using Finish = std::function<void(int64_t row, const Dim& x, const Expr& sum)>;
-
-  void tap_by_tap(const Expr& input, const Expr& weights, const Expr& bias, const Finish& finish) const {
-    code_.loop("x", sizes_.x.output, [&](const Dim& x) {
-      const Expr sum = code_.variable("sum", bias);
+  void tap_by_tap(const Expr& input, const Dim& pixels, const Expr& weights, const Expr& bias,
+                  const Finish& finish) const {
+    const int64_t together =
+        std::min({kTogether, band_width_, int64_t{kernel_.settings().variant.registers} / 4});
+    code_.loop("x", 0, pixels, together, [&](const Dim& x) {
+      std::vector<Sum> sums;
+      while (std::ssize(sums) < together) sums.push_back(start(bias));
       code_.loops(ir::Shape{sizes_.y.taps, sizes_.x.taps}, [&](const Index& tap) {
-        accumulate(sum,
-                   pixel(input, tap[0] * sizes_.y.dilation, x * sizes_.x.stride + tap[1] * sizes_.x.dilation),
-                   weights_of_half(load_words(weights, (tap[0] * row_words_ + tap[1]) * kPanelBytes), 0));
+        const Expr weight =
+            weights_of_half(load_words(weights, (tap[0] * row_words_ + tap[1]) * kPanelBytes), 0);
+        for (int64_t i = 0; i < together; ++i) {
+          const Expr value = code_.let("x", pixel(input, tap[0] * sizes_.y.dilation,
+                                                  (x + i) * sizes_.x.stride + tap[1] * sizes_.x.dilation));
+          accumulate(sums[i], value, weight, 1);
+        }
       });
-      finish(0, x, sum);
+      for (int64_t i = 0; i < together; ++i)
+        code_.when(less(Expr(x + i), pixels), [&] { finish(0, x + i, sums[i]); });
     });
   }
 
-  void slide(const Expr& input, const Expr& weights, const Expr& bias, const Finish& finish) const {
+  void slide(const Expr& input, const Dim& pixels, const Expr& weights, const Expr& bias,
+             const Finish& finish) const {
     const int64_t parts = mlpk::ceil_div(sizes_.x.taps, word_pixels());
     std::vector<Expr> taps;  // by row and part
     for (int64_t i = 0; i < sizes_.y.taps * parts; ++i) {
@@ -128,6 +168,7 @@ class Depthwise : QuantizedLayer {
       taps.push_back(weights_of_half(
           load_words(weights, Dim(i / parts * row_words_ + part / halves_) * kPanelBytes), part % halves_));
     }
+
     const auto input_row = [&](int64_t row, int64_t tap) {
       return row * sizes_.y.stride + tap * sizes_.y.dilation;
     };
@@ -145,12 +186,15 @@ class Depthwise : QuantizedLayer {
     };
     const int64_t kept = std::max<int64_t>(sizes_.x.taps - sizes_.x.stride, 0);
     for (int64_t x = 0; x < kept; ++x) shift_in(x);
-    code_.loop("x", sizes_.x.output, [&](const Dim& x) {
+    code_.loop("x", pixels, [&](const Dim& x) {
       for (int64_t tap = kept; tap < sizes_.x.taps; ++tap) shift_in(x * sizes_.x.stride + tap);
       for (int64_t row = 0; row < rows_; ++row) {
-        const Expr sum = code_.variable("sum", bias);
-        for (int64_t i = 0; i < std::ssize(taps); ++i)
-          accumulate(sum, recent[input_row(row, i / parts)][i % parts * word_pixels()], taps[i]);
+        const Sum sum = start(bias);
+        for (int64_t i = 0; i < std::ssize(taps); ++i) {
+          const int64_t age = i % parts * word_pixels();
+          accumulate(sum, recent[input_row(row, i / parts)][age], taps[i],
+                     std::min(word_pixels(), sizes_.x.taps - age));
+        }
         finish(row, x, sum);
       }
     });
@@ -158,6 +202,7 @@ class Depthwise : QuantizedLayer {
 
   bool slides_;
   int64_t row_words_;
+  int64_t band_width_;
   int64_t pitch_;
   int64_t rows_;
   int64_t band_height_;
@@ -167,15 +212,15 @@ class Depthwise : QuantizedLayer {
 
 }  // namespace
 
-const Generator kQuantizedDepthwise = {.algorithm = "qdepthwise",
-                                       .family = "qconv",
-                                       .cost =
-                                           [](Kernel& kernel) {
-                                             const ir::QuantizedFilter* filter = filter_for_vectors(kernel);
-                                             return filter != nullptr && filter->depthwise ? Cost(1)
-                                                                                           : std::nullopt;
-                                           },
-                                       .write = [](Kernel& kernel) { Depthwise(kernel).write(); },
-                                       .offer = offer};
+const Generator kQuantizedDepthwise = {
+    .algorithm = "qdepthwise",
+    .family = "qconv",
+    .cost =
+        [](Kernel& kernel) {
+          const ir::QuantizedFilter* filter = filter_for_vectors(kernel);
+          return filter != nullptr && filter->is_depthwise() ? Cost(1) : std::nullopt;
+        },
+    .write = [](Kernel& kernel) { Depthwise(kernel).write(); },
+    .offer = offer};
 
 }  // namespace mlpk::kernels

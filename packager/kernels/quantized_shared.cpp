@@ -39,7 +39,7 @@ std::optional<mlpk_qfactor> short_factor(const QuantizedFilter& filter, const ir
   constexpr int kLongestShift = 21;
   int64_t reach = 0;
   for (int64_t i = channel; i < filter.weights.size(); i += std::ssize(filter.bias))
-    reach += int64_t{255} * std::abs(filter.weights.data<int8_t>()[i]);
+    reach += int64_t{255} * std::abs(filter.weights.data<int8_t>()[i] - filter.weight_zero(channel));
   const int64_t bias = filter.bias[channel];
   const auto [mantissa, shift] = output.multiplier(channel);
   if (mantissa == 0) return mlpk_qfactor{0, 2 * output.zero + 1, 1};
@@ -95,7 +95,7 @@ Finish choose_finish(const QuantizedFilter& filter) {
 }
 
 mlpk_qaxis describe(const ir::FilterGeometry::Axis& axis) {
-  const auto narrow = [](int64_t size) { return static_cast<int32_t>(size); };
+  const auto narrow = [](const Dim& size) { return static_cast<int32_t>(size.upper()); };
   return {narrow(axis.input),  narrow(axis.output),   narrow(axis.taps),
           narrow(axis.stride), narrow(axis.dilation), narrow(axis.before)};
 }
@@ -107,7 +107,7 @@ mlpk_qlayer describe(const ir::Node& node, const Finish& finish) {
   mlpk_qlayer layer{describe(sizes.y), describe(sizes.x)};
   layer.channels = static_cast<int32_t>(sizes.channels);
   layer.filters = static_cast<int32_t>(sizes.filters);
-  layer.depth = static_cast<int32_t>(filter.depthwise ? depth : round_up(depth, MLPK_QSTEP));
+  layer.depth = static_cast<int32_t>(filter.is_depthwise() ? depth : round_up(depth, MLPK_QSTEP));
   layer.fill = filter.zero;
   layer.flip = -offset_to_signed(node.inputs[0].dtype());
   layer.direct = static_cast<int32_t>(sizes.is_pointwise() && layer.flip == 0 && layer.depth == depth);
@@ -125,7 +125,11 @@ Tensor interleaved_rows(const QuantizedFilter& filter, const mlpk_qlayer& layer)
     const int64_t piece = (row / 2 * (layer.depth / MLPK_QSTEP) + k / MLPK_QSTEP) * 2 + row % 2;
     packed.mutable_data<int8_t>()[piece * MLPK_QSTEP + k % MLPK_QSTEP] = filter.weights.data<int8_t>()[i];
   }
-  return packed;
+  if (filter.weights.dtype() != DType::I4) return packed;
+  Tensor nibbles = Tensor::zeros(DType::I8, {packed.size() / 2});  // as mlpk_qunpack takes them
+  for (int64_t i = 0; i < packed.size(); ++i)
+    nibbles.mutable_data<uint8_t>()[i / 8 * 4 + i % 4] |= (packed.data<int8_t>()[i] + 8) << (i & 4);
+  return nibbles;
 }
 
 Tensor grouped_taps(const QuantizedFilter& filter, const mlpk_qlayer& layer) {
@@ -133,7 +137,8 @@ Tensor grouped_taps(const QuantizedFilter& filter, const mlpk_qlayer& layer) {
   for (int64_t i = 0; i < filter.weights.size(); ++i) {
     const int64_t channel = i % layer.filters;
     const int64_t group = channel / MLPK_QGROUP * layer.depth + i / layer.filters;
-    packed.set_int(group * MLPK_QGROUP + channel % MLPK_QGROUP, filter.weights.as_int(i));
+    packed.set_int(group * MLPK_QGROUP + channel % MLPK_QGROUP,
+                   filter.weights.as_int(i) - filter.weight_zero(channel));
   }
   return packed;
 }
@@ -161,15 +166,30 @@ void shared_quantized_conv(Kernel& kernel) {
     return words_tensor(words);
   });
   const Expr weights = kernel.constant("weights", [&] {
-    return filter.depthwise ? grouped_taps(filter, layer) : interleaved_rows(filter, layer);
+    return filter.is_depthwise() ? grouped_taps(filter, layer) : interleaved_rows(filter, layer);
   });
   kernel.include(kHeader);
   kernel.allow_aliasing();
-  kernel.code().run(
-      kir::call(kir::kVoid, filter.depthwise ? "mlpk_qdepthwise" : "mlpk_qconv",
-                {constants, weights, kir::named(DType::I32, finish.routine),
-                 kernel.memory(node.inputs[0]).pointer, kernel.result().pointer, pixels,
-                 kernel.scratch("work", DType::U8, scratch_bytes(layer, filter.depthwise, pixels))}));
+  std::vector<Expr> arguments = {
+      constants,
+      weights,
+      kir::named(DType::I32, finish.routine),
+      kernel.memory(node.inputs[0]).pointer,
+      kernel.result().pointer,
+      pixels,
+      kernel.scratch("work", DType::U8, scratch_bytes(layer, filter.is_depthwise(), pixels))};
+  std::string routine = filter.is_depthwise() ? "mlpk_qdepthwise" : "mlpk_qconv";
+  const bool has_nibbles = filter.weights.dtype() == DType::I4;
+  if (!filter.is_depthwise() && (has_nibbles || !filter.weight_zeros.empty())) {
+    const Expr none = kir::named(DType::I32, "NULL");
+    routine += "_any";
+    arguments.push_back(filter.weight_zeros.empty() ? none : kernel.constant("weight_zeros", [&] {
+      return words_tensor(filter.weight_zeros);
+    }));
+    arguments.push_back(
+        has_nibbles ? kernel.scratch("unpacked", DType::I8, int64_t{MLPK_QUNPACKED} * layer.depth) : none);
+  }
+  kernel.code().run(kir::call(kir::kVoid, routine, arguments));
 }
 
 void shared_quantized_add(Kernel& kernel) {

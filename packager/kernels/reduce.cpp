@@ -21,7 +21,7 @@ void reduce(Kernel& kernel) {
   const int inner = std::max(plan::innermost_axis(x.shape()), 0);
   const Dim& extent = x.dim(inner);
   const Simd simd(kernel, x.dtype(),
-                  extent.upper() >= kShortestVector ? Simd::Mode::Float : Simd::Mode::Scalar);
+                  extent.upper() >= kShortestVector ? Simd::Mode::Any : Simd::Mode::Scalar);
   const int totals_count = simd.has_vectors() && fused_cost(kernel.call()) < kCostlyFunction ? kTotals : 1;
   const Expr nothing = simd.splat(identity(op.combine, x.dtype()));
 

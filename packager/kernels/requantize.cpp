@@ -4,11 +4,13 @@
 #include <bit>
 
 #include "formats/base/checked.h"
+#include "packager/kernels/integer_vectors.h"
 
 namespace mlpk::kernels {
 
-Requantizer::Requantizer(Kernel& kernel, const std::optional<ir::Requantization>& output, int64_t channels)
-    : kernel_(kernel), output_(output), padded_(round_up(channels, kQuantizedPanel)) {
+Requantizer::Requantizer(Kernel& kernel, const std::optional<ir::Requantization>& output, int64_t channels,
+                         int64_t groups)
+    : kernel_(kernel), output_(output), padded_(padded_channels(channels, groups)) {
   kernel.include("mlpk_quantized.h");
   if (!output) return;
   int least = kRectified;
@@ -42,25 +44,20 @@ Requantizer::Factors Requantizer::factors(const Dim& channel) const {
   return {field("mantissas", 0), field("shifts", 1), shifts_left_ ? field("raises", 2) : Expr()};
 }
 
-Expr Requantizer::scale(const Expr& sums, const Factors& factors) const {
+Expr Requantizer::stored(const Expr& sums, const Factors& factors) const {
   if (!output_) return sums;
   const Expr zero = word(output_->zero);
+  const kir::Type type{output_->dtype, kir::Type::Form::Vector};
   if (output_->rounding == ir::Rounding::NearestEven) {
-    const Expr real = kir::call(kir::kVector, "mlpk_vfrom_int", {sums});
-    return words("mlpk_qround",
-                 {real * kir::call(kir::kVector, "mlpk_vfrom_bits", {factors.mantissa}), zero});
+    const Expr steps = convert(sums, DType::F32) * retyped(factors.mantissa, DType::F32);
+    return kir::call(type, "mlpk_vquantize_number", {steps, zero, word(output_->low), word(output_->high)});
   }
   constexpr std::array kFunctions = {"mlpk_qscale", "mlpk_qscale_down", "mlpk_qscale_rectified"};
   const Expr raised = factors.left ? words("mlpk_qshift_left", {sums, factors.left}) : sums;
-  return words(kFunctions[form_], {raised, factors.mantissa, factors.right, zero});
-}
-
-void Requantizer::store(const Dim& position, const Expr& scaled, int64_t count) const {
-  const Expr address = offset(kernel_.result().pointer, position);
-  kernel_.code().run(output_
-                         ? kir::call(kir::kVoid, "mlpk_qstore_bytes",
-                                     {address, scaled, word(output_->low), word(output_->high), Dim(count)})
-                         : kir::call(kir::kVoid, "mlpk_qstore", {address, scaled, Dim(count)}));
+  const Expr scaled = words(kFunctions[form_], {raised, factors.mantissa, factors.right, zero});
+  return retyped(operate(ir::Fn::Min, {operate(ir::Fn::Max, {scaled, splat_word(output_->low)}),
+                                       splat_word(output_->high)}),
+                 type.dtype);
 }
 
 }  // namespace mlpk::kernels

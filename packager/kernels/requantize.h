@@ -1,27 +1,30 @@
-// The epilogue of the vector kernels of quantised layers: from i32 sums to stored bytes.
+// From the i32 sums of the vector kernels of quantised layers to their results.
 #pragma once
 
+#include "formats/base/checked.h"
+#include "packager/kernels/byte_tile.h"
 #include "packager/kernels/quantized.h"
 
 namespace mlpk::kernels {
 
-constexpr kir::Type kWords{DType::I32, kir::Type::Form::Vector};
-
 // Channels are padded to this many, which every variant's lanes divide.
 constexpr int64_t kQuantizedPanel = 16;
 
-inline Expr words(const char* function, std::vector<Expr> arguments) {
-  return kir::call(kWords, function, std::move(arguments));
+// The length of a table that a vector can be loaded from at any group's channel.
+inline int64_t padded_channels(int64_t channels, int64_t groups) {
+  return channels - channels / groups + round_up(channels / groups, kQuantizedPanel);
 }
+
 inline Expr load_words(const Expr& pointer, const Dim& at) {
   return words("mlpk_qload", {offset(pointer, at)});
 }
-inline Expr splat_word(int64_t value) { return words("mlpk_qsplat", {word(value)}); }
+inline Expr splat_word(int64_t value) { return splat(word(value)); }
 
 class Requantizer {
  public:
-  // With no requantisation, it stores the sums.
-  Requantizer(Kernel& kernel, const std::optional<ir::Requantization>& output, int64_t channels);
+  // With no requantisation, it gives the sums.
+  Requantizer(Kernel& kernel, const std::optional<ir::Requantization>& output, int64_t channels,
+              int64_t groups = 1);
 
   // The constants of the channels from `channel` on, one a lane.
   struct Factors {
@@ -31,8 +34,7 @@ class Requantizer {
   };
   Factors factors(const Dim& channel) const;
 
-  Expr scale(const Expr& sums, const Factors& factors) const;  // with the zero point, not yet clamped
-  void store(const Dim& position, const Expr& scaled, int64_t count) const;
+  Expr stored(const Expr& sums, const Factors& factors) const;  // a vector of the result's type
 
  private:
   // Each is the amount that its function in the prelude takes off the shift.

@@ -2,7 +2,7 @@
 
 #include "formats/base/checked.h"
 #include "packager/kernels/arithmetic.h"
-#include "packager/kernels/transposed_weights.h"
+#include "packager/kernels/integer_vectors.h"
 
 namespace mlpk::kernels {
 
@@ -15,7 +15,7 @@ Index operand_index(ir::Value operand, Index leading, const Dim& row, const Dim&
   return leading;
 }
 
-RightMatrices right_matrices(const ir::Node& matmul, std::string name) {
+RightMatrices right_matrices(const ir::Node& matmul, std::string name, const Pairing& pairing) {
   const ir::Value b = matmul.inputs[1];
   const auto leading = std::span(b.shape()).first(b.rank() - 2);
   const int64_t depth = b.dim(-2).upper();
@@ -31,12 +31,8 @@ RightMatrices right_matrices(const ir::Node& matmul, std::string name) {
           [b, leading](const Index& batch) {
             const Index index = operand_index(b, batch, 0, 0);
             return flatten(std::span(index).first(leading.size()), leading);
-          }};
-}
-
-bool is_weights(const Kernel& kernel, const RightMatrices& matrices) {
-  return matrices.value.is<ir::Constant>() ||
-         (transposed_weights(kernel, matrices.value) && matrices.layout.count == 1);
+          },
+          pairing};
 }
 
 RightOperand::RightOperand(const Simd& simd, RightMatrices matrices, int vectors, Use use)
@@ -45,23 +41,28 @@ RightOperand::RightOperand(const Simd& simd, RightMatrices matrices, int vectors
       matrices_(std::move(matrices)),
       vectors_(vectors),
       block_columns_(int64_t{vectors} * simd.width()),
-      constant_(is_weights(kernel_, matrices_)),
       whole_(use == Use::WholeMatrix) {
-  const int panel = kernel_.settings().target.panel;
-  if (const ir::Value source = transposed_weights(kernel_, matrices_.value); source && constant_) {
-    packed_ = kernel_.constant(matrices_.name, source,
-                               [panel](const Tensor& matrix) { return pack_transposed(matrix, panel); });
-  } else if (constant_) {
-    const Matrices& stored = matrices_.layout;
-    kernel_.require_room(checked_mul(checked_mul(stored.count, stored.depth),
-                                     round_up(stored.columns, panel) * byte_size(matrices_.value.dtype())));
-    packed_ = kernel_.constant(matrices_.name, matrices_.value,
-                               [layout = matrices_.layout, panel](const Tensor& source) {
-                                 return pack_panels(source, layout, panel);
-                               });
-  } else if (use != Use::Once || !matrices_.columns.is_constant() || !is_contiguous()) {
-    packed_ = kernel_.scratch("packed", simd.dtype(), whole_ ? blocks() * block_size() : block_size());
+  const std::optional<ir::StoredWeights> weights = stored_weights(matrices_.value);
+  if (weights) {
+    panels_.emplace(kernel_, *weights, matrices_.layout, matrices_.name);
+    widens_ = weights->is_narrow() && !matrices_.pairing;
   }
+  // Many tiles share the widening of a block, unless memory is too scarce for the copy.
+  const bool copies =
+      weights ? widens_ && use != Use::Once && !kernel_.is_small()
+              : use != Use::Once || matrices_.pairing || !matrices_.columns.is_constant() || !is_contiguous();
+  if (copies)
+    packed_ = kernel_.scratch("packed", simd.dtype(), whole_ ? blocks() * block_size() : block_size());
+}
+
+int64_t RightOperand::steps_together() const {
+  const bool is_unrolled =
+      widens_ && !packed_ && !kernel_.is_small() && !kernel_.settings().choices.optimize_size;
+  return is_unrolled ? panels_.value().steps_in_row() : 1;
+}
+
+int64_t RightOperand::block_bytes() const {
+  return panels_.value().panel_bytes() * block_columns_ / kernel_.settings().target.panel;
 }
 
 void RightOperand::at_block(const Dim& number, const Simd::BlockBody& body) const {
@@ -85,29 +86,58 @@ bool RightOperand::is_transposed() const {
 }
 
 // A block in scratch is [depth][block's columns], with room for a square of vectors to overhang.
-Dim RightOperand::block_size() const { return (matrices_.depth + simd_.width()) * block_columns_; }
+Dim RightOperand::block_size() const { return (matrices_.steps() + simd_.width()) * block_columns_; }
 Dim RightOperand::packed_start(const Dim& number) const { return whole_ ? number * block_size() : 0; }
 
 void RightOperand::prepare(const Index& batch, const Dim& number, const Block& block) const {
-  if (constant_ || !packed_) return;
-  if (is_transposed()) {
+  if (!packed_) return;
+  if (panels_) {
+    widen(batch, number, std::ssize(block));
+  } else if (is_transposed()) {
     pack_columns(batch, number, std::ssize(block));
   } else {
     pack_rows(batch, packed_start(number), block);
   }
 }
 
+void RightOperand::widen(const Index& batch, const Dim& number, int64_t vectors) const {
+  kir::Builder& code = kernel_.code();
+  const Reader reader = open_panels(batch, number, vectors);
+  const auto step = [&](const Dim& k) {
+    for (int v = 0; v < vectors; ++v)
+      simd_.store(packed_, packed_start(number) + k * block_columns_ + v * simd_.width(), reader.load(v, k));
+  };
+  const int64_t together = panels_.value().steps_in_row();
+  const Dim whole = floor_div(matrices_.depth, together);
+  code.loop("word", whole, [&](const Dim& word) {
+    for (int64_t k = 0; k < together; ++k) step(word * together + k);
+  });
+  code.loop("k", whole * together, matrices_.depth, 1, step);
+}
+
+Expr RightOperand::read_step(const Index& batch, const Dim& step, const Lanes& lanes) const {
+  if (!matrices_.pairing) return read(batch, step, lanes);
+  const auto halves = [&](const Dim& k) {
+    return Pairing::halves(kernel_, matrices_.value, matrices_.index(batch, k, lanes.first), lanes);
+  };
+  const Expr even = halves(2 * step);
+  const Expr odd = kernel_.code().variable("odd", splat(word(0)));
+  kernel_.code().when(less(Expr(2 * step + 1), matrices_.depth),
+                      [&] { kernel_.code().assign(odd, halves(2 * step + 1)); });
+  return kir::call(kir::kVector, "mlpk_vpair", {even, odd});
+}
+
 void RightOperand::pack_rows(const Index& batch, const Dim& start, const Block& block) const {
   kir::Builder& code = kernel_.code();
   const bool floats = simd_.dtype() == DType::F32;
-  code.loop("k", matrices_.depth, [&](const Dim& k) {
+  code.loop("k", matrices_.steps(), [&](const Dim& k) {
     for (int64_t v = 0; v < std::ssize(block); ++v) {
       const Lanes& lanes = block[v];
       const Dim position = start + k * block_columns_ + v * simd_.width();
       if (!floats || lanes.count.lower() == 0) simd_.store(packed_, position, simd_.number(0));
       if (floats) {
         code.when(less(Expr(Dim(0)), lanes.count),
-                  [&] { simd_.store(packed_, position, read(batch, k, lanes)); });
+                  [&] { simd_.store(packed_, position, read_step(batch, k, lanes)); });
         continue;
       }
       code.loop("j", lanes.count, [&](const Dim& j) {
@@ -122,16 +152,15 @@ void RightOperand::pack_rows(const Index& batch, const Dim& start, const Block& 
 void RightOperand::pack_columns(const Index& batch, const Dim& number, int64_t vectors) const {
   kir::Builder& code = kernel_.code();
   const int width = simd_.width();
-  const Dim& depth = matrices_.depth;
   code.loop("j", 0, vectors * width, width, [&](const Dim& j) {
-    code.loop("k", 0, depth, width, [&](const Dim& k) {
-      const Lanes steps =
-          kernel_.lanes(k, floor_mod(depth, width) == 0 ? Dim(width) : ir::min(depth - k, width), depth);
+    code.loop("k", 0, matrices_.steps(), width, [&](const Dim& k) {
       std::vector<Expr> square;
       for (int lane = 0; lane < width; ++lane) {
         const Dim wanted = ir::min(number * block_columns_ + j + lane, matrices_.columns - 1);
         const Dim column = code.index("column", wanted, 0, matrices_.columns.upper() - 1);
-        square.push_back(simd_.read(matrices_.value, matrices_.index(batch, steps.first, column), steps));
+        square.push_back(matrices_.pairing.along(
+            kernel_, matrices_.value, matrices_.depth, k,
+            [&](const Dim& position) { return matrices_.index(batch, position, column); }));
       }
       square = simd_.transpose(std::move(square));
       for (int lane = 0; lane < width; ++lane)
@@ -140,23 +169,25 @@ void RightOperand::pack_columns(const Index& batch, const Dim& number, int64_t v
   });
 }
 
+RightOperand::Reader RightOperand::open_panels(const Index& batch, const Dim& number, int64_t vectors) const {
+  const Panels& panels = panels_.value();
+  std::vector<Panels::Columns> columns;
+  for (int64_t v = 0; v < vectors; ++v)
+    columns.push_back(panels.open(matrices_.matrix_of(batch), number * block_columns_ + v * simd_.width()));
+  return {columns[0].elements, [this, &panels, columns](int v, const Dim& step) {
+            if (widens_) return panels.widened(columns[v], step);
+            if (matrices_.pairing) return retyped(panels.row(columns[v], step), DType::F32);
+            return simd_.load(columns[v].elements, step * kernel_.settings().target.panel);
+          }};
+}
+
 RightOperand::Reader RightOperand::open(const Index& batch, const Dim& number, const Block& block) const {
+  if (reads_panels()) return open_panels(batch, number, std::ssize(block));
   if (!packed_)
     return {{}, [this, batch, block](int v, const Dim& step) { return read(batch, step, block[v]); }};
-  const int panel = kernel_.settings().target.panel;
-  std::vector<Expr> pointers;
-  for (int64_t v = 0; v < std::ssize(block); ++v) {
-    Dim position = packed_start(number) + v * simd_.width();
-    if (constant_) {
-      const Dim matrix =
-          matrices_.matrix_of(batch) * matrices_.depth * round_up(matrices_.layout.columns, panel);
-      position = matrix + panel_position(number * block_columns_ + v * simd_.width(), matrices_.depth, panel);
-    }
-    pointers.push_back(kernel_.code().let("right", offset(packed_, position)));
-  }
-  const int64_t stride = constant_ ? panel : block_columns_;
-  return {pointers[0], [this, pointers, stride](int v, const Dim& step) {
-            return simd_.load(pointers[v], step * stride);
+  const Expr copy = kernel_.code().let("right", offset(packed_, packed_start(number)));
+  return {panels_ ? open_panels(batch, number, 1).start : Expr(), [this, copy](int v, const Dim& step) {
+            return simd_.load(copy, step * block_columns_ + v * simd_.width());
           }};
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "packager/kernels/panels.h"
 #include "packager/kernels/tile.h"
 
 namespace mlpk::kernels {
@@ -16,13 +17,13 @@ struct RightMatrices {
   std::function<Index(const Index& batch, const Dim& step, const Dim& column)> index;
   Matrices layout;                                   // where the value is a constant
   std::function<Dim(const Index& batch)> matrix_of;  // likewise
+  Pairing pairing;
+
+  Dim steps() const { return pairing.steps(depth); }
 };
 
 // The right operand of a MatMul node. A batch is an index into the result's first axes.
-RightMatrices right_matrices(const ir::Node& matmul, std::string name);
-
-// Whether they are known at build time, and so are packed then.
-bool is_weights(const Kernel& kernel, const RightMatrices& matrices);
+RightMatrices right_matrices(const ir::Node& matmul, std::string name, const Pairing& pairing);
 
 // The index of a matrix's element in a MatMul operand, whose leading axes broadcast.
 Index operand_index(ir::Value operand, Index leading, const Dim& row, const Dim& column);
@@ -38,7 +39,13 @@ class RightOperand {
 
   RightOperand(const Simd& simd, RightMatrices matrices, int vectors, Use use);
 
-  bool is_constant() const { return constant_; }
+  bool is_constant() const { return panels_.has_value(); }
+  // Whether a tile reads the panels as they are, or widens them itself. If not, it reads a copy in scratch.
+  bool reads_panels() const { return panels_ && !packed_; }
+  // How many steps a loop should take at a time, where they start at a multiple of that.
+  int64_t steps_together() const;
+  int64_t block_bytes() const;  // in the panels
+  bool is_transposed() const;   // whether its elements are neighbours along the depth
   int64_t block_columns() const { return block_columns_; }
   Dim blocks() const { return ceil_div(matrices_.columns, block_columns_); }
 
@@ -49,7 +56,7 @@ class RightOperand {
   void prepare(const Index& batch, const Dim& number, const Block& block) const;
 
   struct Reader {
-    Expr start;  // of the block, if it is packed
+    Expr start;  // of the block in the panels
     std::function<Expr(int vector, const Dim& step)> load;
   };
   Reader open(const Index& batch, const Dim& number, const Block& block) const;
@@ -57,9 +64,11 @@ class RightOperand {
  private:
   Expr read(const Index& batch, const Dim& step, const Lanes& lanes) const;
   bool is_contiguous() const;
-  bool is_transposed() const;
   Dim block_size() const;
   Dim packed_start(const Dim& number) const;
+  Reader open_panels(const Index& batch, const Dim& number, int64_t vectors) const;
+  Expr read_step(const Index& batch, const Dim& step, const Lanes& lanes) const;
+  void widen(const Index& batch, const Dim& number, int64_t vectors) const;
   void pack_rows(const Index& batch, const Dim& start, const Block& block) const;
   void pack_columns(const Index& batch, const Dim& number, int64_t vectors) const;
 
@@ -68,9 +77,10 @@ class RightOperand {
   RightMatrices matrices_;
   int vectors_;
   int64_t block_columns_;
-  bool constant_;
+  std::optional<Panels> panels_;
+  bool widens_ = false;
   bool whole_;
-  Expr packed_;  // absent when reading in place
+  Expr packed_;  // in scratch; absent when reading in place
 };
 
 }  // namespace mlpk::kernels

@@ -1,4 +1,4 @@
-// Kernels in which each step depends on those before it: ArgReduce, Scan, Scatter and Compact.
+// Kernels in which each step depends on those before it: ArgReduce, Scan and Compact.
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
@@ -67,35 +67,6 @@ void scan(Kernel& kernel) {
       const Expr total = totals[flatten(std::span(rest).subspan(1), inner)];
       code.assign(total, combine(op.combine, total, convert(kernel.element(x, index), wide)));
       kernel.finish(index, convert(total, x.dtype()));
-    });
-  });
-}
-
-void scatter(Kernel& kernel) {
-  kir::Builder& code = kernel.code();
-  const ir::Node& node = kernel.anchor();
-  const ir::Scatter& op = *node.as<ir::Scatter>();
-  const ir::Value data = node.inputs[0];
-  const ir::Value updates = node.inputs[1];
-  const Strided result = kernel.result();
-  code.loops(data.shape(),
-             [&](const Index& index) { code.assign(result.at(index), kernel.element(data, index)); });
-  code.loops(updates.shape(), [&](const Index& index) {
-    Index target;
-    Expr exists = kir::boolean(true);
-    auto operand = node.inputs.begin() + 2;
-    for (int axis = 0; axis < data.rank(); ++axis) {
-      if (op.follows[axis] != ir::kIndexed) {
-        target.push_back(index[op.follows[axis]]);
-        continue;
-      }
-      target.push_back(
-          kernel.checked_index(kernel.element(*operand, stretched(index, *operand)), data.dim(axis)));
-      exists = both(exists, less(Expr(Dim(0)), data.dim(axis)));
-      ++operand;
-    }
-    code.when(exists, [&] {
-      code.assign(result.at(target), combine(op.combine, result.at(target), kernel.element(updates, index)));
     });
   });
 }

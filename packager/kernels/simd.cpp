@@ -1,43 +1,44 @@
 #include "packager/kernels/simd.h"
 
 #include "formats/base/error.h"
+#include "packager/ir/operands.h"
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/expression.h"
+#include "packager/kernels/integer_vectors.h"
 
 namespace mlpk::kernels {
 namespace {
 
-constexpr kir::Type kIntegers{DType::I32, kir::Type::Form::Vector};
+bool gets_vectors(const Kernel& kernel, DType dtype, Simd::Mode mode) {
+  if (mode == Simd::Mode::Scalar || dtype == DType::Bool || byte_size(dtype) > 4) return false;
+  if (mode == Simd::Mode::Contraction)
+    return dtype == DType::F32 || (dtype == DType::I32 && kernel.width() > 1);
+  return kernel.has_vectors(dtype);
+}
 
 }  // namespace
 
 Simd::Simd(Kernel& kernel, DType dtype, Mode mode)
     : kernel_(kernel),
       dtype_(dtype),
-      vectors_(
-          mode != Mode::Scalar &&
-          (dtype == DType::F32 || (dtype == DType::I32 && mode == Mode::Contraction && kernel.width() > 1))),
+      vectors_(gets_vectors(kernel, dtype, mode)),
       width_(vectors_ ? kernel.width() : 1) {}
 
 Expr Simd::splat(const Expr& scalar) const {
-  Expr value = convert(scalar, dtype_);
-  if (!vectors_) return value;
-  return dtype_ == DType::F32 ? kernels::splat(value) : kir::call(kIntegers, "mlpk_vsplat_i32", {value});
+  const Expr value = convert(scalar, dtype_);
+  return vectors_ ? kernels::splat(value) : value;
 }
 
 Expr Simd::load(const Expr& pointer, const Dim& position) const {
-  if (!vectors_) return convert(pointer[position], dtype_);
-  if (dtype_ == DType::F32) return load_vector(offset(pointer, position), width_, width_);
-  return kir::call(kIntegers, fmt::format("mlpk_vload_{}", name(pointer.dtype())),
-                   {offset(pointer, position)});
+  return convert(vectors_ ? load_vector(offset(pointer, position), width_, width_) : pointer[position],
+                 dtype_);
 }
 
 void Simd::store(const Expr& pointer, const Dim& position, const Expr& value) const {
-  if (!vectors_) {
-    kernel_.code().assign(pointer[position], value);
+  if (vectors_) {
+    kernel_.code().run(store_vector(offset(pointer, position), value, width_, width_));
   } else {
-    kernel_.code().run(kir::call(kir::kVoid, dtype_ == DType::F32 ? "mlpk_vstore" : "mlpk_vstore_i32",
-                                 {offset(pointer, position), value}));
+    kernel_.code().assign(pointer[position], value);
   }
 }
 
@@ -47,7 +48,7 @@ Expr Simd::fma(const Expr& a, const Expr& b, const Expr& c) const {
 }
 
 Expr Simd::read(ir::Value value, const Index& index, const Lanes& lanes) const {
-  return vectors_ ? kernel_.vector(value, index, lanes) : convert(kernel_.element(value, index), dtype_);
+  return convert(vectors_ ? kernel_.vector(value, index, lanes) : kernel_.element(value, index), dtype_);
 }
 
 Expr Simd::masked(const Lanes& lanes, const Expr& value, const Expr& otherwise) const {
@@ -57,15 +58,14 @@ Expr Simd::masked(const Lanes& lanes, const Expr& value, const Expr& otherwise) 
 
 Expr Simd::across_lanes(ir::Reduction reduction, Expr value) const {
   for (int distance = width_ / 2; distance > 0; distance /= 2) {
-    const Expr swapped = kir::call(kir::kVector, fmt::format("mlpk_vswap{}", distance), {value});
-    value = kernel_.code().let("all", combine(reduction, value, swapped));
+    const Expr swapped =
+        kir::call(kir::kVector, fmt::format("mlpk_vswap{}", distance), {retyped(value, DType::F32)});
+    value = kernel_.code().let("all", combine(reduction, value, retyped(swapped, dtype_)));
   }
   return value;
 }
 
-Expr Simd::first_lane(const Expr& value) const {
-  return vectors_ ? kir::call({dtype_}, "mlpk_vlane", {value, Dim(0)}) : value;
-}
+Expr Simd::first_lane(const Expr& value) const { return vectors_ ? lane_of(value, 0) : value; }
 
 std::vector<Expr> Simd::transpose(std::vector<Expr> square) const {
   for (int round = 1; round < width_; round *= 2) {
@@ -79,6 +79,17 @@ std::vector<Expr> Simd::transpose(std::vector<Expr> square) const {
     square = std::move(next);
   }
   return square;
+}
+
+Expr Simd::sums_of_lanes(std::vector<Expr> square) const {
+  for (size_t half = square.size() / 2; half > 0; half /= 2) {
+    for (size_t i = 0; i < half; ++i) {
+      const std::vector pair = {square[i], square[i + half]};
+      square[i] = kernel_.code().let("sums", kir::call(kir::kVector, "mlpk_vzip_low", pair) +
+                                                 kir::call(kir::kVector, "mlpk_vzip_high", pair));
+    }
+  }
+  return square[0];
 }
 
 Block Simd::block(const Dim& first, int64_t count, const Dim& extent) const {
@@ -121,7 +132,7 @@ void Simd::finish(const Index& index, const Lanes& lanes, const Expr& value) con
 void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, const Block& block,
                   const TileIndex& index, Epilogue epilogue) const {
   kir::Builder& code = kernel_.code();
-  const bool integers = vectors_ && dtype_ != DType::F32;
+  const bool integers = vectors_ && !kernel_.has_vectors(dtype_);
   const bool unrolls = epilogue == Epilogue::Unrolled && fused_cost(kernel_.call()) < kCostlyFunction &&
                        !kernel_.settings().choices.optimize_size;
   const auto finish_row = [&](const Dim& row, const std::function<Expr(int64_t)>& value) {
@@ -158,11 +169,14 @@ void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, c
 int64_t fused_cost(const plan::Call& call) {
   int64_t cost = 0;
   for (const ir::Node* node : call.nodes) {
-    if (node == call.anchor || plan::is_view(*node)) continue;
+    if (node == call.anchor || is_view(*node) ||
+        (node->is<ir::Cast, ir::Dequantize>() && is_widening(node->result())))
+      continue;
     const auto* op = node->as<ir::Elementwise>();
     const bool costly =
         op != nullptr && ((op->fn >= ir::Fn::Sqrt && op->fn <= ir::Fn::Atan) || op->fn == ir::Fn::Pow);
-    cost += costly ? kCostlyFunction : 1;
+    constexpr int64_t kConversion = 4;
+    cost += costly ? kCostlyFunction : node->is<ir::Quantize, ir::Lookup>() ? kConversion : 1;
   }
   return cost;
 }

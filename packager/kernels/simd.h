@@ -17,10 +17,10 @@ class Simd {
   // Which types have vectors.
   enum class Mode : uint8_t {
     Scalar,       // none
-    Float,        // f32
-    Contraction,  // i32 too, where only splat(), load(), fma() and finish() are used
+    Any,          // f32, and the others of up to 32 bits where the kernel has vectors of them
+    Contraction,  // i32 on a small processor too, where only splat(), load(), fma() and finish() are used
   };
-  Simd(Kernel& kernel, DType dtype, Mode mode = Mode::Float);
+  Simd(Kernel& kernel, DType dtype, Mode mode = Mode::Any);
 
   Kernel& kernel() const { return kernel_; }
   DType dtype() const { return dtype_; }
@@ -41,6 +41,9 @@ class Simd {
   Expr first_lane(const Expr& value) const;
   // Lane j of vector i becomes lane i of vector j. Takes width() vectors.
   std::vector<Expr> transpose(std::vector<Expr> square) const;
+
+  // Lane i is the sum of the lanes of vector i. Takes width() vectors.
+  Expr sums_of_lanes(std::vector<Expr> square) const;
 
   // Covers [0, extent), or `count` positions from `first`, with blocks of at most `vectors` vectors.
   using BlockBody = std::function<void(const Block&)>;

@@ -1,7 +1,6 @@
 #include "packager/kernels/tile.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include "formats/base/checked.h"
@@ -33,11 +32,13 @@ std::vector<Expr> declare_sums(const Simd& simd, std::vector<std::vector<Expr>>&
 
 }  // namespace
 
-Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows) {
+Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows, const Pairing& pairing) {
   const Settings& settings = simd.kernel().settings();
   // One register holds the broadcast element. Without a spare beside it, compilers spill in the innermost
   // loop.
-  const int registers = (simd.has_vectors() ? settings.variant.registers : 12) - 2;
+  const int registers =
+      (simd.has_vectors() ? settings.variant.registers : 12) - (pairing.is_emulated() ? 4 : 2);
+  const int per_vector = pairing.is_emulated() ? 2 : 1;
   const int bytes = simd.width() * static_cast<int>(byte_size(simd.dtype()));
   const int64_t all_rows = std::max<int64_t>(rows.upper(), 1);
   const int64_t all_vectors = std::max<int64_t>(ceil_div(columns, simd.width()), 1);
@@ -48,7 +49,9 @@ Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_row
   Tile best{1, 1};
   double least = std::numeric_limits<double>::infinity();
   for (int v = 1; v <= std::min<int64_t>(kMaxVectors, all_vectors); ++v) {
-    for (int r = 1; r <= std::min<int64_t>(max_rows, all_rows) && r * v + (r > 1 ? v : 0) <= registers; ++r) {
+    for (int r = 1;
+         r <= std::min<int64_t>(max_rows, all_rows) && r * v + (r > 1 ? v * per_vector : 0) <= registers;
+         ++r) {
       const int rest_rows = rows.is_constant() ? static_cast<int>(all_rows % r) : 0;
       const int rest_vectors = static_cast<int>(all_vectors % v);
       const auto strip = [&](int height) {
@@ -70,10 +73,12 @@ Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_row
 // Rows a multiple of 4 KiB apart all fall into one set of the first-level cache, which has eight ways or so.
 int max_rows_at_stride(int64_t bytes) { return bytes % 4096 == 0 ? 8 : 28; }
 
-Accumulators::Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth)
+Accumulators::Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth, Pairing pairing)
     : simd_(simd),
+      pairing_(std::move(pairing)),
       values_(rows),
-      sums_(simd, declare_sums(simd, values_, vectors), depth, LongSums::kProduct) {}
+      sums_(simd, declare_sums(simd, values_, vectors), pairing_.has_exact_sums() ? 0 : depth,
+            LongSums::kProduct) {}
 
 void Accumulators::resume(const std::function<Expr(size_t, size_t)>& sum) const {
   for (size_t row = 0; row < values_.size(); ++row) {
@@ -85,6 +90,10 @@ void Accumulators::resume(const std::function<Expr(size_t, size_t)>& sum) const 
 
 const std::vector<std::vector<Expr>>& Accumulators::finish() const {
   sums_.finish();
+  for (const std::vector<Expr>& row : values_) {
+    for (const Expr& sum : pairing_.has_exact_sums() ? std::span(row) : std::span<const Expr>())
+      simd_.kernel().code().assign(sum, pairing_.result(sum));
+  }
   return values_;
 }
 
@@ -95,7 +104,7 @@ void Accumulators::step(const std::function<Expr(int)>& left, const std::functio
   for (int row = 0; row < std::ssize(values_); ++row) {
     const Expr a = code.let("a", simd_.splat(left(row)));
     for (size_t v = 0; v < columns.size(); ++v)
-      code.assign(values_[row][v], simd_.fma(a, columns[v], values_[row][v]));
+      code.assign(values_[row][v], pairing_.multiply_add(simd_, a, columns[v], values_[row][v]));
   }
   sums_.step();
 }
@@ -150,32 +159,6 @@ void for_column_block(const Simd& simd, const Dim& columns, int vectors, const D
       rest == 0 ? kir::boolean(true) : less(Expr(block), floor_div(columns, step)),
       [&] { body(simd.block(block * step, step, columns)); },
       [&] { body(simd.block(columns - rest, rest, columns)); });
-}
-
-Tensor pack_panels(const Tensor& source, const Matrices& matrices, int panel) {
-  const int64_t size = byte_size(source.dtype());
-  Tensor packed = Tensor::zeros(source.dtype(),
-                                {matrices.count, ceil_div(matrices.columns, panel), matrices.depth, panel});
-  if (packed.size() == 0) return packed;
-  // A band of rows at a time, so that the source is read once, from front to back.
-  constexpr int64_t kBand = 256;
-  for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {
-    const std::byte* from = source.data<std::byte>() + matrix * matrices.stride * size;
-    std::byte* to = packed.mutable_data<std::byte>() + matrix * (packed.byte_count() / matrices.count);
-    for (int64_t band = 0; band < matrices.depth; band += kBand) {
-      for (int64_t column = 0; column < matrices.columns; column += panel) {
-        const int64_t bytes = std::min<int64_t>(panel, matrices.columns - column) * size;
-        for (int64_t k = band; k < std::min(band + kBand, matrices.depth); ++k)
-          std::memcpy(to + (column * matrices.depth + k * panel) * size,
-                      from + (k * matrices.depth_stride + column) * size, bytes);
-      }
-    }
-  }
-  return packed;
-}
-
-Dim panel_position(const Dim& column, const Dim& depth, int panel) {
-  return floor_div(column, panel) * depth * panel + floor_mod(column, panel);
 }
 
 void prefetch_share(kir::Builder& code, const Expr& base, int64_t bytes, int64_t tiles, int64_t depth,

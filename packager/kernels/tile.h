@@ -3,21 +3,20 @@
 // A tile of results, some rows by some vectors, stays in registers along the whole depth. Each step loads
 // one vector of the right operand for each column of the tile, broadcasts one element of the left operand
 // for each row, and does rows x vectors multiply-adds.
-//
-// Constant right operands are packed in panels: [panel][depth][Target::panel columns], with zeros past the
-// last column. Every variant's vector is a whole part of a panel's row, so all of them read one copy.
 #pragma once
 
 #include <functional>
 #include <vector>
 
 #include "packager/kernels/long_sums.h"
+#include "packager/kernels/pairs.h"
 
 namespace mlpk::kernels {
 
 // The tile that covers rows x columns in the fewest estimated cycles, or as much of Settings::tile as
 // there are rows and columns for.
-Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows);
+Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows,
+                 const Pairing& pairing = {});
 
 // The tallest tile whose rows each need an address register of their own.
 constexpr int kMaxScatteredRows = 8;
@@ -34,7 +33,7 @@ struct RowTile {
 
 class Accumulators {
  public:
-  Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth);
+  Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth, Pairing pairing = {});
 
   // Goes on from sums that an earlier part of the depth has left.
   void resume(const std::function<Expr(size_t row, size_t vector)>& sum) const;
@@ -47,6 +46,7 @@ class Accumulators {
 
  private:
   const Simd& simd_;
+  Pairing pairing_;
   std::vector<std::vector<Expr>> values_;
   LongSums sums_;
 };
@@ -58,21 +58,6 @@ void for_row_tiles(kir::Builder& code, const Dim& rows, int tile_rows, const Dim
 // Runs `body` for one block of `vectors` vectors. With a symbolic count of columns, any can be empty.
 void for_column_block(const Simd& simd, const Dim& columns, int vectors, const Dim& block,
                       const Simd::BlockBody& body);
-
-// Where matrices lie within a tensor, in elements.
-struct Matrices {
-  int64_t count = 1;
-  int64_t stride = 0;
-  int64_t depth = 0;
-  int64_t depth_stride = 0;
-  int64_t columns = 0;
-};
-
-inline constexpr std::string_view kInPanels = "in panels";  // for Schedule::weights
-Tensor pack_panels(const Tensor& source, const Matrices& matrices, int panel);
-
-// The position of a column's first element among the panels of one matrix.
-Dim panel_position(const Dim& column, const Dim& depth, int panel);
 
 // Spreads the fetching of the `bytes` after `base` over the steps of some tiles, so that weights that come
 // from far away arrive while the block before them is in use.

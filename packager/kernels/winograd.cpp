@@ -32,6 +32,7 @@
 #include "formats/base/checked.h"
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
+#include "packager/kernels/panels.h"
 #include "packager/kernels/tile.h"
 #include "packager/kernels/window.h"
 

@@ -16,7 +16,8 @@ namespace mlpk::kir {
 using ir::Dim;
 
 struct Type {
-  // A Vector is F32 (mlpk_vf), or I32 or Bool for a mask (mlpk_vi). Its width is that of the variant.
+  // A Vector has the variant's lanes. It is an mlpk_vf for F32 and an mlpk_vl for I64. Any other is an
+  // mlpk_vi: a mask for Bool, and the bits of a 16-bit float.
   enum class Form : uint8_t { Scalar, Vector, Pointer, ConstPointer, Void };
   DType dtype = DType::F32;
   Form form = Form::Scalar;
@@ -27,6 +28,7 @@ struct Type {
 };
 
 constexpr Type kVector{DType::F32, Type::Form::Vector};
+constexpr Type kWords{DType::I32, Type::Form::Vector};
 constexpr Type kMask{DType::Bool, Type::Form::Vector};
 constexpr Type kVoid{DType::Bool, Type::Form::Void};
 

@@ -126,7 +126,8 @@ std::string to_c(Type type) {
   std::string element(info(type.dtype).c_type);
   switch (type.form) {
     case Type::Form::Scalar: return element;
-    case Type::Form::Vector: return type.dtype == DType::F32 ? "mlpk_vf" : "mlpk_vi";
+    case Type::Form::Vector:
+      return type.dtype == DType::F32 ? "mlpk_vf" : type.dtype == DType::I64 ? "mlpk_vl" : "mlpk_vi";
     case Type::Form::Pointer: return element + "*";
     case Type::Form::ConstPointer: return "const " + element + "*";
     case Type::Form::Void: break;

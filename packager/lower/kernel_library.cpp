@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "packager/ir/operands.h"
 
 namespace mlpk::lower {
 namespace {
@@ -13,7 +14,7 @@ std::string describe_call(std::string_view family, const plan::Call& call) {
   std::string name(family);
   int named = 0;
   for (const ir::Node* node : call.nodes) {
-    const bool hidden = node == call.anchor || (call.anchor != nullptr && plan::is_view(*node));
+    const bool hidden = node == call.anchor || (call.anchor != nullptr && is_view(*node));
     if (!hidden && named++ < kNamed) name += fmt::format("_{}", ir::name(node->op));
   }
   return call.nodes.empty() ? "copy" : name;
@@ -36,15 +37,28 @@ void describe_shapes(const plan::Call& call, Kernel& kernel) {
   for (const ir::Value result : call.results) kernel.results.push_back(result.type());
 }
 
+// The position of the variant that this one extends, or the count of variants.
+size_t base_of(const target::Target& target, size_t variant) {
+  return std::ranges::find(target.variants, target.variants[variant].extends, &target::Variant::name) -
+         target.variants.begin();
+}
+
+// A base comes after the variants that extend it.
 void find_owners(const target::Target& target, const std::vector<std::string>& identities, Kernel& kernel) {
-  for (size_t i = 0; i < kernel.versions.size(); ++i) {
-    const auto base = static_cast<size_t>(
-        std::ranges::find(target.variants, target.variants[i].extends, &target::Variant::name) -
-        target.variants.begin());
+  for (size_t i = kernel.versions.size(); i-- > 0;) {
+    const size_t base = base_of(target, i);
     const bool is_same = base < identities.size() && identities[base] == identities[i];
-    kernel.versions[i].owner = is_same ? base : i;
+    kernel.versions[i].owner = is_same ? kernel.versions[base].owner : i;
     if (is_same) kernel.versions[i].code = {};
   }
+}
+
+// Only these can use what a variant adds to its base.
+bool has_narrow_products(const plan::Call& call) {
+  return std::ranges::any_of(call.nodes, [](const ir::Node* node) {
+    return node->is<ir::QuantizedConv>() ||
+           (node->is<ir::MatMul, ir::Conv>() && operands_of(*node) != ir::Operands::Plain);
+  });
 }
 
 }  // namespace
@@ -55,19 +69,27 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
   KernelUse use;
   Kernel made{.nodes = nodes, .symbols = {symbols.begin(), symbols.end()}};
   kernels::Arguments arguments;
-  std::vector<std::string> identities;
+  const target::Target& target = *program_.target;
+  std::vector<std::string> identities(target.variants.size());
   std::string_view family;
-  for (const target::Variant& variant : program_.target->variants) {
-    kernels::Settings settings{*program_.target, variant, choices_};
+  made.versions.resize(target.variants.size());
+  for (size_t i = target.variants.size(); i-- > 0;) {
+    Version& version = made.versions[i];
+    if (const size_t base = base_of(target, i); base < identities.size() && !has_narrow_products(call)) {
+      const Version& same = made.versions[base];
+      version = {.costs = same.costs, .schedule = same.schedule, .parameters = same.parameters};
+      identities[i] = identities[base];
+      continue;
+    }
+    kernels::Settings settings{target, target.variants[i], choices_};
     kernels::Kernel kernel(call, symbols, settings, arguments);
-    Version& version = made.versions.emplace_back();
     const Choice choice = choose(kernel, settings, overrides, version);
     followed_.insert(choice.override);
     family = choice.generator->family;
     choice.generator->write(kernel);
 
     kernels::Kernel::Result result = kernel.done();
-    MLPK_ASSERT(identities.empty() || use.shared == result.shared);
+    MLPK_ASSERT(i + 1 == identities.size() || use.shared == result.shared);
     use.shared = result.shared;
     use.work = result.work;
     use.scratch_bytes = std::max(use.scratch_bytes, result.scratch_bytes);
@@ -76,10 +98,10 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
       if (kind == kernels::Kernel::Parameter::Kind::Argument)
         use.arguments[position] = arguments.all()[position];
     }
-    made.header = result.header;
+    made.headers.merge(result.headers);
     version.code = std::move(result.function);
     version.parameters = std::move(result.parameters);
-    identities.push_back(identity(version));
+    identities[i] = identity(version);
   }
 
   const auto [found, is_new] = numbers_.emplace(identities, static_cast<int>(program_.kernels.size()));
@@ -87,7 +109,7 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
   if (!is_new) return use;
   made.name = fmt::format("{}_{}", describe_call(family, call), use.number);
   describe_shapes(call, made);
-  find_owners(*program_.target, identities, made);
+  find_owners(target, identities, made);
   program_.kernels.push_back(std::move(made));
   return use;
 }

@@ -20,6 +20,7 @@ class Outline {
  public:
   explicit Outline(const plan::Call& call) : call_(call) {
     for (const ir::Node* node : {call.anchor, call.scores, call.softmax}) add(position_in(call.nodes, node));
+    add(call.journal);
     add(std::ssize(call.nodes));
     for (const ir::Node* node : call.nodes) {
       add(static_cast<int64_t>(node->op.index()));
@@ -47,6 +48,7 @@ class Outline {
     values.push_back(value);
     add(position_in(call_.nodes, value.node));
     add(value.index);
+    add(static_cast<int64_t>(call_.tables.count(value)));
     add(static_cast<int64_t>(value.dtype()));
     add(value.rank());
     for (const ir::Dim& size : value.shape()) add(size);

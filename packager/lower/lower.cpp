@@ -46,6 +46,7 @@ class BodyLowering {
     lower(plan_.steps);
     record_buffers();
     summary_.arena_bytes = plan_.arena_bytes;
+    summary_.caches = plan_.caches;
   }
 
  private:

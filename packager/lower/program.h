@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -32,7 +33,7 @@ struct Kernel {
   std::vector<ir::Type> results;
   std::vector<std::string> nodes;  // of the model
   std::vector<ir::Symbol> symbols;
-  std::string header;             // of the prelude, beyond mlpk_kernel.h
+  std::set<std::string> headers;  // of the prelude, beyond mlpk_kernel.h
   std::vector<Version> versions;  // by variant
 };
 

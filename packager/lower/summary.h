@@ -9,6 +9,7 @@
 #include "formats/base/file.h"
 #include "formats/tensor/tensor.h"
 #include "packager/ir/signature.h"
+#include "packager/plan/cache.h"
 
 namespace mlpk::lower {
 
@@ -41,6 +42,7 @@ struct FunctionCode {
   int64_t scratch_bytes = 0;  // for each thread; a multiple of the target's alignment
   std::vector<StepInfo> steps;
   std::vector<Residence> buffers;
+  std::vector<plan::Cache> caches;
   std::set<int> imports;  // that it calls, directly or not, as positions in the list of imports
   std::string package;    // of an import
 };

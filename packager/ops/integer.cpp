@@ -21,7 +21,7 @@ Value centred(Builder& b, Integers x, DType dtype) {
 }
 
 Value centred_weights(Builder& b, Integers weights) {
-  return weights.zero == 0 ? weights.stored : centred(b, weights, DType::I16);
+  return weights.zero == 0 ? b.widen(weights.stored) : centred(b, weights, DType::I16);
 }
 
 // The input's zero point is a constant's worth of each sum, which the bias takes.
@@ -68,17 +68,9 @@ Value output_scales(Builder& b, const Requantization& output) {
 // The padding is made of zero points, so that every sum has them all.
 Value conv_sums(Builder& b, Integers x, Value taps, Value bias, ir::Window window, int64_t groups,
                 const ir::Shape& spatial_result) {
-  if (x.zero != 0) {
-    std::vector<Dim> before(x.stored.rank(), 0);
-    std::vector<Dim> after = before;
-    for (int axis = 0; axis < std::ssize(spatial_result); ++axis) {
-      const Dim span = (spatial_result[axis] - 1) * window.strides[axis] +
-                       (taps.dim(axis) - 1) * window.dilations[axis] + 1;
-      before[axis + 1] = std::exchange(window.before[axis], 0);
-      after[axis + 1] = ir::max(span - before[axis + 1] - x.stored.dim(axis + 1), 0);
-    }
-    x.stored = b.pad(x.stored, before, after, x.zero);
-  }
+  if (x.zero != 0)
+    x.stored = pad_for_window(b, x.stored, x.zero, mapped<int64_t>(taps.shape(), &Dim::upper), window,
+                              spatial_result);
   return add_bias(b, b.conv(x.stored, taps, window, groups, spatial_result), x.zero, taps, bias);
 }
 
@@ -94,14 +86,17 @@ Value two_step_sum(Builder& b, const Addend& left, const Addend& right, int head
 }
 
 // A filter with no window yet, if the weights and the bias are known.
-std::optional<ir::QuantizedFilter> constant_filter(eval::Known& known, Integers x, Value weights, Value bias,
-                                                   const Requantization& output) {
-  const std::optional<Tensor> taps = known.constant(weights);
+std::optional<ir::QuantizedFilter> constant_filter(eval::Known& known, Integers x, Integers weights,
+                                                   Value bias, const Requantization& output) {
+  const std::optional<Tensor> taps = known.constant(weights.stored);
   const std::optional<Tensor> offsets = bias ? known.constant(bias) : Tensor();
   if (!taps || !offsets || (bias && bias.dtype() != DType::I32)) return std::nullopt;
   const ir::Ints numbers = offsets->to_ints();
-  return ir::QuantizedFilter{
-      .weights = *taps, .bias = {numbers.begin(), numbers.end()}, .zero = x.zero, .output = output};
+  return ir::QuantizedFilter{.weights = *taps,
+                             .bias = {numbers.begin(), numbers.end()},
+                             .zero = x.zero,
+                             .output = output,
+                             .weight_zeros = std::vector(taps->shape().back(), weights.zero)};
 }
 
 // The i32 sum of each window, with no wider copy of the input where that can be avoided.
@@ -164,7 +159,7 @@ Value requantize(Builder& b, Value sums, const Requantization& output) {
 Value integer_conv(Builder& b, eval::Known& known, Integers x, Integers weights, Value bias,
                    const PlacedWindow& placed, int64_t groups, const Requantization& output) {
   const Value taps = centred_weights(b, weights);
-  if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, taps, bias, output)) {
+  if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, weights, bias, output)) {
     filter->window = placed.window;
     if (const Value layer = quantized_conv(b, x.stored, std::move(*filter), groups, placed.result))
       return layer;
@@ -175,7 +170,7 @@ Value integer_conv(Builder& b, eval::Known& known, Integers x, Integers weights,
 Value integer_dense(Builder& b, eval::Known& known, Integers x, Integers weights, Value bias,
                     const Requantization& output) {
   const Value matrix = centred_weights(b, weights);
-  if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, matrix, bias, output)) {
+  if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, weights, bias, output)) {
     if (const Value layer = quantized_dense(b, x.stored, std::move(*filter))) return layer;
   }
   return requantize(b, add_bias(b, b.matmul(x.stored, matrix), x.zero, matrix, bias), output);
@@ -210,9 +205,9 @@ Value expand_quantized(Builder& b, const ir::Node& node, const ir::Values& input
     const ir::QuantizedFilter& filter = *conv->filter;
     const ir::Shape& shape = node.types[0].shape;
     const int64_t filters = std::ssize(filter.bias);
-    const Value sums = conv_sums(b, {inputs[0], filter.zero}, b.constant(filter.weights),
+    const Value sums = conv_sums(b, {inputs[0], filter.zero}, b.constant(filter.centred_weights()),
                                  b.constant(Tensor::from_bytes(DType::I32, {filters}, filter.bias.data())),
-                                 filter.window, filter.depthwise ? filters : 1, {shape[1], shape[2]});
+                                 filter.window, filter.groups, {shape[1], shape[2]});
     return filter.output ? requantize(b, sums, *filter.output) : sums;
   }
   if (!node.is<ir::QuantizedAdd>()) return {};

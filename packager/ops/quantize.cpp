@@ -1,31 +1,82 @@
 #include "packager/ops/quantize.h"
 
 #include "formats/base/error.h"
+#include "packager/ir/operands.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::ops {
 
-Value spread(Builder& b, Value parameter, const Shape& shape, int64_t axis, int64_t block_size) {
+namespace {
+
+[[noreturn]] void refuse_parameter(Value parameter, const Shape& shape) {
+  fail("a scale or zero point of {} does not fit a tensor of shape {}", to_string(parameter.type()),
+       ir::to_string(shape));
+}
+
+Value dequantize_in_primitives(Builder& b, Value x, const Quantization& given) {
+  const Quantization quantization = without_blocks(b, given, x.shape());
+  Value steps = b.cast(x, DType::F32);
+  if (quantization.zero) steps = b.sub(steps, b.cast(quantization.zero, DType::F32));
+  return b.mul(steps, b.cast(quantization.scale, DType::F32));
+}
+
+}  // namespace
+
+Value spread(Builder& b, Value parameter, const Shape& shape, int64_t axis) {
   if (!parameter) return {};
   if (parameter.type().size() == 1) return b.reshape(parameter, {});
+  const int along = ir::normalize_axis(axis, static_cast<int>(shape.size()));
+  if (parameter.rank() != 1) refuse_parameter(parameter, shape);
+  b.require_eq(parameter.dim(0), shape[along], "the number of scales and the quantised axis");
+  Shape aligned(shape.size(), 1);
+  aligned[along] = shape[along];
+  return b.reshape(parameter, aligned);
+}
+
+Quantization in_blocks(Builder& b, Value scale, Value zero, const Shape& shape, int64_t axis,
+                       int64_t block_size) {
+  if (block_size < 1) fail("the block size is {}; expected a positive one", block_size);
   const int rank = static_cast<int>(shape.size());
-  const int along = ir::normalize_axis(axis, rank);
-  if (block_size < 0) fail("the block size is {}; expected a positive one", block_size);
-  if (parameter.rank() != (block_size == 0 ? 1 : rank)) {
-    fail("a scale or zero point of {} does not fit a tensor of shape {}", to_string(parameter.type()),
-         ir::to_string(shape));
+  Quantization result{scale, zero};
+  for (Value* parameter : {&result.scale, &result.zero}) {
+    if (!*parameter) continue;
+    if (parameter->type().size() == 1) {
+      *parameter = b.reshape(*parameter, {});
+      continue;
+    }
+    const int along = ir::normalize_axis(axis, rank);
+    if (parameter->rank() != rank) refuse_parameter(*parameter, shape);
+    b.require_eq(parameter->dim(along), ceil_div(shape[along], block_size),
+                 "the numbers of scales and blocks");
+    result.blocks.assign(rank, 1);
+    result.blocks[along] = block_size;
   }
-  if (block_size == 0) {
-    b.require_eq(parameter.dim(0), shape[along], "the number of scales and the quantised axis");
-    Shape aligned(rank, 1);
-    aligned[along] = shape[along];
-    return b.reshape(parameter, aligned);
+  return result;
+}
+
+Quantization without_blocks(Builder& b, const Quantization& quantization, const Shape& shape) {
+  Quantization result{quantization.scale, quantization.zero};
+  for (Value* parameter : {&result.scale, &result.zero}) {
+    for (int axis = 0;
+         *parameter && axis < std::min<int64_t>(parameter->rank(), std::ssize(quantization.blocks)); ++axis) {
+      // One block may be far longer than its axis.
+      if (quantization.blocks[axis] > 1 && parameter->dim(axis) != 1)
+        *parameter =
+            b.slice(repeat_elements(b, *parameter, axis, quantization.blocks[axis]), axis, 0, shape[axis]);
+    }
   }
-  b.require_eq(parameter.dim(along), ceil_div(shape[along], block_size), "the numbers of scales and blocks");
-  return b.slice(repeat_elements(b, parameter, along, block_size), along, 0, shape[along]);
+  return result;
 }
 
 Value round_to_stored(Builder& b, Value steps, Value zero, DType dtype, bool saturate) {
+  const std::optional<double> offset = zero ? uniform_constant(zero) : 0;
+  if (is_bytes(dtype) && steps.dtype() == DType::F32 && offset && (!zero || zero.rank() == 0)) {
+    const auto* last = steps.as<ir::Elementwise>();
+    const bool divides = last != nullptr && last->fn == Fn::Div && steps.input(0).shape() == steps.shape();
+    const std::optional<double> scale = divides ? uniform_constant(steps.input(1)) : std::nullopt;
+    if (const auto affine = ir::usable_affine(scale.value_or(1), *offset, dtype))
+      return b.quantize(scale ? steps.input(0) : steps, *affine, dtype);
+  }
   if (is_integer(dtype)) steps = b.unary(Fn::Round, steps);
   if (zero) steps = b.add(steps, b.cast(zero, steps.dtype()));
   return b.cast(steps, dtype, saturate && is_float(dtype));
@@ -37,9 +88,35 @@ Value quantize(Builder& b, Value x, const Quantization& quantization, DType dtyp
 }
 
 Value dequantize(Builder& b, Value x, const Quantization& quantization) {
-  Value steps = b.cast(x, DType::F32);
-  if (quantization.zero) steps = b.sub(steps, b.cast(quantization.zero, DType::F32));
-  return b.mul(steps, b.cast(quantization.scale, DType::F32));
+  if (info(x.dtype()).bits > 16) return dequantize_in_primitives(b, x, quantization);
+  return b.dequantize(x, quantization.scale, quantization.zero, quantization.blocks);
+}
+
+Value expand_conversion(Builder& b, const ir::Node& node, const Values& inputs) {
+  if (const auto* op = node.as<ir::Quantize>()) {
+    const Value steps = b.unary(Fn::Round, b.div(inputs[0], op->affine.scale));
+    return b.cast(b.add(steps, op->affine.zero), node.types[0].dtype);
+  }
+  if (const auto* op = node.as<ir::Dequantize>())
+    return dequantize_in_primitives(b, inputs[0],
+                                    {inputs[1], inputs.size() > 2 ? inputs[2] : Value(), op->blocks});
+  if (!node.is<ir::Lookup>()) return {};
+  return b.take(inputs[1], b.cast(b.cast(inputs[0], DType::U8), DType::I32), 0);
+}
+
+// A run that is not finite gets such a scale, and so spoils all that it should.
+Value round_in_runs(Builder& b, Value x, int64_t run) {
+  constexpr double kLargest = 127;
+  Shape counts = x.shape();
+  counts.back() = floor_div(counts.back(), run);
+  Shape split = counts;
+  split.emplace_back(run);
+  const Value runs = b.reshape(x, split);
+  const Value scales = b.div(b.reduce(Reduction::Max, b.unary(Fn::Abs, runs), {-1}), kLargest);
+  const Value stored = round_to_stored(b, b.div(runs, scales), {}, DType::I8);
+  Ints blocks(x.rank(), 1);
+  blocks.back() = run;
+  return b.dequantize(b.reshape(stored, x.shape()), b.reshape(scales, counts), {}, blocks);
 }
 
 Quantized quantize_dynamically(Builder& b, Value x) {

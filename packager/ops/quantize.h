@@ -5,16 +5,23 @@
 
 namespace mlpk::ops {
 
-// Both broadcast against the tensor. An absent zero point is 0.
+// Both broadcast against the tensor, or against its blocks as for ir::Dequantize. An absent zero point is 0.
 struct Quantization {
   ir::Value scale;
   ir::Value zero;
+  ir::Ints blocks;
 };
 
-// Shapes a scale or a zero point to broadcast against `shape`. It has one element; or one for each position
-// on `axis`; or, with a block size, the tensor's rank and one element for each block on `axis`.
-ir::Value spread(ir::Builder& b, ir::Value parameter, const ir::Shape& shape, int64_t axis,
-                 int64_t block_size = 0);
+// Shapes a scale or a zero point to broadcast against `shape`. It has one element, or one for each position
+// on `axis`.
+ir::Value spread(ir::Builder& b, ir::Value parameter, const ir::Shape& shape, int64_t axis);
+
+// Both have one element, or the tensor's rank and one for each block on `axis`.
+Quantization in_blocks(ir::Builder& b, ir::Value scale, ir::Value zero, const ir::Shape& shape, int64_t axis,
+                       int64_t block_size);
+
+// With an element for each position, where there was one for each block.
+Quantization without_blocks(ir::Builder& b, const Quantization& quantization, const ir::Shape& shape);
 
 // `steps` is the real value over the scale. Integers round to nearest, ties to even, and saturate.
 ir::Value round_to_stored(ir::Builder& b, ir::Value steps, ir::Value zero, DType dtype, bool saturate = true);
@@ -23,6 +30,13 @@ ir::Value quantize(ir::Builder& b, ir::Value x, const Quantization& quantization
 
 // Gives f32.
 ir::Value dequantize(ir::Builder& b, ir::Value x, const Quantization& quantization);
+
+// A Quantize, a Dequantize or a Lookup in primitives, or an absent value for any other node.
+ir::Value expand_conversion(ir::Builder& b, const ir::Node& node, const ir::Values& inputs);
+
+// An f32 tensor rounded to i8, with a scale for each `run` positions of its last axis, which that divides.
+// Gives f32.
+ir::Value round_in_runs(ir::Builder& b, ir::Value x, int64_t run);
 
 struct Quantized {
   ir::Value stored;

@@ -29,17 +29,39 @@ bool is_usable(const ir::Requantization& output, int64_t channels) {
          std::ranges::all_of(output.scales, [](float scale) { return std::isnormal(scale); });
 }
 
-std::optional<Tensor> as_signed_bytes(const Tensor& weights) {
-  if (weights.dtype() == DType::I8) return weights;
-  const ir::Ints values = weights.to_ints();
-  if (!std::ranges::all_of(values, [](int64_t value) { return holds(DType::I8, value); }))
-    return std::nullopt;
-  return Tensor::from_ints(DType::I8, weights.shape(), values);
+// Gives the filter signed weights. It keeps zero points only if the weights do not fit without them.
+bool make_signed(QuantizedFilter& filter) {
+  const Tensor given = filter.weights;
+  if (byte_size(given.dtype()) > 1 ||
+      std::ranges::any_of(filter.weight_zeros, [](int32_t zero) { return std::abs(zero) > 255; }))
+    return false;
+  if (std::ranges::count(filter.weight_zeros, 0) == std::ssize(filter.weight_zeros))
+    filter.weight_zeros.clear();
+  const DType dtype = info(given.dtype()).bits <= 4 ? DType::I4 : DType::I8;
+  if (given.dtype() == dtype && filter.weight_zeros.empty()) return true;
+  const int64_t filters = given.shape().back();
+  const auto stored = [&, sign = is_signed(given.dtype())](int64_t i) {
+    return sign ? int32_t{given.data<int8_t>()[i]} : int32_t{given.data<uint8_t>()[i]};
+  };
+  const int64_t lowest = min_value(dtype);
+  bool fits = true;
+  for (int64_t i = 0; i < given.size() && fits; ++i) {
+    const int32_t centred = stored(i) - filter.weight_zero(i % filters);
+    fits = centred >= lowest && centred < -lowest;
+  }
+  const auto middle = static_cast<int32_t>(is_signed(given.dtype()) ? 0 : -lowest);
+  filter.weights = Tensor::zeros(dtype, given.shape());
+  for (int64_t i = 0; i < given.size(); ++i)
+    filter.weights.mutable_data<int8_t>()[i] =
+        static_cast<int8_t>(stored(i) - (fits ? filter.weight_zero(i % filters) : middle));
+  filter.weight_zeros.resize(fits ? 0 : filters);
+  for (int32_t& zero : filter.weight_zeros) zero -= middle;
+  return true;
 }
 
 bool suits_window(Value x, const QuantizedFilter& filter, const ir::Shape& spatial_result) {
-  const auto fixed = [](const ir::Dim& size, int64_t least) {
-    return size.is_constant() && size.upper() >= least && size.upper() < kLargest;
+  const auto within = [](const ir::Dim& size, int64_t least) {
+    return size.upper() >= least && size.upper() < kLargest;
   };
   // A kernel stages the whole padded extent, which must not dwarf the input and the result.
   constexpr int64_t kMostPadding = 1024;
@@ -47,19 +69,17 @@ bool suits_window(Value x, const QuantizedFilter& filter, const ir::Shape& spati
     const ir::Dim& input = x.dim(axis + 1);
     const int64_t stride = filter.window.strides[axis];
     const int64_t dilation = filter.window.dilations[axis];
-    if (!fixed(input, 1) || !fixed(spatial_result[axis], 1) || !fixed(filter.window.before[axis], 0) ||
-        !fixed(stride, 1) || !fixed(dilation, 1))
+    if (!within(input, 1) || !within(spatial_result[axis], 1) ||
+        !within(filter.window.before[axis], -kLargest) || !within(stride, 1) || !within(dilation, 1))
       return false;
     const int64_t span =
         (spatial_result[axis].upper() - 1) * stride + (filter.weights.shape()[axis] - 1) * dilation;
     if (std::max(span, stride) > input.upper() + kMostPadding) return false;
   }
-  return fixed(ir::product(std::span(x.shape()).subspan(1)), 1) && fixed(filter.weights.size(), 1);
+  return within(ir::product(std::span(x.shape()).subspan(1)), 1) && within(filter.weights.size(), 1);
 }
 
 }  // namespace
-
-bool is_bytes(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
 
 Value quantized_conv(Builder& b, Value x, QuantizedFilter filter, int64_t groups, ir::Shape spatial_result) {
   if (!is_bytes(x.dtype()) || filter.weights.rank() != x.rank()) return {};
@@ -73,19 +93,18 @@ Value quantized_conv(Builder& b, Value x, QuantizedFilter filter, int64_t groups
     return row ? b.squeeze(row, 1) : row;
   }
   if (x.rank() != 4 || groups < 1 || x.dim(3) != taps[2] * groups || taps[3] % groups != 0 ||
-      (groups > 1 && taps[2] != 1) || !suits_window(x, filter, spatial_result) ||
-      !holds(x.dtype(), filter.zero))
+      !suits_window(x, filter, spatial_result) || !holds(x.dtype(), filter.zero))
     return {};
   if (filter.bias.empty()) filter.bias.resize(taps[3]);
-  const std::optional<Tensor> weights = as_signed_bytes(filter.weights);
-  if (!weights || std::ssize(filter.bias) != taps[3] ||
-      (filter.output && !is_usable(*filter.output, taps[3])))
+  if (std::ssize(filter.bias) != taps[3] || (filter.output && !is_usable(*filter.output, taps[3])) ||
+      !make_signed(filter))
     return {};
-
-  filter.weights = *weights;
-  filter.depthwise = groups > 1;
+  filter.groups = groups;
   // Several filters for each channel are a depthwise convolution of the channels repeated.
-  if (filter.depthwise && taps[3] > groups) x = repeat_elements(b, x, 3, taps[3] / groups);
+  if (groups > 1 && taps[2] == 1 && taps[3] > groups) {
+    x = repeat_elements(b, x, 3, taps[3] / groups);
+    filter.groups = taps[3];
+  }
   const ir::Type type{filter.output ? filter.output->dtype : DType::I32,
                       {x.dim(0), spatial_result[0], spatial_result[1], taps[3]}};
   return b.add(ir::QuantizedConv{std::make_shared<const QuantizedFilter>(std::move(filter))}, {x}, {type})

@@ -7,10 +7,7 @@
 
 namespace mlpk::ops {
 
-bool is_bytes(DType dtype);  // i8 or u8
-
-// As Builder::conv. The filter's weights may have any integer type, if their values fit in i8. An empty bias
-// is zeros.
+// As Builder::conv. The filter's weights may have any integer type of up to 8 bits. An empty bias is zeros.
 ir::Value quantized_conv(ir::Builder& b, ir::Value x, ir::QuantizedFilter filter, int64_t groups,
                          ir::Shape spatial_result);
 

@@ -150,6 +150,19 @@ PlacedWindow place_window(Builder& b, const WindowSpec& spec, const Shape& spati
   return placed;
 }
 
+Value pad_for_window(Builder& b, Value x, Operand fill, const Ints& taps, ir::Window& window,
+                     const Shape& spatial_result) {
+  std::vector<Dim> before(x.rank(), 0);
+  std::vector<Dim> after = before;
+  for (int axis = 0; axis < std::ssize(spatial_result); ++axis) {
+    const Dim span =
+        (spatial_result[axis] - 1) * window.strides[axis] + span_of(taps[axis], window.dilations[axis]);
+    before[axis + 1] = std::exchange(window.before[axis], 0);
+    after[axis + 1] = ir::max(span - before[axis + 1] - x.dim(axis + 1), 0);
+  }
+  return b.pad(x, before, after, fill);
+}
+
 Value average_pool(Builder& b, Value x, const PlacedWindow& placed, bool count_padding) {
   const Value sums = b.pool(ir::Reduction::Sum, x, placed.taps, placed.window, placed.result);
   Shape counted = spatial_shape(x);

@@ -48,4 +48,8 @@ ir::Value average_pool(ir::Builder& b, ir::Value x, const PlacedWindow& placed, 
 ir::Value conv_transpose(ir::Builder& b, ir::Value x, ir::Value weights, const ir::Window& window,
                          int64_t groups, const ir::Shape& spatial_result);
 
+// Pads x so that no window of these taps leaves it, and takes the padding out of `window`.
+ir::Value pad_for_window(ir::Builder& b, ir::Value x, ir::Operand fill, const ir::Ints& taps,
+                         ir::Window& window, const ir::Shape& spatial_result);
+
 }  // namespace mlpk::ops

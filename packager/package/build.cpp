@@ -12,6 +12,7 @@
 #include "packager/eval/interpreter.h"
 #include "packager/interface/interface.h"
 #include "packager/package/library.h"
+#include "packager/package/narrow.h"
 #include "packager/package/target_files.h"
 #include "packager/package/users_c.h"
 #include "packager/toolchain/compiler.h"
@@ -21,10 +22,16 @@ namespace {
 
 // The interpreter cannot run the user's C or an import, so there the user's files must have the outputs too.
 check::TestVectors test_vectors_of(const ir::Function& function, const std::vector<check::Example>& examples,
-                                   size_t index, const BuildRequest& request) {
+                                   size_t index, const compose::Program& program,
+                                   const BuildRequest& request) {
   if (function.is_opaque && examples.empty()) return {};
+  const ir::Graph* original = nullptr;
+  for (const ir::FunctionPtr& other : program.original.functions) {
+    if (other->convention == ir::Convention::Typed && other->name == function.name && !function.is_opaque)
+      original = other->graph.get();
+  }
   return check::make_test_vectors(function.name, *function.graph, examples, fmt::format("tests/{}", index),
-                                  request.test_tolerance, request.compile.model_bytes);
+                                  request.test_tolerance, request.compile.model_bytes, original);
 }
 
 // The user's files are read at once, so that a mistake in one is reported before the long work. The
@@ -46,10 +53,10 @@ std::future<std::vector<check::TestVectors>> start_test_vectors(const compose::P
       }
     }
   }
-  const auto make_all = [&request, work = std::move(work)] {
+  const auto make_all = [&program, &request, work = std::move(work)] {
     std::vector<check::TestVectors> all;
     for (const auto& [function, examples] : work)
-      all.push_back(test_vectors_of(*function, examples, all.size(), request));
+      all.push_back(test_vectors_of(*function, examples, all.size(), program, request));
     return all;
   };
   return std::async(request.jobs > 1 ? std::launch::async : std::launch::deferred, make_all);
@@ -110,6 +117,7 @@ void add_test_vectors(const BuildRequest& request, std::future<std::vector<check
     contents.manifest.tests.insert(contents.manifest.tests.end(), made.vectors.begin(), made.vectors.end());
     for (const auto& [path, content] : made.files)
       contents.items.push_back(make_item<manifest::TensorFile>(path, content));
+    report_errors(contents.manifest.functions[i].name, made, request);
     if (!made.why_none) continue;
     request.note(
         fmt::format("{} has no test vectors, since no valid input could be made up: {}\n  give one with "

@@ -1,5 +1,6 @@
 // Decomposes each composite that its kernel does not suit.
 #include "packager/ops/integer.h"
+#include "packager/ops/quantize.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
 
@@ -12,6 +13,18 @@ using ir::Value;
 bool suits_kernel(Value x, int axis) {
   constexpr int64_t kShortestRow = 6;
   return x.dtype() == DType::F32 && axis == x.rank() - 1 && x.dim(axis).upper() >= kShortestRow;
+}
+
+// Those that small processors have for quantised layers.
+bool suits_routines(const ir::Node& node) {
+  const auto* conv = node.as<ir::QuantizedConv>();
+  if (conv == nullptr) return true;
+  const ir::FilterGeometry sizes = filter_geometry(node);
+  const auto suits = [](const ir::FilterGeometry::Axis& axis) {
+    return axis.is_fixed() && axis.before.lower() >= 0;
+  };
+  return (conv->filter->groups == 1 || conv->filter->is_depthwise()) &&
+         (sizes.is_pointwise() || (suits(sizes.y) && suits(sizes.x)));
 }
 
 Value softmax(ir::Builder& b, Value x, int axis) {
@@ -33,7 +46,9 @@ ir::Graph expand(const ir::Graph& graph, const Options& options) {
       return softmax(b, inputs[0], op->axis);
     if (const auto* op = node.as<ir::Normalize>(); op != nullptr && !kept(inputs[0].rank() - 1))
       return normalize(b, inputs[0], *op);
-    return options.keep_composites ? Value() : ops::expand_quantized(b, node, inputs);
+    if (options.keep_composites && (!options.small_processor || suits_routines(node))) return Value();
+    const Value layer = ops::expand_quantized(b, node, inputs);
+    return layer ? layer : ops::expand_conversion(b, node, inputs);
   });
 }
 

@@ -4,7 +4,7 @@
 #include "formats/base/error.h"
 #include "packager/eval/interpreter.h"
 #include "packager/eval/known.h"
-#include "packager/ir/transposed.h"
+#include "packager/ir/operands.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
 
@@ -17,13 +17,19 @@ constexpr int64_t kSmallBytes = 1024;
 // Tables made from nothing, such as masks and twiddle factors, are stored up to this size.
 constexpr int64_t kTableBytes = int64_t{1} << 20;
 
-// From 4-bit weights, with their scales, to float32.
+// Other constants are stored up to this many times their sources.
 constexpr int64_t kGrowth = 8;
 
 // No value beyond this size, or kGrowth times its sources, is computed even in passing.
 constexpr int64_t kWorkingBytes = int64_t{256} << 20;
 
 int64_t bytes_of(const ir::Type& type) { return type.size().upper() * byte_size(type.dtype); }
+
+// Weights keep the type that the file gives them. Biases, with their one axis, are too few to matter.
+bool stays_narrow(ir::Value value) {
+  return value.dtype() == DType::F32 && is_widening(value) && ir::is_narrow_format(value.input(0).dtype()) &&
+         std::ranges::count(value.shape(), 1) < value.rank() - 1;
+}
 
 class Folder {
  public:
@@ -73,6 +79,7 @@ class Folder {
     if (sources < 0) return false;
     const int64_t bytes = bytes_of(node.types[0]);
     if (bytes <= std::max(kSmallBytes, sources)) return true;
+    if (stays_narrow(node.result())) return false;
     if (options_.optimize_size || node.is<ir::Broadcast, ir::Iota>()) return false;
     return bytes <= std::max(kTableBytes, kGrowth * sources);
   }
@@ -80,7 +87,9 @@ class Folder {
   ir::Values operands_to_store(const ir::Node& node) const {
     if (!node.is<ir::MatMul>()) return node.inputs;
     const ir::Value source = ir::transposed_matrix(node.inputs[1]);
-    return source && folds(*source.node) ? ir::Values{node.inputs[0], source} : node.inputs;
+    return source && source_bytes_[source.node->id] >= 0 && (folds(*source.node) || stays_narrow(source))
+               ? ir::Values{node.inputs[0], source}
+               : node.inputs;
   }
 
   // Marks the nodes that remain, or become constants. What only a constant needs is never stored.

@@ -5,6 +5,9 @@
 // can work in any order of axes. The builder then merges that transpose with the next layer's, to nothing.
 #include <algorithm>
 
+#include <set>
+
+#include "packager/ir/append.h"
 #include "packager/ir/reshape.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
@@ -52,7 +55,9 @@ std::optional<ir::Op> reordered(const ir::Node& node, const Axes& back, const Ax
     if (node.types[0].rank() != std::ssize(forth)) return std::nullopt;
     gather->follows = permuted(gather->follows, back);
     for (int& axis : gather->follows) axis = axis == ir::kIndexed ? axis : forth[axis];
-  } else if (!node.is<ir::Elementwise, ir::Cast, ir::Broadcast, ir::QuantizedAdd>()) {
+  } else if (auto* dequantize = std::get_if<ir::Dequantize>(&op)) {
+    dequantize->blocks = permuted(dequantize->blocks, back);
+  } else if (!is_pointwise(node) && !node.is<ir::Broadcast, ir::QuantizedAdd>()) {
     return std::nullopt;
   }
   return op;
@@ -98,7 +103,7 @@ Values reordered_operands(const ir::Node& node, const Values& inputs, const Axes
   return operands;
 }
 
-Value sink(ir::Builder& b, const ir::Node& node, const Values& inputs) {
+Value push(ir::Builder& b, const ir::Node& node, const Values& inputs) {
   if (inputs.empty()) return {};
   const ir::Type& type = node.types[0];
   if (const auto* transpose = node.as<ir::Transpose>()) return b.transpose(inputs[0], transpose->permutation);
@@ -115,7 +120,7 @@ Value sink(ir::Builder& b, const ir::Node& node, const Values& inputs) {
   std::optional<ir::Op> op = reordered(node, back, forth);
   if (!op) return {};
   Values operands = reordered_operands(node, inputs, back);
-  for (Value& operand : operands) {
+  for (Value& operand : std::span(operands).first(node.is<ir::Lookup>() ? 1 : operands.size())) {
     if (operand.rank() > 0) operand = b.transpose(operand, back);
   }
   return b.transpose(b.add(std::move(*op), operands, {{type.dtype, permuted(type.shape, back)}}).result(),
@@ -124,6 +129,13 @@ Value sink(ir::Builder& b, const ir::Node& node, const Values& inputs) {
 
 }  // namespace
 
-ir::Graph layout(const ir::Graph& graph, const Options& /*options*/) { return rewrite(graph, sink); }
+ir::Graph layout(const ir::Graph& graph, const Options& /*options*/) {
+  // A cache has the order of axes that it came in with.
+  std::set<const ir::Node*> appends;
+  for (const ir::Append& append : find_appends(graph)) appends.insert(append.node);
+  return rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const Values& inputs) {
+    return appends.contains(&node) ? Value() : push(b, node, inputs);
+  });
+}
 
 }  // namespace mlpk::passes

@@ -8,15 +8,18 @@ namespace mlpk::passes {
 struct Options {
   bool optimize_size = false;
   bool keep_composites = true;
-  int64_t model_bytes = 0;  // for eval::Known
+  int64_t model_bytes = 0;       // for eval::Known
+  bool small_processor = false;  // see target::is_small()
 };
 
 // Each makes a new graph with the same signature, and drops what nothing uses.
+ir::Graph sink(const ir::Graph& graph, const Options& options);
 ir::Graph quantize(const ir::Graph& graph, const Options& options);
 ir::Graph fold(const ir::Graph& graph, const Options& options);
 ir::Graph share(const ir::Graph& graph, const Options& options);
 ir::Graph recognise(const ir::Graph& graph, const Options& options);
 ir::Graph layout(const ir::Graph& graph, const Options& options);
+ir::Graph tabulate(const ir::Graph& graph, const Options& options);
 ir::Graph simplify(const ir::Graph& graph, const Options& options);
 ir::Graph expand(const ir::Graph& graph, const Options& options);
 

@@ -1,4 +1,4 @@
-// Finds quantised layers in the primitives that ONNX's QDQ patterns and QLinear operators are imported as.
+// Finds the quantised layers in ONNX's QDQ patterns and in its integer operators.
 //
 // It takes two steps. A contraction of bytes with constant weights, or of the same once dequantised, becomes
 // a QuantizedConv that gives i32 sums. Then, where those sums reach a quantisation through nothing but views
@@ -8,13 +8,14 @@
 //   -> quantize(relu(float(qconv(x)) * scales + bias))
 //   -> qconv(x)
 //
-// It runs before constants are folded, while the weights are still bytes.
+// It runs before constants are folded, while even the smallest weights are still bytes.
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "packager/eval/known.h"
 #include "packager/ops/quantized_layers.h"
+#include "packager/ops/window.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
 
@@ -70,20 +71,35 @@ std::optional<Affine> as_affine(Value value) {
   for (; is_rearranged(value) && affine.views.size() < kLongestChain; value = value.input(0))
     affine.views.push_back(value);
   const ir::Shape& shape = value.shape();
-  if (is_float(value.dtype())) {
-    if (value.dtype() != DType::F32 || !is(value, Fn::Mul)) return std::nullopt;
+  if (const auto* op = value.as<ir::Dequantize>(); op != nullptr && element_count(op->blocks) == 1) {
+    affine.stored = value.input(0);
     affine.scale = value.input(1);
-    value = value.input(0);
-  }
-  if (value.dtype() != DType::F32 && value.dtype() != DType::I16) {
-    affine.stored = value;
-  } else {
+    if (value.node->inputs.size() > 2) affine.zero = value.input(2);
+  } else if (value.dtype() == DType::I16) {
     if (is(value, Fn::Sub)) affine.zero = std::exchange(value, value.input(0)).input(1);
     if (!value.is<ir::Cast>()) return std::nullopt;
     affine.stored = value.input(0);
+  } else {
+    affine.stored = value;
   }
-  if (!ops::is_bytes(affine.stored.dtype()) || affine.stored.shape() != shape) return std::nullopt;
+  const DType dtype = affine.stored.dtype();
+  if (!is_integer(dtype) || byte_size(dtype) > 1 || affine.stored.shape() != shape) return std::nullopt;
   return affine;
+}
+
+// A zero point that is known only at the call, as a scalar of the stored type.
+Value zero_at_call(Builder& b, const Affine& x) {
+  Value zero = x.zero;
+  while (zero.is<ir::Reshape>() || (zero.is<ir::Cast>() && zero.dtype() == DType::I16)) zero = zero.input(0);
+  return zero.dtype() == x.stored.dtype() && zero.type().size() == 1 ? b.reshape(zero, {}) : Value();
+}
+
+Value filter_totals(Builder& b, const ir::QuantizedFilter& filter) {
+  const int64_t filters = filter.weights.shape().back();
+  ir::Ints totals(filters);
+  for (int64_t i = 0; i < filter.weights.size(); ++i)
+    totals[i % filters] += filter.weights.as_int(i) - filter.weight_zero(i % filters);
+  return b.constant(Tensor::from_ints(DType::I32, {filters}, totals));
 }
 
 // Sums and biases both stay below this, so that together they fit an i32.
@@ -109,11 +125,11 @@ struct Tail {
 
 class Quantizer {
  public:
-  explicit Quantizer(const Options& options) : known_(options.model_bytes) {}
+  explicit Quantizer(const Options& options) : known_(options.model_bytes), adds_(options.small_processor) {}
   Value operator()(Builder& b, const ir::Node& node, const Values& inputs) {
     if (node.is<ir::Conv, ir::MatMul>()) return contraction(b, node, inputs);
-    if (node.is<ir::Cast>() && ops::is_bytes(node.types[0].dtype))
-      return quantization(b, inputs[0], node.types[0].dtype);
+    if (const auto* op = node.as<ir::Quantize>())
+      return quantization(b, inputs[0], op->affine, node.types[0].dtype);
     return {};
   }
 
@@ -154,11 +170,13 @@ class Quantizer {
     return along(parameter, -1, count);
   }
 
-  Value layer(Builder& b, const ir::Node& node, Value x, ir::QuantizedFilter filter) {
+  // `zero` is absent unless it is known only at the call.
+  static Value layer(Builder& b, const ir::Node& node, Value x, Value zero, ir::QuantizedFilter filter) {
     if (const auto* conv = node.as<ir::Conv>()) {
-      const ir::Shape& shape = node.types[0].shape;
+      const ir::Shape spatial = ops::spatial_shape(node.result());
       filter.window = conv->window;
-      return ops::quantized_conv(b, x, std::move(filter), conv->groups, {shape.begin() + 1, shape.end() - 1});
+      if (zero) x = ops::pad_for_window(b, x, zero, filter.weights.shape(), filter.window, spatial);
+      return ops::quantized_conv(b, x, std::move(filter), conv->groups, spatial);
     }
     const Extents shape = filter.weights.shape();
     if (filter.weights.size() != shape.back() * shape[shape.size() - 2]) return {};
@@ -169,64 +187,39 @@ class Quantizer {
   Value contraction(Builder& b, const ir::Node& node, const Values& inputs) {
     const std::optional<Affine> x = as_affine(inputs[0]);
     const std::optional<Affine> weights = as_affine(inputs[1]);
-    if (!x || !weights || inputs[1].type().size() == 0 || !known_.constant(weights->stored)) return {};
+    if (!x || !weights || !is_bytes(x->stored.dtype()) || inputs[1].type().size() == 0 ||
+        !known_.is_constant(weights->stored))
+      return {};
     const std::optional<int32_t> zero = zero_point(x->zero);
-    const std::optional<double> scale = scalar(x->scale, 1);
+    const Value late_zero = zero ? Value() : zero_at_call(b, *x);
     const std::optional<Numbers> zeros = for_filters(*weights, weights->zero, 0, inputs[1].shape());
     std::optional<Numbers> scales = for_filters(*weights, weights->scale, 1, inputs[1].shape());
-    const std::optional<Tensor> stored = known_.constant(rearranged(b, weights->stored, weights->views));
-    if (!zero || !scale || !zeros || !scales || !stored ||
+    if ((!zero && !late_zero) || (x->scale && x->scale.type().size() != 1) || !zeros || !scales ||
         std::ranges::any_of(*zeros, [](double z) { return z != std::round(z) || std::fabs(z) > 255; }))
       return {};
-
+    const std::optional<Tensor> stored = known_.constant(rearranged(b, weights->stored, weights->views));
     // A product that the model computes in floats must not wrap.
-    if (node.types[0].dtype == DType::F32 && !has_small_sums(*stored, *zeros)) return {};
+    if (!stored || (node.types[0].dtype == DType::F32 && !has_small_sums(*stored, *zeros))) return {};
 
-    const Value bytes = rearranged(b, x->stored, x->views);
-    const Value sums = centred_layer(b, node, bytes, *zero, *stored, *zeros);
+    const ir::QuantizedFilter filter{
+        .weights = *stored, .zero = zero.value_or(0), .weight_zeros = {zeros->begin(), zeros->end()}};
+    Value sums = layer(b, node, rearranged(b, x->stored, x->views), late_zero, filter);
+    if (sums && late_zero) sums = b.sub(sums, b.mul(b.cast(late_zero, DType::I32), filter_totals(b, filter)));
     if (!sums || node.types[0].dtype == DType::I32) return sums;
-    for (double& weight_scale : *scales) weight_scale *= *scale;
-    return b.mul(b.cast(sums, DType::F32),
-                 b.constant(Tensor::from_doubles(DType::F32, {std::ssize(*scales)}, *scales)));
+
+    const std::optional<double> scale = scalar(x->scale, 1);
+    for (double& weight_scale : *scales) weight_scale *= scale.value_or(1);
+    Value unit = b.constant(Tensor::from_doubles(DType::F32, {std::ssize(*scales)}, *scales));
+    if (!scale) unit = b.mul(unit, b.cast(b.reshape(x->scale, {}), DType::F32));
+    return b.mul(b.cast(sums, DType::F32), unit);
   }
 
-  // The sums of (x - zero) * (stored - zeros). Where the second factor needs nine bits, a matrix product
-  // keeps the weights that fit, and adds what is left of their zero points times the sum of each row.
-  Value centred_layer(Builder& b, const ir::Node& node, Value x, int32_t zero, const Tensor& stored,
-                      Numbers zeros) {
-    const auto less = [&](const Numbers& amounts) {
-      if (std::ranges::all_of(amounts, [](double amount) { return amount == 0; })) return stored;
-      Tensor centred = Tensor::zeros(DType::I16, stored.shape());
-      for (int64_t i = 0; i < stored.size(); ++i) {
-        centred.mutable_data<int16_t>()[i] =
-            static_cast<int16_t>(stored.as_int(i) - static_cast<int64_t>(amounts[i % amounts.size()]));
-      }
-      return centred;
-    };
-    const Value exact = layer(b, node, x, {.weights = less(zeros), .zero = zero});
-    if (exact || !node.is<ir::MatMul>()) return exact;
-    const double middle = stored.dtype() == DType::U8 ? 128 : 0;
-    const Value sums = layer(b, node, x, {.weights = less({middle}), .zero = zero});
-    if (!sums) return {};
-    for (double& rest : zeros) rest = middle - rest;
-    const Value rows = b.reduce(ir::Reduction::Sum, b.sub(b.cast(x, DType::I32), zero), {-1});
-    return b.add(sums, b.mul(rows, b.constant(Tensor::from_doubles(DType::I32, {std::ssize(zeros)}, zeros))));
-  }
-
-  // Cast(Round(steps) + zero), as ops::round_to_stored spells it.
-  Value quantization(Builder& b, Value value, DType dtype) {
-    if (value.dtype() != DType::F32) return {};
-    const ir::Shape& shape = value.shape();
-    const Value zero_value = is(value, Fn::Add) ? std::exchange(value, value.input(0)).input(1) : Value();
-    if (!is(value, Fn::Round) || value.shape() != shape) return {};
-    const std::optional<int32_t> zero = zero_point(zero_value);
-    if (!zero) return {};
-
+  Value quantization(Builder& b, Value value, ir::Affine affine, DType dtype) {
     Values steps;
-    for (value = value.input(0); is_step(value) && steps.size() < kLongestChain; value = value.input(0))
-      steps.push_back(value);
-    const int32_t lowest = dtype == DType::I8 ? -128 : 0;
-    const ir::Requantization output{{}, *zero, lowest, lowest + 255, dtype, ir::Rounding::NearestEven};
+    for (; is_step(value) && steps.size() < kLongestChain; value = value.input(0)) steps.push_back(value);
+    const auto lowest = static_cast<int32_t>(min_value(dtype));
+    const ir::Requantization output{
+        {}, affine.zero, lowest, lowest + 255, dtype, ir::Rounding::NearestEven, {affine.scale}};
     const Value result = value.is<ir::QuantizedConv>() ? requantized(b, value, steps, output)
                                                        : addition(b, value, steps, output);
     return result ? rearranged(b, result, steps) : result;
@@ -286,6 +279,7 @@ class Quantizer {
 
   Value requantized(Builder& b, Value sums, const Values& steps, ir::Requantization output) {
     ir::QuantizedFilter filter = *sums.as<ir::QuantizedConv>()->filter;
+    if (filter.output) return {};
     const int64_t channels = std::ssize(filter.bias);
     Tail tail{filter.bias};
     int axis = 3;
@@ -301,29 +295,30 @@ class Quantizer {
           return {};
       }
     }
-    if (tail.bias != filter.bias && !has_small_sums(filter.weights, {0})) return {};
+    if (!absorb(tail, Fn::Div, Numbers(channels, output.scales[0]))) return {};
+    if (tail.bias != filter.bias && !has_small_sums(filter.centred_weights(), {0})) return {};
     bound(output, tail);
     output.scales = tail.scales;
     if (std::ranges::count(tail.scales, tail.scales.at(0)) == channels) output.scales.resize(1);
     filter.bias = tail.bias;
     filter.output = output;
-    const int64_t groups = filter.depthwise ? channels : 1;
+    const int64_t groups = filter.groups;
     return ops::quantized_conv(b, sums.input(0), std::move(filter), groups, {sums.dim(1), sums.dim(2)});
   }
 
-  // The steps may be views and bounds, and then the division by the output's scale.
+  // The steps may be views and bounds.
   Value addition(Builder& b, Value real, const Values& steps, ir::Requantization output) {
-    if (real.dtype() != DType::F32 || !is(real, Fn::Add) || steps.empty() || !is(steps[0], Fn::Div))
-      return {};
+    if (!adds_ || real.dtype() != DType::F32 || !is(real, Fn::Add)) return {};
     Tail tail{{0}, {1}};
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
       if (is_rearranged(*step)) continue;
-      const bool allowed = *step == steps[0] || is(*step, Fn::Min) || is(*step, Fn::Max);
-      const std::optional<double> operand = allowed ? scalar(step->input(1)) : std::nullopt;
-      if (!operand || !absorb(tail, step->as<ir::Elementwise>()->fn, {*operand})) return {};
-      output.scales = {static_cast<float>(*operand)};
+      const std::optional<double> limit =
+          is(*step, Fn::Min) || is(*step, Fn::Max) ? scalar(step->input(1)) : std::nullopt;
+      if (!limit || !absorb(tail, step->as<ir::Elementwise>()->fn, {*limit})) return {};
     }
+    absorb(tail, Fn::Div, {output.scales[0]});
     bound(output, tail);
+
     ir::QuantizedSum sum{.output = output};
     Values operands;
     for (int i = 0; i < 2; ++i) {
@@ -339,6 +334,7 @@ class Quantizer {
   }
 
   eval::Known known_;
+  bool adds_;  // elsewhere a sum is faster in the kernel of the layer before it
 };
 
 }  // namespace

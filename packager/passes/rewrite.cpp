@@ -4,6 +4,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
+#include "packager/ir/quantized.h"
 
 namespace mlpk::passes {
 namespace {
@@ -21,6 +22,22 @@ void mark(const ir::Region& region, std::vector<bool>& live, const std::set<int>
   }
 }
 
+// A quantised layer has its window by pointer, and so gets a copy of its own.
+std::span<ir::Dim> sizes_in(ir::Op& any) {
+  if (auto* op = std::get_if<ir::Sizes>(&any)) return op->values;
+  if (auto* op = std::get_if<ir::Slice>(&any)) return op->starts;
+  if (auto* op = std::get_if<ir::Pad>(&any)) return op->before;
+  if (auto* op = std::get_if<ir::Conv>(&any)) return op->window.before;
+  if (auto* op = std::get_if<ir::Pool>(&any)) return op->window.before;
+  if (auto* op = std::get_if<ir::Loop>(&any)) return {&op->capacity, 1};
+  if (auto* op = std::get_if<ir::Call>(&any)) return op->dims;
+  auto* layer = std::get_if<ir::QuantizedConv>(&any);
+  if (layer == nullptr) return {};
+  const auto filter = std::make_shared<ir::QuantizedFilter>(*layer->filter);
+  layer->filter = filter;
+  return filter->window.before;
+}
+
 class Rewriter {
  public:
   Rewriter(const ir::Graph& old, ir::Graph& graph, const Rule& rule, const Edit& edit)
@@ -36,7 +53,8 @@ class Rewriter {
         parameters[i] = builder_.constant(edit.constants.at(i));
       } else if (!edit.dropped_inputs.contains(i)) {
         signature.inputs.push_back(old.signature.inputs[i]);
-        parameters[i] = builder_.add(ir::Parameter{}, {}, {old.body.parameters[i].type()}).result();
+        parameters[i] = builder_.add(ir::Parameter{}, {}, {sized(old.body.parameters[i].type())}).result();
+        signature.inputs.back().type = parameters[i].type();
       }
     }
     copy_nodes(old.body, parameters);
@@ -44,10 +62,28 @@ class Rewriter {
       if (edit.dropped_outputs.contains(i)) continue;
       signature.outputs.push_back(old.signature.outputs[i]);
       graph.body.results.push_back(mapped({old.body.results[i]})[0]);
+      signature.outputs.back().type = graph.body.results.back().type();
     }
   }
 
  private:
+  ir::Dim sized(const ir::Dim& dim) const {
+    if (edit_.sizes.empty()) return dim;
+    return dim.substitute([&](const ir::Symbol& symbol) {
+      return edit_.sizes.contains(symbol.id) ? ir::Dim(edit_.sizes.at(symbol.id)) : ir::Dim(symbol);
+    });
+  }
+
+  ir::Type sized(ir::Type type) const {
+    for (ir::Dim& dim : type.shape) dim = sized(dim);
+    return type;
+  }
+
+  ir::Op sized(ir::Op op) const {
+    for (ir::Dim& dim : edit_.sizes.empty() ? std::span<ir::Dim>() : sizes_in(op)) dim = sized(dim);
+    return op;
+  }
+
   ir::Values mapped(const ir::Values& old) const {
     return mlpk::mapped<ir::Value>(
         old, [&](const ir::Value value) { return values_[value.node->id].at(value.index); });
@@ -74,7 +110,7 @@ class Rewriter {
     std::vector<ir::Region> regions;
     for (const ir::Region& region : node.regions) {
       std::vector<ir::Type> types;
-      for (const ir::Value parameter : region.parameters) types.push_back(parameter.type());
+      for (const ir::Value parameter : region.parameters) types.push_back(sized(parameter.type()));
       regions.push_back(
           builder_.region(types, [&](const ir::Values& parameters) { return copy(region, parameters); }));
     }
@@ -91,10 +127,11 @@ class Rewriter {
       }
     }
     if (const auto* require = node.as<ir::Require>()) {
-      builder_.require_le(0, require->value, "sizes");
+      builder_.require_le(0, sized(require->value), "sizes");
       return {};
     }
-    return results(builder_.add(node.op, inputs, node.types, std::move(regions)));
+    const auto types = mlpk::mapped<ir::Type>(node.types, [&](const ir::Type& type) { return sized(type); });
+    return results(builder_.add(sized(node.op), inputs, types, std::move(regions)));
   }
 
   ir::Builder builder_;
@@ -122,13 +159,6 @@ std::vector<bool> live_nodes(const ir::Graph& graph) {
   std::vector<bool> live(graph.storage.size());
   mark(graph.body, live);
   return live;
-}
-
-std::optional<double> uniform_constant(ir::Value value) {
-  while (value.is<ir::Reshape, ir::Broadcast>()) value = value.input(0);
-  const auto* constant = value.as<ir::Constant>();
-  if (constant == nullptr || constant->value.size() != 1) return std::nullopt;
-  return constant->value.as_double(0);
 }
 
 bool is(ir::Value value, ir::Fn fn) {

@@ -24,6 +24,8 @@ struct Edit {
   std::set<int> dropped_inputs;     // which nothing may use
   std::set<int> dropped_outputs;
 
+  std::map<int, int64_t> sizes;  // symbols, by id, that become these numbers
+
   // Gets an old call and its new inputs. Gives a value for each old result, absent where nothing uses it.
   std::function<ir::Values(ir::Builder& b, const ir::Node& node, const ir::Values& inputs)> call;
 
@@ -36,9 +38,6 @@ ir::Graph rewrite(const ir::Graph& graph, const Edit& edit);
 
 // By node: whether it has an effect or leads to a result.
 std::vector<bool> live_nodes(const ir::Graph& graph);
-
-// The value, if every element is this one constant.
-std::optional<double> uniform_constant(ir::Value value);
 
 // Whether the value is this elementwise function of something.
 bool is(ir::Value value, ir::Fn fn);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "packager/ops/movement.h"
+#include "packager/ops/quantized_layers.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
 
@@ -98,17 +99,23 @@ Value gather(Builder& b, const ir::Node& node, const Values& inputs) {
 // A convolution skips what lies outside its input, which is as good as zeros there.
 Value absorb_padding(Builder& b, const ir::Node& node, const Values& inputs) {
   const auto* pad = inputs[0].as<ir::Pad>();
-  if (pad == nullptr || uniform_constant(inputs[0].input(1)) != 0.0) return {};
+  const auto* layer = node.as<ir::QuantizedConv>();
+  if (pad == nullptr || uniform_constant(inputs[0].input(1)) != (layer != nullptr ? layer->filter->zero : 0))
+    return {};
   const Value x = inputs[0].input(0);
-  ir::Conv op = *node.as<ir::Conv>();
+  ir::Window window = layer != nullptr ? layer->filter->window : node.as<ir::Conv>()->window;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const ir::Dim& before = pad->before[axis];
     const ir::Dim after = inputs[0].dim(axis) - x.dim(axis) - before;
     const bool spatial = axis > 0 && axis < x.rank() - 1;
     if (spatial ? before.lower() < 0 || after.lower() < 0 : before != 0 || after != 0) return {};
-    if (spatial) op.window.before[axis - 1] = op.window.before[axis - 1] + before;
+    if (spatial) window.before[axis - 1] = window.before[axis - 1] + before;
   }
-  return b.add(std::move(op), {x, inputs[1]}, node.types).result();
+  if (layer == nullptr)
+    return b.add(ir::Conv{window, node.as<ir::Conv>()->groups}, {x, inputs[1]}, node.types).result();
+  ir::QuantizedFilter filter = *layer->filter;
+  filter.window = window;
+  return ops::quantized_conv(b, x, filter, filter.groups, {node.types[0].shape[1], node.types[0].shape[2]});
 }
 
 // Several filters for each channel are a depthwise convolution of the channels repeated.
@@ -149,6 +156,7 @@ Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
   if (node.is<ir::Reshape>()) return b.reshape(inputs[0], node.types[0].shape);
   if (node.is<ir::Transpose>()) return transpose(b, node, inputs[0]);
   if (node.is<ir::Gather>()) return gather(b, node, inputs);
+  if (node.is<ir::QuantizedConv>()) return absorb_padding(b, node, inputs);
   if (node.is<ir::Conv>()) {
     for (const auto rule : {repeat_channels, absorb_padding, gate_weights}) {
       if (const Value simpler = rule(b, node, inputs)) return simpler;

@@ -9,17 +9,19 @@
 
 namespace mlpk::plan {
 
+// Packing the keys and values for no more than these would take longer than using them.
+constexpr int64_t kFewQueries = 8;
+
 struct Attention {
   const ir::Node* scores = nullptr;  // the first MatMul
   const ir::Node* softmax = nullptr;
-  std::set<const ir::Node*> nodes;  // those two, and the elementwise nodes after each
+  std::set<const ir::Node*> nodes;  // those two, and the pointwise nodes and reshapes after each
 };
 
 // How often each value is an input or a region's result.
 std::map<ir::Value, int> count_uses(const ir::Graph& graph);
 
-// `matmul` is the second product. Nothing else may use the values in between.
-std::optional<Attention> find_attention(const ir::Node& matmul, const ir::Region& region,
-                                        const std::map<ir::Value, int>& uses);
+// By their second products. Nothing else may use the values in between.
+std::map<const ir::Node*, Attention> find_attentions(const ir::Graph& graph);
 
 }  // namespace mlpk::plan

@@ -8,7 +8,8 @@
 #include "formats/base/error.h"
 #include "packager/ir/builder.h"
 #include "packager/ir/function.h"
-#include "packager/ir/reshape.h"
+#include "packager/plan/reading.h"
+#include "packager/plan/recompute.h"
 
 namespace mlpk::plan {
 namespace {
@@ -56,68 +57,48 @@ struct Demand {
   bool only_copied() const { return !access && !memory && !stored && copies.size() == 1; }
 };
 
-bool is_expression(const Node& node) {
-  return is_view(node) ||
-         node.is<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Pad, ir::Gather, ir::Iota, ir::Sizes>();
-}
-
-bool takes_epilogue(const Node& node) {
-  return node.is<ir::MatMul, ir::Conv, ir::Pool, ir::Reduce, ir::Softmax, ir::Normalize>();
-}
-
-// Their kernels read and write dense memory alone.
-bool is_quantized(const Node& node) { return node.is<ir::QuantizedConv, ir::QuantizedAdd>(); }
-
-// Splitting axes suits any strides. Merging them does not.
-bool merges_axes(const Node& node, bool only_innermost) {
-  if (!node.is<ir::Reshape>()) return false;
-  const std::vector<ir::AxisGroup> groups = ir::match_axes(node.inputs[0].shape(), node.types[0].shape);
-  return std::any_of(only_innermost && !groups.empty() ? groups.end() - 1 : groups.begin(), groups.end(),
-                     [](const ir::AxisGroup& group) { return group.from.size() > 1; });
-}
-
-bool moves_innermost(const Node& node) {
-  const auto* transpose = node.as<ir::Transpose>();
-  const int axis = innermost_axis(node.types[0].shape);
-  return transpose != nullptr && axis >= 0 &&
-         transpose->permutation[axis] != innermost_axis(node.inputs[0].shape());
-}
-
-// Each view's strides if what it views is dense, or nothing where strides cannot express it.
-std::map<Value, std::optional<View>> strides_of_views(const ir::Graph& graph) {
-  std::map<Value, std::optional<View>> strides;
-  walk(graph.body, [&](const Node& node) {
-    if (!is_view(node)) return;
-    const Value input = node.inputs[0];
-    const View dense = dense_view(0, input.shape());
-    const auto inner = strides.find(input);
-    strides[node.result()] = through(node, inner == strides.end() ? dense : inner->second.value_or(dense));
-  });
-  return strides;
-}
-
 class Fuser {
  public:
-  Fuser(const ir::Graph& graph, const Options& options)
-      : graph_(graph), options_(options), uses_(count_uses(graph)), over_dense_(strides_of_views(graph)) {}
+  Fuser(const ir::Graph& graph, const Options& options, std::vector<Buffer> earlier)
+      : graph_(graph),
+        options_(options),
+        fusion_{.buffers = std::move(earlier), .tables = find_tables(graph)} {
+    if (options.attention) attentions_ = find_attentions(graph);
+    recomputed_ = recomputed_values(graph, attentions_);
+  }
 
-  Fusion run() {
+  Fusion run(const std::vector<Cache>& caches) {
     const ir::Region& body = graph_.body;
     for (int i = 0; i < std::ssize(body.parameters); ++i) {
       fusion_.homes[body.parameters[i]] = new_buffer(body.parameters[i].type(), Buffer::Kind::Input, i);
     }
     for (int i = 0; i < std::ssize(body.results); ++i) {
       const View output = new_buffer(body.results[i].type(), Buffer::Kind::Output, i);
-      fusion_.groups_after[&body].push_back(request_copy(body.results[i], output, body));
+      const auto cache = std::ranges::find(caches, i, &Cache::output);
+      if (cache != caches.end()) {
+        lay_out(*cache, output.buffer);
+      } else {
+        fusion_.groups_after[&body].push_back(request_copy(body.results[i], output, body));
+      }
     }
+    over_dense_ = strides_of_views(graph_, std::move(over_dense_));
     visit(body);
     resolve_strides();
     return std::move(fusion_);
   }
 
  private:
+  void lay_out(const Cache& cache, int buffer) {
+    const Value after = graph_.body.results[cache.output];
+    for (const Value value : {graph_.body.parameters[cache.input], after})
+      over_dense_[value] = fusion_.homes[value] = dense_view(buffer, ir::to_shape(cache.capacity));
+    demands_[after].memory = true;
+    caches_[after.node] = &cache;
+  }
+
   std::optional<View> strides_over_dense(Value value) const {
-    return is_view(*value.node) ? over_dense_.at(value) : dense_view(0, value.shape());
+    const auto found = over_dense_.find(value);
+    return found != over_dense_.end() ? found->second : dense_view(0, value.shape());
   }
 
   // Values are in the order of their making, so a view's input is resolved before it.
@@ -191,6 +172,7 @@ class Fuser {
 
   // Takes over the destination of one of the value's copies, if any suits, and returns the dropped copy.
   std::optional<Group> move_in(Value value, const ir::Region& region) {
+    if (caches_.contains(value.node)) return std::nullopt;
     Demand& demand = demands_[value];
     const auto suits = [&](int index) {
       const Group& copy = fusion_.groups[index];
@@ -266,8 +248,10 @@ class Fuser {
   void visit_concat(const Node& node, const ir::Region& region) {
     const int axis = node.as<ir::Concat>()->axis;
     View slice = home(node.result(), region);
-    for (const Value part : node.inputs) {
-      fusion_.groups_at[&node].push_back(request_copy(part, slice, region));
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value part = node.inputs[i];
+      if (i > 0 || !caches_.contains(&node))
+        fusion_.groups_at[&node].push_back(request_copy(part, slice, region));
       slice.offset = slice.offset + part.dim(axis) * slice.strides[axis];
     }
   }
@@ -365,24 +349,33 @@ class Fuser {
     if (node.inputs.empty() && !demands_[value].memory) return;  // as cheap to compute as to load
     const bool moved = move_in(value, region).has_value();
     const Demand& demand = settle_copies(value);
-    const Access access = !moved && can_join(demand, region) ? *demand.access : start_group(node, region);
+    const bool is_inlined = (recomputed_.contains(value) && !demand.memory) || can_join(demand, region);
+    const Access access = !moved && is_inlined ? *demand.access : start_group(node, region);
     ++fusion_.groups[access.group].size;
     read_operands(node, access);
   }
 
   void read_operands(const Node& node, const Access& access) {
     const ir::Type& type = node.types[0];
-    const bool in_step = node.is<ir::Elementwise, ir::Cast, ir::Bitcast, ir::Reshape>();
+    const bool in_step = is_pointwise(node) || node.is<ir::Reshape>();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value input = node.inputs[i];
       Access next{access.group, in_step ? access.path : ++paths_, access.repeated, access.views};
       if (is_view(node)) next.views += merges_axes(node, false) ? kViewsInMerge : 1;
+      if (i == 0 && node.is<ir::Gather>() && fusion_.tables.contains(input)) {
+        read(absorb(input, access.group), {access.group, ++paths_, true});
+        continue;
+      }
+      if (i == 1 && node.is<ir::Lookup>()) {
+        read_dense(input);
+        continue;
+      }
       if (node.is<ir::Gather>()) {
         next.repeated |=
             i == 0 ? input.type().size().upper() <= type.size().upper() : input.shape() != type.shape;
       } else if (node.is<ir::Pad>()) {
         next.repeated |= i == 1;
-      } else if (node.is<ir::Elementwise, ir::Broadcast>()) {
+      } else if (node.is<ir::Elementwise, ir::Dequantize, ir::Broadcast>()) {
         next.repeated |= input.shape() != type.shape;
       } else {
         next.repeated |= moves_innermost(node);  // it would be computed lane by lane
@@ -394,50 +387,64 @@ class Fuser {
   void visit_anchor(const Node& node, const ir::Region& region) {
     bool moved = false;
     for (const Value value : results(node)) {
-      demands_[value].dense |= is_quantized(node);
+      demands_[value].dense |= writes_dense(node, options_.small_processor);
       moved |= move_in(value, region).has_value();
       settle_copies(value);
     }
     const Demand& demand = demands_[node.result()];
-    const bool joins = !moved && takes_epilogue(node) && can_join(demand, region) &&
+    const bool joins = !moved && takes_epilogue(node, options_.small_processor) && can_join(demand, region) &&
                        demand.access->path == kInOrder &&
                        fusion_.groups[demand.access->group].anchor == nullptr;
     const int group = joins ? demand.access->group : start_group(node, region).group;
     fusion_.groups[group].anchor = &node;
 
-    std::optional<Attention> attention =
-        options_.attention ? find_attention(node, region, uses_) : std::nullopt;
-    if (!attention) {
+    if (const auto cache = caches_.find(&node); cache != caches_.end())
+      fusion_.groups[group].journal = cache->second->journal;
+    const auto attention = attentions_.find(&node);
+    if (attention == attentions_.end()) {
       read_anchor_operands(node, group, {});
       return;
     }
     // Nothing asks for the nodes in between, so they are never visited.
-    read_anchor_operands(node, group, attention->nodes);
-    for (const Node* inner : attention->nodes) read_anchor_operands(*inner, group, attention->nodes);
-    fusion_.groups[group].attention = std::move(*attention);
+    const std::set<const Node*>& within = attention->second.nodes;
+    read_anchor_operands(node, group, within);
+    for (const Node* inner : within) read_anchor_operands(*inner, group, within);
+    fusion_.groups[group].attention = attention->second;
   }
 
-  void read_anchor_operands(const Node& node, int group, const std::set<const Node*>& absorbed) {
-    const bool reads_once = node.is<ir::Reduce, ir::Softmax, ir::Normalize>();
+  void read_anchor_operands(const Node& node, int group, const std::set<const Node*>& within) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (absorbed.contains(node.inputs[i].node)) continue;
-      if (is_quantized(node)) {
-        read_dense(node.inputs[i]);
-      } else if (i == 0 && node.is<ir::MatMul>()) {
-        demands_[node.inputs[0]].memory = true;
-      } else if (i == 0 && node.is<ir::Conv, ir::Pool>()) {
-        read_channels_last(node.inputs[0]);
-      } else {
-        read(node.inputs[i], {group, ++paths_, !reads_once});
+      Value input = node.inputs[i];
+      if (within.contains(input.node)) continue;
+      const auto [reading, is_narrow] = operand_of(node, i, options_.small_processor);
+      if (is_narrow) input = absorb(input, group);
+      switch (reading) {
+        case Reading::Dense: read_dense(input); break;
+        case Reading::Strided: demands_[input].memory = true; break;
+        case Reading::ChannelsLast: read_channels_last(input); break;
+        default: read(input, {group, ++paths_, reading == Reading::Repeatedly});
       }
     }
+  }
+
+  // Makes a widening, and any transposition of it, part of a kernel. Gives what is widened.
+  Value absorb(Value value, int group) {
+    std::set<const Node*>& absorbed = fusion_.groups[group].absorbed;
+    for (; is_view(*value.node); value = value.input(0)) absorbed.insert(value.node);
+    if (value.is<ir::Constant>()) return value;
+    absorbed.insert(value.node);
+    for (const Value parameter : std::span(value.node->inputs).subspan(1))
+      read(parameter, {group, ++paths_, true});
+    return value.input(0);
   }
 
   const ir::Graph& graph_;
   const Options& options_;
   Fusion fusion_;
   std::map<Value, Demand> demands_;
-  std::map<Value, int> uses_;
+  std::map<const Node*, Attention> attentions_;
+  std::set<Value> recomputed_;
+  std::map<const Node*, const Cache*> caches_;  // by the node that gives their new value
   std::map<Value, std::optional<View>> over_dense_;
   std::set<Value> strided_;
   int paths_ = kInOrder;
@@ -451,7 +458,10 @@ std::optional<View> Fusion::find(Value value) const {
   return found != strided.end() ? std::optional(found->second) : std::nullopt;
 }
 
-Fusion fuse(const ir::Graph& graph, const Options& options) { return Fuser(graph, options).run(); }
+Fusion fuse(const ir::Graph& graph, const Options& options, const std::vector<Cache>& caches,
+            std::vector<Buffer> earlier) {
+  return Fuser(graph, options, std::move(earlier)).run(caches);
+}
 
 std::optional<ir::Dim> known_scalar(Value value) {
   if (value.is<ir::Reshape>()) value = value.input(0);

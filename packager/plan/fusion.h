@@ -5,7 +5,8 @@
 //   - A computed value that one kernel reads, each element once, is computed inside that kernel.
 //   - A contraction, pool, reduction, softmax or normalisation whose result one plain kernel reads in order
 //     becomes that kernel's anchor. Those are the anchors that take an epilogue.
-//   - Views cost nothing: they pass what is needed of them on to their input.
+//   - Views cost nothing: they pass what is needed of them on to their input. So do the values of
+//   recompute.h.
 //   - A Concat, or a region's result, asks for a value to be copied to some place. Where it can, the value
 //     moves in: it is computed there, and the copy is dropped.
 //
@@ -33,6 +34,8 @@ struct Group {
   bool dropped = false;
   int size = 0;
   Attention attention;
+  std::set<const ir::Node*> absorbed;  // computed here, even if they are stored for another reader
+  int64_t journal = 0;                 // see Call
 };
 
 struct Fusion {
@@ -45,12 +48,15 @@ struct Fusion {
   std::map<const ir::Node*, std::vector<View>>
       loop_results;                            // where a trip leaves what it carries and stacks
   std::map<const ir::Node*, View> workspaces;  // of each call that is made
+  std::set<ir::Value> tables;                  // see Call
 
   // The value's home, or for a view that a kernel reads through strides, those.
   std::optional<View> find(ir::Value value) const;
 };
 
-Fusion fuse(const ir::Graph& graph, const Options& options);
+// Its buffers are numbered after `earlier`.
+Fusion fuse(const ir::Graph& graph, const Options& options, const std::vector<Cache>& caches,
+            std::vector<Buffer> earlier);
 
 // A scalar's value, if that needs no kernel.
 std::optional<ir::Dim> known_scalar(ir::Value value);

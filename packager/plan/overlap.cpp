@@ -9,13 +9,22 @@ namespace {
 
 std::optional<int64_t> convolution_lead(const ir::Node& node) {
   constexpr int64_t kTogether = 2;  // pixels that are written before the next are read
-  const auto [y, x, channels, filters] = filter_geometry(node);
+  const ir::FilterGeometry sizes = filter_geometry(node);
+  const int64_t channels = sizes.channels;
+  struct Axis {
+    int64_t input, output, stride, before;
+  };
+  const auto at_most = [](const ir::FilterGeometry::Axis& axis) {
+    return Axis{axis.input.upper(), axis.output.upper(), axis.stride, axis.before.upper()};
+  };
+  const Axis y = at_most(sizes.y);
+  const Axis x = at_most(sizes.x);
   constexpr int64_t kMostPixels = 1 << 20;  // each is tried, and such a map is no microcontroller's
   if (y.output * x.output > kMostPixels) return std::nullopt;
-  const auto first_read = [](const ir::FilterGeometry::Axis& axis, int64_t position) {
+  const auto first_read = [](const Axis& axis, int64_t position) {
     return std::clamp<int64_t>(position * axis.stride - axis.before, 0, axis.input);
   };
-  const int64_t pitch = filters * byte_size(node.types[0].dtype);
+  const int64_t pitch = sizes.filters * byte_size(node.types[0].dtype);
   const int64_t image_bytes = y.input * x.input * channels;
   int64_t lead = 0;
   int64_t needed = image_bytes;  // the lowest byte that this pixel or a later one reads

@@ -79,21 +79,29 @@ class Scheduler {
             return value.type().size().upper() <= 0;
           }))
         continue;
-      Call call{group.anchor, group.results,          group.destinations,     {},
-                {},           group.attention.scores, group.attention.softmax};
+      Call call{.anchor = group.anchor,
+                .results = group.results,
+                .destinations = group.destinations,
+                .scores = group.attention.scores,
+                .softmax = group.attention.softmax,
+                .journal = group.journal};
       std::set<const ir::Node*> seen;
-      collect(group.results[0], !group.is_copy, call, seen);
+      collect(group.results[0], !group.is_copy, group, call, seen);
       std::ranges::sort(call.nodes, {}, &ir::Node::id);
       steps.push_back({std::move(call)});
     }
   }
 
-  void collect(ir::Value value, bool defines, Call& call, std::set<const ir::Node*>& seen) const {
-    if (const std::optional<View> view = defines ? std::nullopt : fusion_.find(value)) {
+  void collect(ir::Value value, bool defines, const Group& group, Call& call,
+               std::set<const ir::Node*>& seen) const {
+    const bool is_computed = defines || group.absorbed.contains(value.node);
+    if (const std::optional<View> view = is_computed ? std::nullopt : fusion_.find(value)) {
       call.memory.emplace(value, *view);
     } else if (seen.insert(value.node).second) {
       call.nodes.push_back(value.node);
-      for (const ir::Value input : value.node->inputs) collect(input, false, call, seen);
+      if (value.is<ir::Gather>() && fusion_.tables.contains(value.input(0)))
+        call.tables.insert(value.input(0));
+      for (const ir::Value input : value.node->inputs) collect(input, false, group, call, seen);
     }
   }
 
@@ -102,10 +110,22 @@ class Scheduler {
 
 }  // namespace
 
-Plan make_plan(const ir::Graph& graph, const Options& options) {
-  Fusion fusion = fuse(graph, options);
-  Plan plan{{}, Scheduler(fusion).schedule(graph.body)};
-  plan.buffers = std::move(fusion.buffers);
+Plan make_plan(const ir::Graph& graph, const Options& options, std::shared_ptr<const ir::Graph> token_graph) {
+  Plan plan;
+  if (options.append) plan.caches = find_caches(graph);
+  const auto steps_of = [&](const ir::Graph& body) {
+    Fusion fusion = fuse(body, options, plan.caches, std::move(plan.buffers));
+    plan.buffers = std::move(fusion.buffers);
+    return Scheduler(fusion).schedule(body.body);
+  };
+  plan.steps = steps_of(graph);
+  const auto ports = [](const Cache& cache) { return std::pair(cache.input, cache.journal > 0); };
+  if (token_graph &&
+      (!options.append || std::ranges::equal(find_caches(*token_graph), plan.caches, {}, ports, ports))) {
+    Branch bodies{ir::Dim(token_count(graph).value()) - 1, std::move(plan.steps), steps_of(*token_graph)};
+    plan.steps = {{std::move(bodies)}};
+    plan.token_graph = std::move(token_graph);
+  }
   assign_arena(plan, options);
   return plan;
 }

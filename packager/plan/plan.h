@@ -6,11 +6,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "packager/ir/graph.h"
+#include "packager/plan/cache.h"
 #include "packager/plan/view.h"
 
 namespace mlpk::plan {
@@ -34,6 +37,10 @@ struct Call {
   // Set where the anchor is the second product of an attention (attention.h).
   const ir::Node* scores = nullptr;
   const ir::Node* softmax = nullptr;
+
+  // Tables of weights that are read from the panels of ir::stored_rows(), so as to be stored once and packed.
+  std::set<ir::Value> tables;
+  int64_t journal = 0;  // where the anchor is a Scatter into a cache: Cache::journal
 };
 
 // A call of another function. All the views are dense.
@@ -101,6 +108,8 @@ struct Plan {
   Steps steps;
   int64_t arena_bytes = 0;
   std::vector<Overlap> overlaps;
+  std::vector<Cache> caches;
+  std::shared_ptr<const ir::Graph> token_graph;  // see make_plan()
 };
 
 struct Options {
@@ -111,9 +120,13 @@ struct Options {
   bool reuse = true;      // give a dead buffer's space to later ones
   bool overlap = false;   // let a quantised layer write over its input; see overlap.h
   std::map<const ir::Function*, int64_t> arenas;  // the bytes of each internal callee's
+  bool append = true;                             // add to caches where they lie; see cache.h
+  bool small_processor = false;                   // see target::is_small()
 };
 
-Plan make_plan(const ir::Graph& graph, const Options& options);
+// `token_graph` is the same function for an ir::token_count() of 1. If it is given, the plan has both bodies.
+Plan make_plan(const ir::Graph& graph, const Options& options,
+               std::shared_ptr<const ir::Graph> token_graph = nullptr);
 
 // Throws InternalError if a buffer is read before it is written, or shares arena space with a live one.
 void verify(const Plan& plan);

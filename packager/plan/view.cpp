@@ -45,8 +45,6 @@ std::optional<View> reshaped(const View& view, const ir::Shape& from, const ir::
   return result;
 }
 
-bool is_view(const ir::Node& node) { return node.is<ir::Reshape, ir::Transpose, ir::Broadcast, ir::Slice>(); }
-
 std::optional<View> through(const ir::Node& node, const View& input) {
   const ir::Shape& from = node.inputs[0].shape();
   if (node.is<ir::Reshape>()) return reshaped(input, from, node.types[0].shape);

@@ -30,10 +30,7 @@ bool has_unit_stride(const View& view, const ir::Shape& shape);
 // The same elements in the same order under another shape, where strides can express that.
 std::optional<View> reshaped(const View& view, const ir::Shape& from, const ir::Shape& to);
 
-// Reshape, Transpose, Broadcast and Slice only rearrange.
-bool is_view(const ir::Node& node);
-
-// The result of such a node, given the view of its input.
+// The result of a node that is_view(), given the view of its input.
 std::optional<View> through(const ir::Node& node, const View& input);
 
 }  // namespace mlpk::plan

@@ -11,7 +11,9 @@
 #include "mlpk_order.h"
 #include "mlpk_scalar.h"
 #include "mlpk_vector.h"
+#include "mlpk_vector_integer.h"
 #include "mlpk_vector_math.h"
+#include "mlpk_vector_narrow.h"
 
 #if defined(__GNUC__)
 #define MLPK_ALIGNED __attribute__((aligned(4 * (MLPK_LANES < 2 ? 2 : MLPK_LANES))))

@@ -50,7 +50,16 @@ static inline uint32_t mlpk_encode(double x, int saturate, mlpk_minifloat type) 
     return mlpk_decode(bits, (mlpk_minifloat){__VA_ARGS__}); \
   }
 
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FP) && (__ARM_FP & 2)
+MLPK_ENCODER(f16, uint16_t, 10, 15, 0x8000, 0x7bff, 0x7c00, 0x7e00)
+static inline float mlpk_f32_from_f16(uint16_t bits) {
+  float x = mlpk_f32_from_bits(bits);
+  __asm__("vcvtb.f32.f16 %0, %0" : "+t"(x));
+  return x;
+}
+#else
 MLPK_MINIFLOAT(f16, uint16_t, 10, 15, 0x8000, 0x7bff, 0x7c00, 0x7e00)
+#endif
 MLPK_MINIFLOAT(f8e4m3fn, uint8_t, 3, 7, 0x80, 0x7e, 0x7f, 0x7f)
 MLPK_MINIFLOAT(f8e4m3fnuz, uint8_t, 3, 8, 0x80, 0x7f, 0x80, 0x80)
 MLPK_MINIFLOAT(f8e5m2, uint8_t, 2, 15, 0x80, 0x7b, 0x7c, 0x7e)

@@ -8,6 +8,9 @@
 /* The rows of weights are padded to this many bytes, and each two are interleaved in pieces of it. */
 #define MLPK_QSTEP 8
 
+/* Rows of 4-bit weights are unpacked this many at a time. */
+#define MLPK_QUNPACKED 8
+
 /* Depthwise weights are 16-bit, as [channels / MLPK_QGROUP][taps][MLPK_QGROUP]. */
 #define MLPK_QGROUP 4
 

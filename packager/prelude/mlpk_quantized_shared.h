@@ -44,10 +44,9 @@ MLPK_INLINE float mlpk_qreal(const mlpk_qfactor* factor) {
 }
 
 MLPK_INLINE uint8_t mlpk_qnearest_even(float steps, mlpk_qrange range) {
-  const float magic = 12582912.0F; /* 1.5 * 2^23: sums with it have no fraction */
   steps = steps < -512 ? -512 : steps > 512 ? 512 : steps;
-  return mlpk_qclamp((int32_t)mlpk_bits_from_f32(steps + magic) - 0x4b400000 + range.zero, range.low,
-                     range.high);
+  return mlpk_qclamp((int32_t)mlpk_bits_from_f32(steps + MLPK_ROUNDER) - MLPK_ROUNDER_BITS + range.zero,
+                     range.low, range.high);
 }
 
 #define MLPK_QFINISH(name, stored)                                                                    \
@@ -215,10 +214,32 @@ MLPK_INLINE const mlpk_qfactor* mlpk_qfactors(const mlpk_qlayer* layer) {
   return (const mlpk_qfactor*)(mlpk_qbiases(layer) + ((layer->filters + MLPK_QGROUP - 1) & -MLPK_QGROUP));
 }
 
+/* The sum of a window, which the weights' zero points multiply. */
+MLPK_OUT_OF_LINE void mlpk_qtotal(const mlpk_qlayer* layer, const int8_t* row, int32_t* total) {
+  const int32_t count = layer->y.taps * layer->x.taps * layer->channels;
+  int32_t sum = 0;
+  for (int32_t k = 0; k < count; ++k) sum = mlpk_qwrapping_add(sum, row[k]);
+  *total = sum;
+}
+
+/* Each word of nibbles, which are 8 too large, becomes two words of bytes. */
+MLPK_OUT_OF_LINE void mlpk_qunpack(int8_t* to, const int8_t* from, ptrdiff_t count) {
+  for (const int8_t* end = to + count; to != end; to += 8, from += 4) {
+    uint32_t words[2];
+    MLPK_COPY(&words[0], from, 4);
+    words[1] = ((words[0] >> 4 & 0x0f0f0f0fU) + 0x78787878U) ^ 0x80808080U;
+    words[0] = ((words[0] & 0x0f0f0f0fU) + 0x78787878U) ^ 0x80808080U;
+    MLPK_COPY(to, words, 8);
+  }
+}
+
 /* The scratch has 2 * depth bytes for the rows unless the layer is direct, after 4 * depth for the columns
-   unless there is only one pixel. */
-MLPK_OUT_OF_LINE void mlpk_qconv(const int32_t* constants, const int8_t* weights, mlpk_qfinish* finish,
-                                 const void* input, void* output, size_t pixels, uint8_t* scratch) {
+   unless there is only one pixel. `zeros` are the weights' zero points, or null. If `unpacked` is not null
+   the weights are nibbles, and it has room for MLPK_QUNPACKED rows of them. */
+MLPK_INLINE void mlpk_qconvolve(const int32_t* constants, const int8_t* weights, mlpk_qfinish* finish,
+                                const void* input, void* output, size_t pixels, uint8_t* scratch,
+                                const int32_t* zeros, int8_t* unpacked) {
+  const int32_t chunk = unpacked ? MLPK_QUNPACKED : MLPK_QCHUNK;
   const mlpk_qlayer* layer = (const mlpk_qlayer*)constants;
   const mlpk_qfactor* factors = mlpk_qfactors(layer);
   const ptrdiff_t depth = layer->depth;
@@ -238,20 +259,36 @@ MLPK_OUT_OF_LINE void mlpk_qconv(const int32_t* constants, const int8_t* weights
       if (two) mlpk_qgather(layer, &pixel, rows + depth);
     }
     if (two) mlpk_qwiden(columns, row, row + depth, layer->depth);
-    for (int32_t first = 0; first < layer->filters; first += MLPK_QCHUNK) {
-      const int32_t count = mlpk_min_i32(layer->filters - first, MLPK_QCHUNK);
+    int32_t totals[2] = {0, 0};
+    for (int i = 0; zeros && i < 2; ++i) mlpk_qtotal(layer, row + (i & two) * depth, &totals[i]);
+    for (int32_t first = 0; first < layer->filters; first += chunk) {
+      const int32_t count = mlpk_min_i32(layer->filters - first, chunk);
+      const int8_t* const bytes = unpacked ? unpacked : weights + first * depth;
       uint8_t* to = out + (ptrdiff_t)first * layer->output_bytes;
+      if (unpacked) mlpk_qunpack(unpacked, weights + first * depth / 2, (count + count % 2) * depth);
       if (two) {
-        mlpk_qsum_columns(sums, mlpk_qbiases(layer) + first, columns, weights + first * depth, layer->depth,
-                          count);
+        mlpk_qsum_columns(sums, mlpk_qbiases(layer) + first, columns, bytes, layer->depth, count);
       } else {
-        mlpk_qsum_row(sums, mlpk_qbiases(layer) + first, row, weights + first * depth, layer->depth, count);
+        mlpk_qsum_row(sums, mlpk_qbiases(layer) + first, row, bytes, layer->depth, count);
       }
+      for (int32_t i = 0; zeros && i < 2 * count; ++i)
+        sums[i] = (int32_t)((uint32_t)sums[i] - (uint32_t)zeros[first + i / 2] * (uint32_t)totals[i % 2]);
       finish(layer, sums, factors + (ptrdiff_t)first * layer->factor_step, count, to, two ? to + pitch : to);
     }
     out += pitch << two;
     pixels -= (size_t)1 << two;
   }
+}
+
+MLPK_OUT_OF_LINE void mlpk_qconv(const int32_t* constants, const int8_t* weights, mlpk_qfinish* finish,
+                                 const void* input, void* output, size_t pixels, uint8_t* scratch) {
+  mlpk_qconvolve(constants, weights, finish, input, output, pixels, scratch, NULL, NULL);
+}
+
+MLPK_OUT_OF_LINE void mlpk_qconv_any(const int32_t* constants, const int8_t* weights, mlpk_qfinish* finish,
+                                     const void* input, void* output, size_t pixels, uint8_t* scratch,
+                                     const int32_t* zeros, int8_t* unpacked) {
+  mlpk_qconvolve(constants, weights, finish, input, output, pixels, scratch, zeros, unpacked);
 }
 
 /* The scratch has 2 * taps pointers, and then one pixel of padding. */

@@ -131,26 +131,6 @@ MLPK_INLINE void mlpk_vstore_first(float* p, mlpk_vf v, int64_t count) {
 #endif
 }
 
-/* Integer contractions: short integers are widened as they are loaded, and sums wrap. */
-#if MLPK_LANES > 1
-#define MLPK_WIDENING_LOAD(name, T)                                                               \
-  MLPK_INLINE mlpk_vi mlpk_vload_##name(const T* p) { /* NOLINT(bugprone-macro-parentheses) */    \
-    typedef T narrow __attribute__((vector_size(sizeof(T) * MLPK_LANES), aligned(1), may_alias)); \
-    return __builtin_convertvector(*(const narrow*)p, mlpk_vi);                                   \
-  }
-MLPK_WIDENING_LOAD(i8, int8_t)
-MLPK_WIDENING_LOAD(u8, uint8_t)
-MLPK_WIDENING_LOAD(i16, int16_t)
-MLPK_WIDENING_LOAD(u16, uint16_t)
-MLPK_WIDENING_LOAD(i32, int32_t)
-MLPK_INLINE mlpk_vi mlpk_vsplat_i32(int32_t x) { return mlpk_vbits(mlpk_vsplat(0)) + x; }
-MLPK_INLINE void mlpk_vstore_i32(int32_t* p, mlpk_vi v) { __builtin_memcpy(p, &v, sizeof v); }
-MLPK_INLINE mlpk_vi mlpk_vfma_i32(mlpk_vi a, mlpk_vi b, mlpk_vi c) {
-  typedef uint32_t wrapping __attribute__((vector_size(4 * MLPK_LANES)));
-  return (mlpk_vi)((wrapping)a * (wrapping)b + (wrapping)c);
-}
-#endif
-
 MLPK_INLINE mlpk_vf mlpk_vselect(mlpk_vi mask, mlpk_vf yes, mlpk_vf no) {
   return mlpk_vfrom_bits((mask & mlpk_vbits(yes)) | (~mask & mlpk_vbits(no)));
 }
@@ -228,9 +208,19 @@ MLPK_INLINE mlpk_vf mlpk_vsqrt(mlpk_vf x) {
 
 /* Ties go to even. From 2^23 up every float is whole, so adding that much drops the fraction. */
 MLPK_INLINE mlpk_vf mlpk_vround(mlpk_vf x) {
+#if defined(MLPK_AVX512)
+  __asm__("vrndscaleps $8, %1, %0" : "=v"(x) : "v"(x));
+  return x;
+#elif defined(MLPK_AVX2)
+  return __builtin_ia32_roundps256(x, 8);
+#elif defined(MLPK_NEON)
+  __asm__("frintn %0.4s, %0.4s" : "+w"(x));
+  return x;
+#else
   const mlpk_vf whole = mlpk_vsplat(8388608.0F);
   const mlpk_vf size = mlpk_vabs(x);
   return mlpk_vselect(mlpk_vlt(size, whole), mlpk_vwith_sign(size + whole - whole, x), x);
+#endif
 }
 
 MLPK_INLINE mlpk_vf mlpk_vfloor(mlpk_vf x) {

@@ -6,12 +6,10 @@
 #define MLPK_VECTOR_MATH_H
 
 #include "mlpk_tables.h"
-#include "mlpk_vector.h"
+#include "mlpk_vector_integer.h"
 
 #if MLPK_LANES == 1
 typedef uint32_t mlpk_vu;
-#else
-typedef uint32_t mlpk_vu __attribute__((vector_size(4 * MLPK_LANES)));
 #endif
 
 #define MLPK_LOG2_E 0x1.715476p0f

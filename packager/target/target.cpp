@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/suggest.h"
 #include "runtime/core/src/mlpk_cpu.h"
 
@@ -28,35 +29,46 @@ Variant x86_variant(std::string name, std::vector<std::string> features, int lan
   return variant;
 }
 
-// The variant with one more feature: products of bytes.
-Variant with_byte_dot(Variant variant, const std::string& feature, std::string flag, ByteDot dot) {
+// The variant with one more feature, which only products use.
+Variant extended(Variant variant, const std::string& feature, ByteDot dot, bool bfloat_dot = false) {
   variant.extends = std::exchange(variant.name, feature);
   variant.features.push_back(feature);
-  variant.flags.push_back(std::move(flag));
+  if (feature.starts_with("avx")) {
+    variant.flags.push_back("-m" + feature);
+  } else {
+    variant.flags = {"-march=armv8.2-a+" + joined(variant.features, "+")};
+  }
   variant.byte_dot = dot;
+  variant.bfloat_dot = bfloat_dot;
   return variant;
 }
 
 Target x86_64() {
   const Variant avx512 =
-      x86_variant("avx512", {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma"}, 16, 32);
+      x86_variant("avx512", {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma", "f16c"}, 16, 32);
+  const Variant vnni = extended(avx512, "avx512vnni", ByteDot::Unsigned);
+  const Variant avx2 = x86_variant("avx2", {"avx2", "fma", "f16c"}, 8, 16);
   return {.name = "x86-64",
           .triple = "x86_64-unknown-linux-gnu",
           .condition = "defined(__x86_64__) && defined(__linux__)",
           .variants = {
-              with_byte_dot(avx512, "avx512vnni", "-mavx512vnni", ByteDot::Unsigned),
+              extended(vnni, "avx512bf16", ByteDot::Unsigned, true),
+              vnni,
               avx512,
-              x86_variant("avx2", {"avx2", "fma"}, 8, 16),
+              extended(avx2, "avxvnni", ByteDot::Unsigned),
+              avx2,
               x86_variant("sse2", {}, 4, 16),
           }};
 }
 
 Target aarch64() {
   const Variant neon{.name = "neon", .lanes = 4, .registers = 32, .fma = true};
+  const Variant dotprod = extended(neon, "dotprod", ByteDot::Signed);
+  const Variant i8mm = extended(dotprod, "i8mm", ByteDot::Matrix);
   return {.name = "aarch64",
           .triple = "aarch64-unknown-linux-gnu",
           .condition = "defined(__aarch64__) && defined(__linux__)",
-          .variants = {with_byte_dot(neon, "dotprod", "-march=armv8.2-a+dotprod", ByteDot::Signed), neon}};
+          .variants = {extended(i8mm, "bf16", ByteDot::Matrix, true), i8mm, dotprod, neon}};
 }
 
 // MinGW's objects link with Microsoft's tools too. Theirs would make a global symbol of every constant.
@@ -191,14 +203,13 @@ bool host_has(std::string_view feature) {
   return false;
 }
 
-// The host's target with only the best variant that this CPU runs.
+// The host's target with only the best variant that this CPU runs, for either precision.
 Target native() {
   Target target = host();
   target.name = "native";
-  const Variant best = *std::ranges::find_if(target.variants, [](const Variant& variant) {
-    return std::ranges::all_of(variant.features, host_has);
-  });
-  target.variants = {best};
+  std::erase_if(target.variants,
+                [](const Variant& variant) { return !std::ranges::all_of(variant.features, host_has); });
+  target.variants.resize(target.variants[0].bfloat_dot ? 2 : 1);
   return target;
 }
 
@@ -235,6 +246,16 @@ const Target& find_target(std::string_view name) {
 }
 
 const Target& default_target() { return find_target(host().name); }
+
+Target with_precision(Target target, bool bfloat16) {
+  if (!bfloat16) std::erase_if(target.variants, [](const Variant& variant) { return variant.bfloat_dot; });
+  if (target.name == "native") target.variants.resize(1);
+  return target;
+}
+
+bool is_small(const Target& target) {
+  return target.triple.starts_with("thumb") || contains(target.variants, 1, &Variant::lanes);
+}
 
 Target without_vectors(Target target) {
   const Variant& plainest = target.variants.back();

@@ -9,8 +9,13 @@
 
 namespace mlpk::target {
 
-// An instruction that adds four products of bytes to each 32-bit lane, by the type of the left bytes.
-enum class ByteDot : uint8_t { None, Unsigned, Signed };
+// An instruction that adds four products of bytes to each 32-bit lane.
+enum class ByteDot : uint8_t {
+  None,
+  Unsigned,  // of unsigned by signed bytes
+  Signed,
+  Matrix,  // as Signed, and another that multiplies 2x8 bytes by 8x2
+};
 
 // One instruction set of a target. Every kernel is generated once for each.
 struct Variant {
@@ -21,7 +26,8 @@ struct Variant {
   int registers = 16;                 // vector registers
   bool fma = false;
   ByteDot byte_dot = ByteDot::None;
-  std::string extends;  // a variant with fewer features, whose kernels serve wherever they are the same
+  bool bfloat_dot = false;  // adds two products of bfloat16 to each lane
+  std::string extends;      // a variant with fewer features, whose kernels serve wherever they are the same
 
   // The caches of one core, among those that run it. Schedules size their blocks by them.
   int64_t l1_bytes = int64_t{32} << 10;
@@ -50,6 +56,13 @@ const Target& find_target(std::string_view name);
 
 // The host's portable target.
 const Target& default_target();
+
+// The variants that multiply in bfloat16 are only for --precision bf16.
+Target with_precision(Target target, bool bfloat16);
+
+// Whether it is a microcontroller, or has no vectors. Such a target has no vectors of integers in its
+// expressions, and its quantised layers call a few routines that they share.
+bool is_small(const Target& target);
 
 // The target with one scalar variant, for --scalar.
 Target without_vectors(Target target);

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pretrained
 import seeded
+import static_quantization
 import torch
 from harness import CORPUS
 from recipes import CENTRED, photos
@@ -110,6 +111,11 @@ def write(name, path, exporter):
     if name in pretrained.PUBLISHED:
         shutil.copyfile(pretrained.download(*pretrained.PUBLISHED[name]), path)
         return {port: tensor.numpy() for port, tensor in pretrained.minilm().inputs.items()}
+    if name.endswith("_qdq"):
+        recipe = RECIPES[name.removesuffix("_qdq")]()
+        inputs = export_torch(recipe, path, exporter, free_batch=False)
+        static_quantization.quantize(path, {port: rows.numpy() for port, rows in recipe.inputs.items()})
+        return inputs
     if base == "forest":
         return export_forest(path, free_batch=name != base)
     return export_torch(RECIPES[base](), path, exporter, free_batch=name != base)

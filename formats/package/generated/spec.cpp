@@ -34,7 +34,9 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.float_abis == b.float_abis &&
          a.weights_section == b.weights_section &&
          a.preprocessing == b.preprocessing &&
-         a.features == b.features;
+         a.features == b.features &&
+         a.weights == b.weights &&
+         a.precision == b.precision;
 }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildOptions& object) { value::read_fields(at, object); }

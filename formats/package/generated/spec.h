@@ -28,6 +28,36 @@ constexpr auto enum_keys(Optimize) {
   });
 }
 
+// A narrower type for float weights.
+enum class WeightFormat : int {
+  F16 = 0,  // float16.
+  Bf16 = 1,  // bfloat16.
+  Int8 = 2,  // Bytes, with a scale for each output channel.
+  Int4 = 3,  // Four bits, with a scale for each 32 weights.
+};
+
+constexpr auto enum_keys(WeightFormat) {
+  return std::to_array<std::pair<WeightFormat, std::string_view>>({
+      {WeightFormat::F16, "f16"},
+      {WeightFormat::Bf16, "bf16"},
+      {WeightFormat::Int8, "int8"},
+      {WeightFormat::Int4, "int4"},
+  });
+}
+
+// The type of the operands of float products.
+enum class Precision : int {
+  F32 = 0,  // float32.
+  Bf16 = 1,  // bfloat16, with sums in float32.
+};
+
+constexpr auto enum_keys(Precision) {
+  return std::to_array<std::pair<Precision, std::string_view>>({
+      {Precision::F32, "f32"},
+      {Precision::Bf16, "bf16"},
+  });
+}
+
 // A language other than C for which the package holds typed calls.
 enum class Binding : int {
   Rust = 0,  // A `no_std` crate.
@@ -168,6 +198,10 @@ struct BuildOptions {
   // The names of a table's columns (`--features`), by input name. The key `*` is for the one input that
   // has as many columns.
   std::map<std::string, std::vector<std::string>> features;
+  // What a float model's large weights are narrowed to (`--weights`).
+  std::optional<WeightFormat> weights;
+  // What products are computed in (`--precision`). None means `f32`.
+  std::optional<Precision> precision;
 
   static constexpr value::TypeInfo kType{"build_options", 0, 0};
   template <class Self, class Visit>
@@ -187,6 +221,8 @@ struct BuildOptions {
     visit(value::Field{"weights_section", false}, self.weights_section);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
     visit(value::Field{"features", false}, self.features);
+    visit(value::Field{"weights", false}, self.weights);
+    visit(value::Field{"precision", false}, self.precision);
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);

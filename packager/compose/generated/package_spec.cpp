@@ -64,6 +64,8 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.constants == b.constants &&
          a.states == b.states &&
          a.optimize == b.optimize &&
+         a.weights == b.weights &&
+         a.precision == b.precision &&
          a.bindings == b.bindings &&
          a.preprocessing == b.preprocessing &&
          a.features == b.features &&

@@ -165,6 +165,10 @@ struct PackageSpec {
   std::map<std::string, std::string> states;
   // What the build favours (`--optimize`).
   Optimize optimize = Optimize::Speed;
+  // What a float model's large weights are narrowed to (`--weights`).
+  std::optional<WeightFormat> weights;
+  // What products are computed in (`--precision`). None means `f32`.
+  std::optional<Precision> precision;
   // The languages to add typed calls for (`--bindings`).
   std::vector<Binding> bindings;
   // By input, or `*` for all, what to record for pictures and recordings (`--scale`, `--mean`, `--std`,
@@ -220,6 +224,8 @@ struct PackageSpec {
     visit(value::Field{"constants", false}, self.constants);
     visit(value::Field{"states", false}, self.states);
     visit(value::Field{"optimize", false}, self.optimize);
+    visit(value::Field{"weights", false}, self.weights);
+    visit(value::Field{"precision", false}, self.precision);
     visit(value::Field{"bindings", false}, self.bindings);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
     visit(value::Field{"features", false}, self.features);

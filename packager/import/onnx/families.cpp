@@ -34,6 +34,7 @@ const std::vector<Family>& families() {
       {"ONNX Runtime's attention", microsoft_attention_operators()},
       {"ONNX Runtime's fused layers", microsoft_fused_operators()},
       {"ONNX Runtime's quantised layers", microsoft_quantized_operators()},
+      {"ONNX Runtime's weights in blocks", microsoft_block_operators()},
   };
   return kFamilies;
 }

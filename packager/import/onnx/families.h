@@ -35,5 +35,6 @@ std::vector<Operator> feature_operators();
 std::vector<Operator> microsoft_attention_operators();
 std::vector<Operator> microsoft_fused_operators();
 std::vector<Operator> microsoft_quantized_operators();
+std::vector<Operator> microsoft_block_operators();
 
 }  // namespace mlpk::import

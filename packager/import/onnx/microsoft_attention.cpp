@@ -85,12 +85,14 @@ void packed_attention(Context& c, Value projections, Value mask, Value cache, Va
   const int64_t count = c.int_attr("num_heads");
   Heads heads = {ops::split_heads(b, parts[0], count), ops::split_heads(b, parts[1], count),
                  ops::split_heads(b, parts[2], count)};
+  Value present = cache || c.wants_output(1) ? ops::stack(b, {heads.keys, heads.values}, 0) : Value();
   if (cache) {
-    heads.keys = b.concat({b.squeeze(b.slice(cache, 0, 0, 1), 0), heads.keys}, 2);
-    heads.values = b.concat({b.squeeze(b.slice(cache, 0, 1, 1), 0), heads.values}, 2);
+    present = b.concat({cache, present}, 3);
+    heads.keys = b.squeeze(b.slice(present, 0, 0, 1), 0);
+    heads.values = b.squeeze(b.slice(present, 0, 1, 1), 0);
   }
   c.output(0, masked_attention(c, heads, heads.keys.dim(2) - heads.queries.dim(2), mask, bias));
-  if (c.wants_output(1)) c.output(1, ops::stack(b, {heads.keys, heads.values}, 0));
+  if (c.wants_output(1)) c.output(1, present);
 }
 
 void attention(Context& c) {

@@ -1,6 +1,5 @@
 // The quantised operators that ONNX Runtime's quantisers write. Products are exact in integers. The rest
 // dequantise, compute in float32 and quantise again.
-#include "formats/base/unsupported.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/quantization.h"
 #include "packager/import/onnx/window_attributes.h"
@@ -40,57 +39,6 @@ void qgemm(Context& c) {
   const Value unit =
       b.mul(b.mul(left_quantization.scale, c.float_attr("alpha", 1)), right_quantization.scale);
   c.output(c.has_input(7) ? requantize(c, sums, unit, 7) : ops::dequantize(b, sums, {unit, {}}));
-}
-
-// Packed zero points, of which a row may end in unused fields; or else the middle of the range.
-Value unpacked_zero_points(Context& c, int index, int64_t bits, const Shape& shape) {
-  Builder& b = c.builder();
-  if (!c.has_input(index)) return b.scalar(DType::U8, static_cast<double>(1 << (bits - 1)));
-  if (c.input(index).dtype() != DType::U8) return b.reshape(c.input(index), shape);
-  Shape bytes = shape;
-  bytes.back() = ceil_div(shape.back() * bits, 8);
-  return b.slice(ops::unpack_bits(b, b.reshape(c.input(index), bytes), bits), -1, 0, shape.back());
-}
-
-void matmul_nbits(Context& c) {
-  Builder& b = c.builder();
-  if (c.has_input(4)) fail_unsupported("the input g_idx is not supported");
-  if (c.flag_attr("weight_prepacked"))
-    fail_unsupported("weights that are prepacked for a GPU are not supported");
-  c.ignore_attr("accuracy_level");  // allows less precision than float32, and does not ask for it
-  const int64_t depth = c.int_attr("K");
-  const int64_t columns = c.int_attr("N");
-  const int64_t bits = c.int_attr("bits", 4);
-  const int64_t block_size = c.int_attr("block_size");
-  if (block_size < 1) fail("block_size is {}; expected a positive one", block_size);
-  const Shape blocks = {columns, ceil_div(Dim(depth), block_size)};
-  const Shape whole = {columns, blocks[1] * block_size};
-
-  const Value stored = b.reshape(ops::unpack_bits(b, c.input(1), bits), whole);
-  const Value scales = ops::spread(b, b.reshape(c.input(2), blocks), whole, 1, block_size);
-  const Value zeros = ops::spread(b, unpacked_zero_points(c, 3, bits, blocks), whole, 1, block_size);
-  const Value weights = b.slice(ops::dequantize(b, stored, {scales, zeros}), 1, 0, depth);
-  output_with_bias(c, b.matmul(c.input(0), b.transpose(weights, {1, 0})), 5);
-}
-
-// Only the rows that are asked for are unpacked and dequantised, so the table stays small.
-void gather_block_quantized(Context& c) {
-  Builder& b = c.builder();
-  const Value table = c.input(0);
-  const int axis = c.axis_attr("gather_axis", 0, table.rank());
-  const int last = table.rank() - 1;
-  if (c.axis_attr("quantize_axis", 1, table.rank()) != last || axis == last) {
-    fail_unsupported("only blocks along the last axis, gathered along another, are supported");
-  }
-  const int64_t bits = c.int_attr("bits", 4);
-  const int64_t block_size = c.int_attr("block_size", 128);
-  const bool packed = table.dtype() == DType::U8;
-  const auto rows_of = [&](Value x) { return x && x.rank() > 0 ? b.take(x, c.input(1), axis) : x; };
-  const Value stored = packed ? ops::unpack_bits(b, rows_of(table), bits) : rows_of(table);
-  const Value scales = c.input(2, table.rank());
-  const Value zeros = packed ? unpacked_zero_points(c, 3, bits, scales.shape()) : c.optional_input(3);
-  const auto spread = [&](Value x) { return ops::spread(b, rows_of(x), stored.shape(), -1, block_size); };
-  c.output(ops::dequantize(b, stored, {spread(scales), spread(zeros)}));
 }
 
 // ---- Through float32. A tensor is followed by its scale and zero point.
@@ -166,10 +114,6 @@ std::vector<Operator> microsoft_quantized_operators() {
       Operator("DynamicQuantizeMatMul", dynamic_quantize_matmul).in(kMicrosoftDomain),
       Operator("MatMulIntegerToFloat", matmul_integer_to_float).in(kMicrosoftDomain),
       Operator("QGemm", qgemm).in(kMicrosoftDomain),
-      Operator("MatMulNBits", matmul_nbits).in(kMicrosoftDomain).limit("No g_idx or prepacked weights"),
-      Operator("GatherBlockQuantized", gather_block_quantized)
-          .in(kMicrosoftDomain)
-          .limit("Blocks along the last axis only"),
       Operator("QLinearAdd", [](Context& c) { qlinear_binary(c, Fn::Add); }).in(kMicrosoftDomain),
       Operator("QLinearMul", [](Context& c) { qlinear_binary(c, Fn::Mul); }).in(kMicrosoftDomain),
       Operator("QLinearSigmoid", qlinear_sigmoid).in(kMicrosoftDomain),

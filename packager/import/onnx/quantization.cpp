@@ -36,8 +36,9 @@ ops::Quantization spread_quantization(Context& c) {
   const int64_t axis = c.int_attr("axis", 1);
   const int64_t block_size = c.int_attr("block_size", 0);
   const Shape& shape = c.input(0).shape();
-  return {ops::spread(c.builder(), c.input(1), shape, axis, block_size),
-          ops::spread(c.builder(), zero_point(c, 2), shape, axis, block_size)};
+  Builder& b = c.builder();
+  if (block_size != 0) return ops::in_blocks(b, c.input(1), zero_point(c, 2), shape, axis, block_size);
+  return {ops::spread(b, c.input(1), shape, axis), ops::spread(b, zero_point(c, 2), shape, axis)};
 }
 
 void quantize_linear(Context& c) {
@@ -46,7 +47,7 @@ void quantize_linear(Context& c) {
   if (c.has_input(2) && c.input(2).dtype() != dtype) {
     fail("output_dtype is {}, but the zero point is {}", name(dtype), name(c.input(2).dtype()));
   }
-  const ops::Quantization quantization = spread_quantization(c);
+  const ops::Quantization quantization = ops::without_blocks(b, spread_quantization(c), c.input(0).shape());
   const DType scale_type = quantization.scale.dtype();
   const bool half = scale_type == DType::F16 || scale_type == DType::BF16;
   const DType precision = type_attr_or(c, "precision", half ? scale_type : DType::F32);

@@ -27,10 +27,7 @@ void embedding_lookup(Context& c) {
   Builder& b = c.builder();
   const tflite::Quantization& quantization = c.input_info(1).quantization;
   const bool is_hybrid = is_float(c.output_dtype()) && !quantization.scales.empty();
-  if (is_hybrid && (quantization.scales.size() > 1 || c.input_info(1).type == tflite::kUint8))
-    return c.output(b.take(c.real_weights(1), c.input(0, 1), 0));
-  const Value rows = b.take(c.input(1), c.input(0, 1), 0);
-  c.output(is_hybrid ? dequantize(b, rows, quantization) : rows);
+  c.output(b.take(is_hybrid ? c.real_weights(1) : c.input(1), c.input(0, 1), 0));
 }
 
 // (indices, updates, shape)

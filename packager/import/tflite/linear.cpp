@@ -86,7 +86,7 @@ void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)
   const bool quantized = c.is_quantized();
   c.input(0, static_cast<int>(spec.taps.size()) + 2);
   const Value x = absorb_padding(c, quantized ? c.input(0) : c.real(0), spec);
-  const Value weights = arrange(quantized ? c.input(1) : c.real_weights(1));
+  const Value weights = arrange(quantized ? as_packed(c.input(1)) : c.real_weights(1));
   const ops::PlacedWindow placed = ops::place_window(b, spec, ops::spatial_shape(x));
   const int64_t groups = x.dim(-1).upper() / weights.dim(-2).upper();
   if (!quantized)
@@ -228,7 +228,7 @@ void batch_matmul(Context& c) {
 }  // namespace
 
 Value signed_integers(Builder& b, ops::Integers x) {
-  if (x.zero == 0) return x.stored;
+  if (x.zero == 0) return b.widen(x.stored);
   if (x.stored.dtype() == DType::I16) fail("an int16 tensor must have the zero point 0, but has {}", x.zero);
   return b.sub(b.cast(x.stored, DType::I16), x.zero);
 }
@@ -244,7 +244,7 @@ Value finish_integers(Builder& b, ops::Integers x, const Product& product, Value
 Value quantized_dense(const Context& c, ops::Integers x, ops::Integers weights, Value bias,
                       const ops::Requantization& output) {
   Builder& b = c.builder();
-  weights.stored = b.transpose(weights.stored, {1, 0});
+  weights.stored = b.transpose(as_packed(weights.stored), {1, 0});
   if (x.stored.dtype() != DType::I16) {
     return ops::integer_dense(b, c.translation().known, x, weights, bias ? b.cast(bias, DType::I32) : bias,
                               output);

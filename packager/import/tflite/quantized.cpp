@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "formats/base/checked.h"
 #include "packager/ops/quantize.h"
 
 namespace mlpk::import::lite {
@@ -27,14 +28,15 @@ Bounds bounds_of(Activation activation) {
   }
 }
 
-ops::Quantization spread(Builder& b, const tflite::Quantization& quantization, const Shape& shape) {
+ops::Quantization spread(Builder& b, const tflite::Quantization& quantization, const Shape& shape,
+                         DType dtype) {
   const Extents count = {std::ssize(quantization.scales)};
   const auto spread = [&](const Tensor& values) {
     return ops::spread(b, b.constant(values), shape, quantization.axis);
   };
   const bool symmetric = std::ranges::count(quantization.zero_points, 0) == count[0];
   return {spread(Tensor::from_bytes(DType::F32, count, quantization.scales.data())),
-          symmetric ? Value() : spread(Tensor::from_ints(DType::I32, count, quantization.zero_points))};
+          symmetric ? Value() : spread(Tensor::from_ints(dtype, count, quantization.zero_points))};
 }
 
 }  // namespace
@@ -46,16 +48,33 @@ Value round_away(Builder& b, Value x) {
 }
 
 Value quantize(Builder& b, Value x, const tflite::Quantization& quantization, DType dtype) {
-  const ops::Quantization parameters = spread(b, quantization, x.shape());
+  const ops::Quantization parameters = spread(b, quantization, x.shape(), DType::I32);
   const Value steps = round_away(b, b.div(x, parameters.scale));
   return b.cast(parameters.zero ? b.add(steps, b.cast(parameters.zero, DType::F32)) : steps, dtype);
 }
 
 Value dequantize(Builder& b, Value x, const tflite::Quantization& quantization) {
-  const ops::Quantization parameters = spread(b, quantization, x.shape());
-  const Value stored = b.cast(x, DType::F32);
-  return b.mul(parameters.zero ? b.sub(stored, b.cast(parameters.zero, DType::F32)) : stored,
-               parameters.scale);
+  return ops::dequantize(b, as_packed(x), spread(b, quantization, x.shape(), x.dtype()));
+}
+
+Value dequantize_blocks(Builder& b, Value x, const tflite::BlockQuantization& quantization,
+                        const tflite::Subgraph& graph) {
+  Extents counts;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    counts.push_back(ceil_div(x.dim(axis).upper(), quantization.blocks[axis]));
+  const auto parameter = [&](int index) {
+    const std::optional<Tensor> data = index == tflite::kAbsent ? std::nullopt : graph.tensors[index].data;
+    return data ? b.constant(data->reshaped(counts), graph.tensors[index].name) : Value();
+  };
+  const Value scales = parameter(quantization.scales);
+  return b.dequantize(x, scales, parameter(quantization.zero_points), quantization.blocks);
+}
+
+Value as_packed(Value x) {
+  const bool is_widened = x.is<ir::Cast>() && x.input(0).is<ir::Constant>() && is_bytes(x.dtype()) &&
+                          is_integer(x.input(0).dtype()) && is_storage_only(x.input(0).dtype()) &&
+                          is_signed(x.dtype()) == is_signed(x.input(0).dtype());
+  return is_widened ? x.input(0) : x;
 }
 
 Value saturate(Builder& b, Value x, DType dtype) {
@@ -135,9 +154,10 @@ Value tabulate(const Context& c, const std::function<Value(Value)>& function) {
   const ops::Integers x = integers(c, 0);
   const DType dtype = x.stored.dtype();
   if (byte_size(dtype) > 1) return function(centred(c, 0));
-  const auto lowest = static_cast<double>(min_value(dtype));
-  const Value all = b.add(b.cast(b.iota(256), DType::I32), lowest - x.zero);
-  return look_up(c, function(all), b.sub(b.cast(x.stored, DType::I32), lowest));
+  const Value table = function(b.sub(b.cast(b.cast(b.iota(256), dtype), DType::I32), x.zero));
+  if (!is_bytes(table.dtype())) return look_up(c, table, b.cast(b.cast(x.stored, DType::U8), DType::I32));
+  const std::optional<Tensor> entries = c.translation().known.constant(table);
+  return b.lookup(x.stored, entries ? b.constant(*entries, "table") : table);
 }
 
 Value in_output_scale(const Context& c, int index) {

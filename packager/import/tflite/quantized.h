@@ -20,6 +20,12 @@ Value round_away(Builder& b, Value x);
 Value quantize(Builder& b, Value x, const tflite::Quantization& quantization, DType dtype);
 Value dequantize(Builder& b, Value x, const tflite::Quantization& quantization);
 
+Value dequantize_blocks(Builder& b, Value x, const tflite::BlockQuantization& quantization,
+                        const tflite::Subgraph& graph);
+
+// Operators get weights of under 8 bits as bytes. This gives them back their own type.
+Value as_packed(Value x);
+
 // Clamps wide integers to a narrower type, and casts them to it.
 Value saturate(Builder& b, Value x, DType dtype);
 

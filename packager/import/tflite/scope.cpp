@@ -6,6 +6,7 @@
 #include "formats/base/suggest.h"
 #include "packager/import/tflite/context.h"
 #include "packager/import/tflite/custom.h"
+#include "packager/import/tflite/quantized.h"
 #include "packager/import/tflite/variables.h"
 
 namespace mlpk::import::lite {
@@ -117,8 +118,11 @@ class Scope {
       if (held != translation_.variables.end()) return {held->second};
     }
     const std::optional<DType> dtype = tflite::element_dtype(info.type);
-    if (info.data) {
-      datum.value = translation_.builder.constant(*info.data, info.name);
+    if (info.data && dtype) {
+      Builder& b = translation_.builder;
+      const Value stored = b.constant(*info.data, info.name);
+      datum.value =
+          info.blockwise ? dequantize_blocks(b, stored, *info.blockwise, graph_) : b.cast(stored, *dtype);
     } else if (dtype && element_count(info.shape) == 0) {
       datum.value = translation_.builder.constant(Tensor::zeros(*dtype, info.shape));
     } else {

@@ -135,6 +135,8 @@ def build(
     states: Mapping[str, str] | None = None,
     features: Sequence[str] | Mapping[str, Sequence[str]] = (),
     optimize: Literal["speed", "size"] | None = None,
+    weights: Literal["f16", "bf16", "int8", "int4"] | None = None,
+    precision: Literal["f32", "bf16"] | None = None,
     vectors: bool = True,
     jobs: int | None = None,
     flags: Sequence[StrPath] = (),
@@ -150,8 +152,10 @@ def build(
     shapes:    inputs' shapes, such as {"image": [1, 3, (32, 640), (32, 640)]}
     dims:      named dimensions, such as {"batch": 4, "seq": (1, 512)}; a pair includes both ends
     constants: arrays or tensor files to bind inputs to
-    states:    for each output that is kept, the input that it becomes
+    states:    for each output that is kept, the input that it becomes; a * pairs many
     features:  the names of a table's columns, or such names by input
+    weights:   what to narrow a float model's large weights to
+    precision: "bf16" allows products in bfloat16
     vectors:   whether the package carries test vectors
     jobs:      threads to compile on
     flags:     any further words for the command, such as ["--bindings", "rust"]
@@ -164,6 +168,7 @@ def build(
         scratch = Path(folder)
         words += _model_paths(model, scratch)
         options: list[tuple[str, object]] = [("name", name), ("optimize", optimize), ("jobs", jobs)]
+        options += [("weights", weights), ("precision", precision)]
         options += [("target", target) for target in ([targets] if isinstance(targets, str) else targets)]
         options += [("shape", f"{key}={_shape_text(shape)}") for key, shape in (shapes or {}).items()]
         options += [("dim", f"{key}={_size_text(size)}") for key, size in (dims or {}).items()]

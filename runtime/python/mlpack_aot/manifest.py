@@ -48,6 +48,22 @@ class Optimize(enum.Enum):
     SIZE = "size"  # The smallest code and weights.
 
 
+class WeightFormat(enum.Enum):
+    """A narrower type for float weights."""
+
+    F16 = "f16"  # float16.
+    BF16 = "bf16"  # bfloat16.
+    INT8 = "int8"  # Bytes, with a scale for each output channel.
+    INT4 = "int4"  # Four bits, with a scale for each 32 weights.
+
+
+class Precision(enum.Enum):
+    """The type of the operands of float products."""
+
+    F32 = "f32"  # float32.
+    BF16 = "bf16"  # bfloat16, with sums in float32.
+
+
 class Binding(enum.Enum):
     """A language other than C for which the package holds typed calls."""
 
@@ -144,6 +160,10 @@ class BuildOptions(Record):
     features: dict[str, list[str]] = dataclasses.field(default_factory=lambda: {})
     """The names of a table's columns (`--features`), by input name. The key `*` is for the one input that
     has as many columns."""
+    weights: WeightFormat | None = None
+    """What a float model's large weights are narrowed to (`--weights`)."""
+    precision: Precision | None = None
+    """What products are computed in (`--precision`). None means `f32`."""
 
 
 # The newest `format_version` that this release reads, and the one that it writes.

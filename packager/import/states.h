@@ -1,0 +1,27 @@
+// The pairs of --state: patterns for them, and those that a model suggests.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "packager/ir/graph.h"
+
+namespace mlpk::import {
+
+using StatePair = std::pair<std::string, std::string>;  // (output, input)
+
+// Replaces each pair that has a * on both sides with one for each output that it matches. The * stands for
+// the same text in both names. A pair that names an output as it stands, or that matches none, is left as it
+// is.
+std::vector<StatePair> expand_states(const std::vector<StatePair>& pairs,
+                                     const std::vector<std::string>& outputs);
+
+// Pairs that look like state: by their names, and in a graph by what it does with them.
+std::vector<StatePair> likely_states(const std::vector<std::string>& outputs,
+                                     const std::vector<std::string>& inputs);
+std::vector<StatePair> likely_states(const ir::Graph& graph);
+
+// The note that suggests them.
+std::string suggest_states(const std::vector<StatePair>& pairs, const std::vector<std::string>& outputs);
+
+}  // namespace mlpk::import

@@ -1,0 +1,15 @@
+// The passes that change results, and so run only when the user asks. Each adds its count of changes to
+// `changed`.
+#pragma once
+
+#include "packager/passes/passes.h"
+
+namespace mlpk::passes {
+
+// Stores the large weights of products and of embeddings as f16, bf16, i8 or i4.
+ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, DType format, int64_t& changed);
+
+// Rounds the operands of large f32 products to bf16.
+ir::Graph round_products(const ir::Graph& graph, int64_t& changed);
+
+}  // namespace mlpk::passes

@@ -1,0 +1,17 @@
+"""QDQ files as ONNX Runtime's `quantize_static` writes them: int8 throughout, with a scale for each channel."""
+
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
+
+
+class Rows(CalibrationDataReader):
+    def __init__(self, inputs):
+        count = len(next(iter(inputs.values())))
+        self.rows = ({name: array[i : i + 1] for name, array in inputs.items()} for i in range(count))
+
+    def get_next(self):
+        return next(self.rows, None)
+
+
+def quantize(path, inputs):
+    """Replaces a float model of batch 1. `inputs` has the rows to calibrate with."""
+    quantize_static(path, path, Rows(inputs), QuantFormat.QDQ, per_channel=True)
