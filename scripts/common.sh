@@ -57,12 +57,12 @@ apt_install() {
 # install_python_packages [FOLDER REQUIREMENTS] makes a virtual environment hold the pinned Python packages.
 install_python_packages() {
   local folder=${1:-.venv} requirements=${2:-tests/requirements.txt} python=python3
-  cmp -s "$requirements" "$folder/requirements.txt" && return 0
+  cmp -s "$requirements" "$folder/${requirements##*/}" && return 0
   step "installing Python packages into $folder"
   is_debian_12 && python=/usr/bin/python3
   [[ -x $folder/bin/pip ]] || "$python" -m venv "$folder"
   "$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements" || return
-  cp "$requirements" "$folder/requirements.txt"
+  cp "$requirements" "$folder/"
 }
 
 # PyTorch and the benchmark's peers take gigabytes, so all checkouts share one environment for them.

@@ -63,7 +63,8 @@ def timing():
 
 def peak(variant, clock):
     """One reading of the core's floating-point operations a second, on the registers of a variant."""
-    function = getattr(timing(), f"bench_peak_{variant.removesuffix('vnni')}", timing().bench_peak_baseline)
+    registers = "avx512" if variant.startswith("avx512") else "avx2" if variant.startswith("avx") else "baseline"
+    function = getattr(timing(), f"bench_peak_{registers}")
     function.restype = c_double
     return function(clock)
 
@@ -203,23 +204,22 @@ class OnnxRuntime(Engine):
 
 
 class OpenVino(Engine):
-    """Tuned for latency, and held to float32, as it would otherwise pick bfloat16 where the CPU has it."""
+    """Tuned for latency, and held to a precision. With none it picks bfloat16 where the CPU has it."""
 
     ELEMENT_TYPES = {"bool": 1, "float16": 3, "float32": 4, "float64": 5, "int32": 9, "int64": 10}
 
     class Shape(ctypes.Structure):
         _fields_ = (("rank", c_int64), ("dims", ctypes.POINTER(c_int64)))
 
-    def __init__(self, workload, threads):
+    def __init__(self, workload, threads, precision="f32"):
         super().__init__(workload)
         self.library = wheel_library("openvino", "libs/libopenvino_c.so*")
         self.library.ov_get_last_err_msg.restype = c_char_p
         properties = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
             "INFERENCE_NUM_THREADS": str(threads),
             "ENABLE_CPU_PINNING": "NO",
-        }
+        } | ({"INFERENCE_PRECISION_HINT": precision} if precision else {})
         words = [word.encode() for pair in properties.items() for word in pair]
         core, model = self.create("ov_core_create"), c_void_p()
         source = bytes(workload.model), b"CPU"

@@ -78,3 +78,16 @@ DEFINE_PEAK(bench_peak_baseline, 4, )
 DEFINE_PEAK(bench_peak_avx2, 8, target("avx2,fma"))
 DEFINE_PEAK(bench_peak_avx512, 16, target("avx512f"))
 #endif
+
+/* Reads a byte of each cache line, `passes` times, as fast as memory gives them. */
+uint8_t bench_read(const volatile uint8_t* bytes, size_t count, int passes) {
+  enum { LINE = 64, AHEAD = 4096 };
+  uint8_t all = 0;
+  for (int pass = 0; pass < passes; ++pass) {
+    for (size_t i = 0; i < count; i += LINE) {
+      if (i + AHEAD < count) __builtin_prefetch((const void*)(bytes + i + AHEAD));
+      all |= bytes[i];
+    }
+  }
+  return all;
+}
