@@ -123,6 +123,23 @@ class Attention {
     return {staged, {stride, 1}};
   }
 
+  // Memory is slower than all the arithmetic, so the keys and values of later tokens are asked for early.
+  // Each query asks for its share of them.
+  void prefetch_tokens(const Index& head, const Dim& first, const Dim& query, const Dim& queries) const {
+    constexpr int64_t kTokensAhead = 32;
+    const int64_t line = kCacheLine / sizeof(float);
+    const Dim share = ceil_div(Dim(simd_.width()), queries);
+    code_.loop("token", share, [&](const Dim& number) {
+      const Dim token = first + query * share + number;
+      code_.loop("k", 0, key_matrices_.depth, line, [&](const Dim& k) {
+        prefetch_element(kernel_, key_matrices_.value, key_matrices_.index(head, k, token + kTokensAhead));
+      });
+      code_.loop("j", 0, value_matrices_.columns, line, [&](const Dim& j) {
+        prefetch_element(kernel_, value_matrices_.value, value_matrices_.index(head, token, j));
+      });
+    });
+  }
+
   // A vector of keys at a time, each multiplied along its own row. A tree of additions then puts their totals
   // side by side.
   void score_by_dots(const Index& head, const Strided& left, const Dim& count) const {
@@ -134,6 +151,7 @@ class Attention {
         columns.push_back(is_last ? code_.index("key", ir::min(first + j, keys - 1), 0, keys.upper() - 1)
                                   : first + j);
       code_.loop("row", count, [&](const Dim& row) {
+        if (!is_last) prefetch_tokens(head, first, row, count);
         const Totals totals(simd_, ir::Reduction::Sum, width, ceil_div(key_matrices_.depth, width));
         code_.loop("k", 0, key_matrices_.depth, width, [&](const Dim& k) {
           const Expr query = code_.let("query", simd_.load(left.pointer, left.offset({row, k})));

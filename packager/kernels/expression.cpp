@@ -55,6 +55,16 @@ Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape&
   return result;
 }
 
+void prefetch_element(Kernel& kernel, ir::Value value, const Index& index) {
+  if (kernel.is_in_memory(value)) {
+    const Strided all = kernel.memory(value);
+    const Dim bytes = all.offset(index) * (info(value.dtype()).bits / 8);
+    kernel.code().run(kir::call(kir::kVoid, "mlpk_prefetch", {all.pointer, bytes}));
+  } else if (is_view(*value.node)) {
+    prefetch_element(kernel, value.input(0), before_view(*value.node, index));
+  }
+}
+
 Index stretched(Index index, Value operand) {
   for (int axis = 0; axis < operand.rank(); ++axis) {
     if (operand.dim(axis) == 1) index[axis] = 0;

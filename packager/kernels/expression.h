@@ -60,6 +60,9 @@ class Evaluator {
 // The index in `from` of the element that has `index` in `to`.
 Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape& to);
 
+// Asks for an element's cache line, if the value is a view of memory. The element need not exist.
+void prefetch_element(Kernel& kernel, ir::Value value, const Index& index);
+
 // The index into an operand that broadcasts.
 Index stretched(Index index, ir::Value operand);
 

@@ -247,10 +247,10 @@ class Convolution : QuantizedLayer {
       Index index = pointwise_ ? unflatten(left + x, std::span(node_.types[0].shape).first(3))
                                : Index{image, top + y, left + x};
       index.emplace_back();
-      for (size_t v = 0; v < block.size(); ++v) {
+      code_.interleave(block.size(), [&](size_t v) {
         index.back() = block[v].first;
         kernel_.finish(index, block[v], requantizer_.stored(sum(v), factors[v]));
-      }
+      });
     };
 
     // An epilogue is written once, and reads the sums back from the stack.

@@ -136,10 +136,11 @@ void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, c
   const bool unrolls = epilogue == Epilogue::Unrolled && fused_cost(kernel_.call()) < kCostlyFunction &&
                        !kernel_.settings().choices.optimize_size;
   const auto finish_row = [&](const Dim& row, const std::function<Expr(int64_t)>& value) {
-    for (int64_t v = 0; v < std::ssize(block); ++v) {
+    code.interleave(block.size(), [&](size_t v) {
       const Lanes& lanes = block[v];
-      code.when(less(Expr(Dim(0)), lanes.count), [&] { finish(index(row, lanes.first), lanes, value(v)); });
-    }
+      code.when(less(Expr(Dim(0)), lanes.count),
+                [&] { finish(index(row, lanes.first), lanes, value(static_cast<int64_t>(v))); });
+    });
   };
   if (!integers && rows == std::ssize(tile) && (tile.size() == 1 || unrolls)) {
     for (int64_t row = 0; row < std::ssize(tile); ++row)

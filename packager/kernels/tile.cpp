@@ -9,7 +9,6 @@ namespace mlpk::kernels {
 namespace {
 
 constexpr int kMaxVectors = 8;
-constexpr int64_t kCacheLine = 64;
 
 // Cycles for one step, on a core that starts two multiply-adds and two loads a cycle, finishes a
 // multiply-add in four, and streams about 24 bytes a cycle from its second-level cache.

@@ -13,6 +13,8 @@
 
 namespace mlpk::kernels {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // The tile that covers rows x columns in the fewest estimated cycles, or as much of Settings::tile as
 // there are rows and columns for.
 Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows,

@@ -128,6 +128,21 @@ void Builder::when(const Expr& condition, const Body& body, const Body& otherwis
   }
 }
 
+void Builder::interleave(size_t count, const std::function<void(size_t)>& body) {
+  constexpr size_t kTogether = 4;
+  for (size_t first = 0; first < count; first += kTogether) {
+    std::vector<Block> blocks;
+    size_t longest = 0;
+    for (size_t i = first; i < std::min(first + kTogether, count); ++i)
+      longest = std::max(longest, blocks.emplace_back(collect([&] { body(i); })).size());
+    for (size_t left = longest; left > 0; --left) {
+      for (Block& block : blocks) {
+        if (left <= block.size()) block_->push_back(std::move(block[block.size() - left]));
+      }
+    }
+  }
+}
+
 void Builder::rehearse(const Body& body) { collect(body); }
 
 Function Builder::finish(const Expr& status) {

@@ -46,6 +46,10 @@ class Builder {
   void repeat_while(const Expr& condition, const Body& body);
   void when(const Expr& condition, const Body& body, const Body& otherwise = nullptr);
 
+  // Writes some independent bodies statement by statement in turns, so that a processor overlaps their long
+  // chains of arithmetic. Their last statements come last, in order.
+  void interleave(size_t count, const std::function<void(size_t)>& body);
+
   // Runs `body` and throws away what it writes.
   void rehearse(const Body& body);
 

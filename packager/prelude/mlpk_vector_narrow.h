@@ -26,7 +26,12 @@ MLPK_INLINE float mlpk_bfloat_in(int32_t word, int64_t first) {
 #if MLPK_LANES > 1
 
 MLPK_INLINE mlpk_vf mlpk_vclamp(mlpk_vf x, int32_t low, int32_t high) {
-  return mlpk_vat_most(mlpk_vat_least(x, mlpk_vsplat((float)low)), mlpk_vsplat((float)high));
+  mlpk_vf clamped = mlpk_vat_most(mlpk_vat_least(x, mlpk_vsplat((float)low)), mlpk_vsplat((float)high));
+#if defined(MLPK_AVX512)
+  /* Or Clang folds the bound into what follows, as a slower comparison and mask. */
+  __asm__("" : "+v"(clamped));
+#endif
+  return clamped;
 }
 
 /* As mlpk_quantize, for what is not NaN. */
