@@ -141,9 +141,9 @@ class Mlpack(Engine):
 
 
 class OnnxRuntime(Engine):
-    """With all graph optimisations, and otherwise its default settings."""
+    """With all graph optimisations, also the one that drops idle quantisations, and otherwise its default settings."""
 
-    # The wheel has the library but not its header. These are positions in version 1 of the OrtApi table,
+    # The wheel has the library but not its header. These are positions in version 5 of the OrtApi table,
     # which later versions only append to.
     POSITIONS = {
         "GetErrorMessage": 2,
@@ -155,6 +155,7 @@ class OnnxRuntime(Engine):
         "SetIntraOpNumThreads": 24,
         "CreateTensorWithDataAsOrtValue": 49,
         "CreateCpuMemoryInfo": 69,
+        "AddSessionConfigEntry": 130,
     }
     LOG_ERRORS = 3
     ENABLE_ALL = 99
@@ -163,12 +164,13 @@ class OnnxRuntime(Engine):
         super().__init__(workload)
         library = wheel_library("onnxruntime", "capi/libonnxruntime.so*")
         library.OrtGetApiBase.restype = ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.POINTER(c_void_p), c_int))
-        self.table = library.OrtGetApiBase()[0](1)
+        self.table = library.OrtGetApiBase()[0](5)
 
         environment = self.create("CreateEnv", self.LOG_ERRORS, b"bench")
         options = self.create("CreateSessionOptions")
         self.call("SetSessionGraphOptimizationLevel", options, self.ENABLE_ALL)
         self.call("SetIntraOpNumThreads", options, threads)
+        self.call("AddSessionConfigEntry", options, b"session.enable_quant_qdq_cleanup", b"1")
         start = time.perf_counter()
         session = self.create("CreateSession", environment, bytes(workload.model), options)
         self.open_seconds = time.perf_counter() - start

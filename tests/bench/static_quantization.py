@@ -1,6 +1,9 @@
-"""QDQ files as ONNX Runtime's `quantize_static` writes them: int8 throughout, with a scale for each channel."""
+"""QDQ files as ONNX Runtime's `quantize_static` writes them, with a scale for each channel.
 
-from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
+Activations are unsigned, and the graph is optimised first, which is how ONNX Runtime runs them fastest on x86.
+"""
+
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quant_pre_process, quantize_static
 
 
 class Rows(CalibrationDataReader):
@@ -14,4 +17,5 @@ class Rows(CalibrationDataReader):
 
 def quantize(path, inputs):
     """Replaces a float model of batch 1. `inputs` has the rows to calibrate with."""
-    quantize_static(path, path, Rows(inputs), QuantFormat.QDQ, per_channel=True)
+    quant_pre_process(path, path, skip_symbolic_shape=True)
+    quantize_static(path, path, Rows(inputs), QuantFormat.QDQ, per_channel=True, activation_type=QuantType.QUInt8)
