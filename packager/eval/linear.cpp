@@ -35,12 +35,14 @@ Tensor product(const ir::StoredWeights& weights, const Call& call) {
   for (int64_t first = 0; first < columns; first += kColumns) {
     Extents shape = call.shape;
     const int64_t count = shape.back() = std::min(kColumns, columns - first);
-    const std::array operands = {call.inputs[0], widened(weights, [&](const Tensor& all) {
-                                   const int64_t length = all.shape()[1];
-                                   return Tensor::from_bytes(
-                                       all.dtype(), {count, length},
-                                       all.data<std::byte>() + first * length * byte_size(all.dtype()));
-                                 })};
+    const Tensor rows = widened(weights, [&](const Tensor& all) {
+      const int64_t length = all.shape()[1];
+      return Tensor::from_bytes(all.dtype(), {count, length},
+                                all.data<std::byte>() + first * length * byte_size(all.dtype()));
+    });
+    Extents matrix = rows.shape();
+    matrix.insert(matrix.begin(), shape.size() - 2, 1);
+    const std::array operands = {call.inputs[0], rows.reshaped(matrix)};
     const Tensor part = product_with_transposed({operands, {}, call.dtype, shape});
     for (int64_t row = 0; row < result.size() / columns; ++row) {
       std::memcpy(result.mutable_data<std::byte>() + (row * columns + first) * size,

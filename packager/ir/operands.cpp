@@ -15,7 +15,7 @@ bool suits_panels(Value parameter, StoredWeights& weights) {
   const Ints& blocks = weights.value.as<Dequantize>()->blocks;
   if (blocks[column] != 1) return false;
   if (parameter.type().size() == parameter.dim(column)) return true;
-  weights.block = blocks[depth];
+  weights.block = parameter.dim(depth) == 1 ? stored.dim(depth).upper() : blocks[depth];
   Shape counts = stored.shape();
   counts[depth] = ceil_div(counts[depth], weights.block);
   const bool is_single = stored.type().size() == stored.dim(depth) * stored.dim(column);

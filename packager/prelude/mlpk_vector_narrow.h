@@ -7,15 +7,15 @@
 #include "mlpk_vector_integer.h"
 
 /* 1.5 * 2^23: a sum with it has no fraction, and the whole number in its low bits. */
-#define MLPK_ROUNDER 12582912.0F
-#define MLPK_ROUNDER_BITS 0x4b400000
+#define MLPK_WHOLE 12582912.0F
+#define MLPK_WHOLE_BITS 0x4b400000
 
 /* round(steps) + zero, within the bounds. NaN gives 0. */
 MLPK_INLINE int32_t mlpk_quantize(float steps, int32_t zero, int32_t low, int32_t high) {
   if (steps != steps) return 0;
   if (steps < (float)(low - zero)) return low;
   if (steps > (float)(high - zero)) return high;
-  return (int32_t)mlpk_bits_from_f32(steps + MLPK_ROUNDER) - MLPK_ROUNDER_BITS + zero;
+  return (int32_t)mlpk_bits_from_f32(steps + MLPK_WHOLE) - MLPK_WHOLE_BITS + zero;
 }
 
 /* The bfloat16 at bit `first` of a word. */
@@ -36,8 +36,8 @@ MLPK_INLINE mlpk_vf mlpk_vclamp(mlpk_vf x, int32_t low, int32_t high) {
 
 /* As mlpk_quantize, for what is not NaN. */
 MLPK_INLINE mlpk_vi mlpk_vquantize_number(mlpk_vf steps, int32_t zero, int32_t low, int32_t high) {
-  const mlpk_vi rounded = mlpk_vbits(mlpk_vclamp(steps, low - zero, high - zero) + MLPK_ROUNDER);
-  return mlpk_vadd_i32(rounded, mlpk_vsplat_i32(zero - MLPK_ROUNDER_BITS));
+  const mlpk_vi rounded = mlpk_vbits(mlpk_vclamp(steps, low - zero, high - zero) + MLPK_WHOLE);
+  return mlpk_vadd_i32(rounded, mlpk_vsplat_i32(zero - MLPK_WHOLE_BITS));
 }
 
 MLPK_INLINE mlpk_vi mlpk_vquantize(mlpk_vf steps, int32_t zero, int32_t low, int32_t high) {

@@ -171,10 +171,12 @@ TEST(QuantizedGraphs, AgreeWithTheInterpreter) {
     // "no vectors" runs the microcontrollers' routines, and "no passes" the layers decomposed into
     // primitives.
     all.resize(3);
-    // One variant in turn, which plain C gives NEON's products of signed bytes every other time.
+    // One variant in turn, which plain C gives one of Arm's products of signed bytes every other time.
     all.push_back({"one variant", all[1].target});
     all[1].target = all[2].target;
-    if (turn % 2 == 0) all.back().target.variants[0].byte_dot = target::ByteDot::Signed;
+    if (turn % 2 == 0)
+      all.back().target.variants[0].byte_dot =
+          turn % 4 == 0 ? target::ByteDot::Signed : target::ByteDot::Matrix;
     for (const Setting& setting : all) {
       fmt::print(stderr, "quantised seeds from {}, {}\n", seed, setting.name);
       check(cases, setting, kernels);

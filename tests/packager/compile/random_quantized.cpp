@@ -1,6 +1,8 @@
 // Random chains of quantised layers, with sizes under, at and over the kernels' tiles.
 #include <cmath>
+#include <numeric>
 
+#include "formats/base/checked.h"
 #include "packager/ops/integer.h"
 #include "packager/ops/quantized_layers.h"
 #include "tests/packager/compile/random_graph.h"
@@ -22,7 +24,8 @@ class QuantizedGrower {
 
   void grow() {
     const ir::Dim batch = random_.one_in(3) ? b_.free_symbol("n", 0, 3) : ir::Dim(1);
-    Value x = b_.input("x", {dtype_, {batch, extent(), extent(), channels()}});
+    const ir::Dim height = random_.one_in(4) ? b_.free_symbol("h", 1, 13) : ir::Dim(extent());
+    Value x = b_.input("x", {dtype_, {batch, height, extent(), channels()}});
     result_.inputs.push_back({.any_bytes = true});
     std::vector<Value> earlier;
     for (int layers = 2 + random_.below(4); layers > 0; --layers) {
@@ -70,18 +73,21 @@ class QuantizedGrower {
     }
     const ops::PlacedWindow placed = ops::place_window(b_, spec, {x.dim(1), x.dim(2)});
     const int64_t inputs = x.dim(3).upper();
-    const int64_t groups = random_.one_in(3) ? inputs : 1;
-    const int64_t filters = groups > 1          ? inputs * random_.pick({1, 1, 1, 2})
+    const int64_t groups = random_.one_in(3) ? inputs : std::gcd(inputs, random_.pick({1, 1, 1, 2, 3, 4}));
+    const int64_t filters = groups == inputs    ? inputs * random_.pick({1, 1, 1, 2})
                             : random_.one_in(3) ? inputs
-                                                : channels();
-    const int64_t largest = random_.one_in(5) ? 1 : 128;
-    ir::QuantizedFilter filter{
-        Tensor::zeros(DType::I8, {spec.taps[0], spec.taps[1], inputs / groups, filters}),
-        {},
-        stored(),
-        placed.window};
+                                                : ceil_div(channels(), groups) * groups;
+    const int64_t largest = random_.pick({1, 8, 128, 128, 128});
+    ir::QuantizedFilter filter{Tensor::zeros(largest == 8 ? DType::I4 : DType::I8,
+                                             {spec.taps[0], spec.taps[1], inputs / groups, filters}),
+                               {},
+                               stored(),
+                               placed.window};
     for (int64_t i = 0; i < filter.weights.size(); ++i)
-      filter.weights.set_int(i, random_.between(-largest, largest));
+      filter.weights.set_int(i, random_.between(-largest, std::max<int64_t>(largest - 1, 1)));
+    if (largest != 8 && random_.one_in(4)) {
+      for (int64_t i = 0; i < filters; ++i) filter.weight_zeros.push_back(random_.below(256) - 128);
+    }
     const int64_t depth = filter.weights.size() / filters;
     const double size = 60 * static_cast<double>(largest) * std::sqrt(depth);
     const int64_t bias = random_.one_in(8) ? INT32_MAX : static_cast<int64_t>(size);

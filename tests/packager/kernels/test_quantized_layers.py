@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from devices import run_on
-from harness import HOST_TARGET, assert_agree, execute, make_model, onnx_runtime
+from everywhere import kernels_of
+from harness import assert_agree, execute, make_model, onnx_runtime
 
 RANDOM = np.random.default_rng(6)
 
@@ -11,13 +12,6 @@ RANDOM = np.random.default_rng(6)
 def random_bytes(shape, dtype=np.int8):
     limits = np.iinfo(dtype)
     return RANDOM.integers(limits.min, limits.max + 1, shape).astype(dtype)
-
-
-def kernels_of(mlpack, package):
-    """The first word of each step's kernel."""
-    [bodies] = (mlpack.unpack(package) / "targets" / HOST_TARGET / "src").glob("*_bodies.c")
-    calls = [line.split(", ")[1] for line in bodies.read_text().splitlines() if "MLPK_RUN(" in line]
-    return [name.split("_")[0] for name in calls]
 
 
 def qdq_network(dtype):
@@ -60,7 +54,7 @@ def qdq_network(dtype):
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 def test_qdq_patterns_become_integer_layers(mlpack, dtype):
     kernels = kernels_of(mlpack, mlpack.check(*qdq_network(dtype)))
-    assert [kind for kind in kernels if kind != "map"] == ["qconv"] * 5 + ["qadd"] + ["qconv"] * 2
+    assert [kind for kind in kernels if kind != "map"] == ["qconv"] * 7
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -71,8 +65,9 @@ def test_other_processors_agree(mlpack, dtype):
     expected = onnx_runtime(model, inputs)
     for target in targets:
         assert_agree(run_on(mlpack, package, target, [inputs]).outputs[0], expected)
-    without_dot_product = mlpack.build(model, "--target", "aarch64", "--variant", "neon", name="neon")
-    assert_agree(run_on(mlpack, without_dot_product, "aarch64", [inputs]).outputs[0], expected)
+    for variant in ("neon", "dotprod"):
+        older = mlpack.build(model, "--target", "aarch64", "--variant", variant, name=variant)
+        assert_agree(run_on(mlpack, older, "aarch64", [inputs]).outputs[0], expected)
 
 
 def test_gcc_compiles_the_kernels_without_warnings(mlpack):

@@ -470,7 +470,7 @@ def test_the_cpu_is_checked_before_any_code_runs(mlpack, pair):
     on_nehalem = ["qemu-x86_64", "-cpu", "Nehalem", MLPACK, "run", "--bench", "--repeat", "1"]
     execute(*on_nehalem, pair / "a.mlpk")
     demanding = mlpack.build(dense_model(1), "--variant", "avx2")
-    assert "needs avx2, fma, which this CPU lacks" in execute(*on_nehalem, demanding, status=1).stderr
+    assert "needs avx2, fma, f16c, which this CPU lacks" in execute(*on_nehalem, demanding, status=1).stderr
 
 
 def test_the_shared_loader_exports_its_api_and_needs_no_llvm():
