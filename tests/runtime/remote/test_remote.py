@@ -111,7 +111,8 @@ def test_wrong_names_get_the_same_suggestions_as_from_a_file(mlpack, firmware):
 
 def test_a_serial_port(mlpack, firmware):
     device, port = os.openpty()
-    execute("stty", "-F", os.ttyname(port), "raw", "-echo")
+    # QEMU turns output processing on when it starts, which may be after mlpack has set the port up.
+    execute("stty", "-F", os.ttyname(port), "raw", "-echo", "-onlcr")
     with subprocess.Popen(emulator(firmware), stdin=device, stdout=device) as qemu:
         try:
             url = f"serial:{os.ttyname(port)}?baud=921600"
