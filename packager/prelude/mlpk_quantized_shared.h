@@ -45,7 +45,7 @@ MLPK_INLINE float mlpk_qreal(const mlpk_qfactor* factor) {
 
 MLPK_INLINE uint8_t mlpk_qnearest_even(float steps, mlpk_qrange range) {
   steps = steps < -512 ? -512 : steps > 512 ? 512 : steps;
-  return mlpk_qclamp((int32_t)mlpk_bits_from_f32(steps + MLPK_ROUNDER) - MLPK_ROUNDER_BITS + range.zero,
+  return mlpk_qclamp((int32_t)mlpk_bits_from_f32(steps + MLPK_WHOLE) - MLPK_WHOLE_BITS + range.zero,
                      range.low, range.high);
 }
 

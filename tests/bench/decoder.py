@@ -50,7 +50,9 @@ class GenAi:
         import onnxruntime_genai as genai
 
         config = genai.Config(str(folder))
-        config.overlay(json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": threads}}}}))
+        config.overlay(
+            json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": threads}}}})
+        )
         self.model = genai.Model(config)
         settings = genai.GeneratorParams(self.model)
         settings.set_search_options(max_length=CONTEXT)
@@ -90,7 +92,9 @@ class Llama:
 def text_of(repository):
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(decoder_files.source(repository))(" ".join(SENTENCES * 16))["input_ids"]
+    return AutoTokenizer.from_pretrained(decoder_files.source(repository))(" ".join(SENTENCES * 16))[
+        "input_ids"
+    ]
 
 
 def whole_logits(folder, tokens, width):
@@ -147,7 +151,9 @@ def race(options, package, tokens, expected, threads):
             players["llama.cpp"] = Llama(path, threads, flash=False)
             players["llama.cpp, flash attention"] = Llama(path, threads, flash=True)
     first = PROMPT - len(expected) + 1
-    errors = {name: distance(step_by_step(one, tokens[:PROMPT], first), expected) for name, one in players.items()}
+    errors = {
+        name: distance(step_by_step(one, tokens[:PROMPT], first), expected) for name, one in players.items()
+    }
 
     times = {work: {name: [] for name in players} for work in BARS[1]}
     speeds = []
@@ -155,7 +161,9 @@ def race(options, package, tokens, expected, threads):
         for name, engine in players.items():
             engine.reset()
             times["prompt"][name].append(seconds_for(engine, [tokens[:PROMPT]]))
-            times["decoding"][name].append(seconds_for(engine, [[token] for token in tokens[PROMPT:][:STEPS]]))
+            times["decoding"][name].append(
+                seconds_for(engine, [[token] for token in tokens[PROMPT:][:STEPS]])
+            )
         speeds.append(bandwidth(package.stat().st_size, threads))
     if "decoding a long text" in BARS[threads]:
         for engine in players.values():
@@ -174,10 +182,17 @@ def report(threads, times, speed, sizes):
     for work, bar in BARS[threads].items():
         medians = {name: statistics.median(own) for name, own in times[work].items()}
         ours = medians.pop(measure.OURS)
-        cells = [work, threads, f"{1 / ours:.0f}", ", ".join(f"{name} {1 / own:.0f}" for name, own in medians.items())]
+        cells = [
+            work,
+            threads,
+            f"{1 / ours:.0f}",
+            ", ".join(f"{name} {1 / own:.0f}" for name, own in medians.items()),
+        ]
         if medians:
             fastest = times[work][min(medians, key=medians.get)]
-            ratio = statistics.median(peer / own for peer, own in zip(fastest, times[work][measure.OURS], strict=True))
+            ratio = statistics.median(
+                peer / own for peer, own in zip(fastest, times[work][measure.OURS], strict=True)
+            )
             missed |= ratio < bar
             cells.append(f"{ratio:.2f}{', short' if ratio < bar else ''}")
         if work in sizes:
@@ -189,7 +204,9 @@ def report(threads, times, speed, sizes):
 def main():
     parser = argparse.ArgumentParser("scripts/bench decoder", description=__doc__)
     parser.add_argument("repository", nargs="?", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--rounds", type=int, default=7, choices=range(1, 41), metavar="N", help="turns for each engine")
+    parser.add_argument(
+        "--rounds", type=int, default=7, choices=range(1, 41), metavar="N", help="turns for each engine"
+    )
     parser.add_argument("--alone", action="store_true", help="time no peer")
     parser.add_argument("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
     parser.add_argument("--check", action="store_true", help="exit with 3 if a bar is missed")
@@ -197,8 +214,12 @@ def main():
 
     folder = decoder_files.genai_folder(options.repository, "int4")
     shape = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
-    dims = {"sequence_length": f"1..{PROMPT}", "total_sequence_length": f"1..{CONTEXT}",
-            "past_sequence_length": f"0..{CONTEXT - 1}", "kv_cache_dim": shape["head_size"]}
+    dims = {
+        "sequence_length": f"1..{PROMPT}",
+        "total_sequence_length": f"1..{CONTEXT}",
+        "past_sequence_length": f"0..{CONTEXT - 1}",
+        "kv_cache_dim": shape["head_size"],
+    }
     flags = [f"--dim={name}={size}" for name, size in dims.items()] + ["--state=present.*=past_key_values.*"]
     package = BUILD / "bench/decoder.mlpk"
     package.parent.mkdir(exist_ok=True)
@@ -218,12 +239,16 @@ def main():
     for threads in BARS:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             errors, times, speed = process.submit(race, options, package, tokens, expected, threads).result()
-        assert errors[measure.OURS] <= MOST_ERROR * allowed, f"ONNX Runtime is {allowed} off, and others {errors}"
+        assert errors[measure.OURS] <= MOST_ERROR * allowed, (
+            f"ONNX Runtime is {allowed} off, and others {errors}"
+        )
         assert max(errors.values()) <= WRONG_PEER * allowed, f"a peer is wrong: {errors}"
         if threads == 1:
             print(f"logits from the float model's: ONNX Runtime {allowed:.3f},", end=" ")
             print(", ".join(f"{name} {error:.3f}" for name, error in errors.items()))
-            print("\n| work | threads | tokens a second | peers | ratio | memory |\n|---|--:|--:|---|--:|---|")
+            print(
+                "\n| work | threads | tokens a second | peers | ratio | memory |\n|---|--:|--:|---|--:|---|"
+            )
         missed |= report(threads, times, speed, sizes)
     return 3 if options.check and missed else 0
 

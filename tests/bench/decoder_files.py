@@ -10,7 +10,9 @@ import huggingface_hub
 
 
 def source(repository):
-    return Path(huggingface_hub.snapshot_download(repository, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
+    return Path(
+        huggingface_hub.snapshot_download(repository, allow_patterns=["*.json", "*.safetensors", "*.txt"])
+    )
 
 
 def folder_of(repository):
@@ -22,7 +24,11 @@ def genai_folder(repository, precision):
     folder = folder_of(repository) / precision
     if not (folder / "genai_config.json").exists():
         flags = ["-i", source(repository), "-o", folder, "-p", precision, "-e", "cpu", "-c", folder / "cache"]
-        subprocess.run([sys.executable, "-m", "onnxruntime_genai.models.builder", *flags], check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, "-m", "onnxruntime_genai.models.builder", *flags],
+            check=True,
+            capture_output=True,
+        )
     return folder
 
 

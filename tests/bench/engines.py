@@ -63,7 +63,9 @@ def timing():
 
 def peak(variant, clock):
     """One reading of the core's floating-point operations a second, on the registers of a variant."""
-    registers = "avx512" if variant.startswith("avx512") else "avx2" if variant.startswith("avx") else "baseline"
+    registers = (
+        "avx512" if variant.startswith("avx512") else "avx2" if variant.startswith("avx") else "baseline"
+    )
     function = getattr(timing(), f"bench_peak_{registers}")
     function.restype = c_double
     return function(clock)

@@ -108,7 +108,9 @@ def race(name, options):
 
     settings = measure.Settings([0], 1, options.rounds, [], None, time.CLOCK_MONOTONIC)
     times, _ = measure.take_turns(players, settings)
-    return {player: (measure.compare(own, times[measure.OURS]), errors[player]) for player, own in times.items()}
+    return {
+        player: (measure.compare(own, times[measure.OURS]), errors[player]) for player, own in times.items()
+    }
 
 
 def main():

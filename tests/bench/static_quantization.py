@@ -3,7 +3,13 @@
 Activations are unsigned, and the graph is optimised first, which is how ONNX Runtime runs them fastest on x86.
 """
 
-from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quant_pre_process, quantize_static
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    QuantFormat,
+    QuantType,
+    quant_pre_process,
+    quantize_static,
+)
 
 
 class Rows(CalibrationDataReader):
@@ -18,4 +24,6 @@ class Rows(CalibrationDataReader):
 def quantize(path, inputs):
     """Replaces a float model of batch 1. `inputs` has the rows to calibrate with."""
     quant_pre_process(path, path, skip_symbolic_shape=True)
-    quantize_static(path, path, Rows(inputs), QuantFormat.QDQ, per_channel=True, activation_type=QuantType.QUInt8)
+    quantize_static(
+        path, path, Rows(inputs), QuantFormat.QDQ, per_channel=True, activation_type=QuantType.QUInt8
+    )

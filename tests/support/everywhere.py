@@ -15,7 +15,9 @@ def run_variants(mlpack, package, inputs):
     """The outputs of each of the host's variants that this processor can run."""
     with open("/proc/cpuinfo") as file:
         flags = {flag.replace("_", "") for flag in file.read().split()}
-    variants = [one for one in target_of(mlpack, package)["variants"] if set(one.get("features", [])) <= flags]
+    variants = [
+        one for one in target_of(mlpack, package)["variants"] if set(one.get("features", [])) <= flags
+    ]
     return {one["name"]: mlpack.run(package, inputs, "--variant", one["name"]) for one in variants}
 
 

@@ -172,8 +172,8 @@ Heads grouped_heads(Context& c) {
 Dim cache_length(Context& c, const Dim& past, const Dim& tokens) {
   const Value total = c.builder().reshape(c.input(6), {});
   const auto known = c.known().sizes(total);
-  return max(past,
-             known ? known->front() : c.builder().bind(total, "total_length", 0, (past + tokens).upper()));
+  return max(past, known ? known->front()
+                         : c.builder().bind(total, "total_length", tokens.lower(), (past + tokens).upper()));
 }
 
 // Softmax with one more score for each head, whose share goes nowhere.

@@ -35,9 +35,15 @@ class Network:
         limits = np.iinfo(dtype)
         stored = self.data.integers(limits.min, limits.max + 1, *shape, dtype=dtype)
         scales = np.exp2(-self.data.integers(bits, bits + 2, shape[axis])).astype(np.float32)
-        zeros = self.data.integers(110, 140, shape[axis], dtype=dtype) if limits.min == 0 else np.zeros(shape[axis], dtype)
+        zeros = (
+            self.data.integers(110, 140, shape[axis], dtype=dtype)
+            if limits.min == 0
+            else np.zeros(shape[axis], dtype)
+        )
         name = f"w{len(self.lines)}"
-        self.lines.append(f"{name} = DequantizeLinear<axis={axis}>({', '.join(map(self.constant, (stored, scales, zeros)))})")
+        self.lines.append(
+            f"{name} = DequantizeLinear<axis={axis}>({', '.join(map(self.constant, (stored, scales, zeros)))})"
+        )
         return name
 
     def model(self, result, rank):
@@ -56,10 +62,14 @@ def test_an_image_of_any_size(mlpack, dtype):
     x = net("Conv<pads=[1,1,1,1]>", "x0", net.weights(24, 3, 3, 3, dtype=dtype))
     pooled = net("MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>", x)
     grouped = net("Conv<pads=[1,0,1,0], group=4>", pooled, net.weights(20, 6, 3, 1, dtype=dtype))
-    joined = net("Concat<axis=1>", net("Mul", x, pooled, step=1 / 4), net("LeakyRelu<alpha=0.25>", grouped), step=1 / 8)
+    joined = net(
+        "Concat<axis=1>", net("Mul", x, pooled, step=1 / 4), net("LeakyRelu<alpha=0.25>", grouped), step=1 / 8
+    )
     padded = net("Pad", joined, [0, 0, 1, 0, 0, 0, 0, 2], step=1 / 8)
     each = net("Conv<pads=[1,1,1,1], strides=[2,2], group=44>", padded, net.weights(44, 1, 3, 3, dtype=dtype))
-    larger = net("ConvTranspose<strides=[2,2], pads=[1,0,0,1]>", each, net.weights(44, 10, 3, 3, axis=1, bits=10))
+    larger = net(
+        "ConvTranspose<strides=[2,2], pads=[1,0,0,1]>", each, net.weights(44, 10, 3, 3, axis=1, bits=10)
+    )
     model = net.model(net("AveragePool<kernel_shape=[2,2]>", larger), 4)
     inputs = net.inputs(1, 3, 14, 19)
     flags = ("--dim", "h=2..14", "--dim", "w=2..19")

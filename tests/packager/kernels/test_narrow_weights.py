@@ -24,7 +24,13 @@ def stored_bytes_of(model):
 def narrow_network(dtype):
     """A convolution, a depthwise one, products with many rows and with one, and a table that is also weights."""
     data = Data()
-    shapes = {"conv": (48, 16, 3, 3), "each": (48, 1, 3, 3), "dense": (48, 96), "row": (80, 96), "table": (400, 96)}
+    shapes = {
+        "conv": (48, 16, 3, 3),
+        "each": (48, 1, 3, 3),
+        "dense": (48, 96),
+        "row": (80, 96),
+        "table": (400, 96),
+    }
     weights, lines = {}, []
     for name, shape in shapes.items():
         if np.dtype(dtype).kind in "iu":
@@ -104,7 +110,9 @@ def test_blocks_of_few_bits(mlpack, bits, level):
         (whole_steps(data, 5, 96), 16, 64, "float" if bits == 4 else None),
         (whole_steps(data, 4, 200), 64, 32, None),  # the last block is short
     ]
-    model, inputs, _ = side_by_side([nbits(data, x, bits, *form, accuracy_level=level) for x, *form in forms], 21)
+    model, inputs, _ = side_by_side(
+        [nbits(data, x, bits, *form, accuracy_level=level) for x, *form in forms], 21
+    )
     package = agree_everywhere(mlpack, model, inputs, onnx_runtime(model, inputs))
     assert_as_small(mlpack, package, stored_bytes_of(model))
     assert ("qmatmul" in kernels_of(mlpack, package)) == (level == 4)
@@ -143,7 +151,12 @@ def test_tflite_weights_in_blocks(mlpack, rows):
         detailsType=schema.QuantizationDetails.BlockwiseQuantization,
         details=schema.BlockwiseQuantizationT(scales.index, -1, 32),
     )
-    graph.give("FULLY_CONNECTED", [graph.input((rows, 256), name="x"), weights], (rows, 160), options="FullyConnected")
+    graph.give(
+        "FULLY_CONNECTED",
+        [graph.input((rows, 256), name="x"), weights],
+        (rows, 160),
+        options="FullyConnected",
+    )
     # XNNPACK rounds the input to 255 steps of its range, which these are already.
     x = data.integers(-128, 128, rows, 256).astype(np.float32)
     x[:, :2] = -128, 127

@@ -25,7 +25,9 @@ def network(dtype=np.float32):
     data = Data()
     weights = {"filters": data.normal(64, 32, 3, 3, scale=0.1), "table": data.normal(320, 64)}
     inputs = {"x": data.normal(1, 32, 6, 5), "ids": data.integers(0, 320, 30)}
-    return make_model(NETWORK, {name: one.astype(dtype).astype(np.float32) for name, one in weights.items()}), inputs
+    return make_model(
+        NETWORK, {name: one.astype(dtype).astype(np.float32) for name, one in weights.items()}
+    ), inputs
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("f16", np.float16), ("bf16", ml_dtypes.bfloat16)])
@@ -41,13 +43,17 @@ def test_weights_are_rounded_to_the_nearest(mlpack, name, dtype):
 def test_the_package_shrinks_and_the_reported_error_is_the_real_one(mlpack, name, bits, most):
     model, inputs = network()
     np.savez(mlpack.folder / "example.npz", **inputs)
-    done = mlpack("build", mlpack.save(model), "--weights", name, "--test-vector", "example.npz", "--target", "native")
+    done = mlpack(
+        "build", mlpack.save(model), "--weights", name, "--test-vector", "example.npz", "--target", "native"
+    )
     package = mlpack.folder / "model.mlpk"
     assert weights_bytes(mlpack, package) <= 1.1 * (64 * 32 * 9 + 320 * 64) * bits / 8
     mlpack("verify", package)
 
     got, wanted = mlpack.run(package, inputs)["y"], onnx_runtime(model, inputs)["y"]
-    largest, mean = re.search(r'"y": at most (\S+)% of its largest value, and (\S+)% by', done.stderr).groups()
+    largest, mean = re.search(
+        r'"y": at most (\S+)% of its largest value, and (\S+)% by', done.stderr
+    ).groups()
     assert float(largest) == pytest.approx(100 * np.abs(got - wanted).max() / np.abs(wanted).max(), rel=0.02)
     assert float(mean) == pytest.approx(100 * np.linalg.norm(got - wanted) / np.linalg.norm(wanted), rel=0.02)
     assert float(mean) < 100 * most

@@ -66,7 +66,10 @@ def decoder(spelling, context=64):
         picked = Gather(flat, pick)
     }}"""
     constants = {
-        **{f"to_{name}": data.normal(24, heads * WIDTH, scale=0.2) for name, heads in zip("qkv", [HEADS, KEY_HEADS, KEY_HEADS], strict=True)},
+        **{
+            f"to_{name}": data.normal(24, heads * WIDTH, scale=0.2)
+            for name, heads in zip("qkv", [HEADS, KEY_HEADS, KEY_HEADS], strict=True)
+        },
         **{"by_head": [1, 0, -1, WIDTH], "repeats": [1, HEADS // KEY_HEADS, 1, 1], "in_one_row": [1, -1]},
         **{"zero": 0, "one": 1, "last": [-1], "never": np.float32("-inf"), "slots": np.arange(context)},
     }
@@ -81,7 +84,11 @@ def conversation(model, spelling):
     empty = np.zeros((1, KEY_HEADS, 64 if spelling == "TensorScatter" else 0, WIDTH), np.float32)
     caches = {"past.0.key": empty, "past.0.value": empty}
     for count in CALLS:
-        inputs = {"x": data.normal(1, count, 24), "position": np.arange(done, done + count), "pick": np.array(0)}
+        inputs = {
+            "x": data.normal(1, count, 24),
+            "position": np.arange(done, done + count),
+            "pick": np.array(0),
+        }
         outputs = onnx_runtime(model, inputs | caches)
         caches = {name: outputs[name.replace("past", "present")] for name in caches}
         done += count
@@ -135,7 +142,10 @@ def test_memory_does_not_grow_with_the_square_of_the_length(mlpack, spelling):
 def test_one_token_has_a_body_of_its_own(mlpack):
     model, flags = decoder("Attention")
     assert kernels_of(mlpack, mlpack.build(model, *flags, *STATE)).count("attention") == 2
-    assert kernels_of(mlpack, mlpack.build(model, *flags, *STATE, "--disable-pass", "token")).count("attention") == 1
+    assert (
+        kernels_of(mlpack, mlpack.build(model, *flags, *STATE, "--disable-pass", "token")).count("attention")
+        == 1
+    )
 
 
 def test_the_build_suggests_the_pairs_and_names_each_missing_dimension_once(mlpack):
@@ -149,7 +159,8 @@ def test_the_build_suggests_the_pairs_and_names_each_missing_dimension_once(mlpa
 
 
 @pytest.mark.parametrize(
-    ("pattern", "message"), [("presnt.*=past.*", "matches no output"), ("present.*=past", "one * on each side")]
+    ("pattern", "message"),
+    [("presnt.*=past.*", "matches no output"), ("present.*=past", "one * on each side")],
 )
 def test_wrong_patterns(mlpack, pattern, message):
     model, flags = decoder("Attention")
