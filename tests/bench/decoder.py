@@ -125,7 +125,7 @@ def seconds_for(engine, calls):
 
 
 def bandwidth(size, threads):
-    """Bytes a second that these threads read from huge pages, as the best of some passes over `size` bytes."""
+    """Bytes a second that these threads read from huge pages: the best of some passes over `size` bytes."""
     memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
     memory.madvise(mmap.MADV_HUGEPAGE)
     array = np.frombuffer(memory, np.uint8)

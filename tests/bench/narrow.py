@@ -1,4 +1,4 @@
-"""Times int8 models, and products in bfloat16, side by side with ONNX Runtime, OpenVINO and our float build."""
+"""Times int8 models, and products in bfloat16, beside ONNX Runtime, OpenVINO and our float build."""
 
 import argparse
 import multiprocessing

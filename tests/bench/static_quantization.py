@@ -1,6 +1,6 @@
 """QDQ files as ONNX Runtime's `quantize_static` writes them, with a scale for each channel.
 
-Activations are unsigned, and the graph is optimised first, which is how ONNX Runtime runs them fastest on x86.
+Activations are unsigned, and the graph is optimised first: ONNX Runtime runs them fastest so.
 """
 
 from onnxruntime.quantization import (

@@ -95,6 +95,24 @@ def test_shapes(tmp_path, mlpack):
         assert "predict(x: f32[1,4]) -> " in page.run()
 
 
+def test_decoders(tmp_path):
+    decoder = make_model("""
+        g (float[sequence_length, kv_cache_dim] x, float[total_sequence_length] mask,
+           float[past_sequence_length, kv_cache_dim] "past_key_values.0.key")
+            => (float[?, ?] y, float[?, ?] "present.0.key") {
+            "present.0.key" = Concat<axis = 0>("past_key_values.0.key", x)
+            y = Einsum<equation = "nd,td,t->nt">(x, "present.0.key", mask) }""")
+    with Page("docs/decoders.md", tmp_path, files={"model.onnx": decoder}) as page:
+        assert "predict(x: f32[sequence_length,64], mask: f32[total_sequence_length]) -> " in page.run()
+
+
+def test_quantised_models(tmp_path):
+    np.savez(tmp_path / "saved.npz", image=np.load(DIGITS / "sample.npy"))
+    files = {"minilm.onnx": MODEL, "sentence.npz": tmp_path / "saved.npz"}
+    with Page("docs/quantised.md", tmp_path, files=files) as page:
+        assert "int8" in page.run()
+
+
 def test_classical_models(tmp_path):
     rows = np.random.default_rng(0).normal(size=(20, 13)).astype(np.float32)
     forest = to_onnx(RandomForestClassifier(2, random_state=0).fit(rows, rows[:, 0] > 0), rows)

@@ -41,9 +41,8 @@ class Network:
             else np.zeros(shape[axis], dtype)
         )
         name = f"w{len(self.lines)}"
-        self.lines.append(
-            f"{name} = DequantizeLinear<axis={axis}>({', '.join(map(self.constant, (stored, scales, zeros)))})"
-        )
+        operands = ", ".join(map(self.constant, (stored, scales, zeros)))
+        self.lines.append(f"{name} = DequantizeLinear<axis={axis}>({operands})")
         return name
 
     def model(self, result, rank):

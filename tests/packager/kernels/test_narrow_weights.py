@@ -22,7 +22,7 @@ def stored_bytes_of(model):
 
 
 def narrow_network(dtype):
-    """A convolution, a depthwise one, products with many rows and with one, and a table that is also weights."""
+    """A convolution, a depthwise one, products of many rows and of one, and a tied embedding."""
     data = Data()
     shapes = {
         "conv": (48, 16, 3, 3),

@@ -35,7 +35,8 @@ SPELLINGS = {
     y = MatMul(weights, values)""",
     "Attention": SPLIT
     + """
-    y, "present.0.key", "present.0.value" = Attention<is_causal=1>(qh, kh, vh, "", "past.0.key", "past.0.value")""",
+    y, "present.0.key", "present.0.value" = Attention<is_causal=1>(
+        qh, kh, vh, "", "past.0.key", "past.0.value")""",
     "GroupQueryAttention": """
     end = ReduceMax(position)   lengths = Cast<to=6>(end)
     next = Add(end, one)   next0 = Squeeze(next)   count = Cast<to=6>(next0)
@@ -58,7 +59,8 @@ def decoder(spelling, context=64):
     is_fixed = spelling == "TensorScatter"
     past = f"float[1,{KEY_HEADS},{context if is_fixed else 'past'},{WIDTH}]"
     present = "float[?,?,?,?]"
-    text = f"""decoder (float[1,n,24] x, int64[n] position, int64 pick, {past} "past.0.key", {past} "past.0.value")
+    text = f"""decoder (float[1,n,24] x, int64[n] position, int64 pick,
+            {past} "past.0.key", {past} "past.0.value")
             => (float[?] picked, {present} "present.0.key", {present} "present.0.value") {{
         q = MatMul(x, to_q)   k = MatMul(x, to_k)   v = MatMul(x, to_v)
         {SPELLINGS[spelling]}
