@@ -16,7 +16,8 @@ ByteProducts byte_products(const target::Variant& variant) {
 
 Expr byte_dot(ByteProducts products, const Expr& sums, const Expr& x, const Expr& weights) {
   switch (products) {
-    case ByteProducts::Halves: return words("mlpk_qdot_halves", {sums, x, weights});
+    case ByteProducts::Halves:
+    case ByteProducts::WidenedHalves: return words("mlpk_qdot_halves", {sums, x, weights});
     case ByteProducts::UnsignedLeft: return words("mlpk_qdot_unsigned", {sums, x, weights});
     case ByteProducts::UnsignedWeights: return words("mlpk_qdot_unsigned", {sums, weights, x});
     case ByteProducts::SmallWeights: return words("mlpk_qdot_small", {sums, weights, x});

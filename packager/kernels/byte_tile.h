@@ -19,6 +19,7 @@ inline Expr words(const char* function, std::vector<Expr> arguments) {
 
 enum class ByteProducts : uint8_t {
   Halves,           // any left bytes, staged in 16 bits, by signed weights
+  WidenedHalves,    // the same, with the weights staged in 16 bits too: a word is then two steps
   UnsignedLeft,     // by signed weights
   UnsignedWeights,  // signed left bytes by those
   SmallWeights,     // likewise, for at most kMostSmallWords of weights below 16

@@ -50,6 +50,17 @@ Schedule with_best_tile(const Kernel& kernel, const ir::FilterGeometry& sizes, i
   return best;
 }
 
+// Widening weights in the tile's loop takes registers that the sums need. So where enough pixels share them,
+// a task widens its panels into scratch first.
+bool widens_weights(const Kernel& kernel, int64_t depth_words) {
+  constexpr int64_t kFewestPixels = 16;
+  constexpr int64_t kMostBytes = int64_t{1} << 18;
+  const Schedule& s = kernel.schedule();
+  return byte_products(kernel.settings().variant) == ByteProducts::Halves &&
+         s.block_rows * s.block_lines >= kFewestPixels &&
+         depth_words * s.tile.vectors * kernel.width() * 2 * kWord <= kMostBytes;
+}
+
 // A band should stay in the first cache, with enough pixels to be worth a pass over the weights.
 Schedule offer(Kernel& kernel) {
   constexpr int64_t kFewestPixels = 48;
@@ -97,6 +108,8 @@ class Convolution : QuantizedLayer {
     weights_ = packed_weights(
         depth_words_, [&](int64_t k) { return k / run_bytes_ * run_words_ * kWord + k % run_bytes_; },
         nibbles_);
+    if (widens_weights(kernel_, depth_words_))
+      widened_ = kernel_.scratch("widened", DType::U8, 2 * depth_words_ * panels_ * kPanelBytes);
     const int64_t block_channels = panels_ * kQuantizedPanel;
     const int64_t whole_blocks = filters_ / block_channels;
     const ir::Shape bands = {pointwise_ ? 1 : node_.types[0].shape[0], ceil_div(height_, band_height_),
@@ -165,26 +178,27 @@ class Convolution : QuantizedLayer {
   // `weights` gets a vector, the first word of a run, and a word within that.
   using Weights = std::function<Expr(int vector, const Dim& run, const Dim& word)>;
   Sums multiply_tile(const Band& band, const Dim& y, const Dim& x, const std::vector<Expr>& initial,
-                     const Weights& weights) const {
+                     const Weights& weights, bool is_widened = false) const {
     const Expr input = code_.let(
         "pixels", offset(staged_, staged_at(y, x) + band.group * (sizes_.channels / groups_) * halves_));
-    const ByteTile tile(kernel_, products_, Sums(tile_height_ * tile_width_, initial));
-    const int together = nibbles_ || products_ == ByteProducts::SignedMatrix ? 2 : 1;
+    const ByteTile tile(kernel_, is_widened ? ByteProducts::WidenedHalves : products_,
+                        Sums(tile_height_ * tile_width_, initial));
+    const int together = (nibbles_ && !is_widened) || products_ == ByteProducts::SignedMatrix ? 2 : 1;
+    const int64_t parts = is_widened ? 2 : 1;  // of a word
+    const int64_t steps = run_words_ * parts;
     code_.loops(ir::Shape{sizes_.y.taps, runs_}, [&](const Index& run) {
       const Dim start = run[0] * sizes_.y.dilation * pitch_ + run[1] * sizes_.x.dilation * sizes_.channels;
       const auto step = [&](const Dim& first, int count) {
         tile.step(
             count,
             [&](int p) {
-              return offset(input,
-                            staged_at(p / tile_width_, p % tile_width_) + (start + first * kWord) * halves_);
+              return offset(input, staged_at(p / tile_width_, p % tile_width_) + start * halves_ +
+                                       first * (kWord * halves_ / parts));
             },
-            [&](int v, int next) {
-              return weights(v, (run[0] * runs_ + run[1]) * run_words_, first + next);
-            });
+            [&](int v, int next) { return weights(v, (run[0] * runs_ + run[1]) * steps, first + next); });
       };
-      code_.loop("k", run_words_ / together, [&](const Dim& k) { step(k * together, together); });
-      if (run_words_ % together != 0) step(run_words_ - 1, 1);
+      code_.loop("k", steps / together, [&](const Dim& k) { step(k * together, together); });
+      if (steps % together != 0) step(steps - 1, 1);
     });
     return tile.finish();
   }
@@ -208,6 +222,27 @@ class Convolution : QuantizedLayer {
     return totals_[(y + pixel / tile_width_) * band_width_ + x + pixel % tile_width_];
   }
 
+  Weights widen(const Weights& weights, int vectors) const {
+    const auto place = [=, this](int v, const Dim& step) {
+      return (step * vectors + v) * kernel_.width() * kWord;
+    };
+    const int together = nibbles_ ? 2 : 1;
+    code_.loop("k", depth_words_ / together, [&](const Dim& k) {
+      for (int i = 0; i < together * vectors; ++i) {
+        const Dim number = k * together + i / vectors;
+        const Expr stored = code_.let("weights", weights(i % vectors, 0, number));
+        for (const int half : {0, 1}) {
+          code_.run(kir::call(kir::kVoid, "mlpk_qstore",
+                              {offset(widened_, place(i % vectors, number * 2 + half)),
+                               words("mlpk_qpairs", {stored, word(half)})}));
+        }
+      }
+    });
+    return [=, this](int v, const Dim& run, const Dim& step) {
+      return load_words(widened_, place(v, run + step));
+    };
+  }
+
   void multiply_band(const Band& band, const Dim& panel, int64_t channels) const {
     if (channels == 0) return;
     const int64_t rows = depth_words_ / (nibbles_ ? 2 : 1);
@@ -226,9 +261,11 @@ class Convolution : QuantizedLayer {
     };
     const Block block = Simd(kernel_, DType::I32)
                             .block(band.group * filters_ + panel * kQuantizedPanel, channels, sizes_.filters);
+    const Weights used = widened_ ? widen(weights, static_cast<int>(block.size())) : weights;
     each_tile(band, [&](const Dim& y, const Dim& x) {
-      Sums sums = multiply_tile(
-          band, y, x, mapped<Expr>(block, [&](const Lanes& lanes) { return biases(lanes.first); }), weights);
+      Sums sums = multiply_tile(band, y, x,
+                                mapped<Expr>(block, [&](const Lanes& lanes) { return biases(lanes.first); }),
+                                used, static_cast<bool>(widened_));
       for (int64_t p = 0; totals_ && p < std::ssize(sums); ++p) {
         for (size_t v = 0; v < block.size(); ++v)
           sums[p][v] = centred(sums[p][v], block[v].first, splat(total_at(y, x, p)));
@@ -304,6 +341,7 @@ class Convolution : QuantizedLayer {
   Expr staged_;
   Expr totals_;  // of each window of the band, if the weights have zero points
   Expr weights_;
+  Expr widened_;
 };
 
 }  // namespace
