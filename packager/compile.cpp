@@ -26,6 +26,7 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"tie", passes::tie},               // store an embedding that is also weights as the lookup reads it
     {"sink", passes::sink},             // keep bytes and narrow weights so while they are only moved
     {"quantize", passes::quantize},     // find the quantised layers that ONNX computes in floats
     {"fold", passes::fold},             // compute what does not depend on the inputs

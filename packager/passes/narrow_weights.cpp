@@ -162,8 +162,9 @@ class Narrower {
 }  // namespace
 
 ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, DType format, int64_t& changed) {
-  Narrower narrower(graph, options, format, changed);
-  return rewrite(graph, std::ref(narrower));
+  const ir::Graph tied = tie(graph, options);
+  Narrower narrower(tied, options, format, changed);
+  return rewrite(tied, std::ref(narrower));
 }
 
 }  // namespace mlpk::passes

@@ -13,6 +13,7 @@ struct Options {
 };
 
 // Each makes a new graph with the same signature, and drops what nothing uses.
+ir::Graph tie(const ir::Graph& graph, const Options& options);
 ir::Graph sink(const ir::Graph& graph, const Options& options);
 ir::Graph quantize(const ir::Graph& graph, const Options& options);
 ir::Graph fold(const ir::Graph& graph, const Options& options);

@@ -22,6 +22,13 @@ bool is_cheap(const ir::Node& node) {
   return is_pointwise(node) || node.is<ir::Pad>();
 }
 
+// Integer arithmetic starts by widening its bytes and taking their zero point off.
+bool is_centring(const ir::Node& node) {
+  const auto* op = node.as<ir::Elementwise>();
+  return op != nullptr && op->fn == ir::Fn::Sub && is_integer(node.types[0].dtype) &&
+         is_widening(node.inputs[0]) && uniform_constant(node.inputs[1]);
+}
+
 bool is_square(Value value) {
   return value.rank() >= 2 && std::min(value.dim(-2).upper(), value.dim(-1).upper()) > 1 &&
          (value.dim(-2) * value.dim(-1)).upper() > kSmallMask;
@@ -81,7 +88,8 @@ std::set<Value> recomputed_values(const ir::Graph& graph,
   }
   add_functions_of_caches(graph, found);
   walk(graph.body, [&](const ir::Node& node) {
-    if (node.types.size() == 1 && is_widening(node.result())) found.insert(node.result());
+    if (node.types.size() == 1 && (is_widening(node.result()) || is_centring(node)))
+      found.insert(node.result());
   });
   return found;
 }

@@ -5,6 +5,7 @@ Every scale is a power of two, so ONNX Runtime's floats compute the sums exactly
 
 import numpy as np
 import pytest
+import tflite_models
 from everywhere import agree_everywhere, kernels_of, memory_of
 from harness import assert_agree, make_model, onnx_runtime
 from nodes import Data
@@ -128,3 +129,16 @@ def test_no_tensor_between_two_layers_is_wider_than_bytes(mlpack, op):
     [got], [wanted] = mlpack.run(package, inputs).values(), onnx_runtime(model, inputs).values()
     assert np.abs(got.astype(int) - wanted).max() <= 1
     assert (got != wanted).mean() < 1e-3
+
+
+def test_bytes_with_two_integer_readers_are_stored_as_bytes(mlpack):
+    """Squeeze and excitation, as TFLite computes it."""
+    model = tflite_models.Model()
+    graph, shape = model.main, [1, 24, 24, 32]
+    x = graph.apply("HARD_SWISH", [graph.input(shape, "int8", (0.05, 3))], quantization=(0.03, -94))
+    mean = graph.apply(
+        "MEAN", [x, [1, 2]], [1, 1, 1, 32], None, (0.01, -113), options="Reducer", keepDims=True
+    )
+    graph.give("MUL", [x, mean], quantization=(0.02, -91), options="Mul")
+    package = mlpack.build(model.save(mlpack.folder / "model.tflite"), "--target", "cortex-m4")
+    assert memory_of(mlpack, package)["workspace_bytes"] < 1.1 * np.prod(shape)

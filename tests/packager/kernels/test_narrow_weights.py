@@ -66,16 +66,20 @@ def test_weights_stay_as_the_file_has_them(mlpack, dtype):
     assert_as_small(mlpack, package, stored_bytes_of(model))
 
 
-def test_a_tied_float_embedding_is_stored_once(mlpack):
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("stored", ["table", "head"])
+def test_a_tied_embedding_is_stored_once_whichever_way_it_lies(mlpack, dtype, stored):
+    kind = {np.float32: "float", np.float16: "float16"}[dtype]
+    table = Data().integers(-3, 4, 1001, 72).astype(dtype)
     model = make_model(
-        """tied (int64[7] ids) => (float[7,1001] y) {
+        f"""tied (int64[1,7] ids) => ({kind}[1,7,1001] y) {{
+            {"head = Transpose(table)" if stored == "table" else "table = Transpose(head)"}
             rows = Gather(table, ids)
-            head = Transpose(table)
             y = MatMul(rows, head)
-        }""",
-        {"table": Data().normal(1001, 72)},
+        }}""",
+        {stored: table if stored == "table" else table.T.copy()},
     )
-    package = mlpack.check(model, {"ids": np.array([0, 15, 16, 999, 1000, -1, -1001])})
+    package = mlpack.check(model, {"ids": np.array([[0, 15, 16, 999, 1000, -1, -1001]])})
     assert_as_small(mlpack, package, stored_bytes_of(model))
 
 
