@@ -154,6 +154,8 @@ Command build_command() {
               {"--shape", "INPUT=1x3x8x8", "An input's shape; a size may be a range, as in 1x1..512",
                &a->shapes},
               {"--dim", "NAME=4|NAME=1..512", "The size or the range of a named dimension", &a->dims},
+              {"--bound", "[VALUE=]MAX", "The most for a size that depends on the data; may be repeated",
+               &a->bounds},
               {"--const", "INPUT=FILE", "Bind an input to a .npy, .npz or .pb file, or a number",
                &a->constants},
               {"--state", "OUTPUT=INPUT",

@@ -23,7 +23,7 @@ namespace mlpk::cli {
 namespace {
 
 struct Arguments {
-  Value package, function, threads, repeat, variant, name;
+  Value package, function, threads, seed, repeat, variant, name;
   Values keys;
   bool bench = false;
   bool profile = false;
@@ -103,8 +103,11 @@ Benchmark benchmark_on_device(remote::Device& device, const LinkedFunction& chos
 }
 
 void run_on_device(const Arguments& arguments) {
-  if (arguments.profile || arguments.threads || arguments.variant || arguments.trust_weights)
-    misuse("--profile, --threads, --variant and --trust-weights are for this machine, and not for --remote");
+  if (arguments.profile || arguments.threads || arguments.seed || arguments.variant ||
+      arguments.trust_weights)
+    misuse(
+        "--profile, --threads, --seed, --variant and --trust-weights are for this machine, and not for "
+        "--remote");
   if (lazy::is_given(arguments.lazy)) misuse("-L and --wait are for this machine, and not for --remote");
   if (!arguments.keys.empty())
     misuse("--key is not for --remote, since a device runs the code that it already has");
@@ -140,7 +143,8 @@ void run(const Arguments& arguments) {
   DataRun data(arguments.data, timed, path);
   const mlpk_options options = {
       .threads = static_cast<uint32_t>(count_of(arguments.threads, "--threads", 1024).value_or(1)),
-      .variant = text_or_null(arguments.variant)};
+      .variant = text_or_null(arguments.variant),
+      .seed = static_cast<size_t>(parse_integer(arguments.seed.value_or("0"), "--seed", 0, UINT32_MAX))};
 
   const TrustedKeys keys(arguments.keys, arguments.trust_weights);
 
@@ -208,7 +212,7 @@ Command run_command() {
                "be repeated",
                &a->data.inputs},
               {"-o,--output", "FILE|DIR",
-               "Write the outputs as .npz, .npy, .pb, .csv, .json or .png, or as DIR/output_0.npy, ...",
+               "Write the outputs as .npz, .npy, .pb, .csv, .json, .png or .wav, or as DIR/output_0.npy, ...",
                &a->data.output},
               {"--format", "npy|pb", "The kind of file in DIR (default: npy)", &a->data.format},
               {"--only", "OUTPUT", "Show and write only this output; may be repeated", &a->data.only},
@@ -221,6 +225,7 @@ Command run_command() {
                "Run rows in batches although the package does not record them as independent",
                &a->data.split_rows},
               {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
+              {"--seed", "N", "Where the model's random numbers start (default: 0)", &a->seed},
               {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},
               {"--profile", "", "Time each kernel", &a->profile},
               {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},

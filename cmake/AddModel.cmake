@@ -117,7 +117,7 @@ function(mlpack_add_model target)
   # Each of these keywords is the flag of the same name.
   set(switches NO_VECTORS)
   set(values NAME OPTIMIZE WEIGHTS PRECISION WEIGHTS_SECTION TEST_TOLERANCE)
-  set(lists TARGET SHAPE DIM CONST STATE FEATURES CPU FLOAT_ABI MAX_RAM MAX_FLASH TEST_VECTOR)
+  set(lists TARGET SHAPE DIM BOUND CONST STATE FEATURES CPU FLOAT_ABI MAX_RAM MAX_FLASH TEST_VECTOR)
   cmake_parse_arguments(PARSE_ARGV 1 arg "${switches}" "${values}" "${lists};MODEL;OPTIONS;DEPENDS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_MODEL)
     string(JOIN " " keywords ${switches} ${values} ${lists} OPTIONS DEPENDS)

@@ -9,7 +9,8 @@ set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementw
                             eval/quantized.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
 
-mlpk_library(ops ops USES mlpk_eval)
+find_library(MLPK_UTF8PROC utf8proc REQUIRED)
+mlpk_library(ops ops USES mlpk_eval ${MLPK_UTF8PROC})
 mlpk_library(import import USES mlpk_onnx mlpk_tflite mlpk_eval mlpk_ops)
 file(GLOB importers CONFIGURE_DEPENDS import/onnx/*.cpp import/tflite/*.cpp)
 target_sources(mlpk_import PRIVATE ${importers})

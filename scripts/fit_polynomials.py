@@ -205,6 +205,17 @@ def erf_piece(index: int) -> Fit:
     return minimax(lambda r: erf((index + r) / 8), lambda r: 1 / erf((index + r) / 8), -half, half, 4)
 
 
+def pi_table(name: str, widths: Sequence[int]) -> str:
+    """pi as a sum of floats with so many bits each."""
+    rest, parts = pi(), []
+    for width in widths:
+        unit = Decimal(2) ** (math.frexp(rest)[1] - width)
+        parts.append(round(rest / unit) * unit)
+        rest -= parts[-1]
+    comment = f"pi in parts of {', '.join(map(str, widths))} bits, to {abs(rest):.1e}"
+    return table("float", name, comment, [literal(part, "float") for part in parts])
+
+
 def float_tables() -> list[str]:
     margin = Decimal("1e-4")
     reach = LN2 / 4 + margin
@@ -217,11 +228,15 @@ def float_tables() -> list[str]:
         lambda t: erf(t.sqrt()) / t.sqrt(), lambda t: t.sqrt() / erf(t.sqrt()), Decimal(0), Decimal(15), 5, 5
     )
     pieces = [erf_piece(index) for index in range(32)]
+    sine = minimax(lambda t: -sine_tail(t, 3), lambda t: t / sine_tail(t, 1), Decimal(0), Decimal("2.9"), 4)
     return [
         exp_table("float", "vexp_terms", LN2 / 2 + margin, 4),
         exp_table("float", "vexp_wide_terms", LN2 + margin, 6),
         polynomial("float", "vexpm1_terms", "exp(2 r) - 1 = r P(r) for |r| <= log(2) / 4", expm1),
         polynomial("float", "vlog_terms", "log(1 + f) = f + f^2 P(f) for f from -1/4 to 1/2", log),
+        polynomial("float", "vsin_terms", "sin(r) = r + r^3 P(r^2) for |r| <= 1.7", sine),
+        pi_table("vpi_parts", [24, 24, 24]),
+        pi_table("vpi_short_parts", [10, 10, 10, 10, 24]),
         polynomial("float", "verf_terms", "erf(x) = x P(x^2) / Q(x^2) for x^2 <= 15", ratio),
         table("float", "verf_divisor", "That Q", [literal(c, "float") for c in ratio.denominator]),
         table(

@@ -38,6 +38,16 @@ std::map<std::string, Values> parse_features(const Values& texts) {
   return features;
 }
 
+std::map<std::string, int64_t> parse_bounds(Values texts) {
+  for (std::string& text : texts) {
+    if (text.find('=') == std::string::npos) text = fmt::format("{}={}", import::kEveryValue, text);
+  }
+  std::map<std::string, int64_t> bounds;
+  for (const auto& [name, text] : assignments(texts, "--bound", "MAX or VALUE=MAX"))
+    bounds[name] = parse_integer(text, "--bound", 1, import::kMaxBound);
+  return bounds;
+}
+
 template <class Enum>
 std::optional<Enum> one_of(const Value& text, std::string_view flag, std::initializer_list<Enum> choices) {
   if (!text) return std::nullopt;
@@ -53,6 +63,7 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
                              .vectors = !arguments.no_vectors,
                              .preprocessing = parse_preprocessing(arguments.preprocessing),
                              .features = parse_features(arguments.features)};
+  options.bounds = parse_bounds(arguments.bounds);
   if (arguments.optimize) check_choice(*arguments.optimize, "--optimize", {"speed", "size"});
   if (arguments.optimize == "size") options.optimize = spec::Optimize::Size;
   using enum spec::WeightFormat;
@@ -124,6 +135,7 @@ import::Options import_options(const BuildArguments& arguments, const spec::Buil
   } catch (const Error& error) {
     misuse("{}", error.what());
   }
+  options.bounds = recorded.bounds;
   options.states.assign(recorded.states.begin(), recorded.states.end());
   for (const auto& [input, text] : assignments(arguments.constants, "--const", "INPUT=FILE")) {
     if (const std::optional<Tensor> number = exists(text) ? std::nullopt : import::parse_number(text)) {

@@ -9,7 +9,7 @@
 namespace mlpk::cli {
 
 struct BuildArguments {
-  Values models, shapes, dims, constants, states, features, bindings, test_vectors, disabled_passes,
+  Values models, shapes, dims, bounds, constants, states, features, bindings, test_vectors, disabled_passes,
       schedules;
   TargetArguments machine;
   PreprocessingArguments preprocessing;

@@ -100,6 +100,12 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   fill_by_name(flags.shapes, spec.shapes);
   fill_by_name(flags.dims, spec.dims);
   fill_by_name(flags.states, spec.states);
+  Map bounds;
+  for (const auto& [value, most] : spec.bounds) bounds[value] = std::to_string(most);
+  for (std::string& text : flags.bounds) {
+    if (text.find('=') == std::string::npos) text = fmt::format("{}={}", import::kEveryValue, text);
+  }
+  fill_by_name(flags.bounds, bounds);
   fill_machine(flags.machine, file);
   fill(flags.name, spec.name);
   fill(flags.output, path(spec.output));
@@ -138,6 +144,7 @@ void add_keys(const compose::SpecFile& file, package::BuildRequest& request) {
 void blame(const UsageError& error, const BuildArguments& flags, const compose::SpecFile& file) {
   const TargetArguments& machine = flags.machine;
   const std::map<std::string_view, bool> is_replaced = {
+      {"bounds", !flags.bounds.empty()},
       {"constants", !flags.constants.empty()},
       {"cpu", !machine.cpus.empty()},
       {"dims", !flags.dims.empty()},

@@ -10,6 +10,7 @@
 #include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "formats/data/labels.h"
+#include "formats/package/strings.h"
 #include "formats/value/json.h"
 #include "runtime/feed/feed.h"
 
@@ -61,6 +62,12 @@ DataRun::DataRun(const DataArguments& arguments, bool timed, const Value& packag
     if (arguments.labels) refuse_replacing(*arguments.labels, *output, "--labels");
     if (package) refuse_replacing(*package, *output, "the command");
   }
+  // Where the result is sound, --sample-rate is its rate too.
+  if (const auto every = reading_.preprocessing.find(std::string(kEveryInput));
+      every != reading_.preprocessing.end()) {
+    sample_rate_ = every->second.sample_rate;
+    reading_.gives_sound = path_extension(arguments.output.value_or("")) == ".wav";
+  }
   if (arguments.labels) ranking_.count = kDefaultTop;
   if (arguments.top) ranking_.count = parse_integer(*arguments.top, "--top", 1, 1'000'000);
 }
@@ -76,16 +83,18 @@ void DataRun::choose_outputs(const manifest::Function& function) {
   }
 }
 
-feed::Tensors DataRun::run(const manifest::Function& function, const feed::Callee& callee, Report& report) {
+feed::Tensors DataRun::run(const manifest::Function& whole, const feed::Callee& callee, Report& report) {
+  const manifest::Function function = without_text_bytes(whole);
   check_chosen(function, arguments_.only);
   const Bytes labels = arguments_.labels ? map_file(*arguments_.labels) : Bytes();
   const Expected expected = read_expected(function, arguments_.expect.files, reading_);
   const feed::Fed fed =
-      feed::run(function, {arguments_.inputs, reading_, timed_, arguments_.reset, arguments_.split_rows},
-                callee, outputs_.all);
+      feed::run(whole, {arguments_.inputs, reading_, timed_, arguments_.reset, arguments_.split_rows}, callee,
+                outputs_.all);
   if (timed_ && fed.has_more_calls) note("the times are those of the first batch");
 
   picture_ = fed.picture;
+  if (!sample_rate_) sample_rate_ = fed.sample_rate;
   choose_outputs(function);
   if (arguments_.labels)
     ranking_.labels = read_labels(labels.text(), *arguments_.labels, class_counts(outputs_.whole()), note);
@@ -105,8 +114,9 @@ feed::Tensors DataRun::run(const manifest::Function& function, const feed::Calle
 
 void DataRun::finish(const Report& report) const {
   if (arguments_.output)
-    write_outputs(shown_, outputs_,
-                  {*arguments_.output, arguments_.format.value_or("npy"), ranking_.labels, picture_});
+    write_outputs(
+        shown_, outputs_,
+        {*arguments_.output, arguments_.format.value_or("npy"), ranking_.labels, picture_, sample_rate_});
   print(arguments_.json ? value::print_json(report.fields) : report.text);
   if (!differing_.empty()) {
     throw Difference(

@@ -31,7 +31,7 @@ class DataRun {
   DataRun(const DataArguments& arguments, bool timed, const Value& package);
 
   // Adds the outputs and their comparison to the report. Gives the inputs of the first call.
-  feed::Tensors run(const manifest::Function& function, const feed::Callee& callee, Report& report);
+  feed::Tensors run(const manifest::Function& whole, const feed::Callee& callee, Report& report);
 
   // Writes the files and prints the report; then throws Difference if there was one.
   void finish(const Report& report) const;
@@ -47,6 +47,7 @@ class DataRun {
   manifest::Function shown_;  // with the outputs that --only leaves
   Outputs outputs_;
   spec::Preprocessing picture_;
+  std::optional<int64_t> sample_rate_;
   Values differing_;
 };
 

@@ -50,6 +50,10 @@ Pair pair_of(const feed::Given& given, const Tensor& output, const Port& port, c
              const spec::Preprocessing& picture) {
   if (given.form == feed::Form::Recording)
     fail("{} is a recording, but --expect takes numbers or a picture", given.origin);
+  if ((output.text() != nullptr) != (given.stored.tensor.text() != nullptr))
+    fail("{} holds {}, but the output {} is {}", given.origin, describe(given.stored.tensor),
+         quote(port.name), describe(output));
+  if (output.text()) return {output, given.stored.tensor};
   if (given.form == feed::Form::Picture) {
     const media::Picture found = feed::output_picture(output, port, picture, note);
     const media::Picture expected = media::with_channels({given.stored.tensor}, found.channels());

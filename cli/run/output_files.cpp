@@ -5,13 +5,17 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <cmath>
 #include "cli/command.h"
 #include "cli/console.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/data/json_tensors.h"
 #include "formats/data/tensor_file.h"
+#include "formats/media/recording.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/tensor/text.h"
+#include "runtime/feed/fitting.h"
 #include "runtime/feed/pictures.h"
 
 namespace mlpk::cli {
@@ -34,7 +38,7 @@ std::string csv_header(const manifest::Function& function, const std::vector<Ten
     const int64_t width = rows == 0 ? 1 : outputs[i].size() / rows;
     const Values& labels = std::ssize(request.labels) == width ? request.labels : port.labels;
     const bool is_labelled = width > 1 && std::ssize(labels) == width;
-    if (outputs.size() == 1 && !is_labelled && port.labels.empty()) return {};
+    if (outputs.size() == 1 && !is_labelled && port.labels.empty() && !port.text) return {};
     for (int64_t k = 0; k < width; ++k) {
       header.push_back(csv_cell(
           width == 1 ? port.name
@@ -56,6 +60,10 @@ std::string csv_lines(const manifest::Function& function, const std::vector<Tens
       const Values& labels = function.outputs[i].labels;
       const int64_t width = tensor.size() / rows;
       for (int64_t k = row * width; k < (row + 1) * width; ++k) {
+        if (tensor.text()) {
+          cells.push_back(csv_cell(string_at(tensor, k)));
+          continue;
+        }
         const int64_t index = width == 1 && is_integer(tensor.dtype()) ? tensor.as_int(k) : -1;
         cells.push_back(index >= 0 && index < std::ssize(labels) ? csv_cell(labels[index])
                                                                  : exact_text(tensor, k));
@@ -88,6 +96,43 @@ void write_only_npy(const Outputs& chosen, const std::string& path) {
   file.commit();
 }
 
+// The only output of floats is the sound. A second axis of 2, before or after the samples, is its channels.
+void write_sound(const manifest::Function& function, const feed::Tensors& outputs,
+                 const OutputRequest& request) {
+  const auto is_real = [](const manifest::Port& port) { return is_float(port.dtype) || port.quantization; };
+  if (std::ranges::count_if(function.outputs, is_real) != 1)
+    fail("{} holds one output of real numbers\n  choose it with --only", request.path);
+  const auto port = std::ranges::find_if(function.outputs, is_real);
+  const Tensor& stored = outputs[port - function.outputs.begin()];
+  const Tensor reals = port->quantization ? feed::dequantize(stored, *port->quantization) : stored;
+  Extents axes = reals.shape();
+  std::erase(axes, 1);
+  const bool is_stereo = axes.size() == 2 && std::ranges::min(axes) == 2;
+  const bool has_windows = axes.size() == 2 && !is_stereo && port->max_shape[0] == 1;  // of one call each
+  if (reals.size() == 0 || (axes.size() > 1 && !is_stereo && !has_windows))
+    fail("the output {} is {}, which is no sound of one or two channels", quote(port->name), describe(reals));
+  const std::optional<int64_t> stated = port->preprocessing ? port->preprocessing->sample_rate : std::nullopt;
+  constexpr int64_t kUsualRate = 22050;
+  const int64_t rate = request.sample_rate.value_or(stated.value_or(kUsualRate));
+  if (!request.sample_rate && !stated)
+    note(fmt::format("the model states no sample rate, so {} gets {}; set it with --sample-rate",
+                     request.path, rate));
+
+  const int64_t channels = is_stereo ? 2 : 1;
+  media::Recording sound = {Tensor::zeros(DType::F32, {reals.size() / channels, channels}), rate};
+  int64_t clipped = 0;
+  for (int64_t i = 0; i < reals.size(); ++i) {
+    const double sample = reals.as_double(is_stereo && axes[0] == 2 ? i % 2 * sound.frames() + i / 2 : i);
+    if (std::isnan(sample))
+      fail("the output {} has nan, which is no sound\n  give -o a .npy file", quote(port->name));
+    clipped += std::abs(sample) > 1 ? 1 : 0;
+    sound.samples.set_double(i, sample);
+  }
+  if (clipped > 0)
+    note(fmt::format("{} outside -1..1 clipped in {}", counted(clipped, "sample"), request.path));
+  write_file(request.path, {media::write_wav(sound)});
+}
+
 // Those of an earlier run would pass for this one's.
 void refuse_stale_files(const OutputRequest& request, const Values& written) {
   constexpr std::string_view kPrefix = "output_";
@@ -108,10 +153,10 @@ void refuse_stale_files(const OutputRequest& request, const Values& written) {
 
 void write_folder(const std::vector<StoredTensor>& named, const std::vector<size_t>& positions,
                   const OutputRequest& request) {
-  const Values mistaken = {".jpg", ".jpeg", ".wav", ".txt", ".tsv", ".bin", ".raw", ".xlsx"};
+  const Values mistaken = {".jpg", ".jpeg", ".mp3", ".flac", ".txt", ".tsv", ".bin", ".raw", ".xlsx"};
   if (std::ranges::count(mistaken, path_extension(request.path)) > 0 &&
       access(request.path.c_str(), F_OK) != 0)
-    note(fmt::format("{} is made a folder; the kinds of file are .npz, .npy, .pb, .csv, .json and .png",
+    note(fmt::format("{} is made a folder; the kinds of file are .npz, .npy, .pb, .csv, .json, .png and .wav",
                      request.path));
   Values names;
   for (const size_t position : positions)
@@ -125,7 +170,7 @@ void write_folder(const std::vector<StoredTensor>& named, const std::vector<size
 }  // namespace
 
 bool names_a_folder(const std::string& path) {
-  const Values extensions = {".npz", ".npy", ".pb", ".csv", ".json", ".png"};
+  const Values extensions = {".npz", ".npy", ".pb", ".csv", ".json", ".png", ".wav"};
   return std::ranges::count(extensions, path_extension(path)) == 0;
 }
 
@@ -139,6 +184,7 @@ void write_outputs(const manifest::Function& function, const Outputs& chosen, co
   if (extension == ".npz") return write_file(path, write_npz(named));
   if (extension == ".json") return write_file(path, {Bytes(write_json_tensors(named))});
   if (extension == ".csv" && !outputs.empty()) return write_csv(function, chosen, request);
+  if (extension == ".wav") return write_sound(function, outputs, request);
   if (named.size() != 1) {
     fail("{} holds one tensor, but {} has {}\n  give -o a .npz file or a folder, or choose one with --only",
          path, quote(function.name), counted(named.size(), "output"));
@@ -147,8 +193,8 @@ void write_outputs(const manifest::Function& function, const Outputs& chosen, co
     return write_file(
         path,
         {media::write_png(feed::output_picture(outputs[0], function.outputs[0], request.picture, note))});
-  if (extension == ".npy") return write_only_npy(chosen, path);
-  write_file(path, tensor_file(named[0], "pb"));
+  if (extension == ".npy" && !outputs[0].text()) return write_only_npy(chosen, path);
+  write_file(path, tensor_file(named[0], extension.substr(1)));
 }
 
 }  // namespace mlpk::cli

@@ -10,6 +10,7 @@
 #include "cli/run/json.h"
 #include "formats/base/suggest.h"
 #include "formats/package/test_vector.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk::cli {
 namespace {
@@ -30,7 +31,7 @@ Statistics statistics_of(const Outputs& outputs, size_t position) {
   double sum = 0;
   int64_t count = 0;
   outputs.each_part([&](const feed::Tensors& part) {
-    for (int64_t i = 0; i < part[position].size(); ++i) {
+    for (int64_t i = 0; i < part[position].size() && !part[position].text(); ++i) {
       const double value = part[position].as_double(i);
       ++(std::isnan(value) ? result.nan_count : count);
       if (std::isnan(value)) continue;
@@ -127,6 +128,7 @@ std::string values_text(const manifest::Port& port, const Tensor& tensor) {
 }
 
 json::Node element_json(const Tensor& tensor, int64_t index) {
+  if (tensor.text()) return json::string(std::string(string_at(tensor, index)));
   const bool fits_integer =
       is_signed(tensor.dtype()) || (!is_float(tensor.dtype()) && tensor.as_int(index) >= 0);
   return fits_integer ? json::integer(tensor.as_int(index)) : json::real(tensor.as_double(index));
@@ -169,7 +171,7 @@ std::string outputs_text(const manifest::Function& function, const Outputs& chos
     const manifest::Port& port = function.outputs[i];
     const Tensor& tensor = outputs[i];
     text += fmt::format("{}: {}", printable(port.name), describe(tensor));
-    if (tensor.size() > 1) {
+    if (tensor.size() > 1 && !tensor.text()) {
       const Statistics found = statistics_of(chosen, i);
       text += fmt::format("  min {:.6g}  max {:.6g}  mean {:.6g}", found.min, found.max, found.mean);
       if (found.nan_count > 0) text += fmt::format("  {} NaN", found.nan_count);
@@ -188,13 +190,14 @@ value::Node outputs_json(const manifest::Function& function, const Outputs& chos
     json::Node shape = json::array();
     for (const int64_t extent : tensor.shape()) shape.items.push_back(json::integer(extent));
     const Statistics found = statistics_of(chosen, i);
-    json::Node entry = json::object({{"name", json::string(function.outputs[i].name)},
-                                     {"dtype", json::string(std::string(info(tensor.dtype()).long_name))},
-                                     {"shape", shape},
-                                     {"min", json::real(found.min)},
-                                     {"max", json::real(found.max)},
-                                     {"mean", json::real(found.mean)},
-                                     {"nan_count", json::integer(found.nan_count)}});
+    json::Node entry = json::object(
+        {{"name", json::string(function.outputs[i].name)},
+         {"dtype", json::string(std::string(tensor.text() ? "string" : info(tensor.dtype()).long_name))},
+         {"shape", shape},
+         {"min", json::real(found.min)},
+         {"max", json::real(found.max)},
+         {"mean", json::real(found.mean)},
+         {"nan_count", json::integer(found.nan_count)}});
     if (tensor.size() <= kValuesInJson) {
       json::Node values = json::array();
       for (int64_t k = 0; k < tensor.size(); ++k) values.items.push_back(element_json(tensor, k));

@@ -29,11 +29,10 @@ std::string with_plain_lines(std::string_view text) {
   return result += text;
 }
 
-}  // namespace
-
-Decoded from_encoding(std::string_view bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) fail("this system's iconv does not know {}", encoding);
+Decoded recoded(std::string_view bytes, const char* source, const char* target) {
+  iconv_t converter = iconv_open(target, source);
+  if (reinterpret_cast<intptr_t>(converter) == -1)
+    fail("this system's iconv cannot convert {} to {}", source, target);
   Decoded result;
   char* from = const_cast<char*>(bytes.data());
   size_t left = bytes.size();
@@ -48,6 +47,13 @@ Decoded from_encoding(std::string_view bytes, const char* encoding) {
   result.is_whole = left == 0;
   return result;
 }
+
+}  // namespace
+
+Decoded from_encoding(std::string_view bytes, const char* encoding) {
+  return recoded(bytes, encoding, "UTF-8");
+}
+Decoded to_encoding(std::string_view text, const char* encoding) { return recoded(text, "UTF-8", encoding); }
 
 std::string decode_text(std::string_view bytes, std::string_view origin, int64_t first_line) {
   while (bytes.starts_with(kMark)) bytes.remove_prefix(kMark.size());

@@ -25,6 +25,7 @@ struct Decoded {
   bool is_whole = false;
 };
 Decoded from_encoding(std::string_view bytes, const char* encoding);
+Decoded to_encoding(std::string_view text, const char* encoding);  // the other way
 
 // "1 file", "3 files"
 std::string counted(size_t count, std::string_view noun);

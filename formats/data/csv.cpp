@@ -57,14 +57,18 @@ bool is_spreadsheet_error(std::string_view text) {
 
 int64_t filled(const CsvRow& row) { return std::ranges::count(row.cells, false, &std::string::empty); }
 
-CsvSplitter::CsvSplitter(char separator, std::string origin)
-    : separator_(separator), origin_(std::move(origin)), parser_(new csv_parser, [](csv_parser* parser) {
+CsvSplitter::CsvSplitter(char separator, std::string origin, bool has_strings)
+    : separator_(separator),
+      has_strings_(has_strings),
+      origin_(std::move(origin)),
+      parser_(new csv_parser, [](csv_parser* parser) {
         csv_free(parser);
         delete parser;
       }) {
   csv_init(parser_.get(), CSV_REPALL_NL);
   csv_set_delim(parser_.get(), separator);
   csv_set_blk_size(parser_.get(), size_t{1} << 16);
+  if (has_strings) csv_set_space_func(parser_.get(), [](unsigned char) { return 0; });
 }
 
 bool CsvSplitter::is_comment(std::string_view line) {
@@ -79,7 +83,8 @@ bool CsvSplitter::is_comment(std::string_view line) {
 void CsvSplitter::parse(std::string_view line) {
   const auto on_cell = [](void* text, size_t size, void* context) {
     auto& self = *static_cast<CsvSplitter*>(context);
-    const std::string_view cell = trimmed({static_cast<const char*>(text), size});
+    const std::string_view whole(static_cast<const char*>(text), size);
+    const std::string_view cell = self.has_strings_ ? whole : trimmed(whole);
     if ((self.separator_ != ' ' || !cell.empty()) && self.row_.cells.size() <= kMaxCsvCells)
       self.row_.cells.emplace_back(cell);
   };
@@ -97,10 +102,11 @@ void CsvSplitter::parse(std::string_view line) {
 
 void CsvSplitter::split(std::string_view lines, std::vector<CsvRow>& rows) {
   for (; !lines.empty(); ++line_) {
-    const std::string_view line = lines.substr(0, lines.find('\n'));
+    std::string_view line = lines.substr(0, lines.find('\n'));
     lines.remove_prefix(std::min(line.size() + 1, lines.size()));
     if (!is_open_) {
-      if (is_comment(trimmed(line))) continue;
+      if (has_strings_ && line.find_first_not_of(' ') == kNone) line = {};
+      if (!has_strings_ && is_comment(trimmed(line))) continue;
       row_ = {line_};
       if (!rows.empty()) row_.cells.reserve(std::min(rows.back().cells.size(), line.size()));
     }
@@ -141,6 +147,26 @@ char find_separator(std::string_view& text, const std::string& origin, bool spac
     if (count > most) std::tie(best, most) = std::pair(separator, count);
   }
   return spaces_may_separate && most.value_or(0) == 0 && numbers(' ') > 0 ? ' ' : best;
+}
+
+char separator_around(std::string_view& text, const std::vector<std::string>& names,
+                      const std::string& origin) {
+  const size_t size = text.size();
+  const char by_numbers = find_separator(text, origin, false);
+  if (text.size() < size) return by_numbers;
+  constexpr size_t kHeadBytes = 1 << 14;
+  const std::string_view head = text.substr(0, kHeadBytes);
+  for (const std::string_view line : split(head, "\n")) {
+    for (const char separator : {',', '\t', ';', '|'}) {
+      const std::vector<std::string_view> cells = split(line, std::string{separator, '"', '['});
+      const auto is_name = [&](std::string_view cell) {
+        return contains(names, loose_name(cell), loose_name);
+      };
+      if (std::ranges::any_of(cells, is_name) && line.find(separator) != kNone) return separator;
+    }
+    if (contains(names, loose_name(line), loose_name)) return ',';
+  }
+  return by_numbers;
 }
 
 std::vector<CsvRow> split_names(std::string_view text, const std::string& origin) {

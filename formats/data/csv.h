@@ -28,7 +28,8 @@ struct CsvRow {
 class CsvSplitter {
  public:
   // A space stands for any run of spaces and tabs.
-  CsvSplitter(char separator, std::string origin);
+  // With `has_strings`, cells keep the spaces around them, as pandas leaves them, and no line is a comment.
+  CsvSplitter(char separator, std::string origin, bool has_strings = false);
 
   // Appends the rows that hold anything.
   void split(std::string_view lines, std::vector<CsvRow>& rows);
@@ -43,6 +44,7 @@ class CsvSplitter {
   void parse(std::string_view line);
 
   char separator_;
+  bool has_strings_;
   std::string origin_;
   std::shared_ptr<csv_parser> parser_;
   CsvRow row_;
@@ -53,6 +55,11 @@ class CsvSplitter {
 
 // Takes a sep= line out of the text, but for its end.
 char find_separator(std::string_view& text, const std::string& origin, bool spaces_may_separate = true);
+
+// The same for a table with strings, whose numbers say nothing: the separator that makes one of `names` a
+// cell beside others, or else a comma.
+char separator_around(std::string_view& text, const std::vector<std::string>& names,
+                      const std::string& origin);
 
 // All rows of a list of names, which may hold spaces.
 std::vector<CsvRow> split_names(std::string_view text, const std::string& origin);

@@ -6,10 +6,14 @@
 #include <cstdlib>
 #include <optional>
 
+#include <fmt/format.h>
+#include <cstring>
 #include "formats/base/error.h"
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
 #include "formats/data/npy.h"
+#include "formats/tensor/text.h"
+#include "formats/value/json.h"
 
 namespace mlpk {
 namespace {
@@ -100,7 +104,10 @@ void write_list(const Tensor& tensor, std::span<const int64_t> shape, bool is_sp
     return;
   }
   const double value = tensor.as_double(index);
-  if (tensor.dtype() == DType::Bool) {
+  if (tensor.text()) {
+    out += print_json({.kind = value::Node::Kind::String, .text = std::string(string_at(tensor, index))},
+                      value::JsonStyle::Compact);
+  } else if (tensor.dtype() == DType::Bool) {
     out += value != 0 ? "true" : "false";
   } else if (std::isfinite(value)) {
     out += exact_text(tensor, index);
@@ -149,8 +156,14 @@ void ElementReader::add(const value::Node& node) {
     for (const value::Node& item : node.items) add(item);
     return close();
   }
-  numbers_.push_back(number(node));
+  if (strings_ && node.kind != value::Node::Kind::String) refuse("no string", "one is expected");
+  if (strings_) strings_->push_back(node.text);
+  if (!strings_) numbers_.push_back(number(node));
   count_value();
+}
+
+Tensor ElementReader::tensor() const {
+  return strings_ ? text_tensor(shape_, *strings_) : tensor_of(numbers_, shape_);
 }
 
 Number ElementReader::number(const value::Node& node) const {
@@ -244,6 +257,38 @@ Tensor read_binary_elements(const Bytes& bytes, DType dtype, const Extents& shap
     }
   }
   return {dtype, shape, bytes.shared()};
+}
+
+Tensor read_json_strings(std::string_view text, const Extents& shape, std::string_view what) {
+  ElementReader reader(std::string(what), "data");
+  reader.of_strings().add(value::parse_json(text, fmt::format("the data of {}", what)));
+  const Tensor tensor = reader.tensor();
+  if (tensor.size() != element_count(shape) || (tensor.rank() > 1 && tensor.shape() != shape))
+    fail("{} has the shape [{}], but its data is {}", what, fmt::join(shape, ","), describe(tensor));
+  return tensor.reshaped(shape);
+}
+
+Tensor read_binary_strings(std::string_view bytes, const Extents& shape, std::string_view what) {
+  std::vector<std::string> strings;
+  for (uint32_t length = 0; bytes.size() >= sizeof length; bytes.remove_prefix(sizeof length + length)) {
+    std::memcpy(&length, bytes.data(), sizeof length);
+    if (length > bytes.size() - sizeof length) break;
+    strings.emplace_back(bytes.substr(sizeof length, length));
+  }
+  if (!bytes.empty() || std::ssize(strings) != element_count(shape))
+    fail("the binary data of {} must be {}, each after its length", what,
+         counted(element_count(shape), "string"));
+  return text_tensor(shape, strings);
+}
+
+Bytes binary_elements(const Tensor& tensor) {
+  if (!tensor.text()) return bytes_of(tensor);
+  std::string bytes;
+  for (const std::string& string : strings_of(tensor)) {
+    const auto length = static_cast<uint32_t>(string.size());
+    bytes.append(reinterpret_cast<const char*>(&length), sizeof length).append(string);
+  }
+  return Bytes(bytes);
 }
 
 void write_json_elements(const Tensor& tensor, std::string& out) {

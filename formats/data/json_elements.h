@@ -2,6 +2,7 @@
 // bytes.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,12 @@ class ElementReader {
   // For messages: the file, and the lists' place in it.
   ElementReader(std::string origin, std::string name) : origin_(std::move(origin)), name_(std::move(name)) {}
 
+  // The elements of a parsed document are strings, and no numbers.
+  ElementReader& of_strings(bool are_strings = true) {
+    if (are_strings) strings_.emplace();
+    return *this;
+  }
+
   // Around items that are added one by one.
   void open();
   void close();
@@ -24,7 +31,7 @@ class ElementReader {
   // A number or a list, from a parsed document. tensor() then has them all, as integers if they are.
   void add(const value::Node& node);
   Number number(const value::Node& node) const;  // without adding it
-  Tensor tensor() const { return tensor_of(numbers_, shape_); }
+  Tensor tensor() const;
 
   // The same from the start of a text, straight into a tensor, since a tree would take sixty times the text.
   void add(std::string_view& text, Tensor& into);
@@ -41,6 +48,7 @@ class ElementReader {
   Extents position_;  // in each open list
   int64_t count_ = 0;
   std::vector<Number> numbers_;
+  std::optional<std::vector<std::string>> strings_;
 };
 
 // "FP32". The protocol has no floats under 16 bits, so they travel as their bits in a UINT8. Integers under 8
@@ -53,6 +61,12 @@ Tensor read_json_elements(std::string_view text, DType dtype, const Extents& sha
 
 // The tensor shares the bytes if they are aligned.
 Tensor read_binary_elements(const Bytes& bytes, DType dtype, const Extents& shape, std::string_view what);
+
+// The protocol's datatype for strings. As bytes, each has its length in a uint32 before it.
+inline constexpr std::string_view kStringDatatype = "BYTES";
+Tensor read_json_strings(std::string_view text, const Extents& shape, std::string_view what);
+Tensor read_binary_strings(std::string_view bytes, const Extents& shape, std::string_view what);
+Bytes binary_elements(const Tensor& tensor);
 
 // One flat list, with the fewest digits that read back exactly. JSON has no numbers for "NaN", "Infinity" and
 // "-Infinity", so those are strings.

@@ -9,6 +9,7 @@
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 #include "formats/data/json_elements.h"
+#include "formats/tensor/text.h"
 #include "formats/value/json.h"
 
 namespace mlpk {
@@ -57,13 +58,13 @@ const Node* shaped_data(const Node& node) {
   return node.find("data") != nullptr ? node.find("data") : node.find("values");
 }
 
-Tensor read_tensor(const Node& node, const std::string& name, const std::string& origin) {
+Tensor read_tensor(const Node& node, const std::string& name, const std::string& origin, bool is_text) {
   const Node* data = shaped_data(node);
   ElementReader reader(origin, name);
-  reader.add(data != nullptr ? *data : node);
+  reader.of_strings(is_text).add(data != nullptr ? *data : node);
   Tensor tensor = reader.tensor();
   if (data == nullptr) return tensor;
-  const Tensor shape = read_tensor(*node.find("shape"), "\"shape\"", origin);
+  const Tensor shape = read_tensor(*node.find("shape"), "\"shape\"", origin, false);
   if (shape.dtype() != DType::I64 || shape.rank() != 1)
     fail("{}: \"shape\" must be an array of integers", origin);
   if (std::cmp_greater(shape.size(), kMaxFileRank))
@@ -79,10 +80,11 @@ bool holds_objects(const Node& node) {
   return node.kind == Kind::Array && !node.items.empty() && node.items[0].kind == Kind::Object;
 }
 
-std::vector<StoredTensor> read_records(const Node& array, const std::string& origin) {
+std::vector<StoredTensor> read_records(const Node& array, const std::string& origin, const IsText& is_text) {
   const std::vector<Node>& first = array.items[0].items;
   std::vector<ElementReader> columns;
-  for (const Node& member : first) columns.emplace_back(origin, quote(member.key)).open();
+  for (const Node& member : first)
+    columns.emplace_back(origin, quote(member.key)).of_strings(is_text(member.key)).open();
   for (size_t row = 0; row < array.items.size(); ++row) {
     const Node& record = array.items[row];
     std::map<std::string_view, const Node*> members;
@@ -105,13 +107,13 @@ std::vector<StoredTensor> read_records(const Node& array, const std::string& ori
   return tensors;
 }
 
-std::vector<StoredTensor> read_listed(const Node& array, const std::string& origin) {
+std::vector<StoredTensor> read_listed(const Node& array, const std::string& origin, const IsText& is_text) {
   std::vector<StoredTensor> tensors;
   for (const Node& entry : array.items) {
     const Node* name = entry.find("name");
     if (name == nullptr || shaped_data(entry) == nullptr)
       fail("{}: each of {} needs \"name\", \"shape\" and \"data\"", origin, quote(array.key));
-    tensors.push_back({name->text, read_tensor(entry, quote(name->text), origin)});
+    tensors.push_back({name->text, read_tensor(entry, quote(name->text), origin, is_text(name->text))});
   }
   return tensors;
 }
@@ -142,17 +144,18 @@ Node parse_loose_json(std::string_view text, const std::string& origin) {
   return array;
 }
 
-std::vector<StoredTensor> json_tensors(const Node& root, const std::string& origin) {
-  if (holds_objects(root)) return read_records(root, origin);
-  if (root.kind != Kind::Object || shaped_data(root) != nullptr) return {{"", read_tensor(root, "", origin)}};
+std::vector<StoredTensor> json_tensors(const Node& root, const std::string& origin, const IsText& is_text) {
+  if (holds_objects(root)) return read_records(root, origin, is_text);
+  if (root.kind != Kind::Object || shaped_data(root) != nullptr)
+    return {{"", read_tensor(root, "", origin, is_text(""))}};
   for (const std::string_view key : {"inputs", "outputs", "instances"}) {
     const Node* list = root.find(key);
     if (list == nullptr || !holds_objects(*list)) continue;
-    return key == "instances" ? read_records(*list, origin) : read_listed(*list, origin);
+    return key == "instances" ? read_records(*list, origin, is_text) : read_listed(*list, origin, is_text);
   }
   std::vector<StoredTensor> tensors;
   for (const Node& member : root.items)
-    tensors.push_back({member.key, read_tensor(member, quote(member.key), origin)});
+    tensors.push_back({member.key, read_tensor(member, quote(member.key), origin, is_text(member.key))});
   return tensors;
 }
 
@@ -222,18 +225,24 @@ void JsonTable::add_rows(const Node& names, const Node& rows) {
   }
 }
 
-Tensor JsonTable::numbers(std::span<const size_t> columns) const {
+Tensor JsonTable::cells(std::span<const size_t> columns, bool are_strings) const {
   std::vector<Number> numbers;
+  std::vector<std::string> strings;
   for (size_t row = 0; row < rows_; ++row) {
     for (const size_t column : columns) {
       if (row >= cells_[column].size() || cells_[column][row] == nullptr)
         fail("{}: the column {} lacks row {}, or has other rows than the first column", origin_,
              quote(columns_[column]), row);
-      numbers.push_back(ElementReader(origin_, fmt::format("{}[{}]", quote(columns_[column]), row))
-                            .number(*cells_[column][row]));
+      const Node& cell = *cells_[column][row];
+      const std::string place = fmt::format("{}[{}]", quote(columns_[column]), row);
+      if (are_strings && cell.kind != Kind::String)
+        fail("{}: {} is no string, but one is expected", origin_, place);
+      if (are_strings) strings.push_back(cell.text);
+      if (!are_strings) numbers.push_back(ElementReader(origin_, place).number(cell));
     }
   }
-  return tensor_of(numbers, {static_cast<int64_t>(rows_), std::ssize(columns)});
+  const Extents shape = {static_cast<int64_t>(rows_), std::ssize(columns)};
+  return are_strings ? text_tensor(shape, strings) : tensor_of(numbers, shape);
 }
 
 std::string write_json_tensors(std::span<const StoredTensor> tensors) {

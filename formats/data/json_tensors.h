@@ -1,6 +1,7 @@
 // Tensors in JSON.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,7 +20,11 @@ value::Node parse_loose_json(std::string_view text, const std::string& origin);
 //   an object of those, by name;
 //   an array of such objects, one a row;
 //   {"inputs": [{"name": ..., "shape": ..., "data": ...}]}, or "outputs", as inference servers have it.
-std::vector<StoredTensor> json_tensors(const value::Node& root, const std::string& origin);
+// `is_text` says by a tensor's name whether it holds strings instead.
+using IsText = std::function<bool(const std::string& name)>;
+std::vector<StoredTensor> json_tensors(
+    const value::Node& root, const std::string& origin,
+    const IsText& is_text = [](const std::string&) { return false; });
 
 // Named columns, in the forms that pandas writes: records, an object of columns, or "columns" beside "data".
 // A single record is one row. Any other document has no columns.
@@ -30,8 +35,8 @@ class JsonTable {
 
   const std::vector<std::string>& columns() const { return columns_; }
 
-  // As [rows, columns]. Only these need to hold numbers.
-  Tensor numbers(std::span<const size_t> columns) const;
+  // As [rows, columns]. Only these need to hold numbers, or strings.
+  Tensor cells(std::span<const size_t> columns, bool are_strings) const;
 
  private:
   using Cells = std::vector<const value::Node*>;  // null for one that is missing

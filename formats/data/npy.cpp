@@ -6,9 +6,12 @@
 #include <optional>
 
 #include <fmt/format.h>
+#include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
+#include "formats/base/text.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk {
 namespace {
@@ -161,6 +164,41 @@ Tensor normalized(const Tensor& source, bool big_endian, bool fortran_order) {
   return result;
 }
 
+// NumPy fills each string up with zeros to one width, of bytes for "S" and of UTF-32 for "U".
+Tensor read_strings(const Header& header, std::string_view code, std::string_view data,
+                    const std::string& origin) {
+  const int64_t unit = code[0] == 'U' ? 4 : 1;
+  const int64_t width = checked_mul(parse_all<int64_t>(code.substr(1)).value_or(-1), unit);
+  const int64_t count = element_count(header.shape);
+  if (width < 1 || std::cmp_not_equal(checked_mul(count, width), data.size()))
+    fail("{} has {} bytes of data, but its header says {} strings of type {}", origin, data.size(), count,
+         quote(code));
+  std::vector<std::string> strings;
+  for (int64_t i = 0; i < count; ++i) {
+    const char* encoding = unit == 1 ? "UTF-8" : (header.descr.starts_with('>') ? "UTF-32BE" : "UTF-32LE");
+    const auto [text, is_whole] = from_encoding(data.substr(i * width, width), encoding);
+    if (!is_whole) fail("string {} of {} is not {}", i, origin, encoding);
+    strings.push_back(text.substr(0, text.find_last_not_of('\0') + 1));
+  }
+  const Tensor spans = text_tensor(header.shape, strings);
+  return normalized(spans, false, header.fortran_order).with_text(spans.text());
+}
+
+// The type's code, and the data.
+std::pair<std::string, Bytes> written_strings(const Tensor& tensor) {
+  std::vector<std::string> wide;
+  size_t width = 4;
+  for (const std::string& string : strings_of(tensor)) {
+    const auto [text, is_whole] = to_encoding(string, "UTF-32LE");
+    if (!is_whole)
+      fail("the string {} is not UTF-8, so a NumPy file cannot hold it\n  use .pb", quote(string));
+    width = std::max(width, wide.emplace_back(text).size());
+  }
+  std::string data;
+  for (const std::string& text : wide) data.append(text).append(width - text.size(), '\0');
+  return {fmt::format("U{}", width / 4), Bytes(data)};
+}
+
 }  // namespace
 
 bool looks_like_npy(const Bytes& bytes) { return bytes.text().starts_with(kMagic); }
@@ -171,10 +209,11 @@ StoredTensor read_npy(const Bytes& bytes, const std::string& origin) {
 
   std::string_view code = header.descr;
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  if (code.find_first_of("US") == 0) return {.tensor = read_strings(header, code, data, origin)};
   const std::optional<DType> dtype = typed(code) ? typed(code) : untyped(code);
   if (!dtype) {
     fail(
-        "{} holds elements of NumPy type {}, but floats, integers or booleans are expected\n"
+        "{} holds elements of NumPy type {}, but numbers, booleans or strings are expected\n"
         "  convert the array with astype() before saving it",
         origin, quote(header.descr));
   }
@@ -205,9 +244,10 @@ Tensor with_dtype(const StoredTensor& stored, DType dtype) {
 Chunks write_npy(const Tensor& tensor) {
   std::string shape = fmt::to_string(fmt::join(tensor.shape(), ", "));
   if (tensor.rank() == 1) shape += ',';
-  std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  byte_size(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()), shape);
+  const auto [code, data] =
+      tensor.text() ? written_strings(tensor) : std::pair(type_code(tensor.dtype()), bytes_of(tensor));
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                 byte_size(tensor.dtype()) == 1 ? '|' : '<', code, shape);
 
   // Spaces and a newline make the data start at a multiple of 64.
   const size_t preamble = kMagic.size() + 4;
@@ -215,7 +255,7 @@ Chunks write_npy(const Tensor& tensor) {
   text += '\n';
   std::string header(kMagic);
   header += {1, 0, static_cast<char>(text.size() & 0xff), static_cast<char>(text.size() >> 8)};
-  return {Bytes(header + text), bytes_of(tensor)};
+  return {Bytes(header + text), data};
 }
 
 Bytes bytes_of(const Tensor& tensor) {

@@ -9,6 +9,7 @@
 #include "formats/base/error.h"
 #include "formats/base/paging.h"
 #include "formats/base/suggest.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk {
 namespace {
@@ -41,10 +42,12 @@ Table::Table(Bytes bytes, std::string origin, const CsvOptions& options, Notes n
     : bytes_(std::move(bytes)),
       origin_(std::move(origin)),
       note_(std::move(note)),
-      decimal_(options.decimal) {
+      decimal_(options.decimal),
+      text_names_(options.text_names) {
   constexpr size_t kLeadRows = 16;
   while (position_ < bytes_.size() && (position_ < kLeadBytes || rows_.size() < kLeadRows)) read_on(rows_);
-  if (!rows_.empty()) take_heading(options);
+  if (!rows_.empty() && text_names_.empty()) take_heading(options);
+  if (!rows_.empty() && !text_names_.empty()) take_named_header(options);
   if (rows_.empty()) fail("{} has no row of numbers", origin_);
   for (const CsvRow& row : rows_) refuse_gap(row, &row == rows_.data());
   find_columns();
@@ -60,7 +63,10 @@ void Table::read_on(std::vector<CsvRow>& rows) {
   std::string decoded;
   if (std::ranges::count_if(text, [](char c) { return c != '\n' && (c < ' ' || c > '~'); }) > 0)
     text = decoded = decode_text(text, origin_, splitter_ ? splitter_->next_line() : 1);
-  if (!splitter_) splitter_.emplace(separator_ = find_separator(text, origin_), origin_);
+  if (!splitter_)
+    splitter_.emplace(separator_ = text_names_.empty() ? find_separator(text, origin_)
+                                                       : separator_around(text, text_names_, origin_),
+                      origin_, !text_names_.empty());
   splitter_->split(text, rows);
   if (end == all.size()) splitter_->finish();
   // Reading one page maps its neighbours too, so those just behind are left.
@@ -198,6 +204,26 @@ void Table::take_heading(const CsvOptions& options) {
                                           heading[0].line, heading.back().line));
 }
 
+void Table::take_named_header(const CsvOptions& options) {
+  constexpr size_t kMostHeadings = 16;
+  if (options.header == false) return;
+  const auto is_name = [&](const std::string& cell) {
+    return contains(text_names_, loose_name(cell.substr(0, cell.find('['))), loose_name);
+  };
+  const std::span first = std::span(rows_).first(std::min(rows_.size(), kMostHeadings));
+  const auto found =
+      std::ranges::find_if(first, [&](const CsvRow& row) { return std::ranges::any_of(row.cells, is_name); });
+  if (found == first.end() && !options.header) {
+    fail(
+        "{} has no column {}, so line {} may be strings or a header{}\n  name the column so, or give "
+        "--header yes or --header no",
+        origin_, quote(text_names_[0]), rows_[0].line, did_you_mean(text_names_[0], rows_[0].cells));
+  }
+  const auto position = found == first.end() ? 0 : found - first.begin();
+  header_ = mapped<std::string>(rows_[position].cells, [](const std::string& cell) { return trimmed(cell); });
+  rows_.erase(rows_.begin(), rows_.begin() + position + 1);
+}
+
 void Table::find_columns() {
   size_t first = kNone;
   size_t end = 1;
@@ -296,6 +322,14 @@ DecimalMark Table::decimal_mark(std::span<const size_t> columns) {
       origin_, own.either);
 }
 
+Tensor Table::strings(std::span<const size_t> columns) const {
+  std::vector<std::string> cells;
+  for (const CsvRow& row : std::span(rows_).first(part_)) {
+    for (const size_t column : columns) cells.push_back(row.cells[column]);
+  }
+  return text_tensor({static_cast<int64_t>(part_), std::ssize(columns)}, cells);
+}
+
 Tensor Table::numbers(std::span<const size_t> columns, std::span<const std::string> names) {
   const DecimalMark mark = decimal_mark(columns);
   std::map<std::string_view, int64_t> positions;
@@ -306,8 +340,9 @@ Tensor Table::numbers(std::span<const size_t> columns, std::span<const std::stri
     for (const size_t column : columns) {
       const std::string& cell = row.cells[column];
       const auto named = positions.find(cell);
-      const auto number = named != positions.end() ? Number{static_cast<double>(named->second), named->second}
-                                                   : parse_number(cell, mark);
+      const auto number = named != positions.end()
+                              ? Number{static_cast<double>(named->second), named->second}
+                              : parse_number(text_names_.empty() ? cell : trimmed(cell), mark);
       if (!number) {
         fail("{}: {} {}, but a number is expected\n  {}", origin_, place(row, column),
              cell.empty() ? "is empty" : "has " + quote(cell.substr(0, 60)),

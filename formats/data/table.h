@@ -25,6 +25,9 @@ struct CsvOptions {
   std::optional<DecimalMark> decimal;  // --decimal
   int64_t rows_expected = 0;           // settles whether a first row of 0, 1, 2... is data
   std::vector<std::string> names;      // that a header may have, although they are numbers
+  // With strings among the values, only their names tell a header from a row: it is the first row that has
+  // one.
+  std::vector<std::string> text_names;
 };
 
 class Table {
@@ -45,6 +48,7 @@ class Table {
 
   // The part, as [rows, columns]. A cell that is one of `names` stands for its position there.
   Tensor numbers(std::span<const size_t> columns, std::span<const std::string> names = {});
+  Tensor strings(std::span<const size_t> columns) const;
 
  private:
   // Where the first number is that can have only a decimal point, only a comma, or either. Empty for none.
@@ -53,6 +57,7 @@ class Table {
   };
 
   void take_heading(const CsvOptions& options);
+  void take_named_header(const CsvOptions& options);
   bool starts_with_names(const CsvOptions& options) const;
   void read_on(std::vector<CsvRow>& rows);
   std::vector<CsvRow> read_rows(size_t least);
@@ -70,6 +75,7 @@ class Table {
   Notes note_;
   std::optional<DecimalMark> decimal_;
   char separator_ = ',';
+  std::vector<std::string> text_names_;
   size_t columns_dropped_ = 0;
   std::vector<std::string> header_;
   size_t first_filled_ = 0;  // the column

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory>
 
+#include <utility>
 #include "formats/base/error.h"
 
 namespace mlpk::media {
@@ -95,6 +96,37 @@ Recording read_recording(const Bytes& bytes, const std::string& origin) {
   return {
       Tensor(DType::F32, {frames, info.channels}, {samples, reinterpret_cast<std::byte*>(samples->data())}),
       info.samplerate};
+}
+
+Bytes write_wav(const Recording& recording) {
+  struct Sink {
+    std::string bytes;
+    sf_count_t position = 0;
+  } sink;
+  SF_VIRTUAL_IO io{};
+  io.get_filelen = [](void* user) -> sf_count_t { return std::ssize(static_cast<Sink*>(user)->bytes); };
+  io.tell = [](void* user) { return static_cast<Sink*>(user)->position; };
+  io.seek = [](sf_count_t offset, int whence, void* user) {
+    Sink& to = *static_cast<Sink*>(user);
+    return to.position =
+               offset + (whence == SEEK_SET ? 0 : (whence == SEEK_CUR ? to.position : std::ssize(to.bytes)));
+  };
+  io.write = [](const void* from, sf_count_t count, void* user) {
+    Sink& to = *static_cast<Sink*>(user);
+    to.bytes.replace(std::exchange(to.position, to.position + count), count, static_cast<const char*>(from),
+                     count);
+    return count;
+  };
+  check_length(recording.samples.size(), "the sound");
+  SF_INFO info = {.samplerate = static_cast<int>(recording.rate),
+                  .channels = static_cast<int>(recording.channels()),
+                  .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
+  SNDFILE* const file = sf_open_virtual(&io, SFM_WRITE, &info, &sink);
+  if (file == nullptr) fail("the sound cannot be written as WAV: {}", sf_strerror(nullptr));
+  sf_command(file, SFC_SET_CLIPPING, nullptr, SF_TRUE);
+  sf_writef_float(file, recording.samples.data<float>(), recording.frames());
+  sf_close(file);
+  return Bytes(std::move(sink.bytes));
 }
 
 Recording mono(const Recording& recording) {

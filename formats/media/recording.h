@@ -23,6 +23,9 @@ struct Recording {
 bool looks_like_recording(const Bytes& bytes);
 Recording read_recording(const Bytes& bytes, const std::string& origin);
 
+// With 16 bits a sample, which every player takes. Louder samples are clipped.
+Bytes write_wav(const Recording& recording);
+
 // The mean of the channels.
 Recording mono(const Recording& recording);
 

@@ -3,7 +3,9 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/onnx/tensor_reader.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk::onnx {
 namespace {
@@ -27,8 +29,12 @@ std::string raw_data(const Tensor& tensor) {
 NamedTensor parse_tensor_proto(std::span<const std::byte> bytes) {
   const TensorSource source = {Bytes::borrow(bytes.data(), bytes.size())};
   const Initializer read = read_tensor(Message(source.file.text()), source);
-  if (read.value.strings) fail("it holds strings, and only tensors of numbers are supported");
   const Tensor& tensor = read.value.tensor;
+  if (const auto& table = read.value.strings) {
+    const auto strings =
+        mapped<std::string>(tensor.to_ints(), [&](int64_t position) { return table->at(position); });
+    return {read.name, text_tensor(tensor.shape(), strings)};
+  }
   return {read.name, Tensor::from_bytes(tensor.dtype(), tensor.shape(), tensor.data<std::byte>())};
 }
 
@@ -37,9 +43,11 @@ std::string serialize_tensor_proto(std::string_view name, const Tensor& tensor) 
   std::string bytes;
   protozero::pbf_writer writer(bytes);
   for (const int64_t extent : tensor.shape()) writer.add_int64(kTensorDims, extent);
-  writer.add_int32(kTensorDataType, static_cast<int32_t>(tensor.dtype()));
+  writer.add_int32(kTensorDataType, tensor.text() ? kStringType : static_cast<int32_t>(tensor.dtype()));
   if (!name.empty()) writer.add_string(kTensorName, name.data(), name.size());
-  writer.add_bytes(kTensorRawData, raw_data(tensor));
+  if (!tensor.text()) writer.add_bytes(kTensorRawData, raw_data(tensor));
+  for (int64_t i = 0; tensor.text() && i < tensor.size(); ++i)
+    writer.add_bytes(kTensorStringData, std::string(string_at(tensor, i)));
   return bytes;
 }
 

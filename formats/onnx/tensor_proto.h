@@ -15,7 +15,7 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-// Copies the elements out. Throws Error for damaged bytes, strings and external data; the caller adds the
+// Copies the elements out. Throws Error for damaged bytes and external data; the caller adds the
 // file's name.
 NamedTensor parse_tensor_proto(std::span<const std::byte> bytes);
 

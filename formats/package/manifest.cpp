@@ -55,7 +55,7 @@ std::string type_text(const Port& port) {
     if (!extents.empty()) extents += ',';
     extents += std::visit([](const auto& held) { return fmt::format("{}", held); }, extent);
   }
-  return fmt::format("{}[{}]", name(port.dtype), extents);
+  return fmt::format("{}[{}]", port.text == TextPart::Spans ? "string" : name(port.dtype), extents);
 }
 
 std::string signature_text(const Function& function) {

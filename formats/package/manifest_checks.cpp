@@ -11,6 +11,7 @@
 #include "formats/base/suggest.h"
 #include "formats/package/features.h"
 #include "formats/package/package_file.h"
+#include "formats/package/strings.h"
 
 namespace mlpk::manifest {
 namespace {
@@ -92,6 +93,9 @@ class Checker {
       check_bounds(port, function.free_dims);
     }
     for (const Port& port : function.outputs) check(port);
+    for (const auto* ports : {&function.inputs, &function.outputs}) {
+      if (!has_whole_text(*ports)) refuse("the strings of {} do not match their bytes", quote(function.name));
+    }
     for (const State& state : function.states) {
       check(state.input);
       check(state.output);
@@ -106,6 +110,9 @@ class Checker {
     check_c_string(dim.name);
     if (dim.min < 0 || dim.min > dim.max || dim.max > kMaxListedSize)
       refuse("the dimension {} has the range {}..{}", quote(dim.name), dim.min, dim.max);
+    if (dim.rule && (dim.rule->step < 1 || dim.rule->step > dim.max || dim.rule->first < dim.min ||
+                     dim.rule->first > dim.max))
+      refuse("the rule of the dimension {} does not lie in its range", quote(dim.name));
   }
 
   void check(const Port& port) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "formats/base/error.h"
+#include "formats/tensor/number.h"
 
 namespace mlpk {
 namespace {
@@ -42,6 +43,7 @@ Tensor every_nth(const Tensor& tensor, int64_t stride) {
 }
 
 std::string element_text(const Tensor& tensor, int64_t index) {
+  if (tensor.text()) return exact_text(tensor, index);
   if (is_float(tensor.dtype())) return fmt::format("{:.6g}", tensor.as_double(index));
   const int64_t value = tensor.as_int(index);
   if (tensor.dtype() == DType::Bool) return value != 0 ? "true" : "false";

@@ -247,6 +247,19 @@ declarations:
       argument: Ptr[void]
     returns: int
 
+  - struct: mlpk_misfit
+    doc: Two sizes that have failed a call with MLPK_ERROR_SHAPE, or a size and its bound, with MLPK_ERROR_BOUND.
+    fields:
+      first:
+        type: int64_t
+        doc: The first size.
+      second:
+        type: int64_t
+        doc: The second, or the bound.
+      text:
+        type: CString
+        doc: Names the model's node and the sizes. Null on microcontrollers.
+
   - struct: mlpk_options
     doc: How to set up an instance. All zeros means the defaults. It is copied.
     fields:
@@ -280,8 +293,14 @@ declarations:
       should_stop_argument:
         type: Ptr[void]
         doc: What to pass to should_stop.
+      misfit:
+        type: Ptr[mlpk_misfit]
+        doc: If not null, a call that fails because of sizes within the model fills it in.
+      seed:
+        type: size_t
+        doc: Of the model's random numbers, which start again at each reset.
       reserved:
-        type: Fixed[Ptr[void], 3]
+        type: Fixed[Ptr[void], 1]
         doc: Null.
 
   - struct: mlpk_instance

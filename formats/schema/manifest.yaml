@@ -21,6 +21,12 @@ declarations:
         type: Int
         doc: The stored value that stands for 0.
 
+  - enum: TextPart
+    doc: What a port has to do with strings.
+    values:
+      Spans: {number: 0, doc: "Each element is a string: its offset in the bytes times 2^32, plus its length."}
+      Bytes: {number: 1, doc: "The UTF-8 of all the function's string inputs, or of all its string outputs."}
+
   - object: Port
     doc: An input or output of a function.
     fields:
@@ -55,6 +61,19 @@ declarations:
         type: Array[String]
         default: []
         doc: For an input that is a table, the name of each column (`--features`).
+      text:
+        type: Optional[TextPart]
+        doc: For strings, and for the bytes that they lie in.
+
+  - object: SizeRule
+    doc: The sizes first, first + step, first + 2 * step and so on.
+    fields:
+      first:
+        type: Int
+        doc: The smallest.
+      step:
+        type: Int
+        doc: The distance between two.
 
   - object: Dimension
     doc: A size that is known only at the call.
@@ -68,6 +87,9 @@ declarations:
       max:
         type: Int
         doc: The largest value.
+      rule:
+        type: Optional[SizeRule]
+        doc: The values that are known to fit the model, where some in the range do not.
 
   - object: State
     doc: An output that is kept in the instance and is an input of the next call. It starts as zeros.
@@ -113,6 +135,10 @@ declarations:
         type: Array[Int]
         default: []
         doc: The imports that it calls, as positions in the package's `imports`.
+      random:
+        type: Bool
+        default: false
+        doc: Whether it draws random numbers, and so counts its calls in the instance.
 
   - object: Import
     doc: A function that a package calls and does not contain.

@@ -158,6 +158,11 @@ declarations:
       weights:
         type: Optional[WeightFormat]
         doc: What a float model's large weights are narrowed to (`--weights`).
+      bounds:
+        type: Map[String, Int]
+        default: {}
+        doc: The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for each
+          that has no bound of its own.
       precision:
         type: Optional[Precision]
         doc: What products are computed in (`--precision`). None means `f32`.

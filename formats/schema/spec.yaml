@@ -154,3 +154,8 @@ declarations:
       precision:
         type: Optional[Precision]
         doc: What products are computed in (`--precision`). None means `f32`.
+      bounds:
+        type: Map[String, Int]
+        default: {}
+        doc: The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for each
+          that has no bound of its own.

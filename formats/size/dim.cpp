@@ -81,7 +81,7 @@ int64_t saturate(__int128 value) {
   return static_cast<int64_t>(std::clamp<__int128>(value, Limits::min(), Limits::max()));
 }
 
-Interval bounds(const Dim& dim) {
+Interval termwise_bounds(const Dim& dim) {
   __int128 low = dim.constant_term();
   __int128 high = low;
   for (const Term& term : dim.terms()) {
@@ -98,6 +98,62 @@ Interval bounds(const Dim& dim) {
     high += range.high == INT64_MAX ? kBeyond : range.high;
   }
   return {saturate(low), saturate(high)};
+}
+
+// Terms that share a symbol may cancel, as those of the remainder x - k*floordiv(x, k) do. So where a term is
+// a multiple of such a quotient, and the dividend is there too, the two are also bounded together.
+Interval bounds(const Dim& dim) {
+  Interval range = termwise_bounds(dim);
+  for (const Term& term : dim.terms().size() > 1 ? dim.terms() : std::span<const Term>()) {
+    const Atom& atom = *term.factors[0];
+    const int64_t divisor = atom.right.constant().value_or(0);
+    if (term.factors.size() != 1 || atom.kind != Kind::FloorDiv || divisor < 1 ||
+        term.coefficient % divisor != 0)
+      continue;
+    constexpr int64_t kSmall = int64_t{1} << 20;  // so that nothing below overflows
+    const int64_t times = -(term.coefficient / divisor);
+    if (std::max({times, -times, divisor}) > kSmall) continue;
+    std::vector<Term> others(dim.terms().begin(), dim.terms().end());
+    others.erase(others.begin() + (&term - dim.terms().data()));
+    const auto is_in_dividend = [&](const Term& own) {
+      return std::ranges::any_of(atom.left.terms(), [&](const Term& part) {
+        return __int128{part.coefficient} * times == own.coefficient && compare_factors(part, own) == 0;
+      });
+    };
+    if (std::erase_if(others, is_in_dividend) != atom.left.terms().size()) continue;
+    const Interval rest = bounds(Dim::from_terms(dim.constant_term(), std::move(others)));
+    if (rest.low == INT64_MIN || rest.high == INT64_MAX) continue;
+    const __int128 offset = __int128{-times} * atom.left.constant_term();
+    const int64_t reach = times * (divisor - 1);
+    return {std::max(range.low, saturate(rest.low + offset + std::min<int64_t>(reach, 0))),
+            std::min(range.high, saturate(rest.high + offset + std::max<int64_t>(reach, 0)))};
+  }
+  return range;
+}
+
+// A size that is padded to a multiple, such as 2 h - 2 floordiv(h, 2), has terms of both signs, and a product
+// of such sizes has many. Their bounds no longer add up once h is written as 2 q + r.
+std::optional<Dim> with_quotients_apart(const Dim& dim) {
+  std::map<int, int64_t> divisors;  // by symbol
+  for (const Term& term : dim.terms()) {
+    for (const AtomPtr& atom : term.coefficient < 0 ? std::span(term.factors) : std::span<const AtomPtr>()) {
+      if (atom->kind != Kind::FloorDiv || atom->right.constant().value_or(0) < 2) continue;
+      const std::vector<Symbol> symbols = atom->left.symbols();
+      if (symbols.size() == 1 && atom->left == Dim(symbols[0]) && symbols[0].min >= 0)
+        divisors.emplace(symbols[0].id, atom->right.constant_term());
+    }
+  }
+  constexpr size_t kMostSymbols = 3;
+  constexpr size_t kMostTerms = 64;
+  if (divisors.empty() || divisors.size() > kMostSymbols || dim.terms().size() > kMostTerms)
+    return std::nullopt;
+  return dim.substitute([&](const Symbol& symbol) -> Dim {
+    const auto divisor = divisors.find(symbol.id);
+    if (divisor == divisors.end()) return Dim(symbol);
+    const int64_t k = divisor->second;
+    return Dim(Symbol{symbol.id, "q", symbol.min / k, symbol.max / k}) * k +
+           Dim(Symbol{~symbol.id, "r", 0, k - 1});
+  });
 }
 
 Dim from_atom(Atom atom) {
@@ -253,7 +309,11 @@ std::optional<Symbol> Dim::as_symbol() const {
 }
 
 int64_t Dim::lower() const { return bounds(*this).low; }
-int64_t Dim::upper() const { return bounds(*this).high; }
+int64_t Dim::upper() const {
+  const int64_t high = bounds(*this).high;
+  const std::optional<Dim> split = with_quotients_apart(*this);
+  return split ? std::min(high, bounds(*split).high) : high;
+}
 
 int64_t Dim::evaluate(std::span<const int64_t> values) const {
   if (is_constant()) return constant_;

@@ -22,6 +22,10 @@ struct Symbol {
   std::string name;
   int64_t min = 0;
   int64_t max = 0;
+  // Of a free dimension whose values do not all fit the model: first, first + step, ... do. 0 for no such
+  // rule.
+  int64_t step = 0;
+  int64_t first = 0;
 
   bool operator==(const Symbol& other) const { return id == other.id; }
 };

@@ -7,6 +7,7 @@
 #include "formats/base/error.h"
 #include "formats/tensor/convert.h"
 #include "formats/tensor/number.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk {
 namespace {
@@ -62,7 +63,9 @@ Comparison compare_elements(const Tensor& found, const Tensor& expected, const T
   Comparison result = {found, expected};
   std::optional<double> scale;  // which takes sorting, and most differences are too small to need it
   for (int64_t i = 0; i < expected.size(); ++i) {
-    const double difference = difference_at(found, expected, i);
+    const bool is_text = found.text() && expected.text();
+    const double difference = is_text ? static_cast<double>(string_at(found, i) != string_at(expected, i))
+                                      : difference_at(found, expected, i);
     result.largest = std::max(result.largest, difference);
     const double own = magnitude_at(expected, i);
     if (difference <= absolute + (relative + share) * own) continue;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "formats/base/error.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk {
 namespace {
@@ -58,7 +59,7 @@ Converted convert(const Tensor& tensor, DType dtype, bool written) {
 Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> positions) {
   Extents shape = tensor.shape();
   const int64_t size = std::exchange(shape[axis], std::ssize(positions));
-  Tensor result = Tensor::zeros(tensor.dtype(), shape);
+  Tensor result = Tensor::zeros(tensor.dtype(), shape).with_text(tensor.text());
   if (result.size() == 0) return result;
   const auto [runs, step] = around(tensor, axis);
   std::byte* to = result.mutable_data<std::byte>();
@@ -72,10 +73,12 @@ Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> positions) 
   return result;
 }
 
-Tensor concatenate(std::span<const Tensor> parts, int axis, int64_t size) {
+Tensor concatenate(std::span<const Tensor> given, int axis, int64_t size) {
+  std::vector<Tensor> parts(given.begin(), given.end());
+  share_text(parts);
   Extents shape = parts[0].shape();
   shape[axis] = size;
-  Tensor result = Tensor::zeros(parts[0].dtype(), shape);
+  Tensor result = Tensor::zeros(parts[0].dtype(), shape).with_text(parts[0].text());
   if (result.size() == 0) return result;
   const auto [runs, step] = around(result, axis);
   int64_t start = 0;

@@ -24,7 +24,7 @@ Converted convert(const Tensor& tensor, DType dtype, bool written = false);
 Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> positions);
 
 // The parts differ in no other axis. The result has their first `size` positions.
-Tensor concatenate(std::span<const Tensor> parts, int axis, int64_t size);
+Tensor concatenate(std::span<const Tensor> given, int axis, int64_t size);
 
 // "[0,7]"
 std::string position_text(std::span<const int64_t> shape, int64_t index);

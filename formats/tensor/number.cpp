@@ -5,7 +5,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "formats/base/suggest.h"
 #include "formats/base/text.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk {
 namespace {
@@ -100,6 +102,7 @@ Tensor tensor_of(std::span<const Number> numbers, Extents shape) {
 }
 
 std::string exact_text(const Tensor& tensor, int64_t index) {
+  if (tensor.text()) return quote(string_at(tensor, index));
   if (!is_float(tensor.dtype())) {
     const int64_t value = tensor.as_int(index);
     return is_signed(tensor.dtype()) ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value));

@@ -142,11 +142,22 @@ std::vector<double> Tensor::to_doubles() const {
 
 Tensor Tensor::reshaped(Extents shape) const {
   MLPK_ASSERT(element_count(shape) == size_);
-  return {dtype_, std::move(shape), data_};
+  return Tensor(dtype_, std::move(shape), data_).with_text(text_);
+}
+
+Tensor Tensor::with_text(std::shared_ptr<const std::string> text) const {
+  Tensor result = *this;
+  result.text_ = std::move(text);
+  return result;
+}
+
+std::string describe(const Tensor& tensor) {
+  const std::string type = describe(tensor.dtype(), tensor.shape());
+  return tensor.text() ? "string" + type.substr(type.find('[')) : type;
 }
 
 bool Tensor::operator==(const Tensor& other) const {
-  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
+  return dtype_ == other.dtype_ && shape_ == other.shape_ && text_ == other.text_ &&
          (data_ == other.data_ || size_ == 0 ||
           std::memcmp(data_.get(), other.data_.get(), byte_count()) == 0);
 }

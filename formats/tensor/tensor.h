@@ -60,6 +60,10 @@ class Tensor {
 
   Tensor reshaped(Extents shape) const;
 
+  // A tensor of strings is one of i64 spans, with the bytes that they point into. See text.h.
+  const std::shared_ptr<const std::string>& text() const { return text_; }
+  Tensor with_text(std::shared_ptr<const std::string> text) const;
+
   // The same type, shape and bytes.
   bool operator==(const Tensor& other) const;
 
@@ -68,8 +72,9 @@ class Tensor {
   Extents shape_ = {0};
   int64_t size_ = 0;
   std::shared_ptr<const std::byte> data_;
+  std::shared_ptr<const std::string> text_;
 };
 
-inline std::string describe(const Tensor& tensor) { return describe(tensor.dtype(), tensor.shape()); }
+std::string describe(const Tensor& tensor);
 
 }  // namespace mlpk

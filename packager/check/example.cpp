@@ -6,6 +6,7 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/data/tensor_file.h"
+#include "formats/tensor/text.h"
 #include "packager/check/test_vectors.h"
 
 namespace mlpk::check {
@@ -35,7 +36,8 @@ Tensor fitted(const StoredTensor& stored, const ir::Port& port, const std::strin
   const auto within = [](int64_t extent, const ir::Dim& dim) {
     return dim.lower() <= extent && extent <= dim.upper();
   };
-  if (tensor.dtype() != port.type.dtype || !std::ranges::equal(tensor.shape(), port.type.shape, within)) {
+  if (tensor.dtype() != port.type.dtype || (tensor.text() != nullptr) != (port.role == ir::Role::Text) ||
+      !std::ranges::equal(tensor.shape(), port.type.shape, within)) {
     fail("the test vector {} has {} for {}, but {} is expected", path, describe(tensor), quote(port.name),
          printable(ir::to_string(port.type)));
   }
@@ -80,7 +82,8 @@ Example read_example(const std::string& path, const ir::Signature& signature) {
     given = read_numbered(path, "input", inputs);
     example.outputs = read_numbered(path, "output", outputs);
   } else if (const auto tensors = read_tensors(map_file(path), path);
-             tensors.size() == 1 && inputs.size() == 1) {
+             tensors.size() == 1 &&
+             std::ssize(inputs) == 1 + std::ranges::count(inputs, ir::Role::TextBytes, &ir::Port::role)) {
     given[0] = fitted(tensors[0], inputs[0], path);
   } else {
     std::vector<std::string> names = names_of(inputs);
@@ -92,6 +95,8 @@ Example read_example(const std::string& path, const ir::Signature& signature) {
     }
   }
 
+  const auto bytes = std::ranges::find(inputs, ir::Role::TextBytes, &ir::Port::role) - inputs.begin();
+  if (bytes < std::ssize(inputs)) given[bytes] = Tensor();
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!given[i]) {
       fail(
@@ -101,6 +106,11 @@ Example read_example(const std::string& path, const ir::Signature& signature) {
     }
     example.inputs.push_back(*given[i]);
   }
+  if (bytes < std::ssize(inputs)) example.inputs[bytes] = share_text(example.inputs);
+  for (Tensor& input : example.inputs) input = input.with_text(nullptr);
+  if (std::ranges::any_of(example.outputs, [](const auto& output) { return output && output->text(); }))
+    fail("the test vector {} has strings for an output\n  leave them out, and compare them with run --expect",
+         path);
   return example;
 }
 

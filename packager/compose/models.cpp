@@ -63,6 +63,10 @@ import::Options SharedOptions::fitting(const import::Nameable& names) {
   };
   std::erase_if(options.dims, [&](const auto& entry) { return !contains(names.dims, entry.first); });
   std::erase_if(options.shapes, [&](const auto& entry) { return !contains(names.inputs, entry.first); });
+  std::erase_if(options.bounds, [&](const auto& entry) {
+    return entry.first != import::kEveryValue && !contains(names.values, entry.first);
+  });
+  for (const auto& [value, most] : options.bounds) add_all(seen_.values, {value});
   std::erase_if(options.constants, is_no_input);
   std::erase_if(options.numbers, is_no_input);
   std::erase_if(options.states, [&](const auto& state) {
@@ -83,6 +87,10 @@ void SharedOptions::saw_dimensions(const ir::Signature& signature) {
 void SharedOptions::check_all_used(const Place& root) const {
   for (const auto& [name, range] : options_.dims)
     check_name(name, seen_.dims, "the package", "dimension", root["dims"][name]);
+  for (const auto& [name, most] : options_.bounds) {
+    if (name != import::kEveryValue)
+      check_name(name, seen_.values, "the package", "value", root["bounds"][name]);
+  }
   for (const auto& [name, shape] : options_.shapes)
     check_name(name, seen_.inputs, "the package", "model input", root["shapes"][name]);
   for (const auto* constants : {&options_.constants, &options_.numbers}) {

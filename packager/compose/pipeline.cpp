@@ -35,6 +35,20 @@ void add_output(ir::Builder& b, const std::string& name, const Wire& wire) {
   b.output(name, wire.value, wire.port.labels);
   b.graph().signature.outputs.back().quantization = wire.port.quantization;
   b.graph().signature.outputs.back().row_axis = wire.port.row_axis;
+  b.graph().signature.outputs.back().sample_rate = wire.port.sample_rate;
+  b.graph().signature.outputs.back().role = wire.port.role;
+}
+
+// Whether the strings among these come with their bytes: all from one stage, or all from the pipeline's
+// inputs.
+bool is_text_whole(const std::vector<Wire>& wires) {
+  const auto bytes =
+      std::ranges::find(wires, ir::Role::TextBytes, [](const Wire& wire) { return wire.port.role; });
+  return std::ranges::all_of(wires, [&](const Wire& wire) {
+    if (wire.port.role != ir::Role::Text && wire.port.role != ir::Role::TextBytes) return true;
+    return bytes != wires.end() && (wire.value.node == bytes->value.node ||
+                                    (wire.value.is<ir::Parameter>() && bytes->value.is<ir::Parameter>()));
+  });
 }
 
 ir::Value add_input(ir::Builder& b, ir::Port port) {
@@ -74,6 +88,10 @@ class Attempt {
       if (!add(stage)) return false;
     }
     for (const auto& [name, source] : wiring_.outputs) add_output(b_, name, wires_.at(source.name));
+    if (!is_text_whole(
+            mapped<Wire>(wiring_.outputs, [&](const auto& one) { return wires_.at(one.second.name); })))
+      wiring_.stages.back().place.fail(
+          "a pipeline's string outputs must come from one stage, with its bytes");
     ir::Signature& signature = b_.graph().signature;
     for (const auto& [input, output] : states_) {
       signature.states.push_back({input, static_cast<int>(signature.outputs.size())});
@@ -102,7 +120,23 @@ class Attempt {
       }
     }
 
-    const ir::Values results = stage.place.around([&] { return b_.call(stage.callee, arguments); });
+    std::vector<Wire> given;
+    for (size_t i = 0; i < arguments.size(); ++i) given.push_back({arguments[i], callee.inputs[i]});
+    if (!is_text_whole(given))
+      stage.place.fail("the strings for {} must come from where its bytes do", quote(stage.name));
+
+    // Two stages that call one function must not draw the same numbers, so each counts from a place of its
+    // own.
+    const auto shift = [&](const std::vector<ir::Port>& ports, ir::Values& values, int64_t sign) {
+      constexpr int64_t kStageDistance = int64_t{1} << 44;
+      for (size_t i = 0; i < ports.size(); ++i) {
+        if (ports[i].role == ir::Role::Generator)
+          values[i] = b_.add(values[i], b_.size(sign * kStageDistance * (&stage - wiring_.stages.data())));
+      }
+    };
+    shift(callee.inputs, arguments, 1);
+    ir::Values results = stage.place.around([&] { return b_.call(stage.callee, arguments); });
+    shift(callee.outputs, results, -1);
     for (size_t i = 0; i < results.size(); ++i) {
       ir::Port port = callee.outputs[i];
       port.name = stage.name + "." + port.name;
@@ -346,6 +380,10 @@ ir::Graph forwarding_graph(const ir::FunctionPtr& callee) {
   ir::Call own;
   for (const ir::Symbol& symbol : std::span(signature.symbols).first(signature.free_symbols))
     own.dims.push_back(b.free_symbol(symbol.name, symbol.min, symbol.max));
+  for (ir::Symbol& symbol : graph.signature.symbols) {
+    symbol.step = signature.symbols[symbol.id].step;
+    symbol.first = signature.symbols[symbol.id].first;
+  }
   ir::Values arguments;
   for (ir::Port port : signature.inputs) {
     port.type = type_at_call(own, port.type);

@@ -22,6 +22,7 @@ struct Key {
 
 constexpr auto kKeys = std::to_array<Key>({
     {"--bindings", "bindings"},
+    {"--bound", "bounds", true},
     {"--const", "constants", true},
     {"--cpu", "cpu"},
     {"--dim", "dims", true},

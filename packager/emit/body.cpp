@@ -7,6 +7,8 @@
 
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
+#include "formats/base/suggest.h"
+#include "packager/ctext/c_text.h"
 #include "packager/emit/invoke.h"
 #include "packager/emit/kernel_files.h"
 #include "packager/emit/part_files.h"
@@ -159,14 +161,31 @@ class BodyWriter {
     --current_.depth;
   }
 
-  void write(const plan::Require& require) {
-    line("if ({} < 0) return MLPK_ERROR_SHAPE;", size(require.value));
+  // A small processor has no room for the words.
+  std::string misfit(const ir::Node& node, const std::string& text) const {
+    constexpr size_t kLongestText = 400;
+    if (is_small(*program_.target)) return "NULL";
+    const std::string whole =
+        node.origin.empty() ? text : fmt::format("node {}: {}", quote(node.origin), text);
+    return c_string(whole.substr(0, kLongestText));
+  }
+
+  void write(const plan::Require& step) {
+    const auto& [first, second, exact, what] = *step.node->as<ir::Require>();
+    line("if ({0} {1} {2})", size(first), exact ? "!=" : ">", size(second));
+    line("  return mlpk_refuse(frame, MLPK_ERROR_SHAPE, {}, {}, {});",
+         misfit(*step.node, what + (exact ? " must be equal" : " do not fit")), size(first), size(second));
   }
 
   void write(const plan::Bind& bind) {
     const ir::Symbol& symbol = bind.symbol;
+    const std::string& value = bind.node->as<ir::Bind>()->value;
+    const std::string text = value.empty() ? "a size that depends on the data has passed its bound"
+                                           : fmt::format("the size {} has passed its --bound", quote(value));
     line("{} = {};", places_.of(symbol), scalar(bind.value));
-    line("if ({0} < {1} || {0} > {2}) return MLPK_ERROR_BOUND;", places_.of(symbol), symbol.min, symbol.max);
+    line("if ({0} < {1} || {0} > {2})", places_.of(symbol), symbol.min, symbol.max);
+    line("  return mlpk_refuse(frame, MLPK_ERROR_BOUND, {0}, {1}, {1} < {2} ? {2} : {3});",
+         misfit(*bind.node, text), places_.of(symbol), symbol.min, symbol.max);
   }
 
   void write(const plan::Call& call) {

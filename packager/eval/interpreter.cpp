@@ -141,9 +141,10 @@ class Machine {
     if (node.is<ir::Loop>()) return run_loop(node, inputs);
     try {
       if (const auto* require = node.as<ir::Require>()) {
-        const int64_t value = require->value.evaluate(symbols_);
-        if (value < 0)
-          fail("the sizes do not fit: {} is {}, and must not be negative", to_string(require->value), value);
+        const int64_t first = require->first.evaluate(symbols_);
+        const int64_t second = require->second.evaluate(symbols_);
+        if (require->exact ? first != second : first > second)
+          fail("the sizes do not fit: {} are {} and {}", require->what, first, second);
       } else if (const auto* bind = node.as<ir::Bind>()) {
         symbols_[bind->symbol.id] = within_range(bind->symbol, inputs[0].as_int(0));
       } else if (const auto* call = node.as<ir::Call>()) {

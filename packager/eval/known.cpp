@@ -72,6 +72,32 @@ std::optional<std::vector<ir::Dim>> Known::sizes(ir::Value value) {
   return mapped<ir::Dim>(known->elements, [&](const Number& element) { return element.numerator; });
 }
 
+std::optional<std::vector<Number>> Known::numbers(ir::Value value) {
+  const std::optional<Symbolic> known = is_small(value.type()) ? symbolic(value) : std::nullopt;
+  return known ? std::optional(known->elements) : std::nullopt;
+}
+
+// The node runs on operands whose elements are their own numbers.
+std::optional<std::pair<ir::Value, int64_t>> Known::origin(ir::Value value, int64_t index) {
+  const ir::Node& node = *value.node;
+  const bool moves = is_view(node) || node.is<ir::Concat, ir::Gather, ir::Pad>();
+  if (!moves || !is_small(value.type())) return std::nullopt;
+  std::vector<std::pair<ir::Value, int64_t>> places;
+  std::vector<Symbolic> operands;
+  for (const ir::Value input : node.inputs) {
+    const bool is_index = node.is<ir::Gather>() && !operands.empty();
+    const std::optional<Symbolic> given = is_index ? symbolic(input) : Symbolic();
+    if (!given || !is_small(input.type())) return std::nullopt;
+    operands.push_back(*given);
+    for (int64_t i = 0; !is_index && i < input.type().size().upper(); ++i) {
+      operands.back().elements.push_back({std::ssize(places)});
+      places.emplace_back(input, i);
+    }
+  }
+  const std::optional<Symbolic> moved = evaluate_symbolic(node, operands);
+  return moved ? std::optional(places.at(moved->elements.at(index).numerator.constant_term())) : std::nullopt;
+}
+
 std::optional<Known::Range> Known::range(ir::Value value) {
   if (is_float(value.dtype())) return std::nullopt;
   const Interval bounds = interval(value);

@@ -32,6 +32,11 @@ class Known {
   // The elements, in row-major order, of a small integer or bool tensor that depends only on constants and
   // symbols. This is what folds the Shape-Gather-Concat-Reshape chains that exporters write.
   std::optional<std::vector<ir::Dim>> sizes(ir::Value value);
+  // The same for floats too.
+  std::optional<std::vector<Number>> numbers(ir::Value value);
+
+  // The operand, and the element of it, that a node which moves small tensors puts at this index.
+  std::optional<std::pair<ir::Value, int64_t>> origin(ir::Value value, int64_t index);
 
   // Bounds on every element of an integer tensor, where its producers imply any: enough to plan memory for
   // a size that is computed from data.

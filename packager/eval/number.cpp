@@ -147,8 +147,13 @@ MaybeNumber float_function(Fn fn, const Number& a, const Number& b, DType dtype)
     case Fn::Abs: return Number{larger(a.numerator, -a.numerator), a.denominator};
     case Fn::Mul: return as_float(a.numerator * b.numerator, common, dtype);
     case Fn::Div: return right.lower() > 0 ? as_float(left, right, dtype) : std::nullopt;
-    case Fn::Min: return as_float(smaller(left, right), common, dtype);
-    case Fn::Max: return as_float(larger(left, right), common, dtype);
+    case Fn::Min:
+    case Fn::Max: {
+      // An operand that always wins is exact, however large: exporters write 1e9 for "no limit".
+      const Dim chosen = fn == Fn::Min ? smaller(left, right) : larger(left, right);
+      if (chosen == left || chosen == right) return chosen == left ? a : b;
+      return as_float(chosen, common, dtype);
+    }
     case Fn::Eq:
     case Fn::Lt:
     case Fn::Le: return as_integer(integer_function(fn, left, right), DType::Bool);

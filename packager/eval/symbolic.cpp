@@ -206,6 +206,10 @@ Result from_progressions(const ir::Node& node, Inputs inputs) {
 
 bool is_small(const ir::Type& type) { return are_constant(type.shape) && type.size().upper() <= kMaxListed; }
 
+int64_t broadcast_source(const ir::Type& operand, const ir::Type& result, int64_t index) {
+  return broadcast(numbered(operand), extents_of(result)).as_int(index);
+}
+
 bool uses_symbols(const ir::Node& node) {
   for (const ir::Type& type : node.types) {
     if (!are_constant(type.shape)) return true;

@@ -29,4 +29,7 @@ std::optional<Symbolic> to_symbolic(const Tensor& tensor);
 // The only result of a node without regions, where it can be worked out.
 std::optional<Symbolic> evaluate_symbolic(const ir::Node& node, std::span<const Symbolic> inputs);
 
+// The element of a small operand that broadcasting puts at this index of the result.
+int64_t broadcast_source(const ir::Type& operand, const ir::Type& result, int64_t index);
+
 }  // namespace mlpk::eval

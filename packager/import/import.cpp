@@ -10,6 +10,7 @@
 #include "formats/package/preprocessing.h"
 #include "packager/import/batch.h"
 #include "packager/import/budget.h"
+#include "packager/import/conditions.h"
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
 #include "packager/import/onnx/translate.h"
@@ -42,6 +43,7 @@ struct Source {
   Model model;  // without its graph
   std::vector<DeclaredInput> inputs;
   Names outputs;
+  Names values;
   std::set<std::string> operators;
   std::optional<int64_t> sample_rate;  // that its metadata states
   std::shared_ptr<Budget> budget;      // of the whole file
@@ -59,6 +61,7 @@ Source onnx_source(const std::string& path) {
     if (source.operators.contains(operator_name(function.domain, function.name))) called.add(function.name);
   }
   for (const onnx::ValueInfo& output : model->graph.outputs) source.outputs.push_back(output.name);
+  source.values = value_names(*model);
   for (const auto& [key, text] : model->metadata) {
     const std::optional<Tensor> number = names_sample_rate(key) ? parse_number(text) : std::nullopt;
     if (number) source.sample_rate = number->as_int(0);
@@ -86,6 +89,9 @@ void add_tflite_sources(const std::string& path, std::vector<Source>& sources) {
     source.operators = operators;
     if (model->signatures.size() > 1) source.model.signature = signature.key;
     for (const tflite::NamedTensor& output : signature.outputs) source.outputs.push_back(output.name);
+    for (const tflite::Subgraph& graph : model->subgraphs) {
+      for (const tflite::TensorInfo& tensor : graph.tensors) source.values.push_back(tensor.name);
+    }
     source.budget = budget;
     source.translate = [=, &signature](const Options& options, Budget& spent) {
       return lite::translate(*model, signature, path, options, spent);
@@ -117,6 +123,7 @@ std::vector<Source> read_sources(const std::vector<std::string>& paths,
 
 Nameable nameable_in(std::span<const Source> models) {
   Nameable names;
+  DistinctNames values(names.values);
   DistinctNames dims(names.dims);
   DistinctNames inputs(names.inputs);
   DistinctNames defaults(names.defaults);
@@ -130,6 +137,7 @@ Nameable nameable_in(std::span<const Source> models) {
       }
     }
     for (const std::string& output : model.outputs) outputs.add(output);
+    for (const std::string& name : model.values) values.add(name);
     for (const std::string& name : model.operators) operators.add(name);
     if (!model.model.signature.empty()) names.entries.push_back(model.model.signature);
   }
@@ -165,6 +173,9 @@ void record_sample_rate(const Source& source, const Options& options, ir::Signat
       rate = bound->second.as_int(0);
   }
   if (!rate || *rate < 1 || *rate > kMaxSampleRate) return;
+  for (ir::Port& port : signature.outputs) {
+    if (is_float(port.type.dtype) && port.type.size().upper() >= kFewestSamples) port.sample_rate = rate;
+  }
   for (ir::Port& port : signature.inputs) {
     const bool holds_samples =
         is_float(port.type.dtype) || port.type.dtype == DType::I16 || port.quantization;
@@ -184,6 +195,8 @@ ir::Graph import_function(const Source& source, const Options& given) {
     if (options.states.empty() && !pairs.empty()) notes.push_back(suggest_states(pairs, source.outputs));
   };
 
+  Meetings meetings;
+  options.may_stretch = collect_into(meetings);
   const Budget unspent = *source.budget;
   ir::Graph graph;
   try {
@@ -193,17 +206,21 @@ ir::Graph import_function(const Source& source, const Options& given) {
     flush_notes();
     throw;
   }
-  ir::verify(graph);
+  options.may_stretch = nullptr;
   const auto probe = [&](const Options& probing) {
     Budget budget = unspent;
     return source.translate(probing, budget);
   };
+  let_sizes_stretch(meetings, options, probe, graph);
+  ir::verify(graph);
+  record_size_rules(graph);
   try {
     record_batch(source.inputs, options, probe, graph);
   } catch (const Error& error) {
     refuse_problems(source.model.path, {error.what()});
   }
-  if (graph.signature.states.empty()) suggest(likely_states(graph));
+  if (std::ssize(graph.signature.states) == (draws_random(graph.signature) ? 1 : 0))
+    suggest(likely_states(graph));
   flush_notes();
   record_sample_rate(source, options, graph.signature);
   return graph;
@@ -234,6 +251,11 @@ void check_options(const std::vector<Source>& models, const Options& options) {
           quote(name));
     }
     check_name("--dim", name, all.dims, "dimension");
+  }
+  for (const auto& [name, most] : options.bounds) {
+    if (name != kEveryValue && !contains(all.values, name))
+      fail("--bound names {}, but the model has no such value{}", quote(name),
+           did_you_mean(name, all.values));
   }
   for (const auto& [name, sizes] : options.shapes) check_name("--shape", name, all.inputs, "input");
   for (const auto* constants : {&options.constants, &options.numbers}) {

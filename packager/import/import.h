@@ -24,6 +24,10 @@ struct Options {
   std::map<std::string, Tensor> numbers;             // --const with a number, which takes the input's type
   std::map<std::string, ir::FunctionPtr> operators;  // that the user computes, by name
   std::optional<std::string> entry;                  // the only signature to import
+  std::map<std::string, int64_t> bounds;             // --bound, by the name of a value
+
+  // Asked for Builder::may_stretch. See conditions.h.
+  std::function<bool(const ir::Dim& size, const ir::Dim& other)> may_stretch;
 
   // For batch.h: by input, an axis that takes one dimension of this range, whatever else is said of it.
   std::map<std::string, int> probed_axes;
@@ -46,6 +50,7 @@ struct Nameable {
   std::vector<std::string> inputs;
   std::vector<std::string> defaults;  // inputs with an initialiser
   std::vector<std::string> outputs;
+  std::vector<std::string> values;  // what --bound can name
   std::vector<std::string> operators;
   std::vector<std::string> entries;  // the keys of a file's signatures, if it has several
 };

@@ -12,7 +12,7 @@ namespace {
 
 // "f32[batch,?,3]"
 std::string describe(const DeclaredInput& input) {
-  const std::string dtype(input.dtype ? name(*input.dtype) : "");
+  const std::string dtype(input.is_text ? "string" : (input.dtype ? name(*input.dtype) : ""));
   if (!input.shape) return dtype + " of any shape";
   std::string text;
   for (const DeclaredDim& dim : *input.shape) {
@@ -121,6 +121,9 @@ class Binder {
            quote(input.name));
     }
     Tensor tensor = options_.constants.at(input.name);
+    if (input.is_text != (tensor.text() != nullptr))
+      fail("input {} is {}, but its --const file holds {}", quote(input.name), describe(input),
+           mlpk::describe(tensor));
     if (tensor.dtype() == input.dtype && fits(input, given_sizes(input).value_or(std::vector<SizeRange>()))) {
       return tensor;
     }
@@ -322,6 +325,9 @@ void connect_states(ir::Builder& b, const Options& options) {
       if (other.input == state.input) fail("--state names the input {} twice", quote(input));
       if (other.output == state.output) fail("--state names the output {} twice", quote(output));
     }
+    if (signature.inputs[state.input].role != ir::Role::Numbers ||
+        signature.outputs[state.output].role != ir::Role::Numbers)
+      fail("--state names the input {}, but state cannot hold strings", quote(input));
     signature.states.push_back(state);
   }
   for (const ir::State& state : signature.states) fit_state(b, state);

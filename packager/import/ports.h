@@ -21,6 +21,7 @@ struct DeclaredInput {
   std::optional<DType> dtype;                     // absent for what is no tensor of numbers
   std::optional<std::vector<DeclaredDim>> shape;  // absent if even the rank is unknown
   bool has_default = false;                       // a weight that --const may replace, and no parameter
+  bool is_text = false;                           // its i64 are the spans of strings
 };
 
 struct BoundInputs {

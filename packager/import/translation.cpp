@@ -11,7 +11,10 @@ TranslationBase::TranslationBase(const Options& given, Budget& file_budget)
     : options(given),
       budget(file_budget),
       builder(graph, [&file_budget] { file_budget.spend_on_graph(); }),
-      known(budget.start(graph, options.constants)) {}
+      known(budget.start(graph, options.constants)),
+      data_sizes(builder, known, options.bounds) {
+  builder.may_stretch = options.may_stretch;
+}
 
 std::map<std::string, Value> TranslationBase::bind(const std::vector<DeclaredInput>& inputs) {
   BoundInputs bound = bind_inputs(builder, inputs, options);
@@ -38,10 +41,18 @@ bool TranslationBase::attempt(const std::function<std::string()>& subject,
   }
 }
 
+void TranslationBase::return_to(const Mark& mark) {
+  problems.resize(mark.problems);
+  notes.resize(mark.notes);
+  graph.signature.symbols.resize(mark.symbols);
+  checked.clear();
+}
+
 ir::Graph TranslationBase::finish(const std::string& model, const std::function<void()>& import) {
   try {
     import();
     if (problems.empty()) connect_states(builder, options);
+    if (problems.empty()) generator.finish(builder);
   } catch (const Error& error) {
     problems.push_back({error.what()});
   } catch (const Blocked&) {

@@ -8,9 +8,12 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "formats/base/error.h"
 #include "packager/eval/known.h"
 #include "packager/import/budget.h"
+#include "packager/import/data_sizes.h"
+#include "packager/import/generator.h"
 #include "packager/import/ports.h"
 
 namespace mlpk::import {
@@ -45,6 +48,15 @@ struct TranslationBase {
   // work.
   bool attempt(const std::function<std::string()>& subject, const std::function<void()>& build);
 
+  // A point to return to after trying something in a region that is then thrown away.
+  struct Mark {
+    size_t problems = 0;
+    size_t notes = 0;
+    size_t symbols = 0;
+  };
+  Mark mark() const { return {problems.size(), notes.size(), graph.signature.symbols.size()}; }
+  void return_to(const Mark& mark);
+
   // Runs the whole import, connects the state and passes the notes on. Fails with all problems, naming
   // `model`.
   ir::Graph finish(const std::string& model, const std::function<void()>& import);
@@ -54,7 +66,10 @@ struct TranslationBase {
   ir::Graph graph;
   ir::Builder builder;
   eval::Known known;
+  DataSizes data_sizes;
+  Generator generator;
   std::vector<Problem> problems;
+  std::set<const void*> checked;  // parts of the model whose problems are among them
   std::vector<std::string> notes;
   std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
 };

@@ -12,6 +12,12 @@ namespace mlpk::import {
 
 constexpr int64_t kMaxExtent = int64_t{1} << 40;
 
+// A range wider than this comes from a type, not from the model, and is no use for planning memory.
+constexpr int64_t kMaxBound = int64_t{1} << 30;
+
+// The name of a --bound that has none.
+constexpr std::string_view kEveryValue = "*";
+
 // The sizes that a dimension may take.
 struct SizeRange {
   int64_t min = 0;

@@ -40,6 +40,10 @@ void write_reset(CText& out, const PackageApi& package) {
                is_argument ? -1 : dimension.symbol.min);
     }
     for (const StateApi& state : function.states) {
+      if (state.input.port.role == ir::Role::Generator) {
+        out.line("  mlpk_seed(&instance->base, {});", function.state_offset + state.offset);
+        continue;
+      }
       if (state.initial_bytes == 0) continue;
       out.line("  MLPK_ZERO(instance->base.workspace + {}, {}); /* {} */",
                function.state_offset + state.offset, state.initial_bytes,

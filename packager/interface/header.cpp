@@ -139,7 +139,17 @@ void write_function(CText& out, const PackageApi& package, const FunctionApi& fu
                     const manifest::Function& listed, Macros& macros) {
   out.line("/* {}", c_comment_text(manifest::signature_text(listed)));
   for (const StateApi& state : function.states) {
+    if (state.input.port.role == ir::Role::Generator) continue;
     out.line("   State: {} becomes {}", describe_port(state.output), describe_port(state.input));
+  }
+  if (listed.random)
+    out.line("   Its random numbers follow from the options' seed, and differ from call to call.");
+  for (const auto* ports : {&function.inputs, &function.outputs}) {
+    for (const PortApi& api : *ports) {
+      if (api.port.role == ir::Role::TextBytes)
+        out.line("   Each string {} is an MLPK_SPAN within {}.",
+                 ports == &function.inputs ? "input" : "output", api.c_name);
+    }
   }
   out.line("   Each _COUNT is the most elements that a tensor has. */");
   write_constants(out, function, macros);

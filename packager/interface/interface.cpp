@@ -22,6 +22,8 @@ manifest::Port to_manifest(const PortApi& api) {
   if (port.quantization) result.quantization = {port.quantization->scale, port.quantization->zero};
   if (port.sample_rate) result.preprocessing = {.sample_rate = port.sample_rate};
   result.row_axis = port.row_axis;
+  if (port.role == ir::Role::Text) result.text = manifest::TextPart::Spans;
+  if (port.role == ir::Role::TextBytes) result.text = manifest::TextPart::Bytes;
   for (const ir::Dim& dim : port.type.shape) {
     if (dim.is_constant()) {
       result.shape.emplace_back(dim.constant_term());
@@ -36,7 +38,9 @@ manifest::Port to_manifest(const PortApi& api) {
 }
 
 manifest::Dimension to_manifest(const DimensionApi& api) {
-  return {.name = api.symbol.name, .min = api.symbol.min, .max = api.symbol.max};
+  manifest::Dimension result{.name = api.symbol.name, .min = api.symbol.min, .max = api.symbol.max};
+  if (api.symbol.step > 0) result.rule = {api.symbol.first, api.symbol.step};
+  return result;
 }
 
 manifest::State to_manifest(const StateApi& api) { return {to_manifest(api.input), to_manifest(api.output)}; }
@@ -54,14 +58,17 @@ auto all_to_manifest(const std::vector<T>& items) {
 }
 
 manifest::Function manifest_function(const FunctionApi& api) {
+  std::vector<StateApi> states = api.states;
+  std::erase_if(states, [](const StateApi& state) { return state.input.port.role == ir::Role::Generator; });
   return {.name = api.code->name,
           .symbol = api.symbol,
           .inputs = all_to_manifest(api.inputs),
           .outputs = all_to_manifest(api.outputs),
           .free_dims = all_to_manifest(api.arguments),
           .data_dims = all_to_manifest(api.results),
-          .states = all_to_manifest(api.states),
-          .imports = {api.code->imports.begin(), api.code->imports.end()}};
+          .states = all_to_manifest(states),
+          .imports = {api.code->imports.begin(), api.code->imports.end()},
+          .random = states.size() < api.states.size()};
 }
 
 std::vector<manifest::Function> manifest_functions(const std::vector<PackageApi>& targets) {

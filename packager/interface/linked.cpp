@@ -141,7 +141,7 @@ static int mlpk_set_up_parts({}_instance* instance) {{
     out.blank();
     if (i == system.members.size())
       out.line("  own.profile = NULL; /* a callee's steps are not its caller's */");
-    out.line("  mlpk_pass_should_stop(&own, &instance->base.options, {});", registry(member));
+    out.line("  mlpk_pass_options(&own, &instance->base.options, {});", registry(member));
     out.line("  own.weights = weights ? weights + {} : NULL;", member.targets[machine].weights.offset);
     out.line("{}", c_list("  status = " + member.name + "_init(",
                           {"&instance->" + field(system, i), "workspace + " + amount_text(region.offset),

@@ -201,6 +201,7 @@ int64_t instance_bound(const manifest::Manifest& manifest) {
   size_t words =
       manifest.imports.empty() ? 0 : 1 + manifest.imports.size() * sizeof(mlpk_slot) / sizeof(void*);
   for (const manifest::Function& function : manifest.functions) {
+    if (function.random) ++words;
     for (const manifest::State& state : function.states) words += 1 + state.input.shape.size();
   }
   return static_cast<int64_t>(sizeof(mlpk_instance) + words * sizeof(int64_t));

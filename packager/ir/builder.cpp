@@ -195,35 +195,35 @@ Value Builder::narrow(Value x, DType dtype) {
   return x.dtype() == dtype ? x : one(Cast{.implicit = true}, {x}, {dtype, x.shape()});
 }
 
-void Builder::require_le(const Dim& a, const Dim& b, std::string_view what) {
-  if (known_le(a, b)) return;
-  if (known_lt(b, a)) fail("{} do not fit: {} is more than {}", what, to_string(a), to_string(b));
-  const Require require{b - a};
+void Builder::require(Require condition) {
+  const auto& [first, second, exact, what] = condition;
+  if (exact ? first == second : known_le(first, second)) return;
+  if (exact && (known_lt(first, second) || known_lt(second, first)))
+    fail("{} must be equal, but are {} and {}", what, to_string(first), to_string(second));
+  if (known_lt(second, first))
+    fail("{} do not fit: {} is more than {}", what, to_string(first), to_string(second));
+  if (exact && known_le(first, second) && known_le(second, first)) return;
+  const Dim gap = second - first;
   const auto repeats = [&](const Node* node) {
-    return node->as<Require>() != nullptr && *node->as<Require>() == require;
+    const auto* other = node->as<Require>();
+    if (other == nullptr || (condition.exact && !other->exact)) return false;
+    return other->second - other->first == gap || (other->exact && other->first - other->second == gap);
   };
   // A condition that is repeated further apart is just checked again.
   constexpr size_t kRecentNodes = 4096;
   const auto recent = std::span(region_->nodes).last(std::min(region_->nodes.size(), kRecentNodes));
-  if (std::none_of(recent.rbegin(), recent.rend(), repeats)) add(require, {}, {});
+  if (std::none_of(recent.rbegin(), recent.rend(), repeats)) add(std::move(condition), {}, {});
 }
 
-void Builder::require_eq(const Dim& a, const Dim& b, std::string_view what) {
-  if (a == b) return;
-  if (known_lt(a, b) || known_lt(b, a))
-    fail("{} must be equal, but are {} and {}", what, to_string(a), to_string(b));
-  require_le(a, b, what);
-  require_le(b, a, what);
-}
-
-Dim Builder::bind(Value value, const std::string& hint, int64_t min, int64_t max) {
+Dim Builder::bind(Value value, const std::string& hint, int64_t min, int64_t max, const std::string& name) {
   if (min > max) fail("a size must be at least {} and at most {}", min, max);
   // Symbols are sizes, so one that may be negative is counted from its lowest value.
-  if (min < 0)
-    return bind(sub(cast(value, DType::I64), size(min)), hint, 0, checked_add(max, checked_mul(min, -1))) +
-           min;
+  if (min < 0) {
+    const Value counted = sub(cast(value, DType::I64), size(min));
+    return bind(counted, hint, 0, checked_add(max, checked_mul(min, -1)), name) + min;
+  }
   const Symbol symbol = new_symbol(hint, min, max);
-  add(Bind{symbol}, {reshape(cast(value, DType::I64), {})}, {});
+  add(Bind{symbol, name}, {reshape(cast(value, DType::I64), {})}, {});
   return Dim(symbol);
 }
 
@@ -240,15 +240,29 @@ Symbol Builder::new_symbol(const std::string& hint, int64_t min, int64_t max) {
 Region Builder::region(const std::vector<Type>& parameters, const RegionBody& body) {
   // Importers catch errors and go on, so the outer region comes back however this ends.
   struct Restore {
-    Region*& current;
+    Builder& b;
     Region* outer;
-    ~Restore() { current = outer; }
+    ~Restore() {
+      b.region_ = outer;
+      b.open_.pop_back();
+    }
   };
   Region inner;
-  const Restore restore{region_, std::exchange(region_, &inner)};
+  open_.push_back({++regions_made_});
+  const Restore restore{*this, std::exchange(region_, &inner)};
   for (const Type& type : parameters) parameter(type);
   inner.results = body(Values(inner.parameters));
   return inner;
+}
+
+bool Builder::is_open(int region) const { return contains(open_, region, &OpenRegion::number); }
+
+Values Builder::trips() const {
+  Values found;
+  for (const OpenRegion& region : open_) {
+    if (region.trip) found.push_back(region.trip);
+  }
+  return found;
 }
 
 Values Builder::if_else(Value condition, Region then_region, Region else_region) {
@@ -274,6 +288,7 @@ Values Builder::loop(Value trips, Value go_on, const Values& carried, const Dim&
     types.push_back(value.type());
   }
   Region inner = region(types, [&](const Values& parameters) {
+    open_.back().trip = parameters[0];
     Values next = body(parameters);
     MLPK_ASSERT(next.size() >= parameters.size());
     next[0] = reshape(cast(next[0], DType::Bool), {});

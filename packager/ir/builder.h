@@ -131,14 +131,29 @@ class Builder {
   Value tree_ensemble(Value x, std::shared_ptr<const Forest> forest);
 
   // ---- Sizes at run time. `what` names the sizes in the Error for a condition that can never hold.
-  void require_le(const Dim& a, const Dim& b, std::string_view what);
-  void require_eq(const Dim& a, const Dim& b, std::string_view what);
-  // A new symbol that takes an integer tensor's only element. `hint` is made unique.
-  Dim bind(Value value, const std::string& hint, int64_t min, int64_t max);
+  void require(Require condition);
+  void require_le(const Dim& a, const Dim& b, std::string_view what) {
+    require({a, b, false, std::string(what)});
+  }
+  void require_eq(const Dim& a, const Dim& b, std::string_view what) {
+    require({a, b, true, std::string(what)});
+  }
+  // A new symbol that takes an integer tensor's only element. `hint` is made unique, and `name` is Bind's
+  // value.
+  Dim bind(Value value, const std::string& hint, int64_t min, int64_t max, const std::string& name = {});
+
+  // Asked when a size that may be 1 at a call meets another: whether it then broadcasts. Without this, or if
+  // it says no, the two must be equal.
+  std::function<bool(const Dim& size, const Dim& other)> may_stretch;
 
   // ---- Control flow
   using RegionBody = std::function<Values(const Values& parameters)>;
   Region region(const std::vector<Type>& parameters, const RegionBody& body);
+
+  // The region to which nodes are being added has a number, and is open until its body returns.
+  int region_number() const { return open_.back().number; }
+  bool is_open(int region) const;
+  Values trips() const;  // of the loops around it, outermost first
 
   // Both regions must give the same types.
   Values if_else(Value condition, Region then_region, Region else_region);
@@ -158,11 +173,19 @@ class Builder {
   Value one(Op op, Values inputs, Type type);
   Value parameter(Type type);
   Symbol new_symbol(const std::string& hint, int64_t min, int64_t max);
+  bool stretches(const Dim& size, const Dim& other) const;
   Value stretchable_to(Value x, const Shape& shape);
   Values index_operands(Value data, const Axes& follows, Values indices, const Shape& space);
 
+  struct OpenRegion {
+    int number = 0;
+    Value trip;
+  };
+
   Graph& graph_;
   Region* region_;
+  std::vector<OpenRegion> open_ = {{}};
+  int regions_made_ = 0;
   std::function<void()> on_add_;
   std::string origin_;
 };

@@ -7,6 +7,19 @@
 
 namespace mlpk::ir {
 
+namespace {
+
+// 1 or 0
+Dim is_one(const Dim& size) { return min(size, 1) - min(max(size - 1, 0), 1); }
+
+// Of two sizes that are equal unless one is 1: the other.
+Dim stretched(const Dim& a, const Dim& b) {
+  if (a.lower() >= 1 && b.lower() >= 1) return max(a, b);
+  return min(max(a + is_one(a) * (b - a), 0), std::max(a.upper(), b.upper()));
+}
+
+}  // namespace
+
 Value Builder::reshape(Value x, Shape shape) {
   if (x.shape() == shape) return x;
   const Dim count = product(shape);
@@ -61,15 +74,26 @@ Value Builder::move_axis(Value x, int from, int to) {
   return transpose(x, std::move(permutation));
 }
 
+bool Builder::stretches(const Dim& size, const Dim& other) const {
+  return may_stretch && size.lower() <= 1 && size.upper() >= 1 && may_stretch(size, other);
+}
+
 // x with the shape's rank, and on each axis either the shape's own Dim or a constant 1.
 Value Builder::stretchable_to(Value x, const Shape& shape) {
   x = with_rank(x, static_cast<int>(shape.size()));
   Shape own = x.shape();
   for (size_t axis = 0; axis < own.size(); ++axis) {
     if (own[axis] == 1 || own[axis] == shape[axis]) continue;
-    require_eq(
-        own[axis], shape[axis],
-        fmt::format("the sizes on axis {} of {} and {}", axis, to_string(x.shape()), to_string(shape)));
+    const std::string what = fmt::format("to broadcast, the sizes on axis {}", axis);
+    if (stretches(own[axis], shape[axis])) {
+      const Dim step = 1 - is_one(own[axis]);
+      require_eq(own[axis], 1 + step * (shape[axis] - 1), what);
+      x = take(reshape(x, own), mul(iota(shape[axis]), size(step)), static_cast<int>(axis));
+    } else {
+      require_eq(
+          own[axis], shape[axis],
+          fmt::format("the sizes on axis {} of {} and {}", axis, to_string(x.shape()), to_string(shape)));
+    }
     own[axis] = shape[axis];
   }
   return reshape(x, std::move(own));
@@ -87,6 +111,10 @@ Shape Builder::broadcast_shapes(const Shape& a, const Shape& b) {
     Dim& dim = shape[a.size() - b.size() + i];
     if (b[i] == 1 || b[i] == dim) continue;
     if (dim != 1) {
+      const bool first = stretches(dim, b[i]);
+      const bool second = stretches(b[i], dim);
+      if (first) dim = second ? stretched(dim, b[i]) : b[i];
+      if (first || second) continue;  // each operand is checked as it is stretched
       require_eq(dim, b[i],
                  fmt::format("to broadcast {} with {}, sizes other than 1", to_string(a), to_string(b)));
     }
@@ -163,7 +191,9 @@ Value Builder::concat(Values parts, int axis) {
     shape[axis] = part.dim(axis);
     if (shape[axis] == 0) continue;
     for (int other = 0; other < first.rank(); ++other) {
-      require_eq(part.dim(other), shape[other], "the other axes of concatenated tensors");
+      if (part.dim(other) == shape[other]) continue;
+      require_eq(shape[other], part.dim(other),
+                 fmt::format("the sizes on axis {} of concatenated tensors", other));
     }
     kept.push_back(reshape(part, shape));
     total = total + part.dim(axis);

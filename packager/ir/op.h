@@ -303,9 +303,12 @@ struct TreeEnsemble {
 
 // ---- Sizes at run time. These have no results, keep their place, and are never removed as unused.
 
-// Fails the call with MLPK_ERROR_SHAPE unless value >= 0.
+// Fails the call with MLPK_ERROR_SHAPE unless first <= second or, if `exact`, first == second.
 struct Require {
-  Dim value;
+  Dim first;
+  Dim second;
+  bool exact = false;
+  std::string what;  // names the two, for people
   bool operator==(const Require&) const = default;
 };
 
@@ -313,6 +316,7 @@ struct Require {
 // MLPK_ERROR_BOUND if the value is outside the symbol's range.
 struct Bind {
   Symbol symbol;
+  std::string value;  // the model's name for it, if --bound can take that
   bool operator==(const Bind&) const = default;
 };
 

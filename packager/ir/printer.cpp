@@ -84,7 +84,7 @@ std::string attributes(const Node& node) {
   if (const auto* op = node.as<QuantizedConv>()) return describe_filter(*op->filter);
   if (const auto* op = node.as<QuantizedAdd>()) return describe_output(op->sum->output);
   if (const auto* op = node.as<Sort>()) return op->descending ? "descending" : "";
-  if (const auto* op = node.as<Require>()) return to_string(op->value) + " >= 0";
+  if (const auto* op = node.as<Require>()) return to_string(*op);
   if (const auto* op = node.as<Bind>())
     return fmt::format("{} in {}..{}", op->symbol.name, op->symbol.min, op->symbol.max);
   return "";
@@ -106,6 +106,10 @@ void print(const Region& region, const std::string& indent, std::string& text) {
 }
 
 }  // namespace
+
+std::string to_string(const Require& require) {
+  return to_string(require.first) + (require.exact ? " == " : " <= ") + to_string(require.second);
+}
 
 std::string to_string(const Graph& graph) {
   std::string text;

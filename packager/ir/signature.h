@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/base/lists.h"
 #include "formats/size/dim.h"
 #include "formats/tensor/dtype.h"
 
@@ -31,6 +32,13 @@ struct Affine {
   bool operator==(const Affine&) const = default;
 };
 
+enum class Role : uint8_t {
+  Numbers,
+  Text,       // i64 spans: see formats/tensor/text.h
+  TextBytes,  // the u8 vector into which all the spans of its side point
+  Generator,  // state that counts the calls, from a start that the seed decides
+};
+
 struct Port {
   std::string name;  // the model's own, whatever characters it holds
   Type type;
@@ -39,7 +47,8 @@ struct Port {
   std::vector<std::string> labels;
   std::optional<Affine> quantization;
   std::optional<int> row_axis;         // along which rows are independent: see rows.h
-  std::optional<int64_t> sample_rate;  // of an input, where the model states one
+  std::optional<int64_t> sample_rate;  // where the model states one
+  Role role = Role::Numbers;
 };
 
 // An output that is kept in the instance and is an input of the next call. It starts as zeros, with each
@@ -58,5 +67,9 @@ struct Signature {
   std::vector<Port> outputs;
   std::vector<State> states;
 };
+
+inline bool draws_random(const Signature& signature) {
+  return contains(signature.inputs, Role::Generator, &Port::role);
+}
 
 }  // namespace mlpk::ir

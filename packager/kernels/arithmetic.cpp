@@ -66,8 +66,6 @@ bool has_vector_form(Fn fn, DType operand) {
   switch (fn) {
     case Fn::Expm1:
     case Fn::Log1p:
-    case Fn::Sin:
-    case Fn::Cos:
     case Fn::Atan:
     case Fn::Rem:
     case Fn::Pow:

@@ -21,6 +21,7 @@ std::span<const Generator> generators() {
       kDepthwise,
       kWinograd2,
       kWinograd4,
+      kWinogradLine,
       kConvLines,
       kConvPixels,
       kPool,

@@ -30,7 +30,7 @@ std::span<const Generator> generators();
 
 // The rows of that table.
 extern const Generator kMap, kAttention, kDot, kMatMul, kBlockMatMul, kDepthwise, kPool, kWinograd2,
-    kWinograd4, kConvLines, kConvPixels, kQuantizedConv, kQuantizedDepthwise;
+    kWinograd4, kWinogradLine, kConvLines, kConvPixels, kQuantizedConv, kQuantizedDepthwise;
 void quantized_add(Kernel& kernel);
 void reduce(Kernel& kernel);
 void softmax(Kernel& kernel);

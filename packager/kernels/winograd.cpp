@@ -26,6 +26,8 @@
 //   . c c d d .
 //   . c c d d .     A square whose total dwarfs one of its cores, or is not finite, is convolved directly
 //   . . . . . .     from a plain copy of the weights.
+#include "packager/kernels/winograd.h"
+
 #include <algorithm>
 #include <array>
 
@@ -48,11 +50,6 @@ constexpr double kB = 1.5;
 
 // Filters are taken this many panels at a time, so that their products stay in the cache.
 constexpr int64_t kGroupPanels = 4;
-
-// The most that a square's sum of squares may exceed a core's. Even inputs give 9, and 36 at a corner.
-constexpr double kMostContrast = 1024;
-// Below this, squares underflow and say nothing.
-constexpr double kLeastEnergy = 0x1p-100;
 
 std::vector<std::array<double, 3>> filter_transform(int m) {
   if (m == 2) return {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};

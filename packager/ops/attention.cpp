@@ -117,14 +117,17 @@ LinearAttentionResult linear_attention(Builder& b, const LinearAttention& attent
       written = b.mul(row(attention.rates), written);
     }
     state = b.add(state, b.mul(column(attention.keys), written));
-    return Values{state, grouped_matmul(b, row(attention.queries), state)};
+    Values results = {state, grouped_matmul(b, row(attention.queries), state)};
+    if (attention.keeps_states) results.push_back(state);
+    return results;
   };
   if (tokens == 1) {
     const Values results = step({b.size(0), attention.state});
-    return {results[1], results[0]};
+    return {results[1], results[0], attention.keeps_states ? b.unsqueeze(results[0], 1) : Value()};
   }
   const Values results = b.repeat(tokens, {attention.state}, step);
-  return {b.move_axis(b.squeeze(results[1], 3), 0, 2), results[0]};
+  return {b.move_axis(b.squeeze(results[1], 3), 0, 2), results[0],
+          attention.keeps_states ? b.move_axis(results[2], 0, 1) : Value()};
 }
 
 }  // namespace mlpk::ops

@@ -46,11 +46,13 @@ struct LinearAttention {
   ir::Value decays;  // heads of width 1 or the keys'; absent: no decay
   ir::Value rates;   // heads of width 1; absent: the value is added as it is
   ir::Value state;   // [batch, key heads, key width, value width]
+  bool keeps_states = false;
 };
 
 struct LinearAttentionResult {
   ir::Value outputs;  // heads
   ir::Value state;
+  ir::Value states;  // after each token, on axis 1, if they are kept
 };
 
 // Operands are of one type, which is not storage-only.

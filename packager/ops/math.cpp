@@ -112,6 +112,20 @@ Value accumulate(Builder& b, ir::Reduction combine, Value x, int axis, bool excl
   return backwards ? b.reverse(x, axis) : x;
 }
 
+// Each step joins every running total with the one that is twice as far back as before.
+Value log_cumulative_sum_exp(Builder& b, Value x, int axis) {
+  for (int64_t distance = 1; distance < x.dim(axis).upper(); distance *= 2) {
+    ir::Shape before(x.rank(), 0);
+    ir::Shape after = before;
+    before[axis] = distance;
+    after[axis] = -distance;
+    const Value earlier = b.pad(x, before, after, -HUGE_VAL);
+    const Value gap = b.select(b.eq(x, earlier), 0.0, b.unary(Fn::Abs, b.sub(x, earlier)));
+    x = b.add(b.max(x, earlier), b.unary(Fn::Log1p, b.unary(Fn::Exp, b.unary(Fn::Neg, gap))));
+  }
+  return x;
+}
+
 Value is_nan(Builder& b, Value x) { return b.unary(Fn::Not, b.eq(x, x)); }
 
 Value sign(Builder& b, Value x) {
@@ -122,8 +136,12 @@ Value sign(Builder& b, Value x) {
 Value floor_mod(Builder& b, Value x, Value y) {
   const Value rest = b.apply(Fn::Rem, {x, y});
   if (is_unsigned(x.dtype())) return rest;
-  const Value signs_differ = b.apply(Fn::Xor, {b.lt(rest, 0.0), b.lt(y, 0.0)});
-  return b.select(b.both(signs_differ, b.unary(Fn::Not, b.eq(rest, 0.0))), b.add(rest, y), rest);
+  const Value is_negative = b.lt(y, 0.0);
+  const Value signs_differ = b.select(is_negative, b.gt(rest, 0.0), b.lt(rest, 0.0));
+  const Value moved = b.select(signs_differ, b.add(rest, y), rest);
+  return is_float(x.dtype())
+             ? b.select(b.eq(rest, 0.0), b.select(is_negative, b.scalar(x.dtype(), -0.0), 0.0), moved)
+             : moved;
 }
 
 Value tan(Builder& b, Value x) { return b.div(b.unary(Fn::Sin, x), b.unary(Fn::Cos, x)); }

@@ -24,6 +24,8 @@ ir::Value log_softmax(ir::Builder& b, ir::Value x, int axis);
 ir::Value accumulate(ir::Builder& b, ir::Reduction combine, ir::Value x, int axis, bool exclusive,
                      bool backwards);
 
+ir::Value log_cumulative_sum_exp(ir::Builder& b, ir::Value x, int axis);
+
 ir::Value is_nan(ir::Builder& b, ir::Value x);
 ir::Value sign(ir::Builder& b, ir::Value x);                    // any number; NaN stays
 ir::Value floor_mod(ir::Builder& b, ir::Value x, ir::Value y);  // any number; has the divisor's sign

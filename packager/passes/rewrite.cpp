@@ -127,7 +127,7 @@ class Rewriter {
       }
     }
     if (const auto* require = node.as<ir::Require>()) {
-      builder_.require_le(0, sized(require->value), "sizes");
+      builder_.require({sized(require->first), sized(require->second), require->exact, require->what});
       return {};
     }
     const auto types = mlpk::mapped<ir::Type>(node.types, [&](const ir::Type& type) { return sized(type); });

@@ -55,12 +55,13 @@ struct Invoke {
 using Scalar = std::variant<ir::Dim, View>;
 
 struct Require {
-  ir::Dim value;
+  const ir::Node* node = nullptr;
 };
 
 struct Bind {
   ir::Symbol symbol;
   Scalar value;
+  const ir::Node* node = nullptr;
 };
 
 struct Step;

@@ -3,6 +3,7 @@
 
 #include "formats/base/error.h"
 #include "packager/ir/function.h"
+#include "packager/ir/printer.h"
 #include "packager/plan/arena.h"
 
 namespace mlpk::plan {
@@ -45,7 +46,7 @@ class Printer {
   }
 
   void print(const Require& require, const std::string& /*inner*/) {
-    text_ += fmt::format("require {} >= 0\n", to_string(require.value));
+    text_ += fmt::format("require {}\n", to_string(*require.node->as<ir::Require>()));
   }
   void print(const Bind& bind, const std::string& /*inner*/) {
     text_ += fmt::format("bind {} = {}\n", bind.symbol.name, scalar(bind.value));

@@ -76,6 +76,18 @@ static inline int mlpk_run_with_hooks(mlpk_job* job, uint32_t step, int64_t work
   return job->status;
 }
 
+/* Gives the status, and tells a caller who has asked which sizes were at fault. */
+static inline int mlpk_refuse(const mlpk_frame* frame, int status, const char* text, int64_t first,
+                              int64_t second) {
+  mlpk_misfit* misfit = frame->options->misfit;
+  if (misfit) {
+    misfit->text = text;
+    misfit->first = first;
+    misfit->second = second;
+  }
+  return status;
+}
+
 static inline int mlpk_is_stopped(const mlpk_frame* frame) {
   const mlpk_options* options = frame->options;
   return options->should_stop && options->should_stop(options->should_stop_argument);

@@ -75,6 +75,18 @@ static const float mlpk_vlog_terms[] = {
     -0x1.000014p-1f, 0x1.5555e6p-2f, -0x1.ffdd9ep-3f, 0x1.992170p-3f, -0x1.588812p-3f, 0x1.32dec0p-3f,
     -0x1.ee45e8p-4f, 0x1.bb70e4p-5f};
 
+/* sin(r) = r + r^3 P(r^2) for |r| <= 1.7, to 6.4e-11 */
+static const float mlpk_vsin_terms[] = {
+    -0x1.555556p-3f, 0x1.111108p-7f, -0x1.a0167cp-13f, 0x1.714646p-19f, -0x1.96ea3ap-26f};
+
+/* pi in parts of 24, 24, 24 bits, to 2.1e-23 */
+static const float mlpk_vpi_parts[] = {
+    0x1.921fb6p+1f, -0x1.777a5cp-24f, -0x1.ee59dap-49f};
+
+/* pi in parts of 10, 10, 10, 10, 24 bits, to 2.7e-21 */
+static const float mlpk_vpi_short_parts[] = {
+    0x1.920000p+1f, 0x1.fb8000p-11f, -0x1.5e0000p-22f, 0x1.0b8000p-33f, -0x1.cf72cep-44f};
+
 /* erf(x) = x P(x^2) / Q(x^2) for x^2 <= 15, to 1.6e-8 */
 static const float mlpk_verf_terms[] = {
     0x1.20dd74p+0f, 0x1.8274f6p-3f, 0x1.ae9b6cp-5f, 0x1.e55c0ep-9f, 0x1.2b3aaep-12f, 0x1.185ddcp-19f};

@@ -131,6 +131,22 @@ MLPK_INLINE void mlpk_vstore_first(float* p, mlpk_vf v, int64_t count) {
 #endif
 }
 
+MLPK_INLINE int mlpk_vany(mlpk_vi mask) {
+#if defined(MLPK_AVX512)
+  return __builtin_ia32_cmpd512_mask(mask, mlpk_vbits(mlpk_vsplat(0)), 4 /* not equal */, 0xffff) != 0;
+#elif defined(MLPK_AVX2)
+  return __builtin_ia32_movmskps256(mlpk_vfrom_bits(mask)) != 0;
+#elif defined(MLPK_SSE2)
+  return __builtin_ia32_movmskps(mlpk_vfrom_bits(mask)) != 0;
+#elif MLPK_LANES == 1
+  return mask != 0;
+#else
+  int32_t any = 0;
+  for (int i = 0; i < MLPK_LANES; ++i) any |= mask[i];
+  return any != 0;
+#endif
+}
+
 MLPK_INLINE mlpk_vf mlpk_vselect(mlpk_vi mask, mlpk_vf yes, mlpk_vf no) {
   return mlpk_vfrom_bits((mask & mlpk_vbits(yes)) | (~mask & mlpk_vbits(no)));
 }

@@ -1,4 +1,4 @@
-/* mlpk_v{exp,log,tanh,sigmoid,erf}: f32 functions of each lane, without branches, within a few ulps.
+/* mlpk_v{exp,log,tanh,sigmoid,erf,sin,cos}: f32 functions of each lane, within a few ulps.
    NaN, infinities, signed zeros and denormals behave as in C's functions, and no result leaves the exact
    function's range.
    SPDX-License-Identifier: 0BSD */
@@ -14,6 +14,7 @@ typedef uint32_t mlpk_vu;
 
 #define MLPK_LOG2_E 0x1.715476p0f
 #define MLPK_LN2 0x1.62e43p-1f
+#define MLPK_1_OVER_PI 0x1.45f306p-2f
 
 /* Adding this rounds a small float to an integer n, and leaves n + 127 in the low bits of the sum. */
 #define MLPK_ROUNDER (0x1.8p23f + 127)
@@ -95,6 +96,55 @@ MLPK_INLINE mlpk_vf mlpk_vtanh(mlpk_vf x) {
   const mlpk_vf t = mlpk_vfma(scale * r, MLPK_VPOLYNOMIAL(mlpk_vexpm1_terms, r), -(mlpk_vsplat(1) - scale));
   return t / (t + mlpk_vsplat(2));
 }
+
+/* Up to the limit, a count of half turns times a part of pi is not rounded before it is subtracted. */
+#if defined(MLPK_AVX512) || defined(MLPK_AVX2) || defined(MLPK_NEON)
+#define MLPK_PI_PARTS mlpk_vpi_parts
+#define MLPK_ANGLE_LIMIT 0x1p20f
+#else
+#define MLPK_PI_PARTS mlpk_vpi_short_parts
+#define MLPK_ANGLE_LIMIT 0x1p14f
+#endif
+
+/* y, with the lanes whose angle is past the limit computed one by one. */
+#if defined(__GNUC__)
+__attribute__((noinline, cold, unused))
+#endif
+static mlpk_vf
+mlpk_vsin_of_far_lanes(mlpk_vf angle, int quarters, mlpk_vf y) {
+  float lanes[MLPK_LANES];
+  for (int i = 0; i < MLPK_LANES; ++i) {
+    const float a = mlpk_vlane(angle, i);
+    lanes[i] = a > MLPK_ANGLE_LIMIT ? (float)mlpk_turned_sin(a, (uint32_t)quarters) : mlpk_vlane(y, i);
+  }
+  return mlpk_vload(lanes);
+}
+
+/* sin(angle + quarters pi / 2) = +-sin(r) for an angle that is not negative, and 0 or 1 quarters. */
+MLPK_INLINE mlpk_vf mlpk_vturned_sin(mlpk_vf angle, int quarters) {
+  const mlpk_vf rounder = mlpk_vsplat(0x1.8p23f);
+  const mlpk_vf half = mlpk_vsplat(0.5f * (float)quarters);
+  const mlpk_vf sum = quarters ? mlpk_vscale_add(angle, MLPK_1_OVER_PI, half) + rounder
+                               : mlpk_vscale_add(angle, MLPK_1_OVER_PI, rounder);
+  const mlpk_vf n = sum - rounder - half;
+  mlpk_vf r = angle;
+#if defined(__GNUC__)
+#pragma GCC unroll 8
+#endif
+  for (int i = 0; i < MLPK_COUNT(MLPK_PI_PARTS); ++i) r = mlpk_vscale_add(n, -MLPK_PI_PARTS[i], r);
+  const mlpk_vf t = r * r;
+  mlpk_vf y = mlpk_vfma(MLPK_VPOLYNOMIAL(mlpk_vsin_terms, t), t * r, r);
+  y = mlpk_vat_most(mlpk_vat_least(y, mlpk_vsplat(-1)), mlpk_vsplat(1));
+  y = mlpk_vfrom_bits(mlpk_vbits(y) ^ (mlpk_vi)((mlpk_vu)mlpk_vbits(sum) << 31));
+  if (mlpk_vany(mlpk_vlt(mlpk_vsplat(MLPK_ANGLE_LIMIT), angle)))
+    y = mlpk_vsin_of_far_lanes(angle, quarters, y);
+  return y;
+}
+
+MLPK_INLINE mlpk_vf mlpk_vsin(mlpk_vf x) {
+  return mlpk_vfrom_bits(mlpk_vbits(mlpk_vturned_sin(mlpk_vabs(x), 0)) ^ (mlpk_vbits(x) & INT32_MIN));
+}
+MLPK_INLINE mlpk_vf mlpk_vcos(mlpk_vf x) { return mlpk_vturned_sin(mlpk_vabs(x), 1); }
 
 /* log(2^n m) for m from 3/4 to 3/2. */
 MLPK_INLINE mlpk_vf mlpk_vlog_of_parts(mlpk_vf n, mlpk_vf m) {

@@ -7,6 +7,7 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/package/features.h"
+#include "formats/package/strings.h"
 #include "runtime/feed/shapes.h"
 
 namespace mlpk::feed {
@@ -110,6 +111,7 @@ struct Selection {
   std::string port;  // empty if the table is for any
   Columns columns;
   Values names;  // that its cells may hold
+  bool are_strings = false;
 };
 
 // A part fills whole batches, and has more numbers than a call takes, so that it cannot pass for one call's.
@@ -137,7 +139,10 @@ std::vector<Given> first_parts(const std::shared_ptr<Table>& table, const std::v
   table->next_part(rows);
   std::vector<Given> all;
   for (const Selection& selection : selections) {
-    const auto read = [table, selection] { return table->numbers(selection.columns, selection.names); };
+    const auto read = [table, selection] {
+      return selection.are_strings ? table->strings(selection.columns)
+                                   : table->numbers(selection.columns, selection.names);
+    };
     all.push_back(
         {.form = Form::Text, .stored = {selection.port, read()}, .origin = origin, .is_table = true});
     if (table->has_more()) all.back().parts = Given::Parts{table, rows, read};
@@ -160,8 +165,10 @@ std::vector<Given> read_json_columns(const JsonTable& table, const std::string& 
     const Columns columns = takes_features(port)
                                 ? find_features(port, table.columns(), origin)
                                 : Columns{static_cast<size_t>(own - table.columns().begin())};
-    all.push_back(
-        {.form = form, .stored = {port.name, table.numbers(columns)}, .origin = origin, .is_table = true});
+    all.push_back({.form = form,
+                   .stored = {port.name, table.cells(columns, holds_strings(port))},
+                   .origin = origin,
+                   .is_table = true});
   }
   return all;
 }
@@ -171,8 +178,17 @@ std::vector<Given> read_columns(const Bytes& bytes, const std::string& origin,
   CsvOptions options = reading.csv;
   if (ports.size() == 1 && !ports[0].shape.empty())
     options.rows_expected = fixed_size(ports[0], 0).value_or(0);
-  for (const manifest::Port& port : ports)
+  for (const manifest::Port& port : ports) {
     options.names.insert(options.names.end(), port.features.begin(), port.features.end());
+    if (!holds_strings(port)) continue;
+    options.text_names.push_back(port.name);
+    options.text_names.insert(options.text_names.end(), port.features.begin(), port.features.end());
+  }
+  // A table that is for one input of numbers among several need not name any string.
+  if (ports.size() > 1 && std::ranges::none_of(options.text_names, [&](const std::string& name) {
+        return loose_name(bytes.text().substr(0, 1 << 16)).find(loose_name(name)) != std::string::npos;
+      }))
+    options.text_names.clear();
   const auto shared = std::make_shared<Table>(bytes, origin, options, reading.note);
   const Table& table = *shared;
   const Columns columns = chosen(table, reading.columns, origin);
@@ -185,7 +201,7 @@ std::vector<Given> read_columns(const Bytes& bytes, const std::string& origin,
       own = find_features(port, table.header(), origin);
     if (own.empty()) continue;
     const bool holds_names = own.size() == 1 && is_integer(port.dtype);
-    all.push_back({port.name, own, holds_names ? port.labels : Values{}});
+    all.push_back({port.name, own, holds_names ? port.labels : Values{}, holds_strings(port)});
     const std::set taken(own.begin(), own.end());
     std::erase_if(unused, [&](size_t column) { return taken.contains(column); });
   }
@@ -194,7 +210,8 @@ std::vector<Given> read_columns(const Bytes& bytes, const std::string& origin,
       reading.note(
           fmt::format("{}: the package has no --features, so the columns are taken in the file's order: {}",
                       origin, names_text(table, columns)));
-    return first_parts(shared, {{"", columns}}, ports, origin);
+    return first_parts(shared, {{"", columns, {}, ports.size() == 1 && holds_strings(ports[0])}}, ports,
+                       origin);
   }
   if (!unused.empty())
     reading.note(fmt::format("{}: no use is made of {}", origin, names_text(table, unused)));

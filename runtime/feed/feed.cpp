@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/base/error.h"
+#include "formats/package/strings.h"
 #include "runtime/feed/assignment.h"
 
 namespace mlpk::feed {
@@ -35,6 +36,8 @@ bool can_run_in_parts(const manifest::Function& function, const Slots& slots, co
     with_rows.push_back(slot && slot->parts);
     if (slot && slot->parts) tables.insert(slot->parts->table.get());
   }
+  // Results wait on disk as rows of one size, which strings are not.
+  if (std::ranges::any_of(function.outputs, manifest::holds_strings)) return false;
   try {
     return tables.size() == 1 &&
            prepare(function, slots, request, [](const std::string&) {}).batches.can_continue(with_rows);
@@ -55,7 +58,12 @@ Slots located(Slots slots) {
 
 }  // namespace
 
-Fed run(const manifest::Function& function, const Request& request, const Callee& callee, Results& results) {
+Fed run(const manifest::Function& whole, const Request& request, const Callee& given, Results& results) {
+  const manifest::Function function = without_text_bytes(whole);
+  const auto call = [&](const Tensors& inputs) {
+    return take_text_bytes(whole.outputs, given.call(add_text_bytes(whole.inputs, inputs)));
+  };
+  const Callee callee = {call, given.reset};
   Slots slots = assign(function, Side::Inputs, request.arguments, request.reading);
   if (!can_run_in_parts(function, slots, request)) read_whole(slots);
 
@@ -75,7 +83,8 @@ Fed run(const manifest::Function& function, const Request& request, const Callee
     rows += part.batches.rows();
   }
   if (rows > 0) request.reading.note(first.batches.summary(rows));
-  return {first.batches.inputs(0), first.batches.count() > 1, first.inputs.picture};
+  return {add_text_bytes(whole.inputs, first.batches.inputs(0)), first.batches.count() > 1,
+          first.inputs.picture, first.inputs.sample_rate};
 }
 
 }  // namespace mlpk::feed

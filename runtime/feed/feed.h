@@ -23,9 +23,11 @@ struct Request {
 struct Fed {
   Tensors first_inputs;  // of the first call
   bool has_more_calls = false;
-  spec::Preprocessing picture;  // how the first picture was read
+  spec::Preprocessing picture;         // how the first picture was read
+  std::optional<int64_t> sample_rate;  // at which the model got a recording
 };
 
-Fed run(const manifest::Function& function, const Request& request, const Callee& callee, Results& results);
+// The results are those of without_text_bytes(whole).
+Fed run(const manifest::Function& whole, const Request& request, const Callee& given, Results& results);
 
 }  // namespace mlpk::feed

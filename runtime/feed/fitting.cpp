@@ -7,6 +7,7 @@
 #include "formats/base/file_kind.h"
 #include "formats/base/suggest.h"
 #include "formats/package/preprocessing.h"
+#include "formats/package/strings.h"
 #include "formats/tensor/convert.h"
 #include "runtime/feed/shapes.h"
 
@@ -203,6 +204,13 @@ bool are_stored(const Given& given, const Tensor& numbers, const Port& port, con
 
 Tensor fitted(const Given& given, const manifest::Function& function, const Port& port,
               const Reading& reading) {
+  if (holds_strings(port) != (given.stored.tensor.text() != nullptr)) {
+    fail("{} holds {}, but the input {}{}", given.origin, holds_strings(port) ? "numbers" : "strings",
+         typed_name(port),
+         holds_strings(port) ? R"(
+  give a .csv, .txt or .json file, or a list such as ["a","b"])"
+                             : "");
+  }
   const bool is_raw = given.form == Form::Raw;
   const Tensor tensor = is_raw ? raw_elements(given, port, reading) : with_dtype(given.stored, port.dtype);
   const std::optional<Extents> shape = shape_for(given, tensor, port);

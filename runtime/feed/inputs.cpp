@@ -5,6 +5,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
+#include "formats/package/strings.h"
 #include "formats/package/test_vector.h"
 #include "runtime/feed/fitting.h"
 #include "runtime/feed/pictures.h"
@@ -50,7 +51,7 @@ void check_flags_apply(const manifest::Function& function, const Slots& slots, c
     if (concerns_images(rest) && !has(Form::Picture, key))
       fail("{} is for pictures, but {} a PNG or JPEG file\n  arrays and tables are taken as they are", flags,
            none);
-    if (choices.sample_rate && !has(Form::Recording, key))
+    if (choices.sample_rate && !reading.gives_sound && !has(Form::Recording, key))
       fail("--sample-rate is for recordings, but {} one", none);
   }
   if (reading.hop && !has(Form::Recording, std::string(kEveryInput)))
@@ -113,6 +114,7 @@ void make_up_missing(const manifest::Function& function, const Slots& slots, std
     }
     if (is_float(port.dtype)) input.low = -1;
     tensors[i] = seeded_tensor(port.dtype, input);
+    if (holds_strings(port)) tensors[i] = tensors[i].with_text(std::make_shared<const std::string>("a"));
   }
 }
 
@@ -139,6 +141,8 @@ Inputs gather_inputs(const manifest::Function& function, const Slots& slots, con
     if (!has_form(slots[i], Form::Recording)) continue;
     inputs.tensors[i] = sound_for(*slots[i], function, function.inputs[i], reading, told);
     inputs.has_recording = true;
+    inputs.sample_rate =
+        choices_for(function.inputs[i], reading).sample_rate.value_or(told.value_or(slots[i]->sample_rate));
   }
   make_up_missing(function, slots, inputs.tensors);
   return inputs;

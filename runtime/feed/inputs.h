@@ -13,6 +13,7 @@ struct Inputs {
   std::vector<Tensor> tensors;  // they may have more rows than one call takes
   spec::Preprocessing picture;  // how the first picture among them was read
   bool has_recording = false;
+  std::optional<int64_t> sample_rate;  // at which the model gets it
 };
 
 // A missing input is a failure unless `make_up` is set: then it is random, with each free dimension that

@@ -5,6 +5,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
+#include "formats/package/size_rule.h"
 #include "formats/tensor/convert.h"
 #include "runtime/feed/fitting.h"
 #include "runtime/feed/shapes.h"
@@ -60,7 +61,7 @@ Geometry flat_geometry(const Picture& picture, const Port& port, const Preproces
       origin, picture.width(), picture.height(), typed_name(port));
 }
 
-// Free sizes stay as near to the picture's own, and to its proportions, as their ranges allow.
+// Free sizes stay as near to the picture's own, and to its proportions, as their ranges and rules allow.
 Geometry plane_geometry(const Picture& picture, const manifest::Function& function, const Port& port,
                         const ImageAxes& axes) {
   const SizeRange widths = range_of(function, port, axes.width);
@@ -76,6 +77,12 @@ Geometry plane_geometry(const Picture& picture, const manifest::Function& functi
   };
   Geometry geometry{within(width * factor, widths), within(height * factor, heights),
                     axes.channels ? port.max_shape[*axes.channels] : 1, axes.layout};
+  for (const auto& [axis, size] :
+       {std::pair(axes.width, &geometry.width), std::pair(axes.height, &geometry.height)}) {
+    const auto* name = std::get_if<std::string>(&port.shape[axis]);
+    if (const auto* dimension = name != nullptr ? find_named(function.free_dims, *name) : nullptr)
+      *size = nearest_working(*dimension, *size);
+  }
   if (port.shape[axes.width] == port.shape[axes.height])
     geometry.width = geometry.height = std::min(geometry.width, geometry.height);
   return geometry;

@@ -14,6 +14,8 @@
 #include "formats/data/zip.h"
 #include "formats/media/picture.h"
 #include "formats/media/recording.h"
+#include "formats/package/strings.h"
+#include "formats/tensor/text.h"
 #include "runtime/feed/columns.h"
 
 namespace mlpk::feed {
@@ -44,7 +46,10 @@ std::vector<Given> read_json(std::string_view text, const std::string& origin, F
     std::vector<Given> columns = read_json_columns(JsonTable(root, origin), origin, form, ports);
     if (!columns.empty()) return columns;
   }
-  const std::vector<StoredTensor> tensors = json_tensors(root, origin);
+  const std::vector<StoredTensor> tensors = json_tensors(root, origin, [&](const std::string& name) {
+    const auto port = std::ranges::find(ports, name, &manifest::Port::name);
+    return port != ports.end() ? holds_strings(*port) : ports.size() == 1 && holds_strings(ports[0]);
+  });
   if (tensors.empty()) fail("{} holds no numbers", origin);
   return given_as(form, tensors, origin,
                   tensors.size() > 1 || (ports.size() > 1 && !tensors[0].name.empty()));
@@ -137,7 +142,18 @@ class FileReader {
 
   std::string_view head() const { return bytes_.text().substr(0, size_t{1} << 16); }
 
+  std::vector<Given> lines() const {
+    std::string text = decode_text(bytes_.text(), origin_);
+    // Blank lines at the end are no strings.
+    text.resize(std::min(text.find('\n', text.find_last_not_of(" \t\n") + 1), text.size()));
+    const auto strings =
+        mapped<std::string>(split(text, "\n"), [](std::string_view line) { return std::string(line); });
+    return {
+        {.form = Form::Text, .stored = {"", text_tensor({std::ssize(strings)}, strings)}, .origin = origin_}};
+  }
+
   std::vector<Given> text() const {
+    if (extension_ == ".txt" && ports_.size() == 1 && holds_strings(ports_[0])) return lines();
     const bool is_bracketed =
         trimmed(head()).find_first_of("[{") == 0 && !is_one_of(extension_, {".csv", ".tsv"});
     if (is_bracketed || extension_.starts_with(".json"))

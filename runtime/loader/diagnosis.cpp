@@ -5,6 +5,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
+#include "formats/package/size_rule.h"
 #include "formats/tensor/tensor.h"
 #include "runtime/core/src/mlpk_entry.h"
 #include "runtime/loader/listing.h"
@@ -151,6 +152,25 @@ class Diagnosis {
     return list_line("inputs", inputs);
   }
 
+  std::string misfit_line(std::string_view numbers) const {
+    const auto& [first, second, text] = call_.misfit;
+    if (text == nullptr && first == second) return {};
+    return fmt::format("\n  {}{}", printable(text != nullptr ? text : "sizes within the model do not fit"),
+                       fmt::format(fmt::runtime(numbers), first, second));
+  }
+
+  std::string rule_lines() const {
+    std::string text;
+    for (const auto& [index, binding] : bindings_) {
+      const std::vector<manifest::Dimension>& dims = call_.details->free_dims;
+      if (index >= std::ssize(dims) || manifest::nearest_working(dims[index], binding.value) == binding.value)
+        continue;
+      text += fmt::format("\n  {} must be {}, but is {}", printable(dims[index].name),
+                          manifest::rule_text(dims[index]), binding.value);
+    }
+    return text;
+  }
+
   // The arguments look right, so it was their values or the state.
   std::string explain_status() const {
     std::string text = fmt::format("{} failed: {}", name_, mlpk_status_text(call_.status));
@@ -160,9 +180,13 @@ class Diagnosis {
       case MLPK_ERROR_INDEX:
         return text + "\n  a value that the model uses as an index points outside its tensor";
       case MLPK_ERROR_SHAPE:
-        text += "\n  each size is in range, but the model cannot combine them" + inputs_line();
+        text += "\n  each size is in range, but the model cannot combine them" +
+                misfit_line("; they are {} and {}") + rule_lines() + inputs_line();
         if (call_.details->states.empty()) return text;
         return text + state_line() + "\n  a dimension that the state shares can change only after a reset";
+      case MLPK_ERROR_BOUND:
+        return text + misfit_line(": it is {}, and the bound is {}") +
+               "\n  give the call less to do, or build with a larger --bound";
       default: return text;
     }
   }

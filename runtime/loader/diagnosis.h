@@ -22,6 +22,7 @@ struct FailedCall {
   void* instance = nullptr;
   Arguments arguments;
   bool with_data = true;  // false for a call of output_shapes
+  mlpk_misfit misfit = {};
 };
 
 std::string diagnose(const FailedCall& call);

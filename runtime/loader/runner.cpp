@@ -23,8 +23,10 @@ Instance::Instance(const Wiring& wiring, mlpk_options options)
 
   const size_t bytes = mlpk_workspace_bytes(module_, options.threads);
   void* workspace = workspace_.emplace(bytes, "the workspace").data();
+  if (options.misfit == nullptr) options.misfit = &own_misfit_;
+  misfit_ = options.misfit;
   mlpk_options known = options;
-  mlpk_pass_should_stop(&known, &options, module_);
+  mlpk_pass_options(&known, &options, module_);
   const int status = module_->init(instance_.data(), workspace, bytes, &known);
   if (status != MLPK_OK) refuse_set_up(status, options);
   for (const Wiring::Slot& slot : wiring.slots) bind(slot, options);
@@ -105,6 +107,7 @@ const char* Instance::variant() const {
 
 void Instance::call(const char* function, const Arguments& arguments) {
   const size_t index = package_->listing().find(function);
+  *misfit_ = {};
   const int status = module_->functions[index]->call(
       instance_.data(), arguments.inputs, arguments.input_count, arguments.outputs, arguments.output_count);
   if (status != MLPK_OK) refuse_call(status, index, arguments, true);
@@ -124,7 +127,8 @@ void Instance::refuse_call(int status, size_t index, const Arguments& arguments,
                                   .details = &package_->listing().details(index),
                                   .instance = instance_.data(),
                                   .arguments = arguments,
-                                  .with_data = with_data}));
+                                  .with_data = with_data,
+                                  .misfit = with_data ? *misfit_ : mlpk_misfit{}}));
 }
 
 }  // namespace mlpk::loader

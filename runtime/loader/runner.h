@@ -16,6 +16,9 @@ namespace mlpk::loader {
 class Instance {
  public:
   Instance(const Wiring& wiring, mlpk_options options);
+  Instance(const Instance&) = delete;  // the code points into it
+  Instance& operator=(const Instance&) = delete;
+  ~Instance() = default;
 
   // These fail with a full message, and otherwise allocate nothing.
   void call(const char* function, const Arguments& arguments);
@@ -39,6 +42,8 @@ class Instance {
   std::shared_ptr<const Code> code_;
   const mlpk_module* module_;
   std::vector<int64_t> instance_;
+  mlpk_misfit own_misfit_ = {};
+  mlpk_misfit* misfit_ = nullptr;  // that, or the caller's
   std::optional<Pages> workspace_;
   std::unique_ptr<mlpk_pool, StopPool> pool_;
   std::map<size_t, std::unique_ptr<Instance>> callees_;  // by import

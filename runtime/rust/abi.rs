@@ -261,6 +261,23 @@ pub type mlpk_profile = Option<unsafe extern "C" fn(
 /// call.
 pub type mlpk_should_stop = Option<unsafe extern "C" fn(argument: *mut core::ffi::c_void) -> i32>;
 
+/// Two sizes that have failed a call with MLPK_ERROR_SHAPE, or a size and its bound, with
+/// MLPK_ERROR_BOUND.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct mlpk_misfit {
+    /// The first size.
+    pub first: i64,
+    /// The second, or the bound.
+    pub second: i64,
+    /// Names the model's node and the sizes. Null on microcontrollers.
+    pub text: *const u8,
+}
+#[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
+const _: () = assert!(core::mem::size_of::<mlpk_misfit>() == 24 && core::mem::align_of::<mlpk_misfit>() == 8);
+#[cfg(all(target_pointer_width = "64", not(target_arch = "x86")))]
+const _: () = assert!(core::mem::size_of::<mlpk_misfit>() == 24 && core::mem::align_of::<mlpk_misfit>() == 8);
+
 /// How to set up an instance. All zeros means the defaults. It is copied.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -285,8 +302,12 @@ pub struct mlpk_options {
     pub should_stop: mlpk_should_stop,
     /// What to pass to should_stop.
     pub should_stop_argument: *mut core::ffi::c_void,
+    /// If not null, a call that fails because of sizes within the model fills it in.
+    pub misfit: *mut mlpk_misfit,
+    /// Of the model's random numbers, which start again at each reset.
+    pub seed: usize,
     /// Null.
-    pub reserved: [*mut core::ffi::c_void; 3],
+    pub reserved: [*mut core::ffi::c_void; 1],
 }
 #[cfg(all(target_pointer_width = "32", not(target_arch = "x86")))]
 const _: () = assert!(core::mem::size_of::<mlpk_options>() == 52 && core::mem::align_of::<mlpk_options>() == 4);

@@ -5,6 +5,7 @@
 
 #include "formats/base/suggest.h"
 #include "formats/package/imports.h"
+#include "formats/package/strings.h"
 #include "formats/value/json.h"
 #include "runtime/loader/c_api.h"
 #include "runtime/serve/deadline.h"
@@ -65,7 +66,8 @@ void add_models(const PackageSource& source, const char* public_key, uint32_t th
     Model model = {.name = prefix + "." + manifest.functions[i].name,
                    .version = manifest.version.value_or("1"),
                    .variant = variant,
-                   .function = manifest.functions[i],
+                   .function = without_text_bytes(manifest.functions[i]),
+                   .whole = manifest.functions[i],
                    .stateful = keeps_state(manifest, i, source.path),
                    .runners = runners};
     if (manifest.functions.size() == 1) model.other_names.push_back(std::exchange(model.name, prefix));
@@ -101,7 +103,7 @@ RunnerPool::Lease RunnerPool::take() {
   if (idle_.empty()) {
     idle_.reserve(made_ + 1);  // so that giving back cannot fail
     idle_.push_back(std::make_unique<Runner>(
-        package_, mlpk_options{.threads = threads_, .should_stop = is_past_deadline}));
+        package_, mlpk_options{.threads = threads_, .should_stop = is_past_deadline, .seed = made_}));
     ++made_;
   }
   Lease lease(idle_.back().release(), {this});

@@ -40,7 +40,8 @@ struct Model {
   std::vector<std::string> other_names;
   std::string version;
   std::string variant;
-  manifest::Function function;
+  manifest::Function function;  // as requests see it, without the bytes of its strings
+  manifest::Function whole;
   bool stateful = false;
   std::shared_ptr<RunnerPool> runners;
 };

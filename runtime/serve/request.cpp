@@ -6,6 +6,7 @@
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 #include "formats/data/json_elements.h"
+#include "formats/package/strings.h"
 #include "formats/value/json.h"
 #include "runtime/serve/generated/inference.h"
 #include "runtime/serve/outline.h"
@@ -60,10 +61,9 @@ size_t port_index(const std::vector<manifest::Port>& ports, const std::string& n
 }
 
 void check_type(const inference::RequestInput& input, const manifest::Port& port, std::string_view what) {
-  if (input.datatype != datatype_name(port.dtype)) {
-    fail("{} must have the datatype {}, but has {}", what, quote(datatype_name(port.dtype)),
-         quote(input.datatype));
-  }
+  const std::string_view datatype = holds_strings(port) ? kStringDatatype : datatype_name(port.dtype);
+  if (input.datatype != datatype)
+    fail("{} must have the datatype {}, but has {}", what, quote(datatype), quote(input.datatype));
   if (input.shape.size() != port.shape.size() ||
       std::ranges::any_of(input.shape, [](int64_t extent) { return extent < 0; })) {
     fail("{} must be {}, but is {}", what, printable(manifest::type_text(port)),
@@ -80,6 +80,7 @@ Tensor read_input(const inference::RequestInput& input, const manifest::Port& po
   check_type(input, port, what);
   if (!parameters.binary_data_size) {
     if (!data) fail(R"({} has neither "data" nor the parameter "binary_data_size")", what);
+    if (holds_strings(port)) return read_json_strings(*data, input.shape, what);
     return read_json_elements(*data, port.dtype, input.shape, what);
   }
 
@@ -93,6 +94,7 @@ Tensor read_input(const inference::RequestInput& input, const manifest::Port& po
   }
   const Bytes own = binary.slice(0, size);
   binary = binary.slice(size, binary.size() - size);
+  if (holds_strings(port)) return read_binary_strings(own.text(), input.shape, what);
   return read_binary_elements(own, port.dtype, input.shape, what);
 }
 

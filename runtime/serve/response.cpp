@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "formats/data/json_elements.h"
+#include "formats/package/strings.h"
 #include "formats/value/json.h"
 #include "runtime/serve/generated/inference.h"
 
@@ -14,7 +15,7 @@ std::vector<inference::TensorMetadata> metadata_of(const std::vector<manifest::P
   for (const manifest::Port& port : ports) {
     inference::TensorMetadata& tensor = all.emplace_back();
     tensor.name = port.name;
-    tensor.datatype = datatype_name(port.dtype);
+    tensor.datatype = holds_strings(port) ? kStringDatatype : datatype_name(port.dtype);
     for (const manifest::Extent& extent : port.shape)
       tensor.shape.push_back(std::holds_alternative<int64_t>(extent) ? std::get<int64_t>(extent) : -1);
     tensor.max_shape = port.max_shape;
@@ -25,9 +26,10 @@ std::vector<inference::TensorMetadata> metadata_of(const std::vector<manifest::P
 
 void write_output(const std::string& name, const Tensor& tensor, bool binary, std::string& out) {
   out += fmt::format(R"({{"name":{},"datatype":"{}","shape":[{}],)", json_string(name),
-                     datatype_name(tensor.dtype()), fmt::join(tensor.shape(), ","));
+                     tensor.text() ? kStringDatatype : datatype_name(tensor.dtype()),
+                     fmt::join(tensor.shape(), ","));
   if (binary) {
-    out += fmt::format(R"("parameters":{{"binary_data_size":{}}})", tensor.byte_count());
+    out += fmt::format(R"("parameters":{{"binary_data_size":{}}})", binary_elements(tensor).size());
   } else {
     out += R"("data":)";
     write_json_elements(tensor, out);
@@ -69,7 +71,7 @@ Reply inference_reply(const Model& model, const Request& request, const std::vec
 
   reply.content_type = "application/octet-stream";
   reply.headers.emplace_back(kJsonLengthHeader, std::to_string(body.size()));
-  for (const Tensor* tensor : binary) body.append(tensor->data<char>(), tensor->byte_count());
+  for (const Tensor* tensor : binary) body += binary_elements(*tensor).text();
   return reply;
 }
 

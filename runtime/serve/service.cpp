@@ -1,6 +1,7 @@
 #include "runtime/serve/service.h"
 
 #include "formats/base/suggest.h"
+#include "formats/package/strings.h"
 #include "formats/tensor/dlpack.h"
 #include "formats/value/json.h"
 #include "runtime/serve/deadline.h"
@@ -135,10 +136,10 @@ Reply Service::infer(const Model& model, const Upload& upload) {
 
 std::vector<Tensor> Service::call(const Model& model, const Request& request, Runner& runner) {
   Call call(runner, model.function.name);
-  for (size_t i = 0; i < request.inputs.size(); ++i) {
-    const Tensor& input = request.inputs[i];
-    call.set_input(model.function.inputs[i].name, input.bytes().data(), to_dlpack(input.dtype()),
-                   input.shape());
+  const std::vector<Tensor> inputs = add_text_bytes(model.whole.inputs, request.inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& input = inputs[i];
+    call.set_input(model.whole.inputs[i].name, input.bytes().data(), to_dlpack(input.dtype()), input.shape());
   }
   const Clock::time_point start = Clock::now();
   const Clock::time_point own_deadline =
@@ -156,8 +157,14 @@ std::vector<Tensor> Service::call(const Model& model, const Request& request, Ru
   }
   metrics_.count_call(model, std::chrono::duration<double>(Clock::now() - start).count());
 
-  return mapped<Tensor>(request.outputs,
-                        [&](const WantedOutput& wanted) { return from_dlpack(call.output(wanted.index)); });
+  const bool has_strings = model.whole.outputs.size() > model.function.outputs.size();
+  std::vector<Tensor> outputs(model.whole.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (has_strings || contains(request.outputs, i, &WantedOutput::index))
+      outputs[i] = from_dlpack(call.output(i));
+  }
+  outputs = take_text_bytes(model.whole.outputs, std::move(outputs));
+  return mapped<Tensor>(request.outputs, [&](const WantedOutput& wanted) { return outputs[wanted.index]; });
 }
 
 }  // namespace mlpk::serve

@@ -143,7 +143,7 @@ class Mlpack(Engine):
 
 
 class OnnxRuntime(Engine):
-    """With all graph optimisations, also the one that drops idle quantisations, and otherwise its defaults."""
+    """With all graph optimisations, also the one that drops idle quantisations; else its defaults."""
 
     # The wheel has the library but not its header. These are positions in version 5 of the OrtApi table,
     # which later versions only append to.

@@ -102,7 +102,7 @@ def test_every_type_and_odd_shapes_pass_through(mlpack):
         (np.zeros((8, 8), np.float32), "x.npy", ["f32[1,64]", "f32[8,8]"]),
         (np.zeros((1, 64), np.float32), "imgae=x.npy", ['did you mean "image"?', "image: f32[1,64]"]),
         (np.zeros(3, np.complex64), "x.npy", ['"<c8"']),
-        (np.array(["text"]), "x.npy", ['"<U4"']),
+        (np.array(["text"]), "x.npy", ["holds strings", "f32[1,64]"]),
         (np.zeros(3, [("a", "f4")]), "x.npy", ["structured"]),
         (np.zeros(3), str(DIGITS / "train.py"), ["is not a tensor file"]),
     ],

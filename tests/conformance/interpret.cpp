@@ -12,6 +12,7 @@
 #include "formats/base/error.h"
 #include "formats/base/file.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/tensor/text.h"
 #include "packager/eval/interpreter.h"
 #include "packager/import/import.h"
 
@@ -55,9 +56,20 @@ void serve(const Request& request, std::string& step) {
   step = "run";
   std::vector<Tensor> inputs;
   inputs.reserve(graph.signature.inputs.size());
-  for (const ir::Port& port : graph.signature.inputs) inputs.push_back(request.inputs.at(port.name));
-  const std::vector<Tensor> outputs = eval::run(graph, inputs);
+  for (const ir::Port& port : graph.signature.inputs) {
+    if (port.role == ir::Role::TextBytes) {
+      inputs.push_back(share_text(inputs));
+    } else {
+      inputs.push_back(port.role == ir::Role::Generator ? Tensor::zeros(DType::I64, {})
+                                                        : request.inputs.at(port.name));
+    }
+  }
+  std::vector<Tensor> outputs = eval::run(graph, inputs);
+  const std::vector<ir::Port>& ports = graph.signature.outputs;
+  const auto bytes = std::ranges::find(ports, ir::Role::TextBytes, &ir::Port::role) - ports.begin();
   for (size_t i = 0; i < outputs.size(); ++i) {
+    if (ports[i].role == ir::Role::Text) outputs[i] = spans_within(outputs[i], outputs[bytes]);
+    if (ports[i].role == ir::Role::Numbers) outputs[i] = outputs[i].with_text(nullptr);
     std::ofstream(fmt::format("{}/output_{}.pb", request.folder, i), std::ios::binary)
         << onnx::serialize_tensor_proto(graph.signature.outputs[i].name, outputs[i]);
   }

@@ -24,7 +24,6 @@ from onnx.backend.test.loader import load_model_tests
 # The node cases, and a few models of several nodes.
 SUITES = ["node", "simple"]
 WORKERS = 2
-NEWEST_OPSET = 27  # cases of a later one are refused, and refusals.txt does not list them
 
 # The only inputs that a case may have bound with --const: each decides the shape of a result.
 SHAPE_INPUTS = {
@@ -56,6 +55,7 @@ SHAPE_INPUTS = {
     "Squeeze": {"axes"},
     "Tile": {"repeats"},
     "TopK": {"K"},
+    "Unpack": {"count"},
     "Unsqueeze": {"axes"},
     "Upsample": {"scales"},
 }
@@ -66,6 +66,10 @@ NOISY_INVERSE_TRANSFORMS = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 # This one divides by cells beyond the padding too, against its specification. It is held to ONNX Runtime.
 MISCOUNTED_POOL = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+# Their stored values are one draw of NumPy's generator. tests/packager/import/onnx/test_random.py checks the
+# distributions, and here any draw that the operator can give passes.
+RANDOM_CASES = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
 
 BFLOAT16_RTOL = 2**-6  # what the onnx package's own runner allows that type
 
@@ -143,10 +147,6 @@ def known_refusals():
     return refusals
 
 
-def is_of_a_later_opset(case):
-    return any(entry.domain == "" and entry.version > NEWEST_OPSET for entry in case.model.opset_import)
-
-
 def shape_inputs_asked_for(message):
     """The graph inputs that a refusal wants bound for the sake of one of SHAPE_INPUTS."""
     names = set()
@@ -162,7 +162,7 @@ def make_job(case, folder):
     onnx.save(case.model, job.model)
     for index, value in enumerate(case.model.graph.input):
         declared = value.type.tensor_type
-        if value.name not in case.inputs or declared.elem_type == onnx.TensorProto.STRING:
+        if value.name not in case.inputs:
             continue
         job.inputs[value.name] = folder / f"input_{index}.pb"
         onnx.save_tensor(case.inputs[value.name], job.inputs[value.name])
@@ -205,6 +205,16 @@ def expected_output(case, index):
     return np.stack([exact.real, exact.imag], axis=-1).astype(expected.dtype)
 
 
+def nearest_draw(case, job, index):
+    """What the case may give, if it has drawn the zeros that the job has."""
+    expected = expected_output(case, index)
+    x, *others = map(onnx.numpy_helper.to_array, case.inputs.values())
+    kept = job.output(0) != 0
+    if kept.shape != expected.shape:
+        return expected
+    return (kept * x / (1 - others[0]) if others and index == 0 else kept).astype(expected.dtype)
+
+
 def difference(actual, expected, case):
     """Why two arrays do not agree within the case's own tolerance, or None."""
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
@@ -235,7 +245,10 @@ class Trial:
         if self.ending.status != 0:
             return Verdict("refused" if self.ending.refused else "crashed", self.ending.message.strip())
         for index in range(len(self.case.outputs)):
-            expected = expected_output(self.case, index)
+            is_random = RANDOM_CASES.fullmatch(self.case.name)
+            expected = (
+                nearest_draw(self.case, self.job, index) if is_random else expected_output(self.case, index)
+            )
             if found := difference(self.job.output(index), expected, self.case):
                 return Verdict("wrong", f"output {index}: {found}")
         return Verdict("passed")
@@ -283,8 +296,7 @@ def judge(cases, mode, workers=WORKERS):
 
 def surprises(verdicts):
     """A line for each verdict that is not the one that refusals.txt expects."""
-    later = {case.name: "is not supported" for case in load_cases("node") if is_of_a_later_opset(case)}
-    refusals = later | known_refusals()
+    refusals = known_refusals()
     lines = []
     for name, verdict in verdicts.items():
         if name not in refusals:

@@ -163,14 +163,17 @@ def test_a_finding_is_built_or_refused(capped, path):
 @pytest.mark.parametrize(
     "nodes",
     [
-        "r = Constant<value_float=0.5>() on = Constant<value=bool {1}>() t = Dropout(x, r, on)",
+        'b = Cast<to = 2>(x) t = DequantizePacked<format = "unheard", shape = [2]>(b)',
         't = Einsum<equation="{}->i">({})'.format(",".join("i" * 33), ", ".join("x" * 33)),
     ],
 )
 def test_what_is_unsupported_stops_the_build_from_within_a_branch(capped, nodes):
-    model = make_model(f"""g (float[2] x, bool c) => (y) {{
+    model = make_model(
+        f"""g (float[2] x, bool c) => (y) {{
         y = If(c) <then_branch = a () => (t) {{ {nodes} }},
-                   else_branch = b () => (e) {{ e = Relu(x) }}> }}""")
+                   else_branch = b () => (e) {{ e = Relu(x) }}> }}""",
+        opset=29,
+    )
     assert re.search("not supported|the limit is 32", capped.refusal(model))
 
 

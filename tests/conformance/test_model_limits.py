@@ -229,7 +229,7 @@ def test_unrolled_trips(capped):
     def make(trips):
         text = """g (float[1] x) => (y) {
           y = Loop(trips, , x) <body = b (int64 i, bool k, float[] v) => (k, w) {
-            w = Concat<axis = 0>(v, x) }> }"""
+            w = Concat<axis = 0>(x, v) }> }"""
         return make_model(text, {"trips": trips})
 
     assert capped.interpret(make(4096), {"x": X[:1]}).tolist() == [1] * 4097

@@ -6,7 +6,7 @@ from onnx_cases import SUITES, Mode, judge, known_refusals, load_cases, surprise
 
 SHARDS = 16
 NODE_CASES = 2228
-MOST_REFUSED_NODE_CASES = 76  # lower this as cases leave the list; it never rises
+MOST_REFUSED_NODE_CASES = 38  # lower this as cases leave the list; it never rises
 
 # With a free length a transform is a float32 matrix product, whose noise at exact zeros is above the cases'
 # 1e-7. The last case broadcasts a free dimension that is 1 at the call.

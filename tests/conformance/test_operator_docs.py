@@ -4,7 +4,6 @@ import re
 
 import onnx.defs
 from harness import BUILD, ROOT, execute
-from onnx_cases import NEWEST_OPSET
 
 PAGE = ROOT / "docs/operators.md"
 
@@ -21,7 +20,7 @@ def test_every_standard_operator_is_there_at_every_opset_from_7():
         covered |= {(name, opset) for opset in range(int(first), int(last or first) + 1)}
     missing = set()
     for name in {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}:
-        for opset in range(7, NEWEST_OPSET + 1):
+        for opset in range(7, onnx.defs.onnx_opset_version() + 1):
             defined = onnx.defs.has(name, opset) and not onnx.defs.get_schema(name, opset).deprecated
             if defined and (name, opset) not in covered and not re.search(rf"\b{name}\b", refused):
                 missing.add((name, opset))

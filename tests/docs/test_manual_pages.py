@@ -1,5 +1,6 @@
 """Runs the README and the pages that have no test file of their own. Small models stand in for theirs."""
 
+import json
 import os
 import subprocess
 
@@ -93,6 +94,14 @@ def test_shapes(tmp_path, mlpack):
     files = {"silero_vad.onnx": vad, "decoder.onnx": decoder, "model.onnx": view}
     with Page("docs/shapes.md", tmp_path, files=files) as page:
         assert "predict(x: f32[1,4]) -> " in page.run()
+
+
+def test_strings(tmp_path):
+    text = "g (string[n] name) => (y) { y = StringConcat(hello, name) }"
+    files = {"greet.onnx": make_model(text, {"hello": np.array(["Hello, "], object)}, opset=20)}
+    with Page("docs/strings.md", tmp_path, files=files) as page:
+        page.run()
+        assert json.loads(page.sh("cat greetings.json")) == {"y": ["Hello, Zoë", "Hello, Ada"]}
 
 
 def test_decoders(tmp_path):

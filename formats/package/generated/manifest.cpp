@@ -22,15 +22,24 @@ bool operator==(const Port& a, const Port& b) {
          a.quantization == b.quantization &&
          a.preprocessing == b.preprocessing &&
          a.row_axis == b.row_axis &&
-         a.features == b.features;
+         a.features == b.features &&
+         a.text == b.text;
 }
 value::Node to_node(const Port& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Port& object) { value::read_fields(at, object); }
 
+bool operator==(const SizeRule& a, const SizeRule& b) {
+  return a.first == b.first &&
+         a.step == b.step;
+}
+value::Node to_node(const SizeRule& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, SizeRule& object) { value::read_fields(at, object); }
+
 bool operator==(const Dimension& a, const Dimension& b) {
   return a.name == b.name &&
          a.min == b.min &&
-         a.max == b.max;
+         a.max == b.max &&
+         a.rule == b.rule;
 }
 value::Node to_node(const Dimension& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Dimension& object) { value::read_fields(at, object); }
@@ -51,7 +60,8 @@ bool operator==(const Function& a, const Function& b) {
          a.free_dims == b.free_dims &&
          a.data_dims == b.data_dims &&
          a.states == b.states &&
-         a.imports == b.imports;
+         a.imports == b.imports &&
+         a.random == b.random;
 }
 value::Node to_node(const Function& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Function& object) { value::read_fields(at, object); }

@@ -42,6 +42,19 @@ bool operator==(const Quantization& a, const Quantization& b);
 value::Node to_node(const Quantization& object);
 void from_node(const value::Cursor& at, Quantization& object);
 
+// What a port has to do with strings.
+enum class TextPart : int {
+  Spans = 0,  // Each element is a string: its offset in the bytes times 2^32, plus its length.
+  Bytes = 1,  // The UTF-8 of all the function's string inputs, or of all its string outputs.
+};
+
+constexpr auto enum_keys(TextPart) {
+  return std::to_array<std::pair<TextPart, std::string_view>>({
+      {TextPart::Spans, "spans"},
+      {TextPart::Bytes, "bytes"},
+  });
+}
+
 // An input or output of a function.
 struct Port {
   // The model's own name for it, whatever characters that holds.
@@ -64,6 +77,8 @@ struct Port {
   std::optional<int64_t> row_axis;
   // For an input that is a table, the name of each column (`--features`).
   std::vector<std::string> features;
+  // For strings, and for the bytes that they lie in.
+  std::optional<TextPart> text;
 
   static constexpr value::TypeInfo kType{"port", 0, 0};
   template <class Self, class Visit>
@@ -77,11 +92,30 @@ struct Port {
     visit(value::Field{"preprocessing", false}, self.preprocessing);
     visit(value::Field{"row_axis", false}, self.row_axis);
     visit(value::Field{"features", false}, self.features);
+    visit(value::Field{"text", false}, self.text);
   }
 };
 bool operator==(const Port& a, const Port& b);
 value::Node to_node(const Port& object);
 void from_node(const value::Cursor& at, Port& object);
+
+// The sizes first, first + step, first + 2 * step and so on.
+struct SizeRule {
+  // The smallest.
+  int64_t first = 0;
+  // The distance between two.
+  int64_t step = 0;
+
+  static constexpr value::TypeInfo kType{"size_rule", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"first", true}, self.first);
+    visit(value::Field{"step", true}, self.step);
+  }
+};
+bool operator==(const SizeRule& a, const SizeRule& b);
+value::Node to_node(const SizeRule& object);
+void from_node(const value::Cursor& at, SizeRule& object);
 
 // A size that is known only at the call.
 struct Dimension {
@@ -91,6 +125,8 @@ struct Dimension {
   int64_t min = 0;
   // The largest value.
   int64_t max = 0;
+  // The values that are known to fit the model, where some in the range do not.
+  std::optional<SizeRule> rule;
 
   static constexpr value::TypeInfo kType{"dimension", 0, 0};
   template <class Self, class Visit>
@@ -98,6 +134,7 @@ struct Dimension {
     visit(value::Field{"name", true}, self.name);
     visit(value::Field{"min", true}, self.min);
     visit(value::Field{"max", true}, self.max);
+    visit(value::Field{"rule", false}, self.rule);
   }
 };
 bool operator==(const Dimension& a, const Dimension& b);
@@ -142,6 +179,8 @@ struct Function {
   std::vector<State> states;
   // The imports that it calls, as positions in the package's `imports`.
   std::vector<int64_t> imports;
+  // Whether it draws random numbers, and so counts its calls in the instance.
+  bool random = false;
 
   static constexpr value::TypeInfo kType{"function", 0, 0};
   template <class Self, class Visit>
@@ -155,6 +194,7 @@ struct Function {
     visit(value::Field{"data_dims", false}, self.data_dims);
     visit(value::Field{"states", false}, self.states);
     visit(value::Field{"imports", false}, self.imports);
+    visit(value::Field{"random", false}, self.random);
   }
 };
 bool operator==(const Function& a, const Function& b);

@@ -36,7 +36,8 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.preprocessing == b.preprocessing &&
          a.features == b.features &&
          a.weights == b.weights &&
-         a.precision == b.precision;
+         a.precision == b.precision &&
+         a.bounds == b.bounds;
 }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildOptions& object) { value::read_fields(at, object); }

@@ -202,6 +202,9 @@ struct BuildOptions {
   std::optional<WeightFormat> weights;
   // What products are computed in (`--precision`). None means `f32`.
   std::optional<Precision> precision;
+  // The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
+  // each that has no bound of its own.
+  std::map<std::string, int64_t> bounds;
 
   static constexpr value::TypeInfo kType{"build_options", 0, 0};
   template <class Self, class Visit>
@@ -223,6 +226,7 @@ struct BuildOptions {
     visit(value::Field{"features", false}, self.features);
     visit(value::Field{"weights", false}, self.weights);
     visit(value::Field{"precision", false}, self.precision);
+    visit(value::Field{"bounds", false}, self.bounds);
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);

@@ -65,6 +65,7 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.states == b.states &&
          a.optimize == b.optimize &&
          a.weights == b.weights &&
+         a.bounds == b.bounds &&
          a.precision == b.precision &&
          a.bindings == b.bindings &&
          a.preprocessing == b.preprocessing &&

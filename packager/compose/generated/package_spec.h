@@ -167,6 +167,9 @@ struct PackageSpec {
   Optimize optimize = Optimize::Speed;
   // What a float model's large weights are narrowed to (`--weights`).
   std::optional<WeightFormat> weights;
+  // The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
+  // each that has no bound of its own.
+  std::map<std::string, int64_t> bounds;
   // What products are computed in (`--precision`). None means `f32`.
   std::optional<Precision> precision;
   // The languages to add typed calls for (`--bindings`).
@@ -225,6 +228,7 @@ struct PackageSpec {
     visit(value::Field{"states", false}, self.states);
     visit(value::Field{"optimize", false}, self.optimize);
     visit(value::Field{"weights", false}, self.weights);
+    visit(value::Field{"bounds", false}, self.bounds);
     visit(value::Field{"precision", false}, self.precision);
     visit(value::Field{"bindings", false}, self.bindings);
     visit(value::Field{"preprocessing", false}, self.preprocessing);

@@ -1,5 +1,4 @@
 // Activations, the softmax family, and the retired scaling operators that old files hold.
-#include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
@@ -53,10 +52,12 @@ void celu(Context& c) {
   c.output(b.add(ops::relu(b, x), b.min(b.mul(b.unary(Fn::Expm1, b.div(x, alpha)), alpha), 0.0)));
 }
 
-void gelu(Context& c) {
+Value gelu_of_input(Context& c) {
   const bool exact = c.choice_attr("approximate", {"none", "tanh"}) == "none";
-  c.output((exact ? ops::gelu : ops::gelu_tanh)(c.builder(), c.input(0)));
+  return (exact ? ops::gelu : ops::gelu_tanh)(c.builder(), c.input(0));
 }
+
+void gelu(Context& c) { c.output(gelu_of_input(c)); }
 
 void mish(Context& c) {
   Builder& b = c.builder();
@@ -93,24 +94,13 @@ void softmax_family(Context& c) {
   c.output(b.reshape(Along(b, ops::flatten_from(b, x, axis), axis), x.shape()));
 }
 
-void dropout(Context& c) {
-  const auto is_zero = [&](int index) {
-    const std::optional<Tensor> value =
-        c.has_input(index) ? c.known().constant(c.input(index)) : std::nullopt;
-    return value && value->size() == 1 && value->as_double(0) == 0;
-  };
-  if (c.has_input(2) && !is_zero(2) && !is_zero(1)) {
-    fail_unsupported(
-        "in training mode it draws random numbers, which is not supported\n"
-        "  export the model for inference, or bind its training_mode to false with --const");
-  }
-  // These matter only in training. Runtimes take the versions that have is_test as inference too.
-  for (const char* name : {"ratio", "seed", "is_test"}) c.ignore_attr(name);
-  const Value x = c.input(0);
-  c.output(x);
-  if (c.wants_output(1))
-    c.output(1, c.builder().full(c.opset() < 10 ? x.dtype() : DType::Bool, x.shape(), 1));
+// The first input is the gate.
+void gated(Context& c, Value gate) {
+  c.output(c.builder().reshape(c.builder().mul(gate, c.input(1, gate.rank())), gate.shape()));
 }
+
+void swi_glu(Context& c) { gated(c, ops::swish(c.builder(), c.input(0), c.float_attr("alpha", 1))); }
+void ge_glu(Context& c) { gated(c, gelu_of_input(c)); }
 
 void affine(Context& c) {
   Builder& b = c.builder();
@@ -143,8 +133,8 @@ std::vector<Operator> activation_operators() {
   return {
       Operator("Affine", affine).until(9),
       Operator("Celu", celu).since(12),
-      Operator("Dropout", dropout).limit("not in training mode"),
       Operator("Elu", elu),
+      Operator("GeGLU", ge_glu).since(29),
       Operator("Gelu", gelu).since(20),
       Operator("HardSigmoid", hard_sigmoid),
       Operator("HardSwish", hard_swish).since(14),
@@ -164,6 +154,7 @@ std::vector<Operator> activation_operators() {
       Operator("Softmax", softmax_family<softmax_along>),
       Operator("Softplus", softplus),
       Operator("Softsign", softsign),
+      Operator("SwiGLU", swi_glu).since(28),
       Operator("Swish", swish).since(24),
       Operator("Tanh", tanh),
       Operator("ThresholdedRelu", thresholded_relu),

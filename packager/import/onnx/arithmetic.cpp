@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <map>
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
@@ -43,25 +42,29 @@ void swapped(Context& c) {
   c.output(c.builder().apply(F, {second_operand(c), c.input(0)}));
 }
 
-// The strings of `datum` as the position of their first occurrence in `all`.
-Value positions_in(Builder& b, const Datum& datum, const Labels& all) {
-  std::map<std::string_view, int64_t> firsts;
-  for (int64_t i = 0; i < std::ssize(all); ++i) firsts.emplace(all[i], i);
-  Ints positions;
-  for (const std::string& label : *datum.labels)
-    positions.push_back(firsts.contains(label) ? firsts.at(label) : std::ssize(all));
-  return b.take(b.ints(positions), datum.value, 0);
+// ONNX has no atan2, so exporters write Atan(y / x) and then correct the quadrant. Frameworks define atan2(0,
+// 0) as 0, where the quotient is NaN. Whether an engine meets it depends on its rounding, as in an STFT of
+// silence.
+void arctangent(Context& c) {
+  Builder& b = c.builder();
+  Value slope = c.input(0);
+  const auto* op = slope.node->as<ir::Elementwise>();
+  if (op != nullptr && op->fn == Fn::Div) {
+    const Values& parts = slope.node->inputs;
+    slope = b.select(b.eq(b.add(b.unary(Fn::Abs, parts[0]), b.unary(Fn::Abs, parts[1])), 0.0), 0.0, slope);
+  }
+  c.output(b.unary(Fn::Atan, slope));
 }
 
+// Against constant strings, both sides become positions among those.
 void equal(Context& c) {
-  const Datum& x = c.datum(0);
-  const Datum& y = c.datum(1);
-  if (x.kind != Datum::Kind::Strings || y.kind != Datum::Kind::Strings) {
-    binary<Fn::Eq>(c);
-    return;
-  }
+  if (!c.datum(0).holds_strings() || !c.datum(1).holds_strings()) return binary<Fn::Eq>(c);
   Builder& b = c.builder();
-  c.output(b.eq(positions_in(b, x, *x.labels), positions_in(b, y, *x.labels)));
+  const auto& labels = c.datum(c.datum(0).labels ? 0 : 1).labels;
+  const ops::Text first = c.text(0);
+  if (!labels) return c.output(ops::are_equal(b, first, c.text(1)));
+  const Value positions = string_positions(b, c.datum(0), *labels);
+  c.output(b.eq(positions, string_positions(b, c.datum(1), *labels)));
 }
 
 Value fold_inputs(Context& c, Fn fn) {
@@ -116,7 +119,10 @@ void is_inf(Context& c) {
   c.output(found);
 }
 
-void where(Context& c) { c.output(c.builder().select(c.input(0), c.input(1), c.input(2))); }
+void where(Context& c) {
+  if (c.datum(1).holds_strings() && c.datum(2).holds_strings()) c.move_strings();
+  c.output(c.builder().select(c.input(0), c.input(1), c.input(2)));
+}
 
 void clip(Context& c) {
   Builder& b = c.builder();
@@ -142,7 +148,7 @@ std::vector<Operator> arithmetic_operators() {
       Operator("And", binary<Fn::And>),
       Operator("Asin", composed<ops::asin>).since(7),
       Operator("Asinh", composed<ops::asinh>).since(9),
-      Operator("Atan", unary<Fn::Atan>).since(7),
+      Operator("Atan", arctangent).since(7),
       Operator("Atanh", composed<ops::atanh>).since(9),
       Operator("BitShift", bit_shift).since(11),
       Operator("BitwiseAnd", binary<Fn::And>).since(18),
@@ -157,6 +163,7 @@ std::vector<Operator> arithmetic_operators() {
       Operator("Equal", equal),
       Operator("Erf", erf).since(9),
       Operator("Exp", unary<Fn::Exp>),
+      Operator("Expm1", unary<Fn::Expm1>).since(29),
       Operator("Floor", unary<Fn::Floor>),
       Operator("Greater", swapped<Fn::Lt>),
       Operator("GreaterOrEqual", swapped<Fn::Le>).since(12),
@@ -165,6 +172,7 @@ std::vector<Operator> arithmetic_operators() {
       Operator("Less", binary<Fn::Lt>),
       Operator("LessOrEqual", binary<Fn::Le>).since(12),
       Operator("Log", composed<ops::log>),
+      Operator("Log1p", unary<Fn::Log1p>).since(29),
       Operator("Max", variadic<Fn::Max>),
       Operator("Mean", mean),
       Operator("Min", variadic<Fn::Min>),

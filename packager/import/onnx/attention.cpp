@@ -2,10 +2,12 @@
 
 #include <limits>
 
+#include "formats/base/checked.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/window_attributes.h"
 #include "packager/ops/attention.h"
 #include "packager/ops/math.h"
+#include "packager/ops/movement.h"
 #include "packager/ops/sample.h"
 
 namespace mlpk::import {
@@ -128,12 +130,20 @@ void linear_attention(Context& c) {
     fail("update_rule is \"{}\"; a gated rule and no other takes decay, and a delta rule beta", rule);
   }
   c.ignore_attr("chunk_size");  // a hint for tuning
-  const int64_t key_heads = c.int_attr("kv_num_heads");
+  const int64_t given_heads = c.int_attr("kv_num_heads");
+  const int64_t value_heads = c.opset() >= 29 ? c.int_attr("v_num_heads", 0) : 0;
+  const int64_t key_heads = value_heads != 0 ? value_heads : given_heads;
+  if (value_heads < 0 || given_heads < 1 || key_heads % given_heads != 0)
+    fail("v_num_heads is {}; expected a multiple of kv_num_heads", value_heads);
   const auto heads = [&](int index, int64_t count) {
     return ops::split_heads(b, b.widen(c.input(index)), count);
   };
-  ops::LinearAttention attention = {heads(0, c.int_attr("q_num_heads")), heads(1, key_heads),
+  const auto shared = [&](int index, int64_t count) {
+    return ops::repeat_elements(b, heads(index, count), 1, key_heads / given_heads);
+  };
+  ops::LinearAttention attention = {shared(0, c.int_attr("q_num_heads")), shared(1, given_heads),
                                     heads(2, key_heads)};
+  attention.keeps_states = c.wants_output(2);
   if (c.has_input(4)) attention.decays = heads(4, key_heads);
   if (c.has_input(5)) attention.rates = heads(5, c.input(5, 3).dim(2) == 1 ? 1 : key_heads);
   const DType dtype = attention.queries.dtype();
@@ -145,23 +155,28 @@ void linear_attention(Context& c) {
   const Value y = scale ? b.mul(result.outputs, *scale)
                         : b.div(result.outputs, b.unary(Fn::Sqrt, ops::real_size(b, state[2], dtype)));
   c.output(0, b.narrow(ops::merge_heads(b, y), c.input(0).dtype()));
-  c.output(1, b.narrow(result.state, c.input(c.has_input(3) ? 3 : 0).dtype()));
+  const DType stored = c.input(c.has_input(3) ? 3 : 0).dtype();
+  c.output(1, b.narrow(result.state, stored));
+  if (result.states) c.output(2, b.narrow(result.states, stored));
 }
 
 void causal_conv_with_state(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0, 3);
   const Value weights = c.input(1, 3);
-  const int64_t kept = read_taps(c, weights)[0] - 1;
+  const int64_t dilation = c.opset() >= 29 ? c.int_attr("dilation", 1) : 1;
+  if (dilation < 1) fail("its dilation must be positive, but is {}", dilation);
+  const int64_t kept = checked_mul(read_taps(c, weights)[0] - 1, dilation);
   const auto channels = weights.dim(0).constant();
   if (!channels) fail("the weights {} need a constant number of channels", to_string(weights.type()));
   if (c.has_input(3))
-    b.require_eq(c.input(3, 3).dim(2), kept, "the length of past_state and the taps less one");
+    b.require_eq(c.input(3, 3).dim(2), kept, "the length of past_state and the reach of the taps");
   const Value history =
       c.has_input(3) ? b.concat({c.input(3), x}, 2) : b.pad(x, {0, 0, kept}, {0, 0, 0}, 0.0);
 
   const Value taps_first = b.transpose(weights, {2, 1, 0});
-  Value y = b.conv(ops::to_channels_last(b, history), taps_first, {{1}, {1}, {0}}, *channels, {x.dim(2)});
+  Value y =
+      b.conv(ops::to_channels_last(b, history), taps_first, {{1}, {dilation}, {0}}, *channels, {x.dim(2)});
   if (c.has_input(2)) y = b.add(y, c.input(2, 1));
   if (c.choice_attr("activation", {"none", "silu", "swish"}) != "none") y = ops::swish(b, y, 1);
   c.output(0, ops::to_channels_first(b, y));

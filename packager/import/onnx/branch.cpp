@@ -1,9 +1,11 @@
 // If. A condition that is known at build time picks its branch, and the other is never looked at.
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "formats/base/unsupported.h"
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/rejoin.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
@@ -64,6 +66,11 @@ std::vector<LooseAxis> find_loose_axes(const Values& first, const Values& second
   return loose;
 }
 
+void append(ir::Region& region, const ir::Region& tail) {
+  region.nodes.insert(region.nodes.end(), tail.nodes.begin(), tail.nodes.end());
+  region.results = tail.results;
+}
+
 // Pads each loose axis to its capacity, and adds its real size as a further result.
 void pad_results(Builder& b, ir::Region& region, const std::vector<LooseAxis>& loose) {
   const ir::Region tail = b.region({}, [&](const Values&) {
@@ -77,18 +84,57 @@ void pad_results(Builder& b, ir::Region& region, const std::vector<LooseAxis>& l
     }
     return results;
   });
-  region.nodes.insert(region.nodes.end(), tail.nodes.begin(), tail.nodes.end());
-  region.results = tail.results;
+  append(region, tail);
+}
+
+// `low` with axes of 1 where `high` has further ones that may be 1, if they differ in nothing else.
+std::optional<Shape> with_axes_of(const Shape& low, const Shape& high) {
+  Shape shape;
+  auto next = low.rbegin();
+  for (const Dim& size : high | std::views::reverse) {
+    const bool matches = next != low.rend() && *next == size;
+    if (!matches && size.lower() > 1) return std::nullopt;
+    shape.insert(shape.begin(), matches ? *next++ : Dim(1));
+  }
+  return next == low.rend() ? std::optional(shape) : std::nullopt;
+}
+
+// An output has one rank, so it keeps an axis that one branch squeezes.
+void keep_squeezed_axes(Context& c, Branch& branch, const Branch& other) {
+  Builder& b = c.builder();
+  const ir::Region tail = b.region({}, [&](const Values&) {
+    for (size_t i = 0; i < branch.outputs.size(); ++i) {
+      Value& low = branch.outputs[i].value;
+      const Value high = other.outputs[i].value;
+      if (!low || !high || low.rank() >= high.rank()) continue;
+      const std::optional<Shape> shape = with_axes_of(low.shape(), high.shape());
+      if (!shape) continue;
+      c.note(fmt::format("an output stays {} where the model drops an axis of 1", to_string(high.type())));
+      low = b.reshape(low, *shape);
+    }
+    return tensors_of(branch.outputs);
+  });
+  append(branch.region, tail);
+}
+
+void check_alike(Context& c, Value condition, const Datum& a, const Datum& b) {
+  if (same_structure(a, b)) return;
+  const std::string fault =
+      fmt::format("its branches give {} and {}, so its input \"cond\" must be known at build time{}",
+                  describe(a), describe(b), ways_to_know(c.scope().translation(), condition));
+  if (a.kind == b.kind && a.value && a.value.dtype() == b.value.dtype() && a.value.rank() != b.value.rank())
+    throw RanksDiffer(fault);
+  throw Unsupported(fault);
 }
 
 void join_branches(Context& c, Value condition, std::array<Branch, 2>& branches, size_t outer_symbols) {
   Builder& b = c.builder();
-  for (int i = 0; i < c.output_count(); ++i) {
-    if (same_structure(branches[0].outputs[i], branches[1].outputs[i])) continue;
-    fail_unsupported("its branches give {} and {}, so its input \"cond\" must be known at build time{}",
-                     describe(branches[0].outputs[i]), describe(branches[1].outputs[i]),
-                     ways_to_know(c.scope().translation(), condition));
+  if (c.scope().at_model_outputs()) {
+    keep_squeezed_axes(c, branches[0], branches[1]);
+    keep_squeezed_axes(c, branches[1], branches[0]);
   }
+  for (int i = 0; i < c.output_count(); ++i)
+    check_alike(c, condition, branches[0].outputs[i], branches[1].outputs[i]);
   const size_t count = branches[0].region.results.size();
   const std::vector<LooseAxis> loose =
       find_loose_axes(branches[0].region.results, branches[1].region.results, outer_symbols);
@@ -135,9 +181,7 @@ void if_else(Context& c) {
 }  // namespace
 
 std::vector<Operator> branch_operators() {
-  return {Operator("If", if_else)
-              .type_sensitive()
-              .limit("branches that both stay must give the same types and ranks")};
+  return {Operator("If", if_else).type_sensitive().limit("branches that both stay must give the same types")};
 }
 
 }  // namespace mlpk::import

@@ -53,7 +53,7 @@ DType named_type(const std::string& name) {
 void cast(Context& c) {
   if (c.opset() < 6) {
     convert(c, named_type(c.string_attr("to")));
-  } else if (c.int_attr("to") == onnx::kStringType && c.datum(0).kind == Datum::Kind::Strings) {
+  } else if (c.int_attr("to") == onnx::kStringType && c.datum(0).holds_strings()) {
     c.ignore_attr("saturate");  // only for floats
     c.output(c.datum(0));
   } else {

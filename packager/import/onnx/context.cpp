@@ -37,7 +37,7 @@ Context::Context(Scope& scope, const onnx::Node& node, const Operator& row, int 
   const Value first = first_float(inputs_);
   widens_ = row.halves == Halves::Widened || (row.halves == Halves::Moved && first && was_narrowed(first));
   if (widens_ && first && is_half(first.dtype())) half_ = first.dtype();
-  if (row.halves == Halves::Moved && datum(0).kind == Datum::Kind::Strings) labels_ = datum(0).labels;
+  if (row.halves == Halves::Moved && datum(0).holds_strings()) move_strings();
   // A hint about reusing buffers, which opset 6 dropped.
   if (node.domain.empty() && opset < 6) ignore_attr("consumed_inputs");
 }
@@ -59,10 +59,32 @@ const Datum& Context::datum(int index) const {
 
 bool Context::has_input(int index) const { return datum(index).kind != Datum::Kind::Absent; }
 
+ops::Text Context::text(int index) const {
+  if (!datum(index).holds_strings())
+    fail("input {} must hold strings, but is {}", index, describe(datum(index)));
+  return text_of(builder(), datum(index));
+}
+
+void Context::move_strings() {
+  std::vector<Datum*> strings;
+  for (Datum& input : inputs_) {
+    if (input.holds_strings()) strings.push_back(&input);
+  }
+  if (strings.empty()) return;
+  const auto has_first_table = [&](const Datum* x) {
+    return x->labels && strings[0]->labels && *x->labels == *strings[0]->labels;
+  };
+  if (!std::ranges::all_of(strings, has_first_table)) {
+    const std::vector<ops::Text> texts = ops::in_one_vector(
+        builder(), mapped<ops::Text>(strings, [&](const Datum* x) { return text_of(builder(), *x); }));
+    for (size_t i = 0; i < strings.size(); ++i) *strings[i] = Datum::of_text(texts[i]);
+  }
+  moved_ = *strings[0];
+}
+
 Value Context::unwidened_input(int index) const {
   const Datum& given = datum(index);
-  const bool is_moved_string = given.kind == Datum::Kind::Strings && labels_ && *given.labels == *labels_;
-  if (given.kind != Datum::Kind::Tensor && !is_moved_string) {
+  if (given.kind != Datum::Kind::Tensor && !(given.holds_strings() && moved_)) {
     fail("input {} must be a tensor of numbers, but is {}", index, describe(given));
   }
   return given.value;
@@ -135,12 +157,20 @@ double Context::constant_number(int index) const {
   return tensor.as_double(0);
 }
 
-std::vector<Dim> Context::sizes(int index) const {
+std::vector<Dim> Context::sizes_of(Value value, int index, Sign sign) const {
+  known_input(index);
+  Translation& translation = scope_.translation();
+  if (auto sizes = translation.data_sizes.sizes(value, input_name(index), sign)) return std::move(*sizes);
+  fail_unsupported("its input \"{}\" must be known at build time, or have a bound{}",
+                   std::ranges::find(row_.known, index, &KnownInput::index)->name,
+                   ways_to_bound(translation, value, input_name(index)));
+}
+
+std::vector<Dim> Context::sizes(int index, Sign sign) const {
   const Value value = known_input(index);
-  if (!is_float(value.dtype())) {
-    if (auto sizes = bounded_sizes(scope_.translation(), value)) return std::move(*sizes);
-  }
-  return ir::to_shape(constant_ints(index));
+  if (known().is_constant(value) && (is_float(value.dtype()) || !eval::is_small(value.type())))
+    return ir::to_shape(constant_ints(index));
+  return sizes_of(is_float(value.dtype()) ? builder().cast(value, DType::I64) : value, index, sign);
 }
 
 Dim Context::size(int index) const {
@@ -266,9 +296,10 @@ bool Context::wants_output(int index) const {
 }
 
 void Context::output(int index, Datum datum) {
-  if (datum.kind == Datum::Kind::Tensor && labels_) {
-    datum.kind = Datum::Kind::Strings;
-    datum.labels = labels_;
+  if (datum.kind == Datum::Kind::Tensor && moved_) {
+    const Value elements = datum.value;
+    datum = *moved_;
+    datum.value = elements;
   } else if (datum.kind == Datum::Kind::Tensor && half_ && datum.value.dtype() == DType::F32) {
     datum.value = builder().narrow(datum.value, *half_);
   }

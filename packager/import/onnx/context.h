@@ -32,10 +32,14 @@ class Context {
   // ---- Inputs. Half-precision floats arrive as f32 unless the row says otherwise: see Halves.
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int index) const;
+  const std::string& input_name(int index) const { return node_.inputs.at(index); }
   Value input(int index) const;            // fails if it is left out or is no tensor of numbers
   Value input(int index, int rank) const;  // also fails on any other rank
   Value optional_input(int index) const;   // an absent Value if it is left out
   Values inputs(int first = 0) const;
+  ops::Text text(int index) const;  // fails unless it holds strings
+  // Lets input() give the strings among the inputs as integers, and output() take such integers for strings.
+  void move_strings();
   // For an input whose elements join those of input 0. Fails unless both hold strings, or both numbers.
   void require_same_kind(int index) const;
   const Datum& datum(int index) const;  // as the model has it: never widened, and of any kind
@@ -46,9 +50,11 @@ class Context {
   Ints constant_ints(int index) const;
   int64_t constant_int(int index) const;    // of a tensor with one element
   double constant_number(int index) const;  // likewise
-  // These may depend on free dimensions, and on data if its producers bound it.
-  std::vector<Dim> sizes(int index) const;
-  Dim size(int index) const;  // of a tensor with one element
+  // These may depend on free dimensions, and on data if its producers or --bound give it a bound.
+  std::vector<Dim> sizes(int index, Sign sign = Sign::NotNegative) const;
+  std::vector<Dim> sizes_of(Value value, int index,
+                            Sign sign = Sign::NotNegative) const;  // made from that input
+  Dim size(int index) const;                                       // of a tensor with one element
 
   // Refuses the node because this input is not known, and names the flags that would make it so.
   [[noreturn]] void fail_unknown(int index) const;
@@ -87,6 +93,7 @@ class Context {
   // ---- Outputs. Each that the model uses must be set; setting any other does nothing.
   int output_count() const { return static_cast<int>(outputs_.size()); }
   bool wants_output(int index) const;
+  const std::string& output_name(int index) const { return node_.outputs.at(index); }
   void output(Datum datum) { output(0, std::move(datum)); }
   void output(int index, Datum datum);        // f32 is narrowed to the type that inputs were widened from
   void exact_output(int index, Datum datum);  // never narrowed
@@ -109,8 +116,8 @@ class Context {
   int opset_;
   std::vector<Datum> inputs_;
   std::vector<Datum> outputs_;
-  std::vector<bool> read_;                // by attribute
-  std::shared_ptr<const Labels> labels_;  // of the strings that are being moved
+  std::vector<bool> read_;      // by attribute
+  std::optional<Datum> moved_;  // one of the inputs whose strings are being moved, which all have its table
   bool widens_ = false;
   std::optional<DType> half_;  // what inputs are widened from
 };

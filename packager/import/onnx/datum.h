@@ -8,6 +8,7 @@
 
 #include "formats/onnx/model.h"
 #include "packager/ir/builder.h"
+#include "packager/ops/text.h"
 
 namespace mlpk::import {
 
@@ -20,6 +21,7 @@ struct Datum {
     Absent,    // an input that is left out
     Tensor,    // `value`
     Strings,   // a tensor of strings: the integers in `value` are positions in `labels`
+    Text,      // strings from the call: `value` has their spans, and `items` the vector of their bytes
     Maps,      // a sequence of maps: each row of `value` is one, and `labels` has each column's key
     Sequence,  // `items`. An optional that holds something is that thing.
     Stack,     // a sequence of tensors of one shape, as the rows of `value`. Its length may be free.
@@ -31,21 +33,29 @@ struct Datum {
       : kind(tensor ? Kind::Tensor : Kind::Absent), value(tensor) {}
 
   static Datum strings(ir::Value positions, Labels labels);
+  static Datum of_text(const ops::Text& text);
   static Datum maps(ir::Value rows, Labels keys);
   static Datum sequence(ir::Values items);
   static Datum stack(ir::Value rows);
   static Datum nothing();
 
   bool is_sequence() const { return kind == Kind::Sequence || kind == Kind::Stack; }
+  bool holds_strings() const { return kind == Kind::Strings || kind == Kind::Text; }
 
   Kind kind = Kind::Absent;
   ir::Value value;
   std::shared_ptr<const Labels> labels;
   ir::Values items;
+  int64_t longest = 0;  // this and the next as in ops::Text
+  std::string bound_name;
   std::shared_ptr<const UnsureRank> unsure_rank;
 };
 
 Datum constant_datum(ir::Builder& b, const onnx::Literal& literal, std::string name = {});
+
+// Of a datum that holds strings.
+ops::Text text_of(ir::Builder& b, const Datum& datum);
+ir::Value string_positions(ir::Builder& b, const Datum& datum, const Labels& keys);  // as ops::find_string
 
 // "f32[1,3]", "a sequence of length 2"
 std::string describe(const Datum& datum);

@@ -10,8 +10,8 @@ Value scaled(Builder& b, Value x, double factor) {
 Value general_product(Context& c) {
   Builder& b = c.builder();
   const auto matrix = [&](int index, std::string_view transposed) {
-    const Value given = c.input(index, 2);
-    return c.flag_attr(transposed) ? b.transpose(given, {1, 0}) : given;
+    const Value given = index == 0 && c.opset() >= 29 ? c.input(0) : c.input(index, 2);
+    return c.flag_attr(transposed) && given.rank() > 1 ? b.move_axis(given, -1, -2) : given;
   };
   const Value left = matrix(0, "transA");
   const Value product = scaled(b, b.matmul(left, matrix(1, "transB")), c.float_attr("alpha", 1));

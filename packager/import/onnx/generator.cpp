@@ -4,6 +4,7 @@
 
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/scope.h"
 
 namespace mlpk::import {
 namespace {
@@ -71,12 +72,36 @@ Dim steps_between(const Dim& start, const Dim& limit, int64_t delta) {
   return max(delta > 0 ? ceil_div(limit - start, delta) : ceil_div(start - limit, -delta), 0);
 }
 
+// The count itself becomes the size, unless the limit is one: then it is shared with the shapes that use it
+// too.
+Dim count_from_data(Context& c, const Values& scalars) {
+  Builder& b = c.builder();
+  const Value start = scalars[0];
+  const Value limit = scalars[1];
+  if (is_float(limit.dtype())) {
+    const Value steps =
+        b.unary(Fn::Ceil, b.div(b.cast(b.sub(limit, start), DType::F64), b.cast(scalars[2], DType::F64)));
+    return c.sizes_of(b.cast(b.max(steps, 0.0), DType::I64), 1)[0];
+  }
+  const int64_t delta = c.constant_int(2);
+  DataSizes& data = c.scope().translation().data_sizes;
+  const std::optional<Dim> first = data.formula(start);
+  const std::optional<eval::Known::Range> range = c.known().range(limit);
+  if (first && (data.formula(limit) || (range && range->min >= 0)))
+    return steps_between(*first, c.size(1), delta);
+  const Value low = b.cast(delta > 0 ? start : limit, DType::I64);
+  const Value length = b.sub(b.max(b.cast(delta > 0 ? limit : start, DType::I64), low), low);
+  return steps_between(0, c.sizes_of(length, 1)[0] * (delta > 0 ? 1 : -1), delta);
+}
+
 Dim float_range_count(Context& c, const Values& scalars) {
   const std::optional<Dim> start = whole_number(c, scalars[0]);
   const std::optional<Dim> limit = whole_number(c, scalars[1]);
   const std::optional<Dim> delta = whole_number(c, scalars[2]);
   if (start && limit && delta && delta->is_constant())
     return steps_between(*start, *limit, delta->constant_term());
+  if (!std::ranges::all_of(scalars, [&](Value scalar) { return c.known().is_constant(scalar); }))
+    return count_from_data(c, scalars);
 
   const double first = c.constant_number(0);
   double length = c.constant_number(1) - first;
@@ -91,14 +116,7 @@ void range(Context& c) {
   c.ignore_attr("stash_type");  // half-precision floats are always computed in f32
   const Values scalars = {b.reshape(c.input(0), {}), b.reshape(c.input(1), {}), b.reshape(c.input(2), {})};
   const DType dtype = scalars[0].dtype();
-  Dim count;
-  if (is_float(dtype)) {
-    count = float_range_count(c, scalars);
-  } else {
-    const Dim start = c.size(0);
-    const Dim limit = c.size(1);
-    count = steps_between(start, limit, c.constant_int(2));
-  }
+  const Dim count = is_float(dtype) ? float_range_count(c, scalars) : count_from_data(c, scalars);
   c.output(b.add(b.mul(b.cast(b.iota(count), dtype), scalars[2]), scalars[0]));
 }
 

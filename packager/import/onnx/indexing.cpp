@@ -1,4 +1,6 @@
 // Operators that read or write at positions which are data.
+#include <functional>
+#include <map>
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
@@ -41,28 +43,51 @@ void gather_nd(Context& c) {
   c.output(ops::gather_nd(c.builder(), data, c.input(1), c.axis_attr("batch_dims", 0, data.rank())));
 }
 
-Reduction scatter_reduction(Context& c) {
-  const std::string name = c.choice_attr("reduction", {"none", "add", "mul", "max", "min"});
-  if (name == "add") return Reduction::Sum;
-  if (name == "mul") return Reduction::Product;
-  if (name == "max") return Reduction::Max;
-  return name == "min" ? Reduction::Min : Reduction::Replace;
+// `scatter` takes the data and the updates.
+void scatter_with(Context& c, const std::function<Value(Value, Value, Reduction)>& scatter) {
+  Builder& b = c.builder();
+  c.require_same_kind(2);
+  const Value data = c.input(0);
+  const Value updates = c.input(2);
+  const std::string name = c.choice_attr("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (name != "mean") {
+    using enum Reduction;
+    const std::map<std::string, Reduction> named = {
+        {"none", Replace}, {"add", Sum}, {"mul", Product}, {"max", Max}, {"min", Min}};
+    return c.output(scatter(data, updates, named.at(name)));
+  }
+  const Value counts =
+      scatter(b.full(DType::I64, data.shape(), 1), b.full(DType::I64, updates.shape(), 1), Reduction::Sum);
+  const auto total = [&](Value first, Value others) { return scatter(first, others, Reduction::Sum); };
+  if (is_float(data.dtype())) {
+    const Value sums = total(b.cast(data, DType::F64), b.cast(updates, DType::F64));
+    return c.output(b.cast(b.div(sums, b.cast(counts, DType::F64)), b.widen(data).dtype()));
+  }
+  // Integers are summed in two halves, which cannot overflow, and divided as one divides by hand.
+  const DType wide = is_signed(data.dtype()) ? DType::I64 : DType::U64;
+  const auto upper = [&](Value x) { return b.cast(b.apply(Fn::Shr, {b.cast(x, wide), 32.0}), DType::I64); };
+  const auto lower = [&](Value x) { return b.apply(Fn::And, {b.cast(x, DType::I64), double{UINT32_MAX}}); };
+  const Value uppers = total(upper(data), upper(updates));
+  const Value rest = ops::floor_mod(b, uppers, counts);
+  const Value carried = b.add(b.mul(rest, 0x1p32), total(lower(data), lower(updates)));
+  c.output(
+      b.cast(b.add(b.mul(b.div(b.sub(uppers, rest), counts), 0x1p32), b.div(carried, counts)), data.dtype()));
 }
 
 void scatter_elements(Context& c) {
-  c.require_same_kind(2);
-  const Value data = c.input(0);
-  Axes follows = ir::all_axes(data.rank());
-  follows[c.axis_attr("axis", 0, data.rank())] = ir::kIndexed;
-  c.output(c.builder().scatter(data, follows, {c.input(1, data.rank())}, c.input(2, data.rank()),
-                               scatter_reduction(c)));
+  const int rank = c.input(0).rank();
+  Axes follows = ir::all_axes(rank);
+  follows[c.axis_attr("axis", 0, rank)] = ir::kIndexed;
+  c.input(2, rank);
+  scatter_with(c, [&](Value data, Value updates, Reduction combine) {
+    return c.builder().scatter(data, follows, {c.input(1, rank)}, updates, combine);
+  });
 }
 
 void scatter_nd(Context& c) {
-  c.require_same_kind(2);
-  const Value data = c.input(0);
-  const Value indices = c.input(1);
-  c.output(ops::scatter_nd(c.builder(), data, indices, c.input(2), scatter_reduction(c)));
+  scatter_with(c, [&](Value data, Value updates, Reduction combine) {
+    return ops::scatter_nd(c.builder(), data, c.input(1), updates, combine);
+  });
 }
 
 void tensor_scatter(Context& c) {

@@ -16,6 +16,22 @@ void gemm(Context& c) {
   c.output(general_product(c));
 }
 
+// Each selection reads its own matrix, so a token costs only the groups that it has chosen.
+void grouped_matmul(Context& c) {
+  Builder& b = c.builder();
+  const Value x = c.input(0, 2);
+  const Value weights = c.flag_attr("transB") ? b.move_axis(c.input(1, 3), -1, -2) : c.input(1, 3);
+  const Value groups = c.input(2, 2);
+  b.require_eq(groups.dim(0), x.dim(0), "the numbers of tokens and of their selections");
+  const Value chosen = b.flatten(groups);
+  const Value rows = b.repeat(chosen.dim(0), {}, [&](const Values& parameters) {
+    const Value token = b.take(x, b.div(parameters[0], b.size(groups.dim(1))), 0);
+    return Values{b.matmul(token, b.take(weights, b.take(chosen, parameters[0], 0), 0))};
+  })[0];
+  const Value y = b.reshape(rows, {groups.dim(0), groups.dim(1), weights.dim(2)});
+  c.output(c.has_input(3) ? b.add(y, b.take(c.input(3, 2), groups, 0)) : y);
+}
+
 void add_bias_and_output(Context& c, Value channels_last) {
   Builder& b = c.builder();
   if (c.has_input(2)) channels_last = b.add(channels_last, b.reshape(c.input(2), {channels_last.dim(-1)}));
@@ -78,9 +94,8 @@ void conv_transpose(Context& c) {
 
 std::vector<Operator> linear_operators() {
   return {
-      Operator("Conv", conv),
-      Operator("ConvTranspose", conv_transpose),
-      Operator("Gemm", gemm),
+      Operator("Conv", conv),     Operator("ConvTranspose", conv_transpose),
+      Operator("Gemm", gemm),     Operator("GroupedMatMul", grouped_matmul).since(29),
       Operator("MatMul", matmul),
   };
 }

@@ -1,6 +1,5 @@
 // The operators that prepare a classical model's features, and label its results.
 #include <cmath>
-#include <map>
 
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
@@ -79,7 +78,7 @@ void imputer(Context& c) {
 
 void array_feature_extractor(Context& c) {
   Builder& b = c.builder();
-  Datum result = c.datum(0).kind == Datum::Kind::Strings ? c.datum(0) : Datum(c.input(0));
+  Datum result = c.datum(0).holds_strings() ? c.datum(0) : Datum(c.input(0));
   const Value rows = b.with_rank(result.value, std::max(result.value.rank(), 2));
   result.value = b.take(rows, b.flatten(c.input(1)), -1);
   c.output(result);
@@ -127,20 +126,14 @@ Labels spelled_out(const Literal& list) {
 Value key_positions(Context& c, const Literal& keys) {
   Builder& b = c.builder();
   const Datum& x = c.datum(0);
-  if (keys.strings.has_value() != (x.kind == Datum::Kind::Strings)) {
+  if (keys.strings.has_value() != x.holds_strings()) {
     fail("the keys are {}, but the input is {}", keys.strings ? "strings" : "numbers", describe(x));
   }
   if (!keys.strings) {
     return ops::find_key(b, b.cast(c.input(0), keys.tensor.dtype()),
                          keys.tensor.reshaped({keys.tensor.size()}));
   }
-  std::map<std::string, int64_t> by_key;
-  int64_t count = 0;
-  for (const std::string& key : spelled_out(keys)) by_key[key] = count++;
-  Ints by_label;
-  for (const std::string& label : *x.labels)
-    by_label.push_back(by_key.contains(label) ? by_key[label] : count);
-  return b.take(b.ints(by_label), x.value, 0);
+  return string_positions(b, x, spelled_out(keys));
 }
 
 // `fallback` has one element, for inputs that are no key.
@@ -182,7 +175,7 @@ Literal read_list(Context& c, const std::string& prefix) {
 
 // From strings to integers or the other way, whichever the input has.
 void map_either_way(Context& c, const Literal& strings, const Literal& integers) {
-  const bool from_strings = c.datum(0).kind == Datum::Kind::Strings;
+  const bool from_strings = c.datum(0).holds_strings();
   const Literal& values = from_strings ? integers : strings;
   map_keys(c, from_strings ? strings : integers, values, read_default(c, values));
 }

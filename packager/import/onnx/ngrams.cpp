@@ -1,10 +1,10 @@
-// TfIdfVectorizer on integer tokens. An n-gram is found by walking a trie, one level for each of its tokens.
-// A level is a table of keys, each made of a prefix's position in the level before and the next token's
-// position in the vocabulary. Whatever is not found has its table's size as its position, which is in no key.
+// TfIdfVectorizer. Strings first become their positions in the pool. An n-gram is found by walking a trie,
+// one level for each of its tokens. A level is a table of keys, each made of a prefix's position in the level
+// before and the next token's position in the vocabulary. Whatever is not found has its table's size as its
+// position, which is in no key.
 #include <algorithm>
 #include <map>
 
-#include "formats/base/unsupported.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ops/lookup.h"
@@ -38,10 +38,23 @@ struct Trie {
   std::vector<Ints> ngrams;   // for each level's positions and one more: the n-gram's number, or else `count`
 };
 
-Trie read_trie(Context& c, int64_t count) {
-  if (c.has_attr("pool_strings"))
-    fail_unsupported("n-grams of strings are not supported; tokenise to integers first");
-  const Ints pool = c.ints_attr("pool_int64s");
+// Gives the input's tokens too, as [rows, tokens] of the same integers.
+Ints read_pool(Context& c, Value& rows) {
+  if (!c.has_attr("pool_strings")) {
+    rows = feature_rows(c, DType::I64);
+    return c.ints_attr("pool_int64s");
+  }
+  std::map<std::string, int64_t> numbers;
+  Labels words;
+  const Ints pool = mapped<int64_t>(c.strings_attr("pool_strings"), [&](const std::string& word) {
+    if (numbers.try_emplace(word, std::ssize(words)).second) words.push_back(word);
+    return numbers.at(word);
+  });
+  rows = c.builder().with_rank(ops::find_string(c.builder(), c.text(0), words), 2);
+  return pool;
+}
+
+Trie read_trie(Context& c, const Ints& pool, int64_t count) {
   Ints starts = c.ints_attr("ngram_counts");
   starts.push_back(std::ssize(pool));
   if (starts[0] < 0 || !std::ranges::is_sorted(starts)) fail("ngram_counts must rise, within the pool");
@@ -98,7 +111,8 @@ void tf_idf_vectorizer(Context& c) {
   if (columns.empty() || std::ranges::min(columns) < 0 || std::ranges::max(columns) > INT32_MAX) {
     fail("ngram_indexes must hold a column for each n-gram");
   }
-  const Trie trie = read_trie(c, std::ssize(columns));
+  Value rows;
+  const Trie trie = read_trie(c, read_pool(c, rows), std::ssize(columns));
   const std::string mode = c.choice_attr("mode", {"TF", "IDF", "TFIDF"});
   std::vector<float> listed = c.floats_attr("weights", {});
   if (mode == "TF" || listed.empty()) listed.assign(columns.size(), 1);
@@ -107,7 +121,6 @@ void tf_idf_vectorizer(Context& c) {
   const int64_t width = std::ranges::max(columns) + 1;
   const Value weights = b.pad(float_table(b, "weights", listed, {std::ssize(columns)}), {0}, {1}, 0.0);
   columns.push_back(width);
-  const Value rows = feature_rows(c, DType::I64);
   Value y = b.full(DType::F32, {rows.dim(0), width + 1}, 0);
   for (const Value ngrams : find_ngrams(c, trie, rows)) {
     const Value targets = b.take(b.ints(columns), ngrams, 0);
@@ -115,13 +128,11 @@ void tf_idf_vectorizer(Context& c) {
                   mode == "IDF" ? Reduction::Replace : Reduction::Sum);
   }
   y = b.slice(y, 1, 0, width);
-  c.output(c.input(0).rank() == 1 ? b.squeeze(y, 0) : y);
+  c.output(c.datum(0).value.rank() == 1 ? b.squeeze(y, 0) : y);
 }
 
 }  // namespace
 
-std::vector<Operator> ngram_operators() {
-  return {Operator("TfIdfVectorizer", tf_idf_vectorizer).since(9).limit("Integer tokens only")};
-}
+std::vector<Operator> ngram_operators() { return {Operator("TfIdfVectorizer", tf_idf_vectorizer).since(9)}; }
 
 }  // namespace mlpk::import

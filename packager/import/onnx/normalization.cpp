@@ -144,10 +144,12 @@ void mean_variance_normalization(Context& c) {
   Ints axes = {0, 2, 3};
   if (!is_experimental) axes = c.ints_attr("axes", axes);
   if (is_experimental && c.flag_attr("across_channels")) axes.push_back(1);
-  const Moments measured = moments(b, x, normalize_axes(axes, x.rank()));
+  const Moments measured =
+      moments(b, x, axes.empty() ? ir::all_axes(x.rank()) : normalize_axes(axes, x.rank()));
   const Value centered = b.sub(x, measured.mean);
+  const double epsilon = c.opset() < 29 ? 1e-9 : c.float_attr("epsilon", 1e-9F);
   const bool scales = !is_experimental || c.flag_attr("normalize_variance", true);
-  c.output(scales ? b.div(centered, b.add(b.unary(Fn::Sqrt, measured.variance), 1e-9)) : centered);
+  c.output(scales ? b.div(centered, b.add(b.unary(Fn::Sqrt, measured.variance), epsilon)) : centered);
 }
 
 // The sum over neighbouring channels is a pool whose spatial axis is the channels.

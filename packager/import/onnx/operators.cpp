@@ -3,7 +3,7 @@
 namespace mlpk::import {
 
 int newest_opset(std::string_view domain) {
-  if (domain == kDefaultDomain) return 27;
+  if (domain == kDefaultDomain) return 29;
   if (domain == kMlDomain) return 5;
   return domain == kPreviewDomain || domain == kTrainingDomain || domain == kMicrosoftDomain ? 1 : 0;
 }
@@ -55,12 +55,6 @@ std::vector<const Operator*> find_operators(std::string_view domain, std::string
 
 const std::vector<RefusedOperators>& refused_operators() {
   static const std::vector<RefusedOperators> kRefused = {
-      {{"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"},
-       "it draws random numbers, and a package's results depend only on its inputs",
-       "make the random numbers an input of the model"},
-      {{"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"},
-       "it computes on strings, and a package takes only numbers",
-       "process the text before the call"},
       {{"ImageDecoder"},
        "it decodes an image file, which has no bound on its size",
        "decode the image before the call"},

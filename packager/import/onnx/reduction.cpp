@@ -104,6 +104,11 @@ void accumulate(Context& c) {
   c.output(result);
 }
 
+void log_cum_sum_exp(Context& c) {
+  const Value x = c.input(0);
+  c.output(ops::log_cumulative_sum_exp(c.builder(), x, c.axis_attr("axis", 0, x.rank())));
+}
+
 }  // namespace
 
 std::vector<Operator> reduction_operators() {
@@ -112,6 +117,7 @@ std::vector<Operator> reduction_operators() {
       Operator("ArgMin", arg_reduce<false>),
       Operator("CumProd", accumulate<Reduction::Product>).since(26),
       Operator("CumSum", accumulate<Reduction::Sum>).since(11),
+      Operator("LogCumSumExp", log_cum_sum_exp).since(29),
       reduction<saturating<l1>>("ReduceL1"),
       reduction<in_floats<l2>>("ReduceL2"),
       reduction<in_floats<log_sum>>("ReduceLogSum"),

@@ -15,7 +15,7 @@ void identity(Context& c) {
 }
 
 const Shape& input_shape(Context& c) {
-  return (c.datum(0).kind == Datum::Kind::Strings ? c.datum(0).value : c.input(0)).shape();
+  return (c.datum(0).holds_strings() ? c.datum(0).value : c.input(0)).shape();
 }
 
 void shape(Context& c) {
@@ -155,8 +155,9 @@ void space_to_depth(Context& c) {
   const Dim block = block_size(c);
   const Dim height = floor_div(x.dim(2), block);
   const Dim width = floor_div(x.dim(3), block);
-  const Value blocks =
-      b.transpose(b.reshape(x, {x.dim(0), x.dim(1), height, block, width, block}), {0, 3, 5, 1, 2, 4});
+  const bool depth_first = c.opset() < 28 || c.choice_attr("mode", {"DCR", "CRD"}) == "DCR";
+  const Value blocks = b.transpose(b.reshape(x, {x.dim(0), x.dim(1), height, block, width, block}),
+                                   depth_first ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4});
   c.output(b.reshape(blocks, {x.dim(0), x.dim(1) * block * block, height, width}));
 }
 

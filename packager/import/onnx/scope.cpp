@@ -7,6 +7,7 @@
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/custom.h"
 #include "packager/import/onnx/footprint.h"
+#include "packager/import/onnx/rejoin.h"
 #include "packager/import/onnx/schedule.h"
 #include "packager/import/onnx/unsure_rank.h"
 
@@ -53,18 +54,8 @@ Translation::Translation(const onnx::Model& source, const Options& given, Budget
   }
 }
 
-Translation::Mark Translation::mark() {
-  return {problems.size(), notes.size(), builder.graph().signature.symbols.size()};
-}
-
-void Translation::return_to(const Mark& mark) {
-  problems.resize(mark.problems);
-  notes.resize(mark.notes);
-  builder.graph().signature.symbols.resize(mark.symbols);
-  checked_functions.clear();
-}
-
-Scope::Scope(Translation& translation) : translation_(translation), frame_{&translation.model.opsets} {}
+Scope::Scope(Translation& translation)
+    : translation_(translation), frame_{&translation.model.opsets}, ends_model_(true) {}
 
 Scope::Scope(const Scope& caller, const Frame& frame, const Scope* outer)
     : translation_(caller.translation_), frame_(frame), outer_(outer), depth_(caller.depth_ + 1) {
@@ -161,9 +152,9 @@ std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
     }
   }
   const std::string origin = translation_.builder.origin();
-  for (const onnx::Node* node : order.nodes) {
+  for (std::span<const onnx::Node* const> rest = order.nodes; !rest.empty();) {
     translation_.budget.spend_on_node();
-    import_node(*node);
+    rest = rest.subspan(import_next(graph, rest));
     translation_.budget.spend_on_graph();
   }
   translation_.builder.set_origin(origin);
@@ -176,6 +167,26 @@ std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
     outputs.push_back(std::move(*datum));
   }
   return outputs;
+}
+
+size_t Scope::import_next(const onnx::Graph& graph, std::span<const onnx::Node* const> nodes) {
+  const onnx::Node& first = *nodes[0];
+  const bool is_branch = first.op_type == "If" && first.domain.empty();
+  for (size_t count = 1;; count = std::min(count + 1 + count / 4, nodes.size())) {
+    const Translation::Mark mark = translation_.mark();
+    at_model_outputs_ = is_branch && ends_model_ && count == nodes.size();
+    try {
+      count == 1 ? import_node(first) : import_node(branch_over(graph, nodes, count));
+      return count;
+    } catch (const RanksDiffer& difference) {
+      translation_.return_to(mark);
+      if (is_branch && count < nodes.size()) continue;
+      if (depth_ > 0) throw;
+      translation_.problems.push_back({describe_node(first) + ": " + difference.what(), true});
+      for (const std::string& name : first.outputs) define(name, std::nullopt);
+      return 1;
+    }
+  }
 }
 
 void Scope::import_node(const onnx::Node& node) {
@@ -218,11 +229,16 @@ std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> input
   row.import(context);
   std::vector<Datum> outputs = context.finish();
   follow_unsure_rank(translation_, node, opset, kept, std::span(nodes).subspan(before), outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].value)
+      outputs[i].value = translation_.data_sizes.tightened(outputs[i].value, node.outputs[i]);
+  }
   return outputs;
 }
 
 std::vector<Datum> Scope::call(const onnx::Graph& graph, const std::vector<Datum>& arguments) {
   Scope inner(*this, frame_, this);
+  inner.ends_model_ = at_model_outputs_;
   std::set<std::string_view> initialized;
   for (const onnx::Initializer& initializer : graph.initializers) initialized.insert(initializer.name);
   translation_.budget.spend_on_bytes((graph.inputs.size() + initialized.size()) * sizeof(Datum));
@@ -268,7 +284,7 @@ std::vector<Datum> Scope::call_function(const onnx::Function& function, const on
 void Scope::check_supported(const onnx::Node& node) {
   if (translation_.options.operators.contains(operator_name(node.domain, node.op_type))) return;
   if (const onnx::Function* function = find_function(node)) {
-    if (!translation_.checked_functions.insert(function).second) return;
+    if (!translation_.checked.insert(function).second) return;
     Scope(*this, {&function->opsets, {}, origin_of(node) + "/"}, nullptr).check_supported(function->body);
     return;
   }

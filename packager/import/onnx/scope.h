@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -22,17 +23,7 @@ namespace mlpk::import {
 struct Translation : TranslationBase {
   Translation(const onnx::Model& source, const Options& given, Budget& file_budget);
 
-  // A point to return to after trying something in a region that is then thrown away.
-  struct Mark {
-    size_t problems = 0;
-    size_t notes = 0;
-    size_t symbols = 0;
-  };
-  Mark mark();
-  void return_to(const Mark& mark);
-
   const onnx::Model& model;
-  std::set<const onnx::Function*> checked_functions;
   // By domain, name and overload.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const onnx::Function*> functions;
 };
@@ -52,6 +43,8 @@ class Scope {
   std::vector<Datum> call(const onnx::Graph& graph, const std::vector<Datum>& arguments);
 
   bool is_used(const std::string& name) const { return used_.contains(name); }
+  // Whether the node being imported is an If that nothing follows but the model's outputs.
+  bool at_model_outputs() const { return at_model_outputs_; }
   std::string describe_node(const onnx::Node& node) const;
 
  private:
@@ -73,6 +66,8 @@ class Scope {
   std::string origin_of(const onnx::Node& node) const;
   onnx::Node with_references_resolved(const onnx::Node& node) const;
 
+  // Imports the first of `nodes`, and as many more as rejoin.h needs. Gives their count.
+  size_t import_next(const onnx::Graph& graph, std::span<const onnx::Node* const> nodes);
   void import_node(const onnx::Node& node);
   std::vector<Datum> build(const onnx::Node& node, std::vector<Datum> inputs);
   std::vector<Datum> call_function(const onnx::Function& function, const onnx::Node& node,
@@ -84,6 +79,8 @@ class Scope {
   Frame frame_;
   const Scope* outer_ = nullptr;
   int depth_ = 0;
+  bool ends_model_ = false;  // whether its graph's outputs are the model's
+  bool at_model_outputs_ = false;
   std::map<std::string, std::optional<Datum>> names_;
   std::set<std::string> used_;
 };

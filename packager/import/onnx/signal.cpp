@@ -57,7 +57,11 @@ void cosine_window(Context& c, const std::vector<double>& weights) {
 }
 
 void hann_window(Context& c) { cosine_window(c, {0.5, -0.5}); }
-void hamming_window(Context& c) { cosine_window(c, {25.0 / 46, -21.0 / 46}); }
+void hamming_window(Context& c) {
+  if (c.opset() < 29) return cosine_window(c, {25.0 / 46, -21.0 / 46});
+  cosine_window(c, {c.float_attr("alpha", 0.54F), -c.float_attr("beta", 0.46F)});
+}
+
 void blackman_window(Context& c) { cosine_window(c, {0.42, -0.5, 0.08}); }
 
 // Triangles whose corners are evenly spaced in log(1 + hertz / 700), each rounded down to a whole bin.

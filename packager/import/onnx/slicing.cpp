@@ -1,6 +1,7 @@
 // Operators that cut, join and pad.
 #include "packager/import/onnx/axes.h"
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/ops/movement.h"
 
@@ -14,14 +15,15 @@ std::vector<Dim> slice_positions(Context& c, int index, Value x, const Axes& axe
   if (auto sizes = c.known().sizes(given)) return std::move(*sizes);
   std::vector<Dim> positions;
   for (int i = 0; i < std::ssize(axes); ++i) {
-    const Value element = b.slice(given, 0, i, 1);
-    if (const auto sizes = c.known().sizes(element)) {
-      positions.push_back(sizes->at(0));
+    if (const auto size = c.scope().translation().data_sizes.formula(given, i)) {
+      positions.push_back(*size);
       continue;
     }
+    const Value element = b.slice(given, 0, i, 1);
     const int64_t bound = x.dim(axes[i]).upper();
-    positions.push_back(
-        b.bind(b.clamp(element, b.size(-bound - 1), b.size(bound)), "position", -bound - 1, bound));
+    const auto range = c.known().range(element);
+    const int64_t least = range && range->min >= 0 ? 0 : -bound - 1;
+    positions.push_back(b.bind(b.clamp(element, b.size(least), b.size(bound)), "position", least, bound));
   }
   return positions;
 }
@@ -93,7 +95,7 @@ void pad(Context& c) {
   Value x = c.input(0);
   const bool has_inputs = c.opset() >= 11;
   const std::vector<Dim> amounts =
-      has_inputs ? c.sizes(1) : ir::to_shape(c.ints_attr(c.opset() < 2 ? "paddings" : "pads"));
+      has_inputs ? c.sizes(1, Sign::Any) : ir::to_shape(c.ints_attr(c.opset() < 2 ? "paddings" : "pads"));
   const Axes axes = c.has_input(3) ? normalize_axes(c.constant_ints(3), x.rank()) : ir::all_axes(x.rank());
   if (amounts.size() != 2 * axes.size()) fail("it has {} pads for {} axes", amounts.size(), axes.size());
   std::vector<Dim> before(x.rank(), 0);

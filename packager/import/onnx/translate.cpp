@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/base/suggest.h"
+#include "formats/tensor/text.h"
 #include "packager/import/onnx/scope.h"
 
 namespace mlpk::import {
@@ -26,6 +27,50 @@ std::optional<DType> tensor_dtype(const onnx::Type& type) {
   return type.kind == onnx::Type::Kind::Tensor ? dtype_from_number(type.element_type) : std::nullopt;
 }
 
+bool holds_strings(const onnx::Type& type) {
+  return type.kind == onnx::Type::Kind::Tensor && type.element_type == onnx::kStringType;
+}
+
+template <class Named>
+std::string unused_name(std::string name, const std::vector<Named>& taken) {
+  while (find_named(taken, name) != nullptr) name += "_";
+  return name;
+}
+
+// All inputs of strings point into one more input, which has room for the longest of each.
+void define_strings(Scope& scope, const std::vector<DeclaredInput>& declared,
+                    const std::map<std::string, Value>& bound) {
+  constexpr int64_t kUsualLongest = 4096;
+  Translation& translation = scope.translation();
+  Builder& b = translation.builder;
+  ir::Signature& signature = b.graph().signature;
+  std::vector<ops::Text> texts;
+  int64_t total = 0;
+  for (const DeclaredInput& input : declared) {
+    if (!input.is_text || !bound.contains(input.name)) continue;
+    const Value spans = bound.at(input.name);
+    if (const auto* constant = spans.as<ir::Constant>()) {
+      scope.define(input.name, Datum::strings(b.reshape(b.iota(spans.type().size()), spans.shape()),
+                                              strings_of(constant->value)));
+      continue;
+    }
+    std::ranges::find(signature.inputs, input.name, &ir::Port::name)->role = ir::Role::Text;
+    const auto& bounds = translation.options.bounds;
+    texts.push_back(
+        {spans, {}, bounds.contains(input.name) ? bounds.at(input.name) : kUsualLongest, input.name});
+    total += std::min(spans.type().size().upper(), kMaxBound) * texts.back().longest;
+    total = std::clamp<int64_t>(total, 1, kMaxBound);
+  }
+  if (texts.empty()) return;
+  const std::string size = unused_name("text_size", signature.symbols);
+  translation.symbol_flags[size] = "--const";
+  const Value bytes =
+      b.input(unused_name("text_bytes", declared), {DType::U8, {b.free_symbol(size, 0, total)}});
+  signature.inputs.back().role = ir::Role::TextBytes;
+  for (const ops::Text& text : texts)
+    scope.define(text.name, Datum::of_text({text.spans, bytes, text.longest, text.name}));
+}
+
 void define_inputs(Scope& scope) {
   Translation& translation = scope.translation();
   const std::vector<DeclaredInput> declared = declared_inputs(translation.model);
@@ -38,10 +83,11 @@ void define_inputs(Scope& scope) {
       scope.define(input.name, std::nullopt);
       if (declared[i].dtype) continue;
       translation.problems.push_back(
-          {fmt::format("input {} is {}, but a function takes only tensors of numbers", quote(input.name),
-                       describe(input.type))});
+          {fmt::format("input {} is {}, but a function takes only tensors of numbers or strings",
+                       quote(input.name), describe(input.type))});
     }
   }
+  define_strings(scope, declared, bound);
 }
 
 void add_output(Translation& translation, const onnx::ValueInfo& declared, const Datum& datum) {
@@ -59,13 +105,24 @@ void add_output(Translation& translation, const onnx::ValueInfo& declared, const
   const std::vector<ir::Port>& outputs = translation.builder.graph().signature.outputs;
   if (std::ranges::count(outputs, declared.name, &ir::Port::name) > 0) return;
   translation.builder.output(declared.name, datum.value, datum.labels ? *datum.labels : Labels());
+  if (datum.kind == Datum::Kind::Text) translation.graph.signature.outputs.back().role = ir::Role::Text;
 }
 
 void import_outputs(Scope& scope) {
   Translation& translation = scope.translation();
   const onnx::Graph& graph = translation.model.graph;
   if (graph.outputs.empty()) fail("it has no outputs");
-  const std::vector<Datum> outputs = scope.import_graph(graph);
+  std::vector<Datum> outputs = scope.import_graph(graph);
+  Builder& b = translation.builder;
+  std::vector<ops::Text> texts;
+  for (const Datum& output : outputs) {
+    if (output.kind == Datum::Kind::Text) texts.push_back(text_of(b, output));
+  }
+  if (!texts.empty()) texts = ops::in_one_vector(b, texts);
+  auto text = texts.begin();
+  for (Datum& output : outputs) {
+    if (output.kind == Datum::Kind::Text) output = Datum::of_text(*text++);
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
     try {
       add_output(translation, graph.outputs[i], outputs[i]);
@@ -73,6 +130,9 @@ void import_outputs(Scope& scope) {
       translation.problems.push_back({error.what()});
     }
   }
+  if (texts.empty()) return;
+  b.output(unused_name("result_bytes", graph.outputs), texts[0].bytes);
+  translation.graph.signature.outputs.back().role = ir::Role::TextBytes;
 }
 
 }  // namespace
@@ -83,6 +143,7 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
   std::vector<DeclaredInput> inputs;
   for (const onnx::ValueInfo& input : model.graph.inputs) {
     DeclaredInput declared = {input.name, tensor_dtype(input.type), {}, initialized.contains(input.name)};
+    if (declared.is_text = holds_strings(input.type); declared.is_text) declared.dtype = DType::I64;
     if (input.type.shape) {
       declared.shape.emplace();
       for (const onnx::Dimension& dim : *input.type.shape) {
@@ -92,6 +153,22 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
     inputs.push_back(std::move(declared));
   }
   return inputs;
+}
+
+std::vector<std::string> value_names(const onnx::Model& model) {
+  std::vector<std::string> names;
+  std::vector<const onnx::Graph*> pending = {&model.graph};
+  for (const onnx::Function& function : model.functions) pending.push_back(&function.body);
+  while (!pending.empty()) {
+    const onnx::Graph& graph = *pending.back();
+    pending.pop_back();
+    for (const onnx::ValueInfo& input : graph.inputs) names.push_back(input.name);
+    for (const onnx::Node& node : graph.nodes) {
+      for (const onnx::Graph* inner : subgraphs(node)) pending.push_back(inner);
+      names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+    }
+  }
+  return names;
 }
 
 ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options,

@@ -7,10 +7,6 @@
 namespace mlpk::import {
 namespace {
 
-// A range wider than this comes from a type, not from the model, and is no use for planning memory.
-constexpr int64_t kMaxBound = int64_t{1} << 30;
-constexpr int64_t kMaxBoundElements = 64;
-
 // What looking at one value counts as. Each node that is refused looks at all that it depends on.
 constexpr size_t kVisitBytes = 256;
 
@@ -18,6 +14,7 @@ struct Causes {
   std::set<size_t> inputs;
   std::map<int, std::string> symbols;  // names, by id
   bool loop = false;
+  bool is_measured = false;  // from data that the model works on, which nobody would want to bind
 
   void add(const ir::Dim& size) {
     for (const ir::Symbol& symbol : size.symbols()) symbols[symbol.id] = symbol.name;
@@ -47,6 +44,9 @@ Causes find_causes(Translation& translation, ir::Value value) {
       for (const ir::Dim& size : *sizes) causes.add(size);
       continue;
     }
+    if (!translation.known.is_constant(next) &&
+        (next.is<ir::Reduce, ir::Scan, ir::MatMul, ir::Conv>() || !eval::is_small(next.type())))
+      causes.is_measured = true;
     if (next.is<ir::Iota, ir::Broadcast>()) causes.add(next.type().size());
     for (const ir::Value input : dependencies(*next.node)) pending.push_back(input);
   }
@@ -77,29 +77,10 @@ std::string explain(Translation& translation, const Causes& causes) {
 
 }  // namespace
 
-std::optional<std::vector<ir::Dim>> bounded_sizes(Translation& translation, ir::Value value) {
-  const std::optional<int64_t> count = value.type().size().constant();
-  if (!count || *count > kMaxBoundElements) return translation.known.sizes(value);
-  if (*count == 0) return std::vector<ir::Dim>();
-  if (auto sizes = translation.known.sizes(value)) return sizes;
-
-  // A shape is often put together from parts, each with bounds of its own.
-  std::vector<ir::Dim> sizes;
-  if (value.is<ir::Reshape>() || (value.is<ir::Concat>() && value.rank() == 1)) {
-    for (const ir::Value input : value.node->inputs) {
-      const auto part = bounded_sizes(translation, input);
-      if (!part) return std::nullopt;
-      sizes.insert(sizes.end(), part->begin(), part->end());
-    }
-    return sizes;
-  }
-  const auto range = translation.known.range(value);
-  if (!range || range->min < -kMaxBound || range->max > kMaxBound) return std::nullopt;
-  ir::Builder& b = translation.builder;
-  for (int64_t i = 0; i < *count; ++i) {
-    sizes.push_back(b.bind(b.slice(b.flatten(value), 0, i, 1), "size", range->min, range->max));
-  }
-  return sizes;
+std::string ways_to_bound(Translation& translation, ir::Value value, const std::string& name) {
+  const Causes causes = find_causes(translation, value);
+  if (causes.inputs.empty() && !causes.loop) return explain(translation, causes);
+  return (causes.is_measured ? "" : explain(translation, causes)) + DataSizes::ask_for_bound(name);
 }
 
 std::string ways_to_know(Translation& translation, ir::Value value) {

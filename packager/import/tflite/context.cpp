@@ -117,7 +117,10 @@ Shape Context::sizes(int index) const {
   if (!is_integer(input(index).dtype()))
     fail("its input {} must hold integers", quote(input_info(index).name));
   if (translation_.known.constant(input(index))) return ir::to_shape(ints(index));
-  std::optional<Shape> sizes = translation_.known.sizes(input(index));
+  const std::string& name = input_info(index).name;
+  std::optional<Shape> sizes = translation_.data_sizes.sizes(input(index), name, Sign::Any);
+  if (!sizes && !input(index).is<ir::Parameter>())
+    fail("its input {} has no bound{}", quote(name), DataSizes::ask_for_bound(name));
   if (!sizes) refuse_unknown(index);
   return *std::move(sizes);
 }

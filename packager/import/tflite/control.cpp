@@ -1,6 +1,7 @@
 // Branches, loops and resource variables. A region gives the variables that it assigns as further results.
 #include <algorithm>
 
+#include "packager/import/counting.h"
 #include "packager/import/tflite/context.h"
 #include "packager/import/tflite/variables.h"
 
@@ -100,33 +101,71 @@ void branch(Context& c) {
   give(c, carried.unpack(results, b.if_else(condition, std::move(then_region), std::move(else_region))));
 }
 
-// The condition runs once before the loop, and then at the end of each trip.
+Values values_of(const Data& data) { return mapped<Value>(data, &Datum::value); }
+
+Data with_values(Data data, const Values& values) {
+  for (size_t i = 0; i < data.size(); ++i) {
+    if (data[i].value) data[i].value = values[i];
+  }
+  return data;
+}
+
+// The condition runs once before the loop, and then at the end of each trip, unless it only counts.
 void loop(Context& c) {
   Builder& b = c.builder();
+  Translation& translation = c.translation();
   const int condition = c.options().integer("cond_subgraph_index");
   const int body = c.options().integer("body_subgraph_index");
   const Carried carried(c, {condition, body});
   const auto holds = [&](const Data& data) {
-    const Data results = import_subgraph(c.translation(), condition, data);
+    const Data results = import_subgraph(translation, condition, data);
     return as_condition(b, results.size() == 1 ? results[0].value : Value());
   };
-  const auto trip = [&](const Values& parameters) {
-    const VariablesKept kept(c.translation());
-    const Data next = import_subgraph(c.translation(), body, carried.unpack(c.data(), parameters, 1));
-    const auto alike = [](const Datum& left, const Datum& right) {
-      return left.variable == right.variable &&
-             (!left.value || (right.value && left.value.type() == right.value.type()));
+  Counting counting(translation, values_of(c.data()));
+  counting.guess([&] {
+    const VariablesKept kept(translation);
+    return values_of(import_subgraph(translation, body, c.data()));
+  });
+
+  for (;;) {
+    const Translation::Mark mark = translation.mark();
+    std::optional<Counting::Trips> trips;
+    // A condition that reads a variable would be judged by the variable's first value.
+    if (counting.has_counter() && survey(translation, condition).variables.empty() &&
+        std::ranges::all_of(c.data(), [](const Datum& datum) { return datum.variable.empty(); }))
+      trips = counting.trips_while(
+          [&](const Dim&, const Values& now) { return holds(with_values(c.data(), now)); });
+    const std::optional<Dim> limit = trips ? std::optional(trips->count) : std::nullopt;
+    const bool is_counted = trips && trips->is_exact;
+
+    bool is_confirmed = true;
+    const auto one_trip = [&](const Values& parameters) {
+      const VariablesKept kept(translation);
+      const Dim trip = counting.has_counter() ? counting.bind_trip(parameters[0], limit) : 0;
+      const Data given = carried.unpack(c.data(), parameters, 1);
+      const Data next =
+          import_subgraph(translation, body, with_values(given, counting.at(trip, values_of(given))));
+      const auto alike = [](const Datum& left, const Datum& right) {
+        return left.variable == right.variable && (!left.value || right.value);
+      };
+      if (!std::ranges::equal(c.data(), next, alike))
+        fail("its body must keep the type and shape of each tensor");
+      if (is_confirmed = counting.confirm(trip, values_of(next)); !is_confirmed) throw Blocked();
+      const Value again = is_counted ? b.scalar(DType::Bool, 1) : holds(next);
+      Values results = carried.pack(next);
+      results.insert(results.begin(), again);
+      return results;
     };
-    if (!std::ranges::equal(next, c.data(), alike))
-      fail("its body must keep the type and shape of each tensor");
-    const Value again = holds(next);
-    Values results = carried.pack(next);
-    results.insert(results.begin(), again);
-    return results;
-  };
-  const Value first = holds(c.data());
-  const Value unbounded = b.reshape(b.ints({INT64_MAX}), {});
-  give(c, carried.unpack(c.data(), b.loop(unbounded, first, carried.pack(c.data()), 0, trip), 1));
+    try {
+      const Value first = is_counted ? b.scalar(DType::Bool, 1) : holds(c.data());
+      const Values results =
+          b.loop(b.size(is_counted ? *limit : INT64_MAX), first, carried.pack(c.data()), 0, one_trip);
+      return give(c, carried.unpack(c.data(), results, 1));
+    } catch (const Blocked&) {
+      if (is_confirmed) throw;
+      translation.return_to(mark);
+    }
+  }
 }
 
 // It names a fused operator, and holds a subgraph that means the same.

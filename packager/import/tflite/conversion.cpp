@@ -7,7 +7,7 @@ namespace {
 
 void to_stored(Context& c) {
   if (!c.is_quantized()) {
-    c.output_affine();
+    if (c.output_info().quantization.scales.empty()) c.output_affine();
     return c.output(c.real(0));
   }
   const double ratio = static_cast<double>(c.affine().scale) / c.output_affine().scale;

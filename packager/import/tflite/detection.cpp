@@ -1,8 +1,10 @@
-// The custom operator that ends SSD detectors: it decodes boxes from anchors and suppresses overlaps.
+// Non-maximum suppression, and the custom operator that ends SSD detectors, which first decodes boxes from
+// anchors.
 #include <limits>
 
 #include "formats/base/suggest.h"
 #include "packager/import/tflite/context.h"
+#include "packager/ops/selection.h"
 
 namespace mlpk::import::lite {
 namespace {
@@ -93,10 +95,38 @@ void detection_postprocess(Context& c) {
   c.output(b.reduce(Reduction::Sum, b.cast(valid, DType::F32), {0}), 3);
 }
 
+// (boxes, scores, most, overlap, least score[, sigma]) -> (indices, [scores,] count), with zeros after the
+// count.
+void non_max_suppression(Context& c) {
+  Builder& b = c.builder();
+  const bool gives_scores = c.input_count() > 5;
+  if (gives_scores && c.constant(5).as_double(0) != 0) fail("soft suppression is not supported");
+  const Value scores = c.input(1, 1);
+  const Dim most = c.size(2);
+  const Dim& count = scores.dim(0);
+  // It drops a box whose overlap reaches the threshold, where the primitive drops one that passes it.
+  const Value threshold = b.reshape(c.input(3), {});
+  const Value just_below =
+      b.bitcast(b.sub(b.bitcast(b.max(threshold, 0x1p-126), DType::I32), 1.0), DType::F32);
+  const Value limit = b.select(b.gt(threshold, 0.0), b.size(most), b.size(min(most, 1)));
+  const Value found =
+      ops::non_max_suppression(b, {b.reshape(c.input(0, 2), {1, count, 4}), b.reshape(scores, {1, 1, count}),
+                                   limit, most.upper(), just_below, b.reshape(c.input(4), {})});
+  const Value chosen = b.squeeze(b.slice(found, 1, 2, 1), 1);
+  const auto filled_up = [&](Value x) { return b.pad(x, {0}, {most - chosen.dim(0)}, 0.0); };
+  c.output(b.cast(filled_up(chosen), DType::I32), 0);
+  if (gives_scores) c.output(filled_up(b.take(scores, chosen, 0)), 1);
+  c.output(b.cast(b.size(chosen.dim(0)), DType::I32), gives_scores ? 2 : 1);
+}
+
 }  // namespace
 
 std::vector<Operator> detection_operators() {
   return {
+      Operator("NON_MAX_SUPPRESSION_V4", non_max_suppression).known("max_output_size"),
+      Operator("NON_MAX_SUPPRESSION_V5", non_max_suppression)
+          .known("max_output_size, sigma")
+          .limit("sigma must be 0"),
       Operator("TFLite_Detection_PostProcess", detection_postprocess)
           .custom()
           .limit("one class for each detection"),

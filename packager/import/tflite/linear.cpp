@@ -214,15 +214,16 @@ void batch_matmul(Context& c) {
   };
   if (!c.is_quantized()) return c.output(b.matmul(oriented(c.real(0), 0), oriented(c.real_weights(1), 1)));
 
-  const double product = static_cast<double>(c.affine(0).scale) * c.affine(1).scale;
-  const ops::Requantization output = to_output(c, {to_multiplier(product / c.output_affine().scale)});
   const auto operand = [&](int index) {
     const bool wide = c.input(0).dtype() == DType::I16;
     return oriented(wide ? b.cast(centred(c, index), DType::I64) : signed_integers(b, integers(c, index)),
                     index);
   };
   const Value left = operand(0);
-  c.output(requantize_sums(b, b.matmul(left, operand(1)), output));
+  const Value sums = b.matmul(left, operand(1));
+  if (c.output_dtype() == DType::I32) return c.output(b.cast(sums, DType::I32));
+  const double product = static_cast<double>(c.affine(0).scale) * c.affine(1).scale;
+  c.output(requantize_sums(b, sums, to_output(c, {to_multiplier(product / c.output_affine().scale)})));
 }
 
 }  // namespace

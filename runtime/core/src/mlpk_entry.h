@@ -84,6 +84,13 @@ static inline int mlpk_set_up(mlpk_instance* instance, void* workspace, size_t b
   return MLPK_OK;
 }
 
+/* Starts the counter of a function's random numbers. Two seeds lie far more calls apart than anybody makes.
+ */
+static inline void mlpk_seed(const mlpk_instance* instance, size_t offset) {
+  const uint64_t start = instance->options.seed * UINT64_C(0x9e3779b97f4a7c15);
+  for (size_t i = 0; i < sizeof start; ++i) instance->workspace[offset + i] = ((const uint8_t*)&start)[i];
+}
+
 /* ---- The packed convention ---- */
 
 #define MLPK_PACKED_PARAMETERS \

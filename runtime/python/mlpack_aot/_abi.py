@@ -150,6 +150,18 @@ mlpk_profile = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint32, ctypes.c
 mlpk_should_stop = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 
 
+class mlpk_misfit(ctypes.Structure):
+    """Two sizes that have failed a call with MLPK_ERROR_SHAPE, or a size and its bound, with
+    MLPK_ERROR_BOUND."""
+
+
+mlpk_misfit._fields_ = [
+    ("first", ctypes.c_int64),  # The first size.
+    ("second", ctypes.c_int64),  # The second, or the bound.
+    ("text", ctypes.c_char_p),  # Names the model's node and the sizes. Null on microcontrollers.
+]
+
+
 class mlpk_options(ctypes.Structure):
     """How to set up an instance. All zeros means the defaults. It is copied."""
 
@@ -165,7 +177,9 @@ mlpk_options._fields_ = [
     ("variant", ctypes.c_char_p),  # Null: the best instruction set for this CPU. Otherwise its name.
     ("should_stop", mlpk_should_stop),  # Null: calls run to their end.
     ("should_stop_argument", ctypes.c_void_p),  # What to pass to should_stop.
-    ("reserved", ctypes.c_void_p * 3),  # Null.
+    ("misfit", ctypes.POINTER(mlpk_misfit)),  # If not null, a call that fails because of sizes within the model fills it in.
+    ("seed", ctypes.c_size_t),  # Of the model's random numbers, which start again at each reset.
+    ("reserved", ctypes.c_void_p * 1),  # Null.
 ]
 
 

@@ -131,6 +131,7 @@ def build(
     targets: str | Sequence[str] = (),
     shapes: Mapping[str, Sequence[Size] | str] | None = None,
     dims: Mapping[str, Size] | None = None,
+    bounds: int | Mapping[str, int] | None = None,
     constants: Mapping[str, StrPath | npt.ArrayLike] | None = None,
     states: Mapping[str, str] | None = None,
     features: Sequence[str] | Mapping[str, Sequence[str]] = (),
@@ -151,6 +152,7 @@ def build(
     targets:   the machines to build for, such as "aarch64"; by default this one
     shapes:    inputs' shapes, such as {"image": [1, 3, (32, 640), (32, 640)]}
     dims:      named dimensions, such as {"batch": 4, "seq": (1, 512)}; a pair includes both ends
+    bounds:    the most for sizes that depend on the data: one number, or numbers by the name of a value
     constants: arrays or tensor files to bind inputs to
     states:    for each output that is kept, the input that it becomes; a * pairs many
     features:  the names of a table's columns, or such names by input
@@ -172,6 +174,8 @@ def build(
         options += [("target", target) for target in ([targets] if isinstance(targets, str) else targets)]
         options += [("shape", f"{key}={_shape_text(shape)}") for key, shape in (shapes or {}).items()]
         options += [("dim", f"{key}={_size_text(size)}") for key, size in (dims or {}).items()]
+        named = bounds if isinstance(bounds, Mapping) else {"*": bounds}
+        options += [("bound", f"{key}={most}") for key, most in named.items() if most is not None]
         options += [("state", f"{key}={value}") for key, value in (states or {}).items()]
         options += [("features", text) for text in _feature_texts(features)]
         for index, (key, tensor) in enumerate((constants or {}).items()):

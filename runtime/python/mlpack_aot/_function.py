@@ -1,6 +1,7 @@
 """A package's function as a Python callable."""
 
 import ctypes
+import dataclasses
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from ._loader import c_name, last_error, library
 from ._names import identifiers, printable, quote
 from ._outputs import Outputs, outputs_type
 from ._runners import Runners, Types
+from ._strings import add_bytes, is_visible, take_bytes
 from ._tensors import Array, numpy_dtype, port_type
 from .errors import ArgumentError, Error
 
@@ -31,7 +33,8 @@ def _has_state(document: dict[str, Any], index: int) -> bool:
 
 
 def _type_text(port: manifest.Port) -> str:
-    return printable(f"{port.dtype.value}[{', '.join(map(str, port.shape))}]")
+    kind = "string" if port.text else port.dtype.value
+    return printable(f"{kind}[{', '.join(map(str, port.shape))}]")
 
 
 def _signature(function: manifest.Function) -> inspect.Signature:
@@ -86,6 +89,13 @@ class Function:
     def __init__(self, runners: Runners, index: int) -> None:
         package = runners.package
         details = manifest.Function.from_json(package.document["functions"][index])
+        self._takes, self._gives = tuple(details.inputs), tuple(details.outputs)
+        self._has_strings = any(port.text for port in self._takes + self._gives)
+        details = dataclasses.replace(
+            details,
+            inputs=list(filter(is_visible, self._takes)),
+            outputs=list(filter(is_visible, self._gives)),
+        )
         self.name = self.__name__ = details.name
         self.signature = printable(package.function(index).signature.decode(errors="replace"))
         self.inputs = tuple(details.inputs)
@@ -100,7 +110,7 @@ class Function:
         self._c_name = c_name(self.name)
         self._output_names = tuple(port.name for port in self.outputs)
         self._outputs_type = outputs_type(self._output_names)
-        self._subjects = [f"input {quote(port.name)} of {printable(self.name)}" for port in self.inputs]
+        self._subjects = [f"input {quote(port.name)} of {printable(self.name)}" for port in self._takes]
         names = [port.name for port in self.inputs]
         self._positions = {name: i for each in (identifiers(names), names) for i, name in enumerate(each)}
 
@@ -108,10 +118,10 @@ class Function:
     def _types(self) -> tuple[Types, Types, bool]:
         """Of the inputs and the outputs, and whether all travel as themselves. It waits for the first call,
         because some types need ml_dtypes."""
-        ports = self.inputs + self.outputs
+        ports = self._takes + self._gives
         types = tuple(port_type(port.dtype.value, len(port.shape)) for port in ports)
         plain = all(found.dtype.name == port.dtype.value for found, port in zip(types, ports, strict=True))
-        return types[: len(self.inputs)], types[len(self.inputs) :], plain
+        return types[: len(self._takes)], types[len(self._takes) :], plain
 
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Gives an array if the function has one output, and otherwise `Outputs`."""
@@ -152,11 +162,19 @@ class Function:
         return ArgumentError(f"{printable(self.name)} {problem}\n  {self.signature}")
 
     def _run(self, inputs: tuple[object, ...]) -> tuple[Array, ...]:
+        if not self._has_strings:
+            return self._run_numbers(inputs)
+        subjects = [
+            subject for subject, port in zip(self._subjects, self._takes, strict=True) if is_visible(port)
+        ]
+        return take_bytes(self._gives, self._run_numbers(add_bytes(self._takes, inputs, subjects)))
+
+    def _run_numbers(self, inputs: tuple[object, ...]) -> tuple[Array, ...]:
         takes, gives, plain = self._types
         given = takes
         result = self._call(self._c_name, inputs, takes, gives) if plain else None
         if result is None:
-            prepared = list(map(prepare, inputs, self.inputs, self._subjects))
+            prepared = list(map(prepare, inputs, self._takes, self._subjects))
             given = tuple([found for _, found in prepared])
             result = self._call(self._c_name, tuple([array for array, _ in prepared]), given, gives)
             assert result is not None
@@ -166,12 +184,12 @@ class Function:
             return result
         return tuple(
             np.asarray(array, numpy_dtype(port.dtype.value))
-            for array, port in zip(result, self.outputs, strict=True)
+            for array, port in zip(result, self._gives, strict=True)
         )
 
     def _advice(self, status: int, given: Types, takes: Types) -> str:
         if status == mlpk_status.MLPK_ERROR_DTYPE:
-            for found, wanted, port in zip(given, takes, self.inputs, strict=True):
+            for found, wanted, port in zip(given, takes, self._takes, strict=True):
                 if (found.code, found.bits) != (wanted.code, wanted.bits):
                     return f'\n  an array is never converted silently: use astype("{port.dtype.value}")'
         return ""

@@ -149,13 +149,13 @@ class Package:
 class Runner:
     """A workspace, state and threads, for one call at a time. Whoever makes the call holds a reference."""
 
-    def __init__(self, package: Package, threads: int) -> None:
+    def __init__(self, package: Package, threads: int, seed: int) -> None:
         self.package = package  # which owns the bytes that the runner reads
         self._handle = ctypes.POINTER(_abi.mlpk_runner)()
         self._destroy = library().mlpk_runner_destroy
         self._pool_process = os.getpid() if threads > 1 else None
         should_stop = _abi.mlpk_should_stop(native().should_stop_address())
-        options = _abi.mlpk_options(threads=threads, should_stop=should_stop)
+        options = _abi.mlpk_options(threads=threads, should_stop=should_stop, seed=seed)
         check(library().mlpk_runner_create(package.handle, options, self._handle))
         self.address = ctypes.addressof(self._handle.contents)
 

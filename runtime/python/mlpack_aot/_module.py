@@ -43,7 +43,7 @@ class Module(Mapping[str, Function]):
 
     def fresh(self) -> "Module":
         """Another module with state of its own, at its start. The two share their code and weights."""
-        return Module(Runners(self._runners.package, self._runners.threads))
+        return Module(Runners(self._runners.package, self._runners.threads, self._runners.seed))
 
     def close(self) -> None:
         """Frees its memory, threads and files without waiting for the last reference. Calls that have begun
@@ -94,6 +94,7 @@ def load(
     *,
     key: StrPath | bytes | None = None,
     threads: int = 1,
+    seed: int = 0,
     trust_weights: bool = False,
     name: str | None = None,
 ) -> Module:
@@ -102,13 +103,16 @@ def load(
     package:       the path or the bytes of a .mlpk file, or of a stand-alone libNAME.so
     key:           Ed25519 public keys in PEM, as a path or as text; one of them must have signed the package
     threads:       how many threads each call is spread over
+    seed:          where the model's random numbers start, after loading and after each reset()
     trust_weights: maps the file, which must then not change, and skips the weights' digest; not with a key
     name:          which package, in a library that holds several
     """
     if not hasattr(threads, "__index__") or not 1 <= operator.index(threads) < 2**32:
         raise ArgumentError(f"threads must be a whole number from 1, but is {threads!r}")
+    if not hasattr(seed, "__index__") or not 0 <= operator.index(seed) < 2**32:
+        raise ArgumentError(f"seed must be a whole number from 0 to {2**32 - 1}, but is {seed!r}")
     options = OpenOptions(name=name, key=None if key is None else read_key(key), trust_weights=trust_weights)
-    return Module(Runners(Package(package, options), operator.index(threads)))
+    return Module(Runners(Package(package, options), operator.index(threads), operator.index(seed)))
 
 
 def read_manifest(package: StrPath | Content) -> Manifest | Descriptor:

@@ -24,17 +24,17 @@ _everyone: "weakref.WeakSet[Runners]" = weakref.WeakSet()
 class Runners:
     """What a module and its functions share."""
 
-    def __init__(self, package: Package, threads: int) -> None:
+    def __init__(self, package: Package, threads: int, seed: int = 0) -> None:
         if TYPE_CHECKING:
             from ._native import call
         else:
             call = native().call
         self._call = call
-        self.threads = threads
+        self.threads, self.seed = threads, seed
         self.name: str = package.document["name"]
         self._package: Package | None = package
         # Made at once, so that a package which cannot run here is refused when it is loaded.
-        self._idle = [Runner(package, threads)]
+        self._idle = [Runner(package, threads, seed)]
         self.variant = self._idle[0].variant
         self._lock = threading.Lock()
         self._keeper: Runner | None = None  # of the state
@@ -53,7 +53,7 @@ class Runners:
             return self._idle.pop()
         except IndexError:
             pass
-        return Runner(self.package, self.threads)
+        return Runner(self.package, self.threads, self.seed)
 
     def call(self, name: bytes, inputs: tuple[object, ...], takes: Types, gives: Types) -> Result:
         idle = self._idle  # after `close` nobody else has this list, so the runner goes with it
@@ -96,7 +96,7 @@ class Runners:
                     f"{self.name} holds state from earlier calls, which a pickle or a copy would lose\n"
                     "  call reset() first, or use fresh()"
                 )
-            return Runners, (self.package, self.threads)
+            return Runners, (self.package, self.threads, self.seed)
 
     def after_fork(self) -> None:
         """The child has no pool's workers, and no thread that was in a call."""

@@ -164,6 +164,9 @@ class BuildOptions(Record):
     """What a float model's large weights are narrowed to (`--weights`)."""
     precision: Precision | None = None
     """What products are computed in (`--precision`). None means `f32`."""
+    bounds: dict[str, int] = dataclasses.field(default_factory=lambda: {})
+    """The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
+    each that has no bound of its own."""
 
 
 # The newest `format_version` that this release reads, and the one that it writes.
@@ -182,6 +185,13 @@ class Quantization(Record):
     """The real size of one step. It is a float32 value."""
     zero_point: int
     """The stored value that stands for 0."""
+
+
+class TextPart(enum.Enum):
+    """What a port has to do with strings."""
+
+    SPANS = "spans"  # Each element is a string: its offset in the bytes times 2^32, plus its length.
+    BYTES = "bytes"  # The UTF-8 of all the function's string inputs, or of all its string outputs.
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -208,6 +218,18 @@ class Port(Record):
     several calls, and the outputs joined along theirs."""
     features: list[str] = dataclasses.field(default_factory=lambda: [])
     """For an input that is a table, the name of each column (`--features`)."""
+    text: TextPart | None = None
+    """For strings, and for the bytes that they lie in."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class SizeRule(Record):
+    """The sizes first, first + step, first + 2 * step and so on."""
+
+    first: int
+    """The smallest."""
+    step: int
+    """The distance between two."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -220,6 +242,8 @@ class Dimension(Record):
     """The smallest value."""
     max: int
     """The largest value."""
+    rule: SizeRule | None = None
+    """The values that are known to fit the model, where some in the range do not."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -254,6 +278,8 @@ class Function(Record):
     """What the instance keeps between calls."""
     imports: list[int] = dataclasses.field(default_factory=lambda: [])
     """The imports that it calls, as positions in the package's `imports`."""
+    random: bool = False
+    """Whether it draws random numbers, and so counts its calls in the instance."""
 
 
 @dataclasses.dataclass(kw_only=True)

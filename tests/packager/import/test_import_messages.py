@@ -48,7 +48,7 @@ REFUSALS = {
     "operator of a later opset": (
         "g (float[2] x) => (y) { y = Mish(x) }",
         [],
-        ["opsets 18 to 27", "opset 17"],
+        ["opsets 18 to 29", "opset 17"],
     ),
     "shapes that do not fit": ("g (float[2,3] x) => (y) { y = MatMul(x, x) }", [], ["(MatMul)", "f32[2,3]"]),
     "missing value": ("g (float[2] x) => (y) { y = Add(x, w) }", [], ['gives the value "w"']),
@@ -98,18 +98,18 @@ def test_one_build_lists_every_unsupported_node(mlpack):
       [first] a = Unheard(x)
       [fine] b = Relu(a)
       [second] d = vendor.Special(b)
-      y = If(c) <then_branch = t () => (e) { [third] e = RandomNormalLike(d) },
+      y = If(c) <then_branch = t () => (e) { [third] e = ImageDecoder(d) },
                  else_branch = f () => (h) { h = Neg(d) }> }""")
     for flags in (["--dim", "m=2"], []):
         message = refusal(mlpack, model, *flags)
-        for node in ('"first" (Unheard)', '"second" (vendor.Special)', '"third" (RandomNormalLike)'):
+        for node in ('"first" (Unheard)', '"second" (vendor.Special)', '"third" (ImageDecoder)'):
             assert node in message
         assert "fine" not in message
     assert "--dim m=N" in message
 
 
 def test_an_opset_from_the_future_is_refused(mlpack):
-    assert "opset 28 of ai.onnx" in refusal(mlpack, make_model(RECURRENT, opset=28))
+    assert "opset 30 of ai.onnx" in refusal(mlpack, make_model(RECURRENT, opset=30))
 
 
 def test_a_function_that_calls_itself_is_refused(mlpack):

@@ -105,7 +105,7 @@ def test_set_up_and_typed_calls_check_their_arguments(tmp_path, net, arrays):
       options.variant = "abacus";
       CHECK(net_init(&net, workspace, sizeof workspace, &options) == MLPK_ERROR_NAME);
       options.variant = NULL;
-      options.reserved[2] = &options;
+      options.reserved[0] = &options;
       CHECK(net_init(&net, workspace, sizeof workspace, &options) == MLPK_ERROR_ARGUMENT);
 
       /* Tensors need only their element's alignment, and the workspace may hold anything. */

@@ -12,6 +12,7 @@ CHANNELS = 64
 SHARE = 1e-5  # of the sum of the magnitudes of an element's terms
 DATA = Data()
 IMAGE = DATA.normal(1, CHANNELS, SIZE, SIZE)
+LINE = IMAGE.reshape(1, CHANNELS, -1)
 
 
 def weights(*shape):
@@ -22,6 +23,9 @@ LAYERS = {
     "winograd": node("Conv", IMAGE, weights(64, CHANNELS, 3, 3), pads=[1] * 4),
     "dilated": node("Conv", IMAGE, weights(64, CHANNELS, 3, 3), pads=[2] * 4, dilations=[2, 2]),
     "unpadded": node("Conv", IMAGE, weights(48, CHANNELS, 3, 3)),
+    "line": node("Conv", LINE, weights(64, CHANNELS, 7), pads=[3, 3]),
+    "dilated line": node("Conv", LINE, weights(40, CHANNELS, 11), pads=[30, 0], dilations=[3]),
+    "short line": node("Conv", LINE, weights(128, CHANNELS, 3)),
     "strided": node("Conv", IMAGE, weights(20, CHANNELS, 3, 3), pads=[1] * 4, strides=[2, 2]),
     "grouped": node("Conv", IMAGE, weights(24, CHANNELS // 8, 3, 2), group=8),
     "depthwise": node("Conv", IMAGE, weights(CHANNELS, 1, 5, 5), pads=[2] * 4, group=CHANNELS),
@@ -70,7 +74,7 @@ def package(tmp_path_factory):
     mlpack = Mlpack(tmp_path_factory.mktemp("locality"))
     package = mlpack.build(side_by_side(LAYERS.values(), 22)[0], "--target", "native", "--no-vectors")
     steps = mlpack.manifest(package)["targets"][0]["functions"][0]["steps"]
-    assert sum(step["kernel"].startswith("winograd") for step in steps) >= 2
+    assert sum(step["kernel"].startswith("winograd") for step in steps) >= 6
     return package
 
 
@@ -80,12 +84,15 @@ def test_errors_are_small_against_each_window(mlpack, package, image):
     of_magnitudes = side_by_side(map(by_magnitude, LAYERS.values()), 22)[0]
     finite = np.where(np.isfinite(image), image, 0)
 
+    def fed(x):
+        return {name: x.astype(np.float32).reshape(feed.shape) for name, feed in feeds.items()}
+
     def oracle(model, x):
-        return onnx_runtime(model, dict.fromkeys(feeds, x.astype(np.float32))).values()
+        return onnx_runtime(model, fed(x)).values()
 
     for name, found, expected, magnitudes, marks in zip(
         LAYERS,
-        mlpack.run(package, dict.fromkeys(feeds, image)).values(),
+        mlpack.run(package, fed(image)).values(),
         oracle(model, finite),
         oracle(of_magnitudes, np.abs(finite)),
         oracle(of_magnitudes, ~np.isfinite(image)),

@@ -120,6 +120,21 @@ TEST_F(Tiles, WinogradWithDilation) {
   check("winograd", kWinogradError, {1, 2, 13, 24});
 }
 
+TEST_F(Tiles, WinogradAlongOneAxis) {
+  const auto line = [&](Value x, int64_t taps, int64_t filters, int64_t dilation, int64_t before) {
+    const Value w = weights({taps, x.dim(2).upper(), filters});
+    const Dim length = x.dim(1) + 2 * before - (taps - 1) * dilation;
+    output(b.add(b.conv(x, w, {{1}, {dilation}, {before}}, 1, {length}), weights({filters})));
+  };
+  const Dim size = b.free_symbol("size", 1, 1100);
+  line(input({1, size, 32}), 7, 48, 1, 3);
+  line(input({2, size, 35}), 11, 70, 5, 25);
+  line(input({1, size, 96}), 3, 96, 3, 3);
+  line(input({1, 403, 40}), 8, 33, 2, 0);
+  line(input({1, 999, 64}), 5, 64, 1, 4);
+  check("winograd", kWinogradError, {1, 2, 20, 21, 97, 384, 961, 1100});
+}
+
 TEST_F(Tiles, AttentionWithMasksAndSharedKeys) {
   const Dim length = b.free_symbol("length", 1, 100);
   const auto attend = [&](const Dim& queries, const Dim& keys, int64_t key_heads, int64_t depth) {

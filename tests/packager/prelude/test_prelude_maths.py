@@ -52,7 +52,7 @@ BINARY = {
     "min": ("isunordered(a, b) ? NAN : a < b ? a : b", 0),
     "max": ("isunordered(a, b) ? NAN : a > b ? a : b", 0),
 }
-VECTOR_ULPS = {"exp": 3, "log": 2, "tanh": 3, "sigmoid": 5, "erf": 6}
+VECTOR_ULPS = {"exp": 3, "log": 2, "tanh": 3, "sigmoid": 5, "erf": 6, "sin": 3, "cos": 3}
 
 INSTRUCTION_SETS = {
     "plain": [],
@@ -309,8 +309,9 @@ def vector(request, tmp_path_factory):
 def check_vector(vector, fn, x, exact):
     got = vector(f"v{fn}", np.float32, np.resize(x, len(x) + -len(x) % 16))[: len(x)]
     assert_within(got, exact, VECTOR_ULPS[fn], [x])
-    if fn in ("tanh", "sigmoid", "erf"):
+    if fn not in ("exp", "log"):
         assert not (np.abs(got) > 1).any()
+    if fn in ("tanh", "sigmoid", "erf"):
         np.testing.assert_array_equal(got[np.abs(x) > 110], exact[np.abs(x) > 110].astype(np.float32))
 
 

@@ -391,3 +391,19 @@ def test_the_page(tmp_path):
         soundfile.write(folder / "speech.wav", tone(4410, 44100, 2), 44100)
         page.run()
         assert np.loadtxt(folder / "speech.csv").shape == (3,)
+
+
+def test_an_output_is_written_as_a_recording(mlpack):
+    package = mlpack.build(make_model("g (float[2,n] x) => (y) { y = Neg(x) }"), "--dim", "n=1..400")
+    x = np.sin(np.arange(600, dtype=np.float32)).reshape(2, 300)
+    x[1, 7] = -1.5
+    np.save(mlpack.folder / "x.npy", x)
+    notes = mlpack("run", package, "-i", "x.npy", "-o", "y.wav", "--sample-rate", 24000).stderr
+    samples, rate = soundfile.read(mlpack.folder / "y.wav")
+    assert rate == 24000 and "1 sample outside" in notes
+    np.testing.assert_allclose(samples, np.clip(-x.T, -1, 1), atol=2**-15)
+    assert "--sample-rate" in mlpack("run", package, "-i", "x.npy", "-o", "y.wav").stderr
+
+    x[0, 0] = np.nan
+    np.save(mlpack.folder / "x.npy", x)
+    assert "nan" in mlpack("run", package, "-i", "x.npy", "-o", "y.wav", status=1).stderr

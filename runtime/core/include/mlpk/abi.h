@@ -14,6 +14,11 @@
 extern "C" {
 #endif
 
+/* An element of a tensor of strings: where its UTF-8 lies in the function's bytes. */
+#define MLPK_SPAN(offset, length) ((int64_t)((uint64_t)(offset) << 32 | (uint32_t)(length)))
+#define MLPK_SPAN_OFFSET(span) ((uint32_t)((uint64_t)(span) >> 32))
+#define MLPK_SPAN_LENGTH(span) ((uint32_t)(span))
+
 /* mlpk-schema begin c abi */
 /* clang-format off */
 
@@ -132,6 +137,13 @@ typedef void (*mlpk_profile)(void* argument, uint32_t step, uint32_t finished);
 /* Called on the calling thread before each kernel and each trip of a loop. Any result but 0 ends the call. */
 typedef int (*mlpk_should_stop)(void* argument);
 
+/* Two sizes that have failed a call with MLPK_ERROR_SHAPE, or a size and its bound, with MLPK_ERROR_BOUND. */
+typedef struct mlpk_misfit {
+  int64_t first;    /* The first size. */
+  int64_t second;   /* The second, or the bound. */
+  const char* text; /* Names the model's node and the sizes. Null on microcontrollers. */
+} mlpk_misfit;
+
 /* How to set up an instance. All zeros means the defaults. It is copied. */
 typedef struct mlpk_options {
   uint32_t threads;               /* How many threads parallel_for uses. 0 means 1. */
@@ -144,7 +156,10 @@ typedef struct mlpk_options {
   const char* variant;            /* Null: the best instruction set for this CPU. Otherwise its name. */
   mlpk_should_stop should_stop;   /* Null: calls run to their end. */
   void* should_stop_argument;     /* What to pass to should_stop. */
-  void* reserved[3];              /* Null. */
+  /* If not null, a call that fails because of sizes within the model fills it in. */
+  mlpk_misfit* misfit;
+  size_t seed;                    /* Of the model's random numbers, which start again at each reset. */
+  void* reserved[1];              /* Null. */
 } mlpk_options;
 
 /* The start of every NAME_instance. Callers may read it, and only generated code writes it. */
@@ -284,6 +299,11 @@ MLPK_ASSERT_SIZE(mlpk_value, 8, 16);
 MLPK_ASSERT_OFFSET(mlpk_value, kind, 0, 0);
 MLPK_ASSERT_OFFSET(mlpk_value, pointer, 4, 8);
 
+MLPK_ASSERT_SIZE(mlpk_misfit, 24, 24);
+MLPK_ASSERT_OFFSET(mlpk_misfit, first, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_misfit, second, 8, 8);
+MLPK_ASSERT_OFFSET(mlpk_misfit, text, 16, 16);
+
 MLPK_ASSERT_SIZE(mlpk_options, 52, 96);
 MLPK_ASSERT_OFFSET(mlpk_options, threads, 0, 0);
 MLPK_ASSERT_OFFSET(mlpk_options, flags, 4, 4);
@@ -295,7 +315,9 @@ MLPK_ASSERT_OFFSET(mlpk_options, weights, 24, 40);
 MLPK_ASSERT_OFFSET(mlpk_options, variant, 28, 48);
 MLPK_ASSERT_OFFSET(mlpk_options, should_stop, 32, 56);
 MLPK_ASSERT_OFFSET(mlpk_options, should_stop_argument, 36, 64);
-MLPK_ASSERT_OFFSET(mlpk_options, reserved, 40, 72);
+MLPK_ASSERT_OFFSET(mlpk_options, misfit, 40, 72);
+MLPK_ASSERT_OFFSET(mlpk_options, seed, 44, 80);
+MLPK_ASSERT_OFFSET(mlpk_options, reserved, 48, 88);
 
 MLPK_ASSERT_SIZE(mlpk_instance, 64, 112);
 MLPK_ASSERT_OFFSET(mlpk_instance, options, 0, 0);

@@ -100,16 +100,29 @@ static inline void mlpk_bytes_release(mlpk_bytes* bytes) {
   if (old.free) (old.free)(old.argument);
 }
 
-/* A few words for a status. */
+/* Whether the module's init takes the field of mlpk_options at this offset. It refuses any other that is set.
+ */
+static inline int mlpk_knows_option(const mlpk_module* module, size_t offset) {
+  return module->size > offsetof(mlpk_module, options_bytes) && module->options_bytes > offset;
+}
+
 /* Gives `to` the should_stop of `from`, or none if the module's init would refuse it. */
 static inline void mlpk_pass_should_stop(mlpk_options* to, const mlpk_options* from,
                                          const mlpk_module* module) {
-  const int is_known = module->size > offsetof(mlpk_module, options_bytes) &&
-                       module->options_bytes > offsetof(mlpk_options, should_stop_argument);
+  const int is_known = mlpk_knows_option(module, offsetof(mlpk_options, should_stop_argument));
   to->should_stop = is_known ? from->should_stop : NULL;
   to->should_stop_argument = is_known ? from->should_stop_argument : NULL;
 }
 
+/* The same for every option that an older package may not know. */
+static inline void mlpk_pass_options(mlpk_options* to, const mlpk_options* from, const mlpk_module* module) {
+  const int is_known = mlpk_knows_option(module, offsetof(mlpk_options, seed));
+  mlpk_pass_should_stop(to, from, module);
+  to->misfit = is_known ? from->misfit : NULL;
+  to->seed = is_known ? from->seed : 0;
+}
+
+/* A few words for a status. */
 static inline const char* mlpk_status_text(int status) {
   switch (status) {
     case MLPK_OK: return "success";

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from harness import assert_agree, onnx_runtime
-from nodes import ML, ONE_VARIANT, Data, check_nodes, free, node, refusal, side_by_side
+from nodes import MICROSOFT, ML, ONE_VARIANT, Data, check_nodes, free, node, refusal, side_by_side
 from onnx import numpy_helper
 
 ml = partial(node, domain=ML)
@@ -288,3 +288,11 @@ def test_boosting_libraries(mlpack, library, classes):
         estimator.fit(x[:100], y[:100], categorical_feature=[4])
     convert = getattr(onnxmltools, f"convert_{library}")
     check_converted(mlpack, convert(estimator, initial_types=[("x", FloatTensorType([None, FEATURES]))]), x)
+
+
+def test_distances_between_rows(mlpack):
+    data = Data()
+    rows = free(data.normal(6, 5), 0), data.normal(9, 5)
+    check_nodes(
+        mlpack, [node("CDist", *rows, domain=MICROSOFT, metric=m) for m in ("euclidean", "sqeuclidean")]
+    )

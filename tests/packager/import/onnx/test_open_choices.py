@@ -78,3 +78,12 @@ def test_axes_from_the_end_may_follow_such_a_squeeze(mlpack):
     model, inputs = squeezing("Softmax<axis=-1>(s)"), {"x": Data().normal(1, 1, 3)}
     found = mlpack.run(mlpack.build(model, "--dim", "batch=1..4", *ONE_VARIANT), inputs)
     assert_agree({"y": found["y"][0]}, onnx_runtime(model, inputs))
+
+
+def test_the_angle_of_the_origin_is_zero(mlpack):
+    """NumPy's arctan2 has the values, as PyTorch's does."""
+    model = make_model("g (float[5] y, float[5] x) => (angle) { slope = Div(y, x)  angle = Atan(slope) }")
+    y, x = np.float32([0, 1, 0, np.nan, -1e-30]), np.float32([0, 0, 2, 0, 1e-30])
+    np.testing.assert_allclose(
+        mlpack.run(mlpack.build(model), {"y": y, "x": x})["angle"], np.arctan2(y, x), 1e-6
+    )

@@ -247,3 +247,30 @@ def test_a_slice_whose_end_is_an_offset(mlpack):
             "STRIDED_SLICE", [x, [begin], [offset], [step]], size, options="StridedSlice", offset=True
         )
     check(mlpack, model, lite)
+
+
+def test_a_loop_that_fills_a_list_by_slices_that_follow_its_counter(mlpack):
+    """As the converter writes a Keras layer that returns sequences."""
+    model = Model()
+    g = model.main
+    holds, body = Graph(model), Graph(model)
+    holds.give("LESS", [holds.input((1,), "int32"), [5]], dtype="bool")
+    holds.input((5, 3))
+    i, rows = body.input((1,), "int32"), body.input((5, 3))
+    following = body.give("ADD", [i, [1]], options="Add")
+
+    def pair(first, second):
+        return body.apply("CONCATENATION", [first, [second]], (2,), options="Concatenation")
+
+    def part(start, size):
+        result = body.tensor((1, 3), shapeSignature=[-1, 3])
+        return body.node("SLICE", [rows, start, size], [result], options="Slice")
+
+    row = body.apply("TANH", [part(pair(i, 0), [1, 3])])
+    parts = [part([0, 0], pair(i, -1)), row, part(pair(following, 0), [-1, -1])]
+    body.give("CONCATENATION", parts, (5, 3), options="Concatenation")
+    results = [g.tensor((1,), "int32"), g.tensor((5, 3))]
+    loop = {"condSubgraphIndex": holds.index, "bodySubgraphIndex": body.index}
+    g.node("WHILE", [[0], g.input((5, 3))], results, options="While", **loop)
+    g.output(results[1])
+    check(mlpack, model, lite, *NATIVE)

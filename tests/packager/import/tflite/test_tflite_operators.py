@@ -400,3 +400,23 @@ def test_svdf(mlpack, dtype):
         "SVDF", [x, features, *rest], (2, 3), (0.2, 3), options="SVDF", rank=2, fusedActivationFunction=RELU
     )
     c.check(mlpack, calls=8)
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_non_max_suppression(mlpack, version):
+    model = Model()
+    g = model.main
+    limits = [np.int32(12), np.float32(0.2), np.float32(0.1), np.float32(0)][: version - 1]
+    results = [g.tensor((12,), "int32"), *[g.tensor((12,))][: version - 4], g.tensor((), "int32")]
+    g.node(f"NON_MAX_SUPPRESSION_V{version}", [g.input((20, 4)), g.input((20,)), *limits], results)
+    g.output(*results)
+    check(mlpack, model, lite, *FLAGS, calls=8)
+
+
+def test_quantising_by_channel_and_a_product_to_int32(mlpack):
+    model = Model()
+    g = model.main
+    g.give("QUANTIZE", [g.input((2, 3, 4))], dtype="int8", quantization=([0.02, 0.1, 0.007], 3, 1))
+    operands = [g.input((2, 3, 9), "int8", (0.5, 0)), g.input((2, 9, 5), "int8", (0.25, 0))]
+    g.give("BATCH_MATMUL", operands, (2, 3, 5), "int32", (0.125, 0), options="BatchMatMul")
+    check(mlpack, model, lite, *FLAGS)

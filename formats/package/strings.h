@@ -1,0 +1,23 @@
+// A function with strings has one more input or output for their bytes. Those who call it with tensors of
+// strings see it without that.
+#pragma once
+
+#include <vector>
+
+#include "formats/package/manifest.h"
+#include "formats/tensor/tensor.h"
+
+namespace mlpk::manifest {
+
+inline bool holds_strings(const Port& port) { return port.text == TextPart::Spans; }
+
+// Whether strings are i64, and have one vector of bytes.
+bool has_whole_text(const std::vector<Port>& ports);
+
+Function without_text_bytes(Function function);
+
+// From one tensor for each input that is left to all the function's inputs, and back for its outputs.
+std::vector<Tensor> add_text_bytes(const std::vector<Port>& ports, std::vector<Tensor> inputs);
+std::vector<Tensor> take_text_bytes(const std::vector<Port>& ports, std::vector<Tensor> outputs);
+
+}  // namespace mlpk::manifest
