@@ -4,6 +4,7 @@
 #define MLPK_PAIRS_H
 
 #include "mlpk_quantized.h"
+#include "mlpk_vector_narrow.h"
 
 MLPK_INLINE uint16_t* mlpk_as_halves(void* pairs) { return (uint16_t*)pairs; }
 MLPK_INLINE const float* mlpk_as_pairs(const void* halves) { return (const float*)halves; }

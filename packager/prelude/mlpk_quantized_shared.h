@@ -11,6 +11,7 @@
 
 #include "mlpk_call.h"
 #include "mlpk_quantized_dot.h"
+#include "mlpk_vector_narrow.h"
 
 /* Sums wait on the stack for this many channels, as sums[2 * channel + pixel]. */
 #define MLPK_QCHUNK 64
