@@ -166,7 +166,7 @@ Command build_command() {
               {"--weights", "f16|bf16|int8|int4",
                "Narrow a float model's large weights, and report the error", &a->weights},
               {"--precision", "f32|bf16", "Allow products in bfloat16 (default: f32)", &a->precision},
-              {"--bindings", "rust", "Add typed calls for another language", &a->bindings},
+              {"--bindings", "rust|js", "Add typed calls for another language", &a->bindings},
               {"--depfile", "FILE", "List the files that were read, as a Makefile rule", &a->depfile},
               {"--cpu", "[TARGET=]CPU", "Another Cortex-M, as in cortex-m33, or RISC-V ISA, as in rv32imafc",
                &a->machine.cpus, devices},

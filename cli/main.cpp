@@ -99,6 +99,7 @@ ExitStatus failure(ExitStatus status, const std::string& message) {
 int main(int count, char** words) {
   using namespace mlpk::cli;
   try {
+    choose_program(words);
     hold_closed_streams();
     handle_signals();
     dispatch({words + 1, words + count});

@@ -1,6 +1,6 @@
-// What sets the two programs apart. `mlpack` has every command. `mlpack-runtime` links no LLVM, and has the
-// commands that use a package. Each defines these in its own file under cli/program/, and shares all the
-// rest.
+// What sets the programs apart. `mlpack-compiler` has every command. `mlpack-runtime` links no LLVM, and has
+// the commands that use a package. So has `mlpack`, which thus starts at once, and becomes the compiler for
+// all else. Each defines these in its own file under cli/program/, and shares all the rest.
 #pragma once
 
 #include <memory>
@@ -31,6 +31,11 @@ struct Program {
 };
 
 const Program& program();
+
+// In `mlpack` these do not return where they start the command again as the compiler. The first is called
+// before anything else, and the second before compile_for_host() or link_code() can be.
+void choose_program(char** words);
+void need_compiler();
 
 // Holds each target's library against the manifest, or fails. Says what was checked.
 std::string verify_symbols(const PackageFile& package);

@@ -1,6 +1,7 @@
 #include "cli/keys.h"
 #include "cli/registry.h"
 #include "formats/oci/model.h"
+#include "formats/oci/tar_layer.h"
 #include "formats/package/package_file.h"
 
 namespace mlpk::cli {
@@ -23,7 +24,7 @@ void pull(const Arguments& arguments) {
   const std::string path = arguments.output.value_or(last_part(client.reference().repository) + ".mlpk");
   OutputFile file(path);
 
-  const std::optional<std::string> manifest = client.repository().pull_manifest();
+  const std::optional<std::string> manifest = client.repository().pull_manifest(arguments.missing_ok);
   if (!manifest && arguments.missing_ok)
     return note(fmt::format("{} does not exist, so nothing was pulled", origin));
   if (!manifest) {
@@ -35,8 +36,12 @@ void pull(const Arguments& arguments) {
   const oci::ContentDescriptor layer = oci::package_layer(*manifest, last_part(path), origin);
   Spool spool(path);
   client.repository().pull_blob(layer, spool, client.progress("received", layer.size));
-  PackageFile(spool.bytes(), origin, keys.keys()).check_digests();
-  spool.move_to(file);
+  std::optional<Spool> unpacked;
+  if (oci::is_tar_layer(layer))
+    oci::unpack_package(spool.bytes(), last_part(path), origin, unpacked.emplace(path));
+  Spool& package = unpacked ? *unpacked : spool;
+  PackageFile(package.bytes(), origin, keys.keys()).check_digests();
+  package.move_to(file);
   file.commit();
   client.clear_progress();
   report("pulled", fmt::format("{} from {} ({})", path, client.pinned(oci::digest_of({Bytes(*manifest)})),

@@ -19,16 +19,25 @@ void push(const Arguments& arguments) {
   const PackageFile package(bytes, path, TrustedKeys(arguments.keys).keys());
   package.check_digests();
 
-  const oci::ModelArtifact artifact = oci::model_artifact(bytes, package.manifest());
-  const std::string& digest = artifact.manifest.descriptor.digest;
-  if (!client.reference().digest.empty() && client.reference().digest != digest)
-    fail("{} gives a manifest of the digest {}, but the reference has another\n  push to a tag", path,
-         digest);
+  std::vector forms = {oci::model_artifact(bytes, package.manifest())};
+  forms.push_back(oci::plain_artifact(forms[0], package.manifest()));
+  const std::string& wanted = client.reference().digest;
+  const std::string usual = forms[0].manifest.descriptor.digest;
+  std::erase_if(
+      forms, [&](const auto& form) { return !wanted.empty() && wanted != form.manifest.descriptor.digest; });
+  if (forms.empty())
+    fail("{} gives a manifest of the digest {}, but the reference has another\n  push to a tag", path, usual);
 
-  const int64_t size = artifact.layer.descriptor.size;
-  const bool sent = client.repository().push_blob(artifact.layer, client.progress("sent", size));
-  client.repository().push_blob(artifact.config, {});
-  client.repository().push_manifest(artifact.manifest);
+  const int64_t size = forms[0].layer.descriptor.size;
+  const bool sent = client.repository().push_blob(forms[0].layer, client.progress("sent", size));
+  std::string digest;
+  for (const oci::ModelArtifact& form : forms) {
+    digest = form.manifest.descriptor.digest;
+    client.repository().push_blob(form.config, {});
+    if (client.repository().push_manifest(form.manifest, &form != &forms.back())) break;
+    client.clear_progress();
+    note("the registry takes no ModelPack artifact, so the package gets plain OCI types");
+  }
   client.clear_progress();
   report("pushed", fmt::format("{} to {} ({}{})", path, client.reference().text(), size_text(size),
                                sent ? "" : ", which the registry had already"));

@@ -20,13 +20,15 @@ oci::Reference reference_of(const std::string& text) {
   } catch (const Error& error) {
     misuse("{}", error.what());
   }
-  if (reference.registry.empty()) {
+  // That would be one of Docker's own images, so the host has been forgotten.
+  if (reference.registry.empty() && reference.repository.find('/') == std::string::npos) {
     misuse(
-        "{} names no registry, and there is no default one\n"
-        "  start it with a host that has a dot or a port, as in registry.example/{}",
+        "{0} names no registry\n"
+        "  start it with a host that has a dot or a port, as in registry.example/{1}, or with a user of "
+        "Docker Hub",
         quote(text), reference.text());
   }
-  return reference;
+  return oci::with_docker_hub(reference);
 }
 
 std::string read_authorities(const Value& ca_file) {

@@ -59,7 +59,7 @@ serve::ServiceOptions service_options(const Arguments& arguments) {
 serve::ServerOptions server_options(const Arguments& arguments, uint32_t threads) {
   serve::ServerOptions options = {.log = [](const std::string& message) { report("error", message); }};
   options.host = arguments.host.value_or(options.host);
-  if (options.host.empty()) misuse("--host is empty\n  0.0.0.0 stands for every address of this machine");
+  if (options.host.empty()) misuse("--host is empty\n  :: stands for every address of this machine");
   options.workers = std::max<int64_t>(usable_processors() / threads, 1);
   read_flag(arguments.port, "--port", 0, UINT16_MAX, options.port);
   read_flag(arguments.workers, "--workers", 1, kMaxThreads, options.workers);
@@ -111,7 +111,7 @@ Command serve_command() {
       .summary = "Offer packages' functions over HTTP, by the Open Inference Protocol",
       .usage = "[NAME=]PACKAGE... [--host H] [--port P] [OPTIONS]",
       .examples = {"mlpack serve digits.mlpk", "curl http://127.0.0.1:8000/v2/models/digits",
-                   "mlpack serve old=v1.mlpk new=v2.mlpk --host 0.0.0.0 --key key.pub.pem"},
+                   "mlpack serve old=v1.mlpk new=v2.mlpk --host :: --key key.pub.pem"},
       .flags =
           {
               {"PACKAGE", "", "The packages; NAME=PACKAGE serves one under another name", &a->packages},

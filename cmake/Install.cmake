@@ -1,6 +1,6 @@
 # What `cmake --install` copies. An installed tree holds no path of its own, so it may be moved. The components:
 #
-#   command       mlpack, mlpack-publish, the man page, completions and the manual
+#   command       mlpack, mlpack-compiler, mlpack-publish, the man page, completions and the manual
 #   runtime       mlpack-runtime, which `mlpack image` looks for beside itself
 #   loader        the shared loader library
 #   session       the library for lazy linking, which needs LLVM
@@ -39,13 +39,13 @@ if(MLPK_LOADER_ONLY)
   return()
 endif()
 
-install(TARGETS mlpk_session_shared LIBRARY COMPONENT session NAMELINK_COMPONENT development)
+install(TARGETS mlpk_session_shared LIBRARY COMPONENT session NAMELINK_COMPONENT development OPTIONAL)
 set_property(TARGET mlpk_session_shared PROPERTY INSTALL_RPATH $ORIGIN)
 install(DIRECTORY runtime/jit/include/ TYPE INCLUDE COMPONENT development)
 configure_file(cmake/installed/mlpack-aot-session.pc.in ${staged}/mlpack-aot-session.pc @ONLY)
 install(FILES ${staged}/mlpack-aot-session.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
 
-install(TARGETS mlpack RUNTIME COMPONENT command)
+install(TARGETS mlpack mlpack-compiler RUNTIME COMPONENT command)
 install(TARGETS mlpack-runtime RUNTIME COMPONENT runtime)
 configure_file(scripts/publish ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mlpack-publish COPYONLY)
 install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mlpack-publish TYPE BIN COMPONENT command)
@@ -56,7 +56,7 @@ install(DIRECTORY docs examples TYPE DOC COMPONENT command USE_SOURCE_PERMISSION
 
 # Debian's LLVM is also in the system's library folder. Any other has to be named.
 if(NOT MLPK_LLVM_ROOT STREQUAL "/usr/lib/llvm-19")
-  set_property(TARGET mlpack mlpk_session_shared APPEND PROPERTY INSTALL_RPATH ${MLPK_LLVM_ROOT}/lib)
+  set_property(TARGET mlpk_session_shared APPEND PROPERTY INSTALL_RPATH ${MLPK_LLVM_ROOT}/lib)
 endif()
 
 # install_printed(FILE FOLDER ARGUMENT...) installs as FOLDER/FILE what `mlpack ARGUMENT...` prints.
@@ -73,7 +73,7 @@ install_printed(mlpack ${CMAKE_INSTALL_DATADIR}/bash-completion/completions comp
 install_printed(_mlpack ${CMAKE_INSTALL_DATADIR}/zsh/site-functions completion zsh)
 install_printed(mlpack.fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d completion fish)
 file(CONFIGURE OUTPUT ${staged}/other.1 CONTENT ".so man1/mlpack.1\n")
-foreach(program mlpack-runtime mlpack-publish)
+foreach(program mlpack-compiler mlpack-runtime mlpack-publish)
   install(FILES ${staged}/other.1 RENAME ${program}.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
 endforeach()
 

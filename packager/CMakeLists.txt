@@ -50,6 +50,9 @@ mlpk_embed(mlpk_interface runtime_source ${runtime_sources})
 file(GLOB rust_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/rust/*.rs)
 mlpk_embed(mlpk_interface rust_source ${rust_sources})
 
+file(GLOB js_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/js/*)
+mlpk_embed(mlpk_interface js_source ${js_sources})
+
 mlpk_library(compile . USES mlpk_passes mlpk_emit)
 mlpk_library(compose compose USES mlpk_import mlpk_ctext mlpk_data mlpk_yaml)
 mlpk_library(check check USES mlpk_compile mlpk_interface mlpk_toolchain mlpk_data)

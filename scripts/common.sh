@@ -13,33 +13,45 @@ show() {
   "$@"
 }
 
-is_debian_12() { (. /etc/os-release && [[ $ID == debian && ${VERSION_ID:-} == 12 ]]) 2>/dev/null; }
+has_apt() { (. /etc/os-release && [[ " $ID ${ID_LIKE:-} " == *" debian "* ]]) 2>/dev/null; }
 
 is_installed() { dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null; }
 
 # install_packages LIST... installs what is missing of scripts/packages/LIST.txt, or says what to install.
 install_packages() {
-  local list package command missing=()
+  local list names name command missing=() chosen=() unknown=()
   for list in "$@"; do
-    while read -r package command; do
-      [[ -z $package || $package == '#'* ]] && continue
+    while read -r names command; do
+      [[ -z $names || $names == '#'* ]] && continue
       [[ -n $command ]] && command -v "$command" >/dev/null && continue
-      is_installed "$package" || missing+=("$package")
+      for name in ${names//|/ }; do is_installed "$name" && continue 2; done
+      missing+=("$names")
     done <"scripts/packages/$list.txt"
   done
   ((${#missing[@]} > 0)) || return 0
 
-  if ! is_debian_12; then
-    echo "This is not Debian 12, so nothing is installed. If the next steps fail, install your system's" >&2
-    echo "equivalents of these packages: ${missing[*]}" >&2
-    return 0
+  if has_apt; then
+    update_package_lists "${missing[@]%%|*}" || return
+    for names in "${missing[@]}"; do
+      for name in ${names//|/ }; do
+        [[ $(LC_ALL=C apt-cache policy "$name") == *'Candidate: '[0-9]* ]] && chosen+=("$name") && continue 2
+      done
+      unknown+=("$names")
+    done
+  else
+    unknown=("${missing[@]}")
   fi
-  apt_install "${missing[@]}"
+  if ((${#unknown[@]} > 0)); then
+    echo "warning: apt has none of these here. If the next steps fail, install your system's equivalents:" >&2
+    echo "  ${unknown[*]}" >&2
+  fi
+  ((${#chosen[@]} == 0)) || apt_install "${chosen[@]}"
 }
 
-# apt_install ARGUMENT... runs `apt-get install` as root.
-apt_install() {
-  local as_root=()
+# update_package_lists PACKAGE... does so once, as root. The packages are for its message if it cannot.
+as_root=()
+update_package_lists() {
+  [[ -z ${lists_are_updated:-} ]] || return 0
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || sudo -v; }; then
       echo "error: packages are missing, and this user cannot install them. As root, run:" >&2
@@ -48,8 +60,14 @@ apt_install() {
     fi
     as_root=(sudo)
   fi
-  step "installing $*"
   "${as_root[@]}" apt-get update -qq >&2 || echo "warning: not every package list could be updated" >&2
+  lists_are_updated=yes
+}
+
+# apt_install ARGUMENT... runs `apt-get install` as root.
+apt_install() {
+  update_package_lists "$@" || return
+  step "installing $*"
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" >&2
 }
@@ -59,7 +77,7 @@ install_python_packages() {
   local folder=${1:-.venv} requirements=${2:-tests/requirements.txt} python=python3
   cmp -s "$requirements" "$folder/${requirements##*/}" && return 0
   step "installing Python packages into $folder"
-  is_debian_12 && python=/usr/bin/python3
+  has_apt && python=/usr/bin/python3
   [[ -x $folder/bin/pip ]] || "$python" -m venv "$folder"
   "$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements" || return
   cp "$requirements" "$folder/"
@@ -69,11 +87,11 @@ install_python_packages() {
 bench_venv=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/venv
 install_bench_packages() { install_python_packages "$bench_venv" tests/bench/requirements.txt; }
 
-# install_conda_programs makes a folder that all checkouts share hold the programs of scripts/packages/conda.txt.
+# install_conda_programs [LIST FOLDER] makes a folder that all checkouts share hold conda-forge's programs.
 # Debian has no micromamba either, so without it this only says what is missing. tests/support/tools.py finds them.
-conda_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/conda
 install_conda_programs() {
-  local list=scripts/packages/conda.txt programs
+  local list=${1:-scripts/packages/conda.txt} programs
+  local conda_prefix=${2:-${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/conda}
   cmp -s "$list" "$conda_prefix/conda.txt" && return 0
   mapfile -t programs < <(grep -v '^#' "$list")
   if ! command -v micromamba >/dev/null; then
@@ -85,6 +103,23 @@ install_conda_programs() {
   micromamba create --yes --quiet --prefix "$conda_prefix" --override-channels --channel conda-forge \
     "${programs[@]}" >&2 || return
   cp "$list" "$conda_prefix/conda.txt"
+}
+
+# bare_debian RELEASE prints the path of a tar of the least system of that name, which it makes once, as root.
+bare_debian() {
+  local base=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/$1.tar mirrors root
+  if [[ ! -f $base ]]; then
+    step "making a bare Debian $1, to keep as $base"
+    # shellcheck disable=SC2016
+    mapfile -t mirrors < <(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')
+    root=$(mktemp -d -p "${TMPDIR:-/var/tmp}")
+    chmod 755 "$root"
+    debootstrap --variant=minbase "$1" "$root" "${mirrors[@]:0:1}" >"$root.log" || { tail "$root.log" >&2 && return 1; }
+    mkdir -p "$(dirname "$base")"
+    tar -C "$root" --exclude='./var/cache/apt/archives/*.deb' -cf "$base.$$" . && mv "$base.$$" "$base"
+    rm -rf --one-file-system "$root" "$root.log"
+  fi
+  echo "$base"
 }
 
 # configure FOLDER [CMAKE_OPTION...] sets up a build folder, unless that has been done.

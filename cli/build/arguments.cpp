@@ -1,5 +1,7 @@
 #include "cli/build/arguments.h"
 
+#include <set>
+
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -70,8 +72,8 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
   options.weights = one_of(arguments.weights, "--weights", {F16, Bf16, Int8, Int4});
   options.precision =
       one_of(arguments.precision, "--precision", {spec::Precision::F32, spec::Precision::Bf16});
-  for (const std::string& language : arguments.bindings) check_choice(language, "--bindings", {"rust"});
-  if (!arguments.bindings.empty()) options.bindings = {spec::Binding::Rust};
+  for (const std::string& language : std::set(arguments.bindings.begin(), arguments.bindings.end()))
+    options.bindings.push_back(*one_of(language, "--bindings", {spec::Binding::Rust, spec::Binding::Js}));
   if (arguments.no_vectors && !arguments.test_vectors.empty())
     misuse("--no-vectors contradicts --test-vector");
   return options;
@@ -107,6 +109,8 @@ std::map<std::string, std::string> assignments(const Values& texts, std::string_
 package::BuildRequest build_request(const BuildArguments& arguments) {
   package::BuildRequest request{.options = recorded_options(arguments)};
   choose_targets(arguments.machine, request);
+  if (contains(request.options.bindings, spec::Binding::Js) && !contains(request.options.targets, "wasm32"))
+    misuse("--bindings js is for WebAssembly\n  add --target wasm32");
   for (const std::string& pass : arguments.disabled_passes)
     check_choice(pass, "--disable-pass", pass_names());
   try {

@@ -88,7 +88,7 @@ oci::Image image_of(const PackageFile& package, const Bytes& bytes, const ImageR
       .ExposedPorts = {{fmt::format("{}/tcp", serve::ServerOptions().port), {}}},
       .Env = {"PATH=/usr/bin", fmt::format("LD_LIBRARY_PATH=/{}", kLibraryFolder)},
       .Entrypoint = {fmt::format("/{}", kRuntimePath)},
-      .Cmd = {"serve", "/" + path, "--host", "0.0.0.0"},
+      .Cmd = {"serve", "/" + path, "--host", "::"},
       .WorkingDir = fmt::format("/{}", kModelFolder),
       .Labels = labels_of(manifest, bytes)};
   if (request.public_key != nullptr) {

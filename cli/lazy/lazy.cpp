@@ -56,6 +56,7 @@ Package link(const Package& package, const std::string& function, const Argument
   if (!is_foreign && open->listing().details(open->listing().find(function.c_str())).imports.empty())
     return package;
 
+  need_compiler();
   jit::Sources sources = {.folders = arguments.folders, .open_flags = options.flags};
   if (options.public_key != nullptr) sources.public_key = options.public_key;
   sources.on_wait = [&](const jit::Need& need) {

@@ -1,4 +1,4 @@
-// mlpack
+// mlpack-compiler
 #include "cli/console.h"
 #include "cli/lazy/compile.h"
 #include "cli/program.h"
@@ -37,6 +37,9 @@ const Program& program() {
       .commands = commands};
   return kProgram;
 }
+
+void choose_program(char** /*words*/) {}
+void need_compiler() {}
 
 std::string verify_symbols(const PackageFile& package) {
   for (const manifest::Target& target : package.manifest().targets) package::verify_target(package, target);

@@ -22,6 +22,9 @@ const Program& program() {
   return kProgram;
 }
 
+void choose_program(char** /*words*/) {}
+void need_compiler() {}
+
 std::string verify_symbols(const PackageFile& /*package*/) {
   return "not checked: that needs the full command, mlpack";
 }

@@ -17,6 +17,7 @@
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 #include "formats/oci/content.h"
+#include "formats/oci/reference.h"
 
 namespace mlpk::oci {
 namespace {
@@ -51,12 +52,14 @@ DockerConfiguration read_configuration(const std::string& path) {
 template <class T>
 const T* find_entry(const std::optional<std::map<std::string, T>>& entries, const std::string& registry) {
   if (!entries) return nullptr;
-  if (const auto exact = entries->find(registry); exact != entries->end()) return &exact->second;
+  const auto exact = entries->find(registry == kDockerHub ? std::string(kDockerHubLogin) : registry);
+  if (exact != entries->end()) return &exact->second;
   for (const auto& [key, entry] : *entries) {
     std::string_view host = key;
     if (const size_t scheme = host.find("://"); scheme != std::string_view::npos)
       host.remove_prefix(scheme + 3);
-    if (lower_case(host.substr(0, host.find('/'))) == registry) return &entry;
+    const Reference named = {.registry = lower_case(host.substr(0, host.find('/')))};
+    if (!named.registry.empty() && with_docker_hub(named).registry == registry) return &entry;
   }
   return nullptr;
 }
@@ -184,8 +187,9 @@ Credentials stored_credentials(const std::string& registry) {
   const std::string* own = find_entry(configuration.credHelpers, registry);
   const std::string helper = own != nullptr ? *own : configuration.credsStore.value_or("");
 
+  const std::string address = registry == kDockerHub ? std::string(kDockerHubLogin) : registry;
   const Credentials helped =
-      helper.empty() ? Credentials{.source = path} : from_helper(helper, registry, path);
+      helper.empty() ? Credentials{.source = path} : from_helper(helper, address, path);
   const StoredLogin* login = find_entry(configuration.auths, registry);
   if (!helped.empty() || login == nullptr) return helped;
   const Credentials stored = from_login(*login, registry, path);

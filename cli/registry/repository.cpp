@@ -29,6 +29,12 @@ bool says_not_found(const Response& response) {
   }
 }
 
+bool denies(const Response& response) { return response.status == 401 || response.status == 403; }
+
+std::string scope_for(const Reference& reference, Access access) {
+  return fmt::format("repository:{}:{}", reference.repository, access == Access::Push ? "pull,push" : "pull");
+}
+
 void check_reported_digest(const Response& response, const std::string& digest, std::string_view what) {
   const std::string reported = response.header("docker-content-digest");
   if (is_digest(reported) && reported != digest)
@@ -52,10 +58,7 @@ size_t start_of(const Response& response, size_t wanted) {
 
 Repository::Repository(Reference reference, Access access, SessionOptions options)
     : reference_(std::move(reference)),
-      session_(reference_.registry,
-               fmt::format("repository:{}:{}", reference_.repository,
-                           access == Access::Push ? "pull,push" : "pull"),
-               std::move(options)) {}
+      session_(reference_.registry, scope_for(reference_, access), std::move(options)) {}
 
 Url Repository::url(std::string_view kind, std::string_view name) const {
   return session_.url(fmt::format("/v2/{}/{}/{}", reference_.repository, kind, name));
@@ -88,7 +91,8 @@ bool Repository::push_blob(const Blob& blob, const BlobProgress& progress) {
   return sent;
 }
 
-void Repository::push_manifest(const Blob& manifest) {
+bool Repository::push_manifest(const Blob& manifest, bool may_be_refused) {
+  bool is_refused = false;
   const Request request = {
       .method = "PUT",
       .url = url("manifests", reference_.tag.empty() ? reference_.version() : reference_.tag),
@@ -96,16 +100,33 @@ void Repository::push_manifest(const Blob& manifest) {
       .body = join(manifest.content)};
   session_.retry([&] {
     const Response stored = session_.send(request);
+    is_refused = may_be_refused &&
+                 (stored.status == 415 ||
+                  (stored.status == 400 && stored.body.find("MANIFEST_INVALID") != std::string::npos));
+    if (is_refused) return;
     session_.expect_success(stored, "push the manifest of " + reference_.text());
     check_reported_digest(stored, manifest.descriptor.digest, "the manifest that was pushed");
   });
+  return !is_refused;
 }
 
-std::optional<std::string> Repository::pull_manifest() {
+// An upload is begun and dropped.
+bool Repository::may_push() {
+  session_.set_scope(scope_for(reference_, Access::Push));
+  const Response started = session_.send({.method = "POST", .url = url("blobs", "uploads/")});
+  if (started.succeeded()) session_.send({.method = "DELETE", .url = session_.location(started)});
+  return started.succeeded();
+}
+
+std::optional<std::string> Repository::pull_manifest(bool may_be_new) {
+  const Request request = {.url = url("manifests", reference_.version()), .headers = {accepted_manifests()}};
   Response response;
   session_.retry([&] {
-    response =
-        session_.send({.url = url("manifests", reference_.version()), .headers = {accepted_manifests()}});
+    response = session_.send(request);
+    if (may_be_new && denies(response) && may_push()) {
+      response = session_.send(request);
+      if (denies(response)) return;
+    }
     if (!says_not_found(response)) session_.expect_success(response, "pull " + reference_.text());
   });
   if (!response.succeeded()) return std::nullopt;

@@ -7,6 +7,7 @@
 
 #include "formats/base/suggest.h"
 #include "formats/oci/content.h"
+#include "formats/oci/reference.h"
 
 namespace mlpk::oci {
 namespace {
@@ -68,6 +69,18 @@ Request token_request(const Url& realm, const std::string& service, const std::v
   return request;
 }
 
+// It may be any JSON. Its strings are shown as they are, so that a secret among them can be found.
+std::string detail_of(const value::Node& error) {
+  std::string text;
+  const std::function<void(const value::Node&)> add = [&](const value::Node& node) {
+    if (node.kind == value::Node::Kind::String && !node.text.empty())
+      text += (text.empty() ? ": " : " ") + node.text;
+    std::ranges::for_each(node.items, add);
+  };
+  if (const value::Node* detail = error.find("detail")) add(*detail);
+  return text;
+}
+
 // With chance in it, so that jobs that failed together do not come back together.
 double wait_before(int retry, int64_t asked) {
   std::random_device entropy;
@@ -82,7 +95,13 @@ Session::Session(std::string registry, std::string scope, SessionOptions options
       scope_(std::move(scope)),
       options_(std::move(options)),
       http_(options_.authorities, options_.timeout_seconds),
-      base_(parse_url((options_.plain_http ? "http://" : "https://") + registry_, "the registry's address")) {
+      base_(parse_url((options_.plain_http ? "http://" : "https://") +
+                          (registry_ == kDockerHub ? std::string(kDockerHubApi) : registry_),
+                      "the registry's address")) {}
+
+void Session::set_scope(std::string scope) {
+  scope_ = std::move(scope);
+  authorization_.clear();
 }
 
 Url Session::url(const std::string& path) const {
@@ -177,8 +196,12 @@ std::string Session::fetch_token(const Challenge& challenge) {
 std::string Session::reasons(const Response& response) const {
   std::string text;
   try {
-    for (const RegistryError& error : value::from_json<RegistryErrors>(response.body, "").errors)
-      text += (text.empty() ? "" : "; ") + (error.message.empty() ? error.code : error.message);
+    const value::Node root = value::parse_json(response.body, "");
+    const std::vector<RegistryError> errors = value::from_json<RegistryErrors>(response.body, "").errors;
+    for (size_t i = 0; i < errors.size(); ++i) {
+      text += (i == 0 ? "" : "; ") + (errors[i].message.empty() ? errors[i].code : errors[i].message);
+      text += detail_of(root.find("errors")->items[i]);
+    }
   } catch (const Error&) {
     return "";  // a proxy's page, or nothing
   }

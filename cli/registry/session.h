@@ -31,6 +31,8 @@ class Session {
   // `scope` is what to ask of a token server, such as "repository:a/b:pull".
   Session(std::string registry, std::string scope, SessionOptions options);
 
+  void set_scope(std::string scope);
+
   Url url(const std::string& path) const;
 
   // Where a response points. Fails if that would leave TLS.

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "cli/console.h"
-#include "cli/run/json.h"
 #include "cli/run/preprocessing.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/tensor/convert.h"
+#include "formats/value/building.h"
 #include "runtime/feed/assignment.h"
 #include "runtime/feed/fitting.h"
 #include "runtime/feed/pictures.h"

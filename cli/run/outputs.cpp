@@ -7,10 +7,10 @@
 #include <numeric>
 
 #include "cli/console.h"
-#include "cli/run/json.h"
 #include "formats/base/suggest.h"
 #include "formats/package/test_vector.h"
 #include "formats/tensor/text.h"
+#include "formats/value/building.h"
 
 namespace mlpk::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/console.h"
-#include "cli/run/json.h"
 #include "formats/base/error.h"
+#include "formats/value/building.h"
 
 namespace mlpk::cli {
 namespace {

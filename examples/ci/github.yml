@@ -10,8 +10,11 @@ on:
 permissions:
   contents: read
 
-# Releases take turns, so that each is compared with the one before it.
-concurrency: ${{ github.event_name == 'push' && 'publish-model' || github.ref }}
+# Releases take turns, so that each is compared with the one before it. Without the queue, a third would
+# cancel the one that waits.
+concurrency:
+  group: ${{ github.event_name == 'push' && 'publish-model' || github.ref }}
+  queue: max
 
 jobs:
   model:

@@ -31,7 +31,7 @@ spec:
         - name: server
           image: registry.example.com/ml/digits:1
           # Requests still come for a moment after SIGTERM, until every proxy has dropped the pod.
-          args: [serve, digits.mlpk, --host, 0.0.0.0, --drain-delay, "5", --timeout, "20", --max-body, 256K]
+          args: [serve, digits.mlpk, --host, "::", --drain-delay, "5", --timeout, "20", --max-body, 256K]
           ports:
             - {name: http, containerPort: 8000}
           readinessProbe:

@@ -3,6 +3,9 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: digits
+  annotations:
+    serving.kserve.io/deploymentMode: Standard # Knative's default autoscaler has no metric for the CPU
+    serving.kserve.io/autoscalerClass: hpa
 spec:
   predictor:
     minReplicas: 3
@@ -13,7 +16,7 @@ spec:
       - name: kserve-container
         image: registry.example.com/ml/digits:1
         # KServe's URLs have the service's name for the model, so that name goes before the equals sign.
-        args: [serve, digits=digits.mlpk, --host, 0.0.0.0, --port, "8080", --drain-delay, "5", --max-body, 256K]
+        args: [serve, digits=digits.mlpk, --host, "::", --port, "8080", --drain-delay, "5", --max-body, 256K]
         env:
           - {name: PROTOCOL, value: v2}
         ports:

@@ -11,6 +11,8 @@ namespace {
 constexpr std::string_view kArtifactType = "application/vnd.cncf.model.manifest.v1+json";
 constexpr std::string_view kConfigType = "application/vnd.cncf.model.config.v1+json";
 constexpr std::string_view kLayerType = "application/vnd.cncf.model.weight.v1.raw";
+constexpr std::string_view kImageConfigType = "application/vnd.oci.image.config.v1+json";
+constexpr const char* kTargets = "mlpack-aot.targets";
 constexpr const char* kFilePath = "org.cncf.model.filepath";
 constexpr const char* kTitle = "org.opencontainers.image.title";  // oras skips a layer without it
 
@@ -18,7 +20,7 @@ using Annotations = std::map<std::string, std::string>;
 
 Annotations annotations_of(const manifest::Manifest& manifest) {
   Annotations all;
-  std::string& targets = all["mlpack-aot.targets"];
+  std::string& targets = all[kTargets];
   for (const manifest::Target& target : manifest.targets)
     targets += (targets.empty() ? "" : ",") + target.name;
   if (manifest.version) all["org.opencontainers.image.version"] = *manifest.version;
@@ -77,6 +79,19 @@ ModelArtifact model_artifact(const Bytes& package, const manifest::Manifest& man
   return {layer, config, json_blob(kManifestType, document)};
 }
 
+ModelArtifact plain_artifact(const ModelArtifact& model, const manifest::Manifest& manifest) {
+  Blob layer = model.layer;
+  layer.descriptor.mediaType = "application/vnd.oci.image.layer.v1.tar";  // which a package is
+  const Blob config = make_blob(
+      kImageConfigType,
+      {Bytes(fmt::format(
+          R"({{"architecture":"unknown","os":"unknown","rootfs":{{"type":"layers","diff_ids":["{}"]}}}})",
+          layer.descriptor.digest))});
+  const ImageManifest document = {
+      .config = config.descriptor, .layers = {layer.descriptor}, .annotations = annotations_of(manifest)};
+  return {layer, config, json_blob(kManifestType, document)};
+}
+
 ContentDescriptor package_layer(std::string_view manifest_json, std::string_view file_name,
                                 std::string_view origin) {
   const std::string source = fmt::format("the manifest of {}", origin);
@@ -84,8 +99,9 @@ ContentDescriptor package_layer(std::string_view manifest_json, std::string_view
     fail("{} is an index of other manifests, but a package is expected\n  pull one of them by its digest",
          origin);
   const auto manifest = value::from_json<ImageManifest>(manifest_json, source);
-  if (manifest.config.mediaType == "application/vnd.oci.image.config.v1+json" ||
-      manifest.config.mediaType == "application/vnd.docker.container.image.v1+json") {
+  const bool is_plain_artifact = manifest.annotations && manifest.annotations->contains(kTargets);
+  if (!is_plain_artifact && (manifest.config.mediaType == kImageConfigType ||
+                             manifest.config.mediaType == "application/vnd.docker.container.image.v1+json")) {
     fail("{} is a container image, but a package is expected\n  mlpack pull fetches what mlpack push stored",
          origin);
   }
@@ -94,10 +110,6 @@ ContentDescriptor package_layer(std::string_view manifest_json, std::string_view
   if (!is_digest(layer.digest))
     fail("{} gives its layer the digest {}, but a SHA-256 one is expected", source, quote(layer.digest));
   if (layer.size < 0) fail("{} gives its layer the size {}", source, layer.size);
-  if (layer.mediaType.ends_with("gzip") || layer.mediaType.ends_with("zstd")) {
-    fail("{} has a layer of the type {}, but a package is stored uncompressed\n  push the .mlpk file itself",
-         origin, quote(layer.mediaType));
-  }
   return layer;
 }
 

@@ -17,6 +17,9 @@ struct ModelArtifact {
 // The same package gives the same digests: no time or file name is recorded.
 ModelArtifact model_artifact(const Bytes& package, const manifest::Manifest& manifest);
 
+// The same layer with the types of an image, for a registry that lists the types it takes.
+ModelArtifact plain_artifact(const ModelArtifact& model, const manifest::Manifest& manifest);
+
 // The layer that holds the package, also where another tool pushed it beside other files. Among several
 // packages it is the one called `file_name`. Fails, naming `origin`, for an image, an index or a wrong
 // digest.

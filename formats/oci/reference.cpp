@@ -1,9 +1,11 @@
 #include "formats/oci/reference.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 #include "formats/oci/content.h"
@@ -63,6 +65,14 @@ std::string Reference::version() const {
 std::string Reference::text() const {
   return (registry.empty() ? "" : registry + "/") + repository + (tag.empty() ? "" : ":" + tag) +
          (digest.empty() ? "" : "@" + digest);
+}
+
+Reference with_docker_hub(Reference reference) {
+  constexpr auto kNames = std::to_array<std::string_view>({"", kDockerHub, "index.docker.io", kDockerHubApi});
+  if (!contains(kNames, reference.registry)) return reference;
+  reference.registry = kDockerHub;
+  if (reference.repository.find('/') == kNone) reference.repository.insert(0, "library/");
+  return reference;
 }
 
 Reference parse_reference(std::string_view text) {

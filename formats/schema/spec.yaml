@@ -25,6 +25,7 @@ declarations:
     doc: A language other than C for which the package holds typed calls.
     values:
       Rust: {number: 0, doc: A `no_std` crate.}
+      Js: {number: 1, doc: "For the target `wasm32`, a linked module and an ES module that calls it."}
 
   - enum: ChannelOrder
     doc: The order of a model's colour channels. Alpha, if there is one, comes last.

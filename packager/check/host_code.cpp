@@ -15,6 +15,7 @@
 #include "packager/interface/interface.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
+#include "formats/base/memory_file.h"
 
 namespace mlpk::check {
 namespace {
@@ -87,7 +88,7 @@ bool runs_natively(const target::Target& target, const target::Variant& variant)
 
 // The file stays open as long as the library, because the dynamic linker knows a library by its path.
 std::shared_ptr<void> load_library(const Bytes& library) {
-  const int descriptor = memfd_create("library", MFD_CLOEXEC);
+  const int descriptor = create_memory_file("library");
   if (descriptor < 0) fail("cannot make a file in memory: {}", std::strerror(errno));
   const std::shared_ptr<void> file(nullptr, [descriptor](void*) { close(descriptor); });
   write_all(descriptor, library.span(), "the compiled code");

@@ -311,6 +311,9 @@ version = "0.0.0"
 edition = "2021"
 rust-version = "1.63"
 publish = false
+
+[features]
+std = []
 )",
                      identifier(manifest.name));
 }

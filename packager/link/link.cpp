@@ -57,7 +57,9 @@ manifest::Manifest start_manifest(const System& system, const Gathered& gathered
       }
     }
     manifest.internals.insert(manifest.internals.end(), member.internals.begin(), member.internals.end());
-    if (!record.options.bindings.empty()) manifest.options.bindings = record.options.bindings;
+    for (const spec::Binding binding : record.options.bindings) {
+      if (!contains(manifest.options.bindings, binding)) manifest.options.bindings.push_back(binding);
+    }
   }
   return manifest;
 }

@@ -65,7 +65,8 @@ void check_alike(const PackageFile& first, const PackageFile& other, const std::
 }
 
 // The compiler gets these flags, so each must be one that a build gives, with at most another value.
-bool is_machine_flag(const std::string& flag, const target::Target& usual) {
+bool is_machine_flag(const std::string& flag, target::Target usual) {
+  if (usual.triple.starts_with("thumb")) usual.cpu += target::kStrictAlignment;
   const size_t equals = flag.find('=');
   if (equals != std::string::npos && !is_plain_word(flag.substr(equals + 1))) return false;
   return std::ranges::any_of(target::machine_flags(usual), [&](const std::string& known) {

@@ -8,6 +8,7 @@
 #include "formats/base/error.h"
 #include "formats/base/sha256.h"
 #include "formats/base/suggest.h"
+#include "formats/base/triple.h"
 #include "formats/package/descriptor.h"
 #include "packager/toolchain/object.h"
 
@@ -29,6 +30,9 @@ bool is_arithmetic_helper(std::string_view name) {
 
 bool may_be_undefined(std::string_view name, const manifest::Target& target) {
   if (name == "getauxval") return target.triple.starts_with("aarch64");
+  if (name == "sysctlbyname") return is_ios(target.triple);
+  if (name.starts_with("__aeabi_unwind_cpp_pr"))
+    return is_linux(target.triple);  // Arm's unwind tables name it
   // Every WebAssembly linker defines these.
   if (name == "__stack_pointer" || name == "__indirect_function_table")
     return target.triple.starts_with("wasm");

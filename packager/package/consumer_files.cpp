@@ -2,6 +2,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
+#include "formats/base/triple.h"
 #include "packager/toolchain/compiler.h"
 
 namespace mlpk {
@@ -29,22 +30,30 @@ std::string spaced(std::span<const std::string> words) {
   return joined(words, " ", [](const std::string& word) { return word; });
 }
 
+bool is_arm32(const manifest::Target& target) {
+  return target.triple.starts_with("thumb") || target.triple.starts_with("armv7");
+}
+
 // As CMake names it, but aarch64 for arm64.
 std::string processor(const manifest::Target& target) {
-  if (target.triple.starts_with("thumb")) return "arm";
+  if (is_arm32(target)) return "arm";
   return target.triple.starts_with("arm64") ? "aarch64" : target.triple.substr(0, target.triple.find('-'));
 }
 
 // Make's patterns for what `cc -dumpmachine` prints. One GCC serves both widths of RISC-V.
 std::string machine_patterns(const manifest::Target& target) {
-  if (target.triple.starts_with("thumb")) return "arm-% armv% thumb%";
+  if (is_arm32(target)) return "arm-% armv% thumb%";
+  if (target.triple.starts_with("arm64")) return "aarch64-% arm64-%";
   return target.triple.starts_with("riscv") ? "riscv%" : processor(target) + "-%";
 }
 
 // "linux-x86_64", or the processor alone where there is no operating system.
 std::string platform(const manifest::Target& target) {
-  for (const auto& [word, system] :
-       {std::pair{"-linux", "linux-"}, {"-windows", "windows-"}, {"-apple", "darwin-"}}) {
+  for (const auto& [word, system] : {std::pair{"-android", "android-"},
+                                     {"-ios", "ios-"},
+                                     {"-linux", "linux-"},
+                                     {"-windows", "windows-"},
+                                     {"-apple", "darwin-"}}) {
     if (target.triple.find(word) != std::string::npos) return system + processor(target);
   }
   return processor(target);
@@ -78,8 +87,10 @@ std::string symbol_directives(const toolchain::DataSymbol& symbol, const std::st
 }
 
 std::string weights_directives(const toolchain::DataSymbol& weights, const std::string& triple) {
-  return joined(toolchain::defined_symbols(weights), " \\\n\t  ",
-                [&](const toolchain::DataSymbol& symbol) { return symbol_directives(symbol, triple); });
+  std::string words =
+      joined(toolchain::defined_symbols(weights), " \\\n\t  ",
+             [&](const toolchain::DataSymbol& symbol) { return symbol_directives(symbol, triple); });
+  return toolchain::branch_protection(triple) ? words + " $(MARK)" : words;
 }
 
 Item pkg_config_file(const std::string& module, const std::string& name, const manifest::Target& target) {
@@ -127,12 +138,23 @@ std::string makefile(const std::string& name, const manifest::Target& target,
         fmt::format("$(OUT)/{}.o: VARIANT_FLAGS = {}\n", path_stem(source.name), spaced(source.flags));
   }
   if (!target.flags.empty()) variant_flags += fmt::format("MACHINE_FLAGS = {}\n", spaced(target.flags));
+  // Plain C may be compiled for firmware, which has no unwinder.
+  std::vector<std::string> flags = toolchain::common_flags(target.triple);
+  if (std::erase(flags, toolchain::kUnwindFlag) > 0)
+    variant_flags += fmt::format("FLAGS += {}\n", toolchain::kUnwindFlag);
+  if (const auto protection = toolchain::branch_protection(target.triple)) {
+    variant_flags += fmt::format(
+        "FLAGS += {}\nMARK = '.section .note.gnu.property,\"a\",%note' '.balign 8' '.long 4,16,5' '.asciz "
+        "\"GNU\"' "
+        "'.long {:#x},4,3,0'\n",
+        protection->flag, protection->property);
+  }
   return fill(package_template("Makefile"),
               {{"WEIGHTS_RULES", weights_in_c ? "" : std::string(package_template("weights.mk"))},
                {"DIRECTIVES", weights_directives(weights, target.triple)},
                {"NAME", name},
                {"MACHINES", machine_patterns(target)},
-               {"FLAGS", spaced(toolchain::common_flags(target.triple))},
+               {"FLAGS", spaced(flags)},
                {"STEMS", stems},
                {"VARIANT_FLAGS", variant_flags},
                {"WEIGHTS_SIZE", std::to_string(target.weights.size)}});

@@ -5,6 +5,7 @@
 #include "formats/base/sha256.h"
 #include "formats/base/triple.h"
 #include "packager/interface/interface.h"
+#include "packager/interface/javascript.h"
 #include "packager/interface/rust.h"
 #include "packager/package/audit.h"
 #include "packager/package/consumer_files.h"
@@ -26,6 +27,28 @@ Bytes loadable_code(const Library& library) {
     aliases.push_back(
         fmt::format("--defsym={}={}_descriptor", part.name, part.name.substr(0, part.name.rfind('_'))));
   return toolchain::link_shared(mapped<Bytes>(library.objects, &toolchain::Object::bytes), aliases);
+}
+
+// `link --target` may have left WebAssembly out.
+void add_javascript(Contents& contents) {
+  const manifest::Manifest& manifest = contents.manifest;
+  const auto target = std::ranges::find(manifest.targets, "wasm32", &manifest::Target::name);
+  if (target == manifest.targets.end()) return;
+  const SourceFile exports = interface::javascript_exports(manifest.name);
+  toolchain::FileTree files = headers_of(contents);
+  files[exports.name] = Bytes(exports.text);
+  std::vector<std::string> flags = target->flags;
+  flags.insert(flags.end(), {"-Iinclude", "-Os"});
+  const PendingLibrary& library = contents.libraries[target - manifest.targets.begin()];
+  int64_t stack = 0;
+  for (const manifest::TargetFunction& function : target->functions)
+    stack = std::max(stack, function.stack_bytes);
+  const Bytes module =
+      toolchain::link_wasm(toolchain::compile_c(files, exports.name, target->triple, flags),
+                           library.head.with_data(library.weights, library.head.size()), stack);
+  contents.items.push_back(
+      make_item<manifest::BindingFile>(fmt::format("js/{}.wasm", manifest.name), {module}));
+  add_text_files<manifest::BindingFile>("js/", interface::javascript_module(manifest), contents);
 }
 
 }  // namespace
@@ -105,6 +128,7 @@ std::map<std::string, int64_t> finish_library(Library library,
 void add_shared_files(Contents& contents, const std::function<int64_t()>& instance_bytes) {
   for (Item& item : discovery_files(contents.manifest)) contents.items.push_back(std::move(item));
   add_text_files<manifest::ExtraFile>("extras/", interface::runtime_files().extras, contents);
+  if (contains(contents.manifest.options.bindings, spec::Binding::Js)) add_javascript(contents);
   if (!contains(contents.manifest.options.bindings, spec::Binding::Rust)) return;
   const auto bytes = instance_bytes ? std::optional(instance_bytes()) : std::nullopt;
   add_text_files<manifest::BindingFile>("bindings/rust/", interface::rust_crate(contents.manifest, bytes),

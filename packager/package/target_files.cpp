@@ -118,7 +118,8 @@ Bytes link_shared_library(const PackageFile& package, const manifest::Target& ta
     fail("a shared library can be made only for Linux, and {} is not such a target\n  link {} instead",
          quote(target.name), printable(target.weights.path));
   }
-  const std::vector<std::string> flags = {fmt::format("-soname=lib{}.so", package.manifest().name)};
+  std::vector<std::string> flags = {fmt::format("-soname=lib{}.so", package.manifest().name)};
+  if (is_android(target.triple)) flags.emplace_back("-zmax-page-size=16384");
   return toolchain::link_shared(package.member(target.weights.path).content, flags, destination);
 }
 

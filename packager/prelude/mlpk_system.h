@@ -8,9 +8,13 @@
 /* Touches each page of a new frame of RAX bytes, from the top, and changes no register. */
 __asm__(
     ".text\n"
+    ".seh_proc ___chkstk_ms\n"
     "___chkstk_ms:\n"
     "  pushq %rax\n"
+    "  .seh_pushreg %rax\n"
     "  pushq %rcx\n"
+    "  .seh_pushreg %rcx\n"
+    "  .seh_endprologue\n"
     "  leaq 24(%rsp), %rcx\n"
     "1:cmpq $4096, %rax\n"
     "  jb 2f\n"
@@ -22,7 +26,15 @@ __asm__(
     "  testb %al, (%rcx)\n"
     "  popq %rcx\n"
     "  popq %rax\n"
-    "  retq\n");
+    "  retq\n"
+    ".seh_endproc\n");
+#elif defined(__clang__) && defined(__APPLE__) && defined(__x86_64__)
+__asm__(
+    ".text\n"
+    "___bzero:\n"
+    "  movq %rsi, %rdx\n"
+    "  xorl %esi, %esi\n"
+    "  jmp _memset\n");
 #elif defined(__clang__) && defined(__APPLE__) && defined(__aarch64__)
 __asm__(
     ".text\n"

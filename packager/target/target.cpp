@@ -7,6 +7,7 @@
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/suggest.h"
+#include "formats/base/triple.h"
 #include "runtime/core/src/mlpk_cpu.h"
 
 namespace mlpk::target {
@@ -81,14 +82,44 @@ Target windows_x64() {
   return target;
 }
 
-Target macos_arm64() {
-  Target target = aarch64();
-  target.name = "macos-arm64";
-  target.triple = "arm64-apple-macos11";
-  target.system = System::MacOs;
-  target.condition = "defined(__APPLE__)";
-  target.variants = {target.variants.back()};  // a feature could be asked for only through the C library
+// The triple reserves x18, which holds the shadow call stack there.
+Target android(Target target, std::string name, std::string_view processor) {
+  target.name = std::move(name);
+  target.triple = fmt::format("{}-unknown-linux-android21", processor);
+  target.condition = fmt::format("defined(__{}__) && defined(__ANDROID__)", processor);
   return target;
+}
+
+Target apple(Target target, std::string name, std::string triple, const std::vector<std::string>& variants) {
+  target.name = std::move(name);
+  target.condition = fmt::format("defined(__{}__) && defined(__APPLE__)",
+                                 triple.starts_with("arm64") ? "aarch64" : "x86_64");
+  target.triple = std::move(triple);
+  target.system = System::Apple;
+  std::erase_if(target.variants, [&](const Variant& variant) { return !contains(variants, variant.name); });
+  return target;
+}
+
+// Every Mac of this kind has the dot product, so nothing is asked.
+Target macos_arm64() {
+  Target target = apple(aarch64(), "macos-arm64", "arm64-apple-macos11", {"dotprod"});
+  target.variants[0].features.clear();
+  target.variants[0].extends.clear();
+  return target;
+}
+
+// Phones and tablets have it from the A13 on.
+Target ios_arm64() { return apple(aarch64(), "ios-arm64", "arm64-apple-ios13", {"dotprod", "neon"}); }
+
+// macOS reports the state of AVX-512 only once a thread has used it.
+Target macos_x64() { return apple(x86_64(), "macos-x64", "x86_64-apple-macos11", {"avx2", "sse2"}); }
+
+Target armv7() {
+  return {.name = "armv7",
+          .triple = "armv7-unknown-linux-gnueabihf",
+          .condition = "defined(__arm__) && defined(__linux__)",
+          .variants = {{.name = "neon", .lanes = 4, .l2_bytes = int64_t{256} << 10}},
+          .panel = 8};
 }
 
 Target riscv64() {
@@ -150,6 +181,14 @@ Target cortex_m7() {
   return target;
 }
 
+Target cortex_m33() {
+  Target target = cortex_m4();
+  target.name = target.cpu = "cortex-m33";
+  target.triple = "thumbv8m.main-none-eabihf";
+  target.condition = "defined(__ARM_ARCH_8M_MAIN__)";
+  return target;
+}
+
 Target cortex_m55() {
   return microcontroller({.name = "cortex-m55",
                           .triple = "thumbv8.1m.main-none-eabihf",
@@ -176,7 +215,8 @@ std::string riscv_float_letter(std::string_view isa) {
 }
 
 std::vector<std::string> riscv_flags(const Target& target) {
-  const std::string integers = target.triple.starts_with("riscv32") ? "ilp32" : "lp64";
+  std::string integers = target.triple.starts_with("riscv32") ? "ilp32" : "lp64";
+  if (target.cpu.starts_with("rv32e")) integers += 'e';  // it has half the registers
   std::string floats = target.float_abi == "hard" ? riscv_float_letter(target.cpu) : "";
   if (target.float_abi == "hard" && floats.empty()) floats = "f";  // which the compiler then objects to
   std::vector<std::string> flags = {"-march=" + target.cpu, "-mabi=" + integers + floats};
@@ -225,9 +265,25 @@ Target plain_c() {
 }  // namespace
 
 std::span<const Target> all_targets() {
-  static const std::vector<Target> targets = {
-      x86_64(),    aarch64(),    native(),  riscv64(),     wasm32(),      cortex_m0(), cortex_m4(),
-      cortex_m7(), cortex_m55(), riscv32(), windows_x64(), macos_arm64(), plain_c()};
+  static const std::vector<Target> targets = {x86_64(),
+                                              aarch64(),
+                                              native(),
+                                              armv7(),
+                                              riscv64(),
+                                              wasm32(),
+                                              cortex_m0(),
+                                              cortex_m4(),
+                                              cortex_m7(),
+                                              cortex_m33(),
+                                              cortex_m55(),
+                                              riscv32(),
+                                              windows_x64(),
+                                              macos_arm64(),
+                                              macos_x64(),
+                                              ios_arm64(),
+                                              android(aarch64(), "android-arm64", "aarch64"),
+                                              android(x86_64(), "android-x64", "x86_64"),
+                                              plain_c()};
   return targets;
 }
 
@@ -283,10 +339,19 @@ int64_t largest_array(const Target& target) {
 
 std::vector<std::string> machine_flags(const Target& target) {
   if (target.system == System::Wasm) return {"-mbulk-memory"};
+  if (target.triple.starts_with("armv7"))
+    return {"-march=armv7-a", "-mfpu=neon", "-mfloat-abi=hard", "-marm"};
+  if (target.triple.starts_with("aarch64") && is_android(target.triple)) return {"-ffixed-x18"};
   if (target.cpu.empty()) return {};
   if (target.triple.starts_with("riscv")) return riscv_flags(target);
+  std::string cpu = target.cpu;
+  const size_t strict = cpu.find(kStrictAlignment);
+  if (strict != std::string::npos) cpu.erase(strict, kStrictAlignment.size());
   // No enum crosses the ABI, but GNU ld warns unless their size is that of arm-none-eabi-gcc.
-  return {"-mcpu=" + target.cpu, "-mthumb", "-mfloat-abi=" + target.float_abi, "-fshort-enums"};
+  std::vector<std::string> flags = {"-mcpu=" + cpu, "-mthumb", "-mfloat-abi=" + target.float_abi,
+                                    "-fshort-enums"};
+  if (strict != std::string::npos) flags.emplace_back("-mno-unaligned-access");
+  return flags;
 }
 
 }  // namespace mlpk::target

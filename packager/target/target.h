@@ -35,7 +35,7 @@ struct Variant {
 };
 
 // What is around the code. PlainC is for any compiler, and its objects are the host's.
-enum class System : uint8_t { Linux, BareMetal, Wasm, Windows, MacOs, PlainC };
+enum class System : uint8_t { Linux, BareMetal, Wasm, Windows, Apple, PlainC };
 
 struct Target {
   std::string name;  // as given to --target
@@ -66,6 +66,9 @@ bool is_small(const Target& target);
 
 // The target with one scalar variant, for --scalar.
 Target without_vectors(Target target);
+
+// After a Cortex-M's name: the code makes no unaligned access.
+inline constexpr std::string_view kStrictAlignment = "+strict-align";
 
 // For a target that has a `cpu`: the same with another CPU or float ABI, where those are not empty. Whether
 // the two go together is the compiler's to say.

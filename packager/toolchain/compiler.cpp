@@ -72,16 +72,25 @@ std::vector<std::string> common_flags(const std::string& triple) {
                                     "-ffp-contract=off",
                                     "-fno-strict-aliasing",
                                     "-fno-math-errno",
-                                    "-ffunction-sections",
-                                    "-fdata-sections",
                                     "-fno-stack-protector"};
-  if (is_linux(triple)) {
-    flags.emplace_back("-fPIC");
-  } else if (format_of(triple) == Format::Elf) {
+  const Format format = format_of(triple);
+  // MinGW ties a function's unwind data to its section by name alone, which Microsoft's linker does not take.
+  if (format != Format::Coff) flags.insert(flags.end(), {"-ffunction-sections", "-fdata-sections"});
+  if (is_linux(triple)) flags.emplace_back("-fPIC");
+  if (format == Format::Elf && !is_linux(triple)) {
     flags.insert(flags.end(),
                  {"-fomit-frame-pointer", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"});
+  } else if (format != Format::Wasm) {
+    flags.emplace_back(kUnwindFlag);
   }
   return flags;
+}
+
+std::optional<BranchProtection> branch_protection(const std::string& triple) {
+  if (!is_linux(triple)) return std::nullopt;
+  if (triple.starts_with("x86_64")) return BranchProtection{"-fcf-protection=full", 0xc0000002};
+  if (triple.starts_with("aarch64")) return BranchProtection{"-mbranch-protection=standard", 0xc0000000};
+  return std::nullopt;
 }
 
 bool run_frontend(const FileTree& files, const std::string& path, const std::string& triple,
@@ -93,8 +102,10 @@ bool run_frontend(const FileTree& files, const std::string& path, const std::str
                                         path.c_str(), "-fno-addrsig"};
   if (format_of(triple) == Format::Elf) arguments.push_back("-fstack-size-section");
   // Without these there would be calls of __aeabi_memcpy, and a global .refptr symbol for each external one.
-  if (triple.starts_with("thumb")) arguments.insert(arguments.end(), {"-meabi", "gnu"});
+  if (triple.starts_with("thumb") || triple.starts_with("armv7"))
+    arguments.insert(arguments.end(), {"-meabi", "gnu"});
   if (format_of(triple) == Format::Coff) arguments.push_back("-fno-auto-import");
+  if (const auto protection = branch_protection(triple)) arguments.push_back(protection->flag);
   const std::vector<std::string> common = common_flags(triple);
   for (const std::string& flag : common) arguments.push_back(flag.c_str());
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());

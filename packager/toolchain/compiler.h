@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,8 +15,18 @@ namespace mlpk::toolchain {
 // All that the compiler can see, by relative path. The freestanding standard headers are built in.
 using FileTree = std::map<std::string, Bytes>;
 
+inline constexpr const char* kUnwindFlag = "-fasynchronous-unwind-tables";
+
 // What every generated file is compiled with. GCC takes them too.
 std::vector<std::string> common_flags(const std::string& triple);
+
+// CET on x86-64, and BTI with signed returns on AArch64. One object without the mark turns it off for a whole
+// program. Every file is compiled so where the target has it.
+struct BranchProtection {
+  const char* flag;
+  uint32_t property;  // of the GNU note, whose two lowest bits are the mark
+};
+std::optional<BranchProtection> branch_protection(const std::string& triple);
 
 // The object depends only on the arguments. Any number of threads may call this at once. The sources are
 // generated ones, so an error in them is an InternalError.

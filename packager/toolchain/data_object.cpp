@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "formats/base/error.h"
+#include "formats/base/triple.h"
 
 namespace mlpk::toolchain {
 namespace {
@@ -54,8 +55,9 @@ DataObject coff_object(const DataSymbol& symbol, size_t offset) {
 }
 
 // The header and load commands, the data, the symbols, and the table that has their names.
-DataObject macho_object(const DataSymbol& symbol, size_t offset) {
+DataObject macho_object(const std::string& triple, const DataSymbol& symbol, size_t offset) {
   using namespace llvm::MachO;
+  const bool is_arm = triple.starts_with("arm64");
   const auto size = static_cast<uint64_t>(symbol.size);
   const size_t gap = -(offset + size) % 8;
   const uint32_t table = narrow(offset + size + gap);
@@ -86,8 +88,8 @@ DataObject macho_object(const DataSymbol& symbol, size_t offset) {
                  .align = log2_alignment(symbol)},
       build_version_command{.cmd = LC_BUILD_VERSION,
                             .cmdsize = sizeof(build_version_command),
-                            .platform = PLATFORM_MACOS,
-                            .minos = 11U << 16},
+                            .platform = is_ios(triple) ? PLATFORM_IOS : PLATFORM_MACOS,
+                            .minos = (is_ios(triple) ? 13U : 11U) << 16},
       symtab_command{.cmd = LC_SYMTAB,
                      .cmdsize = sizeof(symtab_command),
                      .symoff = table,
@@ -96,11 +98,13 @@ DataObject macho_object(const DataSymbol& symbol, size_t offset) {
                      .strsize = narrow(names.size())},
       dysymtab_command{
           .cmd = LC_DYSYMTAB, .cmdsize = sizeof(dysymtab_command), .nextdefsym = count, .iundefsym = count});
-  const mach_header_64 header = {.magic = MH_MAGIC_64,
-                                 .cputype = CPU_TYPE_ARM64,
-                                 .filetype = MH_OBJECT,
-                                 .ncmds = 4,
-                                 .sizeofcmds = narrow(commands.size())};
+  const mach_header_64 header = {
+      .magic = MH_MAGIC_64,
+      .cputype = is_arm ? uint32_t{CPU_TYPE_ARM64} : uint32_t{CPU_TYPE_X86_64},
+      .cpusubtype = is_arm ? uint32_t{CPU_SUBTYPE_ARM64_ALL} : uint32_t{CPU_SUBTYPE_X86_64_ALL},
+      .filetype = MH_OBJECT,
+      .ncmds = 4,
+      .sizeofcmds = narrow(commands.size())};
   return {padded(packed(header) + commands, offset), std::string(gap, '\0') + entries + names};
 }
 
@@ -143,10 +147,11 @@ DataObject wasm_object(const DataSymbol& symbol, size_t offset) {
 
 }  // namespace
 
-DataObject data_object(Format format, const DataSymbol& symbol, size_t offset) {
+DataObject data_object(const std::string& triple, const DataSymbol& symbol, size_t offset) {
+  const Format format = format_of(triple);
   MLPK_ASSERT(format != Format::Elf && offset >= kDataObjectHeadBytes);
   if (format == Format::Coff) return coff_object(symbol, offset);
-  return format == Format::MachO ? macho_object(symbol, offset) : wasm_object(symbol, offset);
+  return format == Format::MachO ? macho_object(triple, symbol, offset) : wasm_object(symbol, offset);
 }
 
 }  // namespace mlpk::toolchain

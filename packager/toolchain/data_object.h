@@ -15,7 +15,7 @@ struct DataObject {
 // Enough for what any format has before the data.
 constexpr size_t kDataObjectHeadBytes = 320;
 
-// For x86-64 COFF, arm64 Mach-O and wasm32. `before` has `offset` bytes.
-DataObject data_object(Format format, const DataSymbol& symbol, size_t offset);
+// For x86-64 COFF, Mach-O and wasm32. `before` has `offset` bytes.
+DataObject data_object(const std::string& triple, const DataSymbol& symbol, size_t offset);
 
 }  // namespace mlpk::toolchain

@@ -1,7 +1,6 @@
 // An open file for LLVM's tools, which take only paths. Not for use outside this folder.
 #pragma once
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +8,7 @@
 #include <string>
 
 #include "formats/base/error.h"
+#include "formats/base/memory_file.h"
 
 namespace mlpk::toolchain {
 
@@ -21,7 +21,7 @@ class Descriptor {
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
 
-  static Descriptor in_memory() { return Descriptor(memfd_create("mlpk", MFD_CLOEXEC)); }
+  static Descriptor in_memory() { return Descriptor(create_memory_file("mlpk")); }
 
   int number() const { return number_; }
   std::string path() const { return fmt::format("/proc/self/fd/{}", number_); }

@@ -48,7 +48,7 @@ Bytes make_placeholder(DataSymbol symbol, const std::string& triple, std::span<c
   if (format_of(triple) != Format::Elf) {
     symbol.size = 1;
     for (DataSymbol& part : symbol.parts) part.offset = part.size = 0;
-    const DataObject object = data_object(format_of(triple), symbol, kDataObjectHeadBytes);
+    const DataObject object = data_object(triple, symbol, kDataObjectHeadBytes);
     return Bytes(object.before + '\1' + object.after);
   }
   const std::string path = symbol.name + ".c";
@@ -86,6 +86,7 @@ std::span<const DataSymbol> defined_symbols(const DataSymbol& symbol) {
 LibraryHead::LibraryHead(std::vector<Object> objects, DataSymbol symbol, const std::string& triple,
                          std::span<const std::string> flags)
     : symbol_(std::move(symbol)),
+      triple_(triple),
       format_(format_of(triple)),
       placeholder_{symbol_.name + ".o", make_placeholder(symbol_, triple, flags)} {
   const int64_t most =
@@ -112,7 +113,7 @@ Chunks LibraryHead::with_data(const Chunks& data, size_t offset) const {
   MLPK_ASSERT(offset >= head_.size() && std::cmp_equal(total_size(data), symbol_.size));
   const size_t within = offset - placeholder_offset_;
   DataObject object = format_ == Format::Elf ? elf_data_object(placeholder_.bytes, symbol_, within)
-                                             : data_object(format_, symbol_, within);
+                                             : data_object(triple_, symbol_, within);
   const size_t member_size = offset + symbol_.size + object.after.size() - header_offset_ - kHeaderBytes;
   std::string head = head_.substr(0, placeholder_offset_);
   head.replace(header_offset_ + kSizeField, kSizeDigits, fmt::format("{:<{}}", member_size, kSizeDigits));

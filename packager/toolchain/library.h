@@ -54,6 +54,7 @@ class LibraryHead {
  private:
   std::string head_;
   DataSymbol symbol_;
+  std::string triple_;
   Format format_;
   Object placeholder_;
   size_t header_offset_ = 0;  // of the last member

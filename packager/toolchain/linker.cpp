@@ -13,12 +13,14 @@
 #include <future>
 #include <mutex>
 
+#include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/spool.h"
 #include "packager/toolchain/descriptor.h"
 
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(wasm)
 
 namespace mlpk::toolchain {
 namespace {
@@ -33,7 +35,8 @@ void run_lld(const std::vector<std::string>& arguments) {
   llvm::raw_string_ostream stream(messages);
   // A damaged object may make LLD exit or crash. With this it returns instead.
   llvm::CrashRecoveryContext::Enable();
-  const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  const lld::Result result =
+      lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
   llvm::CrashRecoveryContext::Disable();
   if (result.retCode != 0 && messages.empty()) stream << "it stopped at a damaged object";
   if (result.retCode != 0) fail("the linker failed:\n  {}", llvm::StringRef(messages).rtrim().str());
@@ -56,22 +59,26 @@ void drain(int pipe, const Sink& sink) {
   if (failure) std::rethrow_exception(failure);
 }
 
-void link(const std::string& input, std::span<const std::string> flags, const Sink& sink) {
-  std::vector<std::string> arguments = {"ld.lld",        "-shared",        "-Bsymbolic",
-                                        "--gc-sections", "--eh-frame-hdr", "-znow",
-                                        "-znoexecstack", "--threads=1",    "--whole-archive"};
-  arguments.insert(arguments.end(), flags.begin(), flags.end());
-
+void run_into(std::vector<std::string> arguments, const Sink& sink) {
   std::array<int, 2> ends = {-1, -1};
   const Descriptor read_end(pipe2(ends.data(), O_CLOEXEC) == 0 ? ends[0] : -1);
   std::future<void> output;
   {
     const Descriptor write_end(ends[1]);
     output = std::async(std::launch::async, [&] { drain(read_end.number(), sink); });
-    arguments.insert(arguments.end(), {input, "-o", write_end.path()});
+    arguments.insert(arguments.end(), {"-o", write_end.path()});
     run_lld(arguments);
   }
   output.get();
+}
+
+void link(const std::string& input, std::span<const std::string> flags, const Sink& sink) {
+  std::vector<std::string> arguments = {"ld.lld",        "-shared",        "-Bsymbolic",
+                                        "--gc-sections", "--eh-frame-hdr", "-znow",
+                                        "-znoexecstack", "--threads=1",    "--whole-archive"};
+  arguments.insert(arguments.end(), flags.begin(), flags.end());
+  arguments.push_back(input);
+  run_into(std::move(arguments), sink);
 }
 
 }  // namespace
@@ -100,6 +107,22 @@ Bytes link_shared(const Bytes& library, std::span<const std::string> flags, cons
   input.write(library.span());
   link(input.path(), flags, [&](const Bytes& piece) { output.write(piece.span()); });
   return output.bytes();
+}
+
+Bytes link_wasm(const Bytes& exports, const Chunks& library, int64_t stack_bytes) {
+  constexpr int64_t kPage = 65536;
+  const Descriptor first = Descriptor::in_memory();
+  const Descriptor second = Descriptor::in_memory();
+  write_all(first.number(), exports.span(), "the linker's input");
+  for (const Bytes& chunk : library) write_all(second.number(), chunk.span(), "the linker's input");
+  std::string output;
+  // The stack lies first, so that an overflow traps.
+  run_into(
+      {"wasm-ld", "--no-entry", "--strip-all", "--compress-relocations", "--threads=1",
+       "--export=__heap_base", "--stack-first",
+       fmt::format("-zstack-size={}", round_up(stack_bytes, kPage) + kPage), first.path(), second.path()},
+      [&](const Bytes& piece) { output += piece.text(); });
+  return Bytes(std::move(output));
 }
 
 }  // namespace mlpk::toolchain

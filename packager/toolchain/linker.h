@@ -1,4 +1,4 @@
-// Links ELF shared objects with LLD, inside this process.
+// Links ELF shared objects and WebAssembly modules with LLD, inside this process.
 #pragma once
 
 #include <span>
@@ -14,5 +14,9 @@ Bytes link_shared(std::span<const Bytes> objects, std::span<const std::string> f
 // From every member of a static library. That may be large, so it and the result wait on the disk of
 // `destination`, in files with no name.
 Bytes link_shared(const Bytes& library, std::span<const std::string> flags, const std::string& destination);
+
+// A module that imports nothing. It exports its memory, __heap_base, and what `exports` marks. The library's
+// functions take at most `stack_bytes`.
+Bytes link_wasm(const Bytes& exports, const Chunks& library, int64_t stack_bytes);
 
 }  // namespace mlpk::toolchain

@@ -84,7 +84,9 @@ class CallGraph {
     switch (file.getEMachine()) {
       case EM_X86_64: return type == R_X86_64_PLT32;
       case EM_AARCH64: return type == R_AARCH64_CALL26 || type == R_AARCH64_JUMP26;
-      case EM_ARM: return type == R_ARM_THM_CALL || type == R_ARM_THM_JUMP24 || type == R_ARM_THM_JUMP19;
+      case EM_ARM:
+        return type == R_ARM_CALL || type == R_ARM_JUMP24 || type == R_ARM_THM_CALL ||
+               type == R_ARM_THM_JUMP24 || type == R_ARM_THM_JUMP19;
       case EM_RISCV: return type == R_RISCV_CALL || type == R_RISCV_CALL_PLT;
       default: return false;
     }

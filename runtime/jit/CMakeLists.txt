@@ -5,11 +5,11 @@ target_link_libraries(mlpk_session PUBLIC mlpk_loader mlpk_formats)
 mlpk_reuse_headers(mlpk_session)
 mlpk_layer(mlpk_session . mlpk_loader)
 
-# LLVM itself, without Clang. Its inline functions must be those of its build, which has no assertions.
+# Whoever links this adds LLVM. Its inline functions must be those of its build, which has no assertions.
 add_library(mlpk_orc STATIC orc.cpp)
 target_include_directories(mlpk_orc SYSTEM PRIVATE ${MLPK_LLVM_ROOT}/include)
 target_compile_definitions(mlpk_orc PRIVATE NDEBUG)
-target_link_libraries(mlpk_orc PUBLIC mlpk_session PRIVATE ${MLPK_LIB_LLVM})
+target_link_libraries(mlpk_orc PUBLIC mlpk_session)
 if(MLPK_SANITIZE)
   # LLVM's inline allocators would poison memory that its uninstrumented libraries then hand out.
   target_compile_options(mlpk_orc PRIVATE -fno-sanitize=address)
@@ -18,7 +18,7 @@ endif()
 # libmlpk_session.so. The shared loader comes first, so that the static one gives only code without state.
 add_library(mlpk_session_shared SHARED c_api.cpp)
 target_include_directories(mlpk_session_shared INTERFACE include)
-target_link_libraries(mlpk_session_shared PUBLIC mlpk_loader_shared PRIVATE mlpk_orc)
+target_link_libraries(mlpk_session_shared PUBLIC mlpk_loader_shared PRIVATE mlpk_orc ${MLPK_LIB_LLVM})
 set_target_properties(
   mlpk_session_shared PROPERTIES OUTPUT_NAME mlpk_session VERSION ${PROJECT_VERSION} SOVERSION 1
                                  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -11,6 +11,7 @@
 
 #include "formats/base/sha256.h"
 #include "runtime/loader/failure.h"
+#include "formats/base/memory_file.h"
 
 namespace mlpk::loader {
 namespace {
@@ -18,16 +19,6 @@ namespace {
 [[noreturn]] void refuse_system(std::string_view origin, std::string_view action) {
   refuse(MLPK_ERROR_IO, "cannot load the code of {}: cannot {}: {}", origin, action,
          std::generic_category().message(errno));
-}
-
-int create_in_memory(const std::string& name) {
-  // Linux 6.3 and later may insist on MFD_EXEC, and earlier versions refuse it.
-  constexpr unsigned kExecutable = 0x10;
-  constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
-  constexpr size_t kLongestName = 200;
-  const std::string label = "mlpk:" + name.substr(0, kLongestName);
-  const int file = memfd_create(label.c_str(), kFlags | kExecutable);
-  return file < 0 && errno == EINVAL ? memfd_create(label.c_str(), kFlags) : file;
 }
 
 void write_and_seal(int file, std::span<const std::byte> bytes, std::string_view origin) {
@@ -77,7 +68,7 @@ std::string Library::unused_path(std::string_view origin) {
 
 Library::Library(const Bytes& image, std::string_view digest, const std::string& name,
                  std::string_view origin) {
-  file_.reset(create_in_memory(name));
+  file_.reset(create_memory_file("mlpk:" + name));
   if (file_.number() < 0) refuse_system(origin, "make a file in memory");
   write_and_seal(file_.number(), image.span(), origin);
 

@@ -25,8 +25,10 @@ set_target_properties(
                          LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(SKBUILD)
-  # Each distribution has another version of fmt, so a wheel has it compiled in.
-  set_property(TARGET fmt::fmt PROPERTY INTERFACE_COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+  # Each distribution has another version of fmt, so a wheel of the loader alone has it compiled in.
+  if(MLPK_LOADER_ONLY)
+    set_property(TARGET fmt::fmt PROPERTY INTERFACE_COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+  endif()
   install(TARGETS mlpk_python DESTINATION mlpack_aot COMPONENT python)
 else()
   file(MAKE_DIRECTORY ${package})

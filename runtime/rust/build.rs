@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn system(triple: &str) -> Option<&'static str> {
-    ["linux", "windows", "apple"].into_iter().find(|name| triple.contains(name))
+    ["android", "linux", "windows", "ios", "apple"].into_iter().find(|name| triple.contains(name))
 }
 
 /// Rust and LLVM spell a few architectures differently, and Rust adds RISC-V's extensions to the name.
@@ -16,6 +16,7 @@ fn fits(rust: &str, llvm: &str) -> bool {
     };
     rust.starts_with(architecture)
         && system(rust) == system(llvm)
+        && !rust.ends_with("-sim")
         && rust.ends_with("hf") == llvm.ends_with("hf")
 }
 
@@ -59,7 +60,20 @@ fn link() -> Result<(), String> {
     Ok(())
 }
 
+/// The 81 of "rustc 1.81.0".
+fn minor_version() -> Option<u32> {
+    let said = std::process::Command::new(env::var_os("RUSTC")?).arg("--version").output().ok()?.stdout;
+    String::from_utf8(said).ok()?.split('.').nth(1)?.parse().ok()
+}
+
 fn main() {
+    let version = minor_version().unwrap_or(0);
+    if version >= 80 {
+        println!("cargo:rustc-check-cfg=cfg(core_has_error)");
+    }
+    if version >= 81 {
+        println!("cargo:rustc-cfg=core_has_error");
+    }
     if let Err(message) = link() {
         eprintln!("error: {}", message);
         std::process::exit(1);

@@ -24,6 +24,14 @@ pub enum Error {
     Status(abi::mlpk_status),
 }
 
+// Before Rust 1.81 the trait is only in std.
+#[cfg(core_has_error)]
+impl core::error::Error for Error {}
+#[cfg(all(feature = "std", not(core_has_error)))]
+extern crate std;
+#[cfg(all(feature = "std", not(core_has_error)))]
+impl std::error::Error for Error {}
+
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

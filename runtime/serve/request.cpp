@@ -7,6 +7,7 @@
 #include "formats/base/text.h"
 #include "formats/data/json_elements.h"
 #include "formats/package/strings.h"
+#include "formats/tensor/text.h"
 #include "formats/value/json.h"
 #include "runtime/serve/generated/inference.h"
 #include "runtime/serve/outline.h"
@@ -24,9 +25,23 @@ size_t json_size(const Bytes& body, const std::optional<std::string>& header) {
   return size;
 }
 
+// An id has 64 bits without a sign. The parser keeps the digits of one that no int64_t holds.
+void wrap_unsigned(value::Node& id) {
+  if (id.kind == value::Node::Kind::Int && id.integer < 0) fail("a sequence_id cannot be negative");
+  if (const auto number = parse_all<uint64_t>(id.text); number && id.kind == value::Node::Kind::Float) {
+    id.kind = value::Node::Kind::Int;
+    id.integer = static_cast<int64_t>(*number);
+  }
+}
+
 // A request of the older protocol has "instances", so the keys that were found are worth showing.
 inference::InferenceRequest read_outline(const std::string& json) {
-  const value::Node root = value::parse_json(json, "the request");
+  value::Node root = value::parse_json(json, "the request");
+  for (value::Node& member : root.items) {
+    for (value::Node& parameter : member.items) {
+      if (member.key == "parameters" && parameter.key == "sequence_id") wrap_unsigned(parameter);
+    }
+  }
   if (root.find("inputs") == nullptr) {
     std::vector<std::string> keys;
     if (root.kind == value::Node::Kind::Object) {
@@ -151,15 +166,49 @@ std::vector<WantedOutput> wanted_outputs(const manifest::Function& function,
 std::string sequence_id(const inference::RequestParameters& parameters) {
   if (!parameters.sequence_id) return {};
   if (const auto* number = std::get_if<int64_t>(&*parameters.sequence_id))
-    return *number == 0 ? "" : std::to_string(*number);
+    return *number == 0 ? "" : std::to_string(static_cast<uint64_t>(*number));
   const auto& text = std::get<std::string>(*parameters.sequence_id);
   return text.empty() ? "" : quote(text);
+}
+
+// The body is the only input, whose size decides one free extent. A further one must be that of a batch.
+Request raw_request(const manifest::Function& function, const Bytes& body) {
+  if (function.inputs.size() != 1) {
+    fail("with {} of 0 the body is one input, but the model has {}", kJsonLengthHeader,
+         function.inputs.size());
+  }
+  const manifest::Port& port = function.inputs[0];
+  const std::string what = "input " + quote(port.name);
+  Request request = {.outputs = wanted_outputs(function, {}, true)};
+  Extents shape;
+  std::vector<int64_t> free_axes;
+  int64_t step = byte_size(port.dtype);
+  for (const manifest::Extent& extent : port.shape) {
+    const auto* size = std::get_if<int64_t>(&extent);
+    if (size == nullptr) free_axes.push_back(std::ssize(shape));
+    step *= shape.emplace_back(size != nullptr ? *size : 1);
+  }
+  if (holds_strings(port)) {
+    if (step != byte_size(port.dtype)) fail("a raw body is one string, but {} has more", what);
+    request.inputs = {text_tensor(shape, std::vector{std::string(body.text())})};
+    return request;
+  }
+  if (free_axes.size() > 1 && port.row_axis) std::erase(free_axes, *port.row_axis);
+  if (free_axes.size() > 1) {
+    fail("{} is {}, whose shape does not follow from a raw body\n  send JSON before it", what,
+         printable(manifest::type_text(port)));
+  }
+  if (!free_axes.empty() && step > 0)
+    shape[free_axes[0]] = std::max<int64_t>(std::ssize(body) / step, body.size() > 0 ? 1 : 0);
+  request.inputs = {read_binary_elements(body, port.dtype, shape, what)};
+  return request;
 }
 
 }  // namespace
 
 Request parse_request(const manifest::Function& function, const Bytes& body,
                       const std::optional<std::string>& json_length) {
+  if (json_length == "0") return raw_request(function, body);
   const size_t size = json_size(body, json_length);
   const Outline outline = outline_of(body.text().substr(0, size));
   const inference::InferenceRequest request = read_outline(outline.json);

@@ -33,7 +33,7 @@ struct Request {
   SequenceStep sequence;
 };
 
-// `json_length` is the text of kJsonLengthHeader. Without it the whole body is JSON.
+// `json_length` is the text of kJsonLengthHeader. Without it the whole body is JSON, and with 0 none of it.
 Request parse_request(const manifest::Function& function, const Bytes& body,
                       const std::optional<std::string>& json_length);
 

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "formats/base/lists.h"
 #include "formats/data/json_elements.h"
 #include "formats/package/strings.h"
+#include "formats/value/building.h"
 #include "formats/value/json.h"
 #include "runtime/serve/generated/inference.h"
 
@@ -50,6 +52,26 @@ Reply metadata_reply(const Model& model) {
                      {"stateful", model.stateful ? "true" : "false"},
                      {"variant", model.variant}}};
   return {.body = value::to_json(metadata, value::JsonStyle::Compact)};
+}
+
+Reply configuration_reply(const Model& model) {
+  const auto tensors = [](const std::vector<manifest::Port>& ports) {
+    return json::array(mapped<json::Node>(metadata_of(ports), [](const inference::TensorMetadata& tensor) {
+      const std::string type = tensor.datatype == kStringDatatype ? "STRING" : tensor.datatype;
+      return json::object({{"name", json::string(tensor.name)},
+                           {"data_type", json::string("TYPE_" + type)},
+                           {"format", json::string("FORMAT_NONE")},
+                           {"dims", json::array(mapped<json::Node>(tensor.shape, json::integer))}});
+    }));
+  };
+  json::Node configuration = json::object({{"name", json::string(model.name)},
+                                           {"platform", json::string("mlpack")},
+                                           {"backend", json::string("mlpack")},
+                                           {"max_batch_size", json::integer(0)},
+                                           {"input", tensors(model.function.inputs)},
+                                           {"output", tensors(model.function.outputs)}});
+  if (model.stateful) configuration.add("sequence_batching", json::object({}));
+  return {.body = value::print_json(configuration, value::JsonStyle::Compact)};
 }
 
 Reply inference_reply(const Model& model, const Request& request, const std::vector<Tensor>& outputs) {

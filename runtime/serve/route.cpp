@@ -17,9 +17,10 @@ struct Pattern {
   Endpoint endpoint;
 };
 
-constexpr std::array<Pattern, 8> kPatterns = {{
+constexpr std::array<Pattern, 9> kPatterns = {{
     {"POST", "/v2/models/MODEL/infer", Endpoint::Infer},
     {"GET", "/v2/models/MODEL", Endpoint::Model},
+    {"GET", "/v2/models/MODEL/config", Endpoint::ModelConfig},
     {"GET", "/v2/models/MODEL/ready", Endpoint::ModelReady},
     {"POST", "/v2/repository/index", Endpoint::Index},
     {"GET", "/v2/health/live", Endpoint::Live},

@@ -4,6 +4,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -162,11 +163,15 @@ class Server::Loop {
     const auto found = tcp::resolver(io_).resolve(options_.host, std::to_string(options_.port), error);
     if (error) fail("cannot find the host {}: {}", quote(options_.host), error.message());
     // A name such as localhost may also stand for a kind of address that this machine lacks.
-    for (const auto& entry : found) {
+    std::vector<tcp::endpoint> candidates(found.begin(), found.end());
+    const bool is_everywhere = options_.host == "::";
+    if (is_everywhere) candidates.emplace_back(tcp::v4(), options_.port);
+    for (const tcp::endpoint& candidate : candidates) {
       acceptor_ = tcp::acceptor(io_);
-      if (acceptor_.open(entry.endpoint().protocol(), error)) continue;
+      if (acceptor_.open(candidate.protocol(), error)) continue;
+      if (is_everywhere && candidate.address().is_v6()) acceptor_.set_option(asio::ip::v6_only(false));
       acceptor_.set_option(tcp::acceptor::reuse_address(true));
-      if (acceptor_.bind(entry.endpoint(), error) ||
+      if (acceptor_.bind(candidate, error) ||
           acceptor_.listen(tcp::acceptor::max_listen_connections, error)) {
         if (error == asio::error::address_in_use) break;
         continue;

@@ -48,7 +48,9 @@ Reply failure_reply() {
 
 Reply server_metadata() {
   const inference::ServerMetadata metadata = {
-      .name = "mlpack", .version = MLPK_VERSION, .extensions = {"binary_tensor_data", "sequence"}};
+      .name = "mlpack",
+      .version = MLPK_VERSION,
+      .extensions = {"binary_tensor_data", "model_configuration", "sequence"}};
   return {.body = value::to_json(metadata, value::JsonStyle::Compact)};
 }
 
@@ -91,6 +93,7 @@ std::variant<Reply, const Model*> Service::find_route(std::string_view method, s
       return Reply{.body = metrics_.text(sequences_.count()),
                    .content_type = "text/plain; version=0.0.4; charset=utf-8"};
     case Endpoint::Model: MLPK_ASSERT(model != nullptr); return metadata_reply(*model);
+    case Endpoint::ModelConfig: MLPK_ASSERT(model != nullptr); return configuration_reply(*model);
     case Endpoint::Infer: return model;
   }
   bug("a route has no endpoint");

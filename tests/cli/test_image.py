@@ -165,7 +165,7 @@ def test_skopeo_reads_it(image, digits, transport):
 
 
 def test_the_same_package_gives_the_same_bytes_from_anywhere(tmp_path, image, digits):
-    for program in (MLPACK, RUNTIME):
+    for program in (MLPACK, MLPACK.with_name("mlpack-compiler"), RUNTIME):
         shutil.copy(program, tmp_path)
     shutil.copy(digits, tmp_path / "renamed")
     (tmp_path / "link").mkdir()

@@ -280,7 +280,9 @@ def test_actionlint_and_shellcheck_find_nothing(tmp_path):
     workflow.parent.mkdir()
     text = (ROOT / "examples/ci/github.yml").read_text()
     workflow.write_text(text)
-    execute(conda_program("actionlint"), cwd=tmp_path)
+    shutil.copy(ROOT / ".github/workflows/ci.yml", workflow.parent)
+    # GitHub has had that key since May 2026, which is after this actionlint.
+    execute(conda_program("actionlint"), "-ignore", 'unexpected key "queue"', cwd=tmp_path)
     # It does hold the workflow against the action.
     workflow.write_text(text.replace("dry-run:", "dry-rum:"))
     assert "dry-rum" in execute(conda_program("actionlint"), cwd=tmp_path, status=1).stdout

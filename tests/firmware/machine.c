@@ -69,6 +69,7 @@ uint64_t ticks(void) {
 #else
 
 #define SYSTICK ((volatile uint32_t*)0xe000e010) /* control, reload, value */
+#define CCR (*(volatile uint32_t*)0xe000ed14)
 #define CPACR (*(volatile uint32_t*)0xe000ed88)
 #define PERIOD 0x1000000u
 
@@ -87,6 +88,9 @@ void reset(void) {
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
   CPACR |= 0xfu << 20;
   __asm__ volatile("dsb\nisb" ::: "memory");
+#endif
+#if !defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_ARCH_6M__)
+  CCR |= 1u << 3; /* an unaligned access faults */
 #endif
   SYSTICK[1] = PERIOD - 1;
   SYSTICK[2] = 0;

@@ -1,4 +1,5 @@
-"""Runs a package's function on other machines: bare metal and Linux under QEMU, and wasm32 under Node.
+"""Runs a package's function on other machines: bare metal and Linux under QEMU, wasm32 under Node, and
+Windows under wine.
 
     result = run_on(mlpack, package, "cortex-m4", [{"image": array}, ...])
     result.outputs[0]["scores"], result.instructions[0], result.stack_bytes
@@ -8,12 +9,14 @@ The calls are made in order on one instance, with every free dimension at its bo
 
 import dataclasses
 import math
+import os
 
 import numpy as np
-from harness import ROOT, execute
+from harness import BUILD, ROOT, execute
 
 FIRMWARE = ROOT / "tests/firmware"
 STRING = ROOT / "examples/firmware/string.c"
+MINGW = "x86_64-w64-mingw32-gcc"
 QEMU = ["-display", "none", "-monitor", "none", "-nic", "none"]
 
 
@@ -42,6 +45,7 @@ BOARDS = {
     "cortex-m0": Board("qemu-system-arm -M microbit", 62.5, "0 256K", "0x20000000 16K"),
     "cortex-m4": Board("qemu-system-arm -M mps2-an386", 40, "0 4M", "0x20000000 4M"),
     "cortex-m7": Board("qemu-system-arm -M mps2-an500", 40, "0 4M", "0x20000000 4M"),
+    "cortex-m33": Board("qemu-system-arm -M mps2-an505", 50, "0x10000000 4M", "0x38000000 4M"),
     "cortex-m55": Board("qemu-system-arm -M mps3-an547", 31.25, "0 512K", "0x21000000 4M", "0x28000000 8M"),
     "riscv32": Board(
         "qemu-system-riscv32 -M virt -bios none",
@@ -149,9 +153,15 @@ def compile_hosted(folder, target, sources, *flags):
 
 
 def run_linux(folder, target, sources):
+    processor = target["triple"].split("-")[0].replace("armv7", "arm")
+    if processor == "arm":  # for division
+        sources = [
+            *sources,
+            execute("arm-none-eabi-gcc", *target["flags"], "-print-libgcc-file-name").stdout.strip(),
+        ]
     program = compile_hosted(folder, target, sources, "-static")
     with open(folder / "input.bin", "rb") as given:
-        execute("sh", "-c", f"qemu-{target['name']} ./program > output.bin", stdin=given, cwd=folder)
+        execute("sh", "-c", f"qemu-{processor} ./program > output.bin", stdin=given, cwd=folder)
     return program
 
 
@@ -161,26 +171,52 @@ def run_wasm(folder, target, sources):
     return program
 
 
+STREAMS = """#include <stdio.h>
+    #include "machine.h"
+    int read_input(void* data, size_t size) {
+      static FILE* file;
+      return fread(data, 1, size, file = file ? file : fopen("input.bin", "rb")) == size;
+    }
+    void write_output(const void* data, size_t size) {
+      static FILE* file;
+      fwrite(data, 1, size, file = file ? file : fopen("output.bin", "wb"));
+    }
+    uint64_t ticks(void) { return 0; }
+    void paint_stack(void) {}
+    uint64_t stack_used(void) { return 0; }\n"""
+
+
+def wine(program):
+    """One prefix serves all tests, since making it takes seconds. Gives what the program prints."""
+    prefix = BUILD / "wine"
+    settings = {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
+    # Wine's server outlives the program, and would keep a pipe open.
+    command = f"flock -o {prefix}.lock wine {program.name} > printed.txt 2> wine.txt < /dev/null"
+    execute("sh", "-c", command, cwd=program.parent, env=os.environ | settings)
+    return (program.parent / "printed.txt").read_text()
+
+
+def run_windows(folder, _target, sources):
+    (folder / "streams.c").write_text(STREAMS)
+    execute(MINGW, "-O1", f"-I{FIRMWARE}", "streams.c", *sources, "-o", "program.exe", cwd=folder)
+    wine(folder / "program.exe")
+    return folder / "program.exe"
+
+
 def run_plain_c(compiler, *flags):
     """A runner that compiles the target's sources on this machine, with these flags and no others."""
 
     def runner(folder, _target, sources):
         include, main, library = sources
         streams = folder / "streams.c"
-        streams.write_text("""#include <stdio.h>
-            #include "machine.h"
-            int read_input(void* data, size_t size) { return fread(data, 1, size, stdin) == size; }
-            void write_output(const void* data, size_t size) { fwrite(data, 1, size, stdout); }
-            uint64_t ticks(void) { return 0; }
-            void paint_stack(void) {}
-            uint64_t stack_used(void) { return 0; }\n""")
+        streams.write_text(STREAMS)
         own = sorted((library.parent / "src").glob("*.c"))
         execute(compiler, *flags, include, "-c", *own, cwd=folder)
         objects = [f"{path.stem}.o" for path in own]
         objects += [library] if library.exists() else []  # for the weights, where they are no source
         linker = [compiler, *flags] if "-flto" in flags else ["gcc"]
         execute(*linker, include, f"-I{FIRMWARE}", main, streams, *objects, "-o", "program", cwd=folder)
-        execute("sh", "-c", "./program < input.bin > output.bin", cwd=folder)
+        execute("./program", cwd=folder)
 
     return runner
 
@@ -219,7 +255,11 @@ def run_on(mlpack, package, target_name, calls, function=None, library=None, run
                 file.write(array.tobytes())
 
     board = BOARDS.get(target_name)
-    runner = runner or (run_firmware if board else run_wasm if target_name == "wasm32" else run_linux)
+    runner = runner or (
+        run_firmware
+        if board
+        else {"wasm32": run_wasm, "windows-x64": run_windows}.get(target_name, run_linux)
+    )
     library = library or unpacked / "targets" / target_name / f"lib{name}.a"
     program = runner(folder, target, [f"-I{unpacked}/include", folder / "main.c", library])
     outputs, ticks, stack = zip(

@@ -68,7 +68,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append((self.command, self.path, self.headers))
         self.server.answer(self)
 
-    do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = handle_any
+    do_CONNECT = do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = handle_any
 
     def reply(self, status, body=b"", headers=None):
         """What is not bytes is sent as JSON. A body shorter than its Content-Length ends the connection."""

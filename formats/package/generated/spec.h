@@ -61,11 +61,13 @@ constexpr auto enum_keys(Precision) {
 // A language other than C for which the package holds typed calls.
 enum class Binding : int {
   Rust = 0,  // A `no_std` crate.
+  Js = 1,  // For the target `wasm32`, a linked module and an ES module that calls it.
 };
 
 constexpr auto enum_keys(Binding) {
   return std::to_array<std::pair<Binding, std::string_view>>({
       {Binding::Rust, "rust"},
+      {Binding::Js, "js"},
   });
 }
 

@@ -88,6 +88,16 @@ static inline uint32_t mlpk_cpu_features(void) {
   return features;
 }
 
+#elif defined(__aarch64__) && defined(__ENVIRONMENT_IPHONE_OS_VERSION_MIN_REQUIRED__)
+
+int sysctlbyname(const char* name, void* value, __SIZE_TYPE__* size, void* next, __SIZE_TYPE__ next_size);
+
+static inline uint32_t mlpk_cpu_features(void) {
+  int has = 0;
+  __SIZE_TYPE__ size = sizeof has;
+  return sysctlbyname("hw.optional.arm.FEAT_DotProd", &has, &size, 0, 0) == 0 && has ? MLPK_CPU_DOTPROD : 0;
+}
+
 #else
 
 static inline uint32_t mlpk_cpu_features(void) { return 0; }

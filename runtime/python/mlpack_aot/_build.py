@@ -1,5 +1,6 @@
 """Drives `mlpack build`."""
 
+import importlib.metadata
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from typing import Literal, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 import numpy.typing as npt
 
+from . import _torch
 from ._loader import StrPath
 from ._module import read_manifest
 from .errors import ArgumentError, BuildError, BuildNote
@@ -28,22 +30,38 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class TorchModule(Protocol):
+    """A torch.nn.Module."""
+
+    training: bool
+
+
 def find_command(command: StrPath | None = None) -> Path:
-    """The `mlpack` that `build` runs: the one given, or else the first of $MLPK_COMMAND, the one in the build
-    folder that this package was imported from, and the one on PATH."""
+    """The `mlpack` that `build` runs: the one given, or else the first of $MLPK_COMMAND, the one that was
+    built or installed with this package, and the one on PATH."""
     for origin, chosen in (("command", command), ("MLPK_COMMAND", os.environ.get("MLPK_COMMAND"))):
         if chosen:
             if found := shutil.which(os.fspath(chosen)):
                 return Path(found).absolute()
             raise BuildError(f"{origin} is {os.fspath(chosen)}, which is not a program")
-    build_folder = Path(__file__).absolute().parent.parent.parent
-    own = shutil.which(build_folder / "bin/mlpack") if (build_folder / "CMakeCache.txt").is_file() else None
-    if found := own or shutil.which("mlpack"):
+    if found := shutil.which(_own_command()) or shutil.which("mlpack"):
         return Path(found).absolute()
     raise BuildError(
-        "the command mlpack is not on PATH, and the Python package holds only the loader\n"
-        "  install it, or run scripts/build in a checkout and set MLPK_COMMAND to its build/bin/mlpack"
+        "the command mlpack is not on PATH, and this Python package was built without it\n"
+        "  install a released wheel, or run scripts/build in a checkout and set MLPK_COMMAND to the result"
     )
+
+
+def _own_command() -> Path:
+    """It need not be on PATH, as in an environment that is not activated."""
+    packages = Path(__file__).absolute().parent.parent
+    if (packages.parent / "CMakeCache.txt").is_file():
+        return packages.parent / "bin/mlpack"
+    for distribution in importlib.metadata.distributions(name="mlpack-aot", path=[str(packages)]):
+        for file in distribution.files or ():
+            if file.name == "mlpack" and Path(file.locate()).exists():
+                return Path(file.locate()).resolve()
+    return packages / "bin/mlpack"  # as pip's --target has it
 
 
 def _size_text(size: Size) -> str:
@@ -75,7 +93,7 @@ def _path_text(path: StrPath) -> str:
     return f"./{text}" if text.startswith("-") else text
 
 
-def _model_paths(model: StrPath | Sequence[StrPath] | Serializable, scratch: Path) -> list[str]:
+def _model_paths(model: object, scratch: Path) -> list[str]:
     if isinstance(model, str | os.PathLike):
         return [_path_text(model)]
     if isinstance(model, Serializable):
@@ -84,7 +102,8 @@ def _model_paths(model: StrPath | Sequence[StrPath] | Serializable, scratch: Pat
     if isinstance(model, list | tuple) and all(isinstance(path, str | os.PathLike) for path in model):
         return [_path_text(path) for path in model]
     raise ArgumentError(
-        f"a model is a path, a list of paths or an onnx.ModelProto, not {type(model).__name__}\n"
+        f"a model is a path, a list of paths, an onnx.ModelProto or a PyTorch module, "
+        f"not {type(model).__name__}\n"
         "  export it to ONNX or TFLite first"
     )
 
@@ -124,9 +143,10 @@ def _execute(words: Sequence[str], log: Path) -> None:
 
 
 def build(
-    model: StrPath | Sequence[StrPath] | Serializable,
+    model: StrPath | Sequence[StrPath] | Serializable | TorchModule,
     output: StrPath | None = None,
     *,
+    example_inputs: object = None,
     name: str | None = None,
     targets: str | Sequence[str] = (),
     shapes: Mapping[str, Sequence[Size] | str] | None = None,
@@ -146,8 +166,9 @@ def build(
     """Runs `mlpack build`, and gives the package's path. Its notes become `BuildNote` warnings, and a refusal
     becomes a `BuildError` with its message.
 
-    model:     a model file or mlpack.yaml, a list of model files, or an onnx.ModelProto
+    model:     a model file or mlpack.yaml, a list of model files, an onnx.ModelProto or a torch.nn.Module
     output:    the package to write; by default NAME.mlpk in the current folder
+    example_inputs: for a module: a tensor, a tuple of them or a dict by name, which give the test vector
     name:      the package's name
     targets:   the machines to build for, such as "aarch64"; by default this one
     shapes:    inputs' shapes, such as {"image": [1, 3, (32, 640), (32, 640)]}
@@ -168,9 +189,19 @@ def build(
     words = [str(find_command(command)), "build"]
     with tempfile.TemporaryDirectory(prefix="mlpack-") as folder:
         scratch = Path(folder)
+        vector = None
+        if _torch.is_module(model):
+            name = name or re.sub(r"^[\d_]+|\W", "", type(model).__name__.lower(), flags=re.ASCII) or "model"
+            model, vector = _torch.export(model, example_inputs, shapes or {}, scratch)
+        elif example_inputs is not None:
+            raise ArgumentError("example_inputs is only for a PyTorch module")
         words += _model_paths(model, scratch)
         options: list[tuple[str, object]] = [("name", name), ("optimize", optimize), ("jobs", jobs)]
-        options += [("weights", weights), ("precision", precision)]
+        options += [
+            ("weights", weights),
+            ("precision", precision),
+            ("test-vector", vector if vectors else None),
+        ]
         options += [("target", target) for target in ([targets] if isinstance(targets, str) else targets)]
         options += [("shape", f"{key}={_shape_text(shape)}") for key, shape in (shapes or {}).items()]
         options += [("dim", f"{key}={_size_text(size)}") for key, size in (dims or {}).items()]

@@ -68,6 +68,7 @@ class Binding(enum.Enum):
     """A language other than C for which the package holds typed calls."""
 
     RUST = "rust"  # A `no_std` crate.
+    JS = "js"  # For the target `wasm32`, a linked module and an ES module that calls it.
 
 
 class ChannelOrder(enum.Enum):

@@ -185,7 +185,7 @@ def test_other_artifacts(client, digits):
     for arguments, words in [
         (["text"], "is not a package"),
         (["text", "config"], "none of its 2 layers"),
-        (["tree"], "stored uncompressed"),
+        (["tree"], "holds no .mlpk file"),
         (["text", "--config", "config:application/vnd.oci.image.config.v1+json"], "is a container image"),
         (["a.mlpk", "b.mlpk"], "a.mlpk, b.mlpk"),
     ]:
@@ -369,7 +369,7 @@ def test_pulling_into_a_pipe(client, digits):
     assert execute("sh", "-c", script, env=client.env).stdout.split()[0] == digest(digits.read_bytes())[7:]
 
 
-@pytest.mark.parametrize("program", ["bin/mlpack", "bin/mlpack-runtime", "lib/libmlpk_loader.so"])
+@pytest.mark.parametrize("program", ["bin/mlpack-compiler", "bin/mlpack", "lib/libmlpk_loader.so"])
 def test_libcurl_is_not_loaded_at_the_start(program):
     assert "libcurl" not in execute("ldd", BUILD / program).stdout
-    assert (b"curl_easy_perform" in (BUILD / program).read_bytes()) == (program == "bin/mlpack")
+    assert (b"curl_easy_perform" in (BUILD / program).read_bytes()) == (program == "bin/mlpack-compiler")

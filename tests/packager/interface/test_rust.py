@@ -19,12 +19,13 @@ CARGOS = sorted({path for path in (shutil.which("/usr/bin/cargo"), shutil.which(
 def cargo(request, mlpack):
     """Runs the body of a main function that uses a package's crate, with warnings as errors."""
 
-    def run(package, crate, body, status=0, **variables):
+    def run(package, crate, body, status=0, features=(), **variables):
         folder = mlpack.folder / "app"
         (folder / "src").mkdir(parents=True, exist_ok=True)
         (folder / "Cargo.toml").write_text(
             '[package]\nname = "app"\nversion = "0.0.0"\nedition = "2021"\n'
-            f'[dependencies]\n{crate} = {{ path = "{mlpack.unpack(package)}/bindings/rust" }}\n'
+            f'[dependencies]\n{crate} = {{ path = "{mlpack.unpack(package)}/bindings/rust", '
+            f"features = {list(features)} }}\n"
         )
         (folder / "src/main.rs").write_text(
             f"#![forbid(unsafe_code)]\nuse {crate}::*;\n"
@@ -190,6 +191,16 @@ def test_the_crate_picks_its_target_or_says_what_there_is(mlpack, cargo):
     errors = cargo(package, "model", body, status=101, MLPK_MODEL_TARGET="z80")
     assert "the package model has no code for z80" in errors
     assert f"its targets: {other}, {HOST_TARGET}" in errors
+
+
+def test_the_error_goes_into_a_box(mlpack, cargo, request):
+    """Without a feature from Rust 1.81 on."""
+    version = execute(request.node.callspec.params["cargo"], "--version").stdout
+    package = mlpack.build(make_model("g (float[2] x) => (y) { y = Neg(x) }"), "--bindings", "rust")
+    body = """let error: Box<dyn std::error::Error> = Model::new(&mut []).err().unwrap().into();
+        println!("{:?}", error.to_string());"""
+    [text] = cargo(package, "model", body, features=[] if int(version.split(".")[1]) >= 81 else ["std"])
+    assert "workspace" in text
 
 
 def test_there_is_no_crate_without_the_flag(mlpack, digits):

@@ -9,8 +9,9 @@ from devices import BOARDS, run_on, run_plain_c
 from harness import DIGITS, HOST_TARGET, Mlpack, assert_agree, execute, make_model, onnx_runtime
 from serving import RUNTIME
 
-EMULATED = ["aarch64", "riscv64", "wasm32", *BOARDS]
-ALL = ["x86-64", *EMULATED, "windows-x64", "macos-arm64", "c"]
+EMULATED = ["aarch64", "armv7", "riscv64", "android-arm64", "android-x64", "wasm32", "windows-x64", *BOARDS]
+APPLE = ["macos-arm64", "macos-x64", "ios-arm64"]
+ALL = ["x86-64", *EMULATED, *APPLE, "c"]
 STRICT = ["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Werror"]
 
 
@@ -117,7 +118,7 @@ def test_wider_models_agree_too(mlpack, target):
 
 def test_verify_audits_every_target_and_runs_the_hosts(mlpack, everywhere):
     report = mlpack("verify", everywhere).stdout
-    assert re.search(r"passed on .*the sources for cortex-m4.*the sources for windows-x64", report)
+    assert re.search(r"passed on .*the sources for windows-x64.*the sources for cortex-m4", report)
 
 
 @pytest.mark.parametrize("target", ALL)
@@ -127,13 +128,14 @@ def test_a_library_describes_itself_and_keeps_to_its_symbols(mlpack, everywhere,
     assert (described["target"], described["functions"]) == (target, mlpack.manifest(everywhere)["functions"])
 
     lines = [line.split() for line in execute("llvm-nm-19", "-gP", library).stdout.splitlines()]
-    prefix = "_" if target == "macos-arm64" else ""
+    prefix = "_" if target in APPLE else ""
     symbols = [(line[0].removeprefix(prefix), line[1]) for line in lines if len(line) > 1]
     defined = {name for name, kind in symbols if kind != "U"}
     assert "net_weights" in defined
     assert all(name.startswith("net_") for name in defined)
     allowed = (
-        r"mem(cpy|move|set)|getauxval|__aeabi_[dfilu]\w+|__\w+[sdt][if]\d?|__stack_pointer|__indirect\w+"
+        r"mem(cpy|move|set)|getauxval|sysctlbyname|"
+        r"__aeabi_[dfilu]\w+|__\w+[sdt][if]\d?|__stack_pointer|__indirect\w+"
     )
     assert [name for name, _ in symbols if name not in defined and not re.fullmatch(allowed, name)] == []
 
@@ -143,6 +145,8 @@ def test_a_library_describes_itself_and_keeps_to_its_symbols(mlpack, everywhere,
     [
         ("windows-x64", ["--target=x86_64-pc-windows-msvc", "-mno-stack-arg-probe", "-Wl,/entry:main"]),
         ("macos-arm64", ["--target=arm64-apple-macos11", "-Wl,-undefined,error"]),
+        ("macos-x64", ["--target=x86_64-apple-macos11", "-Wl,-undefined,error"]),
+        ("ios-arm64", ["--target=arm64-apple-ios13", "-Wl,-undefined,error"]),
     ],
 )
 def test_windows_and_macos_libraries_link_into_a_program(mlpack, everywhere, target, flags):
@@ -152,6 +156,7 @@ def test_windows_and_macos_libraries_link_into_a_program(mlpack, everywhere, tar
         void* memcpy(void* to, const void* from, size_t size) { return to; }
         void* memmove(void* to, const void* from, size_t size) { return to; }
         void* memset(void* to, int value, size_t size) { return to; }
+        int sysctlbyname(const char* name, void* value, size_t* size, void* next, size_t bytes) { return -1; }
         int main(void) { return net_query(MLPK_ABI_VERSION)->init(0, 0, 0, 0); }""")
     program = mlpack.folder / "program.exe"
     library = folder / f"targets/{target}/libnet.a"
@@ -226,6 +231,7 @@ def test_the_makefile_rebuilds_a_library_with_a_cross_compiler(mlpack, everywher
         ("cortex-m4", ["--float-abi", "softfp"], "-mfloat-abi=softfp"),
         ("cortex-m4", ["--cpu", "cortex-m3", "--float-abi", "soft"], "-mcpu=cortex-m3"),
         ("cortex-m7", ["--cpu", "cortex-m7=cortex-m7"], "-mcpu=cortex-m7"),
+        ("riscv32", ["--cpu", "rv32ec"], "-mabi=ilp32e"),
         ("riscv32", ["--cpu", "rv32imafc", "--float-abi", "hard"], "-mabi=ilp32f"),
     ],
 )
@@ -336,6 +342,11 @@ def test_cmake_finds_the_target_of_the_system_and_processor(mlpack, everywhere):
     for system, processor, target in [
         ("Linux", "aarch64", "aarch64"),
         ("Darwin", "arm64", "macos-arm64"),
+        ("Darwin", "x86_64", "macos-x64"),
+        ("iOS", "arm64", "ios-arm64"),
+        ("Android", "aarch64", "android-arm64"),
+        ("Android", "x86_64", "android-x64"),
+        ("Linux", "armv7l", "armv7"),
         ("Windows", "AMD64", "windows-x64"),
         ("Generic", "cortex-m55", "cortex-m55"),
     ]:

@@ -1,4 +1,4 @@
-"""pip installs mlpack_aot into a new environment, from a wheel and from a git URL, without LLVM."""
+"""pip installs mlpack_aot into a new environment, from a wheel without LLVM, and from a git URL with it."""
 
 import os
 import re
@@ -35,14 +35,14 @@ def clean_environment(**settings):
     return {name: value for name, value in os.environ.items() if name not in unwanted} | settings
 
 
-def pip(environment, *arguments, folder):
-    """Builds with the system's own compiler, and where LLVM cannot be found."""
-    options = ["-DMLPK_LLVM_ROOT=/nowhere"]
+def pip(environment, *arguments, folder, has_llvm=False):
+    """Builds with the system's own compiler."""
+    options = [] if has_llvm else ["-DMLPK_LLVM_ROOT=/nowhere"]
     if shutil.which("ccache"):
         options += [f"-DCMAKE_{language}_COMPILER_LAUNCHER=ccache" for language in ("C", "CXX")]
     settings = clean_environment(
         CMAKE_ARGS=" ".join(options),
-        CMAKE_BUILD_PARALLEL_LEVEL="1",
+        CMAKE_BUILD_PARALLEL_LEVEL="2",
         PIP_CONSTRAINT=str(ROOT / "tests/requirements.txt"),
         # With relative paths, pip's temporary checkouts share the compiler's cache.
         SKBUILD_BUILD_DIR="build-wheel",
@@ -79,7 +79,7 @@ def assert_works(environment, digits, folder):
     expected = onnx_runtime(DIGITS / "digits.onnx", {"image": np.load(sample)})
     assert_agree({"scores": np.load(folder / "scores.npy")}, expected, 1e-5)
     assert printed.split()[0] in execute(MLPACK, "--version").stdout.split()
-    assert "_native.abi3.so" in printed and not re.search(r"libLLVM|libclang|libfmt|libarchive", printed)
+    assert "_native.abi3.so" in printed and not re.search(r"libLLVM|libclang|libarchive", printed)
 
     build = "import mlpack_aot, sys; mlpack_aot.build(sys.argv[1])"
     execute(python, "-c", build, DIGITS / "digits.onnx", cwd=folder, env={"PATH": str(MLPACK.parent)})
@@ -115,5 +115,11 @@ def test_from_a_wheel(repository, digits, tmp_path):
 
 def test_from_a_git_url(repository, digits, tmp_path):
     environment = new_environment(tmp_path / "user")
-    pip(environment, "install", "--no-cache-dir", f"git+{repository.as_uri()}", folder=tmp_path)
+    pip(
+        environment, "install", "--no-cache-dir", f"git+{repository.as_uri()}", folder=tmp_path, has_llvm=True
+    )
+    execute(
+        environment / "bin/mlpack", "build", DIGITS / "digits.onnx", "-o", "own.mlpk", cwd=tmp_path, env={}
+    )
+    execute(environment / "bin/mlpack", "verify", "own.mlpk", cwd=tmp_path, env={})
     assert_works(environment, digits, tmp_path)

@@ -119,7 +119,7 @@ TEST(Request, BinarySizesMustAddUp) {
   EXPECT_THAT(refusal(DType::Bool, sized("BOOL", 2), "\x01\x02"), HasSubstr("value 1"));
   EXPECT_THAT(input_of(DType::I4, sized("INT8", 2), "\xf8\x07").to_ints(), ElementsAre(-8, 7));
   EXPECT_THAT(refusal(DType::I4, sized("INT8", 2), "\xf7\x07"), HasSubstr("value 0"));
-  for (const char* length : {"", "0", "3", "-1", "2x", "18446744073709551616"})
+  for (const char* length : {"", "3", "-1", "2x", "18446744073709551616"})
     EXPECT_THROW(parse_request(function_of(DType::I8), Bytes("{}"), length), Error) << length;
 }
 

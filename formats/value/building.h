@@ -8,7 +8,7 @@
 
 #include "formats/value/node.h"
 
-namespace mlpk::cli::json {
+namespace mlpk::json {
 
 using value::Node;
 
@@ -30,4 +30,4 @@ inline Node object(std::initializer_list<std::pair<std::string_view, Node>> memb
   return node;
 }
 
-}  // namespace mlpk::cli::json
+}  // namespace mlpk::json
