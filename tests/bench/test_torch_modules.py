@@ -48,8 +48,8 @@ def test_a_module_builds_and_its_results_are_the_test_vector(mlpack):
         pytest.skip(f"{VENV} is not installed: scripts/bench does that")
     environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
     printed = execute(VENV / "bin/python", "-c", PROGRAM, cwd=mlpack.folder, env=environment).stdout
-    drifting, missing, short = printed.splitlines()[-3:]
-    assert drifting.startswith("BuildError") and "vector" in drifting
+    missing, short = printed.splitlines()[-2:]
     assert missing.startswith("ArgumentError") and "'gain'" in short
     for name in ("two", "line"):
         assert "1 vector passed" in mlpack("verify", f"{name}.mlpk").stdout
+    assert "expected 2.0, found 1.0" in mlpack("verify", "drifting.mlpk", status=1).stderr

@@ -81,6 +81,7 @@ def export(
                 module,
                 kwargs=inputs,
                 f=model,
+                input_names=list(tensors),
                 output_names=keys,
                 dynamic_shapes=free if any(free.values()) else None,
                 dynamo=True,
