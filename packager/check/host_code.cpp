@@ -12,10 +12,10 @@
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
+#include "formats/base/memory_file.h"
 #include "packager/interface/interface.h"
 #include "packager/toolchain/compiler.h"
 #include "packager/toolchain/linker.h"
-#include "formats/base/memory_file.h"
 
 namespace mlpk::check {
 namespace {

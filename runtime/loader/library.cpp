@@ -9,9 +9,9 @@
 #include <cerrno>
 #include <system_error>
 
+#include "formats/base/memory_file.h"
 #include "formats/base/sha256.h"
 #include "runtime/loader/failure.h"
-#include "formats/base/memory_file.h"
 
 namespace mlpk::loader {
 namespace {
