@@ -191,8 +191,11 @@ def inputs():
 def test_run_takes_the_originals_and_its_files_have_them(mlpack, package):
     for output in ("out.json", "out.csv"):
         run(mlpack, "run", package, STEMS[0], *inputs(), "-o", output)
-    refusal = mlpack("run", package, STEMS[0], *inputs(), "-o", "out.npz", status=1).stderr
-    assert "cannot be a name in a zip" in refusal
+    whole = mlpack("run", package, STEMS[0], *inputs(), "-o", "out.npz", status=None)
+    if whole.returncode == 0:  # newer releases of libzip take that name
+        assert NOT_IN_ZIP + "'" in np.load(mlpack.folder / "out.npz").files
+    else:
+        assert "cannot be a name in a zip" in whole.stderr
     in_zip = [f"--only={name}'" for name in NAMES if name != NOT_IN_ZIP]
     run(mlpack, "run", package, STEMS[0], *inputs(), *in_zip, "-o", "out.npz")
     expected = {name + "'": [2.0 * i] for i, name in enumerate(NAMES)}
