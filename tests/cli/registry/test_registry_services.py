@@ -50,7 +50,7 @@ def test_a_helper_is_asked_by_the_name_that_docker_stores(mock):
 @pytest.mark.parametrize("detail", ["the quota is spent", {"reason": ["the quota is spent", PASSWORD]}])
 def test_an_errors_detail_is_shown(mock, detail):
     errors = {"errors": [{"code": "DENIED", "message": "denied", "detail": detail}]}
-    mock.start(lambda request: needs_login(request) is False and request.reply(403, errors))
+    mock.start(lambda request: needs_login(request) is not False or request.reply(403, errors))
     assert "denied: the quota is spent" in mock.push(status=1)
 
 
