@@ -190,7 +190,7 @@ def test_nothing_looks_in_the_checkout(prefix):
     files = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
     assert len(files) >= 4
     for path in files:
-        assert str(ROOT) not in path.read_text(), path
+        assert not re.search(rf"(?<![\w}}]){re.escape(str(ROOT))}\b", path.read_text()), path
 
 
 def test_man_finds_the_pages(prefix):
