@@ -28,9 +28,11 @@ if(MLPK_LOADER_ONLY)
 endif()
 
 # libarchive's writers bring all its formats with them, and so need the shared library, ahead of the static one.
+# GCC has its linker drop a library that nothing before it needs.
 find_package(LibArchive REQUIRED GLOBAL)
 mlpk_library(write package/write USES mlpk_formats)
-set_property(TARGET mlpk_write PROPERTY INTERFACE_LINK_LIBRARIES_DIRECT LibArchive::LibArchive)
+set_property(TARGET mlpk_write PROPERTY INTERFACE_LINK_LIBRARIES_DIRECT
+             "-Wl,--push-state,--no-as-needed,${LibArchive_LIBRARIES},--pop-state")
 mlpk_library(diff package/diff USES mlpk_formats)
 mlpk_library(onnx onnx USES mlpk_formats)
 find_library(MLPK_ZIP zip REQUIRED)
