@@ -19,6 +19,7 @@ namespace {
 struct Job {
   BuildArguments arguments;
   std::optional<compose::SpecFile> spec;
+  Value folder;
   std::vector<compose::ModelFile> models;
   package::BuildRequest request;
   import::Options import;
@@ -31,7 +32,8 @@ Job make_job(const BuildArguments& flags) {
     job.arguments = with_keys(flags, job.spec.emplace(*path, note));
   } else {
     if (flags.models.empty()) misuse("MODEL is missing");
-    job.models = model_files(flags);
+    job.folder = find_folder(flags);
+    if (!job.folder) job.models = model_files(flags);
   }
   try {
     job.request = build_request(job.arguments);
@@ -44,10 +46,27 @@ Job make_job(const BuildArguments& flags) {
   return job;
 }
 
+compose::Program compose_program(const Job& job) {
+  const spec::BuildOptions& options = job.request.options;
+  if (job.spec)
+    return compose::from_spec(*job.spec, job.import, job.request.compile.prefix, options.preprocessing);
+  if (!job.folder) return compose::from_models(job.models, job.import);
+  const spec::TaskSpec task = {
+      .kind = options.task, .folder = job.folder, .onnx = options.onnx, .context = options.context};
+  return compose::from_folder({task, job.import, options.preprocessing}, job.arguments.test_vectors);
+}
+
+// On a microcontroller the function would add to the workspace, which is that of the largest.
+bool wants_pictures(const package::BuildRequest& request) {
+  return request.options.pictures.value_or(
+      !contains(request.targets, target::System::BareMetal, &target::Target::system));
+}
+
 compose::Program read_program(const Job& job) {
   job.request.progress("reading the model");
-  compose::Program program = job.spec ? compose::from_spec(*job.spec, job.import, job.request.compile.prefix)
-                                      : compose::from_models(job.models, job.import);
+  compose::Program program = compose_program(job);
+  if (wants_pictures(job.request))
+    add_picture_functions(program, job.request.options.preprocessing, job.request.note);
   program.files.insert(program.files.end(), job.files.begin(), job.files.end());
   for (const auto& [function, paths] : program.test_vectors)
     program.files.insert(program.files.end(), paths.begin(), paths.end());
@@ -129,21 +148,23 @@ void build(const BuildArguments& flags) {
 
 Command build_command() {
   const auto a = std::make_shared<BuildArguments>();
+  const std::string folders = "A model's folder";
   const std::string devices = "Microcontrollers";
   const std::string tests = "Test vectors";
   const std::string developers = "For work on mlpack";
   Command command = {
       .name = "build",
       .summary = "Compile models into a package",
-      .usage = "MODEL... | mlpack.yaml [OPTIONS]",
-      .examples = {"mlpack build digits.onnx", "mlpack build mlpack.yaml --target cortex-m4",
+      .usage = "MODEL... | FOLDER | mlpack.yaml [OPTIONS]",
+      .examples = {"mlpack build digits.onnx", "mlpack build SmolLM2-135M-Instruct/ --context 1024",
+                   "mlpack build mlpack.yaml --target cortex-m4",
                    "mlpack build bert.onnx --dim batch=1 --dim seq=1..512 --target aarch64 -o bert-arm.mlpk",
                    "mlpack build vad.onnx --shape input=1x576 --const sr=rate.npy --state stateN=state"},
       .flags =
           {
               {"MODEL", "",
-               "ONNX or TFLite files, of which one gives predict and several a function each; or an "
-               "mlpack.yaml",
+               "ONNX or TFLite files, of which one gives predict and several a function each; or a model's "
+               "folder; or an mlpack.yaml",
                &a->models},
               {"-o,--output", "FILE", "The package to write (default: NAME.mlpk)", &a->output},
               {"--name", "NAME", "The prefix of every symbol (default: the first model's stem)", &a->name},
@@ -168,6 +189,16 @@ Command build_command() {
               {"--precision", "f32|bf16", "Allow products in bfloat16 (default: f32)", &a->precision},
               {"--bindings", "rust|js", "Add typed calls for another language", &a->bindings},
               {"--depfile", "FILE", "List the files that were read, as a Makefile rule", &a->depfile},
+              {"--pictures", "yes|no",
+               "Whether --mean and the like bring a function on pictures (default: yes, but for "
+               "microcontrollers)",
+               &a->pictures},
+              {"--task", "embed|classify|generate|transcribe|tokenize",
+               "What the package does (default: what the model is for)", &a->task, folders},
+              {"--context", "N", "The most tokens, or for CTC seconds (default: the folder's, up to 4096)",
+               &a->context, folders},
+              {"--onnx", "ENDING", "Take the files of another precision, such as quantized", &a->onnx,
+               folders},
               {"--cpu", "[TARGET=]CPU", "Another Cortex-M, as in cortex-m33, or RISC-V ISA, as in rv32imafc",
                &a->machine.cpus, devices},
               {"--float-abi", "[TARGET=]ABI", "soft, softfp or hard", &a->machine.float_abis, devices},

@@ -49,6 +49,7 @@ std::string functions_text(const std::vector<Function>& functions) {
     Values facts = {"symbol " + function.symbol, "workspace " + size_text(function.workspace_bytes)};
     for (const auto& dim : function.free_dims) facts.push_back(range_text(dim));
     for (const auto& state : function.states) facts.push_back("state " + state.input.name);
+    if (function.converses) facts.emplace_back("keeps a conversation");
     text += fmt::format("  {}\n    {}\n", printable(manifest::signature_text(function)),
                         printable(joined(facts)));
     for (const auto* ports : {&function.inputs, &function.outputs}) {
@@ -95,6 +96,7 @@ std::string function_text(const Function& function, const std::vector<manifest::
     if (!port.labels.empty()) rows.push_back({"  labels", joined(port.labels)});
     if (port.quantization) rows.push_back({"  quantised", scaling_text(*port.quantization)});
     if (port.preprocessing) rows.push_back({"  defaults", preprocessing_text(*port.preprocessing)});
+    if (port.fallback || port.picture) rows.push_back({"  is", expectation_text(port)});
   };
   for (const auto& port : function.inputs) add_port("input", port, "");
   for (const auto& port : function.outputs) add_port("output", port, "");

@@ -22,7 +22,7 @@ LinkedFunction find_linked(std::span<const manifest::Descriptor> packages, const
       names.push_back(prefix + function.name);
       signatures.push_back(prefix + manifest::signature_text(function));
       const bool is_members = package.members && mlpk_unqualified_name(function.name.c_str()) == name;
-      if (name.empty() || function.name == name || is_members) {
+      if ((name.empty() && !function.beside) || function.name == name || is_members) {
         found.push_back({package, function});
         candidates.push_back(printable(package.members ? names.back() : qualified));
       }

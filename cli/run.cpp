@@ -108,6 +108,7 @@ void run_on_device(const Arguments& arguments) {
     misuse(
         "--profile, --threads, --seed, --variant and --trust-weights are for this machine, and not for "
         "--remote");
+  if (arguments.data.text.system) misuse("--system is for this machine, and not for --remote");
   if (lazy::is_given(arguments.lazy)) misuse("-L and --wait are for this machine, and not for --remote");
   if (!arguments.keys.empty())
     misuse("--key is not for --remote, since a device runs the code that it already has");
@@ -164,12 +165,21 @@ void run(const Arguments& arguments) {
   Report report{.fields = json::object({{"function", json::string(name)},
                                         {"variant", json::string(runner.variant())},
                                         {"threads", json::integer(options.threads)}})};
+  const bool streams =
+      data.only_prints() && function.converses && !function.beside && open.listing().has(name + "_next");
   const auto call_once = [&](const feed::Tensors& tensors) {
+    if (streams) return reply_in_pieces(runner, function, tensors);
     TensorCall call(runner, name, tensors);
     call.run();
     return call.outputs();
   };
-  const feed::Tensors inputs = data.run(function, {call_once, [&] { runner.reset(); }}, report);
+  const auto reset = [&] {
+    runner.reset();
+    if (const Value& system = arguments.data.text.system) set_system(runner, function, *system);
+  };
+  reset();
+  const feed::Tensors inputs = data.run(function, {call_once, reset}, report);
+  if (streams) report.text.clear();
   if (timed)
     report.text +=
         fmt::format("{} on {}, {}\n", printable(name), runner.variant(), counted(options.threads, "thread"));
@@ -197,6 +207,7 @@ Command run_command() {
       .examples = {"mlpack run digits.mlpk -i sample.npy --top 3",
                    "mlpack run resnet18.mlpk -i cat.jpg --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 "
                    "--labels imagenet.txt",
+                   "mlpack run chat.mlpk generate --text 'Why is the sky blue?' --max-tokens 64",
                    "mlpack run vad.mlpk -i speech.wav -i sr=16000 -o speech.csv",
                    "mlpack run wine.mlpk -i bottles.csv --expect from_onnxruntime.npz --atol 1e-5",
                    "mlpack run bert.mlpk -i input_ids=ids.npy -i attention_mask=mask.npy -o result.npz",
@@ -225,7 +236,7 @@ Command run_command() {
                "Run rows in batches although the package does not record them as independent",
                &a->data.split_rows},
               {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
-              {"--seed", "N", "Where the model's random numbers start (default: 0)", &a->seed},
+              {"--seed", "N", "Where random numbers start, also for --temperature (default: 0)", &a->seed},
               {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},
               {"--profile", "", "Time each kernel", &a->profile},
               {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},
@@ -238,6 +249,7 @@ Command run_command() {
               {"--name", "NAME", "The package, in a shared library or a device that holds several", &a->name},
           },
       .run = [a] { run(*a); }};
+  command = with_text_flags(std::move(command), a->data.text);
   command = with_expect_flags(with_reading_flags(std::move(command), a->data.reading), a->data.expect);
   return with_device_flags(std::move(command), a->device);
 }

@@ -137,7 +137,7 @@ endfunction()
 function(mlpack_add_model target)
   # Each of these keywords is the flag of the same name.
   set(switches NO_VECTORS)
-  set(values NAME OPTIMIZE WEIGHTS PRECISION WEIGHTS_SECTION TEST_TOLERANCE)
+  set(values NAME OPTIMIZE WEIGHTS PRECISION WEIGHTS_SECTION TEST_TOLERANCE TASK CONTEXT ONNX PICTURES)
   set(lists TARGET SHAPE DIM BOUND CONST STATE FEATURES CPU FLOAT_ABI MAX_RAM MAX_FLASH TEST_VECTOR)
   cmake_parse_arguments(PARSE_ARGV 1 arg "${switches}" "${values}" "${lists};MODEL;OPTIONS;DEPENDS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_MODEL)
@@ -152,12 +152,19 @@ function(mlpack_add_model target)
   endif()
 
   set(models "")
+  set(files "")
   foreach(model IN LISTS arg_MODEL)
     cmake_path(ABSOLUTE_PATH model NORMALIZE)
-    if(IS_DIRECTORY "${model}")
+    if(EXISTS "${model}/mlpack.yaml")
       cmake_path(APPEND model mlpack.yaml)
     endif()
     list(APPEND models "${model}")
+    # The files of a model's folder are in the depfile.
+    if(NOT IS_DIRECTORY "${model}")
+      list(APPEND files "${model}")
+    elseif(NOT DEFINED arg_NAME)
+      message(FATAL_ERROR "mlpack_add_model: ${model} is a model's folder, so give its package a NAME.")
+    endif()
   endforeach()
   if(NOT DEFINED arg_NAME)
     list(GET models 0 model)
@@ -214,7 +221,7 @@ function(mlpack_add_model target)
     OUTPUT "${package}"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND mlpk::mlpack build ${models} ${flags} ${arg_OPTIONS} -o "${package}" --depfile "${package}.d"
-    DEPENDS mlpk::mlpack $<TARGET_FILE:mlpk::mlpack> ${models} ${arg_DEPENDS}
+    DEPENDS mlpk::mlpack $<TARGET_FILE:mlpk::mlpack> ${files} ${arg_DEPENDS}
     DEPFILE "${package}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Packaging the model ${name}"

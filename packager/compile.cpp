@@ -132,17 +132,19 @@ std::shared_ptr<const ir::Graph> for_one_token(const ir::Graph& graph, const tar
   }
 }
 
-plan::Plan plan_function(const ir::Graph& graph, const target::Target& target, const Arenas& arenas,
+plan::Plan plan_function(const ir::Function& function, const target::Target& target, const Arenas& arenas,
                          const CompileOptions& options) {
-  const plan::Options choices{.alignment = target.alignment,
-                              .fuse = enabled(options, "fuse"),
-                              .place = enabled(options, "place"),
-                              .attention = enabled(options, "attention"),
-                              .reuse = enabled(options, "reuse"),
-                              .overlap = enabled(options, "overlap") && is_small(target),
-                              .arenas = arenas,
-                              .append = enabled(options, "append"),
-                              .small_processor = is_small(target)};
+  const ir::Graph& graph = *function.graph;
+  const plan::Options choices{
+      .alignment = target.alignment,
+      .fuse = enabled(options, "fuse"),
+      .place = enabled(options, "place"),
+      .attention = enabled(options, "attention"),
+      .reuse = enabled(options, "reuse"),
+      .overlap = enabled(options, "overlap") && is_small(target),
+      .arenas = arenas,
+      .append = enabled(options, "append") || function.convention == ir::Convention::Part,
+      .small_processor = is_small(target)};
   plan::Plan plan = plan::make_plan(graph, choices, for_one_token(graph, target, options));
   verify(plan);
   if (options.dump) options.dump("plan", to_string(plan));
@@ -159,10 +161,10 @@ lower::Program lower_module(const ir::Module& module, const target::Target& targ
   Arenas arenas;
   for (const ir::FunctionPtr& function : module.functions) {
     if (!function->has_body()) {
-      lowering.declare(function);
+      arenas[function.get()] = lowering.declare(function);
       continue;
     }
-    plan::Plan plan = plan_function(*function->graph, target, arenas, options);
+    plan::Plan plan = plan_function(*function, target, arenas, options);
     arenas[function.get()] = plan.arena_bytes;
     lowering.define(function, std::move(plan));
   }

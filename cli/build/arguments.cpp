@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <filesystem>
 #include "cli/new_package.h"
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
@@ -72,11 +73,34 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
   options.weights = one_of(arguments.weights, "--weights", {F16, Bf16, Int8, Int4});
   options.precision =
       one_of(arguments.precision, "--precision", {spec::Precision::F32, spec::Precision::Bf16});
+  using Task = spec::TaskKind;
+  options.task = one_of(arguments.task, "--task",
+                        {Task::Embed, Task::Classify, Task::Generate, Task::Transcribe, Task::Tokenize});
+  if (arguments.context)
+    options.context = parse_integer(*arguments.context, "--context", 1, import::kMaxBound);
+  options.onnx = arguments.onnx;
+  if (arguments.pictures) {
+    check_choice(*arguments.pictures, "--pictures", {"yes", "no"});
+    options.pictures = arguments.pictures == "yes";
+  }
   for (const std::string& language : std::set(arguments.bindings.begin(), arguments.bindings.end()))
     options.bindings.push_back(*one_of(language, "--bindings", {spec::Binding::Rust, spec::Binding::Js}));
   if (arguments.no_vectors && !arguments.test_vectors.empty())
     misuse("--no-vectors contradicts --test-vector");
   return options;
+}
+
+// A folder's name has no extension, and its path may end in a slash or a dot. In the hub's cache it is a
+// revision.
+std::string named_after(const std::string& model) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (!fs::is_directory(model, error)) return model;
+  fs::path path = (fs::absolute(model) / "").lexically_normal().parent_path();
+  if (path.parent_path().filename() != "snapshots") return path.filename().string() + ".folder";
+  const std::string repository = path.parent_path().parent_path().filename();
+  return repository.substr(repository.rfind("--") == std::string::npos ? 0 : repository.rfind("--") + 2) +
+         ".folder";
 }
 
 double parse_tolerance(const std::string& text) {
@@ -118,10 +142,11 @@ package::BuildRequest build_request(const BuildArguments& arguments) {
   } catch (const Error& error) {
     misuse("{}", error.what());
   }
-  request.compile = {.prefix = package_name(arguments.name, arguments.name ? "" : arguments.models.at(0)),
-                     .optimize_size = request.options.optimize == spec::Optimize::Size,
-                     .disabled_passes = arguments.disabled_passes,
-                     .schedules = arguments.schedules};
+  request.compile = {
+      .prefix = package_name(arguments.name, arguments.name ? "" : named_after(arguments.models.at(0))),
+      .optimize_size = request.options.optimize == spec::Optimize::Size,
+      .disabled_passes = arguments.disabled_passes,
+      .schedules = arguments.schedules};
   request.jobs = arguments.jobs ? static_cast<int>(parse_integer(*arguments.jobs, "--jobs", 1, 1024))
                                 : usable_processors();
   if (arguments.test_tolerance) request.test_tolerance = parse_tolerance(*arguments.test_tolerance);
@@ -150,6 +175,27 @@ import::Options import_options(const BuildArguments& arguments, const spec::Buil
     }
   }
   return options;
+}
+
+Value find_folder(const BuildArguments& arguments) {
+  const auto folder = std::ranges::find_if(arguments.models, [](const std::string& path) {
+    std::error_code error;
+    return std::filesystem::is_directory(path, error);
+  });
+  if (folder == arguments.models.end()) {
+    if (arguments.task || arguments.context || arguments.onnx)
+      misuse("--task, --context and --onnx are for a model's folder");
+    return std::nullopt;
+  }
+  if (arguments.models.size() > 1)
+    misuse("{} is a folder, so it stands alone\n  give several as tasks in an mlpack.yaml", *folder);
+  for (const Values* flags : {&arguments.shapes, &arguments.dims, &arguments.constants, &arguments.states}) {
+    if (!flags->empty())
+      misuse(
+          "--shape, --dim, --const and --state are for model files, and a folder's task finds them itself\n  "
+          "--context N sets its length");
+  }
+  return *folder;
 }
 
 std::vector<compose::ModelFile> model_files(const BuildArguments& arguments) {

@@ -13,7 +13,8 @@ struct BuildArguments {
       schedules;
   TargetArguments machine;
   PreprocessingArguments preprocessing;
-  Value output, name, jobs, optimize, weights, precision, test_tolerance, dump_ir, depfile;
+  Value output, name, jobs, optimize, weights, precision, test_tolerance, dump_ir, depfile, task, context,
+      onnx, pictures;
   bool no_vectors = false;
   bool check = false;
 };
@@ -27,6 +28,9 @@ package::BuildRequest build_request(const BuildArguments& arguments);
 // The files of constants are added to `files`.
 import::Options import_options(const BuildArguments& arguments, const spec::BuildOptions& recorded,
                                Values& files);
+
+// The one model that is a folder, if any is. Fails for flags that are only for a folder, or not for one.
+Value find_folder(const BuildArguments& arguments);
 
 std::vector<compose::ModelFile> model_files(const BuildArguments& arguments);
 

@@ -114,6 +114,7 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   fill(flags.optimize, std::string(value::key_of(spec.optimize)));
   if (spec.weights) fill(flags.weights, std::string(value::key_of(*spec.weights)));
   if (spec.precision) fill(flags.precision, std::string(value::key_of(*spec.precision)));
+  if (spec.pictures) fill(flags.pictures, *spec.pictures ? "yes" : "no");
   fill(flags.disabled_passes, spec.disabled_passes);
   fill(flags.schedules, spec.schedules);
   if (spec.jobs) fill(flags.jobs, std::to_string(*spec.jobs));
@@ -125,7 +126,18 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   return flags;
 }
 
-void add_keys(const compose::SpecFile& file, package::BuildRequest& request) {
+void add_keys(compose::SpecFile& file, package::BuildRequest& request) {
+  const spec::BuildOptions& flags = request.options;
+  int tasks = 0;
+  for (auto& [name, function] : file.spec.functions) {
+    if (!function.task) continue;
+    ++tasks;
+    if (flags.task) function.task->kind = flags.task;
+    if (flags.context) function.task->context = flags.context;
+    if (flags.onnx) function.task->onnx = flags.onnx;
+  }
+  if (tasks != 1 && (flags.task || flags.context || flags.onnx))
+    misuse("--task, --context and --onnx are for one task, and {} has {}", file.path(), tasks);
   request.version = file.spec.version;
   request.description = file.spec.description;
   request.license = file.spec.license;

@@ -14,7 +14,7 @@ Value find_spec(const Values& models);
 BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file);
 
 // What has no flag, and what each input's preprocessing flags leave open.
-void add_keys(const compose::SpecFile& file, package::BuildRequest& request);
+void add_keys(compose::SpecFile& file, package::BuildRequest& request);
 
 // Throws again, as an Error at the key's place if the mistake is about a key that no flag replaces.
 [[noreturn]] void blame(const UsageError& error, const BuildArguments& flags, const compose::SpecFile& file);

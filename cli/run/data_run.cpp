@@ -11,6 +11,7 @@
 #include "formats/base/suggest.h"
 #include "formats/data/labels.h"
 #include "formats/package/strings.h"
+#include "formats/tensor/text.h"
 #include "formats/value/json.h"
 #include "runtime/feed/feed.h"
 
@@ -53,6 +54,7 @@ DataRun::DataRun(const DataArguments& arguments, bool timed, const Value& packag
       reading_(parse_reading(arguments.reading)),
       tolerance_(parse_tolerance(arguments.expect)),
       outputs_{feed::Results(arguments.output.value_or("/dev/null"))} {
+  reading_.text = arguments.text.text;
   if (arguments.format) check_choice(*arguments.format, "--format", {"npy", "pb"});
   if (arguments.format && !(arguments.output && names_a_folder(*arguments.output)))
     misuse("--format is for the files of -o DIR, which is missing");
@@ -88,9 +90,10 @@ feed::Tensors DataRun::run(const manifest::Function& whole, const feed::Callee& 
   check_chosen(function, arguments_.only);
   const Bytes labels = arguments_.labels ? map_file(*arguments_.labels) : Bytes();
   const Expected expected = read_expected(function, arguments_.expect.files, reading_);
-  const feed::Fed fed =
-      feed::run(whole, {arguments_.inputs, reading_, timed_, arguments_.reset, arguments_.split_rows}, callee,
-                outputs_.all);
+  Values inputs = inputs_for(arguments_.text);
+  inputs.insert(inputs.end(), arguments_.inputs.begin(), arguments_.inputs.end());
+  const feed::Fed fed = feed::run(whole, {inputs, reading_, timed_, arguments_.reset, arguments_.split_rows},
+                                  callee, outputs_.all);
   if (timed_ && fed.has_more_calls) note("the times are those of the first batch");
 
   picture_ = fed.picture;
@@ -98,7 +101,13 @@ feed::Tensors DataRun::run(const manifest::Function& whole, const feed::Callee& 
   choose_outputs(function);
   if (arguments_.labels)
     ranking_.labels = read_labels(labels.text(), *arguments_.labels, class_counts(outputs_.whole()), note);
-  if (!timed_ || ranking_.count > 0) {
+  const auto is_raw = [](const manifest::Port& port) { return port.picture || is_one_text(port); };
+  if (!timed_ && ranking_.count == 0 && std::ranges::any_of(whole.inputs, is_raw) &&
+      !shown_.outputs.empty() && !shown_.outputs[0].labels.empty())
+    ranking_.count = kDefaultTop;
+  if (only_prints() && shown_.outputs.size() == 1 && is_one_text(shown_.outputs[0])) {
+    for (const std::string& text : strings_of(outputs_.whole()[0])) report.text += for_output(text) + "\n";
+  } else if (!timed_ || ranking_.count > 0) {
     if (arguments_.json) report.fields.add("outputs", outputs_json(shown_, outputs_, ranking_));
     if (!arguments_.json) report.text += outputs_text(shown_, outputs_, ranking_);
   }

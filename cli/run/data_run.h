@@ -2,6 +2,7 @@
 // what is printed and written.
 #pragma once
 
+#include "cli/run/conversation.h"
 #include "cli/run/expect.h"
 #include "cli/run/outputs.h"
 #include "cli/run/reading.h"
@@ -15,6 +16,7 @@ struct DataArguments {
   bool json = false;
   bool reset = false;
   bool split_rows = false;
+  TextArguments text;
   ReadingArguments reading;
   ExpectArguments expect;
 };
@@ -32,6 +34,9 @@ class DataRun {
 
   // Adds the outputs and their comparison to the report. Gives the inputs of the first call.
   feed::Tensors run(const manifest::Function& whole, const feed::Callee& callee, Report& report);
+
+  // Whether all that is wanted of a text is to print it.
+  bool only_prints() const { return !timed_ && !arguments_.json && arguments_.expect.files.empty(); }
 
   // Writes the files and prints the report; then throws Difference if there was one.
   void finish(const Report& report) const;

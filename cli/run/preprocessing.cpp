@@ -33,7 +33,7 @@ Enum parse_choice(std::string_view text, std::string_view flag) {
   return value::from_key<Enum>(lower_case(text)).value_or(Enum{});
 }
 
-int64_t parse_rate(std::string_view text, std::string_view flag) {
+int64_t parse_count(std::string_view text, std::string_view flag) {
   return parse_integer(text, flag, 1, 1'000'000);
 }
 
@@ -75,6 +75,8 @@ Command with_preprocessing_flags(Command command, PreprocessingArguments& argume
            group},
           {"--resize", "stretch|crop|pad", "How a picture gets the model's size (default: stretch)",
            &arguments.resize, group},
+          {"--shortest-edge", "N", "Instead, give its shorter side this length, and cut out its middle",
+           &arguments.shortest_edge, group},
           {"--filter", "NAME", "bilinear (the default), bicubic, lanczos or nearest", &arguments.filter,
            group},
           {"--sample-rate", "HZ", "The model's rate, to which recordings are converted",
@@ -92,8 +94,9 @@ PreprocessingByInput parse_preprocessing(const PreprocessingArguments& arguments
           parse_choice<spec::ChannelOrder>, choices);
   collect(arguments.layout, "--layout", &Preprocessing::layout, parse_choice<spec::ImageLayout>, choices);
   collect(arguments.resize, "--resize", &Preprocessing::resize, parse_choice<spec::Resize>, choices);
+  collect(arguments.shortest_edge, "--shortest-edge", &Preprocessing::shortest_edge, parse_count, choices);
   collect(arguments.filter, "--filter", &Preprocessing::filter, parse_choice<spec::Filter>, choices);
-  collect(arguments.sample_rate, "--sample-rate", &Preprocessing::sample_rate, parse_rate, choices);
+  collect(arguments.sample_rate, "--sample-rate", &Preprocessing::sample_rate, parse_count, choices);
   return choices;
 }
 

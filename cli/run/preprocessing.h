@@ -8,7 +8,7 @@ namespace mlpk::cli {
 
 // Each is VALUE or INPUT=VALUE.
 struct PreprocessingArguments {
-  Values scale, mean, std, channel_order, layout, resize, filter, sample_rate;
+  Values scale, mean, std, channel_order, layout, resize, shortest_edge, filter, sample_rate;
 };
 
 Command with_preprocessing_flags(Command command, PreprocessingArguments& arguments);

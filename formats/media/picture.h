@@ -58,4 +58,9 @@ bool has_transparency(const Picture& picture);
 Picture resized(const Picture& picture, int64_t width, int64_t height, spec::Resize mode,
                 spec::Filter filter);
 
+// Gives its shorter side that length, which is at least the width and the height, and cuts those out of its
+// middle.
+Picture cut_out(const Picture& picture, int64_t shortest_edge, int64_t width, int64_t height,
+                spec::Filter filter);
+
 }  // namespace mlpk::media

@@ -179,4 +179,16 @@ Picture resized(const Picture& picture, int64_t width, int64_t height, spec::Res
                        height, filter);
 }
 
+Picture cut_out(const Picture& picture, int64_t shortest_edge, int64_t width, int64_t height, Filter filter) {
+  const int64_t least = std::min(picture.width(), picture.height());
+  const Picture whole = resized(picture, shortest_edge * picture.width() / least,
+                                shortest_edge * picture.height() / least, spec::Resize::Stretch, filter);
+  const auto part = [](int64_t size, int64_t kept) {
+    const int64_t start = (size - kept) / 2;
+    return Extent{static_cast<float>(start), static_cast<float>(start + kept)};
+  };
+  return resample_part(whole, part(whole.width(), width), part(whole.height(), height), width, height,
+                       Filter::Nearest);
+}
+
 }  // namespace mlpk::media

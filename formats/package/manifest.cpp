@@ -6,6 +6,7 @@
 #include "formats/base/escape.h"
 #include "formats/base/suggest.h"
 #include "formats/package/manifest_checks.h"
+#include "formats/package/strings.h"
 #include "formats/tensor/dtype.h"
 #include "formats/value/convert.h"
 #include "formats/value/json.h"
@@ -55,7 +56,11 @@ std::string type_text(const Port& port) {
     if (!extents.empty()) extents += ',';
     extents += std::visit([](const auto& held) { return fmt::format("{}", held); }, extent);
   }
-  return fmt::format("{}[{}]", port.text == TextPart::Spans ? "string" : name(port.dtype), extents);
+  return fmt::format("{}[{}]",
+                     holds_strings(port) ? "string"
+                     : is_one_text(port) ? "utf8"
+                                         : name(port.dtype),
+                     extents);
 }
 
 std::string signature_text(const Function& function) {
@@ -88,6 +93,12 @@ size_t choose_function(std::span<const Function> functions, std::string_view nam
     fail("{} has several functions {}{}", origin, quote(name), list_line("name one of", names));
   fail("{} has no function {}{}", origin, quote(name),
        suggest_and_list(name, names, "functions", signatures));
+}
+
+std::optional<size_t> main_function(std::span<const Function> functions) {
+  const auto is_main = [](const Function& function) { return !function.beside; };
+  if (std::ranges::count_if(functions, is_main) != 1) return std::nullopt;
+  return std::ranges::find_if(functions, is_main) - functions.begin();
 }
 
 const Function* find_function(const Manifest& manifest, std::string_view name) {

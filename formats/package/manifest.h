@@ -34,6 +34,9 @@ std::vector<size_t> functions_named(std::span<const Function> functions, std::st
 size_t choose_function(std::span<const Function> functions, std::string_view name, std::string_view origin);
 
 // Null where there is none.
+// The function that may go without its name: the only one, but for those that are beside it.
+std::optional<size_t> main_function(std::span<const Function> functions);
+
 const Function* find_function(const Manifest& manifest, std::string_view name);
 const Target* find_target(const Manifest& manifest, std::string_view name);
 const value::Any<File>* find_file(const Manifest& manifest, std::string_view path);

@@ -118,6 +118,8 @@ class Checker {
   void check(const Port& port) {
     check_c_string(port.name);
     at_most(kMaxFileRank, port.shape.size(), "axes in one shape");
+    if (port.fallback && (!port.shape.empty() || port.text))
+      refuse("{} has a fallback, but is no scalar", quote(port.name));
     bool agrees = port.shape.size() == port.max_shape.size();
     int64_t elements = 1;  // without the empty axes, which would hide an overflow in the strides
     for (size_t axis = 0; agrees && axis < port.shape.size(); ++axis) {

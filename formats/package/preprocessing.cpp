@@ -5,8 +5,10 @@
 
 #include <fmt/format.h>
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
+#include "formats/tensor/dtype.h"
 
 namespace mlpk {
 namespace {
@@ -53,9 +55,25 @@ void check_per_channel(const std::vector<double>& numbers, std::string_view flag
        numbers.size(), quote(port.name), printable(manifest::type_text(port)));
 }
 
+void check_shortest_edge(const Preprocessing& choices, const Port& port, const ImageAxes& axes) {
+  const int64_t edge = choices.shortest_edge.value_or(0);
+  const int64_t height = fixed_size(port, axes.height);
+  const int64_t width = fixed_size(port, axes.width);
+  if (choices.resize)
+    fail("--shortest-edge for {} takes the place of --resize\n  give one of them", quote(port.name));
+  if (axes.is_flat() || height == 0 || width == 0 || edge < std::max(height, width) ||
+      edge > kMaxPictureSide) {
+    fail(
+        "--shortest-edge is {}, but the input {} is {}\n  it needs a fixed height and width, and a length "
+        "from the larger of them to {}",
+        edge, quote(port.name), printable(manifest::type_text(port)), kMaxPictureSide);
+  }
+}
+
 // Of the choices for every input, those that one input can use. A flat input takes a picture only if no
 // other could, since most inputs of that shape are something else.
 Preprocessing usable(const Preprocessing& choices, const Port& port, const manifest::Function& function) {
+  if (port.picture || port.text) return {};
   const auto takes_planes = [&](const Port& input) {
     const std::vector<ImageAxes> ways = image_axes(input, choices.layout);
     return !ways.empty() && !ways[0].is_flat();
@@ -121,7 +139,10 @@ Preprocessing overridden(Preprocessing base, const Preprocessing& given) {
   if (!given.std.empty()) base.std = given.std;
   if (given.channel_order) base.channel_order = given.channel_order;
   if (given.layout) base.layout = given.layout;
-  if (given.resize) base.resize = given.resize;
+  if (given.resize || given.shortest_edge) {
+    base.resize = given.resize;
+    base.shortest_edge = given.shortest_edge;
+  }
   if (given.filter) base.filter = given.filter;
   if (given.sample_rate) base.sample_rate = given.sample_rate;
   return base;
@@ -141,6 +162,10 @@ void check_preprocessing(const Preprocessing& choices, const Port& port) {
     fail("the input {} is {}, which cannot hold a picture, but has {}\n  pictures have 1, 3 or 4 channels",
          input, printable(manifest::type_text(port)), preprocessing_text(choices));
   }
+  if (port.picture)
+    fail("the function itself prepares the picture {}, but has {}\n  give such flags to mlpack build", input,
+         preprocessing_text(choices));
+  if (choices.shortest_edge) check_shortest_edge(choices, port, ways[0]);
   check_per_channel(choices.mean, "--mean", port, ways);
   check_per_channel(choices.std, "--std", port, ways);
 }
@@ -170,6 +195,39 @@ void record_preprocessing(const PreprocessingByInput& choices, std::vector<manif
   }
 }
 
+// A mean such as 127.5 is on the scale of whole pixels.
+double scale_of(const Preprocessing& choices) {
+  const auto is_large = [](double number) { return std::abs(number) > 2; };
+  const bool keeps_pixels =
+      std::ranges::any_of(choices.mean, is_large) || std::ranges::any_of(choices.std, is_large);
+  return choices.scale.value_or(keeps_pixels ? 1 : 1.0 / 255);
+}
+
+std::string expectation_text(const Port& port) {
+  const Preprocessing choices = port.preprocessing.value_or(Preprocessing{});
+  std::vector<std::string> facts;
+  if (port.picture) facts.emplace_back("a picture in RGB, from 0 to 255, which the function prepares");
+  if (port.text == manifest::TextPart::Whole) facts.emplace_back("UTF-8, with no terminator");
+  if (choices.sample_rate) facts.push_back(fmt::format("{} samples a second", *choices.sample_rate));
+  if (concerns_images(choices)) {
+    Preprocessing rest = choices;
+    rest.scale.reset(), rest.mean.clear(), rest.std.clear(), rest.sample_rate.reset();
+    const bool is_real =
+        is_float(port.dtype) || (port.quantization && (byte_size(port.dtype) > 1 || rest != choices));
+    facts.push_back(fmt::format("not a raw picture, but (pixel * {} - {}) / {}",
+                                scale_text(is_real ? scale_of(choices) : choices.scale.value_or(1)),
+                                choices.mean.empty() ? "0" : "[" + numbers_text(choices.mean) + "]",
+                                choices.std.empty() ? "1" : "[" + numbers_text(choices.std) + "]"));
+    if (concerns_images(rest)) facts.push_back("after " + preprocessing_text(rest));
+  }
+  if (port.fallback) {
+    const bool is_named = *port.fallback >= 0 && *port.fallback < static_cast<double>(port.labels.size());
+    facts.push_back("by default " + (is_named ? port.labels[static_cast<size_t>(*port.fallback)]
+                                              : numbers_text({*port.fallback})));
+  }
+  return joined(facts);
+}
+
 std::string preprocessing_text(const Preprocessing& choices) {
   std::string text;
   const auto add = [&](std::string_view flag, std::string_view value) {
@@ -181,6 +239,7 @@ std::string preprocessing_text(const Preprocessing& choices) {
   if (choices.channel_order) add("channel-order", value::key_of(*choices.channel_order));
   if (choices.layout) add("layout", value::key_of(*choices.layout));
   if (choices.resize) add("resize", value::key_of(*choices.resize));
+  if (choices.shortest_edge) add("shortest-edge", std::to_string(*choices.shortest_edge));
   if (choices.filter) add("filter", value::key_of(*choices.filter));
   if (choices.sample_rate) add("sample-rate", std::to_string(*choices.sample_rate));
   return text;

@@ -29,6 +29,7 @@ struct ImageAxes {
 // The ways in which the shape could hold a picture of 1, 3 or 4 channels. More than one is an ambiguity.
 std::vector<ImageAxes> image_axes(const manifest::Port& port, std::optional<spec::ImageLayout> layout);
 
+inline constexpr int64_t kMaxPictureSide = 16'384;  // for a function on pictures
 inline constexpr int64_t kMaxSampleRate = 1'000'000;
 
 // For the name of an input, or a key in a model's metadata.
@@ -46,6 +47,13 @@ void check_preprocessing(const spec::Preprocessing& choices, const manifest::Por
 // Writes the choices into the inputs that they are for, over any that those have. Fails for a name that no
 // input has, and for choices that no input can use.
 void record_preprocessing(const PreprocessingByInput& choices, std::vector<manifest::Function>& functions);
+
+// What a pixel is multiplied by for an input of real numbers.
+double scale_of(const spec::Preprocessing& choices);
+
+// What a caller must know of an input beyond its type, or nothing: "RGB pixels as (pixel * 1/255 - 0.5) /
+// 0.5".
+std::string expectation_text(const manifest::Port& port);
 
 // As flags: "--mean 0.5 --channel-order bgr".
 std::string preprocessing_text(const spec::Preprocessing& choices);

@@ -75,6 +75,12 @@ declarations:
       MLPK_ERROR_STOPPED:
         number: 21
         doc: The options' should_stop ended the call.
+      MLPK_ERROR_TEXT:
+        number: 22
+        doc: A text is not valid UTF-8.
+      MLPK_ERROR_CONTEXT:
+        number: 23
+        doc: A text or a conversation has more tokens than the context.
 
   - enum: mlpk_dtype_code
     doc: The families of element types, numbered as in DLPack.

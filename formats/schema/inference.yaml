@@ -105,6 +105,9 @@ declarations:
       labels:
         type: Optional[Array[String]]
         doc: The strings that its values or columns stand for, as in the manifest.
+      description:
+        type: Optional[String]
+        doc: What the values must be, or what they are by default. Not in the protocol.
 
   - object: ModelMetadata
     doc: The answer to `GET /v2/models/MODEL`.

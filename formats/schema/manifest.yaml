@@ -26,6 +26,7 @@ declarations:
     values:
       Spans: {number: 0, doc: "Each element is a string: its offset in the bytes times 2^32, plus its length."}
       Bytes: {number: 1, doc: "The UTF-8 of all the function's string inputs, or of all its string outputs."}
+      Whole: {number: 2, doc: "One text, as a vector of UTF-8."}
 
   - object: Port
     doc: An input or output of a function.
@@ -46,7 +47,7 @@ declarations:
         type: Array[String]
         default: []
         doc: For an integer output that stands for strings, the string for each value. For scores that came
-          out of a map, the key of each column.
+          out of a map, the key of each column. For an integer input, the name of each value.
       quantization:
         type: Optional[Quantization]
         doc: For integers that stand for real numbers.
@@ -63,7 +64,14 @@ declarations:
         doc: For an input that is a table, the name of each column (`--features`).
       text:
         type: Optional[TextPart]
-        doc: For strings, and for the bytes that they lie in.
+        doc: For strings, for the bytes that they lie in, and for a text.
+      picture:
+        type: Bool
+        default: false
+        doc: Whether an input is a picture in RGB, which the function itself resizes and normalises.
+      fallback:
+        type: Optional[Float]
+        doc: For a scalar input that may be left out, the value that it then has.
 
   - object: SizeRule
     doc: The sizes first, first + step, first + 2 * step and so on.
@@ -139,6 +147,14 @@ declarations:
         type: Bool
         default: false
         doc: Whether it draws random numbers, and so counts its calls in the instance.
+      converses:
+        type: Bool
+        default: false
+        doc: Whether it takes part in a conversation, which the instance keeps until a reset.
+      beside:
+        type: Optional[String]
+        doc: The function that this one has been added for. It does not count where a package's only function may go
+          without a name.
 
   - object: Import
     doc: A function that a package calls and does not contain.
@@ -414,7 +430,7 @@ declarations:
       format:
         type: String
         default: onnx
-        doc: "The file's format: `onnx`, `tflite` or `c`."
+        doc: "The file's format: `onnx`, `tflite`, `c`, or `settings` for the other files of a task."
       size:
         type: Int
         doc: The model file's length in bytes.

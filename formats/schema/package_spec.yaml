@@ -44,7 +44,7 @@ declarations:
         doc: By input, a tensor file or a number.
 
   - object: FunctionSpec
-    doc: A function. It has one of `model`, `pipeline` and `c`.
+    doc: A function. It has one of `model`, `pipeline`, `task` and `c`.
     fields:
       model:
         type: Optional[String]
@@ -53,6 +53,9 @@ declarations:
         type: Array[Stage]
         default: []
         doc: The calls to make, in order.
+      task:
+        type: Optional[TaskSpec]
+        doc: A task, or a stage of one.
       c:
         type: Optional[CCode]
         doc: Hand-written C.
@@ -174,7 +177,10 @@ declarations:
         type: Map[String, Preprocessing]
         default: {}
         doc: By input, or `*` for all, what to record for pictures and recordings (`--scale`, `--mean`, `--std`,
-          `--channel-order`, `--layout`, `--resize`, `--filter`, `--sample-rate`).
+          `--channel-order`, `--layout`, `--resize`, `--shortest-edge`, `--filter`, `--sample-rate`).
+      pictures:
+        type: Optional[Bool]
+        doc: Whether those settings bring a function on pictures (`--pictures`).
       features:
         type: Optional[Union[Array[String], Map[String, Array[String]]]]
         doc: The names of a table's columns (`--features`), as one list or as a list by input.

@@ -9,7 +9,7 @@ files:
   - {path: formats/package/generated/spec.cpp, backend: cpp-source, select: [spec]}
   - {path: packager/compose/generated/package_spec.h, backend: cpp-header, select: [package_spec]}
   - {path: packager/compose/generated/package_spec.cpp, backend: cpp-source, select: [package_spec]}
-  - {path: docs/reference/mlpack-yaml.md, backend: markdown, select: [package_spec]}
+  - {path: docs/reference/mlpack-yaml.md, backend: markdown, select: [package_spec, TaskSpec, TaskKind, Pooling]}
   - {path: formats/package/generated/manifest.h, backend: cpp-header, select: [manifest]}
   - {path: formats/package/generated/manifest.cpp, backend: cpp-source, select: [manifest]}
   - {path: formats/package/generated/manifest.schema.json, backend: json-schema, select: [Manifest]}

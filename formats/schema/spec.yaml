@@ -55,7 +55,7 @@ declarations:
       Nearest: {number: 3, doc: The nearest pixel.}
 
   - object: Preprocessing
-    doc: How a picture or a recording becomes an input. `mlpack run` does this; the package's code does not. A
+    doc: How a picture or a recording becomes an input. A
       pixel of 0 to 255 becomes (pixel * scale - mean) / std.
     fields:
       scale:
@@ -78,12 +78,95 @@ declarations:
       resize:
         type: Optional[Resize]
         doc: How a picture gets the input's size (`--resize`). The default is `stretch`.
+      shortest_edge:
+        type: Optional[Int]
+        doc: In place of `resize`, the length that the picture's shorter side gets before its middle is cut out
+          (`--shortest-edge`).
       filter:
         type: Optional[Filter]
         doc: The filter for that (`--filter`). The default is `bilinear`.
       sample_rate:
         type: Optional[Int]
         doc: The samples a second to which a recording is converted (`--sample-rate`).
+
+  - enum: TaskKind
+    doc: A whole task, or from `tokenize` on, one stage of one.
+    values:
+      Embed: {number: 0, doc: From a text or a picture to a vector.}
+      Classify: {number: 1, doc: From a text or a picture to probabilities.}
+      Generate: {number: 2, doc: From a text to a reply.}
+      Transcribe: {number: 3, doc: From samples to text.}
+      Tokenize: {number: 4, doc: From a text to ids.}
+      Detokenize: {number: 5, doc: From ids to text.}
+      Picture: {number: 6, doc: From a picture to a model's input.}
+      Pool: {number: 7, doc: From a vector for each token to one.}
+      Mel: {number: 8, doc: From samples to a window of log-mel features.}
+      Ctc: {number: 9, doc: From logits for each frame to text.}
+
+  - enum: Pooling
+    doc: How the vectors of a text's tokens become one.
+    values:
+      Mean: {number: 0, doc: Their mean.}
+      First: {number: 1, doc: "The first, which is that of `[CLS]`."}
+      Last: {number: 2, doc: The last.}
+      Max: {number: 3, doc: The largest of each element.}
+
+  - object: TaskSpec
+    doc: A function that is made from the files of a model's folder. Whatever is not given is read from `folder`.
+    fields:
+      kind:
+        type: Optional[TaskKind]
+        doc: What it does (`--task`). The default is what the model's inputs and outputs are for.
+      folder:
+        type: Optional[String]
+        doc: A model's folder.
+      onnx:
+        type: Optional[String]
+        doc: The ending of the names of its ONNX files, such as `quantized` (`--onnx`).
+      context:
+        type: Optional[Int]
+        doc: The most tokens (`--context`), or for a CTC model the most seconds, or for `ctc` the most frames.
+      model:
+        type: Optional[String]
+        doc: The ONNX file, which is the decoder if there is an encoder.
+      encoder:
+        type: Optional[String]
+        doc: The ONNX file of that decoder's encoder.
+      config:
+        type: Optional[String]
+        doc: A `config.json`.
+      tokenizer:
+        type: Optional[String]
+        doc: A `tokenizer.json`, or for CTC a `vocab.json`.
+      preprocessor:
+        type: Optional[String]
+        doc: A `preprocessor_config.json`.
+      generation:
+        type: Optional[String]
+        doc: A `generation_config.json`.
+      chat_template:
+        type: Optional[String]
+        doc: A file of Jinja.
+      chat:
+        type: Bool
+        default: true
+        doc: False leaves the folder's chat template out.
+      truncate:
+        type: Optional[Bool]
+        doc: Whether tokens beyond the context are dropped.
+      pooling:
+        type: Optional[Pooling]
+        doc: For `embed` and `pool`.
+      normalize:
+        type: Optional[Bool]
+        doc: Whether their result gets the length 1.
+      width:
+        type: Optional[Int]
+        doc: "For `pool`: the length of the vectors."
+      batch:
+        type: Bool
+        default: false
+        doc: "For `tokenize`: whether it gives `input_ids: i64[1,count]`, as models take them."
 
   - object: BuildOptions
     doc: The choices that shape a package. They hold no path, so the manifest records them as they are.
@@ -160,3 +243,16 @@ declarations:
         default: {}
         doc: The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for each
           that has no bound of its own.
+      task:
+        type: Optional[TaskKind]
+        doc: A folder's task (`--task`).
+      context:
+        type: Optional[Int]
+        doc: Its context (`--context`).
+      onnx:
+        type: Optional[String]
+        doc: The ending of the names of its ONNX files (`--onnx`).
+      pictures:
+        type: Optional[Bool]
+        doc: Whether an input with settings for pictures brings a function on pictures (`--pictures`). None means that
+          it does, unless a target is a microcontroller.

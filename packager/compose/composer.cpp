@@ -44,9 +44,9 @@ void check_keys(const std::string& name, const spec::FunctionSpec& spec, const P
   if (stored_name(name) != name)
     place.fail("a function cannot be called {}\n  a name is UTF-8 without NUL", quote(name));
   const int kinds = static_cast<int>(spec.model.has_value()) + static_cast<int>(spec.c.has_value()) +
-                    static_cast<int>(place.has("pipeline"));
-  if (kinds != 1) place.fail("a function has exactly one of `model`, `pipeline` and `c`");
-  const std::string kind = spec.model ? "model" : spec.c ? "c" : "pipeline";
+                    static_cast<int>(spec.task.has_value()) + static_cast<int>(place.has("pipeline"));
+  if (kinds != 1) place.fail("a function has exactly one of `model`, `pipeline`, `task` and `c`");
+  const std::string kind = spec.model ? "model" : spec.c ? "c" : spec.task ? "task" : "pipeline";
   for (const auto& [key, owner] : {std::pair{"entry", "model"},
                                    {"operators", "model"},
                                    {"shapes", "model"},
@@ -55,6 +55,9 @@ void check_keys(const std::string& name, const spec::FunctionSpec& spec, const P
                                    {"outputs", "pipeline"}}) {
     if (place.has(key) && kind != owner)
       place[key].fail("`{}` goes with `{}`, and this function has `{}`", key, owner, kind);
+  }
+  for (const char* key : {"dims", "states"}) {
+    if (spec.task && place.has(key)) place[key].fail("a task finds its `{}` itself", key);
   }
   if (kind == "pipeline" && spec.pipeline.empty())
     place["pipeline"].fail("a pipeline needs at least one stage");
@@ -89,8 +92,12 @@ void connect_states(ir::Graph& graph, const spec::FunctionSpec& spec, const Plac
 
 class Composer {
  public:
-  Composer(const SpecFile& file, const import::Options& shared)
-      : file_(file), functions_(file.root()["functions"]), shared_(shared), note_(shared.note) {}
+  Composer(const SpecFile& file, const import::Options& shared, const PreprocessingByInput& preprocessing)
+      : file_(file),
+        preprocessing_(preprocessing),
+        functions_(file.root()["functions"]),
+        shared_(shared),
+        note_(shared.note) {}
 
   Program compose(const std::string& prefix) && {
     const Names names = functions_.keys();
@@ -108,8 +115,10 @@ class Composer {
     for (const auto& [name, spec] : file_.spec.imports) add_import(name, prefix);
 
     std::vector<ir::FunctionPtr> all;
-    for (const std::string& name : names)
+    for (const std::string& name : names) {
       all.push_back(spec_of(name).internal ? callee(name, functions_) : public_function(name));
+      all.insert(all.end(), pieces_[name].begin(), pieces_[name].end());
+    }
     program_.module = module_of(all);
     shared_.check_all_used(file_.root());
     record_internals(names);
@@ -137,7 +146,7 @@ class Composer {
       program_.test_vectors[name].push_back(
           file_.existing(spec_of(name).test_vectors[i], place["test_vectors"].item(i)));
     const ir::FunctionPtr body = callee(name, place);
-    if (body->has_body() && !called_.contains(name))
+    if (body->has_body() && body->may_narrow && !called_.contains(name))
       return define_function(name, Convention::Typed, body->graph);
     return define_function(name, Convention::Typed, forward(body, place));
   }
@@ -185,6 +194,7 @@ class Composer {
     }
     active_.pop_back();
     if (spec_of(name).model) return lowered_[name] = model(name, callees);
+    if (const auto& spec = spec_of(name).task) return lowered_[name] = task(name, *spec);
     return lowered_[name] = spec_of(name).c ? c_function(name) : pipeline(name, callees);
   }
 
@@ -203,6 +213,20 @@ class Composer {
     import::Model model = import_model(file_, name, operators, shared_, program_);
     local_functions_[name] = model.local_functions;
     return define_function(name, Convention::Internal, std::move(model.graph));
+  }
+
+  ir::FunctionPtr task(const std::string& name, const spec::TaskSpec& spec) {
+    const tasks::Task made = read_task(file_, name, {spec, shared_.for_task(), preprocessing_});
+    program_.add_sources(name, made);
+    for (const ir::FunctionPtr& piece :
+         spec_of(name).internal ? std::vector<ir::FunctionPtr>() : made.pieces) {
+      const std::string own = name + piece->name.substr(made.main->name.size());
+      if (file_.spec.functions.contains(own))
+        functions_[own].fail("the task {} has a function of this name", quote(name));
+      pieces_[name].push_back(define_function(own, Convention::Typed, piece->graph));
+      program_.beside[own] = name;
+    }
+    return made.main;
   }
 
   ir::FunctionPtr pipeline(const std::string& name, const std::vector<ir::FunctionPtr>& callees) {
@@ -286,6 +310,7 @@ class Composer {
   }
 
   const SpecFile& file_;
+  const PreprocessingByInput& preprocessing_;
   Place functions_;
   SharedOptions shared_;
   Notes note_;
@@ -301,12 +326,14 @@ class Composer {
   std::map<std::string, int64_t> call_counts_;
   std::map<std::string, size_t> depths_;
   std::map<std::string, Names> local_functions_;
+  std::map<std::string, std::vector<ir::FunctionPtr>> pieces_;
 };
 
 }  // namespace
 
-Program from_spec(const SpecFile& file, const import::Options& shared, const std::string& prefix) {
-  return Composer(file, shared).compose(prefix);
+Program from_spec(const SpecFile& file, const import::Options& shared, const std::string& prefix,
+                  const PreprocessingByInput& preprocessing) {
+  return Composer(file, shared, preprocessing).compose(prefix);
 }
 
 }  // namespace mlpk::compose

@@ -80,6 +80,11 @@ import::Options SharedOptions::fitting(const import::Nameable& names) {
   return options;
 }
 
+import::Options SharedOptions::for_task() {
+  add_all(seen_.values, {tasks::kTextBound});
+  return {.note = options_.note, .bounds = options_.bounds};
+}
+
 void SharedOptions::saw_dimensions(const ir::Signature& signature) {
   for (const ir::Symbol& symbol : signature.symbols) add_all(seen_.dims, {symbol.name});
 }
@@ -136,6 +141,24 @@ import::Model import_model(const SpecFile& file, const std::string& function,
   source.dims = spec.dims;
   source.states = spec.states;
   return model;
+}
+
+tasks::Task read_task(const SpecFile& file, const std::string& function, tasks::Request request) {
+  const Place place = file.root()["functions"][function]["task"];
+  spec::TaskSpec& spec = request.spec;
+  for (const auto& [key, path] : {std::pair("folder", &spec.folder),
+                                  {"model", &spec.model},
+                                  {"encoder", &spec.encoder},
+                                  {"config", &spec.config},
+                                  {"tokenizer", &spec.tokenizer},
+                                  {"preprocessor", &spec.preprocessor},
+                                  {"generation", &spec.generation},
+                                  {"chat_template", &spec.chat_template}}) {
+    if (*path) *path = file.existing(path->value_or(""), place[key]);
+  }
+  if (const Notes note = request.options.note)
+    request.options.note = [&place, note](const std::string& text) { note(place.locate_flags(text)); };
+  return place.around([&] { return tasks::make_task(request); });
 }
 
 }  // namespace mlpk::compose

@@ -18,6 +18,7 @@ class SharedOptions {
 
   // Those that name something of this function.
   import::Options fitting(const import::Nameable& names);
+  import::Options for_task();
   void saw_dimensions(const ir::Signature& signature);
 
   // Fails for one that has fitted no function.
@@ -33,5 +34,8 @@ class SharedOptions {
 import::Model import_model(const SpecFile& file, const std::string& function,
                            const std::map<std::string, ir::FunctionPtr>& operators, SharedOptions& shared,
                            Program& program);
+
+// The request's paths are as the file has them.
+tasks::Task read_task(const SpecFile& file, const std::string& function, tasks::Request request);
 
 }  // namespace mlpk::compose

@@ -35,7 +35,7 @@ void add_output(ir::Builder& b, const std::string& name, const Wire& wire) {
   b.output(name, wire.value, wire.port.labels);
   b.graph().signature.outputs.back().quantization = wire.port.quantization;
   b.graph().signature.outputs.back().row_axis = wire.port.row_axis;
-  b.graph().signature.outputs.back().sample_rate = wire.port.sample_rate;
+  b.graph().signature.outputs.back().preprocessing = wire.port.preprocessing;
   b.graph().signature.outputs.back().role = wire.port.role;
 }
 

@@ -6,6 +6,7 @@
 #include "formats/base/sha256.h"
 #include "formats/base/suggest.h"
 #include "formats/data/npy.h"
+#include "packager/compose/pipeline.h"
 
 namespace mlpk::compose {
 namespace {
@@ -78,10 +79,37 @@ manifest::Source& Program::add_source(const std::string& function, const import:
   return sources.emplace_back(std::move(source));
 }
 
+void Program::add_sources(const std::string& function, const tasks::Task& task) {
+  for (const import::Model& model : task.models) add_source(function, model, {});
+  for (const std::string& path : task.settings)
+    add_source(function, {.path = path, .file = map_file(path), .format = "settings"}, {});
+}
+
 void Program::add_use(const std::string& internal, const std::string& user) {
   auto entry = std::ranges::find(internals, internal, &manifest::Internal::name);
   if (entry == internals.end()) entry = internals.insert(entry, {.name = internal});
   if (std::ranges::count(entry->used_by, user) == 0) entry->used_by.push_back(user);
+}
+
+Program from_folder(const tasks::Request& request, const std::vector<std::string>& test_vectors) {
+  const tasks::Task task = tasks::make_task(request);
+  const std::string& main = task.main->name;
+  Program program;
+  program.add_sources(main, task);
+  std::vector<ir::FunctionPtr> publics = {task.main};
+  for (const auto* others : {&task.pieces, &task.stages})
+    publics.insert(publics.end(), others->begin(), others->end());
+  for (ir::FunctionPtr& function : publics) {
+    if (function != task.main) program.beside[function->name] = main;
+    function = define_function(function->name, ir::Convention::Typed, forwarding_graph(function));
+  }
+  for (const std::string& text : test_vectors) {
+    const std::string name = text.substr(0, text.find('='));
+    const bool is_named = name != text && (name == main || program.beside.contains(name));
+    program.test_vectors[is_named ? name : main].push_back(is_named ? text.substr(name.size() + 1) : text);
+  }
+  program.module = module_of(publics);
+  return program;
 }
 
 Program from_models(const std::vector<ModelFile>& files, const import::Options& options) {

@@ -99,7 +99,11 @@ class SignatureParser {
       fail("{} is not a name and a type\n  write a signature as in \"{}\"", quote(text), kExample);
     const std::string_view type = trimmed(text.substr(colon + 1));
     const size_t open = type.find('[');
-    ir::Port port{std::string(trimmed(text.substr(0, colon))), {parse_dtype(trimmed(type.substr(0, open)))}};
+    const bool is_text =
+        type.starts_with("utf8[") && type.find(',') == std::string_view::npos && !type.ends_with("[]");
+    ir::Port port{std::string(trimmed(text.substr(0, colon))),
+                  {is_text ? DType::U8 : parse_dtype(trimmed(type.substr(0, open)))}};
+    if (is_text) port.role = ir::Role::Utf8;
     if (open == std::string_view::npos) return port;
     if (!type.ends_with(']')) fail("the shape of {} does not end with ]", quote(port.name));
 
@@ -180,6 +184,9 @@ ir::Signature signature_of(const manifest::Function& function) {
     ir::Port port{listed.name, {listed.dtype}, listed.labels};
     if (const auto& affine = listed.quantization)
       port.quantization = {static_cast<float>(affine->scale), static_cast<int32_t>(affine->zero_point)};
+    if (listed.text == manifest::TextPart::Whole) port.role = ir::Role::Utf8;
+    if (listed.picture) port.role = ir::Role::Picture;
+    port.fallback = listed.fallback;
     const auto refuse = [&](const std::string& name) -> ir::Dim {
       fail("the shape of {} depends on {}, which its callers do not know", quote(port.name), quote(name));
     };

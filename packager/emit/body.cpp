@@ -9,6 +9,7 @@
 #include "formats/base/lists.h"
 #include "formats/base/suggest.h"
 #include "packager/ctext/c_text.h"
+#include "packager/emit/builtins.h"
 #include "packager/emit/invoke.h"
 #include "packager/emit/kernel_files.h"
 #include "packager/emit/part_files.h"
@@ -213,10 +214,11 @@ class BodyWriter {
                   .step = lowered_.first_steps.at(&invoke)};
     for (const View& view : invoke.inputs) site.inputs.push_back(address(view));
     for (const View& view : invoke.outputs) site.outputs.push_back(address(view));
-    const std::string statements = function.has_body() ? internal_call(site, callee.body)
-                                   : function.convention == ir::Convention::Packed
-                                       ? import_call(site, *callee.imports.begin())
-                                       : extern_call(site, callee.body);
+    const std::string statements =
+        function.has_body()                              ? internal_call(site, callee.body)
+        : function.convention == ir::Convention::Builtin ? builtin_call(site, program_.callee(invoke))
+        : function.convention == ir::Convention::Packed  ? import_call(site, *callee.imports.begin())
+                                                         : extern_call(site, callee.body);
     current_.calls_functions = true;
     line("{{ /* {} */", c_comment_text(full_name(function)));
     for (size_t start = 0, end = 0; start < statements.size(); start = end + 1) {
@@ -311,14 +313,16 @@ TargetCode print(const lower::Program& program) {
       "/* The order in which the functions of {0} run their kernels, and on which memory.\n"
       "   SPDX-License-Identifier: 0BSD */\n#include \"mlpk_call.h\"\n#include \"mlpk_integer.h\"\n{1}"
       "#include \"{0}_places.h\"\n\n",
-      program.prefix, code.imports.empty() ? "" : "#include \"mlpk_import.h\"\n");
+      program.prefix,
+      builtin_includes(program) + (code.imports.empty() ? "" : "#include \"mlpk_import.h\"\n"));
   for (const auto& [symbol, prototype] : code.externs) head += fmt::format("MLPK_HIDDEN {};\n\n", prototype);
 
   code.sources = kernel_files(program);
   add_prelude_headers(head, code.sources);
   code.sources.push_back(places.header(program.prefix));
   code.sources.push_back(
-      {program.prefix + "_bodies.c", head + kernel_table(program) + part_files.declarations() + definitions});
+      {program.prefix + "_bodies.c",
+       head + kernel_table(program) + part_files.declarations() + definitions + part_dispatch(program)});
   for (SourceFile& file : part_files.sources()) code.sources.push_back(std::move(file));
   return code;
 }

@@ -29,7 +29,8 @@ std::string marked(const CallSite& site, const std::string& statement) {
 
 }  // namespace
 
-std::string internal_call(const CallSite& site, const std::string& body) {
+// `run` has the statements that set `status` from the frame `inner`.
+static std::string call_in_frame(const CallSite& site, const std::string& run) {
   const ir::Call& call = *site.node.as<ir::Call>();
   Texts dims(call.callee->signature().symbols.size(), "0");
   for (size_t id = 0; id < call.dims.size(); ++id) dims[id] = site.places.size(call.dims[id]);
@@ -37,12 +38,24 @@ std::string internal_call(const CallSite& site, const std::string& body) {
   std::string text =
       array("const void* const inputs", site.inputs) + array("void* const outputs", site.outputs);
   if (!dims.empty()) text += array("int64_t dims", dims);
-  text += fmt::format("const mlpk_frame inner = mlpk_enter(frame, {}, {}, inputs, outputs, {});\n", site.step,
+  text += fmt::format("mlpk_frame inner = mlpk_enter(frame, {}, {}, inputs, outputs, {});\n", site.step,
                       site.workspace, dims.empty() ? "NULL" : "dims");
-  text += fmt::format("const int status = {}(&inner);\n{}", body, kPassOnFailure);
+  text += fmt::format("{}{}", run, kPassOnFailure);
   for (const auto& [id, symbol] : call.binds)
     text += fmt::format("{} = dims[{}];\n", site.places.of(symbol), id);
   return text;
+}
+
+std::string internal_call(const CallSite& site, const std::string& body) {
+  return call_in_frame(site, fmt::format("const int status = {}(&inner);\n", body));
+}
+
+// Parts mark their own steps.
+std::string builtin_call(const CallSite& site, const lower::Function& builtin) {
+  std::string run;
+  for (const auto& [offset, bytes] : builtin.summary.kept) run = fmt::format("inner.kept += {};\n", offset);
+  run += fmt::format("const int status = {}(&inner, {});", builtin.summary.body, builtin.first_part);
+  return call_in_frame(site, builtin.parts.empty() ? marked(site, run) : run + "\n");
 }
 
 std::string extern_call(const CallSite& site, const std::string& symbol) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "packager/emit/places.h"
-#include "packager/ir/function.h"
+#include "packager/lower/program.h"
 
 namespace mlpk::emit {
 
@@ -21,6 +21,7 @@ struct CallSite {
 
 // Each gives the statements of a block, which return from the body if the call fails.
 std::string internal_call(const CallSite& site, const std::string& body);
+std::string builtin_call(const CallSite& site, const lower::Function& builtin);
 std::string extern_call(const CallSite& site, const std::string& symbol);
 std::string import_call(const CallSite& site, int slot);
 

@@ -174,17 +174,19 @@ void record_sample_rate(const Source& source, const Options& options, ir::Signat
   }
   if (!rate || *rate < 1 || *rate > kMaxSampleRate) return;
   for (ir::Port& port : signature.outputs) {
-    if (is_float(port.type.dtype) && port.type.size().upper() >= kFewestSamples) port.sample_rate = rate;
+    if (is_float(port.type.dtype) && port.type.size().upper() >= kFewestSamples)
+      port.preprocessing.sample_rate = rate;
   }
   for (ir::Port& port : signature.inputs) {
     const bool holds_samples =
         is_float(port.type.dtype) || port.type.dtype == DType::I16 || port.quantization;
-    if (holds_samples && port.type.size().upper() >= kFewestSamples) port.sample_rate = rate;
+    if (holds_samples && port.type.size().upper() >= kFewestSamples) port.preprocessing.sample_rate = rate;
   }
 }
 
 ir::Graph import_function(const Source& source, const Options& given) {
   Options options = with_numbers_as_tensors(source, given);
+  if (options.bind) return source.translate(options, *source.budget);
   Names notes;  // which wait, since a default that they announce may yet be refused
   options.note = [&](const std::string& text) { notes.push_back(text); };
   const auto flush_notes = [&] {

@@ -11,9 +11,22 @@
 #include "formats/base/file.h"
 #include "formats/tensor/tensor.h"
 #include "packager/import/values.h"
-#include "packager/ir/graph.h"
+#include "packager/ir/builder.h"
 
 namespace mlpk::import {
+
+struct DeclaredDim {
+  std::optional<int64_t> size;  // absent if free
+  std::string name;             // of a free one; may be empty
+};
+
+struct DeclaredInput {
+  std::string name;
+  std::optional<DType> dtype;                     // absent for what is no tensor of numbers
+  std::optional<std::vector<DeclaredDim>> shape;  // absent if even the rank is unknown
+  bool has_default = false;                       // a weight that --const may replace, and no parameter
+  bool is_text = false;                           // its i64 are the spans of strings
+};
 
 struct Options {
   std::map<std::string, SizeRange> dims;                    // --dim, by the dimension's name
@@ -28,6 +41,11 @@ struct Options {
 
   // Asked for Builder::may_stretch. See conditions.h.
   std::function<bool(const ir::Dim& size, const ir::Dim& other)> may_stretch;
+
+  // Makes the graph's free symbols and inputs in place of the options above, and gives a value for each of
+  // the model's inputs that has no default.
+  std::function<std::map<std::string, ir::Value>(ir::Builder& b, const std::vector<DeclaredInput>& inputs)>
+      bind;
 
   // For batch.h: by input, an axis that takes one dimension of this range, whatever else is said of it.
   std::map<std::string, int> probed_axes;

@@ -298,6 +298,7 @@ void fit_state(ir::Builder& b, const ir::State& state) {
 }  // namespace
 
 BoundInputs bind_inputs(ir::Builder& b, const std::vector<DeclaredInput>& inputs, const Options& options) {
+  if (options.bind) return {options.bind(b, inputs)};
   return Binder(b, inputs, options).bind();
 }
 

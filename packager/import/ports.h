@@ -11,19 +11,6 @@
 
 namespace mlpk::import {
 
-struct DeclaredDim {
-  std::optional<int64_t> size;  // absent if free
-  std::string name;             // of a free one; may be empty
-};
-
-struct DeclaredInput {
-  std::string name;
-  std::optional<DType> dtype;                     // absent for what is no tensor of numbers
-  std::optional<std::vector<DeclaredDim>> shape;  // absent if even the rank is unknown
-  bool has_default = false;                       // a weight that --const may replace, and no parameter
-  bool is_text = false;                           // its i64 are the spans of strings
-};
-
 struct BoundInputs {
   std::map<std::string, ir::Value> values;          // the parameters, and the constants from --const
   std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size

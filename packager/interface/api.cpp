@@ -179,6 +179,9 @@ int64_t checked_largest_array(const PackageApi& package) {
 
 PackageApi describe_api(const std::string& name, const target::Target& target, const emit::TargetCode& code) {
   PackageApi package{.name = name, .target = &target, .weights_bytes = code.weights.size};
+  for (const lower::FunctionCode& function : code.functions)
+    package.kept.insert(function.kept.begin(), function.kept.end());
+  for (const auto& [offset, bytes] : package.kept) package.state_bytes = offset + bytes;
   NameScope scope = package_scope(name, code);
   for (const lower::FunctionCode& function_code : code.functions) {
     FunctionApi function = describe_ports(function_code);
@@ -187,6 +190,7 @@ PackageApi describe_api(const std::string& name, const target::Target& target, c
     lay_out_state(function, target.alignment);
     function.state_offset = package.state_bytes;
     package.state_bytes = checked_add(package.state_bytes, function.state_bytes);
+    for (const auto& [offset, bytes] : function_code.kept) function.state_bytes += bytes;
     package.functions.push_back(std::move(function));
   }
 

@@ -47,7 +47,7 @@ struct FunctionApi {
 
   int64_t state_offset = 0;  // of the first copy within the workspace
   int64_t copy_bytes = 0;
-  int64_t state_bytes = 0;      // both copies, and the caches
+  int64_t state_bytes = 0;      // both copies, the caches, and the kept bytes that it has a share in
   int64_t workspace_bytes = 0;  // for one thread, with the state of all functions
 };
 
@@ -57,9 +57,10 @@ struct PackageApi {
   std::string mark;  // see identity.h
   std::vector<FunctionApi> functions;
   std::vector<FunctionApi> imports;  // `word` is the package and the name; they have no symbol
-  int64_t state_bytes = 0;
-  int64_t workspace_bytes = 0;  // the most over the functions
-  int64_t scratch_bytes = 0;    // likewise
+  std::map<int64_t, int64_t> kept;   // see lower::FunctionCode
+  int64_t state_bytes = 0;           // with those, which come first
+  int64_t workspace_bytes = 0;       // the most over the functions
+  int64_t scratch_bytes = 0;         // likewise
   int64_t weights_bytes = 0;
   int64_t largest_array = 0;  // in bytes, of the workspace, the weights, the inputs and the outputs
 };

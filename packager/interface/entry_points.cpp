@@ -8,6 +8,7 @@
 #include "packager/ctext/names.h"
 #include "packager/interface/identity.h"
 #include "packager/interface/interface_parts.h"
+#include "packager/prelude/mlpk_settings.h"
 
 namespace mlpk::interface {
 namespace {
@@ -31,6 +32,9 @@ void write_reset(CText& out, const PackageApi& package) {
   instance->busy = 0;)",
              package.imports.size());
   }
+  for (const auto& [offset, bytes] : package.kept)
+    out.line("  MLPK_ZERO(instance->base.workspace + {}, {}); /* a conversation */", offset,
+             MLPK_KEPT_HEAD_BYTES);
   for (const FunctionApi& function : package.functions) {
     if (function.states.empty()) continue;
     out.line("  instance->{}.side = 0;", state_member(function));
@@ -135,7 +139,10 @@ class TypedFunction {
   void check_pointer(const PortApi& api) {
     const ir::Type& type = api.port.type;
     const ir::Dim count = bound_of(function_, type.size());
-    if (count.lower() > 0) {
+    if (api.port.fallback) {
+      out_.line("  static const {0} usual_{1} = {2};\n  if (!{1}) {1} = &usual_{1};", info(type.dtype).c_type,
+                api.c_name, *api.port.fallback);
+    } else if (count.lower() > 0) {
       out_.line("  if (!{}) return MLPK_ERROR_ARGUMENT;", api.c_name);
     } else if (count.upper() > 0) {
       out_.line("  if (!{} && {} > 0) return MLPK_ERROR_ARGUMENT;", api.c_name, size(count));
@@ -186,6 +193,7 @@ class TypedFunction {
       .outputs = {},
       .dims = {},
       .slots = {},
+      .kept = workspace,
   }};)",
               package_.state_bytes, package_.state_bytes + function_.code->arena_bytes,
               inputs.empty() ? "NULL" : "inputs", outputs.empty() ? "NULL" : "outputs",

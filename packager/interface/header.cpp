@@ -2,6 +2,7 @@
 #include <functional>
 #include <set>
 
+#include "formats/package/preprocessing.h"
 #include "packager/ctext/c_text.h"
 #include "packager/ctext/names.h"
 #include "packager/interface/identity.h"
@@ -127,11 +128,22 @@ void write_constants(CText& out, const FunctionApi& function, Macros& macros) {
       const std::string macro =
           macros.add(function.symbol + "_" + api.c_name, {"_COUNT", "_SCALE", "_ZERO_POINT"});
       out.line("#define {}_COUNT {} /* {} */", macro, api.port.type.size().upper(), describe_port(api));
+      for (size_t i = 0; api.port.fallback && i < api.port.labels.size(); ++i)
+        out.line("#define {} {}", macros.add(macro + "_" + c_word(api.port.labels[i]), {""}), i);
       if (const std::optional<ir::Affine>& affine = api.port.quantization) {
         out.line("#define {}_SCALE {:.8e}f /* real = (stored - zero point) * scale */", macro, affine->scale);
         out.line("#define {}_ZERO_POINT ({})", macro, affine->zero);
       }
     }
+  }
+}
+
+// As an initialiser, so that only a program that wants them has them.
+void write_labels(CText& out, const FunctionApi& function, Macros& macros) {
+  for (const PortApi& api : function.outputs) {
+    if (api.port.labels.empty()) continue;
+    out.line("#define {}_LABELS {{ \\\n  {}}}", macros.add(function.symbol + "_" + api.c_name, {"_LABELS"}),
+             joined(api.port.labels, ", \\\n  ", [](const std::string& label) { return c_string(label); }));
   }
 }
 
@@ -151,8 +163,17 @@ void write_function(CText& out, const PackageApi& package, const FunctionApi& fu
                  ports == &function.inputs ? "input" : "output", api.c_name);
     }
   }
+  for (size_t i = 0; i < listed.inputs.size(); ++i) {
+    const std::string expected = expectation_text(listed.inputs[i]);
+    if (!expected.empty()) out.line("   {}: {}.", function.inputs[i].c_name, c_comment_text(expected));
+  }
+  if (std::ranges::any_of(listed.inputs,
+                          [](const manifest::Port& port) { return port.fallback.has_value(); }))
+    out.line("   An input with a default may be null.");
+  if (listed.converses) out.line("   The instance keeps the conversation until a reset.");
   out.line("   Each _COUNT is the most elements that a tensor has. */");
   write_constants(out, function, macros);
+  write_labels(out, function, macros);
   out.line("{};\n", prototype(package, function));
 }
 

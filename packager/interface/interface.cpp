@@ -8,6 +8,7 @@
 #include "formats/value/json.h"
 #include "packager/interface/identity.h"
 #include "packager/interface/interface_parts.h"
+#include "packager/ir/listing.h"
 
 namespace mlpk {
 
@@ -16,26 +17,7 @@ std::string_view runtime_source(std::string_view name);
 namespace interface {
 namespace {
 
-manifest::Port to_manifest(const PortApi& api) {
-  const ir::Port& port = api.port;
-  manifest::Port result{.name = port.name, .dtype = port.type.dtype, .labels = port.labels};
-  if (port.quantization) result.quantization = {port.quantization->scale, port.quantization->zero};
-  if (port.sample_rate) result.preprocessing = {.sample_rate = port.sample_rate};
-  result.row_axis = port.row_axis;
-  if (port.role == ir::Role::Text) result.text = manifest::TextPart::Spans;
-  if (port.role == ir::Role::TextBytes) result.text = manifest::TextPart::Bytes;
-  for (const ir::Dim& dim : port.type.shape) {
-    if (dim.is_constant()) {
-      result.shape.emplace_back(dim.constant_term());
-    } else if (const std::optional<ir::Symbol> symbol = dim.as_symbol()) {
-      result.shape.emplace_back(symbol->name);
-    } else {
-      result.shape.emplace_back(ir::to_string(dim));
-    }
-    result.max_shape.push_back(dim.upper());
-  }
-  return result;
-}
+manifest::Port to_manifest(const PortApi& api) { return listed(api.port); }
 
 manifest::Dimension to_manifest(const DimensionApi& api) {
   manifest::Dimension result{.name = api.symbol.name, .min = api.symbol.min, .max = api.symbol.max};
@@ -68,7 +50,8 @@ manifest::Function manifest_function(const FunctionApi& api) {
           .data_dims = all_to_manifest(api.results),
           .states = all_to_manifest(states),
           .imports = {api.code->imports.begin(), api.code->imports.end()},
-          .random = states.size() < api.states.size()};
+          .random = states.size() < api.states.size(),
+          .converses = !api.code->kept.empty()};
 }
 
 std::vector<manifest::Function> manifest_functions(const std::vector<PackageApi>& targets) {
@@ -134,14 +117,17 @@ std::vector<SourceFile> with_entry_headers(const std::string& name, std::string 
 }
 
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
-                         const spec::BuildOptions& options,
-                         const std::vector<manifest::Internal>& internals) {
+                         const spec::BuildOptions& options, const std::vector<manifest::Internal>& internals,
+                         const std::map<std::string, std::string>& beside) {
   MLPK_ASSERT(!targets.empty());
   std::vector<PackageApi> apis;
   for (const CompiledTarget& one : targets) apis.push_back(describe_api(name, *one.target, *one.code));
 
   Interface result;
   result.functions = manifest_functions(apis);
+  for (manifest::Function& function : result.functions) {
+    if (beside.contains(function.name)) function.beside = beside.at(function.name);
+  }
   record_preprocessing(options.preprocessing, result.functions);
   record_features(options.features, result.functions);
   for (const FunctionApi& import : apis[0].imports)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "formats/package/manifest.h"
 #include "formats/package/preprocessing.h"
 #include "packager/emit/code.h"
@@ -37,12 +38,14 @@ struct RuntimeFiles {
 };
 RuntimeFiles runtime_files();
 
-// `name` is a c_identifier(). All targets have the same functions.
+// `name` is a c_identifier(). All targets have the same functions. `beside` is as in the manifest, by
+// function.
 //
 // The sources refer to the hidden symbol NAME_weights. Where the weights come only through mlpk_options, as
 // in code.so, the link makes it an alias of NAME_descriptor, and init then insists on that option.
 Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
                          const spec::BuildOptions& options = {},
-                         const std::vector<manifest::Internal>& internals = {});
+                         const std::vector<manifest::Internal>& internals = {},
+                         const std::map<std::string, std::string>& beside = {});
 
 }  // namespace mlpk::interface

@@ -5,6 +5,7 @@
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/text.h"
+#include "formats/package/preprocessing.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/dlpack.h"
 #include "formats/value/building.h"
@@ -50,7 +51,11 @@ json::Node port_node(const Port& port) {
                     {"shape", json::array(mapped<json::Node>(port.shape, extent))},
                     {"array", json::string(array_type(port.dtype))},
                     {"dtype", json::integer(dtype.code | dtype.bits << 8 | dtype.lanes << 16)}});
-  if (port.text) {
+  if (port.picture) node.add("picture", json::boolean(true));
+  if (port.fallback) node.add("fallback", json::real(*port.fallback));
+  if (is_one_text(port)) {
+    node.add("text", json::boolean(true));
+  } else if (port.text) {
     node.add(holds_strings(port) ? "strings" : "bytes", json::boolean(true));
   } else if (!is_float(port.dtype)) {
     const int bits = port.dtype == DType::Bool ? 1 : info(port.dtype).bits - (is_signed(port.dtype) ? 1 : 0);
@@ -76,6 +81,9 @@ json::Node function_node(const manifest::Function& function) {
 }
 
 std::string input_type(const Port& port) {
+  if (is_one_text(port)) return "string";
+  if (port.fallback) return port.labels.empty() ? "number" : joined(port.labels, " | ", literal);
+  if (port.picture) return "Input<Uint8Array> | Picture";
   if (holds_strings(port)) return "Input<readonly string[], string>";
   const char* element = port.dtype == DType::Bool ? "boolean | number"
                         : is_float(port.dtype)    ? (is_storage_only(port.dtype) ? "never" : "number")
@@ -84,24 +92,34 @@ std::string input_type(const Port& port) {
 }
 
 std::string output_type(const Port& port) {
+  if (is_one_text(port)) return "string";
   return fmt::format("Tensor<{}>", holds_strings(port) ? "string[]" : array_type(port.dtype));
 }
 
 std::string by_name(const Ports& ports, std::string (*type)(const Port&)) {
   return "{ " +
-         joined(ports, "; ", [&](const Port& port) { return literal(port.name) + ": " + type(port); }) + " }";
+         joined(ports, "; ",
+                [&](const Port& port) {
+                  return literal(port.name) + (port.fallback ? "?: " : ": ") + type(port);
+                }) +
+         " }";
 }
 
 std::string method_types(const manifest::Function& function) {
   NameScope scope;
   const std::string in_order = joined(function.inputs, ", ", [&](const Port& port) {
-    return scope.add(c_identifier("in_" + port.name)) + ": " + input_type(port);
+    const bool is_optional = std::all_of(&port, &function.inputs.back() + 1,
+                                         [](const Port& one) { return one.fallback.has_value(); });
+    return scope.add(c_identifier("in_" + port.name)) + (is_optional ? "?: " : ": ") + input_type(port);
   });
   const std::string result = function.outputs.size() == 1 ? output_type(function.outputs[0])
                                                           : by_name(function.outputs, output_type);
-  return fmt::format("  /** {0} */\n  {1}({2}): {4};\n  {1}(inputs: {3}): {4};\n",
-                     c_comment_text(manifest::signature_text(function)), literal(function.name), in_order,
-                     by_name(function.inputs, input_type), result);
+  std::string about = manifest::signature_text(function);
+  for (const Port& port : function.inputs) {
+    if (port.preprocessing) about += fmt::format("; {}: {}", port.name, expectation_text(port));
+  }
+  return fmt::format("  /** {0} */\n  {1}({2}): {4};\n  {1}(inputs: {3}): {4};\n", c_comment_text(about),
+                     literal(function.name), in_order, by_name(function.inputs, input_type), result);
 }
 
 }  // namespace

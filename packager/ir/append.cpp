@@ -4,9 +4,7 @@
 #include <map>
 
 namespace mlpk::ir {
-namespace {
 
-// What the value adds to, if anything.
 Value base_of(Value value) {
   if (value.is<Concat>()) return value.input(0);
   const auto* scatter = value.as<Scatter>();
@@ -21,8 +19,6 @@ Value base_of(Value value) {
   }
   return grown == 1 ? data.input(0) : data;
 }
-
-}  // namespace
 
 std::vector<Append> find_appends(const Graph& graph) {
   std::map<Value, int> inputs;

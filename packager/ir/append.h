@@ -16,6 +16,9 @@ struct Append {
   Value added;  // the Concat's last part, or the Scatter's updates
 };
 
+// What the value adds to, or else itself.
+Value base_of(Value value);
+
 std::vector<Append> find_appends(const Graph& graph);
 
 // The free dimension that counts the positions which a call adds, if it can be 1 and can be more.

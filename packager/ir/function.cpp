@@ -11,6 +11,7 @@ namespace {
 void add_with_callees(const FunctionPtr& function, std::set<const Function*>& seen, Module& module) {
   if (!seen.insert(function.get()).second) return;
   for (const Node* node : calls_in(*function)) add_with_callees(node->as<Call>()->callee, seen, module);
+  for (const FunctionPtr& part : function->parts) add_with_callees(part, seen, module);
   module.functions.push_back(function);
 }
 

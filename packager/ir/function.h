@@ -5,6 +5,10 @@
 //   Internal  Called directly, with no checks, by this package alone. Passes may change its signature,
 //             together with all its callers.
 //   Extern    The user's C, with the C signature that follows from its ports.
+//   Builtin   C of the prelude, for what a graph cannot say. It is called as an Internal function is, and may
+//             drive parts.
+//   Part      Only a Builtin function calls it, and gives it its first input and output unless those are
+//             Stored. Its state must be caches, which are stored for it.
 //
 // Functions never change, and a call holds its callee. So there is no recursion.
 #pragma once
@@ -26,14 +30,24 @@ struct Function {
   std::shared_ptr<const Graph> graph;  // without a body, only its signature is set
 
   std::string package;          // of an import
-  std::string symbol;           // of an Extern function, after the package's prefix
-  int64_t workspace_bytes = 0;  // that an Extern function is given
+  std::string symbol;           // of an Extern function, after the package's prefix; or of a Builtin one
+  int64_t workspace_bytes = 0;  // that either is given
+
+  // Of a Builtin function. With any kept bytes, those and what its parts store last from call to call, and
+  // all its callers share them.
+  std::vector<FunctionPtr> parts;
+  int64_t kept_bytes = 0;
+
+  bool may_narrow = true;  // under --weights and --precision
 
   // Whether it may run code that the compiler cannot see. Such a call is never dropped or merged.
   bool is_opaque = true;
 
   const Signature& signature() const { return graph->signature; }
-  bool has_body() const { return convention == Convention::Typed || convention == Convention::Internal; }
+  bool has_body() const {
+    return convention == Convention::Typed || convention == Convention::Internal ||
+           convention == Convention::Part;
+  }
 };
 
 // Callees come before their callers, and the public functions are in the order in which they are listed.

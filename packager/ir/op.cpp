@@ -24,7 +24,8 @@ std::string_view name(Reduction reduction) {
 }
 
 std::string_view name(Convention convention) {
-  constexpr auto kNames = std::to_array<std::string_view>({"typed", "packed", "internal", "extern"});
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"typed", "packed", "internal", "extern", "builtin", "part"});
   return kNames[static_cast<size_t>(convention)];
 }
 

@@ -340,7 +340,7 @@ struct Loop {
 // ---- Calls
 
 // How a function is called. function.h says what each promises.
-enum class Convention : uint8_t { Typed, Packed, Internal, Extern };
+enum class Convention : uint8_t { Typed, Packed, Internal, Extern, Builtin, Part };
 
 std::string_view name(Convention convention);
 
@@ -348,7 +348,7 @@ std::string_view name(Convention convention);
 struct Function;
 using FunctionPtr = std::shared_ptr<const Function>;
 
-// (the callee's inputs) -> (its outputs), state included. The callee's convention is never Typed.
+// (the callee's inputs) -> (its outputs), state included. The callee's convention is never Typed or Part.
 struct Call {
   FunctionPtr callee;
   Convention convention = Convention::Internal;

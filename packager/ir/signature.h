@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/base/lists.h"
+#include "formats/package/generated/spec.h"
 #include "formats/size/dim.h"
 #include "formats/tensor/dtype.h"
 
@@ -37,6 +38,9 @@ enum class Role : uint8_t {
   Text,       // i64 spans: see formats/tensor/text.h
   TextBytes,  // the u8 vector into which all the spans of its side point
   Generator,  // state that counts the calls, from a start that the seed decides
+  Utf8,       // a u8 vector that is one text
+  Picture,    // u8 [height, width, 3]
+  Stored,     // of a Part: what one gives under this name, another takes
 };
 
 struct Port {
@@ -46,9 +50,10 @@ struct Port {
   // For scores that came out of a map: the key of each column.
   std::vector<std::string> labels;
   std::optional<Affine> quantization;
-  std::optional<int> row_axis;         // along which rows are independent: see rows.h
-  std::optional<int64_t> sample_rate;  // where the model states one
+  std::optional<int> row_axis;        // along which rows are independent: see rows.h
+  spec::Preprocessing preprocessing;  // as far as the model or its folder states it
   Role role = Role::Numbers;
+  std::optional<double> fallback;  // of a scalar input that may be left out
 };
 
 // An output that is kept in the instance and is an input of the next call. It starts as zeros, with each

@@ -142,7 +142,8 @@ class Verifier {
     }
     for (const Region& region : node.regions) check(region);
     if (const auto* call = node.as<Call>()) {
-      if (call->convention != call->callee->convention || call->convention == Convention::Typed) {
+      if (call->convention != call->callee->convention || call->convention == Convention::Typed ||
+          call->convention == Convention::Part) {
         reject(fmt::format("calls the {} function {} with the {} convention", name(call->callee->convention),
                            full_name(*call->callee), name(call->convention)));
       }

@@ -185,6 +185,7 @@ void add_open_slots(const System& system, size_t instance, size_t function, std:
 manifest::Function describe(const System& system, const Export& source) {
   const manifest::MemberPackage& member = system.members[source.member].record;
   manifest::Function function = member.functions[source.function];
+  if (function.beside) function.beside = member.name + "." + *function.beside;
   function.name = member.name + "." + function.name;
   function.symbol = unreserved(system.name + "_" + function.symbol);
   function.imports.clear();

@@ -6,6 +6,7 @@
 
 #include "formats/base/error.h"
 #include "packager/ctext/names.h"
+#include "packager/lower/builtin.h"
 #include "packager/lower/kernel_memo.h"
 #include "packager/plan/arena.h"
 
@@ -146,7 +147,9 @@ class BodyLowering {
     for (const View& view : invoke.inputs) read(view);
     for (const View& view : invoke.outputs) function_.tensors.emplace(view.buffer, name_of(node));
     summary_.imports.insert(callee.summary.imports.begin(), callee.summary.imports.end());
-    if (source.has_body()) return take_steps(callee.summary, node.origin, invoke.workspace.buffer);
+    summary_.kept.insert(callee.summary.kept.begin(), callee.summary.kept.end());
+    if (source.has_body() || source.convention == ir::Convention::Builtin)
+      return take_steps(callee.summary, node.origin, invoke.workspace.buffer);
     summary_.steps.push_back(
         {.kernel = source.convention == ir::Convention::Packed ? "import" : callee.summary.body,
          .nodes = {node.origin.empty() ? full_name(source) : node.origin},
@@ -228,14 +231,20 @@ void Lowering::define(const ir::FunctionPtr& function, plan::Plan plan) {
   BodyLowering(lowered, *this).run();
 }
 
-void Lowering::declare(const ir::FunctionPtr& function) {
-  FunctionCode& summary = add(function).summary;
+int64_t Lowering::declare(const ir::FunctionPtr& function) {
+  Function& declared = add(function);
+  FunctionCode& summary = declared.summary;
+  if (function->convention == ir::Convention::Builtin) {
+    lay_out_builtin(declared, program_);
+    return summary.arena_bytes;
+  }
   if (function->convention == ir::Convention::Packed) {
     summary.package = function->package;
     summary.imports = {import_count_++};
   } else {
     summary.body = program_.prefix + "_" + function->symbol;
   }
+  return function->workspace_bytes;
 }
 
 std::vector<std::string> Lowering::finish() {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "formats/base/file.h"
 #include "formats/tensor/tensor.h"
 #include "packager/ir/signature.h"
@@ -43,8 +44,9 @@ struct FunctionCode {
   std::vector<StepInfo> steps;
   std::vector<Residence> buffers;
   std::vector<plan::Cache> caches;
-  std::set<int> imports;  // that it calls, directly or not, as positions in the list of imports
-  std::string package;    // of an import
+  std::map<int64_t, int64_t> kept;  // the bytes that its built-in callees keep, by their place among all such
+  std::set<int> imports;            // that it calls, directly or not, as positions in the list of imports
+  std::string package;              // of an import
 };
 
 // The weights are `size` bytes, zero wherever no piece lies. Pieces are in ascending order.

@@ -20,27 +20,6 @@ constexpr int kMostRepeats = 1000;
 constexpr int kDeepestGroup = 100;
 constexpr int32_t kLastCased = 0x1ffff;
 
-CodePoints merged(CodePoints ranges) {
-  std::ranges::sort(ranges);
-  CodePoints result;
-  for (const auto& [first, last] : ranges) {
-    if (result.empty() || first > result.back().second + 1) result.emplace_back(first, last);
-    result.back().second = std::max(result.back().second, last);
-  }
-  return result;
-}
-
-CodePoints all_but(const CodePoints& ranges) {
-  CodePoints result;
-  int32_t next = 0;
-  for (const auto& [first, last] : ranges) {
-    if (first > next) result.emplace_back(next, first - 1);
-    next = last + 1;
-  }
-  if (next <= kLastCodePoint) result.emplace_back(next, kLastCodePoint);
-  return result;
-}
-
 // "az09"
 CodePoints from_pairs(std::string_view ends) {
   CodePoints ranges;
@@ -72,7 +51,8 @@ CodePoints in_either_case(CodePoints ranges) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view pattern) : pattern_(pattern), rest_(pattern) {}
+  Parser(std::string_view pattern, const Classes& classes)
+      : pattern_(pattern), rest_(pattern), classes_(classes) {}
 
   Regex parse() {
     Regex regex = choice(0);
@@ -119,10 +99,13 @@ class Parser {
       std::vector<Regex>& sequence = result.parts.back().parts;
       if (take("|")) {
         result.parts.emplace_back();
-      } else if (const std::optional<std::pair<int, int>> counts = repeats()) {
+      } else if (const bool is_counted = rest_[0] == '{';
+                 const std::optional<std::pair<int, int>> counts = repeats()) {
         if (sequence.empty() || sequence.back().kind == Kind::Repeat) refuse("nothing to repeat");
         sequence.back() = {Kind::Repeat, {}, {sequence.back()}, counts->first, counts->second};
-        take("?");  // which changes nothing where the whole text or the longest match counts
+        sequence.back().is_lazy = take("?");
+        if (classes_ && is_counted && sequence.back().is_lazy) refuse("a ? after a count");
+        if (classes_ && !is_counted && take("+")) sequence.back() = possessive(sequence.back());
       } else if (take("\\Q")) {
         while (!rest_.empty() && !take("\\E")) sequence.push_back(literal(code_point()));
       } else {
@@ -149,16 +132,33 @@ class Parser {
     return {{*least, *most}};
   }
 
+  // It gives nothing back, so it ends only where it cannot go on.
+  Regex possessive(const Regex& repeat) const {
+    const Regex& part = repeat.parts[0];
+    if (part.kind != Kind::Set) refuse("a possessive repeat of more than one character");
+    const Regex end = {Kind::NotBefore, part.set};
+    return repeat.most == 1 ? Regex{Kind::Choice, {}, {part, end}} : Regex{Kind::Sequence, {}, {repeat, end}};
+  }
+
+  Regex look_ahead(Kind kind) {
+    const Regex next = atom();
+    if (next.kind != Kind::Set || !take(")")) refuse("a look ahead of more than one character");
+    return {kind, next.set};
+  }
+
   Regex group(int depth) {
+    if (classes_ && take("?=")) return look_ahead(Kind::Before);
+    if (classes_ && take("?!")) return look_ahead(Kind::NotBefore);
     const Flags outer = flags_;
     if (rest_.starts_with("?P<") || (rest_.starts_with("?<") && rest_.find_first_of("=!") != 2)) {
       take_until(">");
     } else if (take("?")) {
       for (bool on = true; !take(":");) {
-        if (take(")")) return {};  // the flags hold for the rest of the outer group
+        if (!classes_ && take(")")) return {};  // the flags hold for the rest of the outer group
         const int32_t letter = code_point();
-        if (letter > 127 || !contains(std::string_view("imsU-"), letter))
-          refuse("a kind of group that RE2 does not have");
+        if (letter > 127 || !contains(std::string_view(classes_ ? "i-" : "imsU-"), letter))
+          refuse(classes_ ? "a kind of group that is not supported"
+                          : "a kind of group that RE2 does not have");
         if (letter == '-') on = false;
         if (letter == 'i') flags_.any_case = on;
         if (letter == 'm') flags_.by_lines = on;
@@ -175,7 +175,7 @@ class Parser {
 
   Regex atom() {
     if (take("^")) return {flags_.by_lines ? Kind::LineStart : Kind::TextStart};
-    if (take("$")) return {flags_.by_lines ? Kind::LineEnd : Kind::TextEnd};
+    if (take("$")) return {flags_.by_lines || classes_ ? Kind::LineEnd : Kind::TextEnd};
     if (take("\\A")) return {Kind::TextStart};
     if (take("\\z")) return {Kind::TextEnd};
     if (take("\\b")) return {Kind::Boundary};
@@ -214,6 +214,7 @@ class Parser {
     bool is_negated = kind != rest_[1];
     rest_.remove_prefix(2);
     CodePoints set = from_pairs(kind == 'd' ? "09" : (kind == 's' ? "\t\n\f\r  " : "09AZaz__"));
+    if (classes_ && kind != 'p') set = classes_({&kind, 1});
     if (kind == 'p') {
       std::string name =
           take("{") ? std::string(take_until("}")) : std::string(1, static_cast<char>(code_point()));
@@ -221,8 +222,8 @@ class Parser {
         is_negated = !is_negated;
         name.erase(0, 1);
       }
-      set.clear();
-      for (int32_t point = 0; point <= kLastCodePoint && !name.empty(); ++point) {
+      set = classes_ ? classes_(name) : CodePoints();
+      for (int32_t point = 0; point <= kLastCodePoint && !name.empty() && !classes_; ++point) {
         const std::string_view category = utf8proc_category_string(point);
         if (name != "Any" && (!category.starts_with(name) || category == "Cn")) continue;
         if (set.empty() || set.back().second + 1 != point) set.emplace_back(point, point);
@@ -255,11 +256,15 @@ class Parser {
     return is_negated ? all_but(cased(from_pairs(found->second))) : from_pairs(found->second);
   }
 
-  CodePoints bracketed() {
+  CodePoints bracketed(int depth = 0) {
+    if (depth > kDeepestGroup) refuse("classes that are nested too deeply");
     const bool is_negated = take("^");
     CodePoints set;
     for (bool is_first = true; is_first || !take("]"); is_first = false) {
-      if (const std::optional<CodePoints> named = take("[:") ? posix_class() : named_class()) {
+      if (classes_ && (take("[:") || take("&&"))) refuse("a kind of class that is not supported");
+      if (const std::optional<CodePoints> named = take("[:")              ? posix_class()
+                                                  : classes_ && take("[") ? bracketed(depth + 1)
+                                                                          : named_class()) {
         set.insert(set.end(), named->begin(), named->end());
         continue;
       }
@@ -279,12 +284,34 @@ class Parser {
 
   std::string_view pattern_;
   std::string_view rest_;
+  const Classes& classes_;
   Flags flags_;
 };
 
 }  // namespace
 
-Regex parse_regex(std::string_view pattern) {
+CodePoints merged(CodePoints ranges) {
+  std::ranges::sort(ranges);
+  CodePoints result;
+  for (const auto& [first, last] : ranges) {
+    if (result.empty() || first > result.back().second + 1) result.emplace_back(first, last);
+    result.back().second = std::max(result.back().second, last);
+  }
+  return result;
+}
+
+CodePoints all_but(const CodePoints& ranges) {
+  CodePoints result;
+  int32_t next = 0;
+  for (const auto& [first, last] : ranges) {
+    if (first > next) result.emplace_back(next, first - 1);
+    next = last + 1;
+  }
+  if (next <= kLastCodePoint) result.emplace_back(next, kLastCodePoint);
+  return result;
+}
+
+Regex parse_regex(std::string_view pattern, const Classes& classes) {
   constexpr size_t kLongest = 1 << 14;
   constexpr int64_t kMostCategories = 64;  // each takes a pass over Unicode
   const std::string lower = lower_case(pattern);
@@ -293,7 +320,7 @@ Regex parse_regex(std::string_view pattern) {
   if (pattern.size() > kLongest || categories > kMostCategories)
     fail_unsupported("a regular expression may have {} bytes, and {} classes of Unicode", kLongest,
                      kMostCategories);
-  return Parser(pattern).parse();
+  return Parser(pattern, classes).parse();
 }
 
 }  // namespace mlpk::ops

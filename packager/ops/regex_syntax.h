@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -23,7 +24,9 @@ struct Regex {
     LineStart,
     LineEnd,
     Boundary,
-    NoBoundary
+    NoBoundary,
+    Before,  // a character of the set, which it does not take
+    NotBefore
   };
   static constexpr int kAnyNumber = -1;
 
@@ -32,8 +35,16 @@ struct Regex {
   std::vector<Regex> parts;
   int least = 0;  // of a Repeat
   int most = 0;
+  bool is_lazy = false;
 };
 
-Regex parse_regex(std::string_view pattern);
+CodePoints merged(CodePoints ranges);  // from any order
+CodePoints all_but(const CodePoints& ranges);
+
+// The points of a class by its name: "d", "s", "w", or a general category. Empty for an unknown one.
+using Classes = std::function<CodePoints(std::string_view name)>;
+
+// In RE2's syntax. With classes it is in Oniguruma's, in which a pattern may also look one character ahead.
+Regex parse_regex(std::string_view pattern, const Classes& classes = {});
 
 }  // namespace mlpk::ops

@@ -95,7 +95,8 @@ interface::Interface generate_interface(const compose::Program& program, const B
                                         const std::vector<emit::TargetCode>& code) {
   std::vector<interface::CompiledTarget> targets;
   for (size_t i = 0; i < code.size(); ++i) targets.push_back({&request.targets[i], &code[i]});
-  return interface::emit_interface(request.compile.prefix, targets, request.options, program.internals);
+  return interface::emit_interface(request.compile.prefix, targets, request.options, program.internals,
+                                   program.beside);
 }
 
 void describe(const compose::Program& program, const BuildRequest& request, manifest::Manifest& manifest) {

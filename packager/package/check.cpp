@@ -69,7 +69,7 @@ std::string opaque_callees(const ir::FunctionPtr& function) {
   for (const ir::FunctionPtr& callee : ir::module_of({function}).functions) {
     if (!callee->has_body())
       names.push_back(
-          fmt::format("{} {}", callee->convention == ir::Convention::Extern ? "the C function" : "the import",
+          fmt::format("{} {}", callee->convention == ir::Convention::Packed ? "the import" : "the C function",
                       quote(full_name(*callee))));
   }
   return joined(names);

@@ -29,6 +29,7 @@ using Pass = std::function<ir::Graph(const ir::Graph&, int64_t& changed)>;
 bool apply(compose::Program& program, const Pass& pass) {
   int64_t changed = 0;
   ir::Module module = passes::rebuild(program.module, [&](const ir::FunctionPtr& function) {
+    if (!function->may_narrow) return function;
     return define_function(function->name, function->convention, pass(*function->graph, changed));
   });
   if (changed == 0) return false;

@@ -31,6 +31,11 @@ ir::Module rebuild_all(const ir::Module& module, const Edits& edits, const Repla
       };
       function = define_function(old->name, old->convention, rewrite(*old->graph, edit));
     }
+    if (!old->parts.empty()) {
+      ir::Function driver = *old;
+      for (ir::FunctionPtr& part : driver.parts) part = successors.at(part);
+      if (driver.parts != old->parts) function = std::make_shared<const ir::Function>(std::move(driver));
+    }
     if (replace && function->has_body()) function = replace(function);
     successors[old] = function;
     if (listed.insert(function).second) result.functions.push_back(function);

@@ -263,8 +263,7 @@ class Fuser {
       home(value, region);
     }
     for (const Value input : node.inputs) read_dense(input);
-    const int64_t bytes = call.convention == ir::Convention::Internal ? options_.arenas.at(call.callee.get())
-                                                                      : call.callee->workspace_bytes;
+    const int64_t bytes = options_.arenas.at(call.callee.get());
     fusion_.workspaces[&node] = new_buffer({DType::U8, {bytes}});
   }
 

@@ -120,7 +120,7 @@ struct Options {
   bool attention = true;  // compute both products of an attention in one kernel
   bool reuse = true;      // give a dead buffer's space to later ones
   bool overlap = false;   // let a quantised layer write over its input; see overlap.h
-  std::map<const ir::Function*, int64_t> arenas;  // the bytes of each internal callee's
+  std::map<const ir::Function*, int64_t> arenas;  // the bytes of each callee's
   bool append = true;                             // add to caches where they lie; see cache.h
   bool small_processor = false;                   // see target::is_small()
 };

@@ -26,6 +26,7 @@ typedef struct mlpk_frame {
   int64_t* dims;          /* by symbol: the entry point sets the free ones, and the body the rest */
   uint32_t first_step;    /* the number of the body's first step within the public function */
   const mlpk_slot* slots; /* the instance's, by import */
+  uint8_t* kept;          /* what built-in functions keep from call to call */
 } mlpk_frame;
 
 #endif

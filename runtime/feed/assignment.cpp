@@ -10,7 +10,9 @@
 #include "formats/base/error.h"
 #include "formats/base/escape.h"
 #include "formats/base/suggest.h"
+#include "formats/package/strings.h"
 #include "formats/tensor/convert.h"
+#include "formats/tensor/text.h"
 
 namespace mlpk::feed {
 namespace {
@@ -65,7 +67,9 @@ class Assigner {
       refuse_name(argument.substr(0, equals), "");
     if (std::error_code ignored; std::filesystem::is_directory(argument, ignored))
       return add_folder(argument);
-    const std::vector<Given> all = read_source(argument, ports_, reading_);
+    const auto optional =
+        std::ranges::find_if(ports_, [](const manifest::Port& port) { return port.fallback.has_value(); });
+    const std::vector<Given> all = read_source(argument, {ports_.begin(), optional}, reading_);
     for (const Given& given : all) {
       const std::string& name = given.stored.name;
       if (const auto index = find(name)) {
@@ -78,6 +82,13 @@ class Assigner {
         unnamed_.push_back({given, all.size() == 1 && !is_literal(argument) ? path_stem(argument) : ""});
       }
     }
+  }
+
+  void add_text(const std::string& text) {
+    const auto port = std::ranges::find_if(ports_, manifest::is_one_text);
+    if (port == ports_.end())
+      fail("--text is given, but {} takes no text\n  {}", quote(function_.name), signature());
+    fill(port - ports_.begin(), {.stored = {"", text_tensor({1}, std::vector{text})}, .origin = "--text"});
   }
 
   std::vector<std::optional<Given>> finish() {
@@ -99,6 +110,9 @@ class Assigner {
       by_order[free - slots_.begin()] = &file;
     }
     refuse_crossed(by_order);
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      if (!slots_[i] && ports_[i].fallback) slots_[i] = {.stored = {"", fallback_of(ports_[i])}};
+    }
     return std::move(slots_);
   }
 
@@ -163,6 +177,15 @@ class Assigner {
   void add_named(size_t index, const std::string& value) {
     const std::string& name = ports_[index].name;
     if (value.empty()) misuse("{}= lacks a file or a number", printable(name));
+    if (const Values& labels = ports_[index].labels;
+        ports_[index].fallback && !labels.empty() && !is_literal(value)) {
+      if (!contains(labels, value))
+        fail("{} cannot be {}{}", quote(name), quote(value), suggest_and_list(value, labels, "choices"));
+      return fill(index, {Form::Literal,
+                          {"", Tensor::from_ints(DType::I64, {},
+                                                 Extents{std::ranges::find(labels, value) - labels.begin()})},
+                          value});
+    }
     const std::vector<Given> all = read_source(value, std::span(ports_).subspan(index, 1), reading_);
     Values names;
     for (const Given& given : all) {
@@ -206,6 +229,7 @@ class Assigner {
 std::vector<std::optional<Given>> assign(const manifest::Function& function, Side side,
                                          const Values& arguments, const Reading& reading) {
   Assigner assigner(function, side, reading);
+  if (reading.text && side == Side::Inputs) assigner.add_text(*reading.text);
   for (const std::string& argument : arguments) assigner.add(argument);
   std::vector<std::optional<Given>> slots = assigner.finish();
   if (side == Side::Outputs) read_whole(slots);

@@ -9,6 +9,7 @@
 #include "formats/package/preprocessing.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/convert.h"
+#include "formats/tensor/text.h"
 #include "runtime/feed/shapes.h"
 
 namespace mlpk::feed {
@@ -204,6 +205,9 @@ bool are_stored(const Given& given, const Tensor& numbers, const Port& port, con
 
 Tensor fitted(const Given& given, const manifest::Function& function, const Port& port,
               const Reading& reading) {
+  if (const Tensor& bytes = given.stored.tensor;
+      is_one_text(port) && bytes.dtype() == DType::U8 && bytes.rank() == 1)
+    return text_tensor({1}, std::vector{std::string(bytes_of(bytes).text())});
   if (holds_strings(port) != (given.stored.tensor.text() != nullptr)) {
     fail("{} holds {}, but the input {}{}", given.origin, holds_strings(port) ? "numbers" : "strings",
          typed_name(port),

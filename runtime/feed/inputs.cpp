@@ -10,6 +10,7 @@
 #include "runtime/feed/fitting.h"
 #include "runtime/feed/pictures.h"
 #include "runtime/feed/recordings.h"
+#include "runtime/feed/shapes.h"
 
 namespace mlpk::feed {
 namespace {
@@ -89,8 +90,10 @@ void check_complete(const manifest::Function& function, const Slots& slots) {
     if (!slots[i]) missing.push_back(quote(function.inputs[i].name));
   }
   if (missing.empty()) return;
-  fail("{} lacks the input {}\n  {}\n  give each with -i INPUT=FILE, or use --bench to run on random values",
-       quote(function.name), joined(missing), printable(manifest::signature_text(function)));
+  fail(
+      "{} lacks the input {}\n  {}\n  give {}each with -i INPUT=FILE, or use --bench to run on random values",
+      quote(function.name), joined(missing), printable(manifest::signature_text(function)),
+      std::ranges::any_of(function.inputs, manifest::is_one_text) ? "a text with --text TEXT, or " : "");
 }
 
 // Wide integers are mostly indices and masks, for which 0 and 1 are valid.
@@ -111,6 +114,18 @@ void make_up_missing(const manifest::Function& function, const Slots& slots, std
     for (size_t axis = 0; axis < port.shape.size(); ++axis) {
       const auto* name = std::get_if<std::string>(&port.shape[axis]);
       if (name != nullptr && sizes.contains(*name)) input.shape[axis] = sizes.at(*name);
+    }
+    // The bound of a picture or a recording of any size is no usual size.
+    constexpr int64_t kUnusual = 1 << 28;
+    constexpr int64_t kUsual = 1 << 18;
+    for (bool shrinks = element_count(input.shape) > kUnusual && (port.picture || port.preprocessing);
+         shrinks;) {
+      shrinks = false;
+      for (size_t axis = 0; axis < port.shape.size() && element_count(input.shape) > kUsual; ++axis) {
+        if (input.shape[axis] / 2 < std::max<int64_t>(range_of(function, port, axis).min, 1)) continue;
+        input.shape[axis] /= 2;
+        shrinks = true;
+      }
     }
     if (is_float(port.dtype)) input.low = -1;
     tensors[i] = seeded_tensor(port.dtype, input);

@@ -107,14 +107,6 @@ void check_spans_pixels(const Port& port, const manifest::Quantization& quantiza
       quote(port.name), low, high);
 }
 
-// A mean such as 127.5 is on the scale of whole pixels.
-double default_scale(const Preprocessing& choices) {
-  const auto is_large = [](double number) { return std::abs(number) > 2; };
-  const bool keeps_pixels =
-      std::ranges::any_of(choices.mean, is_large) || std::ranges::any_of(choices.std, is_large);
-  return keeps_pixels ? 1 : 1.0 / 255;
-}
-
 double for_channel(const std::vector<double>& numbers, int64_t channel, double otherwise) {
   return numbers.empty() ? otherwise : numbers[numbers.size() == 1 ? 0 : channel];
 }
@@ -147,7 +139,7 @@ Tensor values_of(const Picture& picture, const Geometry& geometry, const Port& p
     check_spans_pixels(port, *port.quantization);
     values = normalised(picture, geometry, {.mean = {static_cast<double>(-min_value(port.dtype))}});
   } else if (is_float(port.dtype) || port.quantization) {
-    if (!choices.scale) choices.scale = default_scale(choices);
+    choices.scale = scale_of(choices);
     return from_reals(normalised(picture, geometry, choices), port, origin, note);
   } else if (!has_formula(choices) && port.dtype == DType::I8) {
     fail("the input {}, which cannot hold pixels of 0..255\n  give --mean 128 to shift them",
@@ -217,17 +209,31 @@ Tensor picture_input(const Given& given, const manifest::Function& function, con
   if (geometry.channels < 4 && media::has_transparency(original))
     note(fmt::format("{} has transparent pixels, which count with the colour that they hide", given.origin));
   const spec::Resize mode = choices.resize.value_or(spec::Resize::Stretch);
+  const spec::Filter filter = choices.filter.value_or(spec::Filter::Bilinear);
+  const Picture coloured = media::with_channels(original, geometry.channels);
   const Picture picture =
-      media::resized(media::with_channels(original, geometry.channels), geometry.width, geometry.height, mode,
-                     choices.filter.value_or(spec::Filter::Bilinear));
+      choices.shortest_edge
+          ? media::cut_out(coloured, *choices.shortest_edge, geometry.width, geometry.height, filter)
+          : media::resized(coloured, geometry.width, geometry.height, mode, filter);
+  if (port.picture && picture.pixels.dtype() == DType::U8 && picture.pixels.size() == coloured.pixels.size())
+    return picture.pixels;
   Preprocessing applied{.scale = choices.scale, .mean = choices.mean, .std = choices.std};
   const Tensor result = values_of(picture, geometry, port, applied, given.origin, note).reshaped(shape);
   if (picture.width() * original.height() != original.width() * picture.height()) applied.resize = mode;
+  applied = overridden(applied, {.shortest_edge = choices.shortest_edge});
   const std::string flags = preprocessing_text(applied);
   note(fmt::format("{} ({}x{} {}) becomes {} ({}x{} {}){}", given.origin, original.width(), original.height(),
                    colours(original.channels()), describe(result), geometry.width, geometry.height,
                    colours(geometry.channels, geometry.is_bgr), flags.empty() ? "" : " with " + flags));
   return result;
+}
+
+Tensor pixel_table(const Port& port, Preprocessing choices, int64_t channels, const Notes& note) {
+  constexpr int64_t kLevels = 256;
+  Picture ramp = Picture::blank(DType::U8, kLevels, 1, channels, "a table");
+  for (int64_t i = 0; i < ramp.pixels.size(); ++i) ramp.pixels.set_int(i, i / channels);
+  return values_of(ramp, {kLevels, 1, channels}, port, choices, "a picture with every level", note)
+      .reshaped({channels, kLevels});
 }
 
 Picture output_picture(const Tensor& output, const Port& port, const Preprocessing& choices,

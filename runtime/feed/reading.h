@@ -18,7 +18,8 @@ struct Reading {
   Values columns;  // names, numbers from 1, and ranges of those
   std::optional<Integers> integers;
   std::optional<DType> raw_type;
-  bool gives_sound = false;  // so that a sample rate is of use without a recording
+  std::optional<std::string> text;  // for the input that is one
+  bool gives_sound = false;         // so that a sample rate is of use without a recording
   Notes note = [](const std::string&) {};
 };
 

@@ -70,7 +70,7 @@ Tensor recording_input(const Given& given, const manifest::Function& function, c
   if (sound.frames() > lengths.max && lengths.min < lengths.max && !hop && function.states.empty()) {
     fail(
         "{} has {} samples, but the input {} takes at most {}\n"
-        "  build for more with --shape or --dim, or run separate windows with --hop {}",
+        "  build for more with --shape, --dim or a folder's --context, or run separate windows with --hop {}",
         given.origin, sound.frames(), quote(port.name), lengths.max, lengths.max);
   }
   const int64_t step = hop.value_or(length);

@@ -100,6 +100,9 @@ class FileReader {
 
   // Content goes before the name, but raw bytes may start like anything.
   std::vector<Given> read() const {
+    if (ports_.size() == 1 && is_one_text(ports_[0]) &&
+        !is_one_of(extension_, {".json", ".jsonl", ".csv", ".tsv"}))
+      return whole_text();
     if (bytes_.size() == 0) fail("{} is empty, but a tensor is expected", origin_);
     if (looks_like_npy(bytes_)) return arrays();
     if (media::looks_like_png(bytes_))
@@ -125,6 +128,21 @@ class FileReader {
     const std::vector<StoredTensor> tensors = read_tensors(bytes_, origin_);
     return given_as(Form::Array, tensors, origin_,
                     looks_like_zip(bytes_) && (tensors.size() > 1 || ports_.size() > 1));
+  }
+
+  // An array or raw bytes are exact. A text file's last line end is no part of its text.
+  std::vector<Given> whole_text() const {
+    std::vector<Given> all = {{.origin = origin_}};
+    if (looks_like_npy(bytes_) || looks_like_zip(bytes_) || extension_ == ".pb") {
+      all = arrays();
+    } else if (is_one_of(extension_, {".bin", ".raw"})) {
+      all[0].stored.tensor = raw()[0].stored.tensor;
+    } else {
+      std::string text = decode_text(bytes_.text(), origin_);
+      if (text.ends_with('\n')) text.pop_back();
+      all[0].stored.tensor = text_tensor({1}, std::vector{text});
+    }
+    return all;
   }
 
   std::vector<Given> recording() const {

@@ -11,6 +11,13 @@ export type Input<Elements, Element = number> =
   | Nested<Element>
   | { data: Elements | readonly Element[]; shape: readonly number[] };
 
+/** As a canvas's ImageData is. Its fourth channel, if it has one, is dropped. */
+export interface Picture {
+  readonly data: Uint8Array | Uint8ClampedArray;
+  readonly width: number;
+  readonly height: number;
+}
+
 export interface Port {
   readonly name: string;
   /** As in "f32[1,n]". */

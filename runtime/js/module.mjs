@@ -24,6 +24,13 @@ function toTensor(port, given) {
     throw new ModelError(`input ${quote(port.name)} is ${port.type}, but is given ${found}`);
   };
   const Type = globalThis[port.array];
+  if (port.text) return typeof given === "string" && !/\p{Cs}/u.test(given) ? { data: encode(given) } : refuse("no Unicode string");
+  if (port.picture && given?.width) {
+    const { data, width, height } = given;
+    given = { data: data.length === 4 * width * height ? data.filter((_, i) => i % 4 < 3) : data, shape: [height, width, 3] };
+  }
+  if (typeof given === "string" && port.labels) given = port.labels.includes(given) ? port.labels.indexOf(given) : refuse(quote(given));
+  given ??= port.fallback;
   let data = given?.data ?? given, shape = given?.shape;
   if (data === undefined || data === null) refuse("nothing");
   if (!isList(data)) data = [data];
@@ -131,7 +138,8 @@ class Instance {
   check(name, status) {
     if (!status) return;
     const misfit = this.wasm.misfit(), [text] = this.view(Uint32Array, misfit + 16, 1);
-    const sizes = text ? `\n  ${this.text(text)}; they are ${this.view(BigInt64Array, misfit, 2).join(" and ")}` : "";
+    const numbers = this.view(BigInt64Array, misfit, 2);
+    const sizes = text ? `\n  ${this.text(text)}${numbers.some(Boolean) ? `; they are ${numbers.join(" and ")}` : ""}` : "";
     throw new ModelError(`${name} failed: ${this.text(this.wasm.statusText(status))}${sizes}`, status);
   }
 
@@ -147,11 +155,11 @@ class Instance {
   read(about, given) {
     const ports = about.inputs.filter((port) => !port.bytes), names = ports.map((port) => port.name);
     const [first] = given;
-    if (given.length === 1 && first?.constructor === Object && !(isList(first.shape) && "data" in first)) {
+    if (given.length === 1 && first?.constructor === Object && !((isList(first.shape) || (ports[0]?.picture && first.width)) && "data" in first)) {
       for (const name in first) this.find(about.name, "input", name, names);
       given = names.map((name) => first[name]);
     }
-    if (given.length !== ports.length)
+    if (given.length > ports.length || ports.slice(given.length).some((port) => !("fallback" in port)))
       throw new ModelError(`${about.name} takes ${ports.length} inputs, but is given ${given.length}\n  ${about.signature}`);
     const tensors = ports.map((port, i) => toTensor(port, given[i]));
     fillShapes(ports, tensors, about.ranges);
@@ -183,6 +191,7 @@ class Instance {
     const elements = (place) => this.view(place.Type, place.data, product(place.shape()));
     const string = (span) => decode(this.view(Uint8Array, places.at(-1).data + Number(span >> 32n), Number(span & 0xffffffffn)));
     const results = places.filter((place) => !place.port.bytes).map((place) => {
+      if (place.port.text) return [place.port.name, decode(elements(place))];
       const data = place.port.strings ? Array.from(elements(place), string) : elements(place).slice();
       return [place.port.name, Object.defineProperty(data, "shape", { value: place.shape() })];
     });

@@ -13,6 +13,12 @@
 namespace mlpk::loader {
 namespace {
 
+std::string range_advice(const manifest::Port& input, const std::string& dimension) {
+  if (input.picture) return "";
+  if (input.text == manifest::TextPart::Whole) return "\n  --bound text=BYTES sets the most at build time";
+  return fmt::format("\n  --dim {}=MIN..MAX sets the range at build time", dimension);
+}
+
 // Each check gives a message, or an empty string where it finds nothing wrong.
 class Diagnosis {
  public:
@@ -82,6 +88,7 @@ class Diagnosis {
       const std::string reason = check_dimension(-1 - port.shape[axis], tensor->shape[axis], port);
       if (!reason.empty()) return mismatch + reason;
     }
+    if (tensor->data == nullptr && call_.details->inputs.at(index).fallback) return {};
     return check_memory(subject(port, true), given_.inputs[index]);
   }
 
@@ -89,10 +96,9 @@ class Diagnosis {
     const mlpk_dimension& dimension = function_.dimensions[index];
     const std::string name = printable(dimension.name);
     if (value < dimension.min || value > dimension.max) {
-      return fmt::format(
-          "\n  {0} is {1}, outside the range {2}..{3} that the package was built for"
-          "\n  --dim {0}=MIN..MAX sets the range at build time",
-          name, value, dimension.min, dimension.max);
+      return fmt::format("\n  {} is {}, outside the range {}..{} that the package was built for{}", name,
+                         value, dimension.min, dimension.max,
+                         range_advice(call_.details->inputs.at(&port - function_.inputs), name));
     }
     const Binding& first = bindings_.try_emplace(index, Binding{value, port.name}).first->second;
     if (first.value == value) return {};
@@ -187,6 +193,17 @@ class Diagnosis {
       case MLPK_ERROR_BOUND:
         return text + misfit_line(": it is {}, and the bound is {}") +
                "\n  give the call less to do, or build with a larger --bound";
+      case MLPK_ERROR_TEXT:
+        return text + fmt::format("\n  no character starts at byte {} of {}", call_.misfit.first,
+                                  call_.misfit.second);
+      case MLPK_ERROR_CONTEXT:
+        return text + misfit_line(" has {} tokens, and the context is {}") +
+               fmt::format("\n  give a shorter text, {}or build with a larger --context",
+                           call_.details->converses ? "reset the conversation, " : "");
+      case MLPK_ERROR_ARGUMENT:
+        return call_.misfit.text != nullptr
+                   ? fmt::format("{} failed: {}", name_, printable(call_.misfit.text))
+                   : text;
       default: return text;
     }
   }

@@ -97,7 +97,7 @@ void Listing::add(const manifest::Function& function) {
 }
 
 size_t Listing::find(const char* name) const {
-  if (name == nullptr && details_.size() == 1) return 0;
+  if (const auto main = name == nullptr ? manifest::main_function(details_) : std::nullopt) return *main;
   size_t candidates = 0;
   size_t found = 0;
   for (size_t i = 0; name != nullptr && i < details_.size(); ++i) {

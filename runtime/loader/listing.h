@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/base/lists.h"
 #include "formats/package/manifest.h"
 #include "mlpk/abi.h"
 
@@ -25,6 +26,7 @@ class Listing {
 
   // A null name stands for the only function. Fails with suggestions.
   size_t find(const char* name) const;
+  bool has(std::string_view name) const { return find_named(details_, name) != nullptr; }
 
   // Fails unless the code's registry takes and gives the same tensors, over the same ranges.
   void check_against(const mlpk_module& module) const;

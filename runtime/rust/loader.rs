@@ -51,6 +51,10 @@ pub const MLPK_ERROR_IMPORT: mlpk_status = 19;
 pub const MLPK_ERROR_EXTERN: mlpk_status = 20;
 /// The options' should_stop ended the call.
 pub const MLPK_ERROR_STOPPED: mlpk_status = 21;
+/// A text is not valid UTF-8.
+pub const MLPK_ERROR_TEXT: mlpk_status = 22;
+/// A text or a conversation has more tokens than the context.
+pub const MLPK_ERROR_CONTEXT: mlpk_status = 23;
 /// What a value means, if it is one of these.
 pub const fn describe_mlpk_status(value: mlpk_status) -> Option<&'static str> {
     match value {
@@ -76,6 +80,8 @@ pub const fn describe_mlpk_status(value: mlpk_status) -> Option<&'static str> {
         MLPK_ERROR_IMPORT => Some("An import is not bound, has another signature, or leads back into an instance that waits for it."),
         MLPK_ERROR_EXTERN => Some("A function in the user's own C reported a failure."),
         MLPK_ERROR_STOPPED => Some("The options' should_stop ended the call."),
+        MLPK_ERROR_TEXT => Some("A text is not valid UTF-8."),
+        MLPK_ERROR_CONTEXT => Some("A text or a conversation has more tokens than the context."),
         _ => None,
     }
 }

@@ -45,7 +45,7 @@ bool keeps_state(const manifest::Manifest& manifest, size_t index, const std::st
   std::vector<size_t> reached = {index};
   for (size_t next = 0; next < reached.size(); ++next) {
     const manifest::Function& function = manifest.functions[reached[next]];
-    if (!function.states.empty()) return true;
+    if (!function.states.empty() || function.converses) return true;
     for (const size_t callee : linked_callees(manifest, function.name, path)) {
       if (std::ranges::count(reached, callee) == 0) reached.push_back(callee);
     }
@@ -63,6 +63,8 @@ void add_models(const PackageSource& source, const char* public_key, uint32_t th
 
   const std::string prefix = source.name.value_or(manifest.name);
   for (size_t i = 0; i < manifest.functions.size(); ++i) {
+    // A sequence belongs to one model, so the pieces of a reply could not find each other.
+    if (manifest.functions[i].converses && manifest.functions[i].beside) continue;
     Model model = {.name = prefix + "." + manifest.functions[i].name,
                    .version = manifest.version.value_or("1"),
                    .variant = variant,
@@ -70,7 +72,8 @@ void add_models(const PackageSource& source, const char* public_key, uint32_t th
                    .whole = manifest.functions[i],
                    .stateful = keeps_state(manifest, i, source.path),
                    .runners = runners};
-    if (manifest.functions.size() == 1) model.other_names.push_back(std::exchange(model.name, prefix));
+    if (main_function(manifest.functions) == i)
+      model.other_names.push_back(std::exchange(model.name, prefix));
     if (std::ranges::count(models, model.name, &Model::name) > 0) {
       fail("{} would be a second model named {}\n  give it another name, as in other={}", source.path,
            quote(model.name), source.path);

@@ -126,14 +126,18 @@ std::vector<Tensor> read_inputs(const manifest::Function& function,
   std::vector<Tensor> tensors(function.inputs.size());
   std::vector<bool> given(tensors.size());
   for (size_t i = 0; i < request.inputs.size(); ++i) {
-    const inference::RequestInput& input = request.inputs[i];
+    inference::RequestInput input = request.inputs[i];
     const size_t index = port_index(function.inputs, input.name, "input");
+    // Many clients have no scalars, and a text is one.
+    if (function.inputs[index].fallback && input.shape == Extents{1}) input.shape.clear();
+    if (is_one_text(function.inputs[index]) && input.shape.empty()) input.shape = {1};
     if (given[index]) fail("input {} is given twice", quote(input.name));
     given[index] = true;
     tensors[index] = read_input(input, function.inputs[index], data_of(outline, i), binary);
   }
   for (size_t i = 0; i < given.size(); ++i) {
-    if (given[i]) continue;
+    if (!given[i] && function.inputs[i].fallback) tensors[i] = fallback_of(function.inputs[i]);
+    if (given[i] || function.inputs[i].fallback) continue;
     fail("input {} is missing\n  {}", quote(function.inputs[i].name),
          printable(manifest::signature_text(function)));
   }
@@ -173,13 +177,15 @@ std::string sequence_id(const inference::RequestParameters& parameters) {
 
 // The body is the only input, whose size decides one free extent. A further one must be that of a batch.
 Request raw_request(const manifest::Function& function, const Bytes& body) {
-  if (function.inputs.size() != 1) {
+  if (std::ranges::count(function.inputs, std::optional<double>(), &manifest::Port::fallback) != 1 ||
+      function.inputs[0].fallback) {
     fail("with {} of 0 the body is one input, but the model has {}", kJsonLengthHeader,
          function.inputs.size());
   }
   const manifest::Port& port = function.inputs[0];
   const std::string what = "input " + quote(port.name);
-  Request request = {.outputs = wanted_outputs(function, {}, true)};
+  Request request = {.inputs = mapped<Tensor>(function.inputs, manifest::fallback_of),
+                     .outputs = wanted_outputs(function, {}, true)};
   Extents shape;
   std::vector<int64_t> free_axes;
   int64_t step = byte_size(port.dtype);
@@ -190,7 +196,7 @@ Request raw_request(const manifest::Function& function, const Bytes& body) {
   }
   if (holds_strings(port)) {
     if (step != byte_size(port.dtype)) fail("a raw body is one string, but {} has more", what);
-    request.inputs = {text_tensor(shape, std::vector{std::string(body.text())})};
+    request.inputs[0] = text_tensor(shape, std::vector{std::string(body.text())});
     return request;
   }
   if (free_axes.size() > 1 && port.row_axis) std::erase(free_axes, *port.row_axis);
@@ -200,7 +206,7 @@ Request raw_request(const manifest::Function& function, const Bytes& body) {
   }
   if (!free_axes.empty() && step > 0)
     shape[free_axes[0]] = std::max<int64_t>(std::ssize(body) / step, body.size() > 0 ? 1 : 0);
-  request.inputs = {read_binary_elements(body, port.dtype, shape, what)};
+  request.inputs[0] = read_binary_elements(body, port.dtype, shape, what);
   return request;
 }
 

@@ -4,6 +4,7 @@
 
 #include "formats/base/lists.h"
 #include "formats/data/json_elements.h"
+#include "formats/package/preprocessing.h"
 #include "formats/package/strings.h"
 #include "formats/value/building.h"
 #include "formats/value/json.h"
@@ -22,6 +23,7 @@ std::vector<inference::TensorMetadata> metadata_of(const std::vector<manifest::P
       tensor.shape.push_back(std::holds_alternative<int64_t>(extent) ? std::get<int64_t>(extent) : -1);
     tensor.max_shape = port.max_shape;
     if (!port.labels.empty()) tensor.labels = port.labels;
+    if (!is_one_text(port) && !expectation_text(port).empty()) tensor.description = expectation_text(port);
   }
   return all;
 }

@@ -1,5 +1,6 @@
 #include "runtime/serve/service.h"
 
+#include <random>
 #include "formats/base/suggest.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/dlpack.h"
@@ -22,6 +23,9 @@ Status status_of(const LoaderError& error) {
     case MLPK_ERROR_RANGE:
     case MLPK_ERROR_INDEX:
     case MLPK_ERROR_BOUND:
+    case MLPK_ERROR_ARGUMENT:
+    case MLPK_ERROR_TEXT:
+    case MLPK_ERROR_CONTEXT:
     case MLPK_ERROR_STATE: return Status::BadRequest;
     case MLPK_ERROR_IO:
     case MLPK_ERROR_MEMORY: return Status::Unavailable;
@@ -43,6 +47,14 @@ Reply failure_reply() {
     return error_reply(Status::Unavailable, "the server has not enough memory for this request");
   } catch (const std::exception& error) {
     return error_reply(Status::Internal, fmt::format("{}\n  this is a bug in mlpack", error.what()));
+  }
+}
+
+// Each new conversation starts from a reset, after which an instance would always draw the same tokens.
+void draw_seed(const manifest::Function& function, Request& request) {
+  for (size_t i = 0; i < function.inputs.size(); ++i) {
+    if (function.inputs[i].name == "seed" && function.inputs[i].fallback && request.inputs[i].as_int(0) == -1)
+      request.inputs[i] = Tensor::from_ints(function.inputs[i].dtype, {}, Extents{std::random_device()()});
   }
 }
 
@@ -122,10 +134,15 @@ Reply Service::index() const {
 Reply Service::infer(const Model& model, const Upload& upload) {
   const Tally running(metrics_.running);
   try {
-    const Request request = parse_request(
+    Request request = parse_request(
         model.function, decode_body(upload.body, upload.encoding, options_.max_body), upload.json_length);
     std::vector<Tensor> outputs;
-    if (model.stateful) {
+    if (model.function.converses) draw_seed(model.function, request);
+    if (model.function.converses && request.sequence.id.empty()) {
+      const RunnerPool::Lease runner = model.runners->take();
+      runner->reset();
+      outputs = call(model, request, *runner);
+    } else if (model.stateful) {
       sequences_.step(model, request.sequence,
                       [&](Runner& runner) { outputs = call(model, request, runner); });
     } else {

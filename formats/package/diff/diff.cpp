@@ -65,9 +65,9 @@ void compare_functions(const Manifest& before, const Manifest& after, PackageDif
     Log{result.changes, now.name}.compatible("the function is new");
     result.functions.push_back({.name = now.name, .after = described(now)});
   }
-  if (before.functions.size() == 1 && after.functions.size() > 1 &&
-      new_function(before.functions[0].name) != nullptr) {
-    Log{result.changes, before.functions[0].name}.warning(
+  const std::optional<size_t> main = main_function(before.functions);
+  if (main && !main_function(after.functions) && new_function(before.functions[*main].name) != nullptr) {
+    Log{result.changes, before.functions[*main].name}.warning(
         "it is no longer the only function, so callers must give its name");
   }
 }

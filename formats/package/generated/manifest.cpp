@@ -23,7 +23,9 @@ bool operator==(const Port& a, const Port& b) {
          a.preprocessing == b.preprocessing &&
          a.row_axis == b.row_axis &&
          a.features == b.features &&
-         a.text == b.text;
+         a.text == b.text &&
+         a.picture == b.picture &&
+         a.fallback == b.fallback;
 }
 value::Node to_node(const Port& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Port& object) { value::read_fields(at, object); }
@@ -61,7 +63,9 @@ bool operator==(const Function& a, const Function& b) {
          a.data_dims == b.data_dims &&
          a.states == b.states &&
          a.imports == b.imports &&
-         a.random == b.random;
+         a.random == b.random &&
+         a.converses == b.converses &&
+         a.beside == b.beside;
 }
 value::Node to_node(const Function& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Function& object) { value::read_fields(at, object); }

@@ -46,12 +46,14 @@ void from_node(const value::Cursor& at, Quantization& object);
 enum class TextPart : int {
   Spans = 0,  // Each element is a string: its offset in the bytes times 2^32, plus its length.
   Bytes = 1,  // The UTF-8 of all the function's string inputs, or of all its string outputs.
+  Whole = 2,  // One text, as a vector of UTF-8.
 };
 
 constexpr auto enum_keys(TextPart) {
   return std::to_array<std::pair<TextPart, std::string_view>>({
       {TextPart::Spans, "spans"},
       {TextPart::Bytes, "bytes"},
+      {TextPart::Whole, "whole"},
   });
 }
 
@@ -66,7 +68,7 @@ struct Port {
   // An upper bound on each dimension of `shape`, over all calls.
   std::vector<int64_t> max_shape;
   // For an integer output that stands for strings, the string for each value. For scores that came out of
-  // a map, the key of each column.
+  // a map, the key of each column. For an integer input, the name of each value.
   std::vector<std::string> labels;
   // For integers that stand for real numbers.
   std::optional<Quantization> quantization;
@@ -77,8 +79,12 @@ struct Port {
   std::optional<int64_t> row_axis;
   // For an input that is a table, the name of each column (`--features`).
   std::vector<std::string> features;
-  // For strings, and for the bytes that they lie in.
+  // For strings, for the bytes that they lie in, and for a text.
   std::optional<TextPart> text;
+  // Whether an input is a picture in RGB, which the function itself resizes and normalises.
+  bool picture = false;
+  // For a scalar input that may be left out, the value that it then has.
+  std::optional<double> fallback;
 
   static constexpr value::TypeInfo kType{"port", 0, 0};
   template <class Self, class Visit>
@@ -93,6 +99,8 @@ struct Port {
     visit(value::Field{"row_axis", false}, self.row_axis);
     visit(value::Field{"features", false}, self.features);
     visit(value::Field{"text", false}, self.text);
+    visit(value::Field{"picture", false}, self.picture);
+    visit(value::Field{"fallback", false}, self.fallback);
   }
 };
 bool operator==(const Port& a, const Port& b);
@@ -181,6 +189,11 @@ struct Function {
   std::vector<int64_t> imports;
   // Whether it draws random numbers, and so counts its calls in the instance.
   bool random = false;
+  // Whether it takes part in a conversation, which the instance keeps until a reset.
+  bool converses = false;
+  // The function that this one has been added for. It does not count where a package's only function may
+  // go without a name.
+  std::optional<std::string> beside;
 
   static constexpr value::TypeInfo kType{"function", 0, 0};
   template <class Self, class Visit>
@@ -195,6 +208,8 @@ struct Function {
     visit(value::Field{"states", false}, self.states);
     visit(value::Field{"imports", false}, self.imports);
     visit(value::Field{"random", false}, self.random);
+    visit(value::Field{"converses", false}, self.converses);
+    visit(value::Field{"beside", false}, self.beside);
   }
 };
 bool operator==(const Function& a, const Function& b);
@@ -662,7 +677,7 @@ void from_node(const value::Cursor& at, TestVector& object);
 struct Source {
   // The function that it became.
   std::string function;
-  // The file's format: `onnx`, `tflite` or `c`.
+  // The file's format: `onnx`, `tflite`, `c`, or `settings` for the other files of a task.
   std::string format = "onnx";
   // The model file's length in bytes.
   int64_t size = 0;

@@ -13,11 +13,34 @@ bool operator==(const Preprocessing& a, const Preprocessing& b) {
          a.channel_order == b.channel_order &&
          a.layout == b.layout &&
          a.resize == b.resize &&
+         a.shortest_edge == b.shortest_edge &&
          a.filter == b.filter &&
          a.sample_rate == b.sample_rate;
 }
 value::Node to_node(const Preprocessing& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Preprocessing& object) { value::read_fields(at, object); }
+
+bool operator==(const TaskSpec& a, const TaskSpec& b) {
+  return a.kind == b.kind &&
+         a.folder == b.folder &&
+         a.onnx == b.onnx &&
+         a.context == b.context &&
+         a.model == b.model &&
+         a.encoder == b.encoder &&
+         a.config == b.config &&
+         a.tokenizer == b.tokenizer &&
+         a.preprocessor == b.preprocessor &&
+         a.generation == b.generation &&
+         a.chat_template == b.chat_template &&
+         a.chat == b.chat &&
+         a.truncate == b.truncate &&
+         a.pooling == b.pooling &&
+         a.normalize == b.normalize &&
+         a.width == b.width &&
+         a.batch == b.batch;
+}
+value::Node to_node(const TaskSpec& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, TaskSpec& object) { value::read_fields(at, object); }
 
 bool operator==(const BuildOptions& a, const BuildOptions& b) {
   return a.targets == b.targets &&
@@ -37,7 +60,11 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.features == b.features &&
          a.weights == b.weights &&
          a.precision == b.precision &&
-         a.bounds == b.bounds;
+         a.bounds == b.bounds &&
+         a.task == b.task &&
+         a.context == b.context &&
+         a.onnx == b.onnx &&
+         a.pictures == b.pictures;
 }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildOptions& object) { value::read_fields(at, object); }

@@ -129,8 +129,7 @@ constexpr auto enum_keys(Filter) {
   });
 }
 
-// How a picture or a recording becomes an input. `mlpack run` does this; the package's code does not. A
-// pixel of 0 to 255 becomes (pixel * scale - mean) / std.
+// How a picture or a recording becomes an input. A pixel of 0 to 255 becomes (pixel * scale - mean) / std.
 struct Preprocessing {
   // What a pixel is multiplied by (`--scale`).
   std::optional<double> scale;
@@ -144,6 +143,9 @@ struct Preprocessing {
   std::optional<ImageLayout> layout;
   // How a picture gets the input's size (`--resize`). The default is `stretch`.
   std::optional<Resize> resize;
+  // In place of `resize`, the length that the picture's shorter side gets before its middle is cut out
+  // (`--shortest-edge`).
+  std::optional<int64_t> shortest_edge;
   // The filter for that (`--filter`). The default is `bilinear`.
   std::optional<Filter> filter;
   // The samples a second to which a recording is converted (`--sample-rate`).
@@ -158,6 +160,7 @@ struct Preprocessing {
     visit(value::Field{"channel_order", false}, self.channel_order);
     visit(value::Field{"layout", false}, self.layout);
     visit(value::Field{"resize", false}, self.resize);
+    visit(value::Field{"shortest_edge", false}, self.shortest_edge);
     visit(value::Field{"filter", false}, self.filter);
     visit(value::Field{"sample_rate", false}, self.sample_rate);
   }
@@ -165,6 +168,115 @@ struct Preprocessing {
 bool operator==(const Preprocessing& a, const Preprocessing& b);
 value::Node to_node(const Preprocessing& object);
 void from_node(const value::Cursor& at, Preprocessing& object);
+
+// A whole task, or from `tokenize` on, one stage of one.
+enum class TaskKind : int {
+  Embed = 0,  // From a text or a picture to a vector.
+  Classify = 1,  // From a text or a picture to probabilities.
+  Generate = 2,  // From a text to a reply.
+  Transcribe = 3,  // From samples to text.
+  Tokenize = 4,  // From a text to ids.
+  Detokenize = 5,  // From ids to text.
+  Picture = 6,  // From a picture to a model's input.
+  Pool = 7,  // From a vector for each token to one.
+  Mel = 8,  // From samples to a window of log-mel features.
+  Ctc = 9,  // From logits for each frame to text.
+};
+
+constexpr auto enum_keys(TaskKind) {
+  return std::to_array<std::pair<TaskKind, std::string_view>>({
+      {TaskKind::Embed, "embed"},
+      {TaskKind::Classify, "classify"},
+      {TaskKind::Generate, "generate"},
+      {TaskKind::Transcribe, "transcribe"},
+      {TaskKind::Tokenize, "tokenize"},
+      {TaskKind::Detokenize, "detokenize"},
+      {TaskKind::Picture, "picture"},
+      {TaskKind::Pool, "pool"},
+      {TaskKind::Mel, "mel"},
+      {TaskKind::Ctc, "ctc"},
+  });
+}
+
+// How the vectors of a text's tokens become one.
+enum class Pooling : int {
+  Mean = 0,  // Their mean.
+  First = 1,  // The first, which is that of `[CLS]`.
+  Last = 2,  // The last.
+  Max = 3,  // The largest of each element.
+};
+
+constexpr auto enum_keys(Pooling) {
+  return std::to_array<std::pair<Pooling, std::string_view>>({
+      {Pooling::Mean, "mean"},
+      {Pooling::First, "first"},
+      {Pooling::Last, "last"},
+      {Pooling::Max, "max"},
+  });
+}
+
+// A function that is made from the files of a model's folder. Whatever is not given is read from `folder`.
+struct TaskSpec {
+  // What it does (`--task`). The default is what the model's inputs and outputs are for.
+  std::optional<TaskKind> kind;
+  // A model's folder.
+  std::optional<std::string> folder;
+  // The ending of the names of its ONNX files, such as `quantized` (`--onnx`).
+  std::optional<std::string> onnx;
+  // The most tokens (`--context`), or for a CTC model the most seconds, or for `ctc` the most frames.
+  std::optional<int64_t> context;
+  // The ONNX file, which is the decoder if there is an encoder.
+  std::optional<std::string> model;
+  // The ONNX file of that decoder's encoder.
+  std::optional<std::string> encoder;
+  // A `config.json`.
+  std::optional<std::string> config;
+  // A `tokenizer.json`, or for CTC a `vocab.json`.
+  std::optional<std::string> tokenizer;
+  // A `preprocessor_config.json`.
+  std::optional<std::string> preprocessor;
+  // A `generation_config.json`.
+  std::optional<std::string> generation;
+  // A file of Jinja.
+  std::optional<std::string> chat_template;
+  // False leaves the folder's chat template out.
+  bool chat = true;
+  // Whether tokens beyond the context are dropped.
+  std::optional<bool> truncate;
+  // For `embed` and `pool`.
+  std::optional<Pooling> pooling;
+  // Whether their result gets the length 1.
+  std::optional<bool> normalize;
+  // For `pool`: the length of the vectors.
+  std::optional<int64_t> width;
+  // For `tokenize`: whether it gives `input_ids: i64[1,count]`, as models take them.
+  bool batch = false;
+
+  static constexpr value::TypeInfo kType{"task_spec", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"kind", false}, self.kind);
+    visit(value::Field{"folder", false}, self.folder);
+    visit(value::Field{"onnx", false}, self.onnx);
+    visit(value::Field{"context", false}, self.context);
+    visit(value::Field{"model", false}, self.model);
+    visit(value::Field{"encoder", false}, self.encoder);
+    visit(value::Field{"config", false}, self.config);
+    visit(value::Field{"tokenizer", false}, self.tokenizer);
+    visit(value::Field{"preprocessor", false}, self.preprocessor);
+    visit(value::Field{"generation", false}, self.generation);
+    visit(value::Field{"chat_template", false}, self.chat_template);
+    visit(value::Field{"chat", false}, self.chat);
+    visit(value::Field{"truncate", false}, self.truncate);
+    visit(value::Field{"pooling", false}, self.pooling);
+    visit(value::Field{"normalize", false}, self.normalize);
+    visit(value::Field{"width", false}, self.width);
+    visit(value::Field{"batch", false}, self.batch);
+  }
+};
+bool operator==(const TaskSpec& a, const TaskSpec& b);
+value::Node to_node(const TaskSpec& object);
+void from_node(const value::Cursor& at, TaskSpec& object);
 
 // The choices that shape a package. They hold no path, so the manifest records them as they are.
 struct BuildOptions {
@@ -207,6 +319,15 @@ struct BuildOptions {
   // The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
   // each that has no bound of its own.
   std::map<std::string, int64_t> bounds;
+  // A folder's task (`--task`).
+  std::optional<TaskKind> task;
+  // Its context (`--context`).
+  std::optional<int64_t> context;
+  // The ending of the names of its ONNX files (`--onnx`).
+  std::optional<std::string> onnx;
+  // Whether an input with settings for pictures brings a function on pictures (`--pictures`). None means
+  // that it does, unless a target is a microcontroller.
+  std::optional<bool> pictures;
 
   static constexpr value::TypeInfo kType{"build_options", 0, 0};
   template <class Self, class Visit>
@@ -229,6 +350,10 @@ struct BuildOptions {
     visit(value::Field{"weights", false}, self.weights);
     visit(value::Field{"precision", false}, self.precision);
     visit(value::Field{"bounds", false}, self.bounds);
+    visit(value::Field{"task", false}, self.task);
+    visit(value::Field{"context", false}, self.context);
+    visit(value::Field{"onnx", false}, self.onnx);
+    visit(value::Field{"pictures", false}, self.pictures);
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);

@@ -28,6 +28,7 @@ void from_node(const value::Cursor& at, Stage& object) { value::read_fields(at, 
 bool operator==(const FunctionSpec& a, const FunctionSpec& b) {
   return a.model == b.model &&
          a.pipeline == b.pipeline &&
+         a.task == b.task &&
          a.c == b.c &&
          a.internal == b.internal &&
          a.signature == b.signature &&
@@ -69,6 +70,7 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.precision == b.precision &&
          a.bindings == b.bindings &&
          a.preprocessing == b.preprocessing &&
+         a.pictures == b.pictures &&
          a.features == b.features &&
          a.cpu == b.cpu &&
          a.float_abi == b.float_abi &&

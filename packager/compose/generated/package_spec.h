@@ -67,12 +67,14 @@ bool operator==(const Stage& a, const Stage& b);
 value::Node to_node(const Stage& object);
 void from_node(const value::Cursor& at, Stage& object);
 
-// A function. It has one of `model`, `pipeline` and `c`.
+// A function. It has one of `model`, `pipeline`, `task` and `c`.
 struct FunctionSpec {
   // An ONNX or TFLite file.
   std::optional<std::string> model;
   // The calls to make, in order.
   std::vector<Stage> pipeline;
+  // A task, or a stage of one.
+  std::optional<TaskSpec> task;
   // Hand-written C.
   std::optional<CCode> c;
   // Whether only this package's functions may call it.
@@ -101,6 +103,7 @@ struct FunctionSpec {
   static void visit_fields(Self& self, Visit&& visit) {
     visit(value::Field{"model", false}, self.model);
     visit(value::Field{"pipeline", false}, self.pipeline);
+    visit(value::Field{"task", false}, self.task);
     visit(value::Field{"c", false}, self.c);
     visit(value::Field{"internal", false}, self.internal);
     visit(value::Field{"signature", false}, self.signature);
@@ -175,8 +178,10 @@ struct PackageSpec {
   // The languages to add typed calls for (`--bindings`).
   std::vector<Binding> bindings;
   // By input, or `*` for all, what to record for pictures and recordings (`--scale`, `--mean`, `--std`,
-  // `--channel-order`, `--layout`, `--resize`, `--filter`, `--sample-rate`).
+  // `--channel-order`, `--layout`, `--resize`, `--shortest-edge`, `--filter`, `--sample-rate`).
   std::map<std::string, Preprocessing> preprocessing;
+  // Whether those settings bring a function on pictures (`--pictures`).
+  std::optional<bool> pictures;
   // The names of a table's columns (`--features`), as one list or as a list by input.
   std::optional<std::variant<std::vector<std::string>, std::map<std::string, std::vector<std::string>>>> features;
   // A CPU in place of the usual one (`--cpu`). This and the next three are one value, or one by target.
@@ -232,6 +237,7 @@ struct PackageSpec {
     visit(value::Field{"precision", false}, self.precision);
     visit(value::Field{"bindings", false}, self.bindings);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
+    visit(value::Field{"pictures", false}, self.pictures);
     visit(value::Field{"features", false}, self.features);
     visit(value::Field{"cpu", false}, self.cpu);
     visit(value::Field{"float_abi", false}, self.float_abi);

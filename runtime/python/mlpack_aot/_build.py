@@ -158,6 +158,10 @@ def build(
     optimize: Literal["speed", "size"] | None = None,
     weights: Literal["f16", "bf16", "int8", "int4"] | None = None,
     precision: Literal["f32", "bf16"] | None = None,
+    task: Literal["embed", "classify", "generate", "transcribe", "tokenize"] | None = None,
+    context: int | None = None,
+    onnx: str | None = None,
+    pictures: bool | None = None,
     vectors: bool = True,
     jobs: int | None = None,
     flags: Sequence[StrPath] = (),
@@ -166,7 +170,7 @@ def build(
     """Runs `mlpack build`, and gives the package's path. Its notes become `BuildNote` warnings, and a refusal
     becomes a `BuildError` with its message.
 
-    model:     a model file or mlpack.yaml, a list of model files, an onnx.ModelProto or a torch.nn.Module
+    model:     a model file, its folder or an mlpack.yaml; a list of files; an onnx.ModelProto or torch.nn.Module
     output:    the package to write; by default NAME.mlpk in the current folder
     example_inputs: for a module: a tensor, a tuple of them or a dict by name, which give the test vector
     name:      the package's name
@@ -179,6 +183,10 @@ def build(
     features:  the names of a table's columns, or such names by input
     weights:   what to narrow a float model's large weights to
     precision: "bf16" allows products in bfloat16
+    task:      for a folder: what the package does; by default what the model is for
+    context:   for a folder: the most tokens
+    onnx:      for a folder: the ending of the names of the files to take, such as "quantized"
+    pictures:  whether --mean and the like bring a function on pictures
     vectors:   whether the package carries test vectors
     jobs:      threads to compile on
     flags:     any further words for the command, such as ["--bindings", "rust"]
@@ -200,6 +208,10 @@ def build(
         options += [
             ("weights", weights),
             ("precision", precision),
+            ("task", task),
+            ("context", context),
+            ("onnx", onnx),
+            ("pictures", None if pictures is None else "yes" if pictures else "no"),
             ("test-vector", vector if vectors else None),
         ]
         options += [("target", target) for target in ([targets] if isinstance(targets, str) else targets)]

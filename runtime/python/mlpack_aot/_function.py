@@ -4,7 +4,7 @@ import ctypes
 import dataclasses
 import functools
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from ._loader import c_name, last_error, library
 from ._names import identifiers, printable, quote
 from ._outputs import Outputs, outputs_type
 from ._runners import Runners, Types
-from ._strings import add_bytes, is_visible, take_bytes
+from ._strings import add_bytes, encode, is_visible, take_bytes
 from ._tensors import Array, numpy_dtype, port_type
 from .errors import ArgumentError, Error
 
@@ -24,7 +24,8 @@ from .errors import ArgumentError, Error
 def _has_state(document: dict[str, Any], index: int) -> bool:
     def owns_state(position: int) -> bool:
         on_targets = (target["functions"][position] for target in document.get("targets", ()))
-        return bool(document["functions"][position].get("states")) or any(
+        own = document["functions"][position]
+        return bool(own.get("states") or own.get("converses")) or any(
             function.get("state_bytes") for function in on_targets
         )
 
@@ -33,18 +34,35 @@ def _has_state(document: dict[str, Any], index: int) -> bool:
 
 
 def _type_text(port: manifest.Port) -> str:
+    if port.text is manifest.TextPart.WHOLE:
+        return "str"
     kind = "string" if port.text else port.dtype.value
     return printable(f"{kind}[{', '.join(map(str, port.shape))}]")
 
 
+def _default(port: manifest.Port) -> object:
+    if port.fallback is None:
+        return inspect.Parameter.empty
+    if port.labels:
+        return port.labels[int(port.fallback)]
+    return port.fallback if "float" in port.dtype.value else int(port.fallback)
+
+
 def _signature(function: manifest.Function) -> inspect.Signature:
     names = identifiers([port.name for port in function.inputs])
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    required = max((i + 1 for i, port in enumerate(function.inputs) if port.fallback is None), default=0)
     parameters = [
-        inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=_type_text(port))
-        for name, port in zip(names, function.inputs, strict=True)
+        inspect.Parameter(name, kind, annotation=_type_text(port), default=_default(port) if i >= required else inspect.Parameter.empty)
+        for i, (name, port) in enumerate(zip(names, function.inputs, strict=True))
     ]
     result = _type_text(function.outputs[0]) if len(function.outputs) == 1 else Outputs
     return inspect.Signature(parameters, return_annotation=result)
+
+
+def _settings_text(settings: manifest.Preprocessing) -> str:
+    given = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
+    return ", ".join(f"{key}={getattr(value, 'value', value)}" for key, value in given.items() if value)
 
 
 def _port_lines(title: str, ports: Sequence[manifest.Port]) -> list[str]:
@@ -57,6 +75,10 @@ def _port_lines(title: str, ports: Sequence[manifest.Port]) -> list[str]:
             line += f"; stands for (value - {port.quantization.zero_point}) * {port.quantization.scale:.7g}"
         if port.labels:
             line += f"; has {len(port.labels)} labels"
+        if port.picture:
+            line += "; a picture in RGB, which the function prepares"
+        if port.preprocessing:
+            line += f"; is expected to be prepared with {_settings_text(port.preprocessing)}"
         if port.features:
             line += f"; has the columns {', '.join(map(quote, port.features))}"
         lines.append(line)
@@ -90,7 +112,7 @@ class Function:
         package = runners.package
         details = manifest.Function.from_json(package.document["functions"][index])
         self._takes, self._gives = tuple(details.inputs), tuple(details.outputs)
-        self._has_strings = any(port.text for port in self._takes + self._gives)
+        self._has_strings = not all(map(is_visible, self._takes + self._gives))
         details = dataclasses.replace(
             details,
             inputs=list(filter(is_visible, self._takes)),
@@ -105,6 +127,11 @@ class Function:
         self.__signature__ = _signature(details)
         self.__doc__ = _doc_string(self.signature, details, self.has_state)
 
+        self._texts_in, self._texts_out = (
+            [i for i, port in enumerate(ports) if port.text is manifest.TextPart.WHOLE]
+            for ports in (self.inputs, self.outputs)
+        )
+        self._optional = {i: port for i, port in enumerate(self.inputs) if port.fallback is not None}
         self._runners, self._index = runners, index
         self._call = runners.call_with_state if self.has_state else runners.call
         self._c_name = c_name(self.name)
@@ -124,7 +151,7 @@ class Function:
         return types[: len(self._takes)], types[len(self._takes) :], plain
 
     def __call__(self, /, *inputs: object, **named: object) -> Any:
-        """Gives an array if the function has one output, and otherwise `Outputs`."""
+        """Gives an array, or a `str` for a text, if the function has one output, and otherwise `Outputs`."""
         if named or len(inputs) != len(self.inputs):
             inputs = self._bind(inputs, named)
         arrays = self._run(inputs)
@@ -133,6 +160,24 @@ class Function:
     def run(self, inputs: Mapping[str, object]) -> dict[str, Array]:
         """The same call from inputs by name to outputs by name, for code that takes any model."""
         return dict(zip(self._output_names, self._run(self._bind((), inputs)), strict=True))
+
+    def stream(self, /, *inputs: object, **named: object) -> Iterator[str]:
+        """For a function that generates: takes the message at once, and yields the reply as it comes.
+
+        A reply that is not read to its end stays as short in the conversation.
+        """
+        start, following = self._pieces
+        start(*inputs, **named)
+        return iter(following, "")
+
+    @functools.cached_property
+    def _pieces(self) -> tuple["Function", "Function"]:
+        names = [function["name"] for function in self._runners.package.document["functions"]]
+        try:
+            start, following = (names.index(self.name + ending) for ending in ("_start", "_next"))
+        except ValueError:
+            raise self._misuse("does not give its result in pieces") from None
+        return Function(self._runners, start), Function(self._runners, following)
 
     def _bind(self, inputs: tuple[object, ...], named: Mapping[str, object]) -> tuple[object, ...]:
         given = dict(enumerate(inputs))
@@ -145,6 +190,7 @@ class Function:
             given[position] = value
         if len(inputs) > len(self.inputs):
             raise self._misuse(f"takes {len(self.inputs)} input(s), but was given {len(inputs)}")
+        given = dict.fromkeys(self._optional) | given
         if len(given) < len(self.inputs):
             missing = [quote(port.name) for i, port in enumerate(self.inputs) if i not in given]
             raise self._misuse(f"is missing the input(s) {', '.join(missing)}")
@@ -161,7 +207,27 @@ class Function:
     def _misuse(self, problem: str) -> ArgumentError:
         return ArgumentError(f"{printable(self.name)} {problem}\n  {self.signature}")
 
-    def _run(self, inputs: tuple[object, ...]) -> tuple[Array, ...]:
+    def _choice(self, value: object, port: manifest.Port) -> object:
+        if isinstance(value, str) and port.labels:
+            if value not in port.labels:
+                raise self._misuse(f"takes one of {', '.join(port.labels)} for {port.name}, not {value!r}")
+            return port.labels.index(value)
+        return port.fallback if value is None else value
+
+    def _run(self, inputs: tuple[object, ...]) -> tuple[Any, ...]:
+        if not (self._texts_in or self._texts_out or self._optional):
+            return self._run_arrays(inputs)
+        values = list(inputs)
+        for i in self._texts_in:
+            values[i] = encode(values[i], self._subjects[i])
+        for i, port in self._optional.items():
+            values[i] = self._choice(values[i], port)
+        results: list[Any] = list(self._run_arrays(tuple(values)))
+        for i in self._texts_out:
+            results[i] = results[i].tobytes().decode()
+        return tuple(results)
+
+    def _run_arrays(self, inputs: tuple[object, ...]) -> tuple[Array, ...]:
         if not self._has_strings:
             return self._run_numbers(inputs)
         subjects = [

@@ -1,4 +1,4 @@
-"""Arrays of strings, which a package takes and gives as spans within one run of bytes."""
+"""Arrays of strings, which a package takes and gives as spans within one run of bytes, and single texts."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,18 @@ _SHIFT = 32
 
 def is_visible(port: Port) -> bool:
     return port.text is not TextPart.BYTES
+
+
+def encode(text: object, subject: str) -> object:
+    """One text, as its bytes."""
+    if isinstance(text, np.ndarray) and text.dtype == np.uint8:
+        return text
+    if not isinstance(text, str | bytes):
+        raise DTypeError(f"{subject} must be a str, but is {type(text).__name__}")
+    try:
+        return np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8)
+    except UnicodeEncodeError as error:
+        raise DataError(f"{subject} is no Unicode text: {error}") from None
 
 
 def _spans(value: object, port: Port, subject: str, text: bytearray) -> Array:
@@ -37,7 +49,7 @@ def add_bytes(ports: Sequence[Port], inputs: Sequence[object], subjects: Sequenc
     text = bytearray()
     visible = zip(inputs, filter(is_visible, ports), subjects, strict=True)
     values = iter(
-        [_spans(value, port, subject, text) if port.text else value for value, port, subject in visible]
+        [_spans(value, port, subject, text) if port.text is TextPart.SPANS else value for value, port, subject in visible]
     )
     return tuple(next(values) if is_visible(port) else np.frombuffer(text, np.uint8) for port in ports)
 
@@ -52,4 +64,4 @@ def take_bytes(ports: Sequence[Port], outputs: Sequence[Array]) -> tuple[Array, 
         found = [text[offset : offset + length].decode(errors="surrogateescape") for offset, length in places]
         return np.array(found, dtype=object).reshape(spans.shape)
 
-    return tuple(strings(array) if port.text else array for port, array in pairs if is_visible(port))
+    return tuple(strings(array) if port.text is TextPart.SPANS else array for port, array in pairs if is_visible(port))

@@ -30,7 +30,7 @@ class ShapeError(Error, ValueError):
 
 
 class DataError(Error, ValueError):
-    """The inputs' values led to an index or a size that is out of range."""
+    """The inputs' values led to an index or a size that is out of range, or a text is not valid or too long."""
 
 
 class StateError(Error, RuntimeError):
@@ -81,6 +81,8 @@ _BY_STATUS: dict[int, type[Error]] = {
     mlpk_status.MLPK_ERROR_RANGE: ShapeError,
     mlpk_status.MLPK_ERROR_INDEX: DataError,
     mlpk_status.MLPK_ERROR_BOUND: DataError,
+    mlpk_status.MLPK_ERROR_TEXT: DataError,
+    mlpk_status.MLPK_ERROR_CONTEXT: DataError,
     mlpk_status.MLPK_ERROR_STATE: StateError,
     mlpk_status.MLPK_ERROR_NAME: NotFoundError,
     mlpk_status.MLPK_ERROR_IO: FileError,

@@ -104,8 +104,8 @@ class Filter(enum.Enum):
 
 @dataclasses.dataclass(kw_only=True)
 class Preprocessing(Record):
-    """How a picture or a recording becomes an input. `mlpack run` does this; the package's code does not.
-    A pixel of 0 to 255 becomes (pixel * scale - mean) / std."""
+    """How a picture or a recording becomes an input. A pixel of 0 to 255 becomes (pixel * scale - mean) /
+    std."""
 
     scale: float | None = None
     """What a pixel is multiplied by (`--scale`)."""
@@ -119,10 +119,78 @@ class Preprocessing(Record):
     """Where the channels lie (`--layout`). By default the input's shape says."""
     resize: Resize | None = None
     """How a picture gets the input's size (`--resize`). The default is `stretch`."""
+    shortest_edge: int | None = None
+    """In place of `resize`, the length that the picture's shorter side gets before its middle is cut out
+    (`--shortest-edge`)."""
     filter: Filter | None = None
     """The filter for that (`--filter`). The default is `bilinear`."""
     sample_rate: int | None = None
     """The samples a second to which a recording is converted (`--sample-rate`)."""
+
+
+class TaskKind(enum.Enum):
+    """A whole task, or from `tokenize` on, one stage of one."""
+
+    EMBED = "embed"  # From a text or a picture to a vector.
+    CLASSIFY = "classify"  # From a text or a picture to probabilities.
+    GENERATE = "generate"  # From a text to a reply.
+    TRANSCRIBE = "transcribe"  # From samples to text.
+    TOKENIZE = "tokenize"  # From a text to ids.
+    DETOKENIZE = "detokenize"  # From ids to text.
+    PICTURE = "picture"  # From a picture to a model's input.
+    POOL = "pool"  # From a vector for each token to one.
+    MEL = "mel"  # From samples to a window of log-mel features.
+    CTC = "ctc"  # From logits for each frame to text.
+
+
+class Pooling(enum.Enum):
+    """How the vectors of a text's tokens become one."""
+
+    MEAN = "mean"  # Their mean.
+    FIRST = "first"  # The first, which is that of `[CLS]`.
+    LAST = "last"  # The last.
+    MAX = "max"  # The largest of each element.
+
+
+@dataclasses.dataclass(kw_only=True)
+class TaskSpec(Record):
+    """A function that is made from the files of a model's folder. Whatever is not given is read from
+    `folder`."""
+
+    kind: TaskKind | None = None
+    """What it does (`--task`). The default is what the model's inputs and outputs are for."""
+    folder: str | None = None
+    """A model's folder."""
+    onnx: str | None = None
+    """The ending of the names of its ONNX files, such as `quantized` (`--onnx`)."""
+    context: int | None = None
+    """The most tokens (`--context`), or for a CTC model the most seconds, or for `ctc` the most frames."""
+    model: str | None = None
+    """The ONNX file, which is the decoder if there is an encoder."""
+    encoder: str | None = None
+    """The ONNX file of that decoder's encoder."""
+    config: str | None = None
+    """A `config.json`."""
+    tokenizer: str | None = None
+    """A `tokenizer.json`, or for CTC a `vocab.json`."""
+    preprocessor: str | None = None
+    """A `preprocessor_config.json`."""
+    generation: str | None = None
+    """A `generation_config.json`."""
+    chat_template: str | None = None
+    """A file of Jinja."""
+    chat: bool = True
+    """False leaves the folder's chat template out."""
+    truncate: bool | None = None
+    """Whether tokens beyond the context are dropped."""
+    pooling: Pooling | None = None
+    """For `embed` and `pool`."""
+    normalize: bool | None = None
+    """Whether their result gets the length 1."""
+    width: int | None = None
+    """For `pool`: the length of the vectors."""
+    batch: bool = False
+    """For `tokenize`: whether it gives `input_ids: i64[1,count]`, as models take them."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -168,6 +236,15 @@ class BuildOptions(Record):
     bounds: dict[str, int] = dataclasses.field(default_factory=lambda: {})
     """The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
     each that has no bound of its own."""
+    task: TaskKind | None = None
+    """A folder's task (`--task`)."""
+    context: int | None = None
+    """Its context (`--context`)."""
+    onnx: str | None = None
+    """The ending of the names of its ONNX files (`--onnx`)."""
+    pictures: bool | None = None
+    """Whether an input with settings for pictures brings a function on pictures (`--pictures`). None means
+    that it does, unless a target is a microcontroller."""
 
 
 # The newest `format_version` that this release reads, and the one that it writes.
@@ -193,6 +270,7 @@ class TextPart(enum.Enum):
 
     SPANS = "spans"  # Each element is a string: its offset in the bytes times 2^32, plus its length.
     BYTES = "bytes"  # The UTF-8 of all the function's string inputs, or of all its string outputs.
+    WHOLE = "whole"  # One text, as a vector of UTF-8.
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -209,7 +287,7 @@ class Port(Record):
     """An upper bound on each dimension of `shape`, over all calls."""
     labels: list[str] = dataclasses.field(default_factory=lambda: [])
     """For an integer output that stands for strings, the string for each value. For scores that came out
-    of a map, the key of each column."""
+    of a map, the key of each column. For an integer input, the name of each value."""
     quantization: Quantization | None = None
     """For integers that stand for real numbers."""
     preprocessing: Preprocessing | None = None
@@ -220,7 +298,11 @@ class Port(Record):
     features: list[str] = dataclasses.field(default_factory=lambda: [])
     """For an input that is a table, the name of each column (`--features`)."""
     text: TextPart | None = None
-    """For strings, and for the bytes that they lie in."""
+    """For strings, for the bytes that they lie in, and for a text."""
+    picture: bool = False
+    """Whether an input is a picture in RGB, which the function itself resizes and normalises."""
+    fallback: float | None = None
+    """For a scalar input that may be left out, the value that it then has."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -281,6 +363,11 @@ class Function(Record):
     """The imports that it calls, as positions in the package's `imports`."""
     random: bool = False
     """Whether it draws random numbers, and so counts its calls in the instance."""
+    converses: bool = False
+    """Whether it takes part in a conversation, which the instance keeps until a reset."""
+    beside: str | None = None
+    """The function that this one has been added for. It does not count where a package's only function may
+    go without a name."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -553,7 +640,7 @@ class Source(Record):
     function: str
     """The function that it became."""
     format: str = "onnx"
-    """The file's format: `onnx`, `tflite` or `c`."""
+    """The file's format: `onnx`, `tflite`, `c`, or `settings` for the other files of a task."""
     size: int
     """The model file's length in bytes."""
     sha256: str

@@ -60,7 +60,8 @@ bool operator==(const TensorMetadata& a, const TensorMetadata& b) {
          a.datatype == b.datatype &&
          a.shape == b.shape &&
          a.max_shape == b.max_shape &&
-         a.labels == b.labels;
+         a.labels == b.labels &&
+         a.description == b.description;
 }
 value::Node to_node(const TensorMetadata& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, TensorMetadata& object) { value::read_fields(at, object); }

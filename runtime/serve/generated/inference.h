@@ -154,6 +154,8 @@ struct TensorMetadata {
   std::vector<int64_t> max_shape;
   // The strings that its values or columns stand for, as in the manifest.
   std::optional<std::vector<std::string>> labels;
+  // What the values must be, or what they are by default. Not in the protocol.
+  std::optional<std::string> description;
 
   static constexpr value::TypeInfo kType{"tensor_metadata", 0, 0};
   template <class Self, class Visit>
@@ -163,6 +165,7 @@ struct TensorMetadata {
     visit(value::Field{"shape", true}, self.shape);
     visit(value::Field{"max_shape", true}, self.max_shape);
     visit(value::Field{"labels", false}, self.labels);
+    visit(value::Field{"description", false}, self.description);
   }
 };
 bool operator==(const TensorMetadata& a, const TensorMetadata& b);

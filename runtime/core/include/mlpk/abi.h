@@ -49,7 +49,9 @@ enum mlpk_status {
   /* An import is not bound, has another signature, or leads back into an instance that waits for it. */
   MLPK_ERROR_IMPORT = 19,
   MLPK_ERROR_EXTERN = 20,   /* A function in the user's own C reported a failure. */
-  MLPK_ERROR_STOPPED = 21   /* The options' should_stop ended the call. */
+  MLPK_ERROR_STOPPED = 21,  /* The options' should_stop ended the call. */
+  MLPK_ERROR_TEXT = 22,     /* A text is not valid UTF-8. */
+  MLPK_ERROR_CONTEXT = 23   /* A text or a conversation has more tokens than the context. */
 };
 
 /* The families of element types, numbered as in DLPack. */

@@ -147,6 +147,8 @@ static inline const char* mlpk_status_text(int status) {
     case MLPK_ERROR_IMPORT: return "an import is not bound, or does not fit";
     case MLPK_ERROR_EXTERN: return "a function in the package's own C failed";
     case MLPK_ERROR_STOPPED: return "the call was stopped";
+    case MLPK_ERROR_TEXT: return "a text is not valid UTF-8";
+    case MLPK_ERROR_CONTEXT: return "there are more tokens than the context holds";
     default: return "unknown status";
   }
 }
