@@ -85,7 +85,14 @@ install_python_packages() {
 
 # PyTorch and the benchmark's peers take gigabytes, so all checkouts share one environment for them.
 bench_venv=${XDG_CACHE_HOME:-$HOME/.cache}/mlpack-aot/venv
-install_bench_packages() { install_python_packages "$bench_venv" tests/bench/requirements.txt; }
+install_bench_packages() {
+  install_python_packages "$bench_venv" tests/bench/requirements.txt || return
+  # Optimum needs older libraries than the oracles, so it lies apart. tests/bench/task_folders.py finds it.
+  local optimum=${bench_venv%/*}/optimum requirements=tests/bench/optimum-requirements.txt
+  cmp -s "$requirements" "$optimum/requirements.txt" && return 0
+  "$bench_venv/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade --no-deps \
+    --target "$optimum" -r "$requirements" && cp "$requirements" "$optimum/requirements.txt"
+}
 
 # install_conda_programs [LIST FOLDER] makes a folder that all checkouts share hold conda-forge's programs.
 # Debian has no micromamba either, so without it this only says what is missing. tests/support/tools.py finds them.

@@ -125,8 +125,8 @@ Picture resample_part(Picture picture, Extent columns, Extent rows, int64_t widt
     picture = picture.with_samples([&](const auto* from) { return weighted_by_alpha(from, picture, undo); });
   };
   if (weighs_alpha) weigh(false);
-  // Widening a very tall picture first would take much memory.
-  if (picture.height() > 100 * picture.width() && height < picture.height()) {
+  // The order decides the rounding. Columns go first where they lose over twice as many pixels as rows do.
+  if (picture.height() - height > std::max<int64_t>(2 * (picture.width() - width), 0)) {
     picture = along(along(picture, 0, rows, height, filter), 1, columns, width, filter);
   } else {
     picture = along(along(picture, 1, columns, width, filter), 0, rows, height, filter);

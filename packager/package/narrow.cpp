@@ -38,6 +38,16 @@ bool apply(compose::Program& program, const Pass& pass) {
   return true;
 }
 
+// A task's decoder reads all its weights for each token, so its time is their size.
+void halve_decoders(compose::Program& program, const passes::Options& options) {
+  program.module = passes::rebuild(program.module, [&](const ir::FunctionPtr& function) {
+    if (function->convention != ir::Convention::Part || function->signature().states.empty()) return function;
+    int64_t changed = 0;
+    return define_function(function->name, function->convention,
+                           passes::narrow_weights(*function->graph, options, std::nullopt, changed));
+  });
+}
+
 }  // namespace
 
 void narrow(compose::Program& program, const BuildRequest& request) {
@@ -50,6 +60,7 @@ void narrow(compose::Program& program, const BuildRequest& request) {
     if (!apply(program, pass))
       request.note("--weights changes nothing: the model has no large float weights that are wider");
   }
+  if (!request.options.weights) halve_decoders(program, options);
   if (request.options.precision == spec::Precision::Bf16) {
     if (std::ranges::none_of(request.targets, has_bfloat_products)) {
       request.note("--precision bf16 changes nothing: no target has products in bfloat16");

@@ -1,4 +1,5 @@
-// Applies --weights and --precision to a program.
+// Applies --weights and --precision to a program, and narrows the weights of decoders where that loses
+// nothing.
 #pragma once
 
 #include "packager/check/test_vectors.h"

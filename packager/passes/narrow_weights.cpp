@@ -92,9 +92,24 @@ Narrowed narrowed(const Tensor& matrix, DType format, int64_t channels) {
   return to_integers(matrix, DType::I8, depth);
 }
 
+// Models are trained or published in 16 bits, and then exported in 32.
+Narrowed without_loss(const Tensor& matrix) {
+  const std::span weights(matrix.data<float>(), matrix.size());
+  const auto fit = [&](uint32_t unused_bits) {
+    return std::ranges::all_of(weights,
+                               [&](float x) { return (std::bit_cast<uint32_t>(x) & unused_bits) == 0; });
+  };
+  if (fit(0xffff)) return narrowed(matrix, DType::BF16, 0);
+  // The least step of an f16 is 2^-24.
+  const auto is_on_a_step = [](float x) { return x * 0x1p24F == std::trunc(x * 0x1p24F); };
+  return fit(0x1fff) && std::ranges::all_of(weights, is_on_a_step) ? narrowed(matrix, DType::F16, 0)
+                                                                   : Narrowed();
+}
+
 class Narrower {
  public:
-  Narrower(const ir::Graph& graph, const Options& options, DType format, int64_t& changed)
+  // Without a format, only what loses nothing.
+  Narrower(const ir::Graph& graph, const Options& options, std::optional<DType> format, int64_t& changed)
       : known_(options.model_bytes), format_(format), changed_(changed) {
     // Rows that multiply an activation, as rotary angles do, are no embeddings.
     walk(graph.body, [&](const ir::Node& node) {
@@ -123,7 +138,8 @@ class Narrower {
       return false;
     const Value source = behind_views(x);
     return !source.is<ir::Dequantize>() &&
-           !(is_widening(source) && byte_size(source.input(0).dtype()) <= byte_size(format_));
+           !(is_widening(source) &&
+             byte_size(source.input(0).dtype()) <= byte_size(format_.value_or(DType::F16)));
   }
 
   // Each row along the last axis gets its own scales.
@@ -132,7 +148,7 @@ class Narrower {
     const Value matrix = b.reshape(x, {floor_div(x.type().size(), x.dim(-1)), x.dim(-1)});
     const auto [entry, is_new] = done_.try_emplace(matrix);
     const std::optional<Tensor> tensor = is_new ? known_.constant(matrix) : std::nullopt;
-    if (tensor) entry->second = narrowed(*tensor, format_, channels);
+    if (tensor) entry->second = format_ ? narrowed(*tensor, *format_, channels) : without_loss(*tensor);
     const auto& [stored, scales, block] = entry->second;
     if (stored.size() == 0) return {};
     ++changed_;
@@ -153,7 +169,7 @@ class Narrower {
   }
 
   eval::Known known_;
-  DType format_;
+  std::optional<DType> format_;
   int64_t& changed_;
   std::set<const ir::Node*> factors_;
   std::map<Value, Narrowed> done_;
@@ -161,7 +177,8 @@ class Narrower {
 
 }  // namespace
 
-ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, DType format, int64_t& changed) {
+ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, std::optional<DType> format,
+                         int64_t& changed) {
   const ir::Graph tied = tie(graph, options);
   Narrower narrower(tied, options, format, changed);
   return rewrite(tied, std::ref(narrower));

@@ -6,8 +6,10 @@
 
 namespace mlpk::passes {
 
-// Stores the large weights of products and of embeddings as f16, bf16, i8 or i4.
-ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, DType format, int64_t& changed);
+// Stores the large weights of products and of embeddings as f16, bf16, i8 or i4. With no format it changes no
+// value: it takes the matrices that f16 or bf16 holds exactly.
+ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, std::optional<DType> format,
+                         int64_t& changed);
 
 // Rounds the operands of large f32 products to bf16.
 ir::Graph round_products(const ir::Graph& graph, int64_t& changed);

@@ -1,8 +1,9 @@
 // An embedding that is also a product's weights is stored once, if both read one f32 matrix that lies as the
-// lookup wants it. Exporters store it either way round, and in 16 bits. This gives all of them that form:
+// lookup wants it. Exporters store it either way round, both ways, and in 16 bits. All get that form:
 //
 //   gather(transpose(w)), matmul(x, w)  ->  gather(e), matmul(x, transpose(e))
 #include <array>
+#include <cstring>
 #include <map>
 #include <set>
 
@@ -35,17 +36,46 @@ Reading reading_of(Value value) {
   return {is_matrix ? value.node : nullptr, is_transposed};
 }
 
-std::map<const ir::Node*, bool> tied_tables(const ir::Graph& graph) {
+bool is_turned_copy(const ir::Node& one, const ir::Node& other) {
+  const Tensor& a = one.as<ir::Constant>()->value;
+  const Tensor& b = other.as<ir::Constant>()->value;
+  const int64_t rows = a.shape()[0];
+  const int64_t columns = a.shape()[1];
+  const int64_t size = byte_size(a.dtype());
+  if (a.dtype() != b.dtype() || b.shape() != Extents{columns, rows}) return false;
+  for (int64_t i = 0; i < a.size(); ++i) {
+    const int64_t turned = i % columns * rows + i / columns;
+    if (std::memcmp(a.data<std::byte>() + i * size, b.data<std::byte>() + turned * size, size) != 0)
+      return false;
+  }
+  return true;
+}
+
+struct Ties {
+  std::set<Reading> tables;             // as lookups read them
+  std::map<Reading, Reading> products;  // the table that each one's weights are the transpose of
+};
+
+Ties find_ties(const ir::Graph& graph) {
   std::map<const ir::Node*, bool> gathered;
   std::set<Reading> multiplied;
   walk(graph.body, [&](const ir::Node& node) {
     if (node.is<ir::Gather>() && node.inputs[0].rank() == 2) gathered.insert(reading_of(node.inputs[0]));
     if (node.is<ir::MatMul>()) multiplied.insert(reading_of(node.inputs[1]));
   });
-  std::erase_if(gathered, [&](const auto& table) {
-    return table.first == nullptr || !multiplied.contains({table.first, !table.second});
-  });
-  return gathered;
+  Ties ties;
+  for (const Reading table : gathered) {
+    for (const Reading& weights : multiplied) {
+      if (table.first == nullptr || weights.first == nullptr) continue;
+      if (weights.second != table.second
+              ? weights.first == table.first
+              : weights.first != table.first && is_turned_copy(*table.first, *weights.first)) {
+        ties.tables.insert(table);
+        ties.products[weights] = table;
+      }
+    }
+  }
+  return ties;
 }
 
 Value transposed_constant(ir::Builder& b, const ir::Node& node) {
@@ -58,12 +88,13 @@ Value transposed_constant(ir::Builder& b, const ir::Node& node) {
 }  // namespace
 
 ir::Graph tie(const ir::Graph& graph, const Options& /*options*/) {
-  const std::map<const ir::Node*, bool> tied = tied_tables(graph);
+  const Ties ties = find_ties(graph);
   std::map<Reading, Value> tables;  // by how lookups read them
   return rewrite(graph, [&](ir::Builder& b, const ir::Node& node, ir::Values inputs) -> Value {
-    if (const auto found = tied.find(&node); found != tied.end()) {
+    for (const bool is_turned : {false, true}) {
+      if (!ties.tables.contains({&node, is_turned})) continue;
       const Value own = b.add(node.op, {}, node.types).result();
-      tables[*found] = b.cast(found->second ? transposed_constant(b, node) : own, DType::F32);
+      tables[{&node, is_turned}] = b.cast(is_turned ? transposed_constant(b, node) : own, DType::F32);
       return own;
     }
     if (node.is<ir::Gather>() && node.inputs[0].rank() == 2 && tables.contains(reading_of(node.inputs[0]))) {
@@ -72,8 +103,8 @@ ir::Graph tie(const ir::Graph& graph, const Options& /*options*/) {
                       node.types[0].dtype);
     }
     if (!node.is<ir::MatMul>()) return {};
-    const auto [constant, is_transposed] = reading_of(node.inputs[1]);
-    const auto table = tables.find({constant, !is_transposed});
+    const auto product = ties.products.find(reading_of(node.inputs[1]));
+    const auto table = product == ties.products.end() ? tables.end() : tables.find(product->second);
     if (table == tables.end()) return {};
     const Value x = inputs[0];
     const Value rows = b.reshape(x, {ir::product(std::span(x.shape()).first(x.rank() - 1)), x.dim(-1)});

@@ -182,8 +182,9 @@ MLPK_OUT_OF_LINE int mlpk_picture(const mlpk_frame* frame, int parts) {
   }
   mlpk_fit_axes(&s, axes);
   for (int i = 0; i < 2; ++i) mlpk_make_taps(&axes[i], s.filter);
-  /* Pillow shrinks the columns of a very tall picture first. */
-  const int by_columns = axes[0].size > 100 * axes[1].size && axes[0].resized < axes[0].size;
+  /* Columns go first where they lose over twice as many pixels as rows do. */
+  const int by_columns =
+      axes[0].size - axes[0].resized > mlpk_max_i64(2 * (axes[1].size - axes[1].resized), 0);
   int32_t* sums = (int32_t*)(void*)(frame->arena + s.sums_at);
   mlpk_resample(picture, &axes[by_columns], &axes[!by_columns], colours, frame->arena + s.line_at, sums);
   for (int64_t pixel = 0; pixel < s.sizes[0] * s.sizes[1]; ++pixel) {

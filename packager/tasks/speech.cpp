@@ -178,7 +178,7 @@ ir::FunctionPtr ctc_stage(Folder& folder, int64_t most_frames, int64_t tokens) {
     const Value is_dropped = b.either(b.eq(ids, b.pad(ids, {1}, {-1}, -1.0)), b.eq(ids, blank->second));
     const Value kept = b.take(ids, b.nonzero(b.unary(ir::Fn::Not, is_dropped)), 0);
     const Value text = b.call(spell, {kept})[0];
-    const Dim size = b.bind(b.size(text.dim(0)), "text_size", 0, text.dim(0).upper());
+    const Dim size = b.bind(b.size(text.dim(0)), "transcript_size", 0, text.dim(0).upper());
     add_output(b, b.slice(text, 0, 0, size), spell->signature().outputs[0]);
   });
 }

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include <set>
 #include "formats/base/escape.h"
 #include "packager/tokenizer/stages.h"
 
@@ -135,14 +136,17 @@ Detokenizer make_detokenizer(const Settings& decoder, const Vocabulary& vocabula
     }
     return token;
   };
-  auto spellings =
-      mapped<std::optional<Spelling>>(vocabulary.texts, [&](const std::optional<std::string>& text) {
-        return text ? std::optional(Spelling{spell(*text, true), spell(*text, false)}) : std::nullopt;
-      });
+  // A vocabulary may have a special token's text under several ids.
+  std::set<std::string> special;
   for (const AddedToken& token : vocabulary.added) {
-    if (token.is_special) spellings[token.id].reset();
+    if (token.is_special) special.insert(token.text);
   }
-  return make_detokenizer(spellings);
+  return make_detokenizer(
+      mapped<std::optional<Spelling>>(vocabulary.texts, [&](const std::optional<std::string>& text) {
+        return text && !special.contains(*text)
+                   ? std::optional(Spelling{spell(*text, true), spell(*text, false)})
+                   : std::nullopt;
+      }));
 }
 
 }  // namespace mlpk::tokenizer

@@ -36,12 +36,13 @@ class ModelWriter {
     for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"})
       model_[key].refuse_unless(0);
     if (on_bytes) model_["byte_fallback"].refuse_unless(0, "a byte-level model has no use for it");
-    mlpk_tokenizer head = {
-        .model = MLPK_BPE,
-        .unknown = ids_.contains(model_["unk_token"].text("")) ? id_of(model_["unk_token"]) : MLPK_NONE,
-        .joins_unknowns = model_["fuse_unk"].flag(false),
-        .starts_as_bytes = on_bytes,
-        .takes_whole_words = model_["ignore_merges"].flag(false)};
+    mlpk_tokenizer head = {.model = MLPK_BPE,
+                           .unknown = model_["unk_token"] && ids_.contains(model_["unk_token"].text())
+                                          ? id_of(model_["unk_token"])
+                                          : MLPK_NONE,
+                           .joins_unknowns = model_["fuse_unk"].flag(false),
+                           .starts_as_bytes = on_bytes,
+                           .takes_whole_words = model_["ignore_merges"].flag(false)};
     std::map<std::string, uint32_t> words;
     Words bytes(UINT8_MAX + 1, MLPK_NONE);
     for (const auto& [token, id] : ids_) {

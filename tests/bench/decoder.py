@@ -89,6 +89,21 @@ class Llama:
         return np.ctypeslib.as_array(self.api.llama_get_logits_ith(self.context, -1), (self.words,))
 
 
+def shape_of(folder):
+    return json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
+
+
+def bare_flags(folder):
+    """For the ONNX file by itself."""
+    dims = {
+        "sequence_length": f"1..{PROMPT}",
+        "total_sequence_length": f"1..{CONTEXT}",
+        "past_sequence_length": f"0..{CONTEXT - 1}",
+        "kv_cache_dim": shape_of(folder)["head_size"],
+    }
+    return [f"--dim={name}={size}" for name, size in dims.items()] + ["--state=present.*=past_key_values.*"]
+
+
 def text_of(repository):
     from transformers import AutoTokenizer
 
@@ -213,14 +228,8 @@ def main():
     options = parser.parse_args()
 
     folder = decoder_files.genai_folder(options.repository, "int4")
-    shape = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
-    dims = {
-        "sequence_length": f"1..{PROMPT}",
-        "total_sequence_length": f"1..{CONTEXT}",
-        "past_sequence_length": f"0..{CONTEXT - 1}",
-        "kv_cache_dim": shape["head_size"],
-    }
-    flags = [f"--dim={name}={size}" for name, size in dims.items()] + ["--state=present.*=past_key_values.*"]
+    shape = shape_of(folder)
+    flags = bare_flags(folder)
     package = BUILD / "bench/decoder.mlpk"
     package.parent.mkdir(exist_ok=True)
     built = costs.build(folder / "model.onnx", package, flags + shlex.split(options.build_flags))

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import catalogue
@@ -25,7 +24,7 @@ def genai_folder(repository, precision):
     if not (folder / "genai_config.json").exists():
         flags = ["-i", source(repository), "-o", folder, "-p", precision, "-e", "cpu", "-c", folder / "cache"]
         subprocess.run(
-            [sys.executable, "-m", "onnxruntime_genai.models.builder", *flags],
+            [catalogue.VENV / "bin/python", "-m", "onnxruntime_genai.models.builder", *flags],
             check=True,
             capture_output=True,
         )
