@@ -123,8 +123,8 @@ class Attention {
     return {staged, {stride, 1}};
   }
 
-  // Memory is slower than all the arithmetic, so the keys and values of later tokens are asked for early.
-  // Each query asks for its share of them.
+  // Memory is slower than all the arithmetic, so the keys and values of later tokens are asked for early, the
+  // values in several streams. Each query asks for its share of them.
   void prefetch_tokens(const Index& head, const Dim& first, const Dim& query, const Dim& queries) const {
     constexpr int64_t kTokensAhead = 32;
     const int64_t line = kCacheLine / sizeof(float);
@@ -134,8 +134,10 @@ class Attention {
       code_.loop("k", 0, key_matrices_.depth, line, [&](const Dim& k) {
         prefetch_element(kernel_, key_matrices_.value, key_matrices_.index(head, k, token + kTokensAhead));
       });
+      const Dim spread = floor_mod(token, kStreams) * floor_div(key_matrices_.columns, kStreams) +
+                         floor_div(token, kStreams);
       code_.loop("j", 0, value_matrices_.columns, line, [&](const Dim& j) {
-        prefetch_element(kernel_, value_matrices_.value, value_matrices_.index(head, token, j));
+        prefetch_element(kernel_, value_matrices_.value, value_matrices_.index(head, spread, j));
       });
     });
   }

@@ -177,8 +177,10 @@ class Multiplier {
       return [](const Dim&, int64_t) {};
     if (parts_ == 1) {
       return [&](const Dim& round, int64_t steps) {
-        prefetch_share(code_, reader.start, right_.block_bytes(), typical_tiles(),
-                       std::max<int64_t>(depth_ / steps, 1), tile.number, round);
+        const int64_t rounds = std::max<int64_t>(depth_ / steps, 1);
+        const int64_t half_lines = 2 * right_.block_bytes() / rounds / kCacheLine;
+        prefetch_share(code_, reader.start, right_.block_bytes(), typical_tiles(), rounds, tile.number, round,
+                       typical_tiles() == 1 ? std::clamp<int64_t>(half_lines, 1, kStreams) : 1);
       };
     }
     std::vector<Dim> starts;

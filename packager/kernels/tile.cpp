@@ -161,10 +161,12 @@ void for_column_block(const Simd& simd, const Dim& columns, int vectors, const D
 }
 
 void prefetch_share(kir::Builder& code, const Expr& base, int64_t bytes, int64_t tiles, int64_t depth,
-                    const Dim& tile, const Dim& step) {
-  const int64_t share = ceil_div(bytes, tiles * depth);
-  for (int64_t line = 0; line < share; line += kCacheLine) {
-    code.run(kir::call(kir::kVoid, "mlpk_prefetch", {base, (tile * depth + step) * share + bytes + line}));
+                    const Dim& tile, const Dim& step, int64_t streams) {
+  const int64_t share = ceil_div(bytes, streams * tiles * depth);
+  for (int64_t stream = 0; stream < streams; ++stream) {
+    const Dim place = (tile * depth + step) * share + stream * bytes / streams;
+    for (int64_t line = 0; line < share; line += kCacheLine)
+      code.run(kir::call(kir::kVoid, "mlpk_prefetch", {base, place + bytes + line}));
   }
 }
 

@@ -61,9 +61,12 @@ void for_row_tiles(kir::Builder& code, const Dim& rows, int tile_rows, const Dim
 void for_column_block(const Simd& simd, const Dim& columns, int vectors, const Dim& block,
                       const Simd::BlockBody& body);
 
+// Memory delivers half as much again to a core that reads at this many places at once.
+inline constexpr int64_t kStreams = 4;
+
 // Spreads the fetching of the `bytes` after `base` over the steps of some tiles, so that weights that come
 // from far away arrive while the block before them is in use.
 void prefetch_share(kir::Builder& code, const Expr& base, int64_t bytes, int64_t tiles, int64_t depth,
-                    const Dim& tile, const Dim& step);
+                    const Dim& tile, const Dim& step, int64_t streams = 1);
 
 }  // namespace mlpk::kernels
