@@ -185,7 +185,7 @@ void run(const Arguments& arguments) {
         fmt::format("{} on {}, {}\n", printable(name), runner.variant(), counted(options.threads, "thread"));
   if (arguments.bench) {
     TensorCall call(runner, name, inputs);
-    add_benchmark(benchmark(runner, call, repeat), load_ms, report);
+    add_benchmark(benchmark(runner, function, call, repeat), load_ms, report);
   }
   if (arguments.profile) {
     const auto kernels =

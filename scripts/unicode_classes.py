@@ -1,4 +1,4 @@
-"""Writes packager/tokenizer/generated/unicode_classes.h, by asking the `tokenizers` package about each code point.
+"""Writes packager/tokenizer/generated/unicode_classes.h, by asking `tokenizers` about each code point.
 
 Its parts go by different versions of Unicode, from 8 on, and a model has been trained with just those.
 """

@@ -16,8 +16,10 @@ constexpr int64_t kMinRuns = 5;
 constexpr int64_t kMaxRuns = 100'000;
 constexpr size_t kNodesShown = 4;
 
-// State that grows reaches its bound sooner or later. The stream then starts again.
-double time_call(Runner& runner, TensorCall& call) {
+// State that grows reaches its bound sooner or later. The stream then starts again. A conversation always
+// does.
+double time_call(Runner& runner, const manifest::Function& function, TensorCall& call) {
+  if (function.converses) runner.reset();
   for (bool fresh = false;; fresh = true) {
     try {
       const Stopwatch watch;
@@ -30,17 +32,19 @@ double time_call(Runner& runner, TensorCall& call) {
   }
 }
 
-void warm_up(Runner& runner, TensorCall& call) {
+void warm_up(Runner& runner, const manifest::Function& function, TensorCall& call) {
   const Stopwatch watch;
-  for (int64_t i = 0; i < kMaxWarmUpRuns && watch.milliseconds() < kWarmUpMs; ++i) time_call(runner, call);
+  for (int64_t i = 0; i < kMaxWarmUpRuns && watch.milliseconds() < kWarmUpMs; ++i)
+    time_call(runner, function, call);
 }
 
-std::vector<double> time_calls(Runner& runner, TensorCall& call, std::optional<int64_t> repeat) {
+std::vector<double> time_calls(Runner& runner, const manifest::Function& function, TensorCall& call,
+                               std::optional<int64_t> repeat) {
   const Stopwatch watch;
   std::vector<double> times;
   while (std::ssize(times) < repeat.value_or(kMaxRuns)) {
     if (!repeat && std::ssize(times) >= kMinRuns && watch.milliseconds() > kMeasureMs) break;
-    times.push_back(time_call(runner, call));
+    times.push_back(time_call(runner, function, call));
   }
   return times;
 }
@@ -77,9 +81,10 @@ bool is_at_bounds(const manifest::Function& function, const std::vector<Tensor>&
 
 }  // namespace
 
-Benchmark benchmark(Runner& runner, TensorCall& call, std::optional<int64_t> repeat) {
-  warm_up(runner, call);
-  return summarise(time_calls(runner, call, repeat));
+Benchmark benchmark(Runner& runner, const manifest::Function& function, TensorCall& call,
+                    std::optional<int64_t> repeat) {
+  warm_up(runner, function, call);
+  return summarise(time_calls(runner, function, call, repeat));
 }
 
 Benchmark summarise(std::vector<double> times) {
@@ -100,9 +105,9 @@ std::vector<KernelTime> profile(const Package& package, mlpk_options options,
   options.profile_argument = &clocks;
   Runner runner(package, options);
   TensorCall call(runner, function.name, inputs);
-  warm_up(runner, call);
+  warm_up(runner, function, call);
   std::ranges::fill(clocks, StepClock{});
-  const auto calls = static_cast<double>(time_calls(runner, call, repeat).size());
+  const auto calls = static_cast<double>(time_calls(runner, function, call, repeat).size());
 
   double total = 0;
   for (const StepClock& clock : clocks) total += clock.milliseconds;

@@ -33,7 +33,8 @@ struct Benchmark {
 Benchmark summarise(std::vector<double> times);
 
 // Times `repeat` calls after a warm-up or, without it, as many as take about a second.
-Benchmark benchmark(Runner& runner, TensorCall& call, std::optional<int64_t> repeat);
+Benchmark benchmark(Runner& runner, const manifest::Function& function, TensorCall& call,
+                    std::optional<int64_t> repeat);
 
 struct KernelTime {
   manifest::Step step;

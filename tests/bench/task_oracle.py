@@ -1,4 +1,4 @@
-"""`task_oracle.py KIND REPOSITORY` prints, as JSON, what `transformers` gives for the samples of that kind."""
+"""`task_oracle.py KIND REPOSITORY` prints, as JSON, what `transformers` gives for those samples."""
 
 import json
 import sys
@@ -9,7 +9,10 @@ import transformers as library
 
 
 def embeddings(repository):
-    tokenizer, model = library.AutoTokenizer.from_pretrained(repository), library.AutoModel.from_pretrained(repository)
+    tokenizer, model = (
+        library.AutoTokenizer.from_pretrained(repository),
+        library.AutoModel.from_pretrained(repository),
+    )
     for text in samples.TEXTS:
         tokens = tokenizer(text, return_tensors="pt", truncation=True, max_length=128)
         yield model(**tokens).last_hidden_state[0].mean(0).tolist()
@@ -36,7 +39,9 @@ def replies(repository):
         for role, text in chat:
             messages.append({"role": role, "content": text})
             if role == "user":
-                prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+                prompt = tokenizer.apply_chat_template(
+                    messages, add_generation_prompt=True, return_tensors="pt"
+                )
                 ids = model.generate(**prompt, do_sample=False, max_new_tokens=samples.NEW_TOKENS)
                 reply = tokenizer.decode(ids[0, prompt["input_ids"].shape[1] :], skip_special_tokens=True)
                 messages.append({"role": "assistant", "content": reply})
@@ -46,11 +51,15 @@ def replies(repository):
 def continuations(repository):
     tokenizer = library.AutoTokenizer.from_pretrained(repository)
     has_encoder = library.AutoConfig.from_pretrained(repository).is_encoder_decoder
-    model = (library.AutoModelForSeq2SeqLM if has_encoder else library.AutoModelForCausalLM).from_pretrained(repository)
+    model = (library.AutoModelForSeq2SeqLM if has_encoder else library.AutoModelForCausalLM).from_pretrained(
+        repository
+    )
     for text in samples.PROMPTS:
         prompt = tokenizer(text, return_tensors="pt")
         ids = model.generate(**prompt, do_sample=False, max_new_tokens=samples.NEW_TOKENS)[0]
-        yield tokenizer.decode(ids[0 if has_encoder else prompt["input_ids"].shape[1] :], skip_special_tokens=True)
+        yield tokenizer.decode(
+            ids[0 if has_encoder else prompt["input_ids"].shape[1] :], skip_special_tokens=True
+        )
 
 
 def windowed_transcripts(repository):

@@ -56,13 +56,17 @@ CHATS = [
 def photographs():
     """Of many sizes and proportions, below and above a model's."""
     sizes = [(640, 427), (224, 224), (97, 301), (1600, 1201), (333, 50), (257, 256)]
-    return [np.asarray(Image.fromarray(one).resize(size)) for one in load_sample_images().images for size in sizes]
+    return [
+        np.asarray(Image.fromarray(one).resize(size)) for one in load_sample_images().images for size in sizes
+    ]
 
 
 def read_aloud(text):
     """By Piper, whose voice is clear enough for engines in int8 to agree."""
     command = ["espeak-ng", "-q", "--ipa", "-v", "en-us", text]
-    phonemes = ". ".join(subprocess.run(command, capture_output=True, check=True, text=True).stdout.splitlines())
+    phonemes = ". ".join(
+        subprocess.run(command, capture_output=True, check=True, text=True).stdout.splitlines()
+    )
     sound = onnx_session(fetched(*PIPER)).run(None, piper_inputs(phonemes + "."))[0].ravel()
     return resample_poly(sound, RATE, VOICES["piper"].rate).astype(np.float32)
 
@@ -81,4 +85,9 @@ def short_recordings():
 def recordings():
     """Also another language, and two that need several of Whisper's windows."""
     german = spoken("Guten Morgen, wie geht es Ihnen heute? Das Wetter ist sehr schön.", "de")
-    return [*short_recordings(), german, spoken(" ".join(SENTENCES)), spoken(" ".join(SENTENCES[::-1] + SENTENCES[2:] * 2))]
+    return [
+        *short_recordings(),
+        german,
+        spoken(" ".join(SENTENCES)),
+        spoken(" ".join(SENTENCES[::-1] + SENTENCES[2:] * 2)),
+    ]

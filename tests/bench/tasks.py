@@ -51,7 +51,9 @@ def ratio_of(race, rounds):
             start = time.perf_counter()
             player()
             times[player][number] = time.perf_counter() - start
-    return measure.compare(times[ours], times[ours]).seconds, measure.compare(times[theirs], times[ours]).ratio
+    return measure.compare(times[ours], times[ours]).seconds, measure.compare(
+        times[theirs], times[ours]
+    ).ratio
 
 
 def loaded(model, name, options, *flags):
@@ -59,7 +61,7 @@ def loaded(model, name, options, *flags):
 
 
 def tokenizers(options):
-    """The peer has its fastest call, which takes all lines at once and tracks no offsets. We take a line a call."""
+    """The peer has its fastest call, for all lines at once and with no offsets. We take a line a call."""
     from tokenizers import Tokenizer
 
     lines = seeded_lines(5000)
@@ -79,7 +81,7 @@ def tokenizers(options):
 
 
 def generation(options):
-    """The bare decoder starts from a prompt of one token, so that it computes no logits that generate saves."""
+    """The prompt is one token, so that the bare decoder computes no logits that generate saves."""
     folder = genai_folder(SMOLLM, "int4")
     task = loaded(folder, "generate", options, f"--context={CONTEXT}")
     bare = Mlpack(built(folder / "model.onnx", "bare", bare_flags(folder)), 1)
@@ -93,18 +95,28 @@ def generation(options):
         return task.detokenize(ids[1:])
 
     text = task.detokenize(prompt)
-    yield Race(f"{PROMPT} tokens, int4", "the bare decoder", lambda: task.generate(text, PROMPT, role="raw"), loop, 0.95)
+    yield Race(
+        f"{PROMPT} tokens, int4",
+        "the bare decoder",
+        lambda: task.generate(text, PROMPT, role="raw"),
+        loop,
+        0.95,
+    )
 
 
 def onnx_runtime_loop(folder):
-    """From features to ids, with the two decoders that need no branch. The cross-attention's cache is made once."""
+    """From features to ids, with the two decoders that need no branch and copy no cross-attention cache."""
     settings = json.loads((folder / "generation_config.json").read_text())
     encoder, first, later = (
-        optimised_session(folder / f"{name}_model.onnx") for name in ("encoder", "decoder", "decoder_with_past")
+        optimised_session(folder / f"{name}_model.onnx")
+        for name in ("encoder", "decoder", "decoder_with_past")
     )
     start = [settings["decoder_start_token_id"], settings["lang_to_id"]["<|en|>"]]
     start += [settings["task_to_id"]["transcribe"], settings["no_timestamps_token_id"]]
-    names = {one: [port.name.replace("present", "past_key_values") for port in one.get_outputs()] for one in (first, later)}
+    names = {
+        one: [port.name.replace("present", "past_key_values") for port in one.get_outputs()]
+        for one in (first, later)
+    }
     has_position = any(port.name == "cache_position" for port in later.get_inputs())
 
     def decode(features):
@@ -131,10 +143,14 @@ def ctranslate2_loop():
 
     folder = folder_of(WHISPER) / "ctranslate2"
     if not (folder / "model.bin").exists():
-        ctranslate2.converters.TransformersConverter(str(source(WHISPER))).convert(folder, quantization="int8", force=True)
+        ctranslate2.converters.TransformersConverter(str(source(WHISPER))).convert(
+            folder, quantization="int8", force=True
+        )
     model = ctranslate2.models.Whisper(str(folder), compute_type="int8", intra_threads=1)
     start = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
-    return lambda features: model.generate(ctranslate2.StorageView.from_array(features), [start], beam_size=1)[0].sequences_ids[0]
+    return lambda features: model.generate(
+        ctranslate2.StorageView.from_array(features), [start], beam_size=1
+    )[0].sequences_ids[0]
 
 
 def transcription(options):
@@ -143,9 +159,14 @@ def transcription(options):
 
     folder, processor = optimum_folder(WHISPER), AutoProcessor.from_pretrained(WHISPER)
     recordings = [samples.read_aloud(" ".join(samples.SENTENCES[:count])) for count in (1, 6)]
-    cases = {"float32": ("ONNX Runtime", onnx_runtime_loop(folder), 1.5), "int8": ("CTranslate2", ctranslate2_loop(), 1, are_alike)}
+    cases = {
+        "float32": ("ONNX Runtime", onnx_runtime_loop(folder), 1.5),
+        "int8": ("CTranslate2", ctranslate2_loop(), 1, are_alike),
+    }
     for precision, (peer, decode, *demands) in cases.items():
-        transcribe = loaded(folder, f"whisper_{precision}", options, *["--weights=int8"] * (precision == "int8")).transcribe
+        transcribe = loaded(
+            folder, f"whisper_{precision}", options, *["--weights=int8"] * (precision == "int8")
+        ).transcribe
         for sound in recordings:
 
             def theirs(sound=sound, decode=decode):
@@ -178,7 +199,12 @@ def main():
         for race in WORKS[name](options):
             seconds, ratio = ratio_of(race, options.rounds)
             missed |= ratio < race.bar
-            cells = race.work, f"{seconds * 1e3:.0f}", race.peer, f"{ratio:.2f}{', short' * (ratio < race.bar)}"
+            cells = (
+                race.work,
+                f"{seconds * 1e3:.0f}",
+                race.peer,
+                f"{ratio:.2f}{', short' * (ratio < race.bar)}",
+            )
             print(f"| {' | '.join(cells)} |", flush=True)
     return 3 if options.check and missed else 0
 

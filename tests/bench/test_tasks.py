@@ -9,6 +9,7 @@ import mlpack_aot
 import numpy as np
 import pytest
 import task_samples as samples
+from c_programs import WARNINGS, linking
 from catalogue import VENV
 from decoder_files import genai_folder
 from harness import ROOT, execute
@@ -17,22 +18,31 @@ from task_folders import OPTIMUM, SMOLLM, WHISPER, optimum_folder
 
 pytestmark = [
     pytest.mark.full,
-    pytest.mark.skipif(not (OPTIMUM / "requirements.txt").exists(), reason="scripts/bench installs the oracle"),
+    pytest.mark.skipif(
+        not (OPTIMUM / "requirements.txt").exists(), reason="scripts/bench installs the oracle"
+    ),
 ]
 needs_a_voice = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 
 
 def oracle(kind, repository):
     hub_files(repository, "config.json")
-    script, environment = Path(__file__).with_name("task_oracle.py"), {"PYTHONPATH": str(ROOT / "tests/support")}
-    return json.loads(execute(VENV / "bin/python", script, kind, repository, env=os.environ | environment).stdout)
+    script, environment = (
+        Path(__file__).with_name("task_oracle.py"),
+        {"PYTHONPATH": str(ROOT / "tests/support")},
+    )
+    return json.loads(
+        execute(VENV / "bin/python", script, kind, repository, env=os.environ | environment).stdout
+    )
 
 
 def test_embeddings(mlpack):
     expected = np.array(oracle("embeddings", "sentence-transformers/all-MiniLM-L6-v2"))
     folder = hub_files("Xenova/all-MiniLM-L6-v2", "*.json", "onnx/model.onnx", "onnx/model_quantized.onnx")
     embed = mlpack_aot.load(mlpack.build(folder)).embed
-    cosines = (np.array([embed(text) for text in samples.TEXTS]) * expected).sum(1) / np.linalg.norm(expected, axis=1)
+    cosines = (np.array([embed(text) for text in samples.TEXTS]) * expected).sum(1) / np.linalg.norm(
+        expected, axis=1
+    )
     np.testing.assert_allclose(cosines, 1, atol=1e-5)
 
 
@@ -41,7 +51,9 @@ def test_labels_of_texts(mlpack):
     expected = oracle("text_labels", repository)
     classify = mlpack_aot.load(mlpack.build(optimum_folder(repository))).classify
     for text, scores in zip(samples.TEXTS, expected, strict=True):
-        assert dict(zip(classify.outputs[0].labels, classify(text), strict=True)) == pytest.approx(scores, abs=1e-4)
+        assert dict(zip(classify.outputs[0].labels, classify(text), strict=True)) == pytest.approx(
+            scores, abs=1e-4
+        )
 
 
 @pytest.mark.parametrize("repository", ["microsoft/resnet-50", "google/vit-base-patch16-224"])
@@ -65,7 +77,11 @@ def test_chats(mlpack):
 
 @pytest.mark.parametrize(
     ("repository", "flags"),
-    [("distilbert/distilgpt2", []), ("google/flan-t5-small", []), ("google/flan-t5-small", ["--no-post-process"])],
+    [
+        ("distilbert/distilgpt2", []),
+        ("google/flan-t5-small", []),
+        ("google/flan-t5-small", ["--no-post-process"]),
+    ],
 )
 def test_continuations(mlpack, repository, flags):
     expected = oracle("continuations", repository)
@@ -76,8 +92,21 @@ def test_continuations(mlpack, repository, flags):
 @needs_a_voice
 def test_whisper(mlpack):
     expected = oracle("windowed_transcripts", WHISPER)
-    transcribe = mlpack_aot.load(mlpack.build(optimum_folder(WHISPER))).transcribe
-    assert [transcribe(sound) for sound in samples.recordings()] == expected
+    package, recordings = mlpack.build(optimum_folder(WHISPER), name="whisper"), samples.recordings()
+    assert list(map(mlpack_aot.load(package).transcribe, recordings)) == expected
+
+    example = mlpack.folder / "transcribe"
+    execute(
+        "gcc",
+        *WARNINGS,
+        ROOT / "examples/tasks/transcribe.c",
+        *linking(mlpack.unpack(package)),
+        "-o",
+        example,
+    )
+    recordings[-1].tofile(mlpack.folder / "samples")
+    with open(mlpack.folder / "samples") as file:
+        assert execute(example, stdin=file).stdout == expected[-1] + "\n"
 
 
 @needs_a_voice

@@ -73,6 +73,10 @@ mlpk_fuzzer(tensors SOURCES mutate_text.cpp USES mlpk_fuzzed_commands)
 mlpk_fuzzer(remote SOURCES mutate_text.cpp USES mlpk_fuzzed_commands)
 mlpk_fuzzer(request SOURCES mutate_text.cpp USES mlpk_fuzzed_serve)
 mlpk_fuzzer(schema SOURCES mutate_text.cpp USES mlpk_fuzzed_schema)
+mlpk_fuzzer(tokenizer SOURCES mutate_text.cpp run_tokenizer.c USES mlpk_tokenizer mlpk_core)
+mlpk_fuzzer(template SOURCES mutate_text.cpp USES mlpk_chat)
+# It drives no compiled parts, so what calls those is declared and never defined.
+set_source_files_properties(run_tokenizer.c PROPERTIES COMPILE_OPTIONS -Wno-unused-function)
 mlpk_fuzzer(spec SOURCES mutate_text.cpp USES mlpk_compose)
 # What the mutator covers must not count as progress.
 set_source_files_properties(mutate_text.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -12,21 +12,91 @@ TOKENIZERS = [
 ]
 
 PROSE = (
-    "The ferry left the harbour an hour late, and it's not as if we'd've minded. I'M SURE they'll say \"no\". "
-    "Unbelievably, 1,024 bees flew 3.14159 km (twice!) to 221B Baker Street... do not ask why; e-mail a@b.org?"
+    "The ferry left the harbour an hour late, and it's not as if we'd've minded. I'M SURE they'll "
+    'say "no". Unbelievably, 1,024 bees flew 3.14159 km (twice!) to 221B Baker Street... '
+    "do not ask why; e-mail a@b.org?"
 )
 WORDS = [
     PROSE.split(),
-    "Héllo naïve Ångström façade São señor Straße İstanbul ǅungla ΟΔΥΣΣΕΥΣ Привет Tiếng Việt ﬁancé Œuvre".split(),
+    [
+        "Héllo",
+        "naïve",
+        "Ångström",
+        "façade",
+        "São",
+        "señor",
+        "Straße",
+        "İstanbul",
+        "ǅungla",
+        "ΟΔΥΣΣΕΥΣ",
+        "Привет",
+        "Tiếng",
+        "Việt",
+        "ﬁancé",
+        "Œuvre",
+    ],
     ["e\u0301", "a\u0323\u0302", "a\u0302\u0323", "q\u0307\u0323", "\u0301", "\u1100\u1161\u11a8", "ª\u0301"],
-    "你好 世界。 東京タワー ｶﾞｷﾞ こんにちは 한국어 𠮷野家 ＡＢＣ１２３ ㈱ ㍿ 豈 ½ x² Ⅷ ™".split(),
-    "مرحبا بالعالم، السَّلَامُ ١٢٣ ﷺ ﻻ שָׁלוֹם नमस्ते क्षत्रिय สวัสดี".split(),
+    [
+        "你好",
+        "世界。",
+        "東京タワー",
+        "ｶﾞｷﾞ",
+        "こんにちは",
+        "한국어",
+        "𠮷野家",
+        "ＡＢＣ１２３",
+        "㈱",
+        "㍿",
+        "豈",
+        "½",
+        "x²",
+        "Ⅷ",
+        "™",
+    ],
+    ["مرحبا", "بالعالم،", "السَّلَامُ", "١٢٣", "ﷺ", "ﻻ", "שָׁלוֹם", "नमस्ते", "क्षत्रिय", "สวัสดี"],
     ["😀", "👩\u200d👩\u200d👧", "👍🏽", "🇫🇷🇩🇪", "❤\ufe0f", "1\ufe0f\u20e3", "🫨", "\U0001f469\u200d™\u0301"],
-    ["def f(x):", "return x**2;", "i+=1", "</div>", "#include <a.h>", "a->b", "====", "......", "0x7fFF", "__init__"],
-    ["[CLS]", "[MASK]", "<s>", "</s>", "<mask>", "<unk>", "<|endoftext|>", "<|im_end|>", "<extra_id_1>", "＜/s＞", "##s"],
+    [
+        "def f(x):",
+        "return x**2;",
+        "i+=1",
+        "</div>",
+        "#include <a.h>",
+        "a->b",
+        "====",
+        "......",
+        "0x7fFF",
+        "__init__",
+    ],
+    [
+        "[CLS]",
+        "[MASK]",
+        "<s>",
+        "</s>",
+        "<mask>",
+        "<unk>",
+        "<|endoftext|>",
+        "<|im_end|>",
+        "<extra_id_1>",
+        "＜/s＞",
+        "##s",
+    ],
     ["\0", "\x07", "\x7f", "\u00ad", "\u200b", "\u200e", "\ufeff", "\ufffd", "\ue000", "▁", "a" * 120],
 ]
-SPACES = [" "] * 12 + ["", "", "  ", "    ", "\t", "\n", "\r\n", "\n\n ", "\u00a0", "\u3000", "\u2009", "\x85", "\x1c"]
+SPACES = [" "] * 12 + [
+    "",
+    "",
+    "  ",
+    "    ",
+    "\t",
+    "\n",
+    "\r\n",
+    "\n\n ",
+    "\u00a0",
+    "\u3000",
+    "\u2009",
+    "\x85",
+    "\x1c",
+]
 POINTS = [(0x20, 0x7F), (0xA0, 0x3400), (0xA000, 0xD800), (0xF900, 0x20000), (0x20000, 0x110000)]
 
 

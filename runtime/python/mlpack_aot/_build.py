@@ -170,7 +170,7 @@ def build(
     """Runs `mlpack build`, and gives the package's path. Its notes become `BuildNote` warnings, and a refusal
     becomes a `BuildError` with its message.
 
-    model:     a model file, its folder or an mlpack.yaml; a list of files; an onnx.ModelProto or torch.nn.Module
+    model:     a model file or folder, mlpack.yaml, a list of files, an onnx.ModelProto or torch.nn.Module
     output:    the package to write; by default NAME.mlpk in the current folder
     example_inputs: for a module: a tensor, a tuple of them or a dict by name, which give the test vector
     name:      the package's name

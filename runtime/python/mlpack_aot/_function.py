@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import difflib
 import functools
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
@@ -53,7 +54,12 @@ def _signature(function: manifest.Function) -> inspect.Signature:
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     required = max((i + 1 for i, port in enumerate(function.inputs) if port.fallback is None), default=0)
     parameters = [
-        inspect.Parameter(name, kind, annotation=_type_text(port), default=_default(port) if i >= required else inspect.Parameter.empty)
+        inspect.Parameter(
+            name,
+            kind,
+            annotation=_type_text(port),
+            default=_default(port) if i >= required else inspect.Parameter.empty,
+        )
         for i, (name, port) in enumerate(zip(names, function.inputs, strict=True))
     ]
     result = _type_text(function.outputs[0]) if len(function.outputs) == 1 else Outputs
@@ -210,7 +216,14 @@ class Function:
     def _choice(self, value: object, port: manifest.Port) -> object:
         if isinstance(value, str) and port.labels:
             if value not in port.labels:
-                raise self._misuse(f"takes one of {', '.join(port.labels)} for {port.name}, not {value!r}")
+                hints = [
+                    f"\n  did you mean {quote(near)}?"
+                    for near in difflib.get_close_matches(value, port.labels, 1)
+                ]
+                choices = ", ".join(port.labels)
+                raise self._misuse(
+                    f"takes one of {choices} for {port.name}, not {quote(value)}{''.join(hints)}"
+                )
             return port.labels.index(value)
         return port.fallback if value is None else value
 

@@ -49,7 +49,10 @@ def add_bytes(ports: Sequence[Port], inputs: Sequence[object], subjects: Sequenc
     text = bytearray()
     visible = zip(inputs, filter(is_visible, ports), subjects, strict=True)
     values = iter(
-        [_spans(value, port, subject, text) if port.text is TextPart.SPANS else value for value, port, subject in visible]
+        [
+            _spans(value, port, subject, text) if port.text is TextPart.SPANS else value
+            for value, port, subject in visible
+        ]
     )
     return tuple(next(values) if is_visible(port) else np.frombuffer(text, np.uint8) for port in ports)
 
@@ -64,4 +67,6 @@ def take_bytes(ports: Sequence[Port], outputs: Sequence[Array]) -> tuple[Array, 
         found = [text[offset : offset + length].decode(errors="surrogateescape") for offset, length in places]
         return np.array(found, dtype=object).reshape(spans.shape)
 
-    return tuple(strings(array) if port.text is TextPart.SPANS else array for port, array in pairs if is_visible(port))
+    return tuple(
+        strings(array) if port.text is TextPart.SPANS else array for port, array in pairs if is_visible(port)
+    )

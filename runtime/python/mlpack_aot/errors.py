@@ -30,7 +30,7 @@ class ShapeError(Error, ValueError):
 
 
 class DataError(Error, ValueError):
-    """The inputs' values led to an index or a size that is out of range, or a text is not valid or too long."""
+    """The inputs' values led to an index or a size that is out of range, or a text is invalid or too long."""
 
 
 class StateError(Error, RuntimeError):

@@ -2,33 +2,15 @@
 
 import functools
 import http.server
-import json
 import shutil
 import threading
 
 import numpy as np
 import pytest
 from harness import DIGITS, execute, make_model, onnx_runtime
+from javascript import FLAGS, node
 from pages import Page
 from playwright.sync_api import sync_playwright
-
-FLAGS = ("--target", "wasm32", "--bindings", "js")
-HEAD = """import { load, ModelError } from "./js/NAME.mjs";
-const plain = (x) =>
-  ArrayBuffer.isView(x) ? { data: [...x].map(Number), shape: x.shape, array: x.constructor.name } : x;
-const show = (x) => console.log(JSON.stringify(x, (key, value) => plain(value)));
-const fails = (f) => {
-  try { f(); show(null); } catch (error) { show(error instanceof ModelError && error.message); }
-};
-const model = await load();
-"""
-
-
-def node(mlpack, package, body):
-    """What the script shows, line by line."""
-    folder = mlpack.unpack(package)
-    (folder / "app.mjs").write_text(HEAD.replace("NAME", mlpack.manifest(package)["name"]) + body)
-    return [json.loads(line) for line in execute("node", folder / "app.mjs").stdout.splitlines()]
 
 
 def test_the_digit_example_agrees_and_is_small(mlpack):

@@ -1,44 +1,15 @@
-"""Each normaliser, splitting rule, model and decoder, in a small tokenizer that the `tokenizers` package trains."""
+"""Each normaliser, splitting rule, model and decoder, against the `tokenizers` package."""
 
 import json
 
 import mlpack_aot
 import numpy as np
 import pytest
-from texts import assert_same_tokens, seeded_lines
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors, trainers
+from small_tokenizers import LINES, MODELS, NORMALIZERS, RULES, on_bytes
+from texts import assert_same_tokens
+from tokenizers import AddedToken, Regex, Tokenizer, processors
 from tokenizers import normalizers as N
 from tokenizers import pre_tokenizers as P
-
-LINES = seeded_lines(1000, seed=1)
-LLAMA3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-POSSESSIVE = r"[^\r\n\p{L}\p{N}]?+\p{L}++|\d{2,3}|\s++$|[^(\s|[.,!?])]+?(?=\d)|\w+\z"
-BEHAVIOURS = ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
-
-
-def trained(kind, normalizer=None, rule=None, decoder=None, **settings):
-    common = {"vocab_size": 1500, "special_tokens": ["<unk>", "<s>", "</s>"], "show_progress": False}
-    model, trainer = {
-        "bpe": lambda: (models.BPE(**settings), trainers.BpeTrainer(**common, limit_alphabet=300)),
-        "wordpiece": lambda: (models.WordPiece(unk_token="<unk>"), trainers.WordPieceTrainer(**common)),
-        "unigram": lambda: (models.Unigram(), trainers.UnigramTrainer(**common, unk_token="<unk>")),
-    }[kind]()
-    tokenizer = Tokenizer(model)
-    tokenizer.normalizer, tokenizer.pre_tokenizer, tokenizer.decoder = normalizer, rule, decoder
-    tokenizer.train_from_iterator(LINES[:200], trainer)
-    return tokenizer
-
-
-def on_bytes(normalizer=None, rule=None, **settings):
-    """It loses nothing, and its merges show where the words end."""
-    rule = P.Sequence([*([rule] if rule else []), P.ByteLevel(add_prefix_space=False, use_regex=False)])
-    return trained("bpe", normalizer, rule, decoders.ByteLevel(), **settings)
-
-
-def edited(tokenizer, edit):
-    document = json.loads(tokenizer.to_str())
-    edit(document)
-    return Tokenizer.from_str(json.dumps(document))
 
 
 def folder_of(mlpack, text):
@@ -58,16 +29,7 @@ def check(mlpack, tokenizer):
 
 @pytest.mark.parametrize(
     "normalizer",
-    [
-        N.NFC(),
-        N.NFKC(),
-        N.NFD(),
-        N.Sequence([N.NFKD(), N.StripAccents(), N.Lowercase()]),
-        N.Sequence([N.Nmt(), N.Strip(right=False), N.Replace("e", ""), N.Replace(Regex(r"\s{2,}"), "_")]),
-        N.Sequence([N.Strip(left=False), N.Prepend("▁"), N.Replace(" ", "▁")]),
-        N.BertNormalizer(clean_text=False, handle_chinese_chars=False, strip_accents=True, lowercase=False),
-        N.BertNormalizer(strip_accents=False),
-    ],
+    NORMALIZERS,
     ids=lambda normalizer: str(normalizer)[:40],
 )
 def test_normalisers(mlpack, normalizer):
@@ -76,15 +38,7 @@ def test_normalisers(mlpack, normalizer):
 
 @pytest.mark.parametrize(
     "rule",
-    [
-        P.Whitespace(),
-        P.Sequence([P.CharDelimiterSplit("e"), P.Digits(), P.Punctuation("merged_with_next")]),
-        P.Split(Regex(LLAMA3), "isolated"),
-        P.Split(Regex(POSSESSIVE), "isolated"),
-        *(P.Split(" ", behaviour, invert) for behaviour in BEHAVIOURS for invert in (False, True)),
-        *(P.Metaspace(prepend_scheme=scheme, split=scheme != "first") for scheme in ("always", "first", "never")),
-        P.Sequence([P.WhitespaceSplit(), P.Metaspace(prepend_scheme="first")]),
-    ],
+    RULES,
     ids=lambda rule: str(rule)[:70],
 )
 def test_splitting_rules(mlpack, rule):
@@ -95,34 +49,6 @@ def test_a_text_whose_start_is_dropped_has_no_first_piece(mlpack):
     check(mlpack, on_bytes(N.Sequence([N.Nmt(), N.Strip()]), P.Metaspace(prepend_scheme="first")))
 
 
-def with_byte_tokens(document):
-    model, tokens = document["model"], [f"<0x{byte:02X}>" for byte in range(256)]
-    model["byte_fallback"] = True
-    if isinstance(model["vocab"], list):
-        model["vocab"] += [[token, 0.0] for token in tokens]
-    else:
-        model["vocab"] |= {token: len(model["vocab"]) + i for i, token in enumerate(tokens)}
-
-
-SENTENCEPIECE = decoders.Sequence(
-    [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
-)
-MODELS = {
-    "wordpiece": lambda: trained("wordpiece", rule=P.BertPreTokenizer(), decoder=decoders.WordPiece(cleanup=False)),
-    "unigram": lambda: trained("unigram", rule=P.Metaspace(), decoder=decoders.Metaspace()),
-    "unigram with bytes": lambda: edited(trained("unigram", None, P.Metaspace(), SENTENCEPIECE), with_byte_tokens),
-    "bpe with unknowns": lambda: trained("bpe", rule=P.Whitespace(), unk_token="<unk>"),
-    "bpe with joined unknowns": lambda: trained("bpe", unk_token="<unk>", fuse_unk=True),
-    "bpe with bytes": lambda: edited(
-        trained("bpe", None, P.Metaspace(prepend_scheme="first", split=False), SENTENCEPIECE), with_byte_tokens
-    ),
-    "bpe on whole words": lambda: edited(
-        trained("bpe", None, P.ByteLevel(), decoders.ByteLevel()),
-        lambda document: document["model"].update(ignore_merges=True, merges=document["model"]["merges"][:100]),
-    ),
-}
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_models_and_decoders(mlpack, name):
     check(mlpack, MODELS[name]())
@@ -130,12 +56,18 @@ def test_models_and_decoders(mlpack, name):
 
 def test_added_tokens_and_the_ids_around_a_text(mlpack):
     tokenizer = on_bytes(N.Lowercase())
-    tokenizer.add_tokens([AddedToken("BEES"), AddedToken("an", single_word=True), AddedToken("  ", normalized=False)])
-    tokenizer.add_special_tokens([AddedToken("<mask>", lstrip=True), AddedToken("[CLS]", rstrip=True), "<|im", "<|im_end|>"])
+    tokenizer.add_tokens(
+        [AddedToken("BEES"), AddedToken("an", single_word=True), AddedToken("  ", normalized=False)]
+    )
+    tokenizer.add_special_tokens(
+        [AddedToken("<mask>", lstrip=True), AddedToken("[CLS]", rstrip=True), "<|im", "<|im_end|>"]
+    )
     template = processors.TemplateProcessing("<s> <s> $A </s>", special_tokens=[("<s>", 1), ("</s>", 2)])
     tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), template])
     module = built(mlpack, tokenizer)
-    assert [module.tokenize(line).tolist() for line in LINES] == [tokenizer.encode(line).ids for line in LINES]
+    assert [module.tokenize(line).tolist() for line in LINES] == [
+        tokenizer.encode(line).ids for line in LINES
+    ]
 
 
 def test_any_ids_become_whole_characters(mlpack):
@@ -150,7 +82,26 @@ def test_any_ids_become_whole_characters(mlpack):
 
 def test_invalid_utf8_is_refused_as_python_does(mlpack):
     module = built(mlpack, on_bytes())
-    edges = [0x41, 0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0, 0xC2, 0xE0, 0xED, 0xEF, 0xF0, 0xF4, 0xF5, 0xFE, 0xFF]
+    edges = [
+        0x41,
+        0x7F,
+        0x80,
+        0x8F,
+        0x90,
+        0x9F,
+        0xA0,
+        0xBF,
+        0xC0,
+        0xC2,
+        0xE0,
+        0xED,
+        0xEF,
+        0xF0,
+        0xF4,
+        0xF5,
+        0xFE,
+        0xFF,
+    ]
     for row in np.random.default_rng(0).choice(edges, (20_000, 4)):
         text = bytes(row.tolist()[: 1 + row.sum() % 4])
         try:
@@ -187,7 +138,11 @@ def split_by(pattern):
     ("path", "value", "message"),
     [
         ("normalizer", {"type": "ByteLevel"}, 'normalizer.type is "ByteLevel", which is not supported'),
-        ("normalizer", {"type": "Precompiled", "precompiled_charsmap": "AAAA"}, "precompiled_charsmap is damaged"),
+        (
+            "normalizer",
+            {"type": "Precompiled", "precompiled_charsmap": "AAAA"},
+            "precompiled_charsmap is damaged",
+        ),
         ("pre_tokenizer", {"type": "UnicodeScripts"}, '"UnicodeScripts", which is not supported'),
         ("pre_tokenizer", split_by("a*"), "it can match an empty text"),
         ("pre_tokenizer", split_by(r"\bx"), "what comes before a match"),
