@@ -9,6 +9,7 @@ import pytest
 from c_programs import WARNINGS
 from devices import BOARDS, QEMU
 from harness import DIGITS, HOST_TARGET, execute, make_model
+from hub import hub_files
 from pages import Page
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
@@ -48,6 +49,14 @@ def test_command_line(tmp_path, mlpack, corpus, digits):
     }
     with Page("docs/command-line.md", tmp_path, files=files) as page:
         assert "digits.mlpk: ok" in page.run()
+
+
+def test_tasks(tmp_path):
+    (tmp_path / "all-MiniLM-L6-v2").symlink_to(
+        hub_files("Xenova/all-MiniLM-L6-v2", "*.json", "onnx/model.onnx")
+    )
+    with Page("docs/tasks.md", tmp_path, replace=HOST, skip=["smol"]) as page:
+        page.run()
 
 
 def test_package_format(tmp_path, digits):
