@@ -236,12 +236,8 @@ void refuse_other_kind(std::string_view bytes, std::string_view path, Wanted wan
 }
 
 void refuse_model_folder(const std::string& path) {
-  constexpr Kind kHuggingFace = {Family::Foreign, "a folder of Hugging Face weights", kFromWeights};
   constexpr std::pair<std::string_view, Kind> kMarks[] = {
       {"saved_model.pb", {Family::Foreign, "the folder of a TensorFlow SavedModel", kFromSavedModel}},
-      {"model.safetensors", kHuggingFace},
-      {"model.safetensors.index.json", kHuggingFace},
-      {"pytorch_model.bin", kHuggingFace},
       {"Data/com.apple.CoreML", kCoreMl},
   };
   for (const auto& [member, kind] : kMarks) {

@@ -69,7 +69,10 @@ std::string export_task(const Settings& config, bool has_modules) {
   const std::vector<Settings> classes = config["architectures"].items();
   const std::string name = classes.empty() || has_modules ? "" : classes[0].text();
   if (name.ends_with("ForSequenceClassification")) return "text-classification";
-  if (name.ends_with("ForImageClassification") || config["pretrained_cfg"]) return "image-classification";
+  if (name.ends_with("ForTokenClassification")) return "token-classification";
+  if (name.ends_with("ForQuestionAnswering")) return "question-answering";
+  if (name.ends_with("ForObjectDetection")) return "object-detection";
+  if (name.ends_with("ForImageClassification")) return "image-classification";
   if (name.ends_with("ForCTC")) return "automatic-speech-recognition";
   if (name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel")) return "text-generation-with-past";
   if (!name.ends_with("ForConditionalGeneration")) return "feature-extraction";
@@ -124,6 +127,11 @@ Settings Folder::settings(const std::string& name, bool needed) {
 void Folder::ask_for_export(const std::string& problem, std::string_view task) {
   std::string folder = spec().folder.value_or("FOLDER");
   while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
+  if (settings("config.json")["pretrained_cfg"])
+    fail(
+        "{}\n  it is a model of timm: load it there, and give it to mlpack_aot.build(module, "
+        "example_inputs=...)",
+        problem);
   const bool has_modules = has("modules.json");
   const std::string output = for_shell(folder + "/onnx");
   fail(

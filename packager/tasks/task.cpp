@@ -1,5 +1,6 @@
 #include "packager/tasks/task.h"
 
+#include "formats/base/file_kind.h"
 #include "formats/base/suggest.h"
 #include "packager/tasks/decoder.h"
 #include "packager/tasks/encoder.h"
@@ -61,6 +62,7 @@ Task make_task(const Request& request) {
   Folder folder(request, task);
   const TaskKind kind = spec.kind ? *spec.kind : likely_kind(folder);
   if (!spec.kind && kind == TaskKind::Tokenize) {
+    if (spec.folder) refuse_model_folder(*spec.folder);
     if (!folder.has("tokenizer.json"))
       fail("{} has no ONNX file, no tokenizer.json and no mlpack.yaml", spec.folder.value_or("the task"));
     folder.note("there is no ONNX file, so the package has only the tokenizer");

@@ -214,7 +214,7 @@ def test_python_and_cpp_read_a_manifest_alike(cpp):
     newer = MANIFEST | {"added": 1}
     written = cpp("Manifest", newer)
     assert same(import_from(PYTHON, "mlpack_aot").parse_manifest(json.dumps(newer)).to_json(), written)
-    assert written["functions"][0]["inputs"] == [PORT | {"labels": [], "features": []}]
+    assert written["functions"][0]["inputs"] == [PORT | {"labels": [], "features": [], "picture": False}]
     jsonschema.validate(
         written, json.loads((ROOT / "formats/package/generated/manifest.schema.json").read_text())
     )

@@ -89,6 +89,7 @@ def test_a_folder_with_only_safetensors_gets_the_export_command(mlpack):
     files = {"model.safetensors": b"", "config.json": {"architectures": ["LlamaForCausalLM"]}}
     command = "optimum-cli export onnx --model 'my model' --task text-generation-with-past 'my model/onnx'"
     assert command in refusal(mlpack, files, name="my model")
+    assert "a model of timm" in refusal(mlpack, files | {"config.json": {"pretrained_cfg": {"crop_pct": 1}}})
 
 
 @pytest.mark.parametrize(
