@@ -67,12 +67,12 @@ double Settings::real() const {
 bool Settings::flag(bool usual) const { return *this ? expect(Kind::Bool).integer != 0 : usual; }
 
 std::vector<int64_t> Settings::integers(int64_t min, int64_t max) const {
-  return mapped<int64_t>(is(Kind::Int) ? std::vector{*this} : items(),
+  return mapped<int64_t>(*this && !is(Kind::Array) ? std::vector{*this} : items(),
                          [&](const Settings& item) { return item.integer(min, max); });
 }
 
 std::vector<double> Settings::reals() const {
-  return mapped<double>(is(Kind::Int) || is(Kind::Float) ? std::vector{*this} : items(),
+  return mapped<double>(*this && !is(Kind::Array) ? std::vector{*this} : items(),
                         [](const Settings& item) { return item.real(); });
 }
 

@@ -123,6 +123,14 @@ def take_turns(players, settings):
     return times, peak
 
 
+def parse_race(parser, rounds):
+    """Adds the flags that the smaller benchmarks share, and parses."""
+    parser.add_argument("--rounds", type=int, default=rounds, metavar="N", help="turns for each engine")
+    parser.add_argument("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
+    parser.add_argument("--check", action="store_true", help="exit with 3 if a bar is missed")
+    return parser.parse_args()
+
+
 def compare(times, reference):
     ratios = [seconds / reference[number] for number, seconds in times.items()]
     low, middle, high = np.percentile(ratios, (25, 50, 75)).tolist()

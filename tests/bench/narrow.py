@@ -116,10 +116,7 @@ def race(name, options):
 def main():
     parser = argparse.ArgumentParser("scripts/bench narrow", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; the default is all")
-    parser.add_argument("--rounds", type=int, default=21, metavar="N", help="turns for each engine")
-    parser.add_argument("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
-    parser.add_argument("--check", action="store_true", help="exit with 3 if a bar is missed")
-    options = parser.parse_args()
+    options = measure.parse_race(parser, rounds=21)
 
     peers = ("onnxruntime", "openvino", FLOAT)
     print(f"| model | ms | error | {' | '.join(peers)} |\n|---|--:|--:|--:|--:|--:|")

@@ -76,10 +76,7 @@ def main():
     parser.add_argument(
         "voices", nargs="*", metavar="MODEL", help=f"of {', '.join(VOICES)}; the default is all"
     )
-    parser.add_argument("--rounds", type=int, default=7, metavar="N", help="turns for each engine")
-    parser.add_argument("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
-    parser.add_argument("--check", action="store_true", help="exit with 3 if a bar is missed")
-    options = parser.parse_args()
+    options = measure.parse_race(parser, rounds=7)
     if unknown := set(options.voices) - set(VOICES):
         parser.error(f"there is no model {unknown.pop()}")
 

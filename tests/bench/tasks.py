@@ -183,10 +183,7 @@ WORKS = {work.__name__: work for work in (tokenizers, generation, transcription)
 def main():
     parser = argparse.ArgumentParser("scripts/bench tasks", description=__doc__)
     parser.add_argument("works", nargs="*", metavar="WORK", help=f"of {', '.join(WORKS)}; the default is all")
-    parser.add_argument("--rounds", type=int, default=7, metavar="N", help="turns for each engine")
-    parser.add_argument("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
-    parser.add_argument("--check", action="store_true", help="exit with 3 if a bar is missed")
-    options = parser.parse_args()
+    options = measure.parse_race(parser, rounds=7)
     if unknown := set(options.works) - set(WORKS):
         parser.error(f"there is no work {unknown.pop()}")
 

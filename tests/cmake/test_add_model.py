@@ -9,6 +9,7 @@ import onnx
 import pytest
 from c_programs import dense_model, random
 from devices import BOARDS, FIRMWARE, QEMU, STRING
+from folders import text_encoder
 from harness import DIGITS, MLPACK, ROOT, assert_agree, execute, make_model, onnx_runtime
 from installed import build_setting, classified, install
 
@@ -212,6 +213,17 @@ functions:
     project.write("model/factor.h", "#define FACTOR 3\n")
     project.check(result(dense_model(2), x=X * 3 + 1))
     assert "Packaging" not in project.build()
+
+
+def test_a_models_folder_is_watched(project):
+    for name, content in text_encoder().items():
+        project.write(f"model/{name}", json.dumps(content) if isinstance(content, dict) else content)
+    project.configure("mlpack_add_model(net MODEL model NAME net CONTEXT 9 OPTIONS --scalar)")
+    for length in (None, 5):
+        project.write("model/config.json", json.dumps({"max_position_embeddings": length}))
+        printed = " ".join(project.build(status=None).split())
+        assert ("--context is 9" in printed) == bool(length), printed
+    assert project.manifest()["functions"][0]["name"] == "embed"
 
 
 def test_a_bad_model_fails_the_build_until_it_is_mended(project):
