@@ -24,6 +24,7 @@ BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlpack-aot" / "clang-tidy"
 EXAMPLE_PACKAGE = BUILD / "lint"
 STORED_PACKAGE = BUILD / "lint-stored"
+TASK_PACKAGES = BUILD / "lint-tasks"
 SOURCES = (".c", ".cpp")
 HEADERS = (".h", ".hpp")
 INCLUDE_FOLDERS = (
@@ -35,6 +36,7 @@ INCLUDE_FOLDERS = (
     ROOT / "packager/prelude",
     EXAMPLE_PACKAGE / "include",
     STORED_PACKAGE / "include",
+    *(TASK_PACKAGES / name / "include" for name in ("minilm", "smol", "whisper")),
 )
 
 
@@ -83,6 +85,7 @@ def unpack_packages() -> None:
     output_of(mlpack, "build", "examples/digits/digits.onnx", "--no-vectors", "-o", package)
     output_of(mlpack, "extract", package, "-C", EXAMPLE_PACKAGE)
     output_of(mlpack, "extract", "tests/compatibility/format_1/tiny.mlpk", "-C", STORED_PACKAGE)
+    output_of(sys.executable, "tests/support/folders.py", TASK_PACKAGES)
 
 
 def write_database(units: Sequence[Unit], folder: Path) -> Path:

@@ -1,13 +1,12 @@
 #include "cli/build/arguments.h"
 
-#include <set>
-
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
-
 #include <filesystem>
+#include <set>
+
 #include "cli/new_package.h"
 #include "formats/base/error.h"
 #include "formats/base/lists.h"

@@ -1,9 +1,10 @@
 #include "formats/package/preprocessing.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/suggest.h"

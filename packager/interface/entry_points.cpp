@@ -1,6 +1,5 @@
-#include <map>
-
 #include <algorithm>
+#include <map>
 
 #include "formats/base/lists.h"
 #include "formats/base/triple.h"

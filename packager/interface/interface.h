@@ -2,11 +2,11 @@
 // manifest's account of them.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "formats/package/manifest.h"
 #include "formats/package/preprocessing.h"
 #include "packager/emit/code.h"

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "formats/base/file.h"
 #include "formats/tensor/tensor.h"
 #include "packager/ir/signature.h"

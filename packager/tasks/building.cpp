@@ -63,7 +63,7 @@ void refuse_input(const import::DeclaredInput& input) {
 
 Value usual_input(Builder& b, const import::DeclaredInput& input, Value ids, const Dim& past) {
   const std::string& name = input.name;
-  const Dim count = ids.dim(1);
+  const Dim& count = ids.dim(1);
   const size_t rank = name == "cache_position" ? 1 : 2;
   if (!input.dtype || input.is_text) refuse_input(input);
   if (name.ends_with("logits_to_keep")) return b.scalar(*input.dtype, 1);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <map>
-
 #include <optional>
+
 #include "formats/data/settings.h"
 #include "packager/tasks/task.h"
 

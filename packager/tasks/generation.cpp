@@ -1,4 +1,5 @@
 #include "packager/tasks/generation.h"
+
 #include <cmath>
 
 namespace mlpk::tasks {

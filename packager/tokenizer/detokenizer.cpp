@@ -3,9 +3,10 @@
 #include "packager/tokenizer/detokenizer.h"
 
 #include <functional>
-
 #include <set>
+
 #include "formats/base/escape.h"
+#include "formats/base/lists.h"
 #include "packager/tokenizer/stages.h"
 
 namespace mlpk::tokenizer {

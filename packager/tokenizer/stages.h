@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+
 #include "formats/data/settings.h"
 #include "packager/tokenizer/unicode.h"
 

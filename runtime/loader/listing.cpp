@@ -1,9 +1,10 @@
 #include "runtime/loader/listing.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 
-#include <fmt/format.h>
 #include "formats/base/escape.h"
 #include "formats/base/suggest.h"
 #include "formats/package/internals.h"

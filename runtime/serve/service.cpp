@@ -1,6 +1,7 @@
 #include "runtime/serve/service.h"
 
 #include <random>
+
 #include "formats/base/suggest.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/dlpack.h"

@@ -1,14 +1,19 @@
-"""Small models' folders with seeded weights, laid out as Optimum writes them."""
+"""Small models' folders with seeded weights, laid out as Optimum writes them.
+
+`folders.py FOLDER` unpacks packages of them there, under the names that examples/tasks includes.
+"""
 
 import json
+import sys
 
 import numpy as np
 from composing import write
-from harness import make_model
+from harness import Mlpack, make_model
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 START, END = 256, 257
 WORDS, WIDTH, POSITIONS = 258, 64, 512
+MEL = {"sampling_rate": 16000, "n_fft": 400, "hop_length": 160, "feature_size": 20, "chunk_length": 1}
 
 
 def seeded(seed, *shape, scale=1.0):
@@ -104,3 +109,44 @@ def text_encoder(output="last_hidden_state", **config):
         "config.json": {"max_position_embeddings": 20, **config},
         "tokenizer.json": byte_tokenizer().to_str(),
     }
+
+
+def speech_model():
+    encoder = make_model(
+        """g (float[batch,20,100] input_features) => (last_hidden_state) {
+          y = Conv<strides=[2]>(input_features, w)  last_hidden_state = Transpose<perm=[0,2,1]>(y) }""",
+        {"w": seeded(1, WIDTH, 20, 2)},
+    )
+    first = make_model(
+        f"""g (int64[batch,n] input_ids, float[batch,50,{WIDTH}] encoder_hidden_states)
+          => ("present.0.encoder.key", "present.0.encoder.value") {{
+          "present.0.encoder.key" = Unsqueeze(encoder_hidden_states, axis)
+          "present.0.encoder.value" = Tanh("present.0.encoder.key") }}""",
+        {"axis": np.int64([1])},
+    )
+    settings = {
+        "decoder_start_token_id": START,
+        "eos_token_id": END,
+        "no_timestamps_token_id": 200,
+        "suppress_tokens": list(range(201, END + 1)),
+    }
+    settings |= {"lang_to_id": {"<|en|>": 7, "<|de|>": 8}, "task_to_id": {"transcribe": 9}}
+    files = {
+        "encoder_model.onnx": encoder,
+        "decoder_model.onnx": first,
+        "decoder_with_past_model.onnx": decoder(source=50),
+    }
+    files |= {"config.json": {"max_target_positions": 40}, "generation_config.json": settings}
+    return files | {"preprocessor_config.json": MEL, "tokenizer.json": byte_tokenizer().to_str()}
+
+
+if __name__ == "__main__":
+    command = Mlpack(sys.argv[1])
+    for name, files in {
+        "minilm": text_encoder(),
+        "smol": language_model(),
+        "whisper": speech_model(),
+    }.items():
+        command(
+            "extract", command.build(write_folder(command, files, f"{name}-model"), name=name), "-C", name
+        )

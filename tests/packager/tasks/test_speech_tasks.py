@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 import soundfile
 from composing import compose
-from folders import END, START, WIDTH, byte_tokenizer, decoder, seeded, write_folder
+from folders import MEL, START, byte_tokenizer, seeded, speech_model, write_folder
 from harness import make_model, onnx_runtime
 from scipy.signal import ShortTimeFFT, get_window
-
-MEL = {"sampling_rate": 16000, "n_fft": 400, "hop_length": 160, "feature_size": 20, "chunk_length": 1}
 
 
 def sound(count):
@@ -65,33 +63,8 @@ def test_ctc(mlpack):
 
 
 def test_an_encoder_and_its_decoder(mlpack):
-    encoder = make_model(
-        """g (float[batch,20,100] input_features) => (last_hidden_state) {
-          y = Conv<strides=[2]>(input_features, w)  last_hidden_state = Transpose<perm=[0,2,1]>(y) }""",
-        {"w": seeded(1, WIDTH, 20, 2)},
-    )
-    first = make_model(
-        f"""g (int64[batch,n] input_ids, float[batch,50,{WIDTH}] encoder_hidden_states)
-          => ("present.0.encoder.key", "present.0.encoder.value") {{
-          "present.0.encoder.key" = Unsqueeze(encoder_hidden_states, axis)
-          "present.0.encoder.value" = Tanh("present.0.encoder.key") }}""",
-        {"axis": np.int64([1])},
-    )
-    later = decoder(source=50)
-    settings = {
-        "decoder_start_token_id": START,
-        "eos_token_id": END,
-        "no_timestamps_token_id": 200,
-        "suppress_tokens": list(range(201, END + 1)),
-    }
-    settings |= {"lang_to_id": {"<|en|>": 7, "<|de|>": 8}, "task_to_id": {"transcribe": 9}}
-    files = {
-        "encoder_model.onnx": encoder,
-        "decoder_model.onnx": first,
-        "decoder_with_past_model.onnx": later,
-    }
-    files |= {"config.json": {"max_target_positions": 40}, "generation_config.json": settings}
-    files |= {"preprocessor_config.json": MEL, "tokenizer.json": byte_tokenizer().to_str()}
+    files = speech_model()
+    encoder, later = files["encoder_model.onnx"], files["decoder_with_past_model.onnx"]
     transcribe = mlpack_aot.load(mlpack.build(write_folder(mlpack, files))).transcribe
 
     keys = onnx_runtime(encoder, {"input_features": log_mel(sound(9000))})["last_hidden_state"][None]

@@ -1,6 +1,7 @@
 """Every kind of caller, on every kind of processor, gets from a task what Python does."""
 
 import shutil
+import subprocess
 
 import mlpack_aot
 import numpy as np
@@ -9,7 +10,7 @@ from c_programs import WARNINGS, linking
 from chat_templates import TEMPLATES
 from composing import compose
 from devices import run_on
-from folders import byte_tokenizer, language_model, text_encoder, write_folder
+from folders import byte_tokenizer, language_model, seeded, speech_model, text_encoder, write_folder
 from harness import HOST_TARGET, ROOT, Mlpack, execute, make_model
 from hub import hub_files
 from javascript import FLAGS as JS_FLAGS
@@ -53,6 +54,17 @@ def test_the_search_example(mlpack):
         example(mlpack, "search", mlpack.build(folder, name="minilm")), "a late boat", input=lines
     ).stdout
     assert printed.endswith(" The ferry was delayed by fog.\n")
+
+
+def test_the_transcription_example(mlpack):
+    package, samples = mlpack.build(write_folder(mlpack, speech_model()), name="whisper"), seeded(0, 9000)
+    printed = subprocess.run(
+        [example(mlpack, "transcribe", package)], input=samples.tobytes(), capture_output=True, check=True
+    ).stdout
+    assert (
+        len(printed) > 9
+        and printed.decode() == mlpack_aot.load(package).transcribe(samples).split("\0")[0] + "\n"
+    )
 
 
 def test_run(mlpack, chat):
