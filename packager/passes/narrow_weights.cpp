@@ -111,13 +111,19 @@ class Narrower {
   // Without a format, only what loses nothing.
   Narrower(const ir::Graph& graph, const Options& options, std::optional<DType> format, int64_t& changed)
       : known_(options.model_bytes), format_(format), changed_(changed) {
-    // Rows that multiply an activation, as rotary angles do, are no embeddings.
+    // Rows that multiply an activation, as rotary angles do, are no embeddings. Those are added to something,
+    // even if a normalisation also multiplies them.
+    std::set<const ir::Node*> addends;
     walk(graph.body, [&](const ir::Node& node) {
-      if (node.types.size() != 1 || !is(node.result(), ir::Fn::Mul) ||
+      if (node.types.size() != 1 ||
           std::ranges::any_of(node.inputs, [](Value x) { return behind_views(x).is<ir::Constant>(); }))
         return;
-      for (const Value input : node.inputs) factors_.insert(behind_views(input).node);
+      for (const Value input : node.inputs) {
+        if (is(node.result(), ir::Fn::Mul)) factors_.insert(behind_views(input).node);
+        if (is(node.result(), ir::Fn::Add)) addends.insert(behind_views(input).node);
+      }
     });
+    std::erase_if(factors_, [&](const ir::Node* node) { return addends.contains(node); });
   }
 
   Value operator()(Builder& b, const ir::Node& node, ir::Values inputs) {

@@ -98,3 +98,12 @@ def test_bfloat16_products_round_their_operands_and_sum_in_float32(mlpack):
 
     plain = mlpack.check(model, inputs, every_variant=True)
     assert not any("bf16" in variant["name"] for variant in target_of(mlpack, plain)["variants"])
+
+
+def test_an_embedding_that_is_squared_is_narrowed_and_a_table_of_factors_is_not(mlpack):
+    text = """g (int64[3] ids) => (y) {
+        x = Gather(words, ids)  angles = Gather(waves, ids)  square = Mul(x, x)
+        turned = Mul(square, angles)  y = Add(x, turned) }"""
+    words, waves = (np.random.default_rng(n).standard_normal((n, 64), np.float32) for n in (1000, 300))
+    package = mlpack.build(make_model(text, {"words": words, "waves": waves}), "--weights", "f16")
+    assert weights_bytes(mlpack, package) == pytest.approx(words.nbytes / 2 + waves.nbytes, rel=0.02)
