@@ -124,7 +124,7 @@ Settings Folder::settings(const std::string& name, bool needed) {
   return settings_[name];
 }
 
-void Folder::ask_for_export(const std::string& problem, std::string_view task) {
+void Folder::ask_for_export(const std::string& problem) {
   std::string folder = spec().folder.value_or("FOLDER");
   while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
   if (settings("config.json")["pretrained_cfg"])
@@ -137,8 +137,7 @@ void Folder::ask_for_export(const std::string& problem, std::string_view task) {
   fail(
       "{}\n  export it, and build again:\n    pip install 'optimum-onnx[onnxruntime]'\n"
       "    optimum-cli export onnx --model {} --task {}{} {}",
-      problem, for_shell(folder),
-      task.empty() ? export_task(settings("config.json"), has_modules) : std::string(task),
+      problem, for_shell(folder), export_task(settings("config.json"), has_modules),
       has_modules ? " --library-name transformers" : "", output);
 }
 

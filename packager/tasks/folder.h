@@ -37,7 +37,7 @@ class Folder {
   bool has(const std::string& name) const { return !path_of(name).empty(); }
 
   // Fails with a message that ends in the command for this folder.
-  [[noreturn]] void ask_for_export(const std::string& problem, std::string_view task = {});
+  [[noreturn]] void ask_for_export(const std::string& problem);
 
  private:
   std::string path_of(const std::string& name) const;

@@ -7,6 +7,7 @@ import json
 import sys
 
 import numpy as np
+from c_programs import random
 from composing import write
 from harness import Mlpack, make_model
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -17,7 +18,7 @@ MEL = {"sampling_rate": 16000, "n_fft": 400, "hop_length": 160, "feature_size": 
 
 
 def seeded(seed, *shape, scale=1.0):
-    return (np.random.default_rng(seed).standard_normal(shape) * scale).astype(np.float32)
+    return random(seed, *shape) * np.float32(scale)
 
 
 def byte_tokenizer():
