@@ -43,12 +43,20 @@ std::string scaling_text(const manifest::Quantization& quantization) {
                      quantization.zero_point);
 }
 
+std::string stream_text(const manifest::Stream& stream) {
+  return fmt::format("in blocks along axis {}{}", stream.axis,
+                     stream.delay > 0 ? fmt::format(", delayed by {}", stream.delay) : "");
+}
+
 std::string functions_text(const std::vector<Function>& functions) {
   std::string text = "functions\n";
   for (const Function& function : functions) {
     Values facts = {"symbol " + function.symbol, "workspace " + size_text(function.workspace_bytes)};
     for (const auto& dim : function.free_dims) facts.push_back(range_text(dim));
-    for (const auto& state : function.states) facts.push_back("state " + state.input.name);
+    const bool streams = std::ranges::any_of(
+        function.inputs, [](const manifest::Port& port) { return port.stream.has_value(); });
+    for (const auto& state : streams ? std::span<const manifest::State>() : std::span(function.states))
+      facts.push_back("state " + state.input.name);
     if (function.converses) facts.emplace_back("keeps a conversation");
     text += fmt::format("  {}\n    {}\n", printable(manifest::signature_text(function)),
                         printable(joined(facts)));
@@ -58,6 +66,7 @@ std::string functions_text(const std::vector<Function>& functions) {
           text += fmt::format("    {}: {}\n", printable(port.name), printable(fact));
         };
         if (port.quantization) add(scaling_text(*port.quantization));
+        if (port.stream) add(stream_text(*port.stream));
         if (port.preprocessing) add(preprocessing_text(*port.preprocessing));
       }
     }
@@ -95,6 +104,7 @@ std::string function_text(const Function& function, const std::vector<manifest::
     rows.push_back({role, fmt::format("{}: {}{}", port.name, manifest::type_text(port), remark)});
     if (!port.labels.empty()) rows.push_back({"  labels", joined(port.labels)});
     if (port.quantization) rows.push_back({"  quantised", scaling_text(*port.quantization)});
+    if (port.stream) rows.push_back({"  streamed", stream_text(*port.stream)});
     if (port.preprocessing) rows.push_back({"  defaults", preprocessing_text(*port.preprocessing)});
     if (port.fallback || port.picture) rows.push_back({"  is", expectation_text(port)});
   };

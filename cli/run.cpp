@@ -68,15 +68,27 @@ std::optional<int64_t> repeat_of(const Arguments& arguments) {
   return count_of(arguments.repeat, "--repeat", 100'000'000);
 }
 
+void add_profile(const std::vector<KernelTime>& kernels, Report& report) {
+  report.text += profile_text(kernels);
+  report.fields.add("profile", profile_json(kernels));
+}
+
 // The device knows its functions, so PACKAGE may be left out, and then the first argument is the function.
-LinkedFunction choose_on_device(const Arguments& arguments, const remote::Device& device) {
+std::optional<manifest::Manifest> package_for_device(const Arguments& arguments) {
+  if (!arguments.package || (!arguments.function && path_extension(*arguments.package) != ".mlpk" &&
+                             access(arguments.package->c_str(), F_OK) != 0))
+    return std::nullopt;
+  const PackageFile file(map_file(*arguments.package), *arguments.package);
+  file.check_digests();
+  return file.manifest();
+}
+
+LinkedFunction choose_on_device(const Arguments& arguments, const std::optional<manifest::Manifest>& manifest,
+                                const remote::Device& device) {
   std::span<const manifest::Descriptor> packages = device.packages();
   Value function = arguments.package;
-  if (arguments.package && (arguments.function || path_extension(*arguments.package) == ".mlpk" ||
-                            access(arguments.package->c_str(), F_OK) == 0)) {
-    const PackageFile file(map_file(*arguments.package), *arguments.package);
-    file.check_digests();
-    packages = {&device.copy_of(file.manifest()), 1};
+  if (manifest) {
+    packages = {&device.copy_of(*manifest), 1};
     function = arguments.function;
   } else if (arguments.name) {
     packages = {&device.package(*arguments.name), 1};
@@ -102,23 +114,39 @@ Benchmark benchmark_on_device(remote::Device& device, const LinkedFunction& chos
   return summarise(std::move(times));
 }
 
+std::vector<KernelTime> profile_on_device(remote::Device& device, const LinkedFunction& chosen,
+                                          const manifest::Manifest& manifest,
+                                          const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
+  if (!manifest.members.empty())
+    fail("a device can time the kernels of a built package, and this one is linked from several");
+  const manifest::Target& target = *manifest::find_target(manifest, chosen.package.target);
+  const manifest::TargetFunction& code =
+      target.functions.at(&chosen.function - chosen.package.functions.data());
+  const int64_t calls = std::min<int64_t>(repeat.value_or(1), UINT16_MAX);
+  const auto times =
+      device.profile(chosen.package, chosen.function, inputs, code.steps.size(), static_cast<int>(calls));
+  return kernel_times(chosen.function, code, target.variants.size() == 1 ? target.variants[0].name : "",
+                      inputs, times, calls);
+}
+
 void run_on_device(const Arguments& arguments) {
-  if (arguments.profile || arguments.threads || arguments.seed || arguments.variant ||
-      arguments.trust_weights)
+  if (arguments.threads || arguments.seed || arguments.variant || arguments.trust_weights)
     misuse(
-        "--profile, --threads, --seed, --variant and --trust-weights are for this machine, and not for "
+        "--threads, --seed, --variant and --trust-weights are for this machine, and not for "
         "--remote");
   if (arguments.data.text.system) misuse("--system is for this machine, and not for --remote");
   if (lazy::is_given(arguments.lazy)) misuse("-L and --wait are for this machine, and not for --remote");
   if (!arguments.keys.empty())
     misuse("--key is not for --remote, since a device runs the code that it already has");
   const std::optional<int64_t> repeat = repeat_of(arguments);
-  DataRun data(arguments.data, arguments.bench, arguments.package);
+  const std::optional<manifest::Manifest> manifest = package_for_device(arguments);
+  if (arguments.profile && !manifest) misuse("--profile needs the package's file, which lists the kernels");
+  DataRun data(arguments.data, arguments.bench || arguments.profile, arguments.package);
   const Stopwatch connecting;
   remote::Device device = connect(arguments.device);
   const double load_ms = connecting.milliseconds();
 
-  const LinkedFunction chosen = choose_on_device(arguments, device);
+  const LinkedFunction chosen = choose_on_device(arguments, manifest, device);
   const auto& [package, function] = chosen;
   Report report{.fields = json::object({{"function", json::string(function.name)},
                                         {"package", json::string(package.name)},
@@ -127,10 +155,11 @@ void run_on_device(const Arguments& arguments) {
     return device.call(chosen.package, chosen.function, tensors).outputs;
   };
   const feed::Tensors inputs = data.run(function, {call, [&] { device.reset(); }}, report);
-  if (arguments.bench) {
+  if (arguments.bench || arguments.profile)
     report.text += fmt::format("{} on {}\n", printable(function.name), printable(package.target));
-    add_benchmark(benchmark_on_device(device, chosen, inputs, repeat), load_ms, report);
-  }
+  if (arguments.bench) add_benchmark(benchmark_on_device(device, chosen, inputs, repeat), load_ms, report);
+  if (arguments.profile && manifest)
+    add_profile(profile_on_device(device, chosen, *manifest, inputs, repeat), report);
   data.finish(report);
 }
 
@@ -187,12 +216,10 @@ void run(const Arguments& arguments) {
     TensorCall call(runner, name, inputs);
     add_benchmark(benchmark(runner, function, call, repeat), load_ms, report);
   }
-  if (arguments.profile) {
-    const auto kernels =
-        profile(package, options, function, code_of(open, position, runner.variant()), inputs, repeat);
-    report.text += profile_text(kernels);
-    report.fields.add("profile", profile_json(kernels));
-  }
+  if (arguments.profile)
+    add_profile(
+        profile(package, options, function, code_of(open, position, runner.variant()), inputs, repeat),
+        report);
   data.finish(report);
 }
 
@@ -238,7 +265,7 @@ Command run_command() {
               {"--threads", "N", "Threads to run on (default: 1)", &a->threads},
               {"--seed", "N", "Where random numbers start, also for --temperature (default: 0)", &a->seed},
               {"--bench", "", "Time whole calls; inputs that are not given are random", &a->bench},
-              {"--profile", "", "Time each kernel", &a->profile},
+              {"--profile", "", "Time each kernel, and list the slowest first", &a->profile},
               {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},
               {"--variant", "NAME", "The instruction set, such as avx2 (default: the best for this CPU)",
                &a->variant},

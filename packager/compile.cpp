@@ -26,17 +26,18 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
-    {"tie", passes::tie},               // store an embedding that is also weights as the lookup reads it
-    {"sink", passes::sink},             // keep bytes and narrow weights so while they are only moved
-    {"quantize", passes::quantize},     // find the quantised layers that ONNX computes in floats
-    {"fold", passes::fold},             // compute what does not depend on the inputs
-    {"share", passes::share},           // merge equal nodes, so that patterns can compare values
-    {"recognise", passes::recognise},   // find normalisations that the model has decomposed
-    {"layout", passes::layout},         // push transposes forward until they cancel
-    {"sink", passes::sink},             // widen after the transposes that are left
-    {"fold", passes::fold},             // transpose the constants that these reached
-    {"tabulate", passes::tabulate},     // turn functions of one byte into tables
-    {"simplify", passes::simplify},     // replace operations with cheaper equals
+    {"tie", passes::tie},              // store an embedding that is also weights as the lookup reads it
+    {"sink", passes::sink},            // keep bytes and narrow weights so while they are only moved
+    {"quantize", passes::quantize},    // find the quantised layers that ONNX computes in floats
+    {"fold", passes::fold},            // compute what does not depend on the inputs
+    {"share", passes::share},          // merge equal nodes, so that patterns can compare values
+    {"recognise", passes::recognise},  // find normalisations that the model has decomposed
+    {"layout", passes::layout},        // push transposes forward until they cancel
+    {"sink", passes::sink},            // widen after the transposes that are left
+    {"fold", passes::fold},            // transpose the constants that these reached
+    {"tabulate", passes::tabulate},    // turn functions of one byte into tables
+    {"step", passes::step},          // on a small processor, move work on all of a loop's steps into the loop
+    {"simplify", passes::simplify},  // replace operations with cheaper equals
     {"expand", passes::expand, false},  // decompose the composites that have no kernel
     {"fold", passes::fold},
     {"share", passes::share},
@@ -60,8 +61,9 @@ constexpr auto kLastModulePasses = std::to_array<ModulePass>({
 });
 
 // Choices of the later stages, which can be switched off as passes can.
-constexpr auto kChoices = std::to_array<std::string_view>(
-    {"composites", "fuse", "attention", "place", "reuse", "overlap", "append", "token", "winograd"});
+constexpr auto kChoices =
+    std::to_array<std::string_view>({"composites", "fuse", "attention", "place", "reuse", "overlap", "strips",
+                                     "append", "token", "winograd"});
 
 bool enabled(const CompileOptions& options, std::string_view name) {
   return std::ranges::find(options.disabled_passes, name) == options.disabled_passes.end();
@@ -143,8 +145,14 @@ plan::Plan plan_function(const ir::Function& function, const target::Target& tar
       .reuse = enabled(options, "reuse"),
       .overlap = enabled(options, "overlap") && is_small(target),
       .arenas = arenas,
-      .append = enabled(options, "append") || function.convention == ir::Convention::Part,
-      .small_processor = is_small(target)};
+      // An internal function's caller gives it the old state and the new in two places.
+      .append = function.convention == ir::Convention::Part ||
+                (enabled(options, "append") && function.convention == ir::Convention::Typed),
+      .small_processor = is_small(target),
+      .has_vectors = target.variants[0].lanes > 1,
+      .cache_bytes =
+          enabled(options, "strips") && !options.optimize_size ? target::strip_cache_bytes(target) : 0,
+      .most_arena_bytes = enabled(options, "strips") ? options.most_arena_bytes : std::nullopt};
   plan::Plan plan = plan::make_plan(graph, choices, for_one_token(graph, target, options));
   verify(plan);
   if (options.dump) options.dump("plan", to_string(plan));

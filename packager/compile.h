@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,9 @@ struct CompileOptions {
 
   // Of the models' files and constants. The limits on folding, weights and test vectors grow with it.
   int64_t model_bytes = 0;
+
+  // If set, layers run by strips where that brings a function's arena down to this, or as near as it can.
+  std::optional<int64_t> most_arena_bytes;
 
   // If set, is given the graph after import and after each pass, the plan, the schedules, and the C.
   std::function<void(std::string_view stage, const std::string& text)> dump;

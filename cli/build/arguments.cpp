@@ -78,6 +78,7 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
   if (arguments.context)
     options.context = parse_integer(*arguments.context, "--context", 1, import::kMaxBound);
   options.onnx = arguments.onnx;
+  options.stream = arguments.stream;
   if (arguments.pictures) {
     check_choice(*arguments.pictures, "--pictures", {"yes", "no"});
     options.pictures = arguments.pictures == "yes";
@@ -164,6 +165,7 @@ import::Options import_options(const BuildArguments& arguments, const spec::Buil
     misuse("{}", error.what());
   }
   options.bounds = recorded.bounds;
+  options.stream = recorded.stream;
   options.states.assign(recorded.states.begin(), recorded.states.end());
   for (const auto& [input, text] : assignments(arguments.constants, "--const", "INPUT=FILE")) {
     if (const std::optional<Tensor> number = exists(text) ? std::nullopt : import::parse_number(text)) {
@@ -194,6 +196,7 @@ Value find_folder(const BuildArguments& arguments) {
           "--shape, --dim, --const and --state are for model files, and a folder's task finds them itself\n  "
           "--context N sets its length");
   }
+  if (arguments.stream) misuse("--stream is for model files, and not for a folder's task");
   return *folder;
 }
 

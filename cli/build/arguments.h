@@ -14,7 +14,7 @@ struct BuildArguments {
   TargetArguments machine;
   PreprocessingArguments preprocessing;
   Value output, name, jobs, optimize, weights, precision, test_tolerance, dump_ir, depfile, task, context,
-      onnx, pictures;
+      onnx, pictures, stream;
   bool no_vectors = false;
   bool check = false;
 };

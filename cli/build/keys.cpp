@@ -108,6 +108,7 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   fill_by_name(flags.bounds, bounds);
   fill_machine(flags.machine, file);
   fill(flags.name, spec.name);
+  fill(flags.stream, spec.stream);
   fill(flags.output, path(spec.output));
   fill(flags.depfile, path(spec.depfile));
   fill(flags.dump_ir, path(spec.dump_ir));

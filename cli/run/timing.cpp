@@ -1,6 +1,7 @@
 #include "cli/run/timing.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cli/console.h"
 #include "formats/base/error.h"
@@ -50,21 +51,19 @@ std::vector<double> time_calls(Runner& runner, const manifest::Function& functio
 }
 
 // A step in a loop runs many times in a call, and one in a branch may not run at all.
-struct StepClock {
-  Stopwatch watch;
-  double milliseconds = 0;
-  int64_t runs = 0;
+struct StepClocks {
+  std::vector<Stopwatch> watches;
+  std::vector<remote::StepTime> times;
 };
 
 void on_step(void* argument, uint32_t step, uint32_t finished) {
-  auto& clocks = *static_cast<std::vector<StepClock>*>(argument);
-  if (step >= clocks.size()) return;
-  StepClock& clock = clocks[step];
+  auto& [watches, times] = *static_cast<StepClocks*>(argument);
+  if (step >= times.size()) return;
   if (finished == 0) {
-    clock.watch = {};
+    watches[step] = {};
   } else {
-    clock.milliseconds += clock.watch.milliseconds();
-    ++clock.runs;
+    times[step].milliseconds += watches[step].milliseconds();
+    ++times[step].runs;
   }
 }
 
@@ -96,48 +95,58 @@ Benchmark summarise(std::vector<double> times) {
           .runs = std::ssize(times)};
 }
 
+std::vector<KernelTime> kernel_times(const manifest::Function& function, const manifest::TargetFunction& code,
+                                     const std::string& variant, const std::vector<Tensor>& inputs,
+                                     const std::vector<remote::StepTime>& times, int64_t calls) {
+  double total = 0;
+  for (const remote::StepTime& time : times) total += time.milliseconds;
+  const bool knows_work = is_at_bounds(function, inputs);
+  std::vector<KernelTime> kernels;
+  for (size_t i = 0; i < times.size(); ++i) {
+    const auto [milliseconds, runs] = times[i];
+    const manifest::Step& step = code.steps[i];
+    kernels.push_back(
+        {step, milliseconds / static_cast<double>(calls), total > 0 ? milliseconds / total : 0});
+    if (const auto found = code.schedules.find(step.kernel); found != code.schedules.end()) {
+      if (const auto text = found->second.find(variant); text != found->second.end())
+        kernels.back().schedule = text->second;
+    }
+    if (knows_work && step.flops > 0 && milliseconds > 0)
+      kernels.back().gflops = static_cast<double>(step.flops) *
+                              static_cast<double>(step.in_strips ? calls : runs) / milliseconds / 1e6;
+  }
+  return kernels;
+}
+
 std::vector<KernelTime> profile(const Package& package, mlpk_options options,
                                 const manifest::Function& function, const manifest::TargetFunction& code,
                                 const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
-  const std::vector<manifest::Step>& steps = code.steps;
-  std::vector<StepClock> clocks(steps.size());
+  StepClocks clocks = {std::vector<Stopwatch>(code.steps.size()),
+                       std::vector<remote::StepTime>(code.steps.size())};
   options.profile = on_step;
   options.profile_argument = &clocks;
   Runner runner(package, options);
   TensorCall call(runner, function.name, inputs);
   warm_up(runner, function, call);
-  std::ranges::fill(clocks, StepClock{});
-  const auto calls = static_cast<double>(time_calls(runner, function, call, repeat).size());
-
-  double total = 0;
-  for (const StepClock& clock : clocks) total += clock.milliseconds;
-  const bool knows_work = is_at_bounds(function, inputs);
-  std::vector<KernelTime> kernels;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const StepClock& clock = clocks[i];
-    kernels.push_back({steps[i], clock.milliseconds / calls, total > 0 ? clock.milliseconds / total : 0});
-    if (const auto found = code.schedules.find(steps[i].kernel); found != code.schedules.end()) {
-      if (const auto text = found->second.find(runner.variant()); text != found->second.end())
-        kernels.back().schedule = text->second;
-    }
-    if (knows_work && steps[i].flops > 0 && clock.milliseconds > 0) {
-      kernels.back().gflops =
-          static_cast<double>(steps[i].flops) * static_cast<double>(clock.runs) / clock.milliseconds / 1e6;
-    }
-  }
-  return kernels;
+  std::ranges::fill(clocks.times, remote::StepTime{});
+  const int64_t calls = std::ssize(time_calls(runner, function, call, repeat));
+  return kernel_times(function, code, runner.variant(), inputs, clocks.times, calls);
 }
 
 std::string profile_text(const std::vector<KernelTime>& kernels) {
   Rows rows = {{"step", "ms", "share", "GFLOP/s", "kernel", "nodes", "schedule"}};
   double total = 0;
-  for (const KernelTime& kernel : kernels) {
+  std::vector<size_t> order(kernels.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t step) { return kernels[step].milliseconds; });
+  for (const size_t step : order) {
+    const KernelTime& kernel = kernels[step];
     std::vector<std::string> nodes = kernel.step.nodes;
     if (nodes.size() > kNodesShown) {
       nodes[kNodesShown - 1] = fmt::format("and {} more", nodes.size() - (kNodesShown - 1));
       nodes.resize(kNodesShown);
     }
-    rows.push_back({std::to_string(rows.size() - 1), fmt::format("{:.4f}", kernel.milliseconds),
+    rows.push_back({std::to_string(step), fmt::format("{:.4f}", kernel.milliseconds),
                     fmt::format("{:.1f}%", 100 * kernel.share),
                     kernel.gflops ? fmt::format("{:.1f}", *kernel.gflops) : "-", kernel.step.kernel,
                     joined(nodes), kernel.schedule});

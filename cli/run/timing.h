@@ -8,6 +8,7 @@
 
 #include "cli/call.h"
 #include "formats/package/manifest.h"
+#include "runtime/remote/device.h"
 
 namespace mlpk::cli {
 
@@ -44,11 +45,17 @@ struct KernelTime {
   std::string schedule;          // on the variant that ran; empty for a call of other code
 };
 
+// From each step's time over some calls.
+std::vector<KernelTime> kernel_times(const manifest::Function& function, const manifest::TargetFunction& code,
+                                     const std::string& variant, const std::vector<Tensor>& inputs,
+                                     const std::vector<remote::StepTime>& times, int64_t calls);
+
 // Runs the function on an instance of its own, with the profile hook set.
 std::vector<KernelTime> profile(const Package& package, mlpk_options options,
                                 const manifest::Function& function, const manifest::TargetFunction& code,
                                 const std::vector<Tensor>& inputs, std::optional<int64_t> repeat);
 
+// The slowest first. The JSON is in the order of the steps.
 std::string profile_text(const std::vector<KernelTime>& kernels);
 value::Node profile_json(const std::vector<KernelTime>& kernels);
 

@@ -135,6 +135,9 @@ class Checker {
     at_most(kMaxFormulaBytes, formula_bytes_, "bytes in all sizes that are names or formulas");
     if (port.row_axis && (*port.row_axis < 0 || *port.row_axis >= std::ssize(port.shape)))
       refuse("the row_axis of {} is no axis of {}", quote(port.name), printable(type_text(port)));
+    if (port.stream &&
+        (port.stream->axis < 0 || port.stream->axis >= std::ssize(port.shape) || port.stream->delay < 0))
+      refuse("the stream of {} does not fit {}", quote(port.name), printable(type_text(port)));
     if (!port.features.empty() && column_count(port) != std::ssize(port.features))
       refuse("the features of {} are not one for each column of {}", quote(port.name),
              printable(type_text(port)));

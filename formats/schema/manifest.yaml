@@ -28,6 +28,17 @@ declarations:
       Bytes: {number: 1, doc: "The UTF-8 of all the function's string inputs, or of all its string outputs."}
       Whole: {number: 2, doc: "One text, as a vector of UTF-8."}
 
+  - object: Stream
+    doc: The axis along which successive calls continue one signal (`--stream`).
+    fields:
+      axis:
+        type: Int
+        doc: Its position in the shape.
+      delay:
+        type: Int
+        default: 0
+        doc: For an output, the positions of zeros that come before what one long call would give.
+
   - object: Port
     doc: An input or output of a function.
     fields:
@@ -58,6 +69,9 @@ declarations:
         type: Optional[Int]
         doc: The axis along which the function treats each position by itself. Rows on it may be split over
           several calls, and the outputs joined along theirs.
+      stream:
+        type: Optional[Stream]
+        doc: For a port that takes or gives a signal block by block.
       features:
         type: Array[String]
         default: []
@@ -191,6 +205,10 @@ declarations:
         type: Int
         default: 0
         doc: Arithmetic operations, with every dimension at its bound.
+      in_strips:
+        type: Bool
+        default: false
+        doc: Whether it takes turns with its neighbours, a few lines at a time. `flops` counts all its turns.
 
   - object: TargetFunction
     doc: What a function needs on one target.

@@ -42,6 +42,10 @@ declarations:
         type: Map[String, String]
         default: {}
         doc: By input, a tensor file or a number.
+      slide:
+        type: Map[String, Int]
+        default: {}
+        doc: By input, how many of its last elements are new at each call. The instance keeps the earlier ones.
 
   - object: FunctionSpec
     doc: A function. It has one of `model`, `pipeline`, `task` and `c`.
@@ -161,6 +165,9 @@ declarations:
       weights:
         type: Optional[WeightFormat]
         doc: What a float model's large weights are narrowed to (`--weights`).
+      stream:
+        type: Optional[String]
+        doc: The dimension along which successive calls continue one signal (`--stream`).
       bounds:
         type: Map[String, Int]
         default: {}

@@ -29,7 +29,7 @@ declarations:
         doc: What it needs for each thread beside the arena.
       within:
         type: Optional[String]
-        doc: "`loop` or `branch`, for the innermost control flow around it."
+        doc: "`loop`, `branch` or `strip`, for the innermost control flow around it."
       callee:
         type: Optional[String]
         doc: The function that the step belongs to or calls, where that is not the one that lists it.

@@ -31,6 +31,10 @@ declarations:
         number: 3
         doc: An mlpk_remote_request, the name, and the inputs. The reply has a uint64_t of ticks for each
           repetition, and the outputs.
+      MLPK_REMOTE_PROFILE:
+        number: 4
+        doc: As a call, with an mlpk_remote_steps after the mlpk_remote_request. The reply has an mlpk_remote_time
+          for each of those steps.
       MLPK_REMOTE_REPLY:
         number: 128
         doc: The answer to the request with this id. It has a body only on success.
@@ -66,6 +70,18 @@ declarations:
       repeat: {type: uint16_t, doc: How many times to make the call; at least 1.}
       reset: {type: uint8_t, doc: 1 to clear the instance's state first.}
       reserved: {type: uint8_t, doc: Zero.}
+
+  - struct: mlpk_remote_steps
+    doc: Which of a function's steps to time.
+    fields:
+      first: {type: uint32_t, doc: The number of the first.}
+      count: {type: uint32_t, doc: How many follow one another from there.}
+
+  - struct: mlpk_remote_time
+    doc: One step, over all the repetitions.
+    fields:
+      ticks: {type: uint64_t, doc: The time that it took.}
+      runs: {type: uint64_t, doc: How often it ran.}
 
   - struct: mlpk_remote_tensor
     doc: The start of a tensor. Its extents follow as int64_t, and then its elements, dense and row-major.

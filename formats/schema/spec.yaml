@@ -238,6 +238,9 @@ declarations:
       precision:
         type: Optional[Precision]
         doc: What products are computed in (`--precision`). None means `f32`.
+      stream:
+        type: Optional[String]
+        doc: The dimension along which successive calls continue one signal (`--stream`).
       bounds:
         type: Map[String, Int]
         default: {}

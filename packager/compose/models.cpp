@@ -4,6 +4,7 @@
 
 #include "formats/base/suggest.h"
 #include "formats/data/tensor_file.h"
+#include "packager/compose/streams.h"
 #include "packager/import/states.h"
 
 namespace mlpk::compose {
@@ -92,6 +93,7 @@ void SharedOptions::saw_dimensions(const ir::Signature& signature) {
 void SharedOptions::check_all_used(const Place& root) const {
   for (const auto& [name, range] : options_.dims)
     check_name(name, seen_.dims, "the package", "dimension", root["dims"][name]);
+  root.around([&] { check_stream(options_, free_dimensions); });
   for (const auto& [name, most] : options_.bounds) {
     if (name != import::kEveryValue)
       check_name(name, seen_.values, "the package", "value", root["bounds"][name]);
@@ -136,6 +138,7 @@ import::Model import_model(const SpecFile& file, const std::string& function,
     options.note = [&place, note = options.note](const std::string& text) { note(place.locate_flags(text)); };
 
   import::Model model = std::move(place.around([&] { return import::import_models({path}, options); }).at(0));
+  place.around([&] { apply_stream(model, options, shared.free_dimensions); });
   manifest::Source& source = program.add_source(function, model, options);
   source.shapes = spec.shapes;
   source.dims = spec.dims;

@@ -24,6 +24,8 @@ class SharedOptions {
   // Fails for one that has fitted no function.
   void check_all_used(const Place& root) const;
 
+  std::vector<std::string> free_dimensions;  // of the models so far
+
  private:
   import::Options options_;
   import::Nameable seen_;

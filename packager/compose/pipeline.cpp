@@ -116,6 +116,7 @@ class Attempt {
         const bool exists = source.kind == Source::Kind::File || wires_.contains(source.name);
         if (arguments[i] || (!exists && !is_new)) continue;
         arguments[i] = exists ? existing(stage, i) : created(stage, i, settled);
+        if (arguments[i] && source.slide > 0) arguments[i] = slid(stage, i, arguments[i]);
         if (!arguments[i] || !fit(stage, i, arguments[i].type(), settled)) return false;
       }
     }
@@ -151,6 +152,30 @@ class Attempt {
     return true;
   }
 
+  // The input's newest elements, after those that the instance has kept. State starts as zeros, so what is
+  // kept is XORed with the zero point.
+  ir::Value slid(const Stage& stage, size_t input, ir::Value fresh) {
+    const ir::Port& port = stage.callee->signature().inputs[input];
+    const int64_t count = stage.sources[input].slide;
+    if (fresh.dtype() != port.type.dtype || fresh.type().size() != count) {
+      stage.place["slide"][port.name].fail(
+          "{} slides by {} elements of {}, but {} is {}", describe_input(stage, input), count,
+          name(port.type.dtype), quote(stage.sources[input].name), printable(to_string(fresh.type())));
+    }
+    const auto flipped = [&](ir::Value x) {
+      return port.quantization && !is_float(x.dtype())
+                 ? b_.apply(ir::Fn::Xor, {x, static_cast<double>(port.quantization->zero)})
+                 : x;
+    };
+    const std::string kept = fmt::format("{}.{} (kept)", stage.name, port.name);
+    const int position = static_cast<int>(b_.graph().body.parameters.size());
+    const ir::Value all = b_.concat(
+        {flipped(b_.input(kept, {port.type.dtype, {port.type.size() - count}})), b_.flatten(fresh)}, 0);
+    states_.emplace_back(position, Wire{flipped(b_.slice(all, 0, count, port.type.size() - count)),
+                                        {.name = kept + " (next)"}});
+    return b_.reshape(all, port.type.shape);
+  }
+
   static std::string state_key(const Stage& stage, size_t input) {
     return fmt::format("state {} {}", input, stage.name);
   }
@@ -177,6 +202,11 @@ class Attempt {
     const Source& source = stage.sources[input];
     ir::Port port = stage.callee->signature().inputs[input];
     const bool is_number = source.kind == Source::Kind::Number;
+    port.stream.reset();  // the pipeline's outputs need not follow it
+    if (source.slide > 0) {
+      port.type.shape = {source.slide};
+      port.row_axis.reset();
+    }
     for (ir::Dim& dim : port.type.shape) {
       const std::optional<ir::Symbol> symbol = dim.as_symbol();
       if (!symbol) continue;
@@ -390,8 +420,10 @@ ir::Graph forwarding_graph(const ir::FunctionPtr& callee) {
     arguments.push_back(add_input(b, port));
   }
   const ir::Values results = b.call(callee, arguments);
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
     add_output(b, signature.outputs[i].name, {results[i], signature.outputs[i]});
+    graph.signature.outputs.back().stream = signature.outputs[i].stream;
+  }
   graph.signature.states = signature.states;
   return graph;
 }

@@ -7,6 +7,7 @@
 #include "formats/base/suggest.h"
 #include "formats/data/npy.h"
 #include "packager/compose/pipeline.h"
+#include "packager/compose/streams.h"
 
 namespace mlpk::compose {
 namespace {
@@ -116,6 +117,9 @@ Program from_models(const std::vector<ModelFile>& files, const import::Options& 
   std::vector<std::string> paths;
   for (const ModelFile& file : files) paths.push_back(file.path);
   Models models = import::import_models(paths, options);
+  std::vector<std::string> dimensions;
+  for (import::Model& model : models) apply_stream(model, options, dimensions);
+  check_stream(options, dimensions);
   const std::vector<ModelFile> functions = functions_of(files, models);
 
   Program program;

@@ -41,6 +41,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"--schedule", "schedules"},
     {"--shape", "shapes", true},
     {"--state", "states", true},
+    {"--stream", "stream"},
     {"--target", "targets"},
     {"--test-tolerance", "test_tolerance"},
     {"--test-vector", "test_vectors"},

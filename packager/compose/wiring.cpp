@@ -31,12 +31,23 @@ class Wirer {
       if (!is_state) inputs.push_back(signature.inputs[i].name);
       stage.sources.push_back(is_state ? Source() : source_for(spec, place, signature.inputs[i].name));
     }
-    for (const std::string_view key : {"inputs", "constants"}) {
+    for (const std::string_view key : {"inputs", "constants", "slide"}) {
       for (const std::string& name : place.has(key) ? place[key].keys() : Names()) {
         if (std::ranges::count(inputs, name) > 0) continue;
         place[key][name].fail("{} has no input {}{}", quote(full_name(*callee)), quote(name),
                               suggest_and_list(name, inputs, "inputs"));
       }
+    }
+    for (const auto& [name, count] : spec.slide) {
+      const auto port = std::ranges::find(signature.inputs, name, &ir::Port::name);
+      if (!port->type.size().is_constant() || count < 1 || count >= port->type.size().upper() ||
+          spec.constants.contains(name)) {
+        place["slide"][name].fail(
+            "{} is {}\n  an input that slides is no constant, and has a fixed size that is more than what is "
+            "new",
+            quote(name), printable(to_string(port->type)));
+      }
+      stage.sources[port - signature.inputs.begin()].slide = count;
     }
     for (int i = 0; i < std::ssize(signature.outputs); ++i) {
       if (std::ranges::count(signature.states, i, &ir::State::output) > 0) continue;

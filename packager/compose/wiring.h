@@ -18,6 +18,7 @@ struct Source {
   int stage = 0;
   int output = 0;
   Tensor constant;
+  int64_t slide = 0;  // if not 0, it gives only this many of the input's last elements
 };
 
 struct Stage {

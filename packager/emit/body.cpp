@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "packager/emit/kernel_files.h"
 #include "packager/emit/part_files.h"
 #include "packager/emit/prelude.h"
+#include "packager/plan/bands.h"
 
 namespace mlpk::emit {
 namespace {
@@ -54,7 +56,7 @@ class BodyWriter {
 
   std::string write(std::string_view linkage) {
     write(plan_.steps);
-    std::string text;
+    std::string text = strips_;
     for (size_t i = 0; i < parts_.size(); ++i)
       text += "\n" + define("MLPK_OUT_OF_LINE", part_name(i), parts_[i]);
     return fmt::format("{}\n/* {} */\n{}", text, c_comment_text(function_.name),
@@ -108,6 +110,7 @@ class BodyWriter {
         return places_.of(Places::Kind::Output, function_.signature.outputs[buffer.position].name,
                           buffer.position);
       case Buffer::Kind::Constant: return address(lowered_.constants.at(index));
+      case Buffer::Kind::Band: return bands_.at(index) + ".origin";
       case Buffer::Kind::Arena: break;
     }
     const auto name = lowered_.tensors.find(index);
@@ -190,6 +193,54 @@ class BodyWriter {
   }
 
   void write(const plan::Call& call) {
+    write(call, "MLPK_RUN", size(lowered_.launches.at(&call).shared_work));
+  }
+
+  // A function of their own, which threads can share as they do a kernel.
+  void write(const plan::Strips& strips) {
+    Statements outer = std::exchange(current_, {});
+    NameScope names;
+    for (const plan::Strips::Band& band : strips.bands) {
+      const bool is_result = &band == &strips.bands.back();
+      const auto tensor = lowered_.tensors.find(band.buffer);
+      const std::string& name = bands_[band.buffer] = names.add_exactly("band_" + word_for(tensor->second));
+      const std::string data =
+          is_result ? "NULL"
+                    : fmt::format("{} + {}", strips.memory ? address(*strips.memory) : "memory",
+                                  plan_.buffers[band.buffer].position);
+      line("  mlpk_band {} = {{{}, (ptrdiff_t)({}), (ptrdiff_t)({}), {}, {}, {}, {}, NULL, 0, 0}};", name,
+           data, size(band.lines), size(band.line_bytes), band.pace, band.lead, band.back, band.halo);
+    }
+    line("  mlpk_strip strip = mlpk_strips({}, {}, {}, {}, begin, end);", size(strips.images),
+         size(strips.bands.back().lines), strips.height, lines_to_fill(strips));
+    line("  while (mlpk_next_strip(&strip)) {{");
+    current_.depth = 2;
+    for (const plan::Strips::Band& band : strips.bands)
+      line("mlpk_advance(&{}, &strip);", bands_.at(band.buffer));
+    for (const plan::Call& stage : strips.stages)
+      write(stage, "MLPK_RUN_LINES", bands_.at(stage.destinations[0].buffer));
+    const std::string name =
+        fmt::format("mlpk_strips_{}_of_{}", lowered_.launches.at(strips.stages.data()).step, function_.body);
+    strips_ +=
+        fmt::format(R"(
+MLPK_OUT_OF_LINE int {}(
+    const void* const* job, const int64_t* dims, uint8_t* memory, int64_t begin, int64_t end) {{
+  const mlpk_frame* const frame = (const mlpk_frame*)job[0];
+  mlpk_kernel* const* const kernels = kernel_table[frame->variant];
+  uint8_t* const scratch = memory + {};
+  (void)dims;
+{}  }}
+  return MLPK_OK;
+}}
+)",
+                    name, strips.memory ? 0 : strips.bytes, std::exchange(current_, std::move(outer)).text);
+    current_.calls_functions = true;
+    line("MLPK_RUN_PART(mlpk_run_strips(frame, {}, {}, {}));", function_.scratch_bytes, name,
+         size(lowered_.shared_work.at(&strips)));
+  }
+
+  // `range` says which of its work the kernel does.
+  void write(const plan::Call& call, std::string_view macro, const std::string& range) {
     const lower::Launch& launch = lowered_.launches.at(&call);
     const lower::StepInfo& step = function_.steps[launch.step];
     std::vector<std::string> arguments(std::max<size_t>(launch.operands.size(), 1), "NULL");
@@ -199,8 +250,7 @@ class BodyWriter {
         arguments[i] = address(*weight);
     }
     if (!step.nodes.empty()) line("/* {} */", c_comment_text(joined(step.nodes)));
-    line("MLPK_RUN({}, {}, {}, {});", launch.step, step.kernel, size(launch.shared_work),
-         fmt::join(arguments, ", "));
+    line("{}({}, {}, {}, {});", macro, launch.step, step.kernel, range, fmt::join(arguments, ", "));
     current_.uses_table = true;
     current_.kernels.emplace(launch.kernel, step.kernel);
   }
@@ -276,7 +326,9 @@ class BodyWriter {
   Places& places_;
   PartFiles& part_files_;
   Statements current_;
-  std::vector<Statements> parts_;  // those that stay in this file, each after those that it calls
+  std::map<int, std::string> bands_;  // their variables, by buffer
+  std::string strips_;                // the functions for those
+  std::vector<Statements> parts_;     // those that stay in this file, each after those that it calls
 };
 
 TargetCode summary_of(const lower::Program& program) {
@@ -309,12 +361,15 @@ TargetCode print(const lower::Program& program) {
                        .write(is_public ? "MLPK_HIDDEN" : "MLPK_OUT_OF_LINE");
   }
 
+  const bool has_strips = std::ranges::any_of(
+      program.functions, [](const lower::Function& one) { return !one.shared_work.empty(); });
   std::string head = fmt::format(
       "/* The order in which the functions of {0} run their kernels, and on which memory.\n"
       "   SPDX-License-Identifier: 0BSD */\n#include \"mlpk_call.h\"\n#include \"mlpk_integer.h\"\n{1}"
       "#include \"{0}_places.h\"\n\n",
       program.prefix,
-      builtin_includes(program) + (code.imports.empty() ? "" : "#include \"mlpk_import.h\"\n"));
+      builtin_includes(program) + (code.imports.empty() ? "" : "#include \"mlpk_import.h\"\n") +
+          (has_strips ? "#include \"mlpk_strips.h\"\n" : ""));
   for (const auto& [symbol, prototype] : code.externs) head += fmt::format("MLPK_HIDDEN {};\n\n", prototype);
 
   code.sources = kernel_files(program);

@@ -19,6 +19,8 @@ constexpr auto kMacros = std::to_array<Macro>({{"input", "((const uint8_t*)frame
                                                {"weight", "(frame->weights + {})"},
                                                {"dim", "frame->dims[{}]"}});
 
+}  // namespace
+
 // Exporters put the whole path of modules in front, so the end says the most.
 std::string word_for(std::string_view name) {
   constexpr size_t kLongest = 64;
@@ -26,8 +28,6 @@ std::string word_for(std::string_view name) {
   const size_t first = word.find_first_not_of('_');
   return first == std::string::npos ? "unnamed" : word.substr(first);
 }
-
-}  // namespace
 
 std::string Places::of(Kind kind, const std::string& name, int64_t number) {
   const Macro& macro = kMacros[static_cast<size_t>(kind)];

@@ -13,6 +13,9 @@
 
 namespace mlpk::emit {
 
+// A part of a C name, for a name of the model.
+std::string word_for(std::string_view name);
+
 class Places {
  public:
   enum class Kind : uint8_t { Input, Output, Tensor, Weight, Dim };

@@ -71,7 +71,7 @@ double inner_steps(const ir::Node& node, std::span<const Tensor> inputs, const E
   if (node.is<ir::Conv>()) return conv_steps(inputs[1].shape(), result);
   if (const auto* op = node.as<ir::QuantizedConv>()) return conv_steps(op->filter->weights.shape(), result);
   if (const auto* op = node.as<ir::Pool>()) return window_steps(op->taps, result, kElementSteps / 4);
-  if (node.is<ir::Sort>()) return points(inputs[0].shape()) * kSortSteps;
+  if (node.is<ir::Sort, ir::Fourier>()) return points(inputs[0].shape()) * kSortSteps;
   if (node.is<ir::Suppress>()) return suppress_steps(inputs);
   if (const auto* op = node.as<ir::TreeEnsemble>()) {
     const double walks = points(std::span(result).first(1)) * longest_walks(*op->forest);

@@ -40,6 +40,9 @@ Tensor compute(const ir::Pool& op, const Call& call);
 Tensor compute(const ir::Softmax& op, const Call& call);
 Tensor compute(const ir::Normalize& op, const Call& call);
 
+// fourier.cpp
+Tensor compute(const ir::Fourier& op, const Call& call);
+
 // contraction.cpp
 Tensor compute(const ir::MatMul& op, const Call& call);
 Tensor product_with_transposed(const Call& call);  // a MatMul whose right operand is given as [..., N, K]

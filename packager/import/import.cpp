@@ -221,7 +221,7 @@ ir::Graph import_function(const Source& source, const Options& given) {
   } catch (const Error& error) {
     refuse_problems(source.model.path, {error.what()});
   }
-  if (std::ssize(graph.signature.states) == (draws_random(graph.signature) ? 1 : 0))
+  if (!options.stream && std::ssize(graph.signature.states) == (draws_random(graph.signature) ? 1 : 0))
     suggest(likely_states(graph));
   flush_notes();
   record_sample_rate(source, options, graph.signature);

@@ -38,6 +38,7 @@ struct Options {
   std::map<std::string, ir::FunctionPtr> operators;  // that the user computes, by name
   std::optional<std::string> entry;                  // the only signature to import
   std::map<std::string, int64_t> bounds;             // --bound, by the name of a value
+  std::optional<std::string> stream;                 // --stream: this dimension gets a long_range()
 
   // Asked for Builder::may_stretch. See conditions.h.
   std::function<bool(const ir::Dim& size, const ir::Dim& other)> may_stretch;
@@ -51,6 +52,16 @@ struct Options {
   std::map<std::string, int> probed_axes;
   SizeRange probed_range;
 };
+
+// A streamed dimension is imported with a length far beyond any window. Its range still tells that of the
+// blocks.
+inline constexpr int64_t kLongSignal = 1 << 17;
+inline SizeRange long_range(SizeRange blocks) {
+  return {kLongSignal + blocks.min, 2 * kLongSignal + blocks.max};
+}
+inline SizeRange block_range(const ir::Symbol& time) {
+  return {time.min - kLongSignal, time.max - 2 * kLongSignal};
+}
 
 struct Model {
   std::string path;

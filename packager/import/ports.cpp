@@ -190,6 +190,7 @@ class Binder {
   // By its name, or by standing first wherever it appears, in front of some other axis.
   bool is_batch(const std::string& name, size_t axis, size_t rank) const {
     if (name.empty()) return axis == 0 && rank > 1;
+    if (name == options_.stream) return false;
     if (mentions(name, {"batch"})) return true;
     if (mentions(name, {"seq", "len", "time", "frame", "token", "step", "height", "width"})) return false;
     return leading_names_.contains(name) && !later_names_.contains(name);
@@ -238,6 +239,7 @@ class Binder {
     if (range.min < 0 || range.min > range.max)
       fail("the dimension {} cannot be {}", quote(name), to_string(range));
     result_.symbol_flags[name] = std::move(flag);
+    if (name == options_.stream) range = long_range(range);
     return b_.free_symbol(name, range.min, range.max);
   }
 

@@ -126,10 +126,13 @@ void write_constants(CText& out, const FunctionApi& function, Macros& macros) {
   for (const auto* ports : {&function.inputs, &function.outputs}) {
     for (const PortApi& api : *ports) {
       const std::string macro =
-          macros.add(function.symbol + "_" + api.c_name, {"_COUNT", "_SCALE", "_ZERO_POINT"});
+          macros.add(function.symbol + "_" + api.c_name, {"_COUNT", "_SCALE", "_ZERO_POINT", "_DELAY"});
       out.line("#define {}_COUNT {} /* {} */", macro, api.port.type.size().upper(), describe_port(api));
       for (size_t i = 0; api.port.fallback && i < api.port.labels.size(); ++i)
         out.line("#define {} {}", macros.add(macro + "_" + c_word(api.port.labels[i]), {""}), i);
+      if (api.port.stream && ports == &function.outputs)
+        out.line("#define {}_DELAY {} /* positions of silence before the signal starts */", macro,
+                 api.port.stream->delay);
       if (const std::optional<ir::Affine>& affine = api.port.quantization) {
         out.line("#define {}_SCALE {:.8e}f /* real = (stored - zero point) * scale */", macro, affine->scale);
         out.line("#define {}_ZERO_POINT ({})", macro, affine->zero);
@@ -150,8 +153,11 @@ void write_labels(CText& out, const FunctionApi& function, Macros& macros) {
 void write_function(CText& out, const PackageApi& package, const FunctionApi& function,
                     const manifest::Function& listed, Macros& macros) {
   out.line("/* {}", c_comment_text(manifest::signature_text(listed)));
+  const bool streams =
+      std::ranges::any_of(listed.inputs, [](const manifest::Port& port) { return port.stream.has_value(); });
+  if (streams) out.line("   Successive calls continue one signal, until a reset.");
   for (const StateApi& state : function.states) {
-    if (state.input.port.role == ir::Role::Generator) continue;
+    if (streams || state.input.port.role == ir::Role::Generator) continue;
     out.line("   State: {} becomes {}", describe_port(state.output), describe_port(state.input));
   }
   if (listed.random)

@@ -28,7 +28,8 @@ manifest::Dimension to_manifest(const DimensionApi& api) {
 manifest::State to_manifest(const StateApi& api) { return {to_manifest(api.input), to_manifest(api.output)}; }
 
 manifest::Step to_manifest(const lower::StepInfo& step) {
-  return {.kernel = step.kernel, .nodes = step.nodes, .flops = step.flops};
+  return {
+      .kernel = step.kernel, .nodes = step.nodes, .flops = step.flops, .in_strips = step.within == "strip"};
 }
 
 template <class T>

@@ -26,9 +26,13 @@ std::vector<Append> find_appends(const Graph& graph) {
   std::vector<Append> appends;
   for (int output = 0; output < std::ssize(graph.body.results); ++output) {
     const Value result = graph.body.results[output];
-    const auto input = inputs.find(base_of(result));
+    const auto state = std::ranges::find(graph.signature.states, output, &State::output);
+    const bool is_ring = state != graph.signature.states.end() && state->is_ring && result.is<Concat>() &&
+                         result.node->inputs.size() == 3 && result.input(1).is<Slice>();
+    const auto input = inputs.find(is_ring ? result.input(1).input(0) : base_of(result));
     if (input == inputs.end()) continue;
-    Append& append = appends.emplace_back(Append{input->second, output});
+    Append& append =
+        appends.emplace_back(Append{.input = input->second, .output = output, .kept = is_ring ? 1U : 0U});
     if (input->first == result) continue;
     append.node = result.node;
     append.added = result.is<Concat>() ? result.node->inputs.back() : result.input(1);
@@ -38,7 +42,7 @@ std::vector<Append> find_appends(const Graph& graph) {
 
 std::optional<Symbol> token_count(const Graph& graph) {
   for (const Append& append : find_appends(graph)) {
-    if (append.node == nullptr) continue;
+    if (append.node == nullptr || append.kept > 0) continue;
     const Shape& before = graph.body.parameters[append.input].shape();
     for (const Dim& size : append.added.shape()) {
       const std::optional<Symbol> symbol = size.as_symbol();

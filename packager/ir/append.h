@@ -14,6 +14,8 @@ struct Append {
   // at its end. Null where the output is the input itself.
   const Node* node = nullptr;
   Value added;  // the Concat's last part, or the Scatter's updates
+  // The Concat's part that is already in its place. For a ring, that is the second: see stream/timeline.h.
+  size_t kept = 0;
 };
 
 // What the value adds to, or else itself.

@@ -59,6 +59,17 @@ Value behind_views(Value value) {
   return value;
 }
 
+bool runs_to_capacity(const Node& node) {
+  const auto* loop = node.as<Loop>();
+  if (loop == nullptr || uniform_constant(node.inputs[1]) != 1.0 ||
+      uniform_constant(node.regions[0].results[0]) != 1.0)
+    return false;
+  const Value trips = behind_views(node.inputs[0]);
+  const auto* sizes = trips.as<Sizes>();
+  return sizes != nullptr ? sizes->values == std::vector{loop->capacity}
+                          : loop->capacity.is_constant() && uniform_constant(trips) == loop->capacity.upper();
+}
+
 std::optional<double> uniform_constant(Value value) {
   while (value.is<Reshape, Broadcast>()) value = value.input(0);
   const auto* constant = value.as<Constant>();

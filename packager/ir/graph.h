@@ -83,6 +83,9 @@ Values results(const Node& node);
 // Whether the node must run even if nothing uses its results.
 bool has_effect(const Node& node);
 
+// Whether the node is a Loop that always makes as many trips as its capacity, as Builder::repeat gives.
+bool runs_to_capacity(const Node& node);
+
 // The value, if every element is this one constant.
 std::optional<double> uniform_constant(Value value);
 

@@ -7,6 +7,7 @@ manifest::Port listed(const Port& port) {
   if (port.quantization) result.quantization = {port.quantization->scale, port.quantization->zero};
   if (port.preprocessing != spec::Preprocessing{}) result.preprocessing = port.preprocessing;
   result.row_axis = port.row_axis;
+  if (port.stream) result.stream = {port.stream->axis, port.stream->delay};
   if (port.role == Role::Text) result.text = manifest::TextPart::Spans;
   if (port.role == Role::TextBytes) result.text = manifest::TextPart::Bytes;
   if (port.role == Role::Utf8) result.text = manifest::TextPart::Whole;

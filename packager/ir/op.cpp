@@ -31,11 +31,11 @@ std::string_view name(Convention convention) {
 
 std::string_view name(const Op& op) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"parameter",  "constant",  "sizes",  "iota", "elementwise", "cast",    "bitcast",   "reshape",
-       "transpose",  "broadcast", "slice",  "pad",  "concat",      "gather",  "scatter",   "reduce",
-       "arg_reduce", "scan",      "matmul", "conv", "pool",        "softmax", "normalize", "quantize",
-       "dequantize", "lookup",    "qconv",  "qadd", "sort",        "compact", "suppress",  "trees",
-       "require",    "bind",      "if",     "loop", "call"});
+      {"parameter",  "constant",   "sizes",  "iota",  "elementwise", "cast",    "bitcast",   "reshape",
+       "transpose",  "broadcast",  "slice",  "pad",   "concat",      "gather",  "scatter",   "reduce",
+       "arg_reduce", "scan",       "matmul", "conv",  "pool",        "softmax", "normalize", "fourier",
+       "quantize",   "dequantize", "lookup", "qconv", "qadd",        "sort",    "compact",   "suppress",
+       "trees",      "require",    "bind",   "if",    "loop",        "call"});
   static_assert(kNames.size() == std::variant_size_v<Op>);
   if (const auto* elementwise = std::get_if<Elementwise>(&op)) return name(elementwise->fn);
   return kNames[op.index()];

@@ -233,6 +233,13 @@ struct Normalize {
   bool operator==(const Normalize&) const = default;
 };
 
+// [rows, n, 1 or 2] -> [rows, n, 2]: the discrete Fourier transform of each row of real or complex f32, with
+// this sign in its exponent. n is a constant power of two.
+struct Fourier {
+  int sign = -1;
+  bool operator==(const Fourier&) const = default;
+};
+
 // f32 -> i8 or u8: cast(round(x / scale) + zero). The scale is positive and normal, and the type holds the
 // zero point.
 struct Quantize {
@@ -360,8 +367,8 @@ struct Call {
 
 using Op = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose,
                         Broadcast, Slice, Pad, Concat, Gather, Scatter, Reduce, ArgReduce, Scan, MatMul, Conv,
-                        Pool, Softmax, Normalize, Quantize, Dequantize, Lookup, QuantizedConv, QuantizedAdd,
-                        Sort, Compact, Suppress, TreeEnsemble, Require, Bind, If, Loop, Call>;
+                        Pool, Softmax, Normalize, Fourier, Quantize, Dequantize, Lookup, QuantizedConv,
+                        QuantizedAdd, Sort, Compact, Suppress, TreeEnsemble, Require, Bind, If, Loop, Call>;
 
 // "conv", or for an Elementwise its function: "add".
 std::string_view name(const Op& op);

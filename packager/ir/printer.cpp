@@ -74,6 +74,7 @@ std::string attributes(const Node& node) {
     return fmt::format("{} groups {}", describe_window(op->window), op->groups);
   if (const auto* op = node.as<Pool>())
     return fmt::format("{} {} {}", name(op->combine), list(op->taps), describe_window(op->window));
+  if (const auto* op = node.as<Fourier>()) return fmt::format("sign {}", op->sign);
   if (const auto* op = node.as<Softmax>()) return fmt::format("axis {}", op->axis);
   if (const auto* op = node.as<Normalize>())
     return fmt::format("{}epsilon {}", op->center ? "center " : "", op->epsilon);

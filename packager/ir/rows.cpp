@@ -52,6 +52,12 @@ class Follower {
     return places_of(region.results);
   }
 
+  Places follow(const Node& node, const std::map<Value, int>& axes) {
+    for (const auto& [value, axis] : axes) places_[value] = {Kind::Rows, axis};
+    if (!rows_.is_constant()) symbol_ = rows_.symbols().front();
+    return follow({.nodes = {&node}, .results = results(node)}, {});
+  }
+
   // Whether a size is read from the rows' data.
   bool binds_sizes() const { return binds_sizes_; }
 
@@ -221,6 +227,7 @@ class Follower {
   Place through(const Softmax& op) const { return unless_along(at(input(0)), {op.axis}); }
   Place along_last_axis() const { return unless_along(at(input(0)), {input(0).rank() - 1}); }
   Place through(const Normalize& /*op*/) const { return along_last_axis(); }
+  Place through(const Fourier& /*op*/) const { return unless_along(at(input(0)), {1, 2}); }
   Place through(const Sort& /*op*/) const { return along_last_axis(); }
   Place through(const TreeEnsemble& /*op*/) const { return along_last_axis(); }
 
@@ -305,6 +312,16 @@ Rows follow_rows(const Graph& graph, const RowAxes& inputs) {
     rows.outputs.push_back(is_whole_axis ? std::optional(place.axis) : std::nullopt);
   }
   return rows;
+}
+
+std::optional<RowAxes> follow_rows(const Node& node, const std::map<Value, int>& axes, const Dim& count) {
+  Follower follower(count);
+  RowAxes found;
+  for (const Place& place : follower.follow(node, axes)) {
+    if (place.is_lost() || follower.binds_sizes()) return std::nullopt;
+    found.push_back(place.has_rows() ? std::optional(place.axis) : std::nullopt);
+  }
+  return found;
 }
 
 RowAxes leading_axes(const std::vector<Port>& ports, const Dim& size) {

@@ -7,6 +7,7 @@
 // of them.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,10 @@ struct Rows {
 
 // The inputs' axes all have one size, which is not 1.
 Rows follow_rows(const Graph& graph, const RowAxes& inputs);
+
+// The same for one node, where these of the values that it uses have `count` rows. Gives the axis of each
+// result's rows, or nothing unless they stay independent.
+std::optional<RowAxes> follow_rows(const Node& node, const std::map<Value, int>& axes, const Dim& count);
 
 // The first axis of each input on which it has this size.
 RowAxes leading_axes(const std::vector<Port>& ports, const Dim& size);

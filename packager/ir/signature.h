@@ -43,6 +43,12 @@ enum class Role : uint8_t {
   Stored,     // of a Part: what one gives under this name, another takes
 };
 
+// See stream/stream.h.
+struct Stream {
+  int axis = 0;
+  int64_t delay = 0;
+};
+
 struct Port {
   std::string name;  // the model's own, whatever characters it holds
   Type type;
@@ -54,6 +60,7 @@ struct Port {
   spec::Preprocessing preprocessing;  // as far as the model or its folder states it
   Role role = Role::Numbers;
   std::optional<double> fallback;  // of a scalar input that may be left out
+  std::optional<Stream> stream;
 };
 
 // An output that is kept in the instance and is an input of the next call. It starts as zeros, with each
@@ -61,6 +68,7 @@ struct Port {
 struct State {
   int input = 0;
   int output = 0;
+  bool is_ring = false;  // see stream/timeline.h
 };
 
 struct Signature {

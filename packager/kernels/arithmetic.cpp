@@ -63,16 +63,7 @@ Expr compare(Fn fn, const Expr& a, const Expr& b) {
 bool has_vector_form(Fn fn, DType operand) {
   if (operand == DType::Bool) return fn == Fn::Not || fn == Fn::And || fn == Fn::Or || fn == Fn::Xor;
   if (operand != DType::F32) return fn != Fn::Div && fn != Fn::Rem && fn != Fn::Pow;
-  switch (fn) {
-    case Fn::Expm1:
-    case Fn::Log1p:
-    case Fn::Atan:
-    case Fn::Rem:
-    case Fn::Pow:
-    case Fn::Shl:
-    case Fn::Shr: return false;
-    default: return true;
-  }
+  return fn != Fn::Rem;
 }
 
 Expr operate(Fn fn, const std::vector<Expr>& operands) {

@@ -37,6 +37,12 @@ class Channelwise {
 
   void write() const {
     const Dim work = kernel_.anchor().types[0].size() * ir::product(window_.taps) * 2;
+    if (kernel_.call().line_axis > last_) {
+      kernel_.tasks(std::span(window_.result).first(last_ + 2), work, [&](const Index& pixel) {
+        tile({pixel.begin(), pixel.end() - 1}, pixel.back(), 1, true);
+      });
+      return;
+    }
     kernel_.tasks(std::span(window_.result).first(last_ + 1), work, [&](const Index& line) {
       if (!by_known_tiles(line)) by_tested_tiles(line);
     });

@@ -74,7 +74,7 @@ class Convolution {
     const int last = window_.axes() - 1;
     const bool sparse = std::max(window_.span(last, 1), window_.op.strides[last]) >
                         window_.input.dim(last + 1).upper() + kMostPadding;
-    if (sparse) return way == Way::Pixels ? Cost(1) : std::nullopt;
+    if (sparse || kernel_.call().line_axis > last) return way == Way::Pixels ? Cost(1) : std::nullopt;
     const bool copying_pays = (window_.is_padded() && (scattered || wide)) || (wide && depth_ > channels_);
     return cost_by_rule(copying_pays == (way == Way::Lines));
   }
@@ -84,23 +84,24 @@ class Convolution {
   void by_pixels(Product& product) {
     const auto pixels = std::span(window_.result).first(window_.axes() + 1);
     product.batches = {groups_};
-    product.rows = ir::product(pixels);
+    const Kernel::Lines range = kernel_.positions(window_.axes() + 1);
+    product.rows = range.count;
     const bool pointwise = depth_ == channels_ && !window_.is_padded() &&
                            std::ranges::equal(pixels, std::span(window_.input.shape()).first(pixels.size()));
     product.max_tile_rows =
         pointwise ? max_rows_at_stride(channels_ * byte_size(x_.pointer.dtype())) : kMaxScatteredRows;
     product.row_bytes = channels_ * byte_size(x_.pointer.dtype()) *
                         (depth_ > channels_ ? element_count(window_.op.strides) : 1);
-    product.result_index = [this, pixels](const Index& batch, const Dim& row, const Dim& column) {
-      Index index = unflatten(row, pixels);
+    product.result_index = [this, pixels, range](const Index& batch, const Dim& row, const Dim& column) {
+      Index index = unflatten(range.first + row, pixels);
       index.push_back(batch[0] * filters_ + column);
       return index;
     };
     product.most_parts = depth_ == channels_ ? channels_ : ir::product(window_.taps).constant_term();
-    product.walk = [this, pixels](const Product::Walk& walk, const Product::Sweep& sweep) {
+    product.walk = [this, pixels, range](const Product::Walk& walk, const Product::Sweep& sweep) {
       std::vector<Index> corners;
       for (const Dim& row : walk.rows) {
-        Index corner = unflatten(row, pixels);
+        Index corner = unflatten(range.first + row, pixels);
         for (int axis = 0; axis < window_.axes(); ++axis)
           corner[axis + 1] = window_.position(axis, corner[axis + 1], 0);
         corner.push_back(walk.batch[0] * channels_);

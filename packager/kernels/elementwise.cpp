@@ -19,17 +19,19 @@ class Map {
         root_(kernel.call().results[0]),
         shape_(root_.shape()),
         work_(root_.type().size() * std::max<int64_t>(fused_cost(kernel.call()), 1)),
-        costly_(fused_cost(kernel.call()) >= kCostlyFunction) {}
+        costly_(fused_cost(kernel.call()) >= kCostlyFunction),
+        outermost_(kernel.call().line_axis + 1) {}
 
   Schedule offer() const {
     const int inner = plan::innermost_axis(shape_);
     const Simd simd(kernel_, root_.dtype());
-    if (!simd.has_vectors() || (inner < 0 && !costly_) || !needs_words()) return {};
+    if (!simd.has_vectors() || (inner < 0 && !costly_) || !needs_words() || std::max(inner, 0) < outermost_)
+      return {};
     // Axes are merged into the vector loop for as long as that scatters no access. A costly function is
     // worth a scattered load, if the vectors would otherwise be mostly empty.
     int first = std::max(inner, 0);
     const int scattered = irregular(simd, first);
-    while (first > 0 &&
+    while (first > outermost_ &&
            (irregular(simd, first - 1) <= scattered || (costly_ && 2 * run(first).upper() < simd.width())))
       --first;
     if (const int across = scattered > 0 ? axis_to_transpose(simd, inner) : -1; across >= 0)
@@ -105,7 +107,7 @@ class Map {
     if (costly_ || root_.dtype() != DType::F32 || simd.width() == 1 ||
         2 * shape_[inner].upper() < simd.width() || kernel_.result().strides[inner] != 1)
       return -1;
-    for (int axis = inner - 1; axis >= 0; --axis) {
+    for (int axis = inner - 1; axis >= outermost_; --axis) {
       if (shape_[axis] != 1 && reads_well(axis)) return axis;
     }
     return -1;
@@ -149,6 +151,7 @@ class Map {
   ir::Shape shape_;
   Dim work_;
   bool costly_;
+  int outermost_;  // of the axes that a vector may run along
 };
 
 }  // namespace

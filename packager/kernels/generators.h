@@ -29,12 +29,13 @@ struct Generator {
 std::span<const Generator> generators();
 
 // The rows of that table.
-extern const Generator kMap, kAttention, kDot, kMatMul, kBlockMatMul, kDepthwise, kPool, kWinograd2,
+extern const Generator kMap, kAttention, kDot, kMatVec, kMatMul, kBlockMatMul, kDepthwise, kPool, kWinograd2,
     kWinograd4, kWinogradLine, kConvLines, kConvPixels, kQuantizedConv, kQuantizedDepthwise;
 void quantized_add(Kernel& kernel);
 void reduce(Kernel& kernel);
 void softmax(Kernel& kernel);
 void normalize(Kernel& kernel);
+void fourier(Kernel& kernel);
 void arg_reduce(Kernel& kernel);
 void scan(Kernel& kernel);
 void scatter(Kernel& kernel);

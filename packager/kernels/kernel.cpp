@@ -1,5 +1,6 @@
 #include "packager/kernels/kernel.h"
 
+#include <algorithm>
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "packager/kernels/expression.h"
@@ -127,7 +128,8 @@ bool Kernel::worth_sharing(const Dim& work) {
 void Kernel::tasks(const Dim& count, const Dim& work, const kir::Builder::LoopBody& body) {
   MLPK_ASSERT(!result_.shared);
   result_.work = work;
-  result_.shared = worth_sharing(work);
+  MLPK_ASSERT(!is_stage() || lines_);
+  result_.shared = worth_sharing(work) && !is_stage() && !call_.overlaps;
   if (!result_.shared) {
     code_.loop("task", count, body);
     return;
@@ -147,11 +149,18 @@ void Kernel::tasks(std::span<const Dim> shape, const Dim& work,
   // Enough leading axes to share out; the rest are plain loops, which need no division.
   constexpr int64_t kEnoughTasks = 32;
   size_t leading = 0;
-  while (worth_sharing(work) && leading < shape.size() &&
+  while (!is_stage() && worth_sharing(work) && leading < shape.size() &&
          ir::product(shape.first(leading)).lower() < kEnoughTasks)
     ++leading;
-  tasks(ir::product(shape.first(leading)), work, [&](const Dim& task) {
-    Index index = unflatten(task, shape.first(leading));
+  Lines range = {0, ir::product(shape.first(leading))};
+  if (is_stage() && !lines_) {
+    leading = call_.line_axis + 1;
+    MLPK_ASSERT(leading <= shape.size() &&
+                std::ranges::equal(shape.first(leading), std::span(call_.results[0].shape()).first(leading)));
+    range = lines();
+  }
+  tasks(range.count, work, [&](const Dim& task) {
+    Index index = unflatten(range.first + task, shape.first(leading));
     for (size_t axis = 0; axis < leading; ++axis)
       index[axis] = code_.index("i", index[axis], 0, shape[axis].upper() - 1);
     code_.loops(shape.subspan(leading), [&](const Index& rest) {
@@ -161,9 +170,29 @@ void Kernel::tasks(std::span<const Dim> shape, const Dim& work,
   });
 }
 
+Kernel::Lines Kernel::lines() {
+  if (lines_) return *lines_;
+  const auto parameter = [&](const char* name, Parameter::Kind kind, int64_t most) {
+    const Dim line = code_.index_parameter(name, 0, std::max<int64_t>(most, 1));
+    parameters_[line.symbols().front().id] = {kind};
+    return line;
+  };
+  const int64_t all = ir::product(std::span(call_.results[0].shape()).first(call_.line_axis + 1)).upper();
+  const Dim begin = parameter("first_line", Parameter::Kind::Begin, all - 1);
+  const Dim end = parameter("end_line", Parameter::Kind::End, all);
+  return lines_.emplace(Lines{begin, code_.index("lines", end - begin, 1, call_.most_lines)});
+}
+
+Kernel::Lines Kernel::positions(int axes) {
+  const auto shape = std::span(anchor().types[0].shape).first(axes);
+  if (!is_stage()) return {0, ir::product(shape)};
+  const Dim each = ir::product(shape.subspan(call_.line_axis + 1));
+  return {lines().first * each, lines().count * each};
+}
+
 Kernel::Result Kernel::done() {
   result_.function = code_.finish(status_);
-  result_.function.aliased = aliased_;
+  result_.function.aliased = call_.overlaps;
   for (const int variable : result_.function.parameters)
     result_.parameters.push_back(parameters_.at(variable));
   return std::move(result_);

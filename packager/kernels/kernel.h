@@ -123,9 +123,6 @@ class Kernel {
   // Names a header of the prelude that mlpk_kernel.h does not include.
   void include(std::string header) { result_.headers.insert(std::move(header)); }
 
-  // For a kernel whose result the plan may put over its operands.
-  void allow_aliasing() { aliased_ = true; }
-
   // The outermost loop, which threads may share; at most one a kernel, with nothing written outside it.
   // `work` is the whole kernel's count of simple operations, a multiply-add being two, and must not depend
   // on the variant.
@@ -133,6 +130,17 @@ class Kernel {
   // The same over all the positions of a shape.
   void tasks(std::span<const Dim> shape, const Dim& work, const std::function<void(const Index&)>& body);
   static bool worth_sharing(const Dim& work);
+
+  // A stage of strips computes only some lines (plan::Call::line_axis). Either its tasks' shape starts with
+  // the axes of the lines, or its generator asks for their range here, and its tasks cover just that.
+  struct Lines {
+    Dim first;
+    Dim count;
+  };
+  bool is_stage() const { return call_.line_axis >= 0; }
+  Lines lines();
+  // The positions of the result's first `axes` axes that the call computes.
+  Lines positions(int axes);
 
   // What a parameter of the finished function stands for.
   struct Parameter {
@@ -166,7 +174,7 @@ class Kernel {
   std::map<ir::Value, Strided> provided_;
   Result result_;
   int irregular_ = 0;
-  bool aliased_ = false;
+  std::optional<Lines> lines_;
 };
 
 }  // namespace mlpk::kernels

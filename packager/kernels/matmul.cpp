@@ -116,8 +116,10 @@ Product product_of(Kernel& kernel) {
   int batch_axes = a.rank() - 2;
   while (batch_axes > 0 && b.dim(batch_axes - 1) == 1) --batch_axes;
   const ir::Shape row_shape(shape.begin() + batch_axes, shape.end() - 1);
+  const Kernel::Lines rows =
+      kernel.is_stage() ? kernel.positions(a.rank() - 1) : Kernel::Lines{0, ir::product(row_shape)};
   const auto result_index = [=](Index index, const Dim& row, const Dim& column) {
-    for (Dim& item : unflatten(row, row_shape)) index.push_back(std::move(item));
+    for (Dim& item : unflatten(rows.first + row, row_shape)) index.push_back(std::move(item));
     index.push_back(column);
     return index;
   };
@@ -126,7 +128,7 @@ Product product_of(Kernel& kernel) {
     return operand_index(a, index, index[index.size() - 2], 0);
   };
 
-  Product product{ir::Shape(shape.begin(), shape.begin() + batch_axes), ir::product(row_shape),
+  Product product{ir::Shape(shape.begin(), shape.begin() + batch_axes), rows.count,
                   right_matrices(kernel.anchor(), "panels", pairing)};
   const Dim steps = product.right.steps();
   product.row_bytes = steps.upper() * byte_size(a.dtype());

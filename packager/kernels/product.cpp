@@ -74,7 +74,7 @@ class Multiplier {
     ir::Shape tasks = p_.batches;
     tasks.push_back(ceil_div(p_.rows, block_rows_));
     tasks.push_back(p_.prepare ? 1 : right_.blocks());
-    const Dim work = ir::product(p_.batches) * p_.rows * p_.right.columns * p_.right.depth * 2;
+    const Dim work = kernel_.anchor().types[0].size() * p_.right.depth * 2;
     kernel_.tasks(tasks, work, [&](const Index& task) {
       const Index batch(task.begin(), task.end() - 2);
       const Dim& row_block = task[batch.size()];

@@ -73,20 +73,37 @@ std::vector<mlpk_qfactor> short_factors(const QuantizedFilter& filter, const ir:
 struct Finish {
   std::string routine;
   std::vector<mlpk_qfactor> factors;
+  std::vector<int32_t> bias_changes;  // for each factor, or none
 };
+
+// mlpk_qtwo_step_short divides x * mantissa + 2^30 + extra * 2^31 by 2^(31 + shift). Only the high word of a
+// product is cheap, so the low word of the rounding goes into x: some power of two times the mantissa has
+// just that low word.
+Finish rectified(const std::vector<mlpk_qfactor>& factors) {
+  Finish finish{"mlpk_qfinish_rectified"};
+  for (const auto& [mantissa, extra, shift] : factors) {
+    const int64_t rounding = (int64_t{2} * extra + 1) * (1 << 30);
+    int64_t change = mantissa == 0 ? 0 : (1 << 30) >> std::countr_zero(static_cast<uint32_t>(mantissa));
+    if (static_cast<uint32_t>(rounding - change * mantissa) != 0) change = -change;
+    finish.factors.push_back(
+        {mantissa, static_cast<int32_t>((rounding - change * mantissa) >> 32), shift - 1});
+    finish.bias_changes.push_back(static_cast<int32_t>(change));
+  }
+  return finish;
+}
 
 Finish choose_finish(const QuantizedFilter& filter) {
   if (!filter.output) return {"mlpk_qfinish_sums"};
   const ir::Requantization& output = *filter.output;
+  const bool saturates = output.high - output.low == 255;
+  const std::string range = saturates ? fmt::format("_{}", name(output.dtype)) : "";
   Finish finish;
   if (output.rounding == Rounding::NearestEven) {
-    finish.routine = "mlpk_qfinish_nearest_even";
+    finish.routine = "mlpk_qfinish_nearest_even" + range;
     for (const float scale : output.scales) finish.factors.push_back(factor(scale));
   } else if (finish.factors = short_factors(filter, output); !finish.factors.empty()) {
-    finish.routine =
-        output.low == -128 && output.high == 127 ? "mlpk_qfinish_saturated" : "mlpk_qfinish_short";
-    if (output.low == -128 && output.high == 127 && output.zero == -128)
-      finish.routine = "mlpk_qfinish_rectified";
+    if (range == "_i8" && output.zero == output.low) return rectified(finish.factors);
+    finish.routine = range == "_i8" ? "mlpk_qfinish_short_i8" : "mlpk_qfinish_short";
   } else {
     finish.routine = "mlpk_qfinish_two_step";
     for (const ir::Multiplier multiplier : output.multipliers) finish.factors.push_back(factor(multiplier));
@@ -107,7 +124,7 @@ mlpk_qlayer describe(const ir::Node& node, const Finish& finish) {
   mlpk_qlayer layer{describe(sizes.y), describe(sizes.x)};
   layer.channels = static_cast<int32_t>(sizes.channels);
   layer.filters = static_cast<int32_t>(sizes.filters);
-  layer.depth = static_cast<int32_t>(filter.is_depthwise() ? depth : round_up(depth, MLPK_QSTEP));
+  layer.depth = static_cast<int32_t>(round_up(depth, filter.is_depthwise() ? 2 : MLPK_QSTEP));
   layer.fill = filter.zero;
   layer.flip = -offset_to_signed(node.inputs[0].dtype());
   layer.direct = static_cast<int32_t>(sizes.is_pointwise() && layer.flip == 0 && layer.depth == depth);
@@ -117,36 +134,72 @@ mlpk_qlayer describe(const ir::Node& node, const Finish& finish) {
   return layer;
 }
 
-Tensor interleaved_rows(const QuantizedFilter& filter, const mlpk_qlayer& layer) {
-  Tensor packed = Tensor::zeros(DType::I8, {round_up(layer.filters, 2), layer.depth});
-  for (int64_t i = 0; i < filter.weights.size(); ++i) {
-    const int64_t k = i / layer.filters;
-    const int64_t row = i % layer.filters;
-    const int64_t piece = (row / 2 * (layer.depth / MLPK_QSTEP) + k / MLPK_QSTEP) * 2 + row % 2;
-    packed.mutable_data<int8_t>()[piece * MLPK_QSTEP + k % MLPK_QSTEP] = filter.weights.data<int8_t>()[i];
-  }
-  if (filter.weights.dtype() != DType::I4) return packed;
-  Tensor nibbles = Tensor::zeros(DType::I8, {packed.size() / 2});  // as mlpk_qunpack takes them
-  for (int64_t i = 0; i < packed.size(); ++i)
-    nibbles.mutable_data<uint8_t>()[i / 8 * 4 + i % 4] |= (packed.data<int8_t>()[i] + 8) << (i & 4);
-  return nibbles;
+std::vector<int32_t> biases(const QuantizedFilter& filter, const mlpk_qlayer& layer, const Finish& finish) {
+  std::vector<int32_t> all =
+      offset_biases(filter, filter.is_depthwise() ? 0 : -layer.flip, round_up(layer.filters, MLPK_QGROUP));
+  for (int64_t i = 0; i < layer.filters && !finish.bias_changes.empty(); ++i)
+    all[i] = static_cast<int32_t>(int64_t{all[i]} + finish.bias_changes[i * layer.factor_step]);
+  return all;
 }
 
-Tensor grouped_taps(const QuantizedFilter& filter, const mlpk_qlayer& layer) {
-  Tensor packed = Tensor::zeros(DType::I16, {round_up(layer.filters, MLPK_QGROUP), layer.depth});
-  for (int64_t i = 0; i < filter.weights.size(); ++i) {
-    const int64_t channel = i % layer.filters;
-    const int64_t group = channel / MLPK_QGROUP * layer.depth + i / layer.filters;
-    packed.set_int(group * MLPK_QGROUP + channel % MLPK_QGROUP,
-                   filter.weights.as_int(i) - filter.weight_zero(channel));
+// Nibbles are as mlpk_qunpack takes them.
+Tensor paired_filters(const QuantizedFilter& filter, const mlpk_qlayer& layer,
+                      const std::vector<int32_t>& biases) {
+  const bool has_nibbles = filter.weights.dtype() == DType::I4;
+  const int64_t pitch = MLPK_QBIAS_BYTES + int64_t{layer.depth} * (has_nibbles ? 1 : 2);
+  Tensor packed = Tensor::zeros(DType::I8, {ceil_div(int64_t{layer.filters}, 2), pitch});
+  for (int64_t first = 0; first < layer.filters; first += 2) {
+    uint8_t* const pair = packed.mutable_data<uint8_t>() + first / 2 * pitch;
+    std::memcpy(pair, &biases[first], MLPK_QBIAS_BYTES);
+    for (int64_t i = 0; i < int64_t{2} * layer.depth; ++i) {
+      const int64_t source = i / 2 * layer.filters + first + i % 2;
+      const int weight = first + i % 2 < layer.filters && source < filter.weights.size()
+                             ? filter.weights.data<int8_t>()[source]
+                             : 0;
+      pair[MLPK_QBIAS_BYTES + (has_nibbles ? i / 8 * 4 + i % 4 : i)] |=
+          has_nibbles ? (weight + 8) << (i & 4) : weight;
+    }
   }
   return packed;
 }
 
-int64_t scratch_bytes(const mlpk_qlayer& layer, bool depthwise, const Dim& pixels) {
-  constexpr int64_t kPointerBytes = 8;
-  if (depthwise) return 2 * kPointerBytes * layer.depth + layer.channels;
-  return int64_t{layer.depth} * ((layer.direct != 0 ? 0 : 2) + (pixels.upper() > 1 ? 4 : 0));
+Tensor grouped_taps(const QuantizedFilter& filter, const mlpk_qlayer& layer,
+                    const std::vector<int32_t>& biases) {
+  const int64_t pitch = int64_t{2 + layer.depth} * MLPK_QGROUP;
+  Tensor packed = Tensor::zeros(DType::I16, {std::ssize(biases) / MLPK_QGROUP, pitch});
+  for (int64_t first = 0; first < layer.filters; first += MLPK_QGROUP)
+    std::memcpy(packed.mutable_data<int16_t>() + first / MLPK_QGROUP * pitch, &biases[first],
+                MLPK_QGROUP * sizeof(int32_t));
+  for (int64_t i = 0; i < filter.weights.size(); ++i) {
+    const int64_t channel = i % layer.filters;
+    const int64_t tap = i / layer.filters;
+    packed.set_int(
+        channel / MLPK_QGROUP * pitch + ((1 + tap / 2) * MLPK_QGROUP + channel % MLPK_QGROUP) * 2 + tap % 2,
+        filter.weights.as_int(i) - filter.weight_zero(channel));
+  }
+  return packed;
+}
+
+// Adds the arguments that only mlpk_qconv or mlpk_qconv_any takes, and gives the name of the one that fits.
+std::string convolution_routine(Kernel& kernel, const mlpk_qlayer& layer, int64_t pixels,
+                                std::vector<Expr>& arguments) {
+  const QuantizedFilter& filter = *kernel.anchor().as<ir::QuantizedConv>()->filter;
+  const Expr none = kir::named(DType::I32, "NULL");
+  const int64_t depth = layer.depth;
+  arguments.push_back(kernel.scratch(
+      "columns", DType::I16, pixels > 1 ? MLPK_QPIXELS * depth : std::min<int64_t>(depth, MLPK_QPIECE)));
+  arguments.push_back(
+      layer.direct != 0 ? none
+                        : kernel.scratch("rows", DType::I8, std::min<int64_t>(pixels, MLPK_QPIXELS) * depth));
+  const bool has_nibbles = filter.weights.dtype() == DType::I4;
+  if (!has_nibbles && filter.weight_zeros.empty()) return "mlpk_qconv";
+  arguments.push_back(filter.weight_zeros.empty() ? none : kernel.constant("weight_zeros", [&] {
+    return words_tensor(filter.weight_zeros);
+  }));
+  arguments.push_back(
+      has_nibbles ? kernel.scratch("unpacked", DType::I8, MLPK_QUNPACKED * (depth + MLPK_QBIAS_BYTES / 2))
+                  : none);
+  return "mlpk_qconv_any";
 }
 
 }  // namespace
@@ -156,40 +209,35 @@ void shared_quantized_conv(Kernel& kernel) {
   const QuantizedFilter& filter = *node.as<ir::QuantizedConv>()->filter;
   const Finish finish = choose_finish(filter);
   const mlpk_qlayer layer = describe(node, finish);
-  const Dim pixels = ir::product(std::span(node.types[0].shape).first(3));
+  const Kernel::Lines pixels = kernel.positions(3);
   const Expr constants = kernel.constant("layer", [&] {
     std::vector<int32_t> words;
     append(words, layer);
-    for (const int32_t bias : offset_biases(filter, -layer.flip, round_up(layer.filters, MLPK_QGROUP)))
-      words.push_back(bias);
     for (const mlpk_qfactor& factor : finish.factors) append(words, factor);
     return words_tensor(words);
   });
   const Expr weights = kernel.constant("weights", [&] {
-    return filter.is_depthwise() ? grouped_taps(filter, layer) : interleaved_rows(filter, layer);
+    return (filter.is_depthwise() ? grouped_taps : paired_filters)(filter, layer,
+                                                                   biases(filter, layer, finish));
   });
   kernel.include(kHeader);
-  kernel.allow_aliasing();
-  std::vector<Expr> arguments = {
-      constants,
-      weights,
-      kir::named(DType::I32, finish.routine),
-      kernel.memory(node.inputs[0]).pointer,
-      kernel.result().pointer,
-      pixels,
-      kernel.scratch("work", DType::U8, scratch_bytes(layer, filter.is_depthwise(), pixels))};
-  std::string routine = filter.is_depthwise() ? "mlpk_qdepthwise" : "mlpk_qconv";
-  const bool has_nibbles = filter.weights.dtype() == DType::I4;
-  if (!filter.is_depthwise() && (has_nibbles || !filter.weight_zeros.empty())) {
-    const Expr none = kir::named(DType::I32, "NULL");
-    routine += "_any";
-    arguments.push_back(filter.weight_zeros.empty() ? none : kernel.constant("weight_zeros", [&] {
-      return words_tensor(filter.weight_zeros);
-    }));
+  std::vector<Expr> arguments = {constants,
+                                 weights,
+                                 kir::named(DType::I32, finish.routine),
+                                 kernel.memory(node.inputs[0]).pointer,
+                                 kernel.result().pointer,
+                                 pixels.first,
+                                 pixels.count};
+  std::string routine = "mlpk_qdepthwise";
+  if (filter.is_depthwise()) {
+    constexpr int64_t kPointerBytes = 8;
     arguments.push_back(
-        has_nibbles ? kernel.scratch("unpacked", DType::I8, int64_t{MLPK_QUNPACKED} * layer.depth) : none);
+        kernel.scratch("taps", DType::U8, MLPK_QPIXELS * kPointerBytes * (layer.depth + 1) + layer.channels));
+  } else {
+    routine = convolution_routine(kernel, layer, pixels.count.upper(), arguments);
   }
-  kernel.code().run(kir::call(kir::kVoid, routine, arguments));
+  kernel.code().when(less(Expr(Dim(0)), pixels.count),
+                     [&] { kernel.code().run(kir::call(kir::kVoid, routine, arguments)); });
 }
 
 void shared_quantized_add(Kernel& kernel) {
@@ -205,11 +253,12 @@ void shared_quantized_add(Kernel& kernel) {
   std::vector<int32_t> words;
   append(words, sum);
   kernel.include(kHeader);
-  kernel.allow_aliasing();
+  const Kernel::Lines elements = kernel.positions(node.types[0].rank());
+  const auto start = [&](const Strided& tensor) { return kir::offset(tensor.pointer, elements.first); };
   kernel.code().run(kir::call(
       kir::kVoid, two_step ? "mlpk_qadd_two_step" : "mlpk_qadd_nearest_even",
-      {kernel.constant("layer", [&] { return words_tensor(words); }), kernel.memory(node.inputs[0]).pointer,
-       kernel.memory(node.inputs[1]).pointer, kernel.result().pointer, node.types[0].size()}));
+      {kernel.constant("layer", [&] { return words_tensor(words); }), start(kernel.memory(node.inputs[0])),
+       start(kernel.memory(node.inputs[1])), start(kernel.result()), elements.count}));
 }
 
 }  // namespace mlpk::kernels

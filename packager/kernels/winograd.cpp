@@ -118,7 +118,7 @@ double cost(const Sizes& s) {
 
 Cost relative_cost(const Kernel& kernel, int m) {
   const auto* conv = kernel.anchor_as<ir::Conv>();
-  if (conv == nullptr || !kernel.settings().choices.winograd) return std::nullopt;
+  if (conv == nullptr || !kernel.settings().choices.winograd || kernel.is_stage()) return std::nullopt;
   const ir::Node& node = kernel.anchor();
   const ir::Value weights = node.inputs[1];
   const ir::Ints ones = {1, 1};

@@ -86,7 +86,8 @@ constexpr double kLeastGain = 0.9;
 
 Cost relative_cost(Kernel& kernel) {
   const auto* conv = kernel.anchor_as<ir::Conv>();
-  if (conv == nullptr || !kernel.settings().choices.winograd || kernel.is_small()) return std::nullopt;
+  if (conv == nullptr || !kernel.settings().choices.winograd || kernel.is_small() || kernel.is_stage())
+    return std::nullopt;
   const ir::Node& node = kernel.anchor();
   if (node.types[0].dtype != DType::F32 || conv->groups != 1 || conv->window.strides != ir::Ints{1} ||
       !ir::stored_weights(node.inputs[1]) || Pairing(kernel, node) ||

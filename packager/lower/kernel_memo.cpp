@@ -20,7 +20,8 @@ class Outline {
  public:
   explicit Outline(const plan::Call& call) : call_(call) {
     for (const ir::Node* node : {call.anchor, call.scores, call.softmax}) add(position_in(call.nodes, node));
-    add(call.journal);
+    for (const int64_t fact : ir::Ints{call.journal, call.line_axis, call.most_lines, call.overlaps ? 1 : 0})
+      add(fact);
     add(std::ssize(call.nodes));
     for (const ir::Node* node : call.nodes) {
       add(static_cast<int64_t>(node->op.index()));

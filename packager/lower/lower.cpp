@@ -110,9 +110,9 @@ class BodyLowering {
     return all_.pool_.add(argument.data, owner + " " + argument.name);
   }
 
-  void lower(const plan::Call& call) {
+  KernelUse lower(const plan::Call& call) {
     const std::vector<std::string> nodes = source_nodes(call);
-    const KernelUse use = kernel_for(call, nodes);
+    KernelUse use = kernel_for(call, nodes);
     const int64_t weights_before = all_.pool_.weights().size;
     Launch& launch =
         function_.launches[&call] = {use.number, summary_.steps.size(), {}, use.shared ? use.work : 0};
@@ -125,6 +125,24 @@ class BodyLowering {
                               all_.pool_.weights().size - weights_before,
                               arena_bytes(call) + use.scratch_bytes, use.scratch_bytes,
                               to_string(call.results[0].type()), within_});
+    return use;
+  }
+
+  // Where the bands are in the scratch, the kernels have theirs after them.
+  void lower(const plan::Strips& strips) {
+    const std::string outer = std::exchange(within_, "strip");
+    const int64_t band_scratch = strips.memory ? 0 : strips.bytes;
+    ir::Dim work = 0;
+    for (const plan::Call& stage : strips.stages) {
+      const KernelUse use = lower(stage);
+      work = work + use.work;
+      summary_.scratch_bytes = std::max(summary_.scratch_bytes, band_scratch + use.scratch_bytes);
+      summary_.steps.back().scratch_bytes += band_scratch;
+      summary_.steps.back().memory_bytes += strips.bytes;
+    }
+    if (strips.memory) function_.tensors.emplace(strips.memory->buffer, "bands");
+    function_.shared_work[&strips] = strips.memory ? 0 : work;
+    within_ = outer;
   }
 
   int64_t arena_bytes(const plan::Call& call) const {

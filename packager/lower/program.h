@@ -62,6 +62,7 @@ struct Function {
   FunctionCode summary;
   plan::Plan plan;
   std::map<const plan::Call*, Launch> launches;
+  std::map<const plan::Strips*, ir::Dim> shared_work;  // zero if threads cannot share them
   std::map<const plan::Invoke*, size_t> first_steps;
   std::map<int, Weight> constants;     // by buffer
   std::map<int, std::string> tensors;  // the name of each buffer of the arena: that of its first writer

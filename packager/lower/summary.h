@@ -23,7 +23,7 @@ struct StepInfo {
   int64_t memory_bytes = 0;        // of the arena's buffers that it reads and writes, and of its scratch
   int64_t scratch_bytes = 0;
   std::string result;  // the type of its first result
-  std::string within;  // "loop" or "branch", for the innermost control flow around it
+  std::string within;  // "loop", "branch" or "strip", for the innermost control flow around it
   std::string callee;  // the function that it belongs to or calls, if that is another one
 };
 

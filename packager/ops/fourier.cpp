@@ -3,6 +3,9 @@
 // multiplications each. A length that is a large prime, or is not known before the call, becomes a
 // convolution of a convenient length (Bluestein).
 //
+// A power of two stays whole as an ir::Fourier, since a processor without vectors does better with
+// butterflies.
+//
 // Below, signals are [rows, length, parts], and `sign` is that of the exponent.
 #include "packager/ops/fourier.h"
 
@@ -46,6 +49,7 @@ Value with_length(Builder& b, Value x, const Dim& length) {
 }
 
 Value transform(Builder& b, Value x, double sign);
+Value by_products(Builder& b, Value x, double sign);
 
 Value direct(Builder& b, Value x, int64_t n, double sign) {
   const int64_t parts = x.dim(2).upper();
@@ -68,7 +72,7 @@ Value factored(Builder& b, Value x, int64_t p, int64_t q, double sign) {
   const auto swapped = [&](Value v) { return b.transpose(v, {0, 2, 1, 3}); };
   // [rows, length, count, parts] -> [rows, count, length, 2]
   const auto transform_columns = [&](Value v) {
-    const Value spectra = transform(b, b.reshape(swapped(v), {rows * v.dim(2), v.dim(1), v.dim(3)}), sign);
+    const Value spectra = by_products(b, b.reshape(swapped(v), {rows * v.dim(2), v.dim(1), v.dim(3)}), sign);
     return b.reshape(spectra, {rows, v.dim(2), v.dim(1), 2});
   };
   std::vector<double> rotations;
@@ -106,7 +110,15 @@ Value by_convolution(Builder& b, Value x, double sign) {
 }
 
 Value transform(Builder& b, Value x, double sign) {
+  constexpr int64_t kShortestComposite = 16;
   if (!x.dim(1).is_constant()) return by_convolution(b, x, sign);
+  const int64_t n = x.dim(1).upper();
+  if (x.dtype() != DType::F32 || n < kShortestComposite || !std::has_single_bit(static_cast<uint64_t>(n)))
+    return by_products(b, x, sign);
+  return b.add(ir::Fourier{static_cast<int>(sign)}, {x}, {{DType::F32, {x.dim(0), n, 2}}}).result();
+}
+
+Value by_products(Builder& b, Value x, double sign) {
   const int64_t n = x.dim(1).upper();
   if (n > kLongestUnfactored) {
     for (auto p = static_cast<int64_t>(std::sqrt(n)); p > 1; --p) {
@@ -126,6 +138,8 @@ Value mirrored_in(Builder& b, Value half, const Dim& length) {
 }
 
 }  // namespace
+
+Value expand_fourier(Builder& b, Value x, int sign) { return by_products(b, x, sign); }
 
 Value fourier_transform(Builder& b, Value signal, const Fourier& fourier) {
   const int rank = signal.rank();

@@ -15,4 +15,7 @@ struct Fourier {
 // The inverse is divided by the length. The result is complex, except that of a one-sided inverse.
 ir::Value fourier_transform(ir::Builder& b, ir::Value signal, const Fourier& fourier);
 
+// An ir::Fourier as matrix products.
+ir::Value expand_fourier(ir::Builder& b, ir::Value x, int sign);
+
 }  // namespace mlpk::ops

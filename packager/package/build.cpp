@@ -8,6 +8,7 @@
 #include "formats/base/error.h"
 #include "formats/base/paging.h"
 #include "formats/base/suggest.h"
+#include "formats/package/footprint.h"
 #include "packager/check/test_vectors.h"
 #include "packager/eval/interpreter.h"
 #include "packager/interface/interface.h"
@@ -70,10 +71,22 @@ bool copies_many_weights(const compose::Program& program) {
   return bytes > program.model_bytes / 16;
 }
 
-std::vector<emit::TargetCode> generate_code(const compose::Program& program, const BuildRequest& request) {
+int64_t largest_arena(const emit::TargetCode& code) {
+  int64_t bytes = 0;
+  for (const lower::FunctionCode& function : code.functions) bytes = std::max(bytes, function.arena_bytes);
+  return bytes;
+}
+
+// What lasts from one attempt to fit --max-ram to the next.
+struct Attempts {
   std::set<std::string> noted;
+  std::map<std::string, int64_t> arena_bytes;  // by target: what the strips aim for
+};
+
+std::vector<emit::TargetCode> generate_code(const compose::Program& program, const BuildRequest& request,
+                                            Attempts& attempts) {
   const Notes note_once = [&](const std::string& text) {
-    if (noted.insert(text).second) request.note(text);
+    if (attempts.noted.insert(text).second) request.note(text);
   };
   std::vector<emit::TargetCode> code;
   for (const target::Target& target : request.targets) {
@@ -85,6 +98,8 @@ std::vector<emit::TargetCode> generate_code(const compose::Program& program, con
           "that can compute it",
           quote(text), target.name);
     };
+    if (attempts.arena_bytes.contains(target.name))
+      options.most_arena_bytes = attempts.arena_bytes.at(target.name);
     code.push_back(compile(program.module, target, options));
     add_users_c(program.c_modules, request.compile.prefix, target, note_once, code.back());
   }
@@ -127,6 +142,42 @@ void add_test_vectors(const BuildRequest& request, std::future<std::vector<check
   }
 }
 
+// The stack is known only once the code is compiled, and the arena only once it is laid out. So a target that
+// does not fit aims lower by what it lacks, and nothing is given for another attempt.
+std::optional<Contents> compile_targets(const compose::Program& program, const BuildRequest& request,
+                                        Attempts& attempts) {
+  const std::vector<emit::TargetCode> code = generate_code(program, request, attempts);
+  const interface::Interface interface = generate_interface(program, request, code);
+  Contents contents{.manifest = {.name = request.compile.prefix,
+                                 .functions = interface.functions,
+                                 .imports = interface.imports}};
+  add_text_files<manifest::HeaderFile>("include/", interface.headers, contents);
+  for (size_t i = 0; i < code.size(); ++i) {
+    const std::string& name = request.targets[i].name;
+    const Limits limits = request.limits.contains(name) ? request.limits.at(name) : Limits{};
+    const auto aim_lower = [&](int64_t excess) {
+      const int64_t arena = largest_arena(code[i]);
+      const int64_t aim = attempts.arena_bytes.try_emplace(name, arena).first->second;
+      if (aim <= 0 || arena == 0) return false;
+      // An aim that the strips have missed, or that has changed too little, goes down faster.
+      attempts.arena_bytes[name] = std::max<int64_t>(
+          std::min({arena - excess, aim - aim / 16, aim - 1}) - std::max<int64_t>(arena - aim, 0), 0);
+      return true;
+    };
+    const int64_t workspace = footprint(interface.targets[i].manifest).workspace;
+    if (limits.ram && workspace > *limits.ram && aim_lower(workspace - *limits.ram)) return std::nullopt;
+    try {
+      add_target({request.targets[i], code[i], interface.targets[i],
+                  request.options.weights_section.value_or(""), limits},
+                 request.jobs, request.progress, contents);
+    } catch (const TooMuchRam& error) {
+      if (!aim_lower(error.excess)) throw;
+      return std::nullopt;
+    }
+  }
+  return contents;
+}
+
 }  // namespace
 
 manifest::Manifest build(const compose::Program& program, const BuildRequest& request, OutputFile& file) {
@@ -135,20 +186,10 @@ manifest::Manifest build(const compose::Program& program, const BuildRequest& re
   // waiting.
   if (std::cmp_greater(program.model_bytes, kLeastHeap / 2) && copies_many_weights(program))
     test_vectors.wait();
-  const std::vector<emit::TargetCode> code = generate_code(program, request);
-  const interface::Interface interface = generate_interface(program, request, code);
-
-  Contents contents{.manifest = {.name = request.compile.prefix,
-                                 .functions = interface.functions,
-                                 .imports = interface.imports}};
-  add_text_files<manifest::HeaderFile>("include/", interface.headers, contents);
-  for (size_t i = 0; i < code.size(); ++i) {
-    const auto limits = request.limits.find(request.targets[i].name);
-    add_target(
-        {request.targets[i], code[i], interface.targets[i], request.options.weights_section.value_or(""),
-         limits == request.limits.end() ? Limits{} : limits->second},
-        request.jobs, request.progress, contents);
-  }
+  Attempts attempts;
+  std::optional<Contents> compiled;
+  while (!compiled) compiled = compile_targets(program, request, attempts);
+  Contents& contents = *compiled;
   describe(program, request, contents.manifest);
   add_shared_files(contents);
   add_test_vectors(request, std::move(test_vectors), contents);

@@ -61,7 +61,7 @@ std::string ram_problem(int64_t limit, const manifest::Target& target, const emi
   }
   return fmt::format(
       "\n  it needs {} bytes of RAM, {} more than --max-ram: {} of workspace and {} of stack{}"
-      "\n  layers share the workspace, so the largest decide: try --optimize size, or smaller inputs",
+      "\n  no strips make it smaller, and the largest layers decide: try --optimize size, or smaller inputs",
       ram, ram - limit, needs.workspace, needs.stack, largest(std::move(all)));
 }
 
@@ -71,8 +71,12 @@ void check_limits(const Limits& limits, const manifest::Target& target, const em
                   const std::map<std::string, int64_t>& symbol_sizes) {
   std::string problems;
   if (limits.flash) problems += flash_problem(*limits.flash, target, code, symbol_sizes);
+  const bool fits_flash = problems.empty();
   if (limits.ram) problems += ram_problem(*limits.ram, target, code);
-  if (!problems.empty()) fail("the package does not fit on {}{}", target.name, problems);
+  if (problems.empty()) return;
+  const std::string message = fmt::format("the package does not fit on {}{}", target.name, problems);
+  if (!fits_flash) throw Error(message);
+  throw TooMuchRam(message, footprint(target).workspace + footprint(target).stack - limits.ram.value_or(0));
 }
 
 }  // namespace mlpk::package

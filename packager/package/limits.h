@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "formats/base/error.h"
 #include "formats/package/manifest.h"
 #include "packager/emit/code.h"
 
@@ -14,6 +15,12 @@ namespace mlpk::package {
 struct Limits {
   std::optional<int64_t> ram;  // on workspace and stack together
   std::optional<int64_t> flash;
+};
+
+// Says by how much a target's RAM is over its limit.
+struct TooMuchRam : Error {
+  TooMuchRam(const std::string& message, int64_t bytes) : Error(message), excess(bytes) {}
+  int64_t excess;
 };
 
 // Fails, naming the largest contributors, if the target does not fit. `symbol_sizes` are its library's.

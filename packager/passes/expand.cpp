@@ -1,4 +1,5 @@
 // Decomposes each composite that its kernel does not suit.
+#include "packager/ops/fourier.h"
 #include "packager/ops/integer.h"
 #include "packager/ops/quantize.h"
 #include "packager/passes/passes.h"
@@ -20,11 +21,15 @@ bool suits_routines(const ir::Node& node) {
   const auto* conv = node.as<ir::QuantizedConv>();
   if (conv == nullptr) return true;
   const ir::FilterGeometry sizes = filter_geometry(node);
-  const auto suits = [](const ir::FilterGeometry::Axis& axis) {
-    return axis.is_fixed() && axis.before.lower() >= 0;
+  // They stop after the pixels of the call, so the outermost size may be free if it has no padding.
+  const auto suits = [](const ir::FilterGeometry::Axis& axis, const ir::Dim& outer) {
+    const ir::Dim reach = (axis.output - 1) * axis.stride + axis.span(1);
+    return axis.is_fixed() ? axis.before.lower() >= 0
+                           : outer == 1 && axis.before == 0 && known_le(reach, axis.input);
   };
+  const ir::Dim& images = node.types[0].shape[0];
   return (conv->filter->groups == 1 || conv->filter->is_depthwise()) &&
-         (sizes.is_pointwise() || (suits(sizes.y) && suits(sizes.x)));
+         (sizes.is_pointwise() || (suits(sizes.y, images) && suits(sizes.x, images * sizes.y.output)));
 }
 
 Value softmax(ir::Builder& b, Value x, int axis) {
@@ -46,6 +51,9 @@ ir::Graph expand(const ir::Graph& graph, const Options& options) {
       return softmax(b, inputs[0], op->axis);
     if (const auto* op = node.as<ir::Normalize>(); op != nullptr && !kept(inputs[0].rank() - 1))
       return normalize(b, inputs[0], *op);
+    if (const auto* op = node.as<ir::Fourier>();
+        op != nullptr && !(options.keep_composites && options.small_processor))
+      return ops::expand_fourier(b, inputs[0], op->sign);
     if (options.keep_composites && (!options.small_processor || suits_routines(node))) return Value();
     const Value layer = ops::expand_quantized(b, node, inputs);
     return layer ? layer : ops::expand_conversion(b, node, inputs);

@@ -22,6 +22,7 @@ ir::Graph recognise(const ir::Graph& graph, const Options& options);
 ir::Graph layout(const ir::Graph& graph, const Options& options);
 ir::Graph tabulate(const ir::Graph& graph, const Options& options);
 ir::Graph simplify(const ir::Graph& graph, const Options& options);
+ir::Graph step(const ir::Graph& graph, const Options& options);
 ir::Graph expand(const ir::Graph& graph, const Options& options);
 
 // Each makes a new module. Only Internal functions change their signatures, or come and go.

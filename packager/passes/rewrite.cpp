@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
-#include "formats/base/lists.h"
-#include "packager/ir/quantized.h"
 
 namespace mlpk::passes {
 namespace {
@@ -22,27 +20,13 @@ void mark(const ir::Region& region, std::vector<bool>& live, const std::set<int>
   }
 }
 
-// A quantised layer has its window by pointer, and so gets a copy of its own.
-std::span<ir::Dim> sizes_in(ir::Op& any) {
-  if (auto* op = std::get_if<ir::Sizes>(&any)) return op->values;
-  if (auto* op = std::get_if<ir::Slice>(&any)) return op->starts;
-  if (auto* op = std::get_if<ir::Pad>(&any)) return op->before;
-  if (auto* op = std::get_if<ir::Conv>(&any)) return op->window.before;
-  if (auto* op = std::get_if<ir::Pool>(&any)) return op->window.before;
-  if (auto* op = std::get_if<ir::Loop>(&any)) return {&op->capacity, 1};
-  if (auto* op = std::get_if<ir::Call>(&any)) return op->dims;
-  auto* layer = std::get_if<ir::QuantizedConv>(&any);
-  if (layer == nullptr) return {};
-  const auto filter = std::make_shared<ir::QuantizedFilter>(*layer->filter);
-  layer->filter = filter;
-  return filter->window.before;
-}
-
 class Rewriter {
  public:
   Rewriter(const ir::Graph& old, ir::Graph& graph, const Rule& rule, const Edit& edit)
-      : builder_(graph), rule_(rule), edit_(edit), live_(old.storage.size()), values_(old.storage.size()) {
+      : builder_(graph), copier_(old, builder_), rule_(rule), edit_(edit), live_(old.storage.size()) {
     mark(old.body, live_, edit.dropped_outputs);
+    copier_.replace = [this](const ir::Node& node) { return replace(node); };
+    if (!edit.sizes.empty()) copier_.resize = [this](const ir::Dim& dim) { return sized(dim); };
     ir::Signature& signature = graph.signature;
     signature = {old.signature.symbols, old.signature.free_symbols};
     if (!edit.changes_signature()) signature.states = old.signature.states;
@@ -53,92 +37,47 @@ class Rewriter {
         parameters[i] = builder_.constant(edit.constants.at(i));
       } else if (!edit.dropped_inputs.contains(i)) {
         signature.inputs.push_back(old.signature.inputs[i]);
-        parameters[i] = builder_.add(ir::Parameter{}, {}, {sized(old.body.parameters[i].type())}).result();
+        parameters[i] =
+            builder_.add(ir::Parameter{}, {}, {copier_.sized(old.body.parameters[i].type())}).result();
         signature.inputs.back().type = parameters[i].type();
       }
     }
-    copy_nodes(old.body, parameters);
-    for (int i = 0; i < std::ssize(old.body.results); ++i) {
+    const ir::Values results = copier_.copy(old.body, parameters);
+    for (int i = 0; i < std::ssize(results); ++i) {
       if (edit.dropped_outputs.contains(i)) continue;
       signature.outputs.push_back(old.signature.outputs[i]);
-      graph.body.results.push_back(mapped({old.body.results[i]})[0]);
-      signature.outputs.back().type = graph.body.results.back().type();
+      graph.body.results.push_back(results[i]);
+      signature.outputs.back().type = results[i].type();
     }
   }
 
  private:
   ir::Dim sized(const ir::Dim& dim) const {
-    if (edit_.sizes.empty()) return dim;
     return dim.substitute([&](const ir::Symbol& symbol) {
       return edit_.sizes.contains(symbol.id) ? ir::Dim(edit_.sizes.at(symbol.id)) : ir::Dim(symbol);
     });
   }
 
-  ir::Type sized(ir::Type type) const {
-    for (ir::Dim& dim : type.shape) dim = sized(dim);
-    return type;
-  }
-
-  ir::Op sized(ir::Op op) const {
-    for (ir::Dim& dim : edit_.sizes.empty() ? std::span<ir::Dim>() : sizes_in(op)) dim = sized(dim);
-    return op;
-  }
-
-  ir::Values mapped(const ir::Values& old) const {
-    return mlpk::mapped<ir::Value>(
-        old, [&](const ir::Value value) { return values_[value.node->id].at(value.index); });
-  }
-
-  void copy_nodes(const ir::Region& region, const ir::Values& parameters) {
-    for (size_t i = 0; i < parameters.size(); ++i) values_[region.parameters[i].node->id] = {parameters[i]};
-    for (const ir::Node* node : region.nodes) {
-      if (live_[node->id]) values_[node->id] = copy(*node);
-    }
-  }
-
-  ir::Values copy(const ir::Region& region, const ir::Values& parameters) {
-    copy_nodes(region, parameters);
-    return mapped(region.results);
-  }
-
-  ir::Values copy(const ir::Node& node) {
-    const ir::Values inputs = mapped(node.inputs);
-    if (node.is<ir::If>()) {
-      if (const std::optional<double> taken = uniform_constant(inputs[0]))
-        return copy(node.regions[*taken != 0 ? 0 : 1], {});
-    }
-    std::vector<ir::Region> regions;
-    for (const ir::Region& region : node.regions) {
-      std::vector<ir::Type> types;
-      for (const ir::Value parameter : region.parameters) types.push_back(sized(parameter.type()));
-      regions.push_back(
-          builder_.region(types, [&](const ir::Values& parameters) { return copy(region, parameters); }));
-    }
-    builder_.set_origin(node.origin);
-    if (node.is<ir::Call>()) {
-      if (edit_.call) return edit_.call(builder_, node, inputs);
-    } else if (rule_ && node.types.size() == 1 && regions.empty()) {
-      if (const ir::Value value = rule_(builder_, node, inputs)) {
-        if (value.type() != node.types[0]) {
-          bug("a pass turned {} of {} into {}", name(node.op), to_string(node.types[0]),
-              to_string(value.type()));
-        }
-        return {value};
-      }
-    }
-    if (const auto* require = node.as<ir::Require>()) {
-      builder_.require({sized(require->first), sized(require->second), require->exact, require->what});
-      return {};
-    }
-    const auto types = mlpk::mapped<ir::Type>(node.types, [&](const ir::Type& type) { return sized(type); });
-    return results(builder_.add(sized(node.op), inputs, types, std::move(regions)));
+  std::optional<ir::Values> replace(const ir::Node& node) {
+    if (!live_[node.id]) return ir::Values();
+    if (edit_.node) return edit_.node(builder_, copier_, node);
+    const ir::Values inputs = copier_.at(node.inputs);
+    if (const std::optional<double> taken = node.is<ir::If>() ? uniform_constant(inputs[0]) : std::nullopt)
+      return copier_.copy(node.regions[*taken != 0 ? 0 : 1], {});
+    if (node.is<ir::Call>())
+      return edit_.call ? std::optional(edit_.call(builder_, node, inputs)) : std::nullopt;
+    const bool is_asked = rule_ && node.types.size() == 1 && node.regions.empty();
+    const ir::Value value = is_asked ? rule_(builder_, node, inputs) : ir::Value();
+    if (value && value.type() != node.types[0])
+      bug("a pass turned {} of {} into {}", name(node.op), to_string(node.types[0]), to_string(value.type()));
+    return value ? std::optional(ir::Values{value}) : std::nullopt;
   }
 
   ir::Builder builder_;
+  Copier copier_;
   const Rule& rule_;
   const Edit& edit_;
   std::vector<bool> live_;
-  std::vector<ir::Values> values_;  // by old node
 };
 
 }  // namespace

@@ -19,13 +19,14 @@ class Timeline {
  public:
   explicit Timeline(size_t buffers) : lifetimes_(buffers) {}
 
-  void add(const Steps& steps) {
+  void add(std::span<const Step> steps) {
     for (const Step& step : steps) {
       ++now_;
       std::visit([&](const auto& action) { add(action); }, step.action);
     }
   }
 
+  int now() const { return now_; }
   std::vector<Lifetime> take() { return std::move(lifetimes_); }
 
   std::vector<Overlap> overlaps() const {
@@ -57,6 +58,15 @@ class Timeline {
 
   void add(const Call& call) {
     calls_.emplace_back(now_, &call);
+    use(call);
+  }
+
+  void add(const Strips& strips) {
+    for (const Call& stage : strips.stages) use(stage);
+    if (strips.memory) use(*strips.memory, false);
+  }
+
+  void use(const Call& call) {
     for (const auto& [value, view] : call.memory) use(view, value.type().size().upper() > 0);
     for (const View& view : call.destinations) use(view, false);
   }
@@ -169,12 +179,47 @@ void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t ali
   for (const int index : order) plan.buffers[index].position = positions[index] - low;
 }
 
+void mark_overlaps(Steps& steps, const Plan& plan) {
+  for (Step& step : steps) {
+    if (auto* loop = std::get_if<Loop>(&step.action)) mark_overlaps(loop->body, plan);
+    if (auto* branch = std::get_if<Branch>(&step.action)) {
+      mark_overlaps(branch->then_steps, plan);
+      mark_overlaps(branch->else_steps, plan);
+    }
+    auto* call = std::get_if<Call>(&step.action);
+    if (call == nullptr) continue;
+    const Buffer& output = plan.buffers[call->destinations[0].buffer];
+    call->overlaps = std::ranges::any_of(call->memory, [&](const auto& read) {
+      const Buffer& input = plan.buffers[read.second.buffer];
+      return &input != &output && input.kind == Buffer::Kind::Arena && output.kind == input.kind &&
+             input.position < output.position + output.bytes &&
+             output.position < input.position + input.bytes;
+    });
+  }
+}
+
 }  // namespace
 
 std::vector<Lifetime> lifetimes(const Plan& plan) {
   Timeline timeline(plan.buffers.size());
   timeline.add(plan.steps);
   return timeline.take();
+}
+
+std::vector<Lifetime> outer_lifetimes(const Plan& plan) {
+  Timeline timeline(plan.buffers.size());
+  std::vector<int> ends;
+  for (const Step& step : plan.steps) {
+    timeline.add(std::span(&step, 1));
+    ends.push_back(timeline.now());
+  }
+  std::vector<Lifetime> lives = timeline.take();
+  for (Lifetime& life : lives) {
+    for (int* time : {&life.first, &life.last}) {
+      if (*time >= 0) *time = static_cast<int>(std::ranges::lower_bound(ends, *time) - ends.begin());
+    }
+  }
+  return lives;
 }
 
 int64_t peak_bytes(const Plan& plan) {
@@ -215,6 +260,7 @@ void assign_arena(Plan& plan, const Options& options) {
   plan.overlaps = timeline.overlaps();
   if (plan.overlaps.empty()) return;
   for (const int side : {-1, 1}) try_overlapping(plan, lives, options.alignment, side);
+  mark_overlaps(plan.steps, plan);
 }
 
 void verify(const Plan& plan) {

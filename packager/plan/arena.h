@@ -33,6 +33,9 @@ struct Lifetime {
 // By buffer.
 std::vector<Lifetime> lifetimes(const Plan& plan);
 
+// The same in the positions of the plan's own steps, from 0, as if nothing were nested in them.
+std::vector<Lifetime> outer_lifetimes(const Plan& plan);
+
 // The most bytes of arena buffers that are alive at one step.
 int64_t peak_bytes(const Plan& plan);
 

@@ -26,7 +26,7 @@ std::vector<Cache> find_caches(const ir::Graph& graph) {
   std::map<ir::Value, int> uses = count_uses(graph);
   std::set<ir::Value> unsuited;  // some reader takes only dense memory, or it is a cache already
   walk(graph.body, [&](const ir::Node& node) {
-    if (node.is<ir::Call, ir::QuantizedConv, ir::QuantizedAdd>())
+    if (node.is<ir::Call, ir::QuantizedConv, ir::QuantizedAdd, ir::Fourier>())
       unsuited.insert(node.inputs.begin(), node.inputs.end());
   });
 
@@ -40,7 +40,8 @@ std::vector<Cache> find_caches(const ir::Graph& graph) {
         unsuited.contains(before) || after.type().size().upper() <= 0 ||
         (overwrites && (uses[before] > 1 || uses[after.input(0)] > 1)) || !unsuited.insert(after).second)
       continue;
-    Cache& cache = caches.emplace_back(Cache{append.input, append.output});
+    Cache& cache =
+        caches.emplace_back(Cache{.input = append.input, .output = append.output, .kept = append.kept});
     for (int axis = 0; axis < after.rank(); ++axis)
       cache.capacity.push_back(std::max(before.dim(axis).upper(), after.dim(axis).upper()));
     cache.bytes = checked_mul(element_count(cache.capacity), byte_size(after.dtype()));

@@ -21,6 +21,7 @@ struct Cache {
   Extents capacity;
   int64_t journal = 0;  // its byte offset, or 0 if there is none
   int64_t bytes = 0;    // with the journal
+  size_t kept = 0;      // see ir::Append
 };
 
 std::vector<Cache> find_caches(const ir::Graph& graph);

@@ -250,7 +250,7 @@ class Fuser {
     View slice = home(node.result(), region);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value part = node.inputs[i];
-      if (i > 0 || !caches_.contains(&node))
+      if (!caches_.contains(&node) || i != caches_.at(&node)->kept)
         fusion_.groups_at[&node].push_back(request_copy(part, slice, region));
       slice.offset = slice.offset + part.dim(axis) * slice.strides[axis];
     }
@@ -377,7 +377,7 @@ class Fuser {
       } else if (node.is<ir::Elementwise, ir::Dequantize, ir::Broadcast>()) {
         next.repeated |= input.shape() != type.shape;
       } else {
-        next.repeated |= moves_innermost(node);  // it would be computed lane by lane
+        next.repeated |= options_.has_vectors && moves_innermost(node);  // it would be computed lane by lane
       }
       read(input, next);
     }

@@ -8,7 +8,7 @@ namespace mlpk::plan {
 namespace {
 
 std::optional<int64_t> convolution_lead(const ir::Node& node) {
-  constexpr int64_t kTogether = 2;  // pixels that are written before the next are read
+  constexpr int64_t kTogether = 3;  // pixels that are written before the next are read
   const ir::FilterGeometry sizes = filter_geometry(node);
   const int64_t channels = sizes.channels;
   struct Axis {
@@ -37,12 +37,27 @@ std::optional<int64_t> convolution_lead(const ir::Node& node) {
   return lead + (node.types[0].shape[0].upper() - 1) * growth;
 }
 
+// Whether each byte of the buffer is read only for the same byte of the result. Other types are left apart,
+// since a compiler may vectorise them where it knows that.
+bool maps_bytes(const Call& call, int buffer) {
+  const ir::Value result = call.results[0];
+  const auto is_in_step = [&](const auto& read) {
+    const auto& [value, view] = read;
+    return view.buffer != buffer || (value.shape() == result.shape() && byte_size(value.dtype()) == 1 &&
+                                     is_dense(view, value.shape()));
+  };
+  return is_bytes(result.dtype()) && is_dense(call.destinations[0], result.shape()) &&
+         std::ranges::all_of(call.memory, is_in_step) &&
+         std::ranges::all_of(call.nodes, [](const ir::Node* node) { return is_pointwise(*node); });
+}
+
 }  // namespace
 
 std::optional<int64_t> lead_over(const Call& call, int buffer) {
   const bool from_start = std::ranges::all_of(
       call.memory, [&](const auto& read) { return read.second.buffer != buffer || read.second.offset == 0; });
-  if (call.anchor == nullptr || !from_start || call.destinations[0].offset != 0) return std::nullopt;
+  if (!from_start || call.destinations[0].offset != 0) return std::nullopt;
+  if (call.anchor == nullptr) return maps_bytes(call, buffer) ? std::optional(0) : std::nullopt;
   if (call.anchor->as<ir::QuantizedAdd>() != nullptr) return 0;
   if (call.anchor->as<ir::QuantizedConv>() != nullptr) return convolution_lead(*call.anchor);
   return std::nullopt;

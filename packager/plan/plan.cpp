@@ -7,6 +7,7 @@
 #include "formats/base/error.h"
 #include "packager/plan/arena.h"
 #include "packager/plan/fusion.h"
+#include "packager/plan/strips.h"
 
 namespace mlpk::plan {
 namespace {
@@ -125,6 +126,11 @@ Plan make_plan(const ir::Graph& graph, const Options& options, std::shared_ptr<c
     Branch bodies{ir::Dim(token_count(graph).value()) - 1, std::move(plan.steps), steps_of(*token_graph)};
     plan.steps = {{std::move(bodies)}};
     plan.token_graph = std::move(token_graph);
+  }
+  if (options.most_arena_bytes) {
+    strips_for_memory(plan, options);
+  } else if (options.cache_bytes > 0) {
+    strips_for_cache(plan, options);
   }
   assign_arena(plan, options);
   return plan;

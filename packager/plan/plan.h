@@ -7,6 +7,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <variant>
@@ -19,7 +20,7 @@
 namespace mlpk::plan {
 
 struct Buffer {
-  enum class Kind : uint8_t { Input, Output, Constant, Arena };
+  enum class Kind : uint8_t { Input, Output, Constant, Arena, Band };
   Kind kind = Kind::Arena;
   DType dtype = DType::F32;
   int64_t bytes = 0;     // at the bound
@@ -41,6 +42,34 @@ struct Call {
   // Tables of weights that are read from the panels of ir::stored_rows(), so as to be stored once and packed.
   std::set<ir::Value> tables;
   int64_t journal = 0;  // where the anchor is a Scatter into a cache: Cache::journal
+
+  // For a stage of strips. It then computes a range of at most `most_lines` lines, which are the positions of
+  // its result's axes up to this one.
+  int line_axis = -1;
+  int64_t most_lines = 0;
+
+  bool overlaps = false;  // whether it writes over what it reads: see overlap.h
+};
+
+// Calls that take turns, a few lines at a time: see strips.h.
+struct Strips {
+  // What the stages write to one buffer. For the result's lines from y up to z, they must have written those
+  // from pace * y + back up to pace * z + lead.
+  struct Band {
+    int buffer = 0;
+    ir::Dim lines;  // of an image
+    ir::Dim line_bytes;
+    int64_t pace = 1;
+    int64_t lead = 0;
+    int64_t back = 0;
+    int64_t halo = 0;  // lines that are kept from one strip to the next
+  };
+  std::vector<Call> stages;
+  std::vector<Band> bands;  // the last is the result, which is stored whole
+  ir::Dim images;
+  int64_t height = 1;          // of a strip, in the result's lines
+  int64_t bytes = 0;           // of the other bands, whose buffers have their positions within these
+  std::optional<View> memory;  // for them; without it, each thread has its own in its scratch
 };
 
 // A call of another function. All the views are dense.
@@ -92,7 +121,7 @@ struct Loop {
 };
 
 struct Step {
-  std::variant<Call, Invoke, Require, Bind, Branch, Loop> action;
+  std::variant<Call, Strips, Invoke, Require, Bind, Branch, Loop> action;
 };
 
 // One step writes `output` and is the last to read `input`. They may share space if the output starts at
@@ -119,10 +148,13 @@ struct Options {
   bool place = true;      // compute the parts of a Concat, and transposed results, straight into their places
   bool attention = true;  // compute both products of an attention in one kernel
   bool reuse = true;      // give a dead buffer's space to later ones
-  bool overlap = false;   // let a quantised layer write over its input; see overlap.h
+  bool overlap = false;   // let a layer write over its input; see overlap.h
   std::map<const ir::Function*, int64_t> arenas;  // the bytes of each callee's
   bool append = true;                             // add to caches where they lie; see cache.h
   bool small_processor = false;                   // see target::is_small()
+  bool has_vectors = true;
+  int64_t cache_bytes = 0;                  // if not 0, layers run by strips to stay within it
+  std::optional<int64_t> most_arena_bytes;  // or else within this
 };
 
 // `token_graph` is the same function for an ir::token_count() of 1. If it is given, the plan has both bodies.

@@ -22,7 +22,7 @@ class Printer {
 
  private:
   std::string place(const View& view) const {
-    constexpr auto kKinds = std::to_array<std::string_view>({"input", "output", "constant", "arena"});
+    constexpr auto kKinds = std::to_array<std::string_view>({"input", "output", "constant", "arena", "band"});
     const Buffer& buffer = plan_.buffers[view.buffer];
     std::string text = fmt::format("{}@{}", kKinds[static_cast<size_t>(buffer.kind)], buffer.position);
     return view.offset == 0 ? text : fmt::format("{}+({})", text, to_string(view.offset));
@@ -61,6 +61,15 @@ class Printer {
       text_ += fmt::format("{}reads {}\n", inner, operand(value, view));
     for (size_t i = 0; i < call.results.size(); ++i)
       text_ += fmt::format("{}writes {}\n", inner, operand(call.results[i], call.destinations[i]));
+  }
+
+  void print(const Strips& strips, const std::string& inner) {
+    text_ += fmt::format("strips of {} lines, with {} bytes in {}\n", strips.height, strips.bytes,
+                         strips.memory ? place(*strips.memory) : "scratch");
+    for (const Call& stage : strips.stages) {
+      text_ += inner;
+      print(stage, inner + "    ");
+    }
   }
 
   void print(const Invoke& invoke, const std::string& inner) {

@@ -11,7 +11,8 @@ using ir::Node;
 using ir::Value;
 
 Operand operand_of(const Node& anchor, size_t position, bool small_processor) {
-  if (anchor.is<ir::QuantizedConv, ir::QuantizedAdd>() || (anchor.is<ir::Lookup>() && position == 1))
+  if (anchor.is<ir::QuantizedConv, ir::QuantizedAdd, ir::Fourier>() ||
+      (anchor.is<ir::Lookup>() && position == 1))
     return {Reading::Dense};
   if (anchor.is<ir::Reduce, ir::Softmax, ir::Normalize>() || (anchor.is<ir::Scatter>() && position == 0))
     return {Reading::Once};
@@ -40,7 +41,7 @@ bool takes_epilogue(const Node& anchor, bool small_processor) {
 }
 
 bool writes_dense(const Node& anchor, bool small_processor) {
-  return anchor.is<ir::QuantizedAdd>() || (anchor.is<ir::QuantizedConv>() && small_processor);
+  return anchor.is<ir::QuantizedAdd, ir::Fourier>() || (anchor.is<ir::QuantizedConv>() && small_processor);
 }
 
 bool merges_axes(const Node& node, bool only_innermost) {

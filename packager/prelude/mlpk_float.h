@@ -111,7 +111,14 @@ static inline double mlpk_sqrt_f64(double x) {
   return mlpk_plain_sqrt(x);
 #endif
 }
-static inline float mlpk_sqrt_f32(float x) { return (float)mlpk_sqrt_f64(x); }
+static inline float mlpk_sqrt_f32(float x) {
+#if defined(__GNUC__) && defined(__arm__) && defined(__ARM_FP)
+  __asm__("vsqrt.f32 %0, %0" : "+t"(x));
+  return x;
+#else
+  return (float)mlpk_sqrt_f64(x);
+#endif
+}
 #endif
 
 /* As fmod: long division of the significands, by as many bits at a time as 64 leave room for. */

@@ -5,13 +5,22 @@
 
 #include <stdint.h>
 
-/* The rows of weights are padded to this many bytes, and each two are interleaved in pieces of it. */
-#define MLPK_QSTEP 8
+/* Pixels are computed this many at a time. Their sums wait as sums[MLPK_QPIXELS * channel + pixel]. */
+#define MLPK_QPIXELS 3
 
-/* Rows of 4-bit weights are unpacked this many at a time. */
+/* Each two filters are stored as their two 32-bit biases, and then their bytes in turns. The depth is padded
+   to a multiple of this. */
+#define MLPK_QSTEP 8
+#define MLPK_QBIAS_BYTES 8
+
+/* Filters of 4-bit weights are unpacked this many at a time. */
 #define MLPK_QUNPACKED 8
 
-/* Depthwise weights are 16-bit, as [channels / MLPK_QGROUP][taps][MLPK_QGROUP]. */
+/* A single pixel is widened this many bytes at a time. */
+#define MLPK_QPIECE 256
+
+/* Each group of a depthwise layer's channels is stored as its 32-bit biases, and then its 16-bit weights as
+   [taps / 2][MLPK_QGROUP][2]. */
 #define MLPK_QGROUP 4
 
 /* One channel's scale. Each finishing routine says how it reads this. */
@@ -32,7 +41,7 @@ typedef struct mlpk_qaxis {
 typedef struct mlpk_qlayer {
   mlpk_qaxis y, x;
   int32_t channels, filters;
-  int32_t depth;        /* of a padded row of weights */
+  int32_t depth;        /* of a filter, with its padding */
   int32_t fill;         /* the input byte that stands for 0 */
   int32_t flip;         /* XORed with an input byte to make it signed */
   int32_t direct;       /* whether a pixel's input bytes are a row as they lie */

@@ -1,7 +1,7 @@
 /* Quantised layers for small processors: one routine for each kind, which all layers of that kind call.
 
-   Each takes its pixels two at a time, in order, and reads no earlier pixel's input again. That is what lets
-   the plan put a layer's output over its input. An odd last pixel is its own partner.
+   Each computes `count` pixels from `first` on. It takes them MLPK_QPIXELS at a time, in order, and reads no
+   earlier pixel's input again. That is what lets the plan put a layer's output over its input.
    SPDX-License-Identifier: 0BSD */
 #ifndef MLPK_QUANTIZED_SHARED_H
 #define MLPK_QUANTIZED_SHARED_H
@@ -9,103 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "mlpk_call.h"
-#include "mlpk_quantized_dot.h"
-#include "mlpk_vector_narrow.h"
+#include "mlpk_quantized_finish.h"
 
-/* Sums wait on the stack for this many channels, as sums[2 * channel + pixel]. */
+/* Sums wait on the stack for this many channels. */
 #define MLPK_QCHUNK 64
-
-/* ---- From sums to stored values */
-
-typedef void mlpk_qfinish(const mlpk_qlayer* layer, const int32_t* sums, const mlpk_qfactor* factor,
-                          int32_t count, uint8_t* first, uint8_t* second);
-
-MLPK_INLINE uint8_t mlpk_qclamp(int32_t x, int32_t low, int32_t high) {
-  return (uint8_t)(x < low ? low : x > high ? high : x);
-}
-
-/* Two-step rounding, for any factor. `extra` is the shift to the left. */
-MLPK_INLINE int32_t mlpk_qtwo_step(int32_t x, const mlpk_qfactor* factor) {
-  const int64_t product = (int64_t)(int32_t)((uint32_t)x << factor->extra) * factor->mantissa;
-  const int32_t high = (int32_t)((product + (1 << 30)) >> 31);
-  return factor->shift == 0 ? high : (((high + (high >> 31)) >> (factor->shift - 1)) + 1) >> 1;
-}
-
-/* The same, plus the zero point, for a sum below 2^30 and a shift of at least 1. `extra` is
-   (zero + 1/2) * 2^shift. A tie moves away from zero because a negative number is made 1 less. */
-MLPK_INLINE int32_t mlpk_qtwo_step_short(int32_t x, mlpk_qfactor factor) {
-  return (mlpk_qhigh_add(mlpk_qwrapping_add(x, x), factor.mantissa, factor.extra) + (x >> 31)) >>
-         factor.shift;
-}
-
-/* Here the mantissa holds the bits of a float. */
-MLPK_INLINE float mlpk_qreal(const mlpk_qfactor* factor) {
-  return mlpk_f32_from_bits((uint32_t)factor->mantissa);
-}
-
-MLPK_INLINE uint8_t mlpk_qnearest_even(float steps, mlpk_qrange range) {
-  steps = steps < -512 ? -512 : steps > 512 ? 512 : steps;
-  return mlpk_qclamp((int32_t)mlpk_bits_from_f32(steps + MLPK_WHOLE) - MLPK_WHOLE_BITS + range.zero,
-                     range.low, range.high);
-}
-
-#define MLPK_QFINISH(name, stored)                                                                    \
-  MLPK_OUT_OF_LINE void name(const mlpk_qlayer* layer, const int32_t* sums, const mlpk_qfactor* next, \
-                             int32_t count, uint8_t* first, uint8_t* second) {                        \
-    const mlpk_qrange range = layer->range;                                                           \
-    const int32_t step = layer->factor_step;                                                          \
-    (void)range;                                                                                      \
-    do {                                                                                              \
-      const mlpk_qfactor factor = *next;                                                              \
-      const int32_t a = sums[0];                                                                      \
-      const int32_t b = sums[1];                                                                      \
-      *first++ = stored(a);                                                                           \
-      *second++ = stored(b);                                                                          \
-      sums += 2, next += step;                                                                        \
-    } while (--count != 0);                                                                           \
-  }
-
-#define MLPK_QSATURATED(x) mlpk_qclamp(mlpk_qtwo_step_short(x, factor), -128, 127)
-#define MLPK_QSHORT(x) mlpk_qclamp(mlpk_qtwo_step_short(x, factor), range.low, range.high)
-#define MLPK_QTWO_STEP(x) \
-  mlpk_qclamp(mlpk_qwrapping_add(mlpk_qtwo_step(x, &factor), range.zero), range.low, range.high)
-#define MLPK_QNEAREST_EVEN(x) mlpk_qnearest_even(mlpk_qreal(&factor) * (float)(x), range)
-
-MLPK_QFINISH(mlpk_qfinish_saturated, MLPK_QSATURATED)
-#if defined(MLPK_ARM_DSP) && !defined(MLPK_HELIUM)
-/* Saturated, with the zero point at -128, where it does not matter how negative numbers round. */
-#define MLPK_QRECTIFY(sum, to)                                                                       \
-  "lsl " sum ", " sum ", #1\nsmmlar " sum ", " sum ", r9, r10\nasr " sum ", " sum ", r11\nssat " sum \
-  ", #8, " sum "\nstrb " sum ", [" to "], #1\n"
-
-MLPK_OUT_OF_LINE void mlpk_qfinish_rectified(const mlpk_qlayer* layer, const int32_t* sums,
-                                             const mlpk_qfactor* factor, int32_t count, uint8_t* first,
-                                             uint8_t* second) {
-  const void* block[] = {
-      sums, sums + 2 * count, factor, (const void*)(layer->factor_step * sizeof *factor), first, second};
-  MLPK_QLOOP(block,
-             "ldm r0, {r1, r2, r3, r4, r5, r6}\n"
-             "1: ldm r3, {r9, r10, r11}\nadd r3, r4\nldrd r12, lr, [r1], #8\n" MLPK_QRECTIFY("r12", "r5")
-                 MLPK_QRECTIFY("lr", "r6") "cmp r1, r2\nbne 1b\n");
-}
-#else
-#define mlpk_qfinish_rectified mlpk_qfinish_saturated
-#endif
-
-MLPK_QFINISH(mlpk_qfinish_short, MLPK_QSHORT)
-MLPK_QFINISH(mlpk_qfinish_two_step, MLPK_QTWO_STEP)
-MLPK_QFINISH(mlpk_qfinish_nearest_even, MLPK_QNEAREST_EVEN)
-
-MLPK_OUT_OF_LINE void mlpk_qfinish_sums(const mlpk_qlayer* layer, const int32_t* sums,
-                                        const mlpk_qfactor* factor, int32_t count, uint8_t* first,
-                                        uint8_t* second) {
-  (void)layer, (void)factor;
-  for (int32_t i = 0; i < count; ++i, sums += 2) {
-    ((int32_t*)(void*)first)[i] = sums[0];
-    ((int32_t*)(void*)second)[i] = sums[1];
-  }
-}
 
 /* ---- Walking the output */
 
@@ -113,6 +20,23 @@ typedef struct mlpk_qpixel {
   const int8_t* image;
   int32_t y, x;
 } mlpk_qpixel;
+
+MLPK_INLINE mlpk_qpixel mlpk_qstart(const mlpk_qlayer* layer, const void* input, size_t number) {
+  const size_t line = number / (size_t)layer->x.output;
+  const size_t image = line / (size_t)layer->y.output;
+  const mlpk_qpixel pixel = {
+      (const int8_t*)input + (ptrdiff_t)image * layer->y.input * layer->x.input * layer->channels,
+      (int32_t)(line % (size_t)layer->y.output), (int32_t)(number % (size_t)layer->x.output)};
+  return pixel;
+}
+
+/* The places of the next results, as mlpk_qfinish takes them. Gives how many there are. */
+MLPK_INLINE int mlpk_qplaces(uint8_t** places, uint8_t* out, ptrdiff_t pitch, size_t left) {
+  places[0] = out;
+  places[1] = left > 1 ? out + pitch : out;
+  places[2] = left > 2 ? out + 2 * pitch : out;
+  return left > 2 ? MLPK_QPIXELS : (int)left;
+}
 
 MLPK_INLINE void mlpk_qadvance(const mlpk_qlayer* layer, mlpk_qpixel* pixel) {
   if (++pixel->x < layer->x.output) return;
@@ -122,18 +46,22 @@ MLPK_INLINE void mlpk_qadvance(const mlpk_qlayer* layer, mlpk_qpixel* pixel) {
   pixel->image += (ptrdiff_t)layer->y.input * layer->x.input * layer->channels;
 }
 
-/* Finds the input of each of the pixel's taps, or gives `outside`, and moves on to the next pixel. */
-MLPK_OUT_OF_LINE void mlpk_qlocate(const mlpk_qlayer* layer, mlpk_qpixel* pixel, const int8_t* outside,
-                                   const int8_t** taps) {
+/* Finds the input of each of the pixel's taps, or gives `outside`, and moves on to the next pixel. If its
+   window lies wholly inside the image, the result says how many more of its line do.  */
+MLPK_OUT_OF_LINE int32_t mlpk_qlocate(const mlpk_qlayer* layer, mlpk_qpixel* pixel, const int8_t* outside,
+                                      const int8_t** taps) {
   const mlpk_qaxis columns = layer->x;
   const ptrdiff_t channels = layer->channels;
   const int32_t left = pixel->x * columns.stride - columns.before;
-  const int whole = left >= 0 && left + (columns.taps - 1) * columns.dilation < columns.input;
+  const int32_t spare = columns.input - 1 - left - (columns.taps - 1) * columns.dilation;
+  const int whole = left >= 0 && spare >= 0;
+  int32_t more = whole ? mlpk_min_i32(spare / columns.stride, columns.output - 1 - pixel->x) : 0;
   int32_t y = pixel->y * layer->y.stride - layer->y.before;
   for (int32_t rows = layer->y.taps; rows > 0; --rows, y += layer->y.dilation) {
     const int8_t** const end = taps + columns.taps;
     if ((uint32_t)y >= (uint32_t)layer->y.input) {
       while (taps != end) *taps++ = outside;
+      more = 0;
       continue;
     }
     const int8_t* row = pixel->image + y * channels * columns.input;
@@ -146,7 +74,9 @@ MLPK_OUT_OF_LINE void mlpk_qlocate(const mlpk_qlayer* layer, mlpk_qpixel* pixel,
     for (int32_t x = left; taps != end; x += columns.dilation)
       *taps++ = (uint32_t)x < (uint32_t)columns.input ? row + x * channels : outside;
   }
+  *taps = taps[-1]; /* the padding of an odd count */
   mlpk_qadvance(layer, pixel);
+  return more;
 }
 
 MLPK_INLINE void mlpk_qcopy(int8_t* to, const int8_t* from, int32_t count) {
@@ -187,137 +117,154 @@ MLPK_OUT_OF_LINE void mlpk_qgather(const mlpk_qlayer* layer, mlpk_qpixel* pixel,
   mlpk_qadvance(layer, pixel);
 }
 
-/* One pixel of a depthwise layer. Unsigned inputs, and channels past the last group, go one at a time. */
-MLPK_OUT_OF_LINE void mlpk_qsum_taps(const mlpk_qlayer* layer, int32_t* sums, const int32_t* bias,
-                                     const int8_t* const* inputs, const int16_t* weights, int32_t channel,
-                                     int32_t end) {
-  const int32_t taps = layer->depth;
-  const int32_t grouped = layer->flip != 0 ? channel : end / MLPK_QGROUP * MLPK_QGROUP;
-  if (channel < grouped) {
-    mlpk_qsum_groups(sums, bias, inputs, weights, taps, channel, grouped);
-    sums += (ptrdiff_t)2 * (grouped - channel);
-    channel = grouped;
-  }
-  for (; channel < end; ++channel, sums += 2) {
-    const int32_t lane = channel % MLPK_QGROUP;
-    const int16_t* weight = weights + (ptrdiff_t)(channel - lane) * taps + lane;
-    *sums = bias[channel];
-    for (int32_t tap = 0; tap < taps; ++tap, weight += MLPK_QGROUP)
-      *sums = mlpk_qwrapping_add(*sums, (int8_t)(inputs[tap][channel] ^ layer->flip) * *weight);
-  }
-}
+/* ---- The layers. `constants` holds the mlpk_qlayer and the factors. */
 
-/* ---- The layers. `constants` holds the mlpk_qlayer, the biases padded to MLPK_QGROUP, and the factors. */
-
-MLPK_INLINE const int32_t* mlpk_qbiases(const mlpk_qlayer* layer) { return (const int32_t*)(layer + 1); }
-
-MLPK_INLINE const mlpk_qfactor* mlpk_qfactors(const mlpk_qlayer* layer) {
-  return (const mlpk_qfactor*)(mlpk_qbiases(layer) + ((layer->filters + MLPK_QGROUP - 1) & -MLPK_QGROUP));
-}
-
-/* The sum of a window, which the weights' zero points multiply. */
-MLPK_OUT_OF_LINE void mlpk_qtotal(const mlpk_qlayer* layer, const int8_t* row, int32_t* total) {
-  const int32_t count = layer->y.taps * layer->x.taps * layer->channels;
-  int32_t sum = 0;
-  for (int32_t k = 0; k < count; ++k) sum = mlpk_qwrapping_add(sum, row[k]);
-  *total = sum;
+/* Takes the weights' zero points, times the sum of the pixel's window, off its sums. */
+MLPK_OUT_OF_LINE void mlpk_qcentre(const mlpk_qlayer* layer, int32_t* sums, const int8_t* row,
+                                   const int32_t* zeros, int32_t count) {
+  uint32_t total = 0;
+  for (int32_t k = layer->y.taps * layer->x.taps * layer->channels; k > 0; --k) total += (uint32_t)*row++;
+  for (; count > 0; --count, sums += MLPK_QPIXELS)
+    *sums = (int32_t)((uint32_t)*sums - (uint32_t)*zeros++ * total);
 }
 
 /* Each word of nibbles, which are 8 too large, becomes two words of bytes. */
-MLPK_OUT_OF_LINE void mlpk_qunpack(int8_t* to, const int8_t* from, ptrdiff_t count) {
-  for (const int8_t* end = to + count; to != end; to += 8, from += 4) {
-    uint32_t words[2];
-    MLPK_COPY(&words[0], from, 4);
-    words[1] = ((words[0] >> 4 & 0x0f0f0f0fU) + 0x78787878U) ^ 0x80808080U;
-    words[0] = ((words[0] & 0x0f0f0f0fU) + 0x78787878U) ^ 0x80808080U;
-    MLPK_COPY(to, words, 8);
+MLPK_OUT_OF_LINE void mlpk_qunpack(int8_t* to, const int8_t* from, ptrdiff_t depth, int32_t count) {
+  for (; count > 0; count -= 2) {
+    MLPK_COPY(to, from, MLPK_QBIAS_BYTES);
+    to += MLPK_QBIAS_BYTES, from += MLPK_QBIAS_BYTES;
+    for (const int8_t* end = from + depth; from != end; to += 8, from += 4) {
+      uint32_t words[2];
+      MLPK_COPY(&words[0], from, 4);
+      words[1] = ((words[0] >> 4 & 0x0f0f0f0fU) + 0x78787878U) ^ 0x80808080U;
+      words[0] = ((words[0] & 0x0f0f0f0fU) + 0x78787878U) ^ 0x80808080U;
+      MLPK_COPY(to, words, 8);
+    }
   }
 }
 
-/* The scratch has 2 * depth bytes for the rows unless the layer is direct, after 4 * depth for the columns
-   unless there is only one pixel. `zeros` are the weights' zero points, or null. If `unpacked` is not null
-   the weights are nibbles, and it has room for MLPK_QUNPACKED rows of them. */
+MLPK_OUT_OF_LINE void mlpk_qsum_pixel(int32_t* sums, int16_t* column, const int8_t* row,
+                                      const int8_t* weights, int32_t depth, int32_t count) {
+  const ptrdiff_t pitch = MLPK_QBIAS_BYTES + (ptrdiff_t)2 * depth;
+  int32_t* sum = sums;
+  for (int32_t i = 0; i < count + count % 2; ++i, sum += MLPK_QPIXELS)
+    sum[0] = sum[1] = sum[2] = mlpk_qbias(weights + i / 2 * pitch, i % 2);
+  for (int32_t k = 0; k < depth; k += MLPK_QPIECE) {
+    const int32_t piece = mlpk_min_i32(depth - k, MLPK_QPIECE);
+    mlpk_qwiden_row(column, row + k, piece);
+    mlpk_qsum_row(sums, column, weights + MLPK_QBIAS_BYTES + (ptrdiff_t)2 * k, pitch, piece, count);
+  }
+}
+
+/* `rows` has room for the windows of the pixels that are taken together, unless the layer is direct. `zeros`
+   are the weights' zero points, or null. If `unpacked` is not null the weights are nibbles, and it has room
+   for MLPK_QUNPACKED filters. */
 MLPK_INLINE void mlpk_qconvolve(const int32_t* constants, const int8_t* weights, mlpk_qfinish* finish,
-                                const void* input, void* output, size_t pixels, uint8_t* scratch,
-                                const int32_t* zeros, int8_t* unpacked) {
+                                const void* input, void* output, size_t first, size_t count, int16_t* columns,
+                                int8_t* rows, const int32_t* zeros, int8_t* unpacked) {
   const int32_t chunk = unpacked ? MLPK_QUNPACKED : MLPK_QCHUNK;
   const mlpk_qlayer* layer = (const mlpk_qlayer*)constants;
-  const mlpk_qfactor* factors = mlpk_qfactors(layer);
   const ptrdiff_t depth = layer->depth;
   const ptrdiff_t pitch = (ptrdiff_t)layer->filters * layer->output_bytes;
-  int16_t* columns = (int16_t*)(void*)scratch;
-  int8_t* rows = layer->direct ? NULL : (int8_t*)scratch + (pixels > 1 ? 4 * depth : 0);
-  mlpk_qpixel pixel = {(const int8_t*)input, 0, 0};
-  int32_t sums[2 * MLPK_QCHUNK];
-  for (uint8_t* out = (uint8_t*)output; pixels > 0;) {
-    const int two = pixels > 1;
-    const int8_t* row = rows;
-    if (layer->direct) {
-      row = pixel.image;
-      pixel.image += depth << two;
-    } else {
-      mlpk_qgather(layer, &pixel, rows);
-      if (two) mlpk_qgather(layer, &pixel, rows + depth);
+  mlpk_qpixel pixel = mlpk_qstart(layer, input, first);
+  int32_t sums[MLPK_QPIXELS * MLPK_QCHUNK];
+  for (const size_t end = first + count; first < end; first += MLPK_QPIXELS) {
+    uint8_t* places[MLPK_QPIXELS];
+    const int taken = mlpk_qplaces(places, (uint8_t*)output + (ptrdiff_t)first * pitch, pitch, end - first);
+    const int8_t* const row = layer->direct ? (const int8_t*)input + (ptrdiff_t)first * depth : rows;
+    for (int i = 0; !layer->direct && i < taken; ++i) mlpk_qgather(layer, &pixel, rows + i * depth);
+    if (taken > 1) {
+      const int8_t* const all[MLPK_QPIXELS] = {row, row + depth, row + (taken - 1) * depth};
+      mlpk_qwiden(columns, all, layer->depth);
     }
-    if (two) mlpk_qwiden(columns, row, row + depth, layer->depth);
-    int32_t totals[2] = {0, 0};
-    for (int i = 0; zeros && i < 2; ++i) mlpk_qtotal(layer, row + (i & two) * depth, &totals[i]);
-    for (int32_t first = 0; first < layer->filters; first += chunk) {
-      const int32_t count = mlpk_min_i32(layer->filters - first, chunk);
-      const int8_t* const bytes = unpacked ? unpacked : weights + first * depth;
-      uint8_t* to = out + (ptrdiff_t)first * layer->output_bytes;
-      if (unpacked) mlpk_qunpack(unpacked, weights + first * depth / 2, (count + count % 2) * depth);
-      if (two) {
-        mlpk_qsum_columns(sums, mlpk_qbiases(layer) + first, columns, bytes, layer->depth, count);
+    for (int32_t filter = 0; filter < layer->filters; filter += chunk) {
+      const int32_t filters = mlpk_min_i32(layer->filters - filter, chunk);
+      const int8_t* const stored = weights + filter / 2 * (MLPK_QBIAS_BYTES + (unpacked ? depth : 2 * depth));
+      if (unpacked) mlpk_qunpack(unpacked, stored, depth, filters);
+      if (taken > 1) {
+        mlpk_qsum_columns(sums, columns, unpacked ? unpacked : stored, layer->depth, filters);
       } else {
-        mlpk_qsum_row(sums, mlpk_qbiases(layer) + first, row, bytes, layer->depth, count);
+        mlpk_qsum_pixel(sums, columns, row, unpacked ? unpacked : stored, layer->depth, filters);
       }
-      for (int32_t i = 0; zeros && i < 2 * count; ++i)
-        sums[i] = (int32_t)((uint32_t)sums[i] - (uint32_t)zeros[first + i / 2] * (uint32_t)totals[i % 2]);
-      finish(layer, sums, factors + (ptrdiff_t)first * layer->factor_step, count, to, two ? to + pitch : to);
+      for (int i = 0; zeros && i < taken; ++i)
+        mlpk_qcentre(layer, sums + i, row + i * depth, zeros + filter, filters);
+      finish(layer, sums, places, filter, filters);
     }
-    out += pitch << two;
-    pixels -= (size_t)1 << two;
   }
 }
 
 MLPK_OUT_OF_LINE void mlpk_qconv(const int32_t* constants, const int8_t* weights, mlpk_qfinish* finish,
-                                 const void* input, void* output, size_t pixels, uint8_t* scratch) {
-  mlpk_qconvolve(constants, weights, finish, input, output, pixels, scratch, NULL, NULL);
+                                 const void* input, void* output, size_t first, size_t count,
+                                 int16_t* columns, int8_t* rows) {
+  mlpk_qconvolve(constants, weights, finish, input, output, first, count, columns, rows, NULL, NULL);
 }
 
 MLPK_OUT_OF_LINE void mlpk_qconv_any(const int32_t* constants, const int8_t* weights, mlpk_qfinish* finish,
-                                     const void* input, void* output, size_t pixels, uint8_t* scratch,
-                                     const int32_t* zeros, int8_t* unpacked) {
-  mlpk_qconvolve(constants, weights, finish, input, output, pixels, scratch, zeros, unpacked);
+                                     const void* input, void* output, size_t first, size_t count,
+                                     int16_t* columns, int8_t* rows, const int32_t* zeros, int8_t* unpacked) {
+  mlpk_qconvolve(constants, weights, finish, input, output, first, count, columns, rows, zeros, unpacked);
 }
 
-/* The scratch has 2 * taps pointers, and then one pixel of padding. */
-MLPK_OUT_OF_LINE void mlpk_qdepthwise(const int32_t* constants, const int16_t* weights, mlpk_qfinish* finish,
-                                      const void* input, void* output, size_t pixels, uint8_t* scratch) {
-  const mlpk_qlayer* layer = (const mlpk_qlayer*)constants;
-  const mlpk_qfactor* factors = mlpk_qfactors(layer);
-  const ptrdiff_t pitch = (ptrdiff_t)layer->filters * layer->output_bytes;
-  const int8_t** taps = (const int8_t**)(void*)scratch;
-  int8_t* outside = (int8_t*)(taps + (ptrdiff_t)2 * layer->depth);
-  mlpk_qpixel pixel = {(const int8_t*)input, 0, 0};
-  int32_t sums[2 * MLPK_QCHUNK];
-  MLPK_FILL(outside, layer->fill, (size_t)layer->channels);
-  for (uint8_t* out = (uint8_t*)output; pixels > 0;) {
-    const int two = pixels > 1;
-    const int8_t** partner = two ? taps + layer->depth : taps;
-    mlpk_qlocate(layer, &pixel, outside, taps);
-    if (two) mlpk_qlocate(layer, &pixel, outside, partner);
-    for (int32_t first = 0; first < layer->filters; first += MLPK_QCHUNK) {
-      const int32_t end = mlpk_min_i32(layer->filters, first + MLPK_QCHUNK);
-      uint8_t* to = out + (ptrdiff_t)first * layer->output_bytes;
-      mlpk_qsum_taps(layer, sums, mlpk_qbiases(layer), taps, weights, first, end);
-      mlpk_qsum_taps(layer, sums + 1, mlpk_qbiases(layer), partner, weights, first, end);
-      finish(layer, sums, factors + (ptrdiff_t)first * layer->factor_step, end - first, to,
-             two ? to + pitch : to);
+/* As mlpk_qsum_groups, for fewer channels than a group has. */
+MLPK_OUT_OF_LINE void mlpk_qsum_channels(int32_t* sums, const int8_t* const* inputs, ptrdiff_t offset,
+                                         const int16_t* weights, int32_t taps, int32_t count,
+                                         int is_unsigned) {
+  for (ptrdiff_t i = 0; i < count; ++i, sums += MLPK_QPIXELS) {
+    *sums = mlpk_qbias(weights, i);
+    for (ptrdiff_t tap = 0; tap < taps; ++tap) {
+      const int8_t x = inputs[tap][offset + i];
+      *sums = mlpk_qwrapping_add(
+          *sums, (is_unsigned ? (uint8_t)x : x) * weights[((1 + tap / 2) * MLPK_QGROUP + i) * 2 + tap % 2]);
     }
-    out += pitch << two;
-    pixels -= (size_t)1 << two;
+  }
+}
+
+/* The scratch has a table of depth + 1 pointers for each of MLPK_QPIXELS, and then one pixel of padding.
+   Neighbours whose windows lie inside the image share a table, and add an offset to its pointers. */
+MLPK_OUT_OF_LINE void mlpk_qdepthwise(const int32_t* constants, const int16_t* weights, mlpk_qfinish* finish,
+                                      const void* input, void* output, size_t first, size_t count,
+                                      uint8_t* scratch) {
+  const mlpk_qlayer* layer = (const mlpk_qlayer*)constants;
+  const ptrdiff_t pitch = (ptrdiff_t)layer->filters * layer->output_bytes;
+  const int32_t taps = layer->y.taps * layer->x.taps;
+  const int8_t** const tables = (const int8_t**)(void*)scratch;
+  const int8_t** const tables_end = tables + (ptrdiff_t)MLPK_QPIXELS * (layer->depth + 1);
+  const int8_t** table = tables;
+  ptrdiff_t offset = 0;
+  int32_t sharers = 0;
+  mlpk_qpixel pixel = mlpk_qstart(layer, input, first);
+  int32_t sums[MLPK_QPIXELS * MLPK_QCHUNK];
+  if (count < MLPK_QPIXELS) MLPK_FILL(sums, 0, sizeof sums);
+  MLPK_FILL((void*)tables_end, layer->fill, (size_t)layer->channels);
+  for (const size_t end = first + count; first < end; first += MLPK_QPIXELS) {
+    uint8_t* places[MLPK_QPIXELS];
+    const int8_t* const* inputs[MLPK_QPIXELS];
+    ptrdiff_t offsets[MLPK_QPIXELS];
+    const int taken = mlpk_qplaces(places, (uint8_t*)output + (ptrdiff_t)first * pitch, pitch, end - first);
+    for (int i = 0; i < taken; ++i) {
+      if (sharers-- > 0) {
+        offset += (ptrdiff_t)layer->x.stride * layer->channels;
+        mlpk_qadvance(layer, &pixel);
+      } else {
+        table += layer->depth + 1;
+        if (table == tables_end) table = tables;
+        offset = 0;
+        sharers = mlpk_qlocate(layer, &pixel, (const int8_t*)tables_end, table);
+      }
+      inputs[i] = table, offsets[i] = offset;
+    }
+    for (int32_t channel = 0; channel < layer->filters; channel += MLPK_QCHUNK) {
+      const int32_t channels = mlpk_min_i32(layer->filters - channel, MLPK_QCHUNK);
+      const ptrdiff_t grouped = channels & -MLPK_QGROUP;
+      const int16_t* const own = weights + (ptrdiff_t)channel * (2 + layer->depth);
+      for (int i = 0; grouped > 0 && i < taken; ++i)
+        mlpk_qsum_groups(sums + i, inputs[i], offsets[i] + channel, own, taps, (int32_t)grouped, layer->flip);
+      for (int i = 0; grouped < channels && i < taken; ++i) {
+        mlpk_qsum_channels(sums + MLPK_QPIXELS * grouped + i, inputs[i], offsets[i] + channel + grouped,
+                           own + grouped * (2 + layer->depth), taps, channels % MLPK_QGROUP, layer->flip);
+      }
+      finish(layer, sums, places, channel, channels);
+    }
   }
 }
 
@@ -342,7 +289,8 @@ MLPK_OUT_OF_LINE void mlpk_qadd_nearest_even(const int32_t* constants, const voi
   for (size_t i = 0; i < count; ++i) {
     const float left = (float)mlpk_qoperand(&sum, 0, a, i) * mlpk_qreal(&sum.factors[0]);
     const float right = (float)mlpk_qoperand(&sum, 1, b, i) * mlpk_qreal(&sum.factors[1]);
-    ((uint8_t*)output)[i] = mlpk_qnearest_even((left + right) / mlpk_qreal(&sum.factors[2]), sum.range);
+    const int32_t stored = mlpk_qnearest_even((left + right) / mlpk_qreal(&sum.factors[2]), sum.range.zero);
+    ((uint8_t*)output)[i] = mlpk_qclamp(stored, sum.range.low, sum.range.high);
   }
 }
 

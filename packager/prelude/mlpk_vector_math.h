@@ -1,7 +1,6 @@
-/* mlpk_v{exp,log,tanh,sigmoid,erf,sin,cos}: f32 functions of each lane, within a few ulps.
-   NaN, infinities, signed zeros and denormals behave as in C's functions, and no result leaves the exact
-   function's range.
-   SPDX-License-Identifier: 0BSD */
+/* mlpk_v{exp,expm1,log,log1p,tanh,sigmoid,erf,sin,cos,atan,pow}: f32 functions of each lane, within a few
+   ulps. NaN, infinities, signed zeros and denormals behave as in C's functions, and no result leaves the
+   exact function's range. SPDX-License-Identifier: 0BSD */
 #ifndef MLPK_VECTOR_MATH_H
 #define MLPK_VECTOR_MATH_H
 
@@ -208,5 +207,110 @@ MLPK_INLINE mlpk_vf mlpk_verf(mlpk_vf x) {
 }
 
 #endif
+
+/* Half the scale, so that it is a float up to the overflow. */
+MLPK_INLINE mlpk_vf mlpk_vexpm1(mlpk_vf x) {
+  const mlpk_vf rounder = mlpk_vsplat(MLPK_ROUNDER - 1);
+  const mlpk_vf half = mlpk_vsplat(0.5f);
+  const mlpk_vf bounded = mlpk_vat_most(mlpk_vat_least(x, mlpk_vsplat(-20)), mlpk_vsplat(89));
+  const mlpk_vf sum = mlpk_vscale_add(bounded, MLPK_LOG2_E, rounder);
+  const mlpk_vf n = sum - rounder;
+  const mlpk_vf r = half * mlpk_vscale_add(n, -0x1.7f7d1cp-20f, mlpk_vscale_add(n, -0x1.62e4p-1f, bounded));
+  const mlpk_vf scale = mlpk_vpower_of_two(sum);
+  const mlpk_vf y = mlpk_vfma(scale * r, MLPK_VPOLYNOMIAL(mlpk_vexpm1_terms, r), scale - half);
+  return mlpk_vselect(mlpk_vlt(mlpk_vabs(x), mlpk_vsplat(0x1p-25f)), x, y + y);
+}
+
+MLPK_INLINE mlpk_vf mlpk_vlog1p(mlpk_vf x) {
+  const mlpk_vf one = mlpk_vsplat(1);
+  const mlpk_vf sum = one + x;
+  const mlpk_vi is_rounded = mlpk_vlt(mlpk_vsplat(0), sum) & mlpk_vlt(sum, mlpk_vsplat(0x1p24f));
+  const mlpk_vf rounded_off = mlpk_vfrom_bits(mlpk_vbits((x - (sum - one)) / sum) & is_rounded);
+  return mlpk_vselect(mlpk_veq(sum, one), x, mlpk_vlog(sum) + rounded_off);
+}
+
+/* The nearest of 0, pi / 4 and pi / 2, plus the series for the tangent z that is left. */
+MLPK_INLINE mlpk_vf mlpk_vatan(mlpk_vf x) {
+  static const float terms[] = {-1.0f / 3,  1.0f / 5,  -1.0f / 7,  1.0f / 9,
+                                -1.0f / 11, 1.0f / 13, -1.0f / 15, 1.0f / 17};
+  const mlpk_vf one = mlpk_vsplat(1);
+  const mlpk_vf a = mlpk_vabs(x);
+  const mlpk_vi is_far = mlpk_vlt(mlpk_vsplat(2.4142f), a);
+  const mlpk_vf middle = mlpk_vfrom_bits(mlpk_vbits(one) & mlpk_vlt(mlpk_vsplat(0.4142f), a));
+  const mlpk_vf z =
+      mlpk_vselect(is_far, -one, a - middle) / mlpk_vselect(is_far, a, mlpk_vfma(a, middle, one));
+  const mlpk_vf eighths = mlpk_vselect(is_far, mlpk_vsplat(2), middle);
+  const mlpk_vf rest = mlpk_vscale_add(eighths, -0x1.777a5cp-26f, z * z * z * MLPK_VPOLYNOMIAL(terms, z * z));
+  return mlpk_vwith_sign(mlpk_vscale_add(eighths, 0x1.921fb6p-1f, z + rest), x);
+}
+
+/* ---- Powers. The exponent multiplies the logarithm's error by up to 100, so that is kept as high + low. */
+
+/* The leading 12 bits, so that the product of two is exact. */
+MLPK_INLINE mlpk_vf mlpk_vupper_half(mlpk_vf x) { return mlpk_vfrom_bits(mlpk_vbits(x) & -4096); }
+
+/* For a positive, finite x = 2^n m. log(m) = 2 atanh(s) for s = (m - 1) / (m + 1). */
+MLPK_INLINE mlpk_vf mlpk_vlog_high(mlpk_vf x, mlpk_vf* low) {
+  static const float terms[] = {2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9, 2.0f / 11};
+  const int32_t root_of_half = 0x3f3504f3;
+  const mlpk_vf one = mlpk_vsplat(1);
+  const mlpk_vi is_denormal = mlpk_vlt(x, mlpk_vsplat(0x1p-126f));
+  const mlpk_vi bits = mlpk_vbits(mlpk_vselect(is_denormal, x * mlpk_vsplat(0x1p23f), x)) - root_of_half;
+  const mlpk_vf n = mlpk_vfrom_int((bits >> 23) + (is_denormal & -23));
+  const mlpk_vf m = mlpk_vfrom_bits((bits & 0x7fffff) + root_of_half);
+  const mlpk_vf inverse = one / (m + one);
+  const mlpk_vf divisor = mlpk_vupper_half(m + one);
+  const mlpk_vf s_high = mlpk_vupper_half((m - one) * inverse);
+  const mlpk_vf s_low = (m - one - s_high * divisor - s_high * (m - (divisor - one))) * inverse;
+  const mlpk_vf s = s_high + s_low;
+  const mlpk_vf rest = mlpk_vscale_add(n, 0x1.7f7d1cp-20f,
+                                       mlpk_vfma(s * s * s, MLPK_VPOLYNOMIAL(terms, s * s), s_low + s_low));
+  const mlpk_vf whole = n * mlpk_vsplat(0x1.62e4p-1f);
+  const mlpk_vf high = mlpk_vupper_half(whole + (s_high + s_high) + rest);
+  *low = whole - high + (s_high + s_high) + rest;
+  return high;
+}
+
+/* Right to a quarter of an ulp before it is rounded, for a sum between -110 and 110. */
+MLPK_INLINE mlpk_vf mlpk_vexp_of_sum(mlpk_vf high, mlpk_vf low) {
+  static const float terms[] = {1.0f / 2,   1.0f / 6,    1.0f / 24,   1.0f / 120,
+                                1.0f / 720, 1.0f / 5040, 1.0f / 40320};
+  const mlpk_vf one = mlpk_vsplat(1);
+  const mlpk_vf rounder = mlpk_vsplat(MLPK_ROUNDER);
+  const mlpk_vf n = mlpk_vscale_add(high + low, MLPK_LOG2_E, rounder) - rounder;
+  const mlpk_vf half_n = mlpk_vscale_add(n, 0.5f, rounder);
+  high = mlpk_vscale_add(n, -0x1.62e4p-1f, high);
+  low = mlpk_vscale_add(n, -0x1.7f7d1cp-20f, low);
+  const mlpk_vf r = high + low;
+  const mlpk_vf first = one + r;
+  const mlpk_vf rest =
+      mlpk_vfma(r * r, MLPK_VPOLYNOMIAL(terms, r), (high - r + low) * first + (one - first + r));
+  return (first + rest) * mlpk_vpower_of_two(half_n) * mlpk_vpower_of_two(n - (half_n - rounder) + rounder);
+}
+
+/* A power that is a float comes out exactly. */
+MLPK_INLINE mlpk_vf mlpk_vpow(mlpk_vf x, mlpk_vf y) {
+  const mlpk_vf zero = mlpk_vsplat(0);
+  const mlpk_vf one = mlpk_vsplat(1);
+  const mlpk_vf infinity = mlpk_vsplat((float)MLPK_INFINITY);
+  const mlpk_vf size = mlpk_vabs(x);
+  const mlpk_vi is_number = mlpk_vlt(zero, size) & mlpk_vlt(size, infinity);
+  y = mlpk_vat_most(mlpk_vat_least(y, mlpk_vsplat(-0x1p40f)), mlpk_vsplat(0x1p40f));
+  mlpk_vf log_low;
+  const mlpk_vf log_high = mlpk_vlog_high(size, &log_low);
+  const mlpk_vf y_high = mlpk_vupper_half(y);
+  const mlpk_vf high = y_high * log_high;
+  const mlpk_vf low = mlpk_vfma(y, log_low, (y - y_high) * log_high);
+  /* Where there is no finite result to compute, this is far from 0, or NaN. */
+  const mlpk_vf exponent = mlpk_vselect(is_number, high + low, (size - one) * infinity * y);
+  const mlpk_vf limit = mlpk_vselect(mlpk_vlt(exponent, zero), zero, exponent * infinity);
+  mlpk_vf power =
+      mlpk_vselect(mlpk_vlt(mlpk_vabs(exponent), mlpk_vsplat(110)), mlpk_vexp_of_sum(high, low), limit);
+  const mlpk_vi is_whole = mlpk_veq(mlpk_vround(y), y);
+  const mlpk_vi is_odd = is_whole & ~mlpk_veq(mlpk_vround(y * mlpk_vsplat(0.5f)), y * mlpk_vsplat(0.5f));
+  power = mlpk_vfrom_bits((mlpk_vbits(power) ^ (mlpk_vbits(x) & is_odd & INT32_MIN)) |
+                          (mlpk_vbits(x) >> 31 & is_number & ~is_whole));
+  return mlpk_vselect(mlpk_veq(x, one) | mlpk_veq(y, zero), one, power);
+}
 
 #endif

@@ -12,10 +12,9 @@
 
 /* round(steps) + zero, within the bounds. NaN gives 0. */
 MLPK_INLINE int32_t mlpk_quantize(float steps, int32_t zero, int32_t low, int32_t high) {
-  if (steps != steps) return 0;
-  if (steps < (float)(low - zero)) return low;
-  if (steps > (float)(high - zero)) return high;
-  return (int32_t)mlpk_bits_from_f32(steps + MLPK_WHOLE) - MLPK_WHOLE_BITS + zero;
+  const uint32_t above = mlpk_bits_from_f32(steps + MLPK_WHOLE) - (uint32_t)(MLPK_WHOLE_BITS + low - zero);
+  if (above <= (uint32_t)(high - low)) return (int32_t)above + low;
+  return steps != steps ? 0 : steps < 0 ? low : high;
 }
 
 /* The bfloat16 at bit `first` of a word. */

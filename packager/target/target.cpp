@@ -313,6 +313,12 @@ bool is_small(const Target& target) {
   return target.triple.starts_with("thumb") || contains(target.variants, 1, &Variant::lanes);
 }
 
+// Half of the second level, which is all that many processors of a variant have. In WebAssembly the address
+// of a line that a strip does not hold could lie below zero.
+int64_t strip_cache_bytes(const Target& target) {
+  return is_small(target) || target.system == System::Wasm ? 0 : target.variants.back().l2_bytes / 2;
+}
+
 Target without_vectors(Target target) {
   const Variant& plainest = target.variants.back();
   target.variants = {{.name = "scalar", .l1_bytes = plainest.l1_bytes, .l2_bytes = plainest.l2_bytes}};

@@ -64,6 +64,9 @@ Target with_precision(Target target, bool bfloat16);
 // expressions, and its quantised layers call a few routines that they share.
 bool is_small(const Target& target);
 
+// What neighbouring layers may fill when they run by strips, or 0 where there is no cache to keep them in.
+int64_t strip_cache_bytes(const Target& target);
+
 // The target with one scalar variant, for --scalar.
 Target without_vectors(Target target);
 

@@ -7,6 +7,7 @@
 #include "formats/base/error.h"
 #include "formats/package/strings.h"
 #include "runtime/feed/assignment.h"
+#include "runtime/feed/blocks.h"
 
 namespace mlpk::feed {
 namespace {
@@ -59,8 +60,9 @@ Slots located(Slots slots) {
 }  // namespace
 
 Fed run(const manifest::Function& whole, const Request& request, const Callee& given, Results& results) {
-  const manifest::Function function = without_text_bytes(whole);
+  const manifest::Function function = with_any_length(without_text_bytes(whole));
   const auto call = [&](const Tensors& inputs) {
+    if (takes_blocks(whole)) return by_blocks(whole, inputs, given, request.reading.note);
     return take_text_bytes(whole.outputs, given.call(add_text_bytes(whole.inputs, inputs)));
   };
   const Callee callee = {call, given.reset};
@@ -83,8 +85,9 @@ Fed run(const manifest::Function& whole, const Request& request, const Callee& g
     rows += part.batches.rows();
   }
   if (rows > 0) request.reading.note(first.batches.summary(rows));
-  return {add_text_bytes(whole.inputs, first.batches.inputs(0)), first.batches.count() > 1,
-          first.inputs.picture, first.inputs.sample_rate};
+  const Tensors inputs = first.batches.inputs(0);
+  return {takes_blocks(whole) ? block_at(whole, inputs, 0) : add_text_bytes(whole.inputs, inputs),
+          first.batches.count() > 1, first.inputs.picture, first.inputs.sample_rate};
 }
 
 }  // namespace mlpk::feed

@@ -176,8 +176,9 @@ void Device::refuse(const manifest::Function& function, const std::vector<Tensor
        ranges.empty() ? "" : list_line("dimensions", ranges));
 }
 
-CallResult Device::call(const manifest::Descriptor& package, const manifest::Function& function,
-                        const std::vector<Tensor>& inputs, int repeat) {
+Request Device::request_for(const manifest::Descriptor& package, const manifest::Function& function,
+                            const std::vector<Tensor>& inputs, int repeat,
+                            const mlpk_remote_steps* steps) const {
   const mlpk_remote_request head = {.package = static_cast<uint32_t>(&package - packages_.data()),
                                     .name_bytes = static_cast<uint32_t>(function.name.size() + 1),
                                     .input_count = static_cast<uint32_t>(inputs.size()),
@@ -185,6 +186,10 @@ CallResult Device::call(const manifest::Descriptor& package, const manifest::Fun
                                     .reset = static_cast<uint8_t>(since_reset_.empty())};
   Request request{.kind = MLPK_REMOTE_CALL, .calls = repeat, .most_reply_bytes = welcome_.buffer_bytes};
   add_part(request.body, &head, sizeof head);
+  if (steps != nullptr) {
+    request.kind = MLPK_REMOTE_PROFILE;
+    add_part(request.body, steps, sizeof *steps);
+  }
   add_part(request.body, function.name.c_str(), head.name_bytes);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Tensor& input = inputs[i];
@@ -194,7 +199,40 @@ CallResult Device::call(const manifest::Descriptor& package, const manifest::Fun
     add_part(request.body, input.shape().data(), input.shape().size() * sizeof(int64_t));
     add_part(request.body, input.bytes().data(), input.bytes().size());
   }
+  return request;
+}
 
+double Device::milliseconds(uint64_t ticks) const {
+  return 1e3 * static_cast<double>(ticks) / static_cast<double>(welcome_.ticks_per_second);
+}
+
+std::vector<StepTime> Device::profile(const manifest::Descriptor& package, const manifest::Function& function,
+                                      const std::vector<Tensor>& inputs, size_t steps, int repeat) {
+  if (!has_clock())
+    fail("{} has no clock, so it cannot time its kernels\n  give one in its mlpk_agent_config", name());
+  reset();
+  std::vector<StepTime> times;
+  for (size_t together = steps; times.size() < steps;) {
+    const mlpk_remote_steps wanted = {static_cast<uint32_t>(times.size()),
+                                      static_cast<uint32_t>(std::min(together, steps - times.size()))};
+    const Reply reply = link_.exchange(request_for(package, function, inputs, repeat, &wanted));
+    if (reply.status == MLPK_ERROR_MEMORY && together > 1) {
+      together /= 2;
+      continue;
+    }
+    if (reply.status == MLPK_ERROR_ARGUMENT)
+      fail("the agent on {} cannot time kernels\n  build the firmware with this package's mlpk_agent.c",
+           name());
+    if (reply.status != MLPK_OK) refuse(function, inputs, reply.status);
+    for (const mlpk_remote_time& time : Parts(reply.body, name()).take<mlpk_remote_time>(wanted.count))
+      times.push_back({milliseconds(time.ticks), static_cast<int64_t>(time.runs)});
+  }
+  return times;
+}
+
+CallResult Device::call(const manifest::Descriptor& package, const manifest::Function& function,
+                        const std::vector<Tensor>& inputs, int repeat) {
+  Request request = request_for(package, function, inputs, repeat);
   const Clock::time_point start = Clock::now();
   const Reply reply = link_.exchange(request, since_reset_);
   const std::chrono::duration<double, std::milli> whole = Clock::now() - start;
@@ -203,11 +241,8 @@ CallResult Device::call(const manifest::Descriptor& package, const manifest::Fun
 
   CallResult result;
   Parts parts(reply.body, name());
-  for (const uint64_t ticks : parts.take<uint64_t>(repeat)) {
-    result.milliseconds.push_back(has_clock() ? 1e3 * static_cast<double>(ticks) /
-                                                    static_cast<double>(welcome_.ticks_per_second)
-                                              : whole.count() / repeat);
-  }
+  for (const uint64_t ticks : parts.take<uint64_t>(repeat))
+    result.milliseconds.push_back(has_clock() ? milliseconds(ticks) : whole.count() / repeat);
   const Sizes sizes = sizes_of(function.inputs, inputs);
   for (const manifest::Port& port : function.outputs)
     result.outputs.push_back(parts.take_tensor(port, sizes));

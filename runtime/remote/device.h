@@ -16,6 +16,11 @@ struct CallResult {
   std::vector<double> milliseconds;  // of each repetition
 };
 
+struct StepTime {
+  double milliseconds = 0;
+  int64_t runs = 0;
+};
+
 class Device {
  public:
   // Connects and reads what the device holds.
@@ -40,7 +45,16 @@ class Device {
   CallResult call(const manifest::Descriptor& package, const manifest::Function& function,
                   const std::vector<Tensor>& inputs, int repeat = 1);
 
+  // Each step's time over `repeat` calls from cleared state. Steps that the agent has no room for take more
+  // requests.
+  std::vector<StepTime> profile(const manifest::Descriptor& package, const manifest::Function& function,
+                                const std::vector<Tensor>& inputs, size_t steps, int repeat);
+
  private:
+  Request request_for(const manifest::Descriptor& package, const manifest::Function& function,
+                      const std::vector<Tensor>& inputs, int repeat,
+                      const mlpk_remote_steps* steps = nullptr) const;
+  double milliseconds(uint64_t ticks) const;
   [[noreturn]] void refuse(const manifest::Function& function, const std::vector<Tensor>& inputs,
                            int status) const;
 

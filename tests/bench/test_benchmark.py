@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import sys
 
 import numpy as np
 import onnx
+import operator_cases
 import pytest
 from harness import ROOT, execute, make_model
 from operations import run_and_count
@@ -73,3 +75,11 @@ def test_outputs_that_differ_are_a_failure_and_get_no_time(tmp_path):
     _, results = bench(tmp_path, "differing.onnx", "--quick", "--build-flags=--const w=other.npy", status=1)
     assert not results["models"]
     assert "Not equal to tolerance" in results["failed"]["differing.onnx"]
+
+
+def test_every_operator_has_a_case_or_a_reason():
+    table = (ROOT / "docs/operators.md").read_text()
+    listed = set(re.findall(r"^\| ([A-Z]\w+) \|[^|]*\| \d", table, re.MULTILINE))
+    timed = {case.op for case in operator_cases.cases().values()}
+    left_out = {name for names in operator_cases.LEFT_OUT.values() for name in names.split()}
+    assert (listed ^ (timed | left_out), timed & left_out) == (set(), set())

@@ -153,7 +153,11 @@ def test_profile_names_the_source_nodes(mlpack, digits):
     assert sum(kernel["share"] for kernel in kernels) == pytest.approx(1)
     assert {"hidden", "output", "softmax"} <= {node for kernel in kernels for node in kernel["nodes"]}
     assert any(kernel["gflops"] for kernel in kernels)
-    assert "GFLOP/s" in mlpack("run", digits, "--profile", "--repeat", "2").stdout
+    table = mlpack("run", digits, "--profile", "--repeat", "2").stdout
+    rows = [line.split() for line in table.partition("GFLOP/s")[2].splitlines()[1:]][: len(kernels)]
+    assert sorted(int(row[0]) for row in rows) == list(range(len(kernels)))
+    shares = [float(row[2].rstrip("%")) for row in rows]
+    assert shares == sorted(shares, reverse=True)
 
 
 def test_variant_can_be_chosen(mlpack, digits):

@@ -13,6 +13,13 @@ bool operator==(const Quantization& a, const Quantization& b) {
 value::Node to_node(const Quantization& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Quantization& object) { value::read_fields(at, object); }
 
+bool operator==(const Stream& a, const Stream& b) {
+  return a.axis == b.axis &&
+         a.delay == b.delay;
+}
+value::Node to_node(const Stream& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Stream& object) { value::read_fields(at, object); }
+
 bool operator==(const Port& a, const Port& b) {
   return a.name == b.name &&
          a.dtype == b.dtype &&
@@ -22,6 +29,7 @@ bool operator==(const Port& a, const Port& b) {
          a.quantization == b.quantization &&
          a.preprocessing == b.preprocessing &&
          a.row_axis == b.row_axis &&
+         a.stream == b.stream &&
          a.features == b.features &&
          a.text == b.text &&
          a.picture == b.picture &&
@@ -87,7 +95,8 @@ void from_node(const value::Cursor& at, Internal& object) { value::read_fields(a
 bool operator==(const Step& a, const Step& b) {
   return a.kernel == b.kernel &&
          a.nodes == b.nodes &&
-         a.flops == b.flops;
+         a.flops == b.flops &&
+         a.in_strips == b.in_strips;
 }
 value::Node to_node(const Step& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Step& object) { value::read_fields(at, object); }

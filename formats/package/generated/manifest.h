@@ -57,6 +57,24 @@ constexpr auto enum_keys(TextPart) {
   });
 }
 
+// The axis along which successive calls continue one signal (`--stream`).
+struct Stream {
+  // Its position in the shape.
+  int64_t axis = 0;
+  // For an output, the positions of zeros that come before what one long call would give.
+  int64_t delay = 0;
+
+  static constexpr value::TypeInfo kType{"stream", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"axis", true}, self.axis);
+    visit(value::Field{"delay", false}, self.delay);
+  }
+};
+bool operator==(const Stream& a, const Stream& b);
+value::Node to_node(const Stream& object);
+void from_node(const value::Cursor& at, Stream& object);
+
 // An input or output of a function.
 struct Port {
   // The model's own name for it, whatever characters that holds.
@@ -77,6 +95,8 @@ struct Port {
   // The axis along which the function treats each position by itself. Rows on it may be split over several
   // calls, and the outputs joined along theirs.
   std::optional<int64_t> row_axis;
+  // For a port that takes or gives a signal block by block.
+  std::optional<Stream> stream;
   // For an input that is a table, the name of each column (`--features`).
   std::vector<std::string> features;
   // For strings, for the bytes that they lie in, and for a text.
@@ -97,6 +117,7 @@ struct Port {
     visit(value::Field{"quantization", false}, self.quantization);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
     visit(value::Field{"row_axis", false}, self.row_axis);
+    visit(value::Field{"stream", false}, self.stream);
     visit(value::Field{"features", false}, self.features);
     visit(value::Field{"text", false}, self.text);
     visit(value::Field{"picture", false}, self.picture);
@@ -260,6 +281,8 @@ struct Step {
   std::vector<std::string> nodes;
   // Arithmetic operations, with every dimension at its bound.
   int64_t flops = 0;
+  // Whether it takes turns with its neighbours, a few lines at a time. `flops` counts all its turns.
+  bool in_strips = false;
 
   static constexpr value::TypeInfo kType{"step", 0, 0};
   template <class Self, class Visit>
@@ -267,6 +290,7 @@ struct Step {
     visit(value::Field{"kernel", true}, self.kernel);
     visit(value::Field{"nodes", false}, self.nodes);
     visit(value::Field{"flops", false}, self.flops);
+    visit(value::Field{"in_strips", false}, self.in_strips);
   }
 };
 bool operator==(const Step& a, const Step& b);

@@ -26,7 +26,7 @@ struct PlanStep {
   int64_t weight_bytes = 0;
   // What it needs for each thread beside the arena.
   int64_t scratch_bytes = 0;
-  // `loop` or `branch`, for the innermost control flow around it.
+  // `loop`, `branch` or `strip`, for the innermost control flow around it.
   std::optional<std::string> within;
   // The function that the step belongs to or calls, where that is not the one that lists it.
   std::optional<std::string> callee;

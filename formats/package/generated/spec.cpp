@@ -60,6 +60,7 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.features == b.features &&
          a.weights == b.weights &&
          a.precision == b.precision &&
+         a.stream == b.stream &&
          a.bounds == b.bounds &&
          a.task == b.task &&
          a.context == b.context &&

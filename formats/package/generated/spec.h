@@ -316,6 +316,8 @@ struct BuildOptions {
   std::optional<WeightFormat> weights;
   // What products are computed in (`--precision`). None means `f32`.
   std::optional<Precision> precision;
+  // The dimension along which successive calls continue one signal (`--stream`).
+  std::optional<std::string> stream;
   // The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
   // each that has no bound of its own.
   std::map<std::string, int64_t> bounds;
@@ -349,6 +351,7 @@ struct BuildOptions {
     visit(value::Field{"features", false}, self.features);
     visit(value::Field{"weights", false}, self.weights);
     visit(value::Field{"precision", false}, self.precision);
+    visit(value::Field{"stream", false}, self.stream);
     visit(value::Field{"bounds", false}, self.bounds);
     visit(value::Field{"task", false}, self.task);
     visit(value::Field{"context", false}, self.context);

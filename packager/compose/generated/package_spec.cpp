@@ -20,7 +20,8 @@ bool operator==(const Stage& a, const Stage& b) {
   return a.call == b.call &&
          a.name == b.name &&
          a.inputs == b.inputs &&
-         a.constants == b.constants;
+         a.constants == b.constants &&
+         a.slide == b.slide;
 }
 value::Node to_node(const Stage& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, Stage& object) { value::read_fields(at, object); }
@@ -66,6 +67,7 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.states == b.states &&
          a.optimize == b.optimize &&
          a.weights == b.weights &&
+         a.stream == b.stream &&
          a.bounds == b.bounds &&
          a.precision == b.precision &&
          a.bindings == b.bindings &&

@@ -53,6 +53,8 @@ struct Stage {
   std::map<std::string, std::string> inputs;
   // By input, a tensor file or a number.
   std::map<std::string, std::string> constants;
+  // By input, how many of its last elements are new at each call. The instance keeps the earlier ones.
+  std::map<std::string, int64_t> slide;
 
   static constexpr value::TypeInfo kType{"stage", 0, 0};
   template <class Self, class Visit>
@@ -61,6 +63,7 @@ struct Stage {
     visit(value::Field{"name", false}, self.name);
     visit(value::Field{"inputs", false}, self.inputs);
     visit(value::Field{"constants", false}, self.constants);
+    visit(value::Field{"slide", false}, self.slide);
   }
 };
 bool operator==(const Stage& a, const Stage& b);
@@ -170,6 +173,8 @@ struct PackageSpec {
   Optimize optimize = Optimize::Speed;
   // What a float model's large weights are narrowed to (`--weights`).
   std::optional<WeightFormat> weights;
+  // The dimension along which successive calls continue one signal (`--stream`).
+  std::optional<std::string> stream;
   // The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
   // each that has no bound of its own.
   std::map<std::string, int64_t> bounds;
@@ -233,6 +238,7 @@ struct PackageSpec {
     visit(value::Field{"states", false}, self.states);
     visit(value::Field{"optimize", false}, self.optimize);
     visit(value::Field{"weights", false}, self.weights);
+    visit(value::Field{"stream", false}, self.stream);
     visit(value::Field{"bounds", false}, self.bounds);
     visit(value::Field{"precision", false}, self.precision);
     visit(value::Field{"bindings", false}, self.bindings);

@@ -188,6 +188,15 @@ void Context::output(Datum datum, int index) {
   outputs_[index] = std::move(datum);
 }
 
+void Context::remember(const ir::Type& type, const std::function<Value(Value)>& update) const {
+  if (builder().region_number() != 0)
+    fail("it keeps state, which is not supported within a branch or a loop");
+  const std::string name =
+      fmt::format("{} (memory {})", builder().origin(), builder().graph().signature.inputs.size());
+  const Value next = update(builder().input(name, type));
+  translation_.memories.emplace_back(name, next);
+}
+
 void Context::update_variable(int index, Value value) const {
   if (!input_info(index).is_variable)
     fail("its input {} must be a variable tensor", quote(input_info(index).name));

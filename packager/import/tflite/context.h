@@ -59,6 +59,10 @@ class Context {
   // Replaces what a variable tensor among the inputs holds.
   void update_variable(int index, Value value) const;
 
+  // Gives the node state of its own, which starts as zeros. `update` gets it, and gives that of the next
+  // call.
+  void remember(const ir::Type& type, const std::function<Value(Value)>& update) const;
+
  private:
   [[noreturn]] void refuse_unknown(int index) const;
 

@@ -4,32 +4,11 @@
 
 #include "formats/base/suggest.h"
 #include "packager/import/tflite/context.h"
+#include "packager/import/tflite/settings.h"
 #include "packager/ops/selection.h"
 
 namespace mlpk::import::lite {
 namespace {
-
-class Settings {
- public:
-  explicit Settings(const Context& c) : values_(tflite::read_option_map(c.node().custom_options)) {}
-
-  double number(const std::string& key, std::optional<double> fallback = {}) const {
-    if (values_.contains(key)) return values_.at(key);
-    if (!fallback) fail("it lacks the option {}", quote(key));
-    return *fallback;
-  }
-
-  int64_t count(const std::string& key, std::optional<double> fallback = {}) const {
-    constexpr double kMost = 1 << 20;
-    const double value = number(key, fallback);
-    if (!(value >= 1 && value <= kMost))
-      fail("its option {} is {}; expected 1 to {}", quote(key), value, kMost);
-    return static_cast<int64_t>(value);
-  }
-
- private:
-  std::map<std::string, double> values_;
-};
 
 // [boxes, 4] as low y, low x, high y, high x. Encodings and anchors are a centre and then a size.
 Value decoded_boxes(const Context& c, const Settings& settings) {
@@ -52,7 +31,7 @@ Value decoded_boxes(const Context& c, const Settings& settings) {
 // count) The fast form suppresses once, by each box's best class. The regular one suppresses class by class.
 void detection_postprocess(Context& c) {
   Builder& b = c.builder();
-  const Settings settings(c);
+  const Settings settings(c.node());
   const Dim count = c.input(0, 3).dim(1);
   const int64_t classes = settings.count("num_classes");
   const int64_t most = settings.count("max_detections");

@@ -51,7 +51,9 @@ const std::vector<Family>& families() {
       {"Indexing", indexing_operators()},
       {"Recurrent layers", recurrent_operators()},
       {"Control flow and variables", control_operators()},
-      {"Signals", signal_operators()},
+      {"Spectra", signal_operators()},
+      {"Frames of a signal", framing_operators()},
+      {"Filter banks", filter_bank_operators()},
       {"Detection", detection_operators()},
   };
   return all;

@@ -59,6 +59,8 @@ std::vector<Operator> arithmetic_operators();
 std::vector<Operator> control_operators();
 std::vector<Operator> conversion_operators();
 std::vector<Operator> detection_operators();
+std::vector<Operator> filter_bank_operators();
+std::vector<Operator> framing_operators();
 std::vector<Operator> indexing_operators();
 std::vector<Operator> linear_operators();
 std::vector<Operator> normalization_operators();

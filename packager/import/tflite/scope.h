@@ -19,7 +19,8 @@ struct Datum {
 // What all scopes of one function share.
 struct Translation : TranslationBase {
   const tflite::Model& model;
-  std::map<std::string, ir::Value> variables;  // what each holds at this point of the call
+  std::map<std::string, ir::Value> variables;               // what each holds at this point of the call
+  std::vector<std::pair<std::string, ir::Value>> memories;  // see Context::remember()
 };
 
 // The subgraph's outputs. An argument may be empty if a problem stands in its way. Throws Blocked if any

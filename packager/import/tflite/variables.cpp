@@ -177,6 +177,7 @@ void close_variables(Translation& translation, const Survey& found) {
   for (const auto& [name, use] : found.variables) {
     if (use.assigned) add_state(b, name, translation.variables.at(name));
   }
+  for (const auto& [name, next] : translation.memories) add_state(b, name, next);
   if (!b.graph().signature.states.empty() && find_input(b.graph().signature, kStarted) >= 0) {
     add_state(b, std::string(kStarted), b.scalar(DType::Bool, 1));
   }

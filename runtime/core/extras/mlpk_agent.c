@@ -99,6 +99,8 @@ typedef struct exchange {
   const mlpk_function* function;
   mlpk_value* inputs;
   mlpk_value* outputs;
+  const mlpk_remote_steps* steps; /* null unless they are timed */
+  mlpk_remote_time* times;
 } exchange;
 
 static int reply_with(exchange* x, const void* data, size_t bytes) {
@@ -162,12 +164,29 @@ static uint64_t now(const exchange* x) {
   return config->clock ? config->clock(config->context) : 0;
 }
 
+static void time_step(void* argument, uint32_t step, uint32_t finished) {
+  const exchange* x = (const exchange*)argument;
+  step -= x->steps->first;
+  if (step >= x->steps->count) return;
+  x->times[step].ticks += finished ? now(x) : 0 - now(x);
+  x->times[step].runs += finished;
+}
+
 static int call_once(exchange* x, uint64_t* ticks) {
   int status = prepare_outputs(x, x->spare);
   if (status != MLPK_OK) return status;
+  /* Every instance starts with an mlpk_instance. The firmware's own hook comes back after the call. */
+  mlpk_options* const options = x->steps ? &((mlpk_instance*)x->instance)->options : NULL;
+  mlpk_options own;
+  if (options) {
+    own = *options;
+    options->profile = time_step;
+    options->profile_argument = x;
+  }
   const uint64_t start = now(x);
   status = apply(x, x->function->call);
   *ticks = now(x) - start;
+  if (options) *options = own;
   return status;
 }
 
@@ -207,8 +226,20 @@ static int call(exchange* x) {
       status = call_once(x, &ticks[i]);
     }
   }
-  if (status == MLPK_OK) send_results(x, ticks);
-  return status;
+  if (status != MLPK_OK) return status;
+  if (x->steps) return reply_with(x, x->times, x->steps->count * sizeof *x->times);
+  send_results(x, ticks);
+  return MLPK_OK;
+}
+
+static int profile(exchange* x) {
+  x->steps = (const mlpk_remote_steps*)take(&x->body, 1, sizeof *x->steps);
+  if (!x->steps) return MLPK_ERROR_ARGUMENT;
+  if (!x->instance) return MLPK_ERROR_INSTANCE;
+  x->times = (mlpk_remote_time*)take(&x->spare, x->steps->count, sizeof *x->times);
+  if (!x->times) return MLPK_ERROR_MEMORY;
+  for (uint32_t i = 0; i < x->steps->count; ++i) x->times[i].ticks = x->times[i].runs = 0;
+  return call(x);
 }
 
 /* `bytes` is the size of the message in the buffer. */
@@ -229,6 +260,7 @@ static int serve(mlpk_agent* agent, const mlpk_remote_header* header, size_t byt
   x.instance = config->packages[x.request->package].instance;
   if (!x.module) return MLPK_ERROR_PACKAGE;
   if (header->kind == MLPK_REMOTE_DESCRIBE) return describe(&x);
+  if (header->kind == MLPK_REMOTE_PROFILE) return profile(&x);
   return header->kind == MLPK_REMOTE_CALL ? call(&x) : MLPK_ERROR_ARGUMENT;
 }
 

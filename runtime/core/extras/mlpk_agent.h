@@ -74,6 +74,9 @@ enum mlpk_remote_kind {
   /* An mlpk_remote_request, the name, and the inputs. The reply has a uint64_t of ticks for each
      repetition, and the outputs. */
   MLPK_REMOTE_CALL = 3,
+  /* As a call, with an mlpk_remote_steps after the mlpk_remote_request. The reply has an mlpk_remote_time
+     for each of those steps. */
+  MLPK_REMOTE_PROFILE = 4,
   MLPK_REMOTE_REPLY = 128,   /* The answer to the request with this id. It has a body only on success. */
   MLPK_REMOTE_STARTED = 129, /* The device has just started, or has had no hello since. */
   MLPK_REMOTE_DAMAGED = 130  /* A frame failed its checksum, and nothing was done. */
@@ -103,6 +106,18 @@ typedef struct mlpk_remote_request {
   uint8_t reset;        /* 1 to clear the instance's state first. */
   uint8_t reserved;     /* Zero. */
 } mlpk_remote_request;
+
+/* Which of a function's steps to time. */
+typedef struct mlpk_remote_steps {
+  uint32_t first; /* The number of the first. */
+  uint32_t count; /* How many follow one another from there. */
+} mlpk_remote_steps;
+
+/* One step, over all the repetitions. */
+typedef struct mlpk_remote_time {
+  uint64_t ticks; /* The time that it took. */
+  uint64_t runs;  /* How often it ran. */
+} mlpk_remote_time;
 
 /* The start of a tensor. Its extents follow as int64_t, and then its elements, dense and row-major. */
 typedef struct mlpk_remote_tensor {
@@ -144,6 +159,14 @@ MLPK_ASSERT_OFFSET(mlpk_remote_request, input_count, 8, 8);
 MLPK_ASSERT_OFFSET(mlpk_remote_request, repeat, 12, 12);
 MLPK_ASSERT_OFFSET(mlpk_remote_request, reset, 14, 14);
 MLPK_ASSERT_OFFSET(mlpk_remote_request, reserved, 15, 15);
+
+MLPK_ASSERT_SIZE(mlpk_remote_steps, 8, 8);
+MLPK_ASSERT_OFFSET(mlpk_remote_steps, first, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_remote_steps, count, 4, 4);
+
+MLPK_ASSERT_SIZE(mlpk_remote_time, 16, 16);
+MLPK_ASSERT_OFFSET(mlpk_remote_time, ticks, 0, 0);
+MLPK_ASSERT_OFFSET(mlpk_remote_time, runs, 8, 8);
 
 MLPK_ASSERT_SIZE(mlpk_remote_tensor, 8, 8);
 MLPK_ASSERT_OFFSET(mlpk_remote_tensor, dtype, 0, 0);

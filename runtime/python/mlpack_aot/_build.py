@@ -154,6 +154,7 @@ def build(
     bounds: int | Mapping[str, int] | None = None,
     constants: Mapping[str, StrPath | npt.ArrayLike] | None = None,
     states: Mapping[str, str] | None = None,
+    stream: str | None = None,
     features: Sequence[str] | Mapping[str, Sequence[str]] = (),
     optimize: Literal["speed", "size"] | None = None,
     weights: Literal["f16", "bf16", "int8", "int4"] | None = None,
@@ -180,6 +181,7 @@ def build(
     bounds:    the most for sizes that depend on the data: one number, or numbers by the name of a value
     constants: arrays or tensor files to bind inputs to
     states:    for each output that is kept, the input that it becomes; a * pairs many
+    stream:    the dimension along which successive calls continue one signal
     features:  the names of a table's columns, or such names by input
     weights:   what to narrow a float model's large weights to
     precision: "bf16" allows products in bfloat16
@@ -206,6 +208,7 @@ def build(
         words += _model_paths(model, scratch)
         options: list[tuple[str, object]] = [("name", name), ("optimize", optimize), ("jobs", jobs)]
         options += [
+            ("stream", stream),
             ("weights", weights),
             ("precision", precision),
             ("task", task),

@@ -233,6 +233,8 @@ class BuildOptions(Record):
     """What a float model's large weights are narrowed to (`--weights`)."""
     precision: Precision | None = None
     """What products are computed in (`--precision`). None means `f32`."""
+    stream: str | None = None
+    """The dimension along which successive calls continue one signal (`--stream`)."""
     bounds: dict[str, int] = dataclasses.field(default_factory=lambda: {})
     """The most for sizes that depend on the data (`--bound`), by the name of a value. The key `*` is for
     each that has no bound of its own."""
@@ -274,6 +276,16 @@ class TextPart(enum.Enum):
 
 
 @dataclasses.dataclass(kw_only=True)
+class Stream(Record):
+    """The axis along which successive calls continue one signal (`--stream`)."""
+
+    axis: int
+    """Its position in the shape."""
+    delay: int = 0
+    """For an output, the positions of zeros that come before what one long call would give."""
+
+
+@dataclasses.dataclass(kw_only=True)
 class Port(Record):
     """An input or output of a function."""
 
@@ -295,6 +307,8 @@ class Port(Record):
     row_axis: int | None = None
     """The axis along which the function treats each position by itself. Rows on it may be split over
     several calls, and the outputs joined along theirs."""
+    stream: Stream | None = None
+    """For a port that takes or gives a signal block by block."""
     features: list[str] = dataclasses.field(default_factory=lambda: [])
     """For an input that is a table, the name of each column (`--features`)."""
     text: TextPart | None = None
@@ -400,6 +414,8 @@ class Step(Record):
     """The names of the model's nodes that it computes."""
     flops: int = 0
     """Arithmetic operations, with every dimension at its bound."""
+    in_strips: bool = False
+    """Whether it takes turns with its neighbours, a few lines at a time. `flops` counts all its turns."""
 
 
 @dataclasses.dataclass(kw_only=True)

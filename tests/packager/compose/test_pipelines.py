@@ -217,3 +217,17 @@ functions:
   h: {pipeline: [{call: a.f}, {call: a.g}]}
 """)
     assert "imports a.g" in mlpack("build", "mlpack.yaml", "--scalar", timeout=60).stderr
+
+
+def test_a_stage_keeps_state_that_grows(mlpack):
+    text = """grow (float[1] x, float[p] past) => (float[1] total, float[q] present) {
+        present = Concat <axis = 0> (past, x)
+        total = ReduceSum(present)
+    }"""
+    spec = """
+        functions:
+          grow: {model: grow.onnx, internal: true, dims: {p: 0..8}, states: {present: past}}
+          f: {pipeline: [{call: grow}]}
+    """
+    package = compose(mlpack, spec, {"grow.onnx": make_model(text)})
+    assert mlpack.run(package, {"x": np.float32([1, 2, 4, 8])})["total"].tolist() == [1, 3, 7, 15]

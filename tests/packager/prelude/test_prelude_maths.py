@@ -53,6 +53,7 @@ BINARY = {
     "max": ("isunordered(a, b) ? NAN : a > b ? a : b", 0),
 }
 VECTOR_ULPS = {"exp": 3, "log": 2, "tanh": 3, "sigmoid": 5, "erf": 6, "sin": 3, "cos": 3}
+VECTOR_ULPS |= {"expm1": 3, "log1p": 3, "atan": 3}
 
 INSTRUCTION_SETS = {
     "plain": [],
@@ -99,6 +100,10 @@ def vector_source(lanes):
           (void)y;
           for (int64_t i = 0; i < n; i += MLPK_LANES) mlpk_vstore(out + i, mlpk_v{fn}(mlpk_vload(x + i)));
         }}"""
+    yield """void vpow(float* out, const float* x, const float* y, int64_t n) {
+      for (int64_t i = 0; i < n; i += MLPK_LANES)
+        mlpk_vstore(out + i, mlpk_vpow(mlpk_vload(x + i), mlpk_vload(y + i)));
+    }"""
 
 
 class Library:
@@ -201,10 +206,7 @@ def test_unary(scalar, libm, fn, name):
     assert_within(got, exact_values(libm, fn, x), allowed_error(UNARY[fn][1], name), [x])
 
 
-@pytest.mark.parametrize("name", FLOATS)
-@pytest.mark.parametrize("fn", BINARY)
-def test_binary(scalar, libm, fn, name):
-    dtype = FLOATS[name]
+def sample_pairs(dtype):
     rng = np.random.default_rng(1)
     x, y = samples(dtype, 5000), samples(dtype, 5000, seed=2)
     near_one = rng.uniform(0.5, 2, 20_000)
@@ -212,6 +214,14 @@ def test_binary(scalar, libm, fn, name):
     pairs = np.array(list(itertools.product(special_values(dtype), repeat=2)))
     a = np.concatenate([pairs[:, 0], x, x, near_one], dtype=dtype)
     b = np.concatenate([pairs[:, 1], y, rng.integers(-9, 9, len(x)), extreme], dtype=dtype)
+    return a, b
+
+
+@pytest.mark.parametrize("name", FLOATS)
+@pytest.mark.parametrize("fn", BINARY)
+def test_binary(scalar, libm, fn, name):
+    dtype = FLOATS[name]
+    a, b = sample_pairs(dtype)
     got = scalar(f"{fn}_{name}", dtype, a, b)
     assert_within(got, exact_values(libm, fn, a, b), allowed_error(BINARY[fn][1], name), [a, b])
 
@@ -309,7 +319,7 @@ def vector(request, tmp_path_factory):
 def check_vector(vector, fn, x, exact):
     got = vector(f"v{fn}", np.float32, np.resize(x, len(x) + -len(x) % 16))[: len(x)]
     assert_within(got, exact, VECTOR_ULPS[fn], [x])
-    if fn not in ("exp", "log"):
+    if fn in ("tanh", "sigmoid", "erf", "sin", "cos"):
         assert not (np.abs(got) > 1).any()
     if fn in ("tanh", "sigmoid", "erf"):
         np.testing.assert_array_equal(got[np.abs(x) > 110], exact[np.abs(x) > 110].astype(np.float32))
@@ -321,10 +331,27 @@ def test_vector(vector, libm, fn):
     check_vector(vector, fn, x, exact_values(libm, fn, x))
 
 
+def vector_powers(vector, a, b):
+    return vector("vpow", np.float32, *(np.resize(x, len(x) + -len(x) % 16) for x in (a, b)))[: len(a)]
+
+
+def test_vector_powers(vector, libm):
+    a, b = sample_pairs(np.float32)
+    assert_within(vector_powers(vector, a, b), exact_values(libm, "pow", a, b), 4, [a, b])
+
+
+def test_vector_powers_that_are_floats_are_exact(vector):
+    cases = [(a, b, a**b) for a in range(-4096, 4096) for b in range(25) if abs(a**b) < 2**24]
+    cases += [(2.0**a, b, 2.0 ** (a * b)) for a in range(-12, 13) for b in range(-126, 127) if abs(a * b) < 127]
+    cases += [(a * a, 1.5, a**3) for a in range(256)]
+    a, b, power = np.array(cases, np.float32).T
+    np.testing.assert_array_equal(vector_powers(vector, a, b), power)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("fn", VECTOR_ULPS)
 @np.errstate(all="ignore")
 def test_vector_across_all_floats(vector, libm, fn):
     x = np.arange(0, 2**32, 1021).astype(np.uint32).view(np.float32)
-    in_double = {"sigmoid": lambda a: 1 / (1 + np.exp(-a)), "erf": lambda a: libm("quick_erf", np.float64, a)}
+    in_double = {"atan": np.arctan, "sigmoid": lambda a: 1 / (1 + np.exp(-a)), "erf": lambda a: libm("quick_erf", np.float64, a)}
     check_vector(vector, fn, x, (in_double.get(fn) or getattr(np, fn))(x.astype(np.float64)))

@@ -71,6 +71,17 @@ def test_bench_uses_the_devices_clock(mlpack, firmware):
     assert 0 < vibration["median_ms"] < digits["median_ms"] / 2
 
 
+def test_profile_times_each_kernel_on_the_device(mlpack, firmware):
+    arguments = ["run", firmware / "digits.mlpk", *on(emulator(firmware)), "--bench", "--repeat", "2"]
+    report = json.loads(mlpack(*arguments, "--profile", "--json").stdout)
+    [function] = mlpack.manifest(firmware / "digits.mlpk")["targets"][0]["functions"]
+    assert [step["kernel"] for step in report["profile"]] == [step["kernel"] for step in function["steps"]]
+    assert sum(step["ms"] for step in report["profile"]) == pytest.approx(report["median_ms"], rel=0.15)
+    assert "hidden" in max(report["profile"], key=lambda step: step["ms"])["nodes"]
+    unlisted = mlpack("run", *on(emulator(firmware)), "digits.predict", "--profile", status=2)
+    assert "needs the package's file" in unlisted.stderr
+
+
 @pytest.mark.parametrize("name", ["digits", "vibration"])
 def test_verify_runs_the_vectors_on_the_device(mlpack, firmware, name):
     report = mlpack("verify", firmware / f"{name}.mlpk", *on(emulator(firmware))).stdout

@@ -1,0 +1,20 @@
+// Indices that advance evenly along time, as those that cut a signal into frames or repeat its positions.
+#pragma once
+
+#include <optional>
+
+#include "packager/ir/graph.h"
+
+namespace mlpk::stream {
+
+// Along `axis`, each group of indices is the one before it plus `advance`.
+struct Pattern {
+  int axis = 0;
+  Tensor first;  // i64: the first group, with that axis moved to the front
+  int64_t advance = 0;
+};
+
+// For indices that follow from nothing but the length of the signal. They are worked out for two lengths.
+std::optional<Pattern> find_pattern(const ir::Graph& graph, ir::Value indices, const ir::Symbol& time);
+
+}  // namespace mlpk::stream

@@ -1,0 +1,92 @@
+// What a streamed function keeps from call to call, and the sizes that follow from it.
+//
+// The ticks so far are a dimension of a state that has no elements. Once every clock has passed 0, only their
+// place in the clocks' common period matters, so they wrap and never overflow.
+//
+// A short history is ordinary state, which each call copies. A long one is a ring that is never read across
+// its end. Blocks are appended to it as to a cache (plan/cache.h), and when that is about to be full the
+// history moves to its front:
+//
+//   | stale | history | block |        ->        | history | block |     free     |
+//
+// A call writes only where it does not read, so one that fails has changed nothing.
+#pragma once
+
+#include <vector>
+
+#include "packager/ir/builder.h"
+#include "packager/stream/clock.h"
+
+namespace mlpk::stream {
+
+// Free dimensions come before all nodes. So a first run over the graph finds these, and its result is
+// dropped.
+struct Needs {
+  int64_t settled = 0;  // the ticks after which they wrap
+  int64_t period = 1;
+  std::vector<std::pair<int64_t, int64_t>> rings;  // the range of each one's length
+};
+
+class Timeline {
+ public:
+  // A call has `ticks`. `known` is null for the first run.
+  Timeline(ir::Builder& b, ir::Dim ticks, const Needs* known);
+
+  // The positions that this call adds.
+  ir::Dim count(const Clock& clock);
+  // How many of those are not below 0.
+  ir::Dim count_from_start(const Clock& clock);
+  // What a clock that gains nothing shows before this call.
+  ir::Dim level(const Clock& clock);
+
+  // Whether the position `step` after what the clock shows before this call is below 0. Absent if it never
+  // is.
+  ir::Value is_early(const Clock& first, ir::Value step);
+  // `x` with the scalar `fill` at such positions.
+  ir::Value masked(ir::Value x, int axis, const Clock& first, ir::Value fill);
+
+  // The block, after the `history` positions before it. Those start as zeros.
+  ir::Value with_history(ir::Value block, int axis, const Clock& clock, int64_t history);
+
+  // New state, which is `initial` at the first tick. keep() gives it its next value.
+  struct Memory {
+    ir::Value value;
+    int input = 0;
+  };
+  Memory recall(ir::Value initial);
+  void keep(const Memory& memory, ir::Value next) { kept_.push_back({memory.input, next}); }
+
+  // Adds the states' outputs, after all others.
+  Needs finish();
+
+ private:
+  struct Kept {
+    int input = 0;
+    ir::Value next;
+    bool is_ring = false;
+  };
+  struct Ring {
+    Clock clock;
+    int64_t history = 0;
+    ir::Dim before, moved, after;
+  };
+
+  ir::Dim bound(const ir::Dim& size, const char* name, int64_t min, int64_t max);
+  void follow(const Clock& clock, bool from_start);
+  Memory add_state(const ir::Type& type);
+  const Ring& ring_for(const Clock& clock, int64_t history);
+  ir::Value through_ring(ir::Value block, int axis, const Ring& ring);
+
+  ir::Builder& b_;
+  ir::Dim ticks_;
+  const Needs* known_;
+  Needs found_;
+  ir::Dim now_;
+  std::vector<ir::Dim> ring_lengths_;
+  std::vector<Ring> rings_;
+  std::vector<std::pair<Clock, ir::Dim>> counts_;
+  std::vector<std::pair<Clock, ir::Dim>> counts_from_start_;
+  std::vector<Kept> kept_;
+};
+
+}  // namespace mlpk::stream
