@@ -32,6 +32,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"fold", passes::fold},            // compute what does not depend on the inputs
     {"share", passes::share},          // merge equal nodes, so that patterns can compare values
     {"recognise", passes::recognise},  // find normalisations that the model has decomposed
+    {"planar", passes::planar},        // spell windows in slices where their channels would not fill vectors
     {"layout", passes::layout},        // push transposes forward until they cancel
     {"sink", passes::sink},            // widen after the transposes that are left
     {"fold", passes::fold},            // transpose the constants that these reached

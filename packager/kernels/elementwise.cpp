@@ -12,6 +12,9 @@ namespace {
 // A long run of elements is shared between threads in pieces of this many.
 constexpr int64_t kPiece = 4096;
 
+// Narrower vectors have no instruction that looks up 256 entries.
+constexpr int kLookupLanes = 16;
+
 class Map {
  public:
   explicit Map(Kernel& kernel)
@@ -31,12 +34,12 @@ class Map {
     // worth a scattered load, if the vectors would otherwise be mostly empty.
     int first = std::max(inner, 0);
     const int scattered = irregular(simd, first);
-    while (first > outermost_ &&
+    while (first > outermost_ && (simd.width() > 1 || is_flat()) &&
            (irregular(simd, first - 1) <= scattered || (costly_ && 2 * run(first).upper() < simd.width())))
       --first;
     if (const int across = scattered > 0 ? axis_to_transpose(simd, inner) : -1; across >= 0)
       return {.tile = {simd.width(), 1}, .axis = across};
-    if (!costly_ && (scattered > 0 || run(first).upper() < 4)) return {};
+    if (!costly_ && (scattered > 0 || (simd.width() > 1 && run(first).upper() < 4))) return {};
     return {.tile = {1, 1}, .axis = first};
   }
 
@@ -55,11 +58,24 @@ class Map {
  private:
   // Work on short integers alone is left to the compiler, whose vectors hold more of them.
   bool needs_words() const {
-    return root_.dtype() == DType::F32 || std::ranges::any_of(kernel_.call().nodes, [](const ir::Node* node) {
-             return node->is<ir::Quantize, ir::Lookup>() ||
+    return root_.dtype() == DType::F32 ||
+           std::ranges::any_of(kernel_.call().nodes, [&](const ir::Node* node) {
+             return node->is<ir::Quantize>() || (node->is<ir::Lookup>() && kernel_.width() >= kLookupLanes) ||
                     (!node->inputs.empty() && !is_view(*node) && node->inputs[0].dtype() == DType::F32) ||
                     node->types[0].dtype == DType::F32;
            });
+  }
+
+  // Whether all that it reads and writes lies in the result's order, or is one element or a table.
+  bool is_flat() const {
+    const plan::Call& call = kernel_.call();
+    const auto is_in_order = [&](const auto& read) {
+      const auto& [value, view] = read;
+      return value.type().size() == 1 || value.rank() != root_.rank() ||
+             (value.shape() == shape_ && is_dense(view, shape_));
+    };
+    return is_dense(call.destinations[0], shape_) && std::ranges::all_of(call.memory, is_in_order) &&
+           std::ranges::all_of(call.nodes, [](const ir::Node* node) { return is_pointwise(*node); });
   }
 
   // The elements in the axes from `first` on.
@@ -77,20 +93,32 @@ class Map {
     });
   }
 
-  void by_elements() const {
-    kernel_.tasks(shape_, work_, [&](const Index& index) { kernel_.finish(index, {}); });
-  }
-
-  void by_vectors(const Simd& simd, int first) const {
+  // Gives `body` the elements of the axes from `first` on, as a start and a count.
+  void by_runs(int first, const std::function<void(const Index&, const Dim&, const Dim&)>& body) const {
     const Dim extent = run(first);
     const bool in_pieces = Kernel::worth_sharing(work_) && extent.upper() > kPiece;
     ir::Shape outer(shape_.begin(), shape_.begin() + first);
     outer.push_back(in_pieces ? ceil_div(extent, kPiece) : 1);
     kernel_.tasks(outer, work_, [&](const Index& index) {
       const Dim start = index.back() * kPiece;
-      simd.over(
-          start, in_pieces ? ir::min(extent - start, kPiece) : extent, extent, 1,
-          [&](const Block& block) { kernel_.finish(joined(index, first, block[0].first), block[0], {}); });
+      body(index, start, in_pieces ? ir::min(extent - start, kPiece) : extent);
+    });
+  }
+
+  void by_elements() const {
+    if (!is_flat())
+      return kernel_.tasks(shape_, work_, [&](const Index& index) { kernel_.finish(index, {}); });
+    by_runs(outermost_, [&](const Index& index, const Dim& start, const Dim& count) {
+      kernel_.code().loop("j", count,
+                          [&](const Dim& j) { kernel_.finish(joined(index, outermost_, start + j), {}); });
+    });
+  }
+
+  void by_vectors(const Simd& simd, int first) const {
+    by_runs(first, [&](const Index& index, const Dim& start, const Dim& count) {
+      simd.over(start, count, run(first), 1, [&](const Block& block) {
+        kernel_.finish(joined(index, first, block[0].first), block[0], {});
+      });
     });
   }
 

@@ -202,6 +202,8 @@ Expr Evaluator::load(Value value, const Index& index, bool as_vector) {
     if (value.dtype() == DType::Bool) element = negation(negation(element));
     return as_vector ? splat(element) : element;
   }
+  if (value.dtype() == DType::F32 && lanes_.count == kernel_.width() && !varies(position - lanes_.first * 2))
+    return kir::call(kir::kVector, "mlpk_vload_even", {offset(memory.pointer, position)});
   if ((value.dtype() == DType::Bool && kernel_.is_small()) || varies(position - lanes_.first))
     return by_lanes(value, index);
   return load_vector(offset(memory.pointer, position), lanes_.count, kernel_.width());

@@ -23,6 +23,7 @@ Expr wrapped(const Expr& x, DType dtype) {
 
 Expr from_floats(const Expr& x, DType dtype) {
   if (is_float(dtype)) return vector_call(dtype, fmt::format("mlpk_v{}_from_f32", name(dtype)), {x});
+  if (dtype == DType::I32) return vector_call(dtype, "mlpk_vi32_from_f32", {x});
   return vector_call(dtype, "mlpk_vtruncate",
                      {x, word(min_value(dtype)), word(static_cast<int64_t>(max_value(dtype)))});
 }
@@ -59,7 +60,7 @@ Expr convert_vector(const Expr& x, DType dtype) {
 bool converts_vectors(DType from, DType to, bool saturate) {
   const auto is_half = [](DType dtype) { return is_float(dtype) && dtype != DType::F32; };
   if (is_half(from) || is_half(to)) return !saturate && (from == DType::F32 || to == DType::F32);
-  return from != DType::F32 || byte_size(to) <= 2;
+  return from != DType::F32 || byte_size(to) <= 2 || to == DType::I32;
 }
 
 }  // namespace mlpk::kernels

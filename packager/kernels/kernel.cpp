@@ -193,6 +193,7 @@ Kernel::Lines Kernel::positions(int axes) {
 Kernel::Result Kernel::done() {
   result_.function = code_.finish(status_);
   result_.function.aliased = call_.overlaps;
+  result_.function.has_narrow_counters = is_small();
   for (const int variable : result_.function.parameters)
     result_.parameters.push_back(parameters_.at(variable));
   return std::move(result_);

@@ -77,11 +77,25 @@ void compact(Kernel& kernel) {
   const Dim& size = mask.dim(0);
   const Strided positions = kernel.result(0);
   const Expr count = code.variable("count", Dim(0));
-  code.loop("i", size, [&](const Dim& i) {
+  const auto visit = [&](const Dim& i) {
     // Every position is written and only a true one is kept, which needs no branch.
     code.assign(positions.at({code.index("next", count, 0, size.upper() - 1)}), i);
     code.assign(count, count + kir::cast(DType::I64, kernel.element(mask, {i})));
+  };
+  // Runs with none are skipped whole.
+  const Simd simd(kernel, DType::F32);
+  const int64_t run = int64_t{4} * simd.width();
+  const Dim whole = simd.width() > 1 && !kernel.is_small() ? floor_div(size, run) * run : 0;
+  code.loop("i", 0, whole, run, [&](const Dim& first) {
+    Expr any;
+    for (const Lanes& lanes : simd.block(first, run, size)) {
+      const Expr next = kernel.vector(mask, {lanes.first}, lanes);
+      any = any ? operate(Fn::Or, {any, next}) : next;
+    }
+    code.when(kir::call({DType::Bool}, "mlpk_vany", {any}),
+              [&] { code.loop("i", first, first + run, 1, visit); });
   });
+  code.loop("i", whole, size, 1, visit);
   code.assign(kernel.result(1).at({}), count);
   code.loop("i", code.index("found", count, 0, size.upper()), size, 1,
             [&](const Dim& i) { code.assign(positions.at({i}), Dim(0)); });

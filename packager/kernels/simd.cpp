@@ -67,17 +67,21 @@ Expr Simd::across_lanes(ir::Reduction reduction, Expr value) const {
 
 Expr Simd::first_lane(const Expr& value) const { return vectors_ ? lane_of(value, 0) : value; }
 
+// Each four vectors are turned within each four lanes, and then the fours are turned as wholes.
 std::vector<Expr> Simd::transpose(std::vector<Expr> square) const {
-  for (int round = 1; round < width_; round *= 2) {
-    std::vector<Expr> next;
-    for (int i = 0; i < width_ / 2; ++i) {
-      for (const char* half : {"mlpk_vzip_low", "mlpk_vzip_high"}) {
-        next.push_back(
-            kernel_.code().let("zip", kir::call(kir::kVector, half, {square[i], square[i + width_ / 2]})));
+  const auto turn = [&](const char* kind, int first, int count, int step) {
+    for (int round = 1; round < count; round *= 2) {
+      const std::vector<Expr> before = square;
+      for (int i = 0; i < count; ++i) {
+        const std::vector pair = {before[first + i / 2 * step], before[first + (i + count) / 2 * step]};
+        square[first + i * step] = kernel_.code().let(
+            "zip",
+            kir::call(kir::kVector, fmt::format("mlpk_v{}_{}", kind, i % 2 == 0 ? "low" : "high"), pair));
       }
     }
-    square = std::move(next);
-  }
+  };
+  for (int first = 0; first + 4 <= width_; first += 4) turn("within", first, 4, 1);
+  for (int first = 0; first < 4; ++first) turn("fours", first, width_ / 4, 4);
   return square;
 }
 

@@ -45,6 +45,12 @@ Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_row
     return {static_cast<int>(std::min<int64_t>(settings.tile->rows, all_rows)),
             static_cast<int>(std::min<int64_t>(settings.tile->vectors, all_vectors))};
   }
+  // Doubles are left to the compiler, which joins neighbouring columns into vectors of its own.
+  if (simd.dtype() == DType::F64 && settings.variant.lanes > 1 && !simd.kernel().is_small() &&
+      all_vectors >= kMaxVectors)
+    return {static_cast<int>(std::min<int64_t>(
+                {all_rows, max_rows, settings.variant.registers * settings.variant.lanes / 32})),
+            kMaxVectors};
   Tile best{1, 1};
   double least = std::numeric_limits<double>::infinity();
   for (int v = 1; v <= std::min<int64_t>(kMaxVectors, all_vectors); ++v) {

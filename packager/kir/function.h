@@ -42,7 +42,8 @@ struct Function {
   std::vector<Variable> variables;
   std::vector<int> parameters;
   Block body;
-  bool aliased = false;  // lifts that promise
+  bool aliased = false;              // lifts that promise
+  bool has_narrow_counters = false;  // loops count in 32 bits where that is enough
 };
 
 // Calls `visit` with the number of each variable that the expression reads.

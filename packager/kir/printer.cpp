@@ -1,4 +1,5 @@
 // Kernel IR to C.
+#include <algorithm>
 #include <cctype>
 #include <map>
 
@@ -96,9 +97,21 @@ class Printer {
       case For: break;
     }
     const std::string& name = declare(stmt.variable);
-    const std::string step = x[2]->index == 1 ? "++" + name : fmt::format("{} += {}", name, expression(x[2]));
-    return fmt::format("for (int64_t {0} = {1}; {0} < {2}; {3}) {{", name, expression(x[0]), expression(x[1]),
-                       step);
+    const auto fits = [](const Expr& end) {
+      return end->index.lower() > INT32_MIN / 2 && end->index.upper() < INT32_MAX / 2;
+    };
+    const bool is_narrow = function_.has_narrow_counters && std::ranges::all_of(x, fits);
+    const std::string counter = is_narrow ? name + "_" : name;
+    const std::string step =
+        x[2]->index == 1 ? "++" + counter : fmt::format("{} += {}", counter, expression(x[2]));
+    if (!is_narrow)
+      return fmt::format("for (int64_t {0} = {1}; {0} < {2}; {3}) {{", name, expression(x[0]),
+                         expression(x[1]), step);
+    const auto narrowed = [&](const Expr& end) {
+      return end->index.is_constant() ? expression(end) : fmt::format("(int32_t)({})", expression(end));
+    };
+    return fmt::format("for (int32_t {0} = {1}; {0} < {2}; {3}) {{ MLPK_INDEX({4});", counter, narrowed(x[0]),
+                       narrowed(x[1]), step, name);
   }
 
   void block(const Block& statements, size_t depth) {
@@ -106,7 +119,7 @@ class Printer {
     for (const Stmt& stmt : statements) {
       const std::string line = head(stmt);
       text_ += indent + line + "\n";
-      if (line.back() != '{') continue;
+      if (line.back() != '{' && stmt.kind != Stmt::Kind::For) continue;
       block(stmt.body, depth + 1);
       if (!stmt.otherwise.empty()) text_ += indent + "} else {\n";
       block(stmt.otherwise, depth + 1);

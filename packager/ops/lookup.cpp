@@ -29,6 +29,17 @@ Value find_key(ir::Builder& b, Value x, const Tensor& keys) {
   if (nan_position != keys.size()) missing = b.select(b.eq(x, x), missing, static_cast<double>(nan_position));
   if (order.empty()) return b.broadcast(b.with_rank(missing, x.rank()), x.shape());
 
+  // Integers that lie close together index a table.
+  constexpr int64_t kSpread = 8;
+  const double low = keys.as_double(order.front());
+  const double span = keys.as_double(order.back()) - low + 1;
+  if (is_signed(keys.dtype()) && !real && std::abs(low) < INT32_MAX &&
+      span <= static_cast<double>(kSpread * keys.size())) {
+    ir::Ints table(static_cast<size_t>(span) + 2, keys.size());
+    for (const int64_t i : order) table[keys.as_int(i) - static_cast<int64_t>(low) + 1] = i;
+    return b.take(b.ints(table), b.sub(b.clamp(b.cast(x, DType::I64), low - 1, low + span), low - 1), 0);
+  }
+
   const Value positions = b.ints(order);
   const Value sorted = b.take(b.constant(keys), positions, 0);
   Value at = b.size(0);

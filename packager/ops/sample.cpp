@@ -1,6 +1,7 @@
 #include "packager/ops/sample.h"
 
 #include <span>
+#include <utility>
 
 #include "formats/base/error.h"
 #include "formats/base/model_limits.h"
@@ -52,18 +53,14 @@ std::vector<Tap> taps_around(Builder& b, Value position, const Dim& size, const 
 }
 
 // Sums over every choice of one tap on each of the axes that `chosen` has no index for yet.
-Value blend(Builder& b, Value x, std::span<const std::vector<Tap>> axes, const Shape& shape,
-            const Values& chosen) {
-  if (chosen.size() == axes.size()) {
-    ir::Axes follows = ir::all_axes(x.rank() - static_cast<int>(axes.size()));
-    follows.resize(x.rank(), ir::kIndexed);
-    return b.gather(x, follows, chosen, shape);
-  }
+Value blend(Builder& b, Value x, const ir::Axes& follows, std::span<const std::vector<Tap>> axes,
+            const Shape& shape, const Values& chosen) {
+  if (chosen.size() == axes.size()) return b.gather(x, follows, chosen, shape);
   Value sum;
   for (const Tap& tap : axes[chosen.size()]) {
     Values indices = chosen;
     indices.push_back(tap.index);
-    Value term = blend(b, x, axes, shape, indices);
+    Value term = blend(b, x, follows, axes, shape, indices);
     if (tap.weight) term = b.mul(term, b.cast(tap.weight, term.dtype()));
     if (tap.inside) term = b.select(tap.inside, term, 0.0);
     sum = sum ? b.add(sum, term) : term;
@@ -77,10 +74,23 @@ Value sample(Builder& b, Value x, const Values& positions, const Shape& shape, c
   if (positions.size() > model_limits::kInterpolatedAxes)
     fail_unsupported("it samples along {} axes, and the limit is {}", positions.size(),
                      model_limits::kInterpolatedAxes);
+  // Many channels go last, so that each position reads a run of them. The axis of 1 that they leave behind
+  // keeps the `layout` pass from moving them back.
+  constexpr int64_t kManyChannels = 8;
+  const int channels = x.rank() - static_cast<int>(positions.size()) - 1;
+  const bool moves = x.dim(channels).lower() >= kManyChannels;
   std::vector<std::vector<Tap>> axes;
-  int axis = x.rank() - static_cast<int>(positions.size());
-  for (const Value position : positions) axes.push_back(taps_around(b, position, x.dim(axis++), sampling));
-  return blend(b, x, axes, shape, {});
+  for (const Value position : positions)
+    axes.push_back(taps_around(b, moves ? b.unsqueeze(position, -1) : position,
+                               x.dim(channels + 1 + static_cast<int>(axes.size())), sampling));
+  ir::Axes follows = ir::all_axes(moves ? channels : channels + 1);
+  follows.insert(follows.end(), positions.size(), ir::kIndexed);
+  if (!moves) return blend(b, x, follows, axes, shape, {});
+  Shape space = shape;
+  space.push_back(std::exchange(space[channels], 1));
+  follows.push_back(static_cast<int>(shape.size()));
+  return b.move_axis(b.squeeze(blend(b, b.move_axis(x, channels, -1), follows, axes, space, {}), channels),
+                     -1, channels);
 }
 
 Shape joined(Shape first, std::span<const Dim> rest) {

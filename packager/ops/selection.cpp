@@ -37,6 +37,12 @@ Value lexicographic_order(Builder& b, Value matrix) {
   })[0];
 }
 
+// Builder::nonzero, with a bound and a name for the count.
+Value true_positions(Builder& b, Value mask, int64_t most, const std::string& name) {
+  const ir::Node& compact = b.add(ir::Compact{}, {mask}, {{DType::I64, mask.shape()}, {DType::I64, {}}});
+  return b.slice(compact.result(0), 0, 0, b.bind(compact.result(1), name, 0, most));
+}
+
 Value differ(Builder& b, Value x, Value y) {
   const Value unequal = b.unary(Fn::Not, b.eq(x, y));
   if (!is_float(x.dtype())) return unequal;
@@ -82,24 +88,27 @@ Value non_max_suppression(Builder& b, const Detections& detections) {
   const Value other_corner = b.slice(detections.corners, 2, 2, 2);
   const Value corners = b.concat({b.min(one_corner, other_corner), b.max(one_corner, other_corner)}, 2);
 
-  const Value order = b.sort(detections.scores, true, boxes);
-  const Value ranked =
-      b.gather(corners, {0, kIndexed, 3}, {b.unsqueeze(order, 3)}, {shape[0], shape[1], boxes, 4});
-  const Value eligible = detections.least_score
-                             ? b.gt(b.take_along(detections.scores, order, 2), detections.least_score)
-                             : b.full(DType::Bool, shape, 1);
-  const Value candidates = b.reshape(ranked, {rows, boxes, 4});
-  const Value kept =
-      b.suppress(candidates, b.reshape(eligible, {rows, boxes}), detections.most_overlap, detections.limit);
+  const Dim most = min(boxes, std::max<int64_t>(detections.limit_bound, 0));
+  const Value scores = b.reshape(detections.scores, {rows, boxes});
 
-  // Builder::nonzero would bound the count by all boxes, and callers size their buffers by that bound.
-  const ir::Node& compact =
-      b.add(ir::Compact{}, {b.flatten(kept)}, {{DType::I64, {rows * boxes}}, {DType::I64, {}}});
-  const int64_t most = (rows * min(boxes, std::max<int64_t>(detections.limit_bound, 0))).upper();
-  const Dim count = b.bind(compact.result(1), "selected", 0, most);
-  const Value positions = b.unsqueeze(b.slice(compact.result(0), 0, 0, count), 1);
-  Values columns = coordinates(b, positions, shape);
-  columns[2] = b.take(b.flatten(order), positions, 0);
+  // For each row, the numbers of its boxes and then -1. Only those that score enough are sorted.
+  const Value chosen = b.repeat(rows, {}, [&](const Values& trip) {
+    const Value own = b.take(scores, trip[0], 0);
+    const Value eligible =
+        detections.least_score ? b.nonzero(b.gt(own, detections.least_score)) : b.iota(boxes);
+    const Dim count = eligible.dim(0);
+    const Value order = b.take(eligible, b.sort(b.take(own, eligible, 0), true, count), 0);
+    const Value ranked = b.gather(corners, {kIndexed, kIndexed, 2},
+                                  {b.div(trip[0], b.size(shape[1])), b.unsqueeze(order, 1)}, {1, count, 4});
+    const Value kept =
+        b.suppress(ranked, b.full(DType::Bool, {1, count}, 1), detections.most_overlap, detections.limit);
+    const Value numbers = b.take(order, true_positions(b, b.flatten(kept), most.upper(), "kept"), 0);
+    return Values{b.pad(numbers, {0}, {most - numbers.dim(0)}, -1.0)};
+  })[0];
+  const Value all = b.flatten(chosen);
+  const Value positions = b.unsqueeze(true_positions(b, b.ge(all, 0.0), all.dim(0).upper(), "selected"), 1);
+  Values columns = coordinates(b, positions, {shape[0], shape[1], most});
+  columns[2] = b.take(all, positions, 0);
   return b.concat(columns, 1);
 }
 

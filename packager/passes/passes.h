@@ -19,6 +19,7 @@ ir::Graph quantize(const ir::Graph& graph, const Options& options);
 ir::Graph fold(const ir::Graph& graph, const Options& options);
 ir::Graph share(const ir::Graph& graph, const Options& options);
 ir::Graph recognise(const ir::Graph& graph, const Options& options);
+ir::Graph planar(const ir::Graph& graph, const Options& options);
 ir::Graph layout(const ir::Graph& graph, const Options& options);
 ir::Graph tabulate(const ir::Graph& graph, const Options& options);
 ir::Graph simplify(const ir::Graph& graph, const Options& options);

@@ -118,16 +118,28 @@ Value absorb_padding(Builder& b, const ir::Node& node, const Values& inputs) {
   return ops::quantized_conv(b, x, filter, filter.groups, {node.types[0].shape[1], node.types[0].shape[2]});
 }
 
-// Several filters for each channel are a depthwise convolution of the channels repeated.
+// Groups with few filters leave vectors mostly empty. They are a sum of depthwise convolutions, one for each
+// channel of a group, on that channel repeated.
 Value repeat_channels(Builder& b, const ir::Node& node, const Values& inputs) {
   constexpr int64_t kMostRepeats = 8;  // beyond this a group fills enough of a vector by itself
+  constexpr int64_t kFew = 4;
   ir::Conv op = *node.as<ir::Conv>();
   const int64_t filters = inputs[1].dim(-1).constant_term();
-  if (op.groups == 1 || inputs[1].dim(-2) != 1 || filters <= op.groups || filters > kMostRepeats * op.groups)
-    return {};
-  const Value repeated = ops::repeat_elements(b, inputs[0], inputs[0].rank() - 1, filters / op.groups);
-  op.groups = filters;
-  return b.add(std::move(op), {repeated, inputs[1]}, node.types).result();
+  const int64_t channels = inputs[1].dim(-2).constant_term();
+  const int64_t groups = std::exchange(op.groups, filters);
+  const bool pays = channels == 1 ? filters > groups && filters <= kMostRepeats * groups
+                                  : channels > 1 && channels <= kFew && filters <= kFew * groups &&
+                                        filters >= kFew * kFew && inputs[1].is<ir::Constant>() &&
+                                        inputs[1].dtype() == DType::F32;
+  if (groups == 1 || !pays) return {};
+  Value sum;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const Value repeated = ops::repeat_elements(b, b.slice(inputs[0], -1, channel, groups, channels),
+                                                inputs[0].rank() - 1, filters / groups);
+    const Value term = b.add(op, {repeated, b.slice(inputs[1], -2, channel, 1)}, node.types).result();
+    sum = sum ? b.add(sum, term) : term;
+  }
+  return sum;
 }
 
 // Squeeze and excitation: a factor for each channel can go to the weights, where they are far fewer than the
@@ -151,6 +163,51 @@ Value gate_weights(Builder& b, const ir::Node& node, const Values& inputs) {
   return {};
 }
 
+// Two reductions, which take a vector at a time: the extreme, and then the first or last place that has it.
+Value arg_reduce(Builder& b, const ir::ArgReduce& op, Value x) {
+  constexpr int64_t kFewest = 1024;
+  constexpr int64_t kExactFloats = 1 << 24;
+  const ir::Dim& extent = x.dim(op.axis);
+  if (x.dtype() != DType::F32 || x.type().size().upper() < kFewest || extent.lower() < 1 ||
+      extent.upper() > kExactFloats)
+    return {};
+  const Value extreme = b.reduce(op.largest ? ir::Reduction::Max : ir::Reduction::Min, x, {op.axis});
+  const Value has_it = b.either(b.eq(x, extreme), b.unary(Fn::Not, b.eq(x, x)));
+  const Value places = b.cast(b.cast(b.iota(extent, op.axis, x.rank()), DType::I32), DType::F32);
+  return b.cast(b.reduce(op.last ? ir::Reduction::Max : ir::Reduction::Min,
+                         b.select(has_it, places, op.last ? -1 : HUGE_VAL), {op.axis}),
+                DType::I64);
+}
+
+// Two matrices of bytes are multiplied in pairs, which gives floats. Those are exact over a short depth.
+Value byte_product(Builder& b, const Values& inputs) {
+  constexpr int64_t kExactDepth = 256;
+  constexpr int64_t kMostParts = 8;
+  const ir::Dim& depth = inputs[0].dim(-1);
+  if (!is_bytes(inputs[0].dtype()) || !is_bytes(inputs[1].dtype()) ||
+      behind_views(inputs[1]).is<ir::Constant>() || depth.lower() < 1 ||
+      depth.upper() > kExactDepth * (depth.is_constant() ? kMostParts : 1))
+    return {};
+  Value sum;
+  for (int64_t first = 0; first < depth.upper(); first += kExactDepth) {
+    const auto part = [&](Value x, int axis) {
+      return b.dequantize(b.slice(x, axis, first, min(depth - first, kExactDepth)), b.scalar(DType::F32, 1),
+                          {});
+    };
+    const Value left = part(inputs[0], -1);
+    const Value term = b.cast(b.matmul(left, part(inputs[1], -2)), DType::I32);
+    sum = sum ? b.add(sum, term) : term;
+  }
+  return sum;
+}
+
+// These pay only on a processor with vectors.
+Value for_vectors(Builder& b, const ir::Node& node, const Values& inputs) {
+  if (const auto* op = node.as<ir::ArgReduce>()) return arg_reduce(b, *op, inputs[0]);
+  if (node.is<ir::MatMul>()) return byte_product(b, inputs);
+  return node.is<ir::Conv>() && inputs[1].dim(-2) != 1 ? repeat_channels(b, node, inputs) : Value();
+}
+
 Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
   if (node.is<ir::Elementwise>()) return elementwise(b, node, inputs);
   if (node.is<ir::Reshape>()) return b.reshape(inputs[0], node.types[0].shape);
@@ -158,7 +215,9 @@ Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
   if (node.is<ir::Gather>()) return gather(b, node, inputs);
   if (node.is<ir::QuantizedConv>()) return absorb_padding(b, node, inputs);
   if (node.is<ir::Conv>()) {
-    for (const auto rule : {repeat_channels, absorb_padding, gate_weights}) {
+    if (const Value depthwise = inputs[1].dim(-2) == 1 ? repeat_channels(b, node, inputs) : Value())
+      return depthwise;
+    for (const auto rule : {absorb_padding, gate_weights}) {
       if (const Value simpler = rule(b, node, inputs)) return simpler;
     }
   }
@@ -172,8 +231,12 @@ Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
 
 }  // namespace
 
-ir::Graph simplify(const ir::Graph& graph, const Options& /*options*/) {
-  return rewrite(graph, simplify_node);
+ir::Graph simplify(const ir::Graph& graph, const Options& options) {
+  return rewrite(graph, [&](Builder& b, const ir::Node& node, const Values& inputs) {
+    const Value faster =
+        options.small_processor || options.optimize_size ? Value() : for_vectors(b, node, inputs);
+    return faster ? faster : simplify_node(b, node, inputs);
+  });
 }
 
 }  // namespace mlpk::passes

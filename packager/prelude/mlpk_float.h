@@ -134,6 +134,13 @@ static inline double mlpk_rem_f64(double x, double y) {
   return mlpk_times_sign_f64(mlpk_scale((double)(int64_t)rest, divisor.exponent), x);
 }
 
-static inline float mlpk_rem_f32(float x, float y) { return (float)mlpk_rem_f64(x, y); }
+/* In doubles, a small quotient has the right whole part, and its product is exact. */
+static inline float mlpk_rem_f32(float x, float y) {
+  const double size = mlpk_abs_f32(x);
+  const double divisor = mlpk_abs_f32(y);
+  const double quotient = size / divisor;
+  if (!(quotient < 0x1p28 && divisor < MLPK_INFINITY)) return (float)mlpk_rem_f64(x, y);
+  return mlpk_times_sign_f32((float)(size - (int32_t)quotient * divisor), x);
+}
 
 #endif

@@ -48,6 +48,8 @@ static inline int64_t mlpk_floordiv(int64_t a, int64_t b) { return b == 0 ? 0 : 
    that does not fit. */
 #define MLPK_TRUNCATE(function, F, T, low, high)                                      \
   static inline T function(F x) {                                                     \
+    if (sizeof(T) == 8 && (low) != 0 && x * x < (F)0x1p124)                           \
+      return (T)x; /* one test, as no vector converts these */                        \
     return x >= (F)(high) ? (high) : x > (F)(low) ? (T)x : x <= (F)(low) ? (low) : 0; \
   }
 

@@ -21,6 +21,11 @@
 #define MLPK_ALIGNED
 #endif
 
+/* A loop on a small processor counts NAME_ in 32 bits. Positions are still worked out in 64. */
+#define MLPK_INDEX(name)        \
+  const int64_t name = name##_; \
+  (void)name
+
 /* Functions, because compilers warn of an operator whose operands decide it, and a model may hold one. */
 MLPK_INLINE uint8_t mlpk_eq_signed(int64_t a, int64_t b) { return a == b; }
 MLPK_INLINE uint8_t mlpk_lt_signed(int64_t a, int64_t b) { return a < b; }

@@ -7,12 +7,6 @@
 
 #include "mlpk_float.h"
 
-#if defined(__GNUC__)
-#define MLPK_RARELY(condition) __builtin_expect(condition, 0)
-#else
-#define MLPK_RARELY(condition) (condition)
-#endif
-
 /* x, hidden from the optimiser, which would turn walks side by side into one chain of slow vector gathers. */
 static inline size_t mlpk_opaque(size_t x) {
 #if defined(__GNUC__)

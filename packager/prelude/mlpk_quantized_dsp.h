@@ -31,10 +31,12 @@ MLPK_OUT_OF_LINE void mlpk_qwiden(int16_t* columns, const int8_t* const* rows, i
   const int8_t* b = rows[1];
   const int8_t* c = rows[2];
   mlpk_qword* to = (mlpk_qword*)columns;
-  for (const int8_t* end = a + depth; a != end; a += 4, b += 4, c += 4, to += 2 * MLPK_QPIXELS) {
-    mlpk_qwiden_word(to, MLPK_QPIXELS, a);
-    mlpk_qwiden_word(to + 1, MLPK_QPIXELS, b);
-    mlpk_qwiden_word(to + 2, MLPK_QPIXELS, c);
+  for (const int8_t* end = a + depth; a != end; a += MLPK_QSTEP, b += MLPK_QSTEP, c += MLPK_QSTEP) {
+    for (int k = 0; k < MLPK_QSTEP; k += 4, to += 2 * MLPK_QPIXELS) {
+      mlpk_qwiden_word(to, MLPK_QPIXELS, a + k);
+      mlpk_qwiden_word(to + 1, MLPK_QPIXELS, b + k);
+      mlpk_qwiden_word(to + 2, MLPK_QPIXELS, c + k);
+    }
   }
 }
 

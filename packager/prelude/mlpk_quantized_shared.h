@@ -92,29 +92,43 @@ MLPK_INLINE void mlpk_qcopy(int8_t* to, const int8_t* from, int32_t count) {
   for (int32_t i = 8; i + 4 < count; i += 4) MLPK_COPY(to + i, from + i, 4);
 }
 
-/* Copies the pixel's window into one row of signed bytes, and moves on to the next pixel. */
-MLPK_OUT_OF_LINE void mlpk_qgather(const mlpk_qlayer* layer, mlpk_qpixel* pixel, int8_t* row) {
+MLPK_OUT_OF_LINE void mlpk_qgather_at_edge(const mlpk_qlayer* layer, const int8_t* image, int32_t y,
+                                           int32_t left, int8_t* to) {
   const int32_t channels = layer->channels;
   const int32_t width = layer->x.input;
-  const int32_t left = pixel->x * layer->x.stride - layer->x.before;
-  const int whole = layer->x.dilation == 1 && left >= 0 && left + layer->x.taps <= width;
-  const int32_t runs = whole ? 1 : layer->x.taps;
-  const int32_t length = whole ? layer->x.taps * channels : channels;
-  int32_t y = pixel->y * layer->y.stride - layer->y.before;
-  int8_t* to = row;
   for (int32_t rows = layer->y.taps; rows > 0; --rows, y += layer->y.dilation) {
-    for (int32_t run = 0, x = left; run < runs; ++run, x += layer->x.dilation, to += length) {
+    for (int32_t tap = 0, x = left; tap < layer->x.taps; ++tap, x += layer->x.dilation, to += channels) {
       if ((uint32_t)y < (uint32_t)layer->y.input && (uint32_t)x < (uint32_t)width) {
-        mlpk_qcopy(to, pixel->image + ((ptrdiff_t)y * width + x) * channels, length);
+        mlpk_qcopy(to, image + ((ptrdiff_t)y * width + x) * channels, channels);
       } else {
-        MLPK_FILL(to, layer->fill, (size_t)length);
+        MLPK_FILL(to, layer->fill, (size_t)channels);
       }
     }
   }
-  if (layer->flip != 0) {
-    for (; row != to; ++row) *row = (int8_t)(*row ^ INT8_MIN);
+}
+
+/* Copies the windows of `count` pixels, each into a row of signed bytes, and moves on past them. */
+MLPK_OUT_OF_LINE void mlpk_qgather(const mlpk_qlayer* layer, mlpk_qpixel* pixel, int8_t* row, int count) {
+  const int32_t length = layer->x.taps * layer->channels;
+  const ptrdiff_t line = (ptrdiff_t)layer->x.input * layer->channels;
+  for (; count > 0; --count, row += layer->depth) {
+    const int32_t left = pixel->x * layer->x.stride - layer->x.before;
+    const int32_t top = pixel->y * layer->y.stride - layer->y.before;
+    int8_t* const end = row + (ptrdiff_t)layer->y.taps * length;
+    if (layer->x.dilation != 1 || (left | top) < 0 || left + layer->x.taps > layer->x.input ||
+        top + (layer->y.taps - 1) * layer->y.dilation >= layer->y.input) {
+      mlpk_qgather_at_edge(layer, pixel->image, top, left, row);
+    } else {
+      const ptrdiff_t step = line * layer->y.dilation;
+      ptrdiff_t from = top * line + (ptrdiff_t)left * layer->channels;
+      for (int8_t* to = row; to != end; to += length, from += step)
+        mlpk_qcopy(to, pixel->image + from, length);
+    }
+    if (layer->flip != 0) {
+      for (int8_t* byte = row; byte != end; ++byte) *byte = (int8_t)(*byte ^ INT8_MIN);
+    }
+    mlpk_qadvance(layer, pixel);
   }
-  mlpk_qadvance(layer, pixel);
 }
 
 /* ---- The layers. `constants` holds the mlpk_qlayer and the factors. */
@@ -172,7 +186,7 @@ MLPK_INLINE void mlpk_qconvolve(const int32_t* constants, const int8_t* weights,
     uint8_t* places[MLPK_QPIXELS];
     const int taken = mlpk_qplaces(places, (uint8_t*)output + (ptrdiff_t)first * pitch, pitch, end - first);
     const int8_t* const row = layer->direct ? (const int8_t*)input + (ptrdiff_t)first * depth : rows;
-    for (int i = 0; !layer->direct && i < taken; ++i) mlpk_qgather(layer, &pixel, rows + i * depth);
+    if (!layer->direct) mlpk_qgather(layer, &pixel, rows, taken);
     if (taken > 1) {
       const int8_t* const all[MLPK_QPIXELS] = {row, row + depth, row + (taken - 1) * depth};
       mlpk_qwiden(columns, all, layer->depth);

@@ -17,6 +17,12 @@
 #define MLPK_INLINE static inline
 #endif
 
+#if defined(__GNUC__)
+#define MLPK_RARELY(condition) __builtin_expect(condition, 0)
+#else
+#define MLPK_RARELY(condition) (condition)
+#endif
+
 /* Asks for the cache line `bytes` past `base`, which need not exist. */
 MLPK_INLINE void mlpk_prefetch(const void* base, int64_t bytes) {
 #if defined(__GNUC__)
@@ -123,7 +129,12 @@ MLPK_INLINE void mlpk_vstore_first(float* p, mlpk_vf v, int64_t count) {
 #if defined(MLPK_AVX512)
   __builtin_ia32_storeups512_mask(p, v, (uint16_t)((1U << count) - 1));
 #elif defined(MLPK_AVX2)
-  __builtin_ia32_maskstoreps256((mlpk_vf*)p, mlpk_vfirst(count), v);
+  /* A masked store takes AMD's processors tens of cycles. */
+  if (__builtin_constant_p(count) && count >= 0 && count <= MLPK_LANES) {
+    __builtin_memcpy(p, &v, (uint64_t)count * sizeof(float));
+  } else {
+    __builtin_ia32_maskstoreps256((mlpk_vf*)p, mlpk_vfirst(count), v);
+  }
 #else
   for (int i = 0; i < MLPK_LANES; ++i) {
     if (i < count) p[i] = mlpk_vlane(v, i);
@@ -263,11 +274,27 @@ MLPK_INLINE mlpk_vf mlpk_vswap2(mlpk_vf v) { return MLPK_SHUFFLE(v, v, MLPK_XOR2
 MLPK_INLINE mlpk_vf mlpk_vswap4(mlpk_vf v) { return MLPK_SHUFFLE(v, v, MLPK_XOR4); }
 MLPK_INLINE mlpk_vf mlpk_vswap8(mlpk_vf v) { return MLPK_SHUFFLE(v, v, MLPK_XOR8); }
 
+/* p[0], p[2], p[4] and so on, touching nothing after the last. */
+#define MLPK_EVEN(lane) (2 * (lane) + ((lane) >= MLPK_LANES / 2))
+MLPK_INLINE mlpk_vf mlpk_vload_even(const float* p) {
+  return MLPK_SHUFFLE(mlpk_vload(p), mlpk_vload(p + MLPK_LANES - 1), MLPK_EVEN);
+}
+
 /* The low or high halves of a and b, interleaved. log2(MLPK_LANES) rounds of these transpose a square. */
 #define MLPK_ZIP_LOW(lane) ((lane) / 2 + (lane) % 2 * MLPK_LANES)
 #define MLPK_ZIP_HIGH(lane) (MLPK_ZIP_LOW(lane) + MLPK_LANES / 2)
 MLPK_INLINE mlpk_vf mlpk_vzip_low(mlpk_vf a, mlpk_vf b) { return MLPK_SHUFFLE(a, b, MLPK_ZIP_LOW); }
 MLPK_INLINE mlpk_vf mlpk_vzip_high(mlpk_vf a, mlpk_vf b) { return MLPK_SHUFFLE(a, b, MLPK_ZIP_HIGH); }
+
+/* The same within each four lanes, and on whole fours. Processors do these in one step each. */
+#define MLPK_WITHIN_LOW(lane) ((lane) / 4 * 4 + (lane) % 4 / 2 + (lane) % 2 * MLPK_LANES)
+#define MLPK_WITHIN_HIGH(lane) (MLPK_WITHIN_LOW(lane) + 2)
+#define MLPK_FOURS_LOW(lane) ((lane) / 4 % 2 * MLPK_LANES + (lane) / 8 * 4 + (lane) % 4)
+#define MLPK_FOURS_HIGH(lane) (MLPK_FOURS_LOW(lane) + MLPK_LANES / 2)
+MLPK_INLINE mlpk_vf mlpk_vwithin_low(mlpk_vf a, mlpk_vf b) { return MLPK_SHUFFLE(a, b, MLPK_WITHIN_LOW); }
+MLPK_INLINE mlpk_vf mlpk_vwithin_high(mlpk_vf a, mlpk_vf b) { return MLPK_SHUFFLE(a, b, MLPK_WITHIN_HIGH); }
+MLPK_INLINE mlpk_vf mlpk_vfours_low(mlpk_vf a, mlpk_vf b) { return MLPK_SHUFFLE(a, b, MLPK_FOURS_LOW); }
+MLPK_INLINE mlpk_vf mlpk_vfours_high(mlpk_vf a, mlpk_vf b) { return MLPK_SHUFFLE(a, b, MLPK_FOURS_HIGH); }
 #endif
 
 #endif

@@ -13,8 +13,8 @@
 /* round(steps) + zero, within the bounds. NaN gives 0. */
 MLPK_INLINE int32_t mlpk_quantize(float steps, int32_t zero, int32_t low, int32_t high) {
   const uint32_t above = mlpk_bits_from_f32(steps + MLPK_WHOLE) - (uint32_t)(MLPK_WHOLE_BITS + low - zero);
-  if (above <= (uint32_t)(high - low)) return (int32_t)above + low;
-  return steps != steps ? 0 : steps < 0 ? low : high;
+  if (MLPK_RARELY(above > (uint32_t)(high - low))) return steps != steps ? 0 : steps < 0 ? low : high;
+  return (int32_t)above + low;
 }
 
 /* The bfloat16 at bit `first` of a word. */
@@ -46,6 +46,11 @@ MLPK_INLINE mlpk_vi mlpk_vquantize(mlpk_vf steps, int32_t zero, int32_t low, int
 MLPK_INLINE mlpk_vi mlpk_vtruncate(mlpk_vf x, int32_t low, int32_t high) {
   return __builtin_convertvector(mlpk_vclamp(mlpk_vfrom_bits(mlpk_vbits(x) & mlpk_veq(x, x)), low, high),
                                  mlpk_vi);
+}
+
+/* The largest float below 2^31 lacks only its last seven bits. */
+MLPK_INLINE mlpk_vi mlpk_vi32_from_f32(mlpk_vf x) {
+  return mlpk_vtruncate(x, INT32_MIN, INT32_MAX - 127) | (mlpk_vle(mlpk_vsplat(0x1p31f), x) & 127);
 }
 
 /* The entry for the low byte of each lane, in the lane's high byte. The other bytes are of no use. */

@@ -150,7 +150,7 @@ void Rules::slice(const Node& node, Signal signal) {
   const Dim start = std::exchange(starts[signal.axis], 0);
   ir::Shape shape = copier_.sized(node.types[0]).shape;
   starts = copier_.sized({.shape = starts}).shape;
-  if (steps[signal.axis] < 0) fail("it runs backwards");
+  if (steps[signal.axis] < 0) fail("it reverses or reflects the signal");
   if (!follows_time(node.types[0].shape[signal.axis])) {
     copier_.set(node.result(), b_.slice(last_positions(node.inputs[0], signal, start), starts, steps, shape));
     latest_.insert(node.result());

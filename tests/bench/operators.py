@@ -24,6 +24,7 @@ MEAN_BAR = 2.5
 OPSETS = {"Swish": 24, "TensorScatter": 24, "BitCast": 26, "CumProd": 26}
 OPSET = 23
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormalLike", "RandomUniformLike")
+OPSETS |= dict.fromkeys((*RANDOM, "GlobalLpPool", "MaxRoiPool", "RoiAlign"), 21)  # the last that ONNX Runtime has
 SIZED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 CASES = cases()
 

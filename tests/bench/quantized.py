@@ -11,6 +11,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 
+import cycles
 import engines
 import numpy as np
 from devices import BOARDS, numpy_type, run_on
@@ -29,10 +30,10 @@ class Budget:
 
 
 MLPERF_TINY = {
-    "keyword spotting": Budget("mlperf-kws/kws_ref_model.tflite", 7_500_000, 17 * KIB),
-    "ResNet-8": Budget("mlperf-resnet8/pretrainedResnet_quant.tflite", 25_000_000, 40 * KIB),
-    "visual wake words": Budget("mlperf-vww/vww_96_int8.tflite", 14_000_000, 40 * KIB),
-    "anomaly detection": Budget("mlperf-ad/ad01_int8.tflite", 500_000, 1 * KIB),
+    "keyword spotting": Budget("mlperf-kws/kws_ref_model.tflite", 4_000_000, 17 * KIB),
+    "ResNet-8": Budget("mlperf-resnet8/pretrainedResnet_quant.tflite", 16_000_000, 40 * KIB),
+    "visual wake words": Budget("mlperf-vww/vww_96_int8.tflite", 10_000_000, 40 * KIB),
+    "anomaly detection": Budget("mlperf-ad/ad01_int8.tflite", 450_000, 1 * KIB),
 }
 SMALLEST = "tflm-hello-world/hello_world_int8.tflite"
 HOST_MODELS = [
@@ -56,7 +57,7 @@ def is_trivial(name):
     return name.startswith("tflm-hello-world")
 
 
-def on_device(mlpack, budget, target):
+def on_device(mlpack, budget, target, estimates_cycles=False):
     """Each figure's name, value and limit. Flash is every section of the library that is loaded."""
     model = CORPUS / budget.model
     package = mlpack.build(model, "--target", target, "--no-vectors", name="model")
@@ -66,8 +67,14 @@ def on_device(mlpack, budget, target):
     totals = execute(BOARDS[target].compiler.replace("gcc", "size"), "--totals", library).stdout.splitlines()[
         -1
     ]
+    estimated = []
+    if estimates_cycles:
+        counted, estimate = cycles.estimate(result.program, function["symbol"])
+        assert abs(counted.total() / result.instructions[0] - 1) < 0.01, "the trace misses instructions"
+        estimated = [("cycles", estimate.total(), None)]
     return [
         ("instructions", result.instructions[0], budget.instructions),
+        *estimated,
         ("workspace", function["workspace_bytes"], budget.workspace),
         ("flash", sum(map(int, totals.split()[:2])), model.stat().st_size + FLASH_ALLOWANCE),
         ("stack", result.stack_bytes, None),
@@ -76,11 +83,13 @@ def on_device(mlpack, budget, target):
 
 def report_device(mlpack, target):
     """The limits are for the Cortex-M4."""
-    print("| model | instructions | workspace | flash | stack |\n|---|---|---|---|---|")
+    is_m4 = target == "cortex-m4"
+    columns = ["model", "instructions", *["cycles, estimated"] * is_m4, "workspace", "flash", "stack"]
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     missed = False
     for name, budget in MLPERF_TINY.items():
-        figures = on_device(mlpack, budget, target)
-        limited = [(value, limit if target == "cortex-m4" else None) for _, value, limit in figures]
+        figures = on_device(mlpack, budget, target, estimates_cycles=is_m4)
+        limited = [(value, limit if is_m4 else None) for _, value, limit in figures]
         cells = [f"{value:,} ({limit:,})" if limit else f"{value:,}" for value, limit in limited]
         missed |= any(limit and value > limit for value, limit in limited)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -69,6 +69,38 @@ void deform_conv(Context& c) {
 }
 
 // Adds each block into a padded image, in the space [N, C, taps..., block positions...], and crops that.
+// Joins the taps on one axis with the blocks on a later one. The taps of a stride lie side by side, and each
+// further stride of them is added one block later.
+Value overlapped(Builder& b, Value x, int taps, int blocks, int64_t stride) {
+  const Dim parts = ceil_div(x.dim(taps), stride);
+  Value sum;
+  for (int64_t part = 0; part < parts.upper(); ++part) {
+    const Dim count = min(x.dim(taps) - part * stride, stride);
+    Shape before(x.rank(), 0);
+    Shape after = before;
+    before[blocks] = part;
+    after[blocks] = parts - 1 - part;
+    after[taps] = stride - count;
+    const Value term = b.pad(b.slice(x, taps, part * stride, count), before, after, 0.0);
+    sum = sum ? b.add(sum, term) : term;
+  }
+  Shape shape = sum.shape();
+  shape[blocks] = shape[blocks] * stride;
+  shape.erase(shape.begin() + taps);
+  return b.reshape(b.move_axis(sum, taps, blocks), shape);
+}
+
+bool overlaps_little(const ops::PlacedWindow& placed) {
+  constexpr int64_t kMostParts = 16;
+  for (size_t i = 0; i < placed.taps.size(); ++i) {
+    const int64_t stride = placed.window.strides[i];
+    if (placed.window.dilations[i] != 1 || placed.taps[i] > kMostParts * stride ||
+        stride > kMostParts * placed.taps[i])
+      return false;
+  }
+  return true;
+}
+
 void col2im(Context& c) {
   Builder& b = c.builder();
   const Value columns = c.input(0, 3);
@@ -88,6 +120,17 @@ void col2im(Context& c) {
   Shape result = space;
   space.insert(space.end(), block.begin(), block.end());
   space.insert(space.end(), placed.result.begin(), placed.result.end());
+  if (columns.dtype() == DType::F32 && overlaps_little(placed)) {
+    Value sums = b.reshape(columns, space);
+    Shape before = {0, 0};
+    Shape after = before;
+    for (int i = 0; i < axes; ++i) {
+      sums = overlapped(b, sums, 2, 2 + axes, placed.window.strides[i]);
+      before.push_back(-placed.window.before[i]);
+      after.push_back(image[i] + placed.window.before[i] - sums.dim(1 + axes));
+    }
+    return c.output(b.pad(sums, before, after, 0.0));
+  }
   const int rank = static_cast<int>(space.size());
   Axes follows = {0, 1};
   Shape starts = {0, 0};

@@ -157,10 +157,11 @@ def test_a_long_history_is_not_copied_at_each_call(mlpack):
     [
         ("[guilty] y = Softmax(x)", "any distance apart"),
         ("[guilty] m = ReduceMax(x, two) y = Sub(x, m)", "any distance apart"),
-        ("[guilty] y = Slice(x, last, zero, two, last)", "backwards"),
+        ("[guilty] y = Slice(x, last, zero, two, last)", "reverses"),
         ("[guilty] y = Concat <axis = 2> (x, x)", "one signal after another"),
-        ('[guilty] y = Pad <mode = "reflect"> (x, front)', "do not advance evenly"),
+        ('[guilty] y = Pad <mode = "reflect"> (x, front)', "reflects"),
         ('[guilty] y = Conv <auto_pad = "SAME_UPPER", strides = [2]> (x, w3)', "depends on the length"),
+        ('[guilty] y = Resize <mode = "linear"> (x, , triple)', "do not advance evenly"),
         ("e = Gather <axis = 2> (x, last) [guilty] y = Add(x, e)", "known only at its end"),
         ("a = Conv <pads = [1,1]> (x, w3) [guilty] y = Gather <axis = 2> (a, last)", "padded or cut"),
         ("s = Shape <start = 2> (x) f = Cast <to = 1> (s) [guilty] y = Div(x, f)", "depends on the length"),

@@ -50,7 +50,7 @@ def test_scaling_at_every_loudness(mlpack):
         signal_node(g, "FftAutoScale", [g.input((5,), "int16")], [((5,), "int16"), ((), "int32")])
     edges = [[0] * 5, [-32768, -5, -4, -3, -2], [9, 9, -32768, 3, -70], [1, 2, 3, 4, -32768], [-32768, -9, -20, 1, 0]]
     edges = iter(np.int16(edges))
-    same_bits(mlpack, model, lambda random, *like: next(edges, random_array(random, *like) >> random.integers(16)))
+    same_bits(mlpack, model, lambda random, *like: next(edges, random_array(random, *like) >> int(random.integers(16))))
 
 
 def test_windows_and_energies(mlpack):
