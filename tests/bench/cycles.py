@@ -39,7 +39,12 @@ def disassembly(program):
         if title := re.fullmatch(r"\w+ <(.+)>:", line):
             function = title[1]
         elif found := re.match(r" *(\w+):\t([\w ]+?) *\t(\S+)\t?(.*)", line):
-            instructions[int(found[1], 16)] = (len(found[2].replace(" ", "")) // 2, found[3], found[4], function)
+            instructions[int(found[1], 16)] = (
+                len(found[2].replace(" ", "")) // 2,
+                found[3],
+                found[4],
+                function,
+            )
     return instructions
 
 
@@ -68,7 +73,9 @@ def estimate(program, symbol):
     call = itertools.dropwhile(lambda block: code[block[0]][3] != symbol, executed_blocks(program))
     blocks = list(itertools.takewhile(lambda block: code[block[0]][3] != "main", call))
     instructions, cycles = collections.Counter(), collections.Counter()
-    steps = collections.Counter((*block, after[0] != block[1]) for block, after in itertools.pairwise([*blocks, (0, 0)]))
+    steps = collections.Counter(
+        (*block, after[0] != block[1]) for block, after in itertools.pairwise([*blocks, (0, 0)])
+    )
     for (start, end, branches), count in steps.items():
         address, previous = start, ""
         while address < end:

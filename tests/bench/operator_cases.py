@@ -12,20 +12,20 @@ TOKENS = (1, 128, 768)
 
 # The operators that have no case, by the reason.
 LEFT_OUT = {
-    "it is worked out at build time": """BlackmanWindow Constant ConstantFill ConstantOfShape EyeLike HammingWindow
-        HannWindow MelWeightMatrix Optional OptionalGetElement OptionalHasElement Range SequenceAt SequenceConstruct
-        SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap SplitToSequence ConcatFromSequence
-        Shape Size ZipMap""",
+    "it is worked out at build time": """BlackmanWindow Constant ConstantFill ConstantOfShape EyeLike
+        HammingWindow HannWindow MelWeightMatrix Optional OptionalGetElement OptionalHasElement Range
+        SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap
+        SplitToSequence ConcatFromSequence Shape Size ZipMap""",
     "its time is that of its body": "If Loop Scan",
     "it is an older or a typed name of one that has a case": """Affine CastLike Crop DynamicSlice ImageScaler
         ParametricSoftplus Scale ScaledTanh Scatter Upsample TransposeMatMul RandomNormal RandomUniform""",
     "it takes strings, which the timing loop cannot pass": """CategoryMapper RegexFullMatch StringConcat
         StringNormalizer StringSplit Tokenizer""",
-    "another benchmark times it in whole models": """DynamicQuantizeLSTM EmbedLayerNormalization GatherBlockQuantized
-        GroupQueryAttention QAttention QEmbedLayerNormalization TreeEnsemble TreeEnsembleClassifier
-        TreeEnsembleRegressor""",
-    "it has no case yet": """Adagrad Adam CausalConvWithState DequantizePacked Expm1 FlexAttention GeGLU GroupedMatMul
-        LinearAttention Log1p LogCumSumExp Momentum Pack SwiGLU TfIdfVectorizer Unpack""",
+    "another benchmark times it in whole models": """DynamicQuantizeLSTM EmbedLayerNormalization
+        GatherBlockQuantized GroupQueryAttention QAttention QEmbedLayerNormalization TreeEnsemble
+        TreeEnsembleClassifier TreeEnsembleRegressor""",
+    "it has no case yet": """Adagrad Adam CausalConvWithState DequantizePacked Expm1 FlexAttention GeGLU
+        GroupedMatMul LinearAttention Log1p LogCumSumExp Momentum Pack SwiGLU TfIdfVectorizer Unpack""",
 }
 
 
@@ -36,15 +36,19 @@ def ints(*values):
 def elementwise(d):
     x, y, unit = d.normal(*MAP), d.normal(*MAP), d.uniform(-0.99, 0.99, *MAP)
     positive, whole = d.uniform(0.1, 9, *MAP), d.integers(1, 999, *MAP, dtype=np.int32)
-    names = """Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN
-        LeakyRelu Mish Neg Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Swish Tanh ThresholdedRelu"""
+    names = """Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity IsInf
+        IsNaN LeakyRelu Mish Neg Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Swish Tanh
+        ThresholdedRelu"""
     yield from ((op, node(op, x)) for op in names.split())
     yield from ((op, node(op, unit)) for op in ("Acos", "Asin", "Atanh", "Tan"))
     yield from ((op, node(op, positive + 1)) for op in ("Acosh", "Log", "Reciprocal", "Sqrt"))
     names = "Add Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul Sub Sum"
     yield from ((op, node(op, x, y)) for op in names.split())
     yield from ((op, node(op, x > 0, y > 0)) for op in ("And", "Or", "Xor"))
-    yield from ((op, node(op, whole, whole[:, ::-1].copy())) for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "Mod"))
+    yield from (
+        (op, node(op, whole, whole[:, ::-1].copy()))
+        for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "Mod")
+    )
     yield "Not", node("Not", x > 0)
     yield "BitwiseNot", node("BitwiseNot", whole)
     yield "BitShift", node("BitShift", whole.astype(np.uint32), const([3], np.uint32), direction="LEFT")
@@ -80,7 +84,10 @@ def movement(d):
     yield "Transpose", node("Transpose", x, perm=[0, 2, 3, 1])
     yield "Transpose of heads", node("Transpose", d.normal(1, 128, 12, 64), perm=[0, 2, 1, 3])
     yield "Transpose to three channels last", node("Transpose", picture, perm=[0, 2, 3, 1])
-    yield "Transpose of bytes", node("Transpose", d.integers(0, 256, 1, 224, 224, 3, dtype=np.uint8), perm=[0, 3, 1, 2])
+    yield (
+        "Transpose of bytes",
+        node("Transpose", d.integers(0, 256, 1, 224, 224, 3, dtype=np.uint8), perm=[0, 3, 1, 2]),
+    )
     yield "DepthToSpace", node("DepthToSpace", x, blocksize=2, mode="CRD")
     yield "SpaceToDepth", node("SpaceToDepth", x, blocksize=2)
     yield "Expand", node("Expand", d.normal(1, 64, 1, 56), ints(*MAP))
@@ -102,11 +109,20 @@ def movement(d):
     order = np.argsort(d.normal(*TOKENS))
     yield "ScatterElements", node("ScatterElements", tokens, order[..., :64], tokens[..., :64].copy(), axis=2)
     yield "ScatterND", node("ScatterND", tokens[0], np.arange(0, 128, 2)[:, None], d.normal(64, 768))
-    yield "TensorScatter", node("TensorScatter", d.normal(1, 8, 512, 64), d.normal(1, 8, 4, 64), np.array([9]))
+    yield (
+        "TensorScatter",
+        node("TensorScatter", d.normal(1, 8, 512, 64), d.normal(1, 8, 4, 64), np.array([9])),
+    )
     yield "ReverseSequence", node("ReverseSequence", d.normal(100, 8, 256), d.integers(50, 100, 8))
     yield "OneHot", node("OneHot", d.integers(0, 1000, 128), ints(1000), const([0.0, 1.0]))
-    yield "Col2Im", node("Col2Im", d.normal(1, 144, 784), ints(56, 56), ints(3, 3), strides=[2, 2], pads=[1] * 4)
-    yield "Col2Im of frames", node("Col2Im", d.normal(1, 512, 100), ints(1, 13184), ints(1, 512), strides=[1, 128])
+    yield (
+        "Col2Im",
+        node("Col2Im", d.normal(1, 144, 784), ints(56, 56), ints(3, 3), strides=[2, 2], pads=[1] * 4),
+    )
+    yield (
+        "Col2Im of frames",
+        node("Col2Im", d.normal(1, 512, 100), ints(1, 13184), ints(1, 512), strides=[1, 128]),
+    )
 
 
 def reductions(d):
@@ -150,7 +166,10 @@ def selection(d):
     corners = d.uniform(0, 600, 1, 8400, 2)
     boxes, limits = np.concatenate([corners, corners + 40], 2), (ints(100), const([0.5]))
     scores = d.uniform(0, 1, 1, 80, 8400)
-    yield "NonMaxSuppression", node("NonMaxSuppression", boxes[:, :1000].copy(), scores[:, :1, :1000].copy(), *limits)
+    yield (
+        "NonMaxSuppression",
+        node("NonMaxSuppression", boxes[:, :1000].copy(), scores[:, :1, :1000].copy(), *limits),
+    )
     yield "NonMaxSuppression above a score", node("NonMaxSuppression", boxes, scores, *limits, const([0.999]))
 
 
@@ -168,14 +187,20 @@ def windows(d):
     yield "Conv of one channel", node("Conv", grey, weights(1, 1, 5, 5), pads=[2] * 4)
     yield "Conv to three channels", node("Conv", x, weights(3, 64, 3, 3), **same)
     yield "Conv depthwise", node("Conv", x, weights(64, 1, 3, 3), group=64, **same)
-    yield "Conv depthwise of three channels", node("Conv", picture, weights(3, 1, 5, 5), group=3, pads=[2] * 4)
+    yield (
+        "Conv depthwise of three channels",
+        node("Conv", picture, weights(3, 1, 5, 5), group=3, pads=[2] * 4),
+    )
     yield "Conv grouped", node("Conv", x, weights(64, 4, 3, 3), group=16, **same)
     yield "Conv of a signal", node("Conv", signal, weights(64, 1, 10), strides=[5])
     yield "Conv as a filter", node("Conv", signal, weights(1, 1, 63))
     yield "Conv 3-D", node("Conv", d.normal(1, 16, 16, 16, 16), weights(16, 16, 3, 3, 3), pads=[1] * 6)
     yield "FusedConv", node("FusedConv", x, weights(64, 64, 1, 1), domain=MICROSOFT, activation="Relu")
     yield "ConvTranspose", node("ConvTranspose", x, weights(64, 32, 4, 4), strides=[2, 2], **same)
-    yield "ConvTranspose to a signal", node("ConvTranspose", d.normal(1, 128, 500), weights(128, 1, 16), strides=[8])
+    yield (
+        "ConvTranspose to a signal",
+        node("ConvTranspose", d.normal(1, 128, 500), weights(128, 1, 16), strides=[8]),
+    )
     offsets, small = d.normal(1, 18, 28, 28), d.normal(1, 32, 28, 28)
     yield "DeformConv", node("DeformConv", small, weights(32, 32, 3, 3), offsets, **same)
     for op in ("MaxPool", "AveragePool"):
@@ -191,11 +216,19 @@ def windows(d):
         yield op, node(op, d.normal(1, 1280, 7, 7))
     for mode in ("nearest", "linear", "cubic"):
         yield f"Resize {mode}", node("Resize", small, None, const([1.0, 1, 2, 2]), mode=mode)
-    yield "Resize of a picture", node("Resize", d.normal(1, 3, 480, 640), None, None, ints(1, 3, 224, 224), mode="linear")
+    yield (
+        "Resize of a picture",
+        node("Resize", d.normal(1, 3, 480, 640), None, None, ints(1, 3, 224, 224), mode="linear"),
+    )
     yield "GridSample", node("GridSample", small, d.uniform(-1, 1, 1, 56, 56, 2))
     yield "AffineGrid", node("AffineGrid", d.normal(1, 2, 3), ints(1, 3, 224, 224))
     regions = np.sort(d.uniform(0, 55, 50, 2, 2), 1).reshape(50, 4)
-    yield "RoiAlign", node("RoiAlign", x, regions, np.zeros(50, np.int64), output_height=7, output_width=7, sampling_ratio=2)
+    yield (
+        "RoiAlign",
+        node(
+            "RoiAlign", x, regions, np.zeros(50, np.int64), output_height=7, output_width=7, sampling_ratio=2
+        ),
+    )
     yield "MaxRoiPool", node("MaxRoiPool", x, np.pad(regions, ((0, 0), (1, 0))), pooled_shape=[7, 7])
     yield "DFT", node("DFT", d.normal(100, 512, 1), onesided=1)
     yield "STFT", node("STFT", d.normal(1, 16000, 1), const(160), const(np.hanning(400), np.float32))
@@ -216,7 +249,10 @@ def products(d):
     yield "CDist", node("CDist", a, const(w), domain=MICROSOFT, metric="sqeuclidean")
     yield "Det", node("Det", d.normal(1000, 3, 3))
     yield "Attention", node("Attention", heads, heads + 1, heads - 1)
-    yield "MultiHeadAttention", node("MultiHeadAttention", a[None], a[None] / 2, a[None] + 1, domain=MICROSOFT, num_heads=6)
+    yield (
+        "MultiHeadAttention",
+        node("MultiHeadAttention", a[None], a[None] / 2, a[None] + 1, domain=MICROSOFT, num_heads=6),
+    )
     turns = const(d.normal(128, 32))
     yield "RotaryEmbedding", node("RotaryEmbedding", heads, turns, turns, np.arange(128)[None])
     for op, gates in (("RNN", 1), ("GRU", 3), ("LSTM", 4)):
@@ -249,14 +285,20 @@ def quantized(d):
     yield contributed("DynamicQuantizeMatMul", a, matrix, *kept)
     yield contributed("MatMulIntegerToFloat", rows, matrix, given[0], kept[0], given[1], kept[1])
     yield contributed("QGemm", rows, *given, matrix, *kept, None, *result)
-    yield from (contributed(op, maps, *given, maps[:, ::-1].copy(), *given, *result) for op in ("QLinearAdd", "QLinearMul"))
+    yield from (
+        contributed(op, maps, *given, maps[:, ::-1].copy(), *given, *result)
+        for op in ("QLinearAdd", "QLinearMul")
+    )
     yield from (contributed(op, maps, *given, *given) for op in ("QLinearSigmoid", "QLinearLeakyRelu"))
     yield contributed("QLinearWhere", x > 0, maps, *given, maps + 1, *given, *result)
     yield contributed("QLinearConcat", *result, maps, *given, maps + 1, *result, axis=1)
     yield contributed("QLinearSoftmax", rows, *given, const(1 / 256), const(0, np.uint8), axis=-1, opset=13)
     yield contributed("QLinearAveragePool", maps, *given, *given, kernel_shape=[2, 2], strides=[2, 2])
     yield contributed("QLinearGlobalAveragePool", maps, *given, *given, channels_last=0)
-    nibbles, scales = const(d.integers(0, 256, 1536, 12, 16, dtype=np.uint8)), const(d.uniform(0.01, 0.02, 1536 * 12))
+    nibbles, scales = (
+        const(d.integers(0, 256, 1536, 12, 16, dtype=np.uint8)),
+        const(d.uniform(0.01, 0.02, 1536 * 12)),
+    )
     yield contributed("MatMulNBits", a[:1], nibbles, scales, K=384, N=1536, bits=4, block_size=32)
 
 
@@ -278,7 +320,13 @@ def classical(d):
     yield learnt("OneHotEncoder", d.integers(0, 20, 1000, 4), cats_int64s=range(20))
     yield learnt("Scaler", offset=numbers(32), scale=numbers(32))
     yield learnt("LinearRegressor", coefficients=numbers(32), intercepts=[1.0])
-    yield learnt("LinearClassifier", coefficients=numbers(320), intercepts=numbers(10), classlabels_ints=range(10), outputs=2)
+    yield learnt(
+        "LinearClassifier",
+        coefficients=numbers(320),
+        intercepts=numbers(10),
+        classlabels_ints=range(10),
+        outputs=2,
+    )
     machine = {"kernel_type": "RBF", "kernel_params": [0.03, 0.0, 3.0], "support_vectors": numbers(6400)}
     machine |= {"coefficients": numbers(200), "rho": [0.1]}
     yield learnt("SVMRegressor", n_supports=200, **machine)

@@ -24,7 +24,9 @@ MEAN_BAR = 2.5
 OPSETS = {"Swish": 24, "TensorScatter": 24, "BitCast": 26, "CumProd": 26}
 OPSET = 23
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormalLike", "RandomUniformLike")
-OPSETS |= dict.fromkeys((*RANDOM, "GlobalLpPool", "MaxRoiPool", "RoiAlign"), 21)  # the last that ONNX Runtime has
+OPSETS |= dict.fromkeys(
+    (*RANDOM, "GlobalLpPool", "MaxRoiPool", "RoiAlign"), 21
+)  # the last that ONNX Runtime has
 SIZED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 CASES = cases()
 
@@ -45,7 +47,19 @@ def model_of(case):
 def build(name, flags):
     path = path_of(name)
     onnx.save(model_of(CASES[name])[0], path)
-    execute(MLPACK, "build", path, "-o", path.with_suffix(".mlpk"), "--name", "one", "--no-vectors", "--target", "native", *flags)
+    execute(
+        MLPACK,
+        "build",
+        path,
+        "-o",
+        path.with_suffix(".mlpk"),
+        "--name",
+        "one",
+        "--no-vectors",
+        "--target",
+        "native",
+        *flags,
+    )
 
 
 def check(case, outputs, expected):
@@ -65,13 +79,17 @@ def race(name, rounds):
         expected = onnx_runtime(path, feeds)
     except Exception as error:  # its exceptions have no other base
         raise engines.Declined(str(error)) from None
-    workload = engines.Workload(path, [{key: engines.aligned(array) for key, array in feeds.items()}], [expected])
+    workload = engines.Workload(
+        path, [{key: engines.aligned(array) for key, array in feeds.items()}], [expected]
+    )
     ours = engines.Mlpack(workload, 1, path.with_suffix(".mlpk"))
     ours.seconds(1)
     check(CASES[name], ours.outputs, expected)
     players = {measure.OURS: ours, measure.BASELINE: engines.OnnxRuntime(workload, 1)}
     times, _ = measure.take_turns(players, measure.Settings([0], 1, rounds, [], None, time.CLOCK_MONOTONIC))
-    return statistics.median(times[measure.OURS].values()), measure.compare(times[measure.BASELINE], times[measure.OURS])
+    return statistics.median(times[measure.OURS].values()), measure.compare(
+        times[measure.BASELINE], times[measure.OURS]
+    )
 
 
 def main():

@@ -19,7 +19,10 @@ BLOCKS_CHECKED = 12
 def states_of(path):
     """The flags that pair the model's further outputs with its further inputs."""
     graph = onnx.load(path).graph
-    return [f"--state={output.name}={state.name}" for output, state in zip(graph.output[1:], graph.input[1:], strict=True)]
+    return [
+        f"--state={output.name}={state.name}"
+        for output, state in zip(graph.output[1:], graph.input[1:], strict=True)
+    ]
 
 
 def race(folder, packages, size, rounds):
@@ -27,7 +30,10 @@ def race(folder, packages, size, rounds):
     [(name, whole)] = onnx_runtime(folder / "model.onnx", {"x": signal}).items()
     samples = [{"x": engines.aligned(block)} for block in np.split(signal, BLOCKS_CHECKED, -1)]
     expected = [{name: block} for block in np.split(whole, BLOCKS_CHECKED, -1)]
-    players = {key: engines.Mlpack(engines.Workload(folder, samples, expected), 1, package) for key, package in packages.items()}
+    players = {
+        key: engines.Mlpack(engines.Workload(folder, samples, expected), 1, package)
+        for key, package in packages.items()
+    }
     for player in players.values():
         blocks = []
         for _ in samples:
@@ -40,9 +46,18 @@ def race(folder, packages, size, rounds):
 
 def main():
     parser = argparse.ArgumentParser("scripts/bench stream", description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=CORPUS.parent / "cases/wavenet", help="with model.onnx and with_state.onnx")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=CORPUS.parent / "cases/wavenet",
+        help="with model.onnx and with_state.onnx",
+    )
     options = measure.parse_race(parser, rounds=21)
-    folder, flags = options.folder.resolve(), ["--dim", f"n=1..{max(BLOCKS)}", "--no-vectors", *options.build_flags.split()]
+    folder, flags = (
+        options.folder.resolve(),
+        ["--dim", f"n=1..{max(BLOCKS)}", "--no-vectors", *options.build_flags.split()],
+    )
     with tempfile.TemporaryDirectory() as scratch:
         mlpack, by_hand = Mlpack(scratch), folder / "with_state.onnx"
         packages = {

@@ -14,9 +14,15 @@ WHOLE = ("--disable-pass", "strips")
 
 
 def blocks(height="96", width="96", batch="1"):
-    """Inverted residuals, with a stride, a dilation, a pool, a concatenation and a side that is padded apart."""
+    """Inverted residuals, with a stride, a dilation, a pool, a concatenation and uneven padding."""
     random = np.random.default_rng(0)
-    shapes = {"stem": (8, 3, 3, 3), "wide": (48, 8, 1, 1), "each": (48, 1, 3, 3), "narrow": (8, 48, 1, 1), "five": (48, 1, 5, 5)}
+    shapes = {
+        "stem": (8, 3, 3, 3),
+        "wide": (48, 8, 1, 1),
+        "each": (48, 1, 3, 3),
+        "narrow": (8, 48, 1, 1),
+        "five": (48, 1, 5, 5),
+    }
     weights = {name: random.uniform(-0.3, 0.3, shape).astype(np.float32) for name, shape in shapes.items()}
     text = f"""net (float[{batch},3,{height},{width}] x) => (float[a,b,c,d] y) {{
         s = Conv <pads = [1,1,1,1]> (x, stem)
@@ -97,12 +103,28 @@ def quantised_blocks(height, width):
         filters = filters or x.shape[3]
         shape = (1, taps, taps, filters) if is_depthwise else (filters, taps, taps, x.shape[3])
         scales = random.uniform(0.5, 1, filters) / 40 / taps / (1 if is_depthwise else x.shape[3] ** 0.5)
-        weights = g.constant(random.integers(-127, 128, shape, np.int8), (scales, 0, 3 if is_depthwise else 0))
+        weights = g.constant(
+            random.integers(-127, 128, shape, np.int8), (scales, 0, 3 if is_depthwise else 0)
+        )
         bias = g.constant(random.integers(-999, 999, filters, np.int32), (scales * 0.03, 0))
-        options = {"padding": SAME, "strideW": stride, "strideH": stride, "fusedActivationFunction": RELU6 if zero == -128 else 0}
+        options = {
+            "padding": SAME,
+            "strideW": stride,
+            "strideH": stride,
+            "fusedActivationFunction": RELU6 if zero == -128 else 0,
+        }
         name, table = ("DEPTHWISE_CONV_2D", "DepthwiseConv2D") if is_depthwise else ("CONV_2D", "Conv2D")
         result = (1, -(-x.shape[1] // stride), -(-x.shape[2] // stride), filters)
-        return g.apply(name, [x, weights, bias], result, "int8", (0.03, zero), options=table, **options, **({"depthMultiplier": 1} if is_depthwise else {}))
+        return g.apply(
+            name,
+            [x, weights, bias],
+            result,
+            "int8",
+            (0.03, zero),
+            options=table,
+            **options,
+            **({"depthMultiplier": 1} if is_depthwise else {}),
+        )
 
     x = layer(g.input((1, height, width, 3), "int8", (0.03, 5), name="x"), 8, 3, zero=3)
     x = g.apply("ADD", [x, layer(layer(layer(x, 70), None, 3), 8, zero=-7)], options="Add")

@@ -342,7 +342,9 @@ def test_vector_powers(vector, libm):
 
 def test_vector_powers_that_are_floats_are_exact(vector):
     cases = [(a, b, a**b) for a in range(-4096, 4096) for b in range(25) if abs(a**b) < 2**24]
-    cases += [(2.0**a, b, 2.0 ** (a * b)) for a in range(-12, 13) for b in range(-126, 127) if abs(a * b) < 127]
+    cases += [
+        (2.0**a, b, 2.0 ** (a * b)) for a in range(-12, 13) for b in range(-126, 127) if abs(a * b) < 127
+    ]
     cases += [(a * a, 1.5, a**3) for a in range(256)]
     a, b, power = np.array(cases, np.float32).T
     np.testing.assert_array_equal(vector_powers(vector, a, b), power)
@@ -353,5 +355,9 @@ def test_vector_powers_that_are_floats_are_exact(vector):
 @np.errstate(all="ignore")
 def test_vector_across_all_floats(vector, libm, fn):
     x = np.arange(0, 2**32, 1021).astype(np.uint32).view(np.float32)
-    in_double = {"atan": np.arctan, "sigmoid": lambda a: 1 / (1 + np.exp(-a)), "erf": lambda a: libm("quick_erf", np.float64, a)}
+    in_double = {
+        "atan": np.arctan,
+        "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
+        "erf": lambda a: libm("quick_erf", np.float64, a),
+    }
     check_vector(vector, fn, x, (in_double.get(fn) or getattr(np, fn))(x.astype(np.float64)))

@@ -35,12 +35,19 @@ def test_floats_need_no_doubles_and_no_large_tables(mlpack, name):
 
 
 def test_a_recurrent_layer_keeps_one_step_in_memory(mlpack):
-    weights = {"w": d.normal(1, 128, 1), "r": d.normal(1, 128, 32, scale=0.2), "head": d.normal(32, 1), "axis": np.array([1])}
+    weights = {
+        "w": d.normal(1, 128, 1),
+        "r": d.normal(1, 128, 32, scale=0.2),
+        "head": d.normal(32, 1),
+        "axis": np.array([1]),
+    }
     text = """net (float[n,1,1] x) => (float[n,1,1] y) {
         h = LSTM <hidden_size = 32> (x, w, r)
         s = Squeeze(h, axis)
         m = MatMul(s, head)
         y = Add(m, x)
     }"""
-    package, _ = on_cortex_m4(mlpack, make_model(text, weights), {"x": d.normal(512, 1, 1)}, "--dim", "n=1..512")
+    package, _ = on_cortex_m4(
+        mlpack, make_model(text, weights), {"x": d.normal(512, 1, 1)}, "--dim", "n=1..512"
+    )
     assert memory_of(mlpack, package)["workspace_bytes"] <= 4096
