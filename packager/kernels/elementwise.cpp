@@ -142,36 +142,50 @@ class Map {
   }
 
   void by_squares(const Simd& simd, int across, int inner) const {
+    ir::Shape squares = shape_;
+    for (const int axis : {across, inner}) squares[axis] = ceil_div(shape_[axis], simd.width());
+    kernel_.tasks(squares, work_, [&](Index index) {
+      for (const int axis : {across, inner}) index[axis] = index[axis] * simd.width();
+      turn_square(simd, index, across, inner);
+    });
+  }
+
+  void turn_square(const Simd& simd, Index index, int across, int inner) const {
     kir::Builder& code = kernel_.code();
     const int width = simd.width();
-    ir::Shape squares = shape_;
-    for (const int axis : {across, inner}) squares[axis] = ceil_div(shape_[axis], width);
+    const auto is_whole = [&](int axis) { return floor_mod(shape_[axis], width) == 0; };
+    const auto lanes_along = [&](int axis) {
+      return kernel_.lanes(index[axis],
+                           is_whole(axis) ? Dim(width) : ir::min(shape_[axis] - index[axis], width),
+                           shape_[axis]);
+    };
+    // The last square reads some rows again rather than part of a vector, and does not write them.
+    const bool steps_back = !is_whole(across) && shape_[across].lower() >= width;
+    const Dim start = index[across];
+    const Dim last = shape_[across] - width;
+    const Lanes read = steps_back ? kernel_.lanes(code.index("first", ir::min(start, last), 0, last.upper()),
+                                                  width, shape_[across])
+                                  : lanes_along(across);
+    const Lanes written = lanes_along(inner);
+    std::vector<Expr> square;
+    index[across] = read.first;
+    for (int lane = 0; lane < width; ++lane) {
+      index[inner] =
+          code.index("at", written.first + ir::min(lane, written.count - 1), 0, shape_[inner].upper() - 1);
+      square.push_back(kernel_.vector(root_, index, read));
+    }
+    square = simd.transpose(std::move(square));
     const Strided result = kernel_.result();
-    kernel_.tasks(squares, work_, [&](Index index) {
-      const auto lanes_along = [&](int axis) {
-        const Dim first = index[axis] * width;
-        const bool whole = floor_mod(shape_[axis], width) == 0;
-        return kernel_.lanes(first, whole ? Dim(width) : ir::min(shape_[axis] - first, width), shape_[axis]);
-      };
-      const Lanes read = lanes_along(across);
-      const Lanes written = lanes_along(inner);
-      std::vector<Expr> square;
-      index[across] = read.first;
-      for (int lane = 0; lane < width; ++lane) {
-        index[inner] =
-            code.index("at", written.first + ir::min(lane, written.count - 1), 0, shape_[inner].upper() - 1);
-        square.push_back(kernel_.vector(root_, index, read));
-      }
-      square = simd.transpose(std::move(square));
-      index[inner] = written.first;
-      for (int lane = 0; lane < width; ++lane) {
-        index[across] = read.first + lane;
-        code.when(less(Expr(Dim(lane)), read.count), [&] {
-          code.run(
-              store_vector(offset(result.pointer, result.offset(index)), square[lane], written.count, width));
-        });
-      }
-    });
+    index[inner] = written.first;
+    for (int lane = 0; lane < width; ++lane) {
+      index[across] = read.first + lane;
+      code.when(steps_back ? less_equal(Expr(start - read.first), Expr(Dim(lane)))
+                           : less(Expr(Dim(lane)), read.count),
+                [&] {
+                  code.run(store_vector(offset(result.pointer, result.offset(index)), square[lane],
+                                        written.count, width));
+                });
+    }
   }
 
   Kernel& kernel_;

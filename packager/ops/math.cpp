@@ -1,5 +1,6 @@
 #include "packager/ops/math.h"
 
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -86,9 +87,9 @@ Value log(Builder& b, Value x) {
   const Value shifted = exponents_under_their_maximum(x);
   if (!shifted) return b.unary(Fn::Log, x);
   const ir::Axes& axes = x.as<ir::Reduce>()->axes;
-  const Value is_largest = b.eq(shifted, 0.0);
-  const Value ones = b.reduce(ir::Reduction::Sum, b.cast(is_largest, x.dtype()), axes);
-  const Value rest = b.reduce(ir::Reduction::Sum, b.select(is_largest, 0.0, x.input(0)), axes);
+  // Each sum has a comparison of its own, so that neither is stored.
+  const Value ones = b.reduce(ir::Reduction::Sum, b.cast(b.ge(shifted, 0.0), x.dtype()), axes);
+  const Value rest = b.reduce(ir::Reduction::Sum, b.select(b.eq(shifted, 0.0), 0.0, x.input(0)), axes);
   return b.unary(Fn::Log1p, b.add(b.sub(ones, 1.0), rest));
 }
 
@@ -151,7 +152,24 @@ Value asin(Builder& b, Value x) {
 }
 
 Value acos(Builder& b, Value x) {
-  return b.mul(b.unary(Fn::Atan, b.unary(Fn::Sqrt, b.div(b.sub(1.0, x), b.add(x, 1.0)))), 2.0);
+  if (x.dtype() == DType::F64)
+    return b.mul(b.unary(Fn::Atan, b.unary(Fn::Sqrt, b.div(b.sub(1.0, x), b.add(x, 1.0)))), 2.0);
+  // acos(a) = sqrt(1 - a) P(a) from 0 to 1, to 2e-8: Abramowitz and Stegun, 4.4.46.
+  constexpr std::array kTerms = {1.5707963050, -0.2145988016, 0.0889789874, -0.0501743046,
+                                 0.0308918810, -0.0170881256, 0.0066700901, -0.0012624911};
+  const Value size = b.unary(Fn::Abs, x);
+  const Value square = b.mul(x, x);
+  // The even and the odd terms apart, so that neither waits for the other.
+  const auto half = [&](int last) {
+    Value sum = b.scalar(x.dtype(), kTerms[last]);
+    for (int term = last - 2; term >= 0; term -= 2) sum = b.add(b.mul(sum, square), kTerms[term]);
+    return sum;
+  };
+  const Value odd = b.mul(half(7), size);
+  const Value root = b.unary(Fn::Sqrt, b.sub(1.0, size));
+  const Value angle = b.mul(b.add(half(6), odd), root);
+  const Value opposite = b.sub(std::numbers::pi, angle);
+  return b.select(b.lt(x, 0.0), opposite, angle);
 }
 
 Value sinh(Builder& b, Value x) {

@@ -133,21 +133,47 @@ Value align_adaptive(Builder& b, Value x, Value box, Value image, const Regions&
   return b.select(b.gt(count, 0.0), pooled, 0.0);
 }
 
-// bool [bins, size]: the elements of one axis that each bin of a rounded box touches.
-Value touched(Builder& b, Value box, int column, int64_t bins, const Dim& size) {
+// The elements of one axis that each bin of a rounded box touches.
+struct Span {
+  Value first;
+  Value count;
+};
+
+Span touched(Builder& b, Value box, int column, Value bin, const Dim& size) {
   const Value start = edge(b, box, column);
   const Value extent = b.max(b.add(b.sub(edge(b, box, column + 2), start), 1.0), 1.0);
-  const Value bin_size = b.div(extent, static_cast<double>(bins));
-  const Value bin = b.cast(b.iota(bins, 0, 2), box.dtype());
-  const Value offset = b.sub(b.cast(b.iota(size), box.dtype()), start);
-  const Value from_first = b.ge(offset, b.unary(Fn::Floor, b.mul(bin, bin_size)));
-  return b.both(from_first, b.lt(offset, b.unary(Fn::Ceil, b.mul(b.add(bin, 1.0), bin_size))));
+  const Value bin_size = b.div(extent, real_size(b, bin.type().size(), box.dtype()));
+  const auto border = [&](Fn rounding, Value bins) {
+    const Value offset = b.unary(rounding, b.mul(bins, bin_size));
+    return clamped_index(b, b.add(start, offset), size + 1);
+  };
+  bin = b.cast(bin, box.dtype());
+  const Value first = border(Fn::Floor, bin);
+  return {first, b.sub(border(Fn::Ceil, b.add(bin, 1.0)), first)};
 }
 
-// [..., size] -> [..., bins]
-Value largest_in_bins(Builder& b, Value x, Value bins) {
-  return b.reduce(Reduction::Max, b.select(bins, b.unsqueeze(x, x.rank() - 1), -kInfinity), {x.rank()},
-                  false);
+// One region. Each trip takes one element of every bin, and a smaller bin repeats its last.
+Value largest_in_bins(Builder& b, Value x, Value box, Value image, const Regions& regions) {
+  const Shape space = {regions.height, regions.width, x.dim(3)};
+  const Span rows = touched(b, box, kY, b.iota(regions.height, 0, 3), x.dim(1));
+  const Span columns = touched(b, box, kX, b.iota(regions.width, 1, 3), x.dim(2));
+  const auto longest = [&](const Span& span) {
+    return b.cast(b.reduce(Reduction::Max, span.count, {0, 1, 2}, false), DType::I64);
+  };
+  const Value across = longest(columns);
+  const Value go_on = b.scalar(DType::Bool, 1);
+  const Value nothing = b.full(x.dtype(), space, -kInfinity);
+  const Value largest =
+      b.loop(b.mul(longest(rows), across), go_on, {nothing}, 0, [&](const Values& parameters) {
+        const auto position = [&](const Span& span, Fn part) {
+          const Value step = b.cast(b.apply(part, {parameters[0], across}), DType::I32);
+          return b.max(b.add(span.first, b.min(step, b.sub(span.count, 1.0))), 0.0);
+        };
+        const Value taken = b.gather(x, {kIndexed, kIndexed, kIndexed, 2},
+                                     {image, position(rows, Fn::Div), position(columns, Fn::Rem)}, space);
+        return Values{go_on, b.max(parameters[1], taken)};
+      })[1];
+  return b.select(b.gt(b.min(rows.count, columns.count), 0.0), largest, 0.0);
 }
 
 }  // namespace
@@ -167,22 +193,16 @@ Value roi_align(Builder& b, Value x, const Regions& regions, const RoiSampling& 
 
 Value roi_max_pool(Builder& b, Value x, const Regions& regions) {
   check(b, x, regions);
-  const Value wide = b.widen(x);
+  const Value wide = to_channels_last(b, b.widen(x));
   const Value scaled = b.mul(b.widen(regions.boxes), regions.scale);
   const Value magnitude = b.unary(Fn::Floor, b.add(b.unary(Fn::Abs, scaled), 0.5));
   const Value negated = b.unary(Fn::Neg, magnitude);
   const Value boxes = b.select(b.lt(scaled, 0.0), negated, magnitude);
   const Values pooled = b.repeat(boxes.dim(0), {}, [&](const Values& parameters) {
     const Value box = b.take(boxes, parameters[0], 0);
-    const Value image = b.take(wide, b.take(regions.images, parameters[0], 0), 0);
-    const Value rows = touched(b, box, kY, regions.height, x.dim(2));
-    const Value columns = touched(b, box, kX, regions.width, x.dim(3));
-    const Value by_column = b.transpose(largest_in_bins(b, image, columns), {0, 2, 1});
-    const Value largest = b.transpose(largest_in_bins(b, by_column, rows), {0, 2, 1});
-    const Value any_row = b.reduce(Reduction::Max, rows, {1});
-    return Values{b.select(b.both(any_row, b.reduce(Reduction::Max, columns, {1}, false)), largest, 0.0)};
+    return Values{largest_in_bins(b, wide, box, b.take(regions.images, parameters[0], 0), regions)};
   });
-  return b.narrow(pooled[0], x.dtype());
+  return b.narrow(to_channels_first(b, pooled[0]), x.dtype());
 }
 
 }  // namespace mlpk::ops

@@ -87,8 +87,9 @@ MLPK_INLINE void mlpk_qcopy(int8_t* to, const int8_t* from, int32_t count) {
     return;
   }
   MLPK_COPY(to + count - 4, from + count - 4, 4);
-  if (count > 4) MLPK_COPY(to, from, 4);
-  if (count > 8) MLPK_COPY(to + 4, from + 4, 4);
+  MLPK_COPY(to, from, 4);
+  if (count <= 8) return;
+  MLPK_COPY(to + 4, from + 4, 4);
   for (int32_t i = 8; i + 4 < count; i += 4) MLPK_COPY(to + i, from + i, 4);
 }
 

@@ -48,9 +48,17 @@ MLPK_INLINE mlpk_vi mlpk_vtruncate(mlpk_vf x, int32_t low, int32_t high) {
                                  mlpk_vi);
 }
 
-/* The largest float below 2^31 lacks only its last seven bits. */
 MLPK_INLINE mlpk_vi mlpk_vi32_from_f32(mlpk_vf x) {
-  return mlpk_vtruncate(x, INT32_MIN, INT32_MAX - 127) | (mlpk_vle(mlpk_vsplat(0x1p31f), x) & 127);
+  const mlpk_vi is_too_large = mlpk_vle(mlpk_vsplat(0x1p31f), x);
+#if defined(MLPK_AVX2)
+  /* The instruction gives INT32_MIN for all that does not fit. */
+  mlpk_vi whole;
+  __asm__("vcvttps2dq %1, %0" : "=x"(whole) : "x"(x));
+  return (whole ^ is_too_large) & mlpk_veq(x, x);
+#else
+  /* The largest float below 2^31 lacks only its last seven bits. */
+  return mlpk_vtruncate(x, INT32_MIN, INT32_MAX - 127) | (is_too_large & 127);
+#endif
 }
 
 /* The entry for the low byte of each lane, in the lane's high byte. The other bytes are of no use. */

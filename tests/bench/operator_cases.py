@@ -269,7 +269,7 @@ def quantized(d):
     matrix = const(d.integers(-63, 64, 384, 384, dtype=np.int8))
     filters = const(d.integers(-63, 64, 64, 64, 3, 3, dtype=np.int8))
     given, kept = (const(0.02), const(128, np.uint8)), (const(0.01), const(0, np.int8))
-    result = const(0.25), const(128, np.uint8)
+    result = const(0.23), const(128, np.uint8)
     yield "QuantizeLinear", node("QuantizeLinear", x, *given)
     yield "DequantizeLinear", node("DequantizeLinear", maps, *given)
     yield "DynamicQuantizeLinear", node("DynamicQuantizeLinear", x, outputs=3)

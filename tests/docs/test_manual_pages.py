@@ -105,6 +105,24 @@ def test_shapes(tmp_path, mlpack):
         assert "predict(x: f32[1,4]) -> " in page.run()
 
 
+def test_streams(tmp_path, corpus):
+    cases = corpus.parent / "cases"
+    files = {
+        "amp.onnx": make_model(
+            "g (float[1, 1, time] x) => (float[1, 1, time] y) { y = Conv<pads = [2, 0]>(x, w) }",
+            {"w": np.float32([[[0.2, 0.5, 0.1]]])},
+        ),
+        "guitar.wav": corpus / "gtcrn/mix.wav",
+        "audio_preprocessor_int8.tflite": cases / "audio-front-end/model.tflite",
+        "micro_speech_quantized.tflite": corpus / "tflm-micro-speech/micro_speech_quantized.tflite",
+    }
+    with Page("docs/streams.md", tmp_path, files=files) as page:
+        page.run()
+        assert (tmp_path / "out.wav").stat().st_size >= 0.99 * (tmp_path / "guitar.wav").stat().st_size
+        page.put("mlpack.yaml", *page.code("yaml"))
+        assert "spot(audio_frame: i16[320]) -> " in page.sh("mlpack build mlpack.yaml")
+
+
 def test_strings(tmp_path):
     text = "g (string[n] name) => (y) { y = StringConcat(hello, name) }"
     files = {"greet.onnx": make_model(text, {"hello": np.array(["Hello, "], object)}, opset=20)}
@@ -166,6 +184,7 @@ def test_microcontrollers(tmp_path, corpus):
         "/dev/ttyACM0": f"{os.ttyname(port)} --timeout 60",
         " [PACKAGE]": "",
         " [FUNCTION]": "",
+        " PACKAGE": " kws.mlpk",
         "--bench\n": "--bench --repeat 2\n",
     }
     files = {

@@ -52,8 +52,18 @@ void quantized_output(Context& c, Value y, int scale, int like = 0) {
   c.output(ops::quantize(c.builder(), y, tensor_quantization(c, scale, scale + 1), c.input(like).dtype()));
 }
 
+// The operands' scales are divided by the result's, as in ONNX Runtime, so that no element is.
 void qlinear_binary(Context& c, Fn fn) {
-  quantized_output(c, c.builder().apply(fn, {real_input(c, 0), real_input(c, 3)}), 6);
+  Builder& b = c.builder();
+  const ops::Quantization result = tensor_quantization(c, 6, 7);
+  const auto in_steps = [&](int index) {
+    ops::Quantization given = tensor_quantization(c, index + 1, index + 2);
+    given.scale = b.div(given.scale, result.scale);
+    return ops::dequantize(b, c.input(index), given);
+  };
+  const Value left = in_steps(0);
+  const Value steps = b.apply(fn, {left, fn == Fn::Add ? in_steps(3) : real_input(c, 3)});
+  c.output(ops::round_to_stored(b, steps, result.zero, c.input(0).dtype()));
 }
 
 void qlinear_sigmoid(Context& c) { quantized_output(c, c.builder().unary(Fn::Sigmoid, real_input(c, 0)), 3); }
@@ -81,29 +91,38 @@ void qlinear_softmax(Context& c) {
   quantized_output(c, b.reshape(b.softmax(rows, axis), x.shape()), 3);
 }
 
-// `pool` maps channels last to channels last.
-void qlinear_pool(Context& c, const std::function<Value(Value)>& pool) {
+// `pool` maps stored numbers to real ones, both with their channels last.
+void qlinear_pool(Context& c, const std::function<Value(Value, const ops::Quantization&)>& pool) {
   Builder& b = c.builder();
-  const Value x = real_input(c, 0);
+  const Value x = c.input(0);
   if (x.rank() < 3) fail("the input is {}; expected a batch, channels and spatial axes", to_string(x.type()));
   const bool last = c.flag_attr("channels_last");
-  quantized_output(c, last ? pool(x) : ops::to_channels_first(b, pool(ops::to_channels_last(b, x))), 3);
+  const Value y = pool(last ? x : ops::to_channels_last(b, x), tensor_quantization(c, 1, 2));
+  quantized_output(c, last ? y : ops::to_channels_first(b, y), 3);
 }
 
 void qlinear_average_pool(Context& c) {
-  qlinear_pool(c, [&](Value x) {
+  qlinear_pool(c, [&, &b = c.builder()](Value x, const ops::Quantization& quantization) {
     ops::WindowSpec spec = read_window(c, c.ints_attr("kernel_shape"));
     spec.ceil_mode = c.flag_attr("ceil_mode");
-    const ops::PlacedWindow placed = ops::place_window(c.builder(), spec, ops::spatial_shape(x));
-    return ops::average_pool(c.builder(), x, placed, c.flag_attr("count_include_pad"));
+    const ops::PlacedWindow placed = ops::place_window(b, spec, ops::spatial_shape(x));
+    return ops::average_pool(b, ops::dequantize(b, x, quantization), placed,
+                             c.flag_attr("count_include_pad"));
   });
 }
 
+// The sum is exact in integers.
 void qlinear_global_average_pool(Context& c) {
-  qlinear_pool(c, [&](Value x) {
+  qlinear_pool(c, [&b = c.builder()](Value x, const ops::Quantization& quantization) {
     Axes spatial = ir::all_axes(x.rank() - 1);
     spatial.erase(spatial.begin());
-    return c.builder().mean(x, spatial);
+    const Dim count = ir::product(ops::spatial_shape(x));
+    const DType wide = count.upper() < INT32_MAX / 256 ? DType::I32 : DType::I64;
+    const Value terms = b.cast(b.size(count), wide);
+    Value sums = b.reduce(Reduction::Sum, b.cast(x, wide), spatial);
+    if (quantization.zero) sums = b.sub(sums, b.mul(terms, b.cast(quantization.zero, wide)));
+    return b.mul(b.div(b.cast(sums, DType::F32), b.cast(terms, DType::F32)),
+                 b.cast(quantization.scale, DType::F32));
   });
 }
 

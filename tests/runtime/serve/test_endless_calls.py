@@ -1,7 +1,6 @@
 """A call that would never end can be stopped, and slow clients hold up nobody else."""
 
 import contextlib
-import signal
 
 import numpy as np
 import pytest
@@ -44,10 +43,11 @@ def test_sigterm_ends_a_server_that_is_in_such_a_call(spin):
 
 
 def test_ctrl_c_in_python(spin):
-    program = f"""
-        import os, threading
+    program = """
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
         predict = mlpack_aot.load(sys.argv[1]).predict
-        threading.Timer(0.3, os.kill, [os.getpid(), {signal.SIGINT.value}]).start()
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
             predict(2**62, [1.0])
         except KeyboardInterrupt:
