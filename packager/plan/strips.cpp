@@ -163,10 +163,10 @@ int64_t saved_by_overlap(const Plan& plan, const std::vector<Lifetime>& lives, i
 
 // Costs are in the time of moving a byte within the cache.
 void strips_for_cache(Plan& plan, const Options& options) {
-  const auto tune = [](const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; };
-  const double kFarByte = tune("FAR", 4);  // that is written beyond the cache and read back
+  constexpr double kFarByte = 4;        // that is written beyond the cache and read back
+  constexpr double kRepeatedByte = 16;  // that each thread computes again
   constexpr double kCall = 2000;
-  const int64_t cache = static_cast<int64_t>(tune("CACHE", static_cast<double>(options.cache_bytes)));
+  const int64_t cache = options.cache_bytes;
   if (std::ranges::none_of(plan.buffers, [&](const Buffer& one) {
         return one.kind == Buffer::Kind::Arena && one.bytes > cache;
       }))
@@ -196,8 +196,7 @@ void strips_for_cache(Plan& plan, const Options& options) {
       const auto line = static_cast<double>(band.line_bytes.upper());
       if (band.lines.upper() * band.line_bytes.upper() > cache / 2)
         gain += kFarByte * line * static_cast<double>(band.lines.upper());
-      // Each thread computes these again.
-      gain -= tune("AGAIN", 16) * line * static_cast<double>(std::max<int64_t>(band.lead - band.back, 0));
+      gain -= kRepeatedByte * line * static_cast<double>(std::max<int64_t>(band.lead - band.back, 0));
     }
     return cost - gain;
   };

@@ -42,14 +42,14 @@ MODELS = {
     model.name: model
     for model in (
         Model("resnet18", 1.4),
-        Model("resnet50", 1.15),
-        Model("mobilenet_v2", 1.15),
+        Model("resnet50", 1.45),
+        Model("mobilenet_v2", 1.7),
         Model("mobilenet_v3_small", 1.3),
-        Model("efficientnet_b0", 1.3),
+        Model("efficientnet_b0", 1.6),
         Model("vit_tiny", 1.1),
         Model("minilm", 1.1),
         Model("minilm_free_length", 1.1, has_batch=False, dims={"seq": "1..512"}),
-        Model("lstm", 1.2),
+        Model("lstm", 1.5),
         Model("ultraface", 1.3, has_batch=False),
         Model("gtcrn_simple", 2, has_batch=False),
         Model("mnist_cntk", 1.3, "small", has_batch=False),
