@@ -56,8 +56,10 @@ std::string ram_problem(int64_t limit, const manifest::Target& target, const emi
   for (const manifest::TargetFunction& function : target.functions)
     all.push_back({function.state_bytes, "the state of " + quote(function.name)});
   for (const lower::FunctionCode& function : code.functions) {
+    // A layer that writes over its input takes less than the sum of its tensors.
     for (const lower::StepInfo& step : function.steps)
-      all.push_back({step.memory_bytes, "the tensors and scratch of " + step_name(step)});
+      all.push_back(
+          {std::min(step.memory_bytes, needs.workspace), "the tensors and scratch of " + step_name(step)});
   }
   return fmt::format(
       "\n  it needs {} bytes of RAM, {} more than --max-ram: {} of workspace and {} of stack{}"

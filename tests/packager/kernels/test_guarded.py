@@ -100,7 +100,9 @@ def test_each_variant(mlpack, corpus, name):
         assert model.variants[-1] not in lacking
         sanitised = sanitised or model.sanitised(lacking)
         for variant in model.variants:
-            assert model.check(sanitised, variant, like=model.variants[-1] if variant in lacking else None)
+            # The float kernels of avxvnni are those of avx2, and keep their fused multiply-adds.
+            like = "avx2" if variant == "avxvnni" and "avx2" not in lacking else model.variants[-1]
+            assert model.check(sanitised, variant, like=like if variant in lacking else None)
 
 
 @pytest.mark.unsanitized

@@ -87,3 +87,12 @@ def test_the_angle_of_the_origin_is_zero(mlpack):
     np.testing.assert_allclose(
         mlpack.run(mlpack.build(model), {"y": y, "x": x})["angle"], np.arctan2(y, x), 1e-6
     )
+
+
+def test_arc_cosines_keep_their_digits_up_to_the_ends(mlpack):
+    near_one = 1 - np.logspace(-7, -1, 100)
+    x = np.float32([*np.linspace(-1, 1, 2001), *near_one, *-near_one, 1.001, -3, np.inf, np.nan])
+    model = make_model(f"g (float[{len(x)}] x) => (y) {{ y = Acos(x) }}")
+    with np.errstate(invalid="ignore"):
+        expected = np.arccos(x.astype(float))
+    np.testing.assert_allclose(mlpack.run(mlpack.build(model, *ONE_VARIANT), {"x": x})["y"], expected, 4e-7)
