@@ -171,12 +171,15 @@ TEST(QuantizedGraphs, AgreeWithTheInterpreter) {
     // "no vectors" runs the microcontrollers' routines, and "no passes" the layers decomposed into
     // primitives.
     all.resize(3);
-    // One variant in turn, which plain C gives one of Arm's products of signed bytes every other time.
     all.push_back({"one variant", all[1].target});
     all[1].target = all[2].target;
-    if (turn % 2 == 0)
-      all.back().target.variants[0].byte_dot =
-          turn % 4 == 0 ? target::ByteDot::Signed : target::ByteDot::Matrix;
+    if (turn % 2 == 0) {
+      // Arm's products of signed bytes, in plain C. They need four lanes, as the last variant has on any CPU.
+      target::Variant& variant = all.back().target.variants[0];
+      variant = runnable_target().variants.back();
+      variant.flags.emplace_back("-O0");
+      variant.byte_dot = turn % 4 == 0 ? target::ByteDot::Signed : target::ByteDot::Matrix;
+    }
     for (const Setting& setting : all) {
       fmt::print(stderr, "quantised seeds from {}, {}\n", seed, setting.name);
       check(cases, setting, kernels);
