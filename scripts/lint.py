@@ -76,6 +76,8 @@ def unbuilt_unit(path: Path) -> Unit:
     language = ("clang++-19", "-xc++", "-std=c++20") if is_cpp else ("clang-19", "-xc", "-std=gnu99")
     # Generated kernels define the vector width before they include the prelude.
     flags = ("-DMLPK_LANES=4", *(f"-I{folder}" for folder in INCLUDE_FOLDERS))
+    if path.stem.endswith("_dsp"):  # its assembly is for Arm's DSP extension
+        flags += ("--target=thumbv7em-none-eabi", "-ffreestanding")
     return Unit(path, (*language, *flags, "-c", str(path)))
 
 

@@ -96,7 +96,7 @@ Value non_max_suppression(Builder& b, const Detections& detections) {
     const Value own = b.take(scores, trip[0], 0);
     const Value eligible =
         detections.least_score ? b.nonzero(b.gt(own, detections.least_score)) : b.iota(boxes);
-    const Dim count = eligible.dim(0);
+    const Dim& count = eligible.dim(0);
     const Value order = b.take(eligible, b.sort(b.take(own, eligible, 0), true, count), 0);
     const Value ranked = b.gather(corners, {kIndexed, kIndexed, 2},
                                   {b.div(trip[0], b.size(shape[1])), b.unsqueeze(order, 1)}, {1, count, 4});
