@@ -1,19 +1,13 @@
 #include "cli/registry/credentials.h"
 
-#include <fcntl.h>
 #include <openssl/evp.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
 #include "formats/base/error.h"
+#include "formats/base/process.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 #include "formats/oci/content.h"
@@ -91,78 +85,24 @@ Credentials from_login(const StoredLogin& login, const std::string& registry, co
   return found;
 }
 
-class Pipe {
- public:
-  Pipe() {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", std::strerror(errno));
-  }
-  ~Pipe() {
-    close(reader());
-    close_writer();
-  }
-  Pipe(const Pipe&) = delete;
-  Pipe& operator=(const Pipe&) = delete;
-
-  int reader() const { return ends_[0]; }
-  int writer() const { return ends_[1]; }
-  void close_writer() {
-    if (writer() >= 0) close(std::exchange(ends_[1], -1));
-  }
-
- private:
-  std::array<int, 2> ends_{};
-};
-
-// Starts `PROGRAM get`, and gives errno. Its standard error is dropped, since that may end in a log.
-int start_helper(std::string program, int input, int output, pid_t& process) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  // The command blocks the signals that it waits for, and a child would inherit that.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-  std::string verb = "get";
-  const std::array<char*, 3> words = {program.data(), verb.data(), nullptr};
-  const int error = posix_spawnp(&process, program.c_str(), &actions, &attributes, words.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
-}
-
 Credentials from_helper(const std::string& helper, const std::string& registry, const std::string& path) {
   if (helper.find('/') != std::string::npos)
     fail("{} names the credential helper {}, but a name without a folder is expected", path, quote(helper));
   const std::string program = "docker-credential-" + helper;
-  // The request fits the pipe. Written first, it cannot meet a helper that has already gone.
-  Pipe input;
-  write_all(input.writer(), std::as_bytes(std::span(registry)), program);
-  input.close_writer();
-  Pipe output;
-  pid_t process = 0;
-  if (const int error = start_helper(program, input.reader(), output.writer(), process); error != 0) {
+  // What it says on its standard error may end in a log.
+  const auto [error, status, answer] = run_child({.words = {program, "get"}, .drops_errors = true}, registry);
+  if (error != 0) {
     fail("cannot run {}: {}\n  {} names it: put it on the PATH, or take it out of that file", program,
          std::strerror(error), path);
-  }
-  output.close_writer();
-  const Bytes answer = read_all(output.reader(), program);
-  int status = 0;
-  while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
   }
 
   const std::string way_out = fmt::format("\n  to see what it says: echo {} | {} get", registry, program);
   if (status != 0) {
-    if (answer.text().find("credentials not found") != std::string_view::npos) return {.source = program};
+    if (answer.find("credentials not found") != std::string_view::npos) return {.source = program};
     fail("{} failed to give the credentials for {}{}", program, registry, way_out);
   }
   try {
-    const auto login = value::from_json<HelperLogin>(answer.text(), program);
+    const auto login = value::from_json<HelperLogin>(answer, program);
     if (login.Username == "<token>") return {.refresh_token = login.Secret, .source = program};
     return {.user = login.Username, .password = login.Secret, .source = program};
   } catch (const Error&) {

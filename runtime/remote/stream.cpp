@@ -4,7 +4,6 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -12,11 +11,11 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstring>
 #include <memory>
 
 #include "formats/base/error.h"
+#include "formats/base/process.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 
@@ -54,28 +53,12 @@ int connect_by(int descriptor, const addrinfo& address, Clock::time_point deadli
 }
 
 // Runs a shell command with `streams` as its standard input and output, in a process group: a new one for 0.
-pid_t spawn(std::string command, int streams, pid_t group) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, streams, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, streams, STDOUT_FILENO);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-  posix_spawnattr_setpgroup(&attributes, group);
-  posix_spawnattr_setsigmask(&attributes, &none);
-
-  std::string shell = "sh";
-  std::string flag = "-c";
-  const std::array<char*, 4> words = {shell.data(), flag.data(), command.data(), nullptr};
-  pid_t child = -1;
-  const int error = posix_spawn(&child, "/bin/sh", &actions, &attributes, words.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
+pid_t spawn(const std::string& command, int streams, pid_t group) {
+  const pid_t child =
+      start_child({.words = {"/bin/sh", "-c", command, "sh"}, .group = group}, streams, streams);
+  const int error = errno;
   close(streams);
-  if (error != 0) fail("cannot start /bin/sh: {}", std::strerror(error));
+  if (child < 0) fail("cannot start /bin/sh: {}", std::strerror(error));
   return child;
 }
 
@@ -90,32 +73,26 @@ int make_pair(int& ours) {
 
 }  // namespace
 
-Stream::Stream(const std::string& url, Clock::time_point deadline) : name_(printable(url)) {
+// It delegates, so that the destructor runs if it fails.
+Stream::Stream(const std::string& url, Clock::time_point deadline) : Stream(printable(url)) {
   const size_t colon = url.find(':');
   const std::string scheme = url.substr(0, colon);
   std::string address = colon == std::string::npos ? "" : url.substr(colon + 1);
   if (address.starts_with("//")) address.erase(0, 2);
-  try {
-    if (url.starts_with("/dev/")) {
-      open_serial(url);
-    } else if (scheme == "serial" && !address.empty()) {
-      open_serial(address);
-    } else if (scheme == "tcp" && address.find(':') != std::string::npos) {
-      open_tcp(address, deadline);
-    } else if (scheme == "exec" && !address.empty()) {
-      open_child(address);
-    } else {
-      misuse("--remote takes serial:PATH[?baud=N], tcp:HOST:PORT or exec:COMMAND, but has {}", quote(url));
-    }
-  } catch (...) {
-    release();
-    throw;
+  if (url.starts_with("/dev/")) {
+    open_serial(url);
+  } else if (scheme == "serial" && !address.empty()) {
+    open_serial(address);
+  } else if (scheme == "tcp" && address.find(':') != std::string::npos) {
+    open_tcp(address, deadline);
+  } else if (scheme == "exec" && !address.empty()) {
+    open_child(address);
+  } else {
+    misuse("--remote takes serial:PATH[?baud=N], tcp:HOST:PORT or exec:COMMAND, but has {}", quote(url));
   }
 }
 
-Stream::~Stream() { release(); }
-
-void Stream::release() {
+Stream::~Stream() {
   if (baud_ != 0) tcflush(descriptor_, TCOFLUSH);  // or closing waits for a port that may be stuck
   if (descriptor_ >= 0) close(descriptor_);
   if (lifeline_ >= 0) close(lifeline_);

@@ -30,10 +30,10 @@ class Stream {
   const std::string& name() const { return name_; }
 
  private:
+  explicit Stream(std::string name) : name_(std::move(name)) {}
   void open_serial(const std::string& address);
   void open_tcp(const std::string& address, Clock::time_point deadline);
   void open_child(const std::string& command);
-  void release();
 
   std::string name_;
   int descriptor_ = -1;
