@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/package/manifest.h"
 #include "formats/tensor/dlpack.h"
 #include "mlpk/loader.hpp"
 
@@ -35,5 +36,12 @@ class TensorCall {
   Call call_;
   std::vector<Tensor> inputs_;
 };
+
+inline std::vector<Tensor> call_once(Runner& runner, const manifest::Function& function,
+                                     const std::vector<Tensor>& inputs) {
+  TensorCall call(runner, function.name, inputs);
+  call.run();
+  return call.outputs();
+}
 
 }  // namespace mlpk::cli

@@ -6,6 +6,11 @@
 
 namespace mlpk::cli {
 
+Command with_group(Command command, const std::string& group, std::vector<Flag> flags) {
+  for (Flag& flag : flags) command.flags.emplace_back(std::move(flag)).group = group;
+  return command;
+}
+
 const std::string& required(const Value& value, std::string_view what) {
   if (!value) misuse("{} is missing", what);
   return *value;
@@ -13,8 +18,7 @@ const std::string& required(const Value& value, std::string_view what) {
 
 int64_t parse_size(const std::string& text, std::string_view flag) {
   const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  std::string unit = text.substr(digits);
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string unit = lower_case(text.substr(digits));
   int shift = 0;
   for (const std::string letter : {"", "k", "m", "g"}) {
     if (digits > 0 && (unit == letter || unit == letter + "b" || unit == letter + "ib"))

@@ -40,6 +40,9 @@ struct Command {
   std::function<void()> run;  // throws to fail
 };
 
+// Adds flags that the help lists under one heading.
+Command with_group(Command command, const std::string& group, std::vector<Flag> flags);
+
 Command build_command();
 Command completion_command();
 Command diff_command();

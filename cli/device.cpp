@@ -1,7 +1,5 @@
 #include "cli/device.h"
 
-#include <cstdlib>
-
 #include "cli/console.h"
 #include "formats/base/suggest.h"
 
@@ -20,12 +18,12 @@ remote::Clock::duration timeout_of(const Value& text) {
 }  // namespace
 
 Command with_device_flags(Command command, DeviceArguments& arguments) {
-  const std::string group = "On a device";
-  command.flags.push_back(
-      {"--remote", "URL", "serial:PATH[?baud=N], tcp:HOST:PORT or exec:COMMAND", &arguments.url, group});
-  command.flags.push_back(
-      {"--timeout", "SECONDS", "How long the device may be silent (default: 10)", &arguments.timeout, group});
-  return command;
+  return with_group(
+      std::move(command), "On a device",
+      {
+          {"--remote", "URL", "serial:PATH[?baud=N], tcp:HOST:PORT or exec:COMMAND", &arguments.url},
+          {"--timeout", "SECONDS", "How long the device may be silent (default: 10)", &arguments.timeout},
+      });
 }
 
 bool is_given(const DeviceArguments& arguments) {

@@ -1,7 +1,4 @@
-#include <algorithm>
-
 #include "cli/command.h"
-#include "cli/console.h"
 #include "cli/keys.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
@@ -18,10 +15,9 @@ struct Arguments {
 
 const manifest::Target& shared_target(const PackageFile& package, const Value& wanted) {
   const std::vector<manifest::Target>& targets = package.manifest().targets;
-  Values names;
+  const Values names = names_of(targets);
   for (const manifest::Target& target : targets) {
     if (wanted ? target.name == *wanted : target.triple == target::default_target().triple) return target;
-    names.push_back(target.name);
   }
   if (wanted)
     fail("{} has no target {}{}", package.origin(), quote(*wanted),

@@ -1,6 +1,5 @@
 #include "cli/linked.h"
 
-#include "cli/console.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/package/internals.h"

@@ -1,5 +1,4 @@
 // Finds the command, runs it, and turns its failure into a message and an exit status.
-#include <algorithm>
 #include <new>
 #include <system_error>
 
@@ -51,11 +50,8 @@ std::vector<Command> own_commands() {
 }
 
 const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
-  Values names;
-  for (const Command& command : commands) {
-    if (command.name == name) return command;
-    names.push_back(command.name);
-  }
+  if (const Command* command = find_named(commands, name)) return *command;
+  const Values names = names_of(commands);
   if (name.starts_with('-')) {
     const Values flags = {"--help", "--version"};
     misuse("there is no flag {} before a command{}\n  commands: {}", quote(name), did_you_mean(name, flags),

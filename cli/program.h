@@ -28,23 +28,23 @@ struct Program {
   std::string_view summary;
   std::string_view lacks;  // a line for the message about an unknown command; may be empty
   std::vector<Command> (*commands)();
+
+  // The rest takes LLVM, and is null in the programs that have none.
+
+  // Holds each target's library against the manifest, or fails.
+  void (*verify_symbols)(const PackageFile& package);
+  // A target's C sources, compiled for this machine. Fails with the cause where that cannot be done.
+  std::shared_ptr<const loader::Code> (*compile_for_host)(const loader::OpenPackage& package,
+                                                          const manifest::Target& target);
+  // Gives a package's code to a session of `run`.
+  std::shared_ptr<const loader::Code> (*link_code)(const loader::OpenPackage& package);
 };
 
 const Program& program();
 
 // In `mlpack` these do not return where they start the command again as the compiler. The first is called
-// before anything else, and the second before compile_for_host() or link_code() can be.
+// before anything else, and the second before the parts that take LLVM are used.
 void choose_program(char** words);
 void need_compiler();
-
-// Holds each target's library against the manifest, or fails. Says what was checked.
-std::string verify_symbols(const PackageFile& package);
-
-// A target's C sources, compiled for this machine. Fails with the cause where that cannot be done.
-std::shared_ptr<const loader::Code> compile_for_host(const loader::OpenPackage& package,
-                                                     const manifest::Target& target);
-
-// Gives a package's code to a session of `run`.
-std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package);
 
 }  // namespace mlpk::cli

@@ -1,7 +1,6 @@
 #include "cli/keys.h"
 #include "cli/registry.h"
 #include "formats/oci/model.h"
-#include "formats/oci/tar_layer.h"
 #include "formats/package/package_file.h"
 
 namespace mlpk::cli {

@@ -77,21 +77,19 @@ oci::SessionOptions options_of(const RegistryArguments& arguments, Progress& lin
 }  // namespace
 
 Command with_registry_flags(Command command, RegistryArguments& arguments) {
-  for (Flag flag : std::vector<Flag>{
-           {"--plain-http", "", "Use HTTP without TLS", &arguments.plain_http},
-           {"--ca-file", "FILE", "Also trust the authorities in this PEM file", &arguments.ca_file},
-           {"--username", "USER", "Log in as this user (default: as docker login stored)",
-            &arguments.username},
-           {"--password-stdin", "", "Read that user's password from the standard input",
-            &arguments.password_stdin},
-           {"--retries", "N", "How often to try again after a passing failure (default: 5)",
-            &arguments.retries},
-           {"--timeout", "SECONDS", "How long the registry may be silent (default: 120)", &arguments.timeout},
-       }) {
-    flag.group = "Registry";
-    command.flags.push_back(std::move(flag));
-  }
-  return command;
+  return with_group(
+      std::move(command), "Registry",
+      {
+          {"--plain-http", "", "Use HTTP without TLS", &arguments.plain_http},
+          {"--ca-file", "FILE", "Also trust the authorities in this PEM file", &arguments.ca_file},
+          {"--username", "USER", "Log in as this user (default: as docker login stored)",
+           &arguments.username},
+          {"--password-stdin", "", "Read that user's password from the standard input",
+           &arguments.password_stdin},
+          {"--retries", "N", "How often to try again after a passing failure (default: 5)",
+           &arguments.retries},
+          {"--timeout", "SECONDS", "How long the registry may be silent (default: 120)", &arguments.timeout},
+      });
 }
 
 RegistryClient::RegistryClient(const RegistryArguments& arguments, oci::Access access)

@@ -15,7 +15,6 @@
 #include "formats/base/suggest.h"
 #include "formats/package/package_file.h"
 #include "formats/value/building.h"
-#include "formats/value/json.h"
 #include "runtime/loader/c_api.h"
 #include "runtime/loader/host.h"
 
@@ -53,14 +52,18 @@ const manifest::TargetFunction& code_of(const loader::OpenPackage& package, size
   fail("{} lists no kernels for {}", package.origin(), quote(variant));
 }
 
-void add_benchmark(const Benchmark& times, double load_ms, Report& report) {
-  report.text +=
-      fmt::format("median {:.4g} ms, min {:.4g} ms, p99 {:.4g} ms over {}; loaded in {:.3g} ms\n",
-                  times.median_ms, times.min_ms, times.p99_ms, counted(times.runs, "run"), load_ms);
-  report.fields.add("median_ms", json::real(times.median_ms));
-  report.fields.add("min_ms", json::real(times.min_ms));
-  report.fields.add("p99_ms", json::real(times.p99_ms));
-  report.fields.add("runs", json::integer(times.runs));
+// Of at least one time, in milliseconds.
+void add_benchmark(std::vector<double> times, double load_ms, Report& report) {
+  std::ranges::sort(times);
+  const size_t count = times.size();
+  const double median = (times[(count - 1) / 2] + times[count / 2]) / 2;
+  const double p99 = times[(count * 99 + 99) / 100 - 1];
+  report.text += fmt::format("median {:.4g} ms, min {:.4g} ms, p99 {:.4g} ms over {}; loaded in {:.3g} ms\n",
+                             median, times[0], p99, counted(count, "run"), load_ms);
+  report.fields.add("median_ms", json::real(median));
+  report.fields.add("min_ms", json::real(times[0]));
+  report.fields.add("p99_ms", json::real(p99));
+  report.fields.add("runs", json::integer(std::ssize(times)));
   report.fields.add("load_ms", json::real(load_ms));
 }
 
@@ -97,8 +100,8 @@ LinkedFunction choose_on_device(const Arguments& arguments, const std::optional<
 }
 
 // A request makes several calls, so that the inputs are not sent for each.
-Benchmark benchmark_on_device(remote::Device& device, const LinkedFunction& chosen,
-                              const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
+std::vector<double> benchmark_on_device(remote::Device& device, const LinkedFunction& chosen,
+                                        const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
   constexpr int64_t kCallsPerRequest = 5;
   constexpr double kMeasureMs = 1000;
   const Stopwatch watch;
@@ -111,7 +114,7 @@ Benchmark benchmark_on_device(remote::Device& device, const LinkedFunction& chos
     times.insert(times.end(), result.milliseconds.begin(), result.milliseconds.end());
   }
   if (!device.has_clock()) note("the device has no clock, so the times include the transfers");
-  return summarise(std::move(times));
+  return times;
 }
 
 std::vector<KernelTime> profile_on_device(remote::Device& device, const LinkedFunction& chosen,
@@ -135,7 +138,8 @@ void run_on_device(const Arguments& arguments) {
         "--threads, --seed, --variant and --trust-weights are for this machine, and not for "
         "--remote");
   if (arguments.data.text.system) misuse("--system is for this machine, and not for --remote");
-  if (lazy::is_given(arguments.lazy)) misuse("-L and --wait are for this machine, and not for --remote");
+  if (!arguments.lazy.folders.empty() || arguments.lazy.wait)
+    misuse("-L and --wait are for this machine, and not for --remote");
   if (!arguments.keys.empty())
     misuse("--key is not for --remote, since a device runs the code that it already has");
   const std::optional<int64_t> repeat = repeat_of(arguments);
@@ -196,26 +200,20 @@ void run(const Arguments& arguments) {
                                         {"threads", json::integer(options.threads)}})};
   const bool streams =
       data.only_prints() && function.converses && !function.beside && open.listing().has(name + "_next");
-  const auto call_once = [&](const feed::Tensors& tensors) {
-    if (streams) return reply_in_pieces(runner, function, tensors);
-    TensorCall call(runner, name, tensors);
-    call.run();
-    return call.outputs();
+  const auto call = [&](const feed::Tensors& tensors) {
+    return streams ? reply_in_pieces(runner, function, tensors) : call_once(runner, function, tensors);
   };
   const auto reset = [&] {
     runner.reset();
     if (const Value& system = arguments.data.text.system) set_system(runner, function, *system);
   };
   reset();
-  const feed::Tensors inputs = data.run(function, {call_once, reset}, report);
+  const feed::Tensors inputs = data.run(function, {call, reset}, report);
   if (streams) report.text.clear();
   if (timed)
     report.text +=
         fmt::format("{} on {}, {}\n", printable(name), runner.variant(), counted(options.threads, "thread"));
-  if (arguments.bench) {
-    TensorCall call(runner, name, inputs);
-    add_benchmark(benchmark(runner, function, call, repeat), load_ms, report);
-  }
+  if (arguments.bench) add_benchmark(benchmark(runner, function, inputs, repeat), load_ms, report);
   if (arguments.profile)
     add_profile(
         profile(package, options, function, code_of(open, position, runner.variant()), inputs, repeat),
@@ -269,8 +267,10 @@ Command run_command() {
               {"--repeat", "N", "How many calls to time (default: a second's worth)", &a->repeat},
               {"--variant", "NAME", "The instruction set, such as avx2 (default: the best for this CPU)",
                &a->variant},
-              lazy::folder_flag(a->lazy),
-              lazy::wait_flag(a->lazy),
+              {"-L,--search", "DIR", "A folder with imported packages, each as NAME.mlpk; may be repeated",
+               &a->lazy.folders},
+              {"--wait", "SECONDS", "How long to wait for imported packages to appear (default: 0)",
+               &a->lazy.wait},
               key_flag(a->keys),
               {"--trust-weights", "", "Map the file, and skip the digest of the weights", &a->trust_weights},
               {"--name", "NAME", "The package, in a shared library or a device that holds several", &a->name},

@@ -38,15 +38,6 @@ struct Machine {
   std::function<std::vector<Tensor>(const manifest::Function&, const std::vector<Tensor>&)> call;
 };
 
-Machine host_machine(Runner& runner, const std::string& name) {
-  return {name, [&] { runner.reset(); },
-          [&](const manifest::Function& function, const std::vector<Tensor>& inputs) {
-            TensorCall call(runner, function.name, inputs);
-            call.run();
-            return call.outputs();
-          }};
-}
-
 // Lines that describe the outputs that are wrong.
 std::string run_vector(const PackageFile& file, const manifest::TestVector& vector, const Machine& machine) {
   const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
@@ -100,70 +91,55 @@ struct Testing {
 
 // Runs vectors here: on every variant that this CPU has, and on the sources of every target that it has none
 // of.
-class HostTests {
- public:
-  HostTests(const PackageFile& file, const Bytes& bytes, std::vector<manifest::TestVector> vectors)
-      : file_(file),
-        vectors_(std::move(vectors)),
-        // These bytes are a copy whose digests and signature have been checked.
-        open_(std::make_shared<loader::OpenPackage>(bytes, file.origin(),
-                                                    mlpk_open_options{.flags = MLPK_OPEN_TRUST_WEIGHTS})) {}
+Values run_on_host(const PackageFile& file, const Bytes& bytes,
+                   const std::vector<manifest::TestVector>& vectors) {
+  Values passed;
+  Values skipped;
+  std::string wrong;
+  const auto run_on = [&](Runner runner, const std::string& name) {
+    const Machine machine = {name, [&] { runner.reset(); }, std::bind_front(call_once, std::ref(runner))};
+    for (const manifest::TestVector& vector : vectors) wrong += run_vector(file, vector, machine);
+    passed.push_back(name);
+  };
 
-  Values run() && {
-    const Package package(new mlpk_package{open_});
-    for (const std::string& variant : host_variants(file_.manifest())) {
-      try {
-        run_on(Runner(package, {.variant = variant.c_str()}), variant);
-      } catch (const LoaderError& error) {
-        // The CPU lacks the variant, or the loader has chosen another of the package's targets.
-        if (error.status() != MLPK_ERROR_CPU && error.status() != MLPK_ERROR_NAME) throw;
-        skipped_.push_back(variant);
-      }
-    }
-    for (const manifest::Target& target : file_.manifest().targets) {
-      if (target.triple != target::default_target().triple) run_sources(target);
-    }
-    if (!wrong_.empty()) fail("{} gives wrong results for its test vectors{}", file_.origin(), wrong_);
-    if (passed_.empty()) {
-      fail(
-          "none of the test vectors of {} can run on this machine: it is for {}{}\n"
-          "  run them on a device with --remote, or check only that it is intact with --no-vectors",
-          file_.origin(), joined(skipped_), obstacle_);
-    }
-    Values parts = {fmt::format("{} passed on {}", counted(vectors_.size(), "vector"), joined(passed_))};
-    if (!skipped_.empty()) parts.push_back(fmt::format("not run on this machine for {}", joined(skipped_)));
-    return parts;
-  }
-
- private:
-  void run_on(Runner runner, const std::string& name) {
-    for (const manifest::TestVector& vector : vectors_)
-      wrong_ += run_vector(file_, vector, host_machine(runner, name));
-    passed_.push_back(name);
-  }
-
-  void run_sources(const manifest::Target& target) {
-    std::shared_ptr<const loader::Code> code;
+  // These bytes are a copy whose digests and signature have been checked.
+  const auto open = std::make_shared<const loader::OpenPackage>(
+      bytes, file.origin(), mlpk_open_options{.flags = MLPK_OPEN_TRUST_WEIGHTS});
+  for (const std::string& variant : host_variants(file.manifest())) {
     try {
-      code = compile_for_host(*open_, target);
-    } catch (const Error& error) {
-      skipped_.push_back(printable(target.name));
-      obstacle_ = fmt::format("\n  {}", error.what());
-      return;
+      run_on(Runner(Package(new mlpk_package{open}), {.variant = variant.c_str()}), variant);
+    } catch (const LoaderError& error) {
+      // The CPU lacks the variant, or the loader has chosen another of the package's targets.
+      if (error.status() != MLPK_ERROR_CPU && error.status() != MLPK_ERROR_NAME) throw;
+      skipped.push_back(variant);
     }
-    const auto wiring = std::make_shared<const loader::Wiring>(loader::Wiring{open_, code});
-    run_on(Runner(Package(new mlpk_package{open_, wiring})),
-           fmt::format("the sources for {}", printable(target.name)));
+  }
+  std::string obstacle;
+  for (const manifest::Target& target : file.manifest().targets) {
+    if (target.triple == target::default_target().triple) continue;
+    const auto wiring = std::make_shared<loader::Wiring>(loader::Wiring{open});
+    try {
+      if (program().compile_for_host == nullptr) fail("compiling its sources needs the full command, mlpack");
+      wiring->code = program().compile_for_host(*open, target);
+    } catch (const Error& error) {
+      skipped.push_back(printable(target.name));
+      obstacle = fmt::format("\n  {}", error.what());
+      continue;
+    }
+    run_on(Runner(Package(new mlpk_package{open, wiring})), "the sources for " + printable(target.name));
   }
 
-  const PackageFile& file_;
-  std::vector<manifest::TestVector> vectors_;
-  std::shared_ptr<const loader::OpenPackage> open_;
-  Values passed_;
-  Values skipped_;
-  std::string wrong_;
-  std::string obstacle_;
-};
+  if (!wrong.empty()) fail("{} gives wrong results for its test vectors{}", file.origin(), wrong);
+  if (passed.empty()) {
+    fail(
+        "none of the test vectors of {} can run on this machine: it is for {}{}\n"
+        "  run them on a device with --remote, or check only that it is intact with --no-vectors",
+        file.origin(), joined(skipped), obstacle);
+  }
+  Values parts = {fmt::format("{} passed on {}", counted(vectors.size(), "vector"), joined(passed))};
+  if (!skipped.empty()) parts.push_back(fmt::format("not run on this machine for {}", joined(skipped)));
+  return parts;
+}
 
 Testing verify_vectors(const PackageFile& file, const Bytes& bytes) {
   std::vector<manifest::TestVector> vectors = file.manifest().tests;
@@ -172,7 +148,7 @@ Testing verify_vectors(const PackageFile& file, const Bytes& bytes) {
     const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
     return function != nullptr && !function->imports.empty();
   });
-  Values parts = vectors.empty() ? Values() : HostTests(file, bytes, vectors).run();
+  Values parts = vectors.empty() ? Values() : run_on_host(file, bytes, vectors);
   if (unbound > 0)
     parts.push_back(fmt::format("{} for functions with imports can run only after `mlpack link`",
                                 counted(unbound, "vector")));
@@ -223,7 +199,11 @@ void verify(const Arguments& arguments) {
   const PackageFile file(bytes, path, keys.keys());
   const manifest::Manifest& manifest = file.manifest();
   file.check_digests();
-  const std::string symbols = verify_symbols(file);
+  std::string symbols = "not checked: that needs the full command, mlpack";
+  if (program().verify_symbols != nullptr) {
+    program().verify_symbols(file);
+    symbols = counted(manifest.symbols.size(), "symbol") + " as in the manifest";
+  }
   Testing testing = {"not run"};
   if (!arguments.no_vectors)
     testing = is_remote ? verify_on_device(file, arguments.device) : verify_vectors(file, bytes);

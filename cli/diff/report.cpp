@@ -43,11 +43,10 @@ std::vector<std::string> change_lines(const PackageDiff& result, Severity severi
   std::vector<std::string> lines;
   for (const diff::Change& change : result.changes) {
     if (change.severity != severity) continue;
-    std::vector<std::string> callers;
-    for (const diff::Caller caller : change.breaks) callers.emplace_back(value::key_of(caller));
-    const bool only_some = !callers.empty() && callers.size() < enum_keys(diff::Caller{}).size();
-    lines.push_back(printable((change.function ? *change.function + ": " : "") + change.message +
-                              (only_some ? " (" + joined(callers, " and ") + " callers)" : "")));
+    const bool only_some = !change.breaks.empty() && change.breaks.size() < enum_keys(diff::Caller{}).size();
+    lines.push_back(printable(
+        (change.function ? *change.function + ": " : "") + change.message +
+        (only_some ? " (" + joined(change.breaks, " and ", value::key_of<diff::Caller>) + " callers)" : "")));
   }
   return lines;
 }

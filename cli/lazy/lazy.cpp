@@ -38,16 +38,6 @@ std::string way_out(const jit::Absent& absent, const std::string& importer, cons
 
 }  // namespace
 
-Flag folder_flag(Arguments& arguments) {
-  return {"-L,--search", "DIR", "A folder with imported packages, each as NAME.mlpk; may be repeated",
-          &arguments.folders};
-}
-
-Flag wait_flag(Arguments& arguments) {
-  return {"--wait", "SECONDS", "How long to wait for imported packages to appear (default: 0)",
-          &arguments.wait};
-}
-
 Package link(const Package& package, const std::string& function, const Arguments& arguments,
              const mlpk_open_options& options) {
   const double seconds = seconds_of(arguments);
@@ -63,7 +53,9 @@ Package link(const Package& package, const std::string& function, const Argument
     note(fmt::format("waiting up to {:g} s for {}.mlpk, which {} imports from", seconds, need.package,
                      printable(need.importer)));
   };
-  jit::Session session(std::move(sources), link_code);
+  // Without LLVM it is code.so that is loaded.
+  const jit::Linker load = &loader::OpenPackage::code;
+  jit::Session session(std::move(sources), program().link_code != nullptr ? program().link_code : load);
   session.add(open);
   try {
     const auto wiring = session.look_up(open->name(), function.c_str(), seconds);

@@ -14,11 +14,6 @@ struct Arguments {
   Value wait;
 };
 
-Flag folder_flag(Arguments& arguments);
-Flag wait_flag(Arguments& arguments);
-
-inline bool is_given(const Arguments& arguments) { return !arguments.folders.empty() || arguments.wait; }
-
 // A package whose runners can call `function`: `package` itself if it needs nothing more. `options` are those
 // that it was opened with, and hold for every package that is found.
 Package link(const Package& package, const std::string& function, const Arguments& arguments,

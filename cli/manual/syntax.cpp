@@ -6,13 +6,8 @@
 #include "packager/compile.h"
 #include "packager/target/target.h"
 
-namespace mlpk::cli::manual {
+namespace mlpk::cli {
 namespace {
-
-Values words_of(std::string_view text, std::string_view separator) {
-  const std::vector<std::string_view> parts = split(text, separator);
-  return {parts.begin(), parts.end()};
-}
 
 bool is_literal(std::string_view word) {
   return !word.empty() && word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == word.npos;
@@ -27,15 +22,13 @@ bool names_a_file(std::string_view name) {
          name == "NEW";
 }
 
-Values target_names() { return names_of(target::all_targets()); }
-
 }  // namespace
 
 bool is_positional(const Flag& flag) { return !flag.names.starts_with('-'); }
 bool takes_value(const Flag& flag) { return !std::holds_alternative<bool*>(flag.into); }
 bool may_repeat(const Flag& flag) { return std::holds_alternative<Values*>(flag.into); }
 
-Values spellings(const Flag& flag) { return words_of(flag.names, ","); }
+Values spellings(const Flag& flag) { return mapped<std::string>(split(flag.names, ","), std::identity()); }
 
 std::vector<Flag> positionals(const Command& command) {
   std::vector<Flag> flags = command.flags;
@@ -54,12 +47,12 @@ Offer offer_for(const Flag& flag) {
   using enum Offer::Kind;
   const std::string& name = flag.value_name.empty() ? flag.names : flag.value_name;
   if (!takes_value(flag)) return {};
-  if (name == "TARGET") return {Words, target_names()};
+  if (name == "TARGET") return {Words, names_of(target::all_targets())};
   if (name == "PASS") return {Words, pass_names()};
   if (name == "DIR") return {Folders};
   if (names_a_file(name)) return {.kind = Files, .may_be_named = name.find('=') != std::string::npos};
-  const Values words = words_of(name, "|");
+  const Values words = mapped<std::string>(split(name, "|"), std::identity());
   return std::ranges::all_of(words, is_literal) ? Offer{Words, words} : Offer{};
 }
 
-}  // namespace mlpk::cli::manual
+}  // namespace mlpk::cli

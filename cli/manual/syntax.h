@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 
-namespace mlpk::cli::manual {
+namespace mlpk::cli {
 
 bool is_positional(const Flag& flag);
 bool takes_value(const Flag& flag);
@@ -28,4 +28,4 @@ struct Offer {
 // and a name with FILE, PATH or an extension in it files.
 Offer offer_for(const Flag& flag);
 
-}  // namespace mlpk::cli::manual
+}  // namespace mlpk::cli

@@ -46,15 +46,4 @@ void need_compiler() {
   fail("cannot start {}: {}\n  it is built and installed beside mlpack", path, std::strerror(errno));
 }
 
-std::string verify_symbols(const PackageFile& /*package*/) { bug("the compiler was not started"); }
-
-std::shared_ptr<const loader::Code> compile_for_host(const loader::OpenPackage& /*package*/,
-                                                     const manifest::Target& /*target*/) {
-  bug("the compiler was not started");
-}
-
-std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& /*package*/) {
-  bug("the compiler was not started");
-}
-
 }  // namespace mlpk::cli

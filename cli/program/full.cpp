@@ -1,8 +1,6 @@
 // mlpack-compiler
-#include "cli/console.h"
 #include "cli/lazy/compile.h"
 #include "cli/program.h"
-#include "formats/base/text.h"
 #include "packager/package/audit.h"
 
 namespace mlpk::cli {
@@ -27,6 +25,10 @@ std::vector<Command> commands() {
   };
 }
 
+void verify_symbols(const PackageFile& package) {
+  for (const manifest::Target& target : package.manifest().targets) package::verify_target(package, target);
+}
+
 }  // namespace
 
 const Program& program() {
@@ -34,25 +36,14 @@ const Program& program() {
       .name = "mlpack",
       .summary =
           "Compiles a trained model into a package that C programs link, and that a loader opens by name.",
-      .commands = commands};
+      .commands = commands,
+      .verify_symbols = verify_symbols,
+      .compile_for_host = lazy::compile_and_link,
+      .link_code = lazy::link_or_compile};
   return kProgram;
 }
 
 void choose_program(char** /*words*/) {}
 void need_compiler() {}
-
-std::string verify_symbols(const PackageFile& package) {
-  for (const manifest::Target& target : package.manifest().targets) package::verify_target(package, target);
-  return counted(package.manifest().symbols.size(), "symbol") + " as in the manifest";
-}
-
-std::shared_ptr<const loader::Code> compile_for_host(const loader::OpenPackage& package,
-                                                     const manifest::Target& target) {
-  return lazy::compile_and_link(package, target);
-}
-
-std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package) {
-  return lazy::link_or_compile(package);
-}
 
 }  // namespace mlpk::cli

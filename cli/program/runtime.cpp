@@ -1,7 +1,5 @@
 // mlpack-runtime
 #include "cli/program.h"
-#include "formats/base/error.h"
-#include "runtime/loader/package.h"
 
 namespace mlpk::cli {
 namespace {
@@ -24,17 +22,5 @@ const Program& program() {
 
 void choose_program(char** /*words*/) {}
 void need_compiler() {}
-
-std::string verify_symbols(const PackageFile& /*package*/) {
-  return "not checked: that needs the full command, mlpack";
-}
-
-std::shared_ptr<const loader::Code> compile_for_host(const loader::OpenPackage& /*package*/,
-                                                     const manifest::Target& /*target*/) {
-  fail("compiling its sources needs the full command, mlpack");
-}
-
-// Without LLVM it is code.so that is loaded.
-std::shared_ptr<const loader::Code> link_code(const loader::OpenPackage& package) { return package.code(); }
 
 }  // namespace mlpk::cli

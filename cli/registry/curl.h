@@ -6,24 +6,30 @@
 
 namespace mlpk::oci {
 
-struct Curl {
-  decltype(&curl_easy_cleanup) easy_cleanup;
-  decltype(&curl_easy_getinfo) easy_getinfo;
-  decltype(&curl_easy_init) easy_init;
-  decltype(&curl_easy_perform) easy_perform;
-  decltype(&curl_easy_reset) easy_reset;
-  decltype(&curl_easy_setopt) easy_setopt;
-  decltype(&curl_easy_strerror) easy_strerror;
-  decltype(&curl_free) free;
-  decltype(&curl_slist_append) slist_append;
-  decltype(&curl_slist_free_all) slist_free_all;
-  decltype(&curl_url) url;
-  decltype(&curl_url_cleanup) url_cleanup;
-  decltype(&curl_url_get) url_get;
-  decltype(&curl_url_set) url_set;
-};
+// Fails if the library is not installed, or lacks the function.
+void* curl_symbol(const char* name);
 
-// Fails if the library is not installed.
+#define MLPK_CURL(name) \
+  decltype(&curl_##name) name = reinterpret_cast<decltype(name)>(curl_symbol("curl_" #name))
+struct Curl {
+  MLPK_CURL(global_init);
+  MLPK_CURL(easy_cleanup);
+  MLPK_CURL(easy_getinfo);
+  MLPK_CURL(easy_init);
+  MLPK_CURL(easy_perform);
+  MLPK_CURL(easy_reset);
+  MLPK_CURL(easy_setopt);
+  MLPK_CURL(easy_strerror);
+  MLPK_CURL(free);
+  MLPK_CURL(slist_append);
+  MLPK_CURL(slist_free_all);
+  MLPK_CURL(url);
+  MLPK_CURL(url_cleanup);
+  MLPK_CURL(url_get);
+  MLPK_CURL(url_set);
+};
+#undef MLPK_CURL
+
 const Curl& curl();
 
 }  // namespace mlpk::oci

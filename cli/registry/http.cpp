@@ -154,21 +154,21 @@ std::string Response::header(const std::string& name) const {
 }
 
 Http::Http(std::string authorities, int timeout_seconds)
-    : handle_(curl().easy_init()), authorities_(std::move(authorities)), timeout_seconds_(timeout_seconds) {
+    : handle_(curl().easy_init(), curl().easy_cleanup),
+      authorities_(std::move(authorities)),
+      timeout_seconds_(timeout_seconds) {
   if (handle_ == nullptr) throw std::bad_alloc();
   // Ours replace the system's bundle, which is still needed where a registry keeps its blobs elsewhere.
   const char* bundle = nullptr;
-  if (!authorities_.empty() && curl().easy_getinfo(handle_, CURLINFO_CAINFO, &bundle) == CURLE_OK &&
+  if (!authorities_.empty() && curl().easy_getinfo(handle_.get(), CURLINFO_CAINFO, &bundle) == CURLE_OK &&
       bundle != nullptr && access(bundle, R_OK) == 0) {
     authorities_.append("\n").append(map_file(bundle).text());
   }
 }
 
-Http::~Http() { curl().easy_cleanup(handle_); }
-
 Response Http::exchange(const Request& request, const std::string& authorization) {
   const auto set = [&](CURLoption option, auto value) {
-    const CURLcode code = curl().easy_setopt(handle_, option, value);
+    const CURLcode code = curl().easy_setopt(handle_.get(), option, value);
     if (code != CURLE_OK)
       fail("libcurl refuses an option: {}\n  install a newer libcurl", curl().easy_strerror(code));
   };
@@ -177,7 +177,7 @@ Response Http::exchange(const Request& request, const std::string& authorization
   std::array<char, CURL_ERROR_SIZE> detail{};
   const HeaderList headers = header_list(request.headers, authorization);
   // Afterwards the handle must not point at anything here.
-  const std::unique_ptr<CURL, decltype(&curl_easy_reset)> reset(handle_, curl().easy_reset);
+  const std::unique_ptr<CURL, decltype(&curl_easy_reset)> reset(handle_.get(), curl().easy_reset);
 
   set(CURLOPT_URL, request.url.text().c_str());
   set(CURLOPT_HTTPHEADER, headers.get());
@@ -211,12 +211,12 @@ Response Http::exchange(const Request& request, const std::string& authorization
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
   }
 
-  const CURLcode code = curl().easy_perform(handle_);
+  const CURLcode code = curl().easy_perform(handle_.get());
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   // A server that refuses an upload may hang up while it is being sent, and has still answered.
   if (code != CURLE_OK && transfer.response.status < 300) fail_to_reach(request.url, code, detail.data());
   curl_off_t retry_after = 0;
-  curl().easy_getinfo(handle_, CURLINFO_RETRY_AFTER, &retry_after);
+  curl().easy_getinfo(handle_.get(), CURLINFO_RETRY_AFTER, &retry_after);
   transfer.response.retry_after = retry_after;
   return std::move(transfer.response);
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,15 +58,12 @@ class Http {
   // `authorities` is the PEM text of certificates to trust besides the system's, and may be empty. An
   // exchange is given up after `timeout_seconds` without a byte.
   Http(std::string authorities, int timeout_seconds);
-  ~Http();
-  Http(const Http&) = delete;
-  Http& operator=(const Http&) = delete;
 
   // Any status is an answer. Without one this throws TransientError or Error.
   Response exchange(const Request& request, const std::string& authorization);
 
  private:
-  void* handle_;
+  std::unique_ptr<void, void (*)(void*)> handle_;
   std::string authorities_;
   int timeout_seconds_;
 };

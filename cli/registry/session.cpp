@@ -34,15 +34,9 @@ std::string bearer(const std::string& token, std::string_view source) {
   return "Bearer " + token;
 }
 
-std::string parameter(const Challenge& challenge, const std::string& name) {
-  const auto found = challenge.parameters.find(name);
-  return found == challenge.parameters.end() ? "" : found->second;
-}
-
 // Ours comes first, so that a push gets one token for all of its steps.
-std::vector<std::string> scopes_for(const Challenge& challenge, const std::string& own) {
+std::vector<std::string> scopes_for(const std::string& asked, const std::string& own) {
   std::vector<std::string> scopes = {own};
-  const std::string asked = parameter(challenge, "scope");
   for (const std::string_view scope : split(asked, " ")) {
     if (!scope.empty() && !scope.starts_with(own.substr(0, own.rfind(':') + 1))) scopes.emplace_back(scope);
   }
@@ -171,14 +165,14 @@ std::string Session::answer(const Response& refusal) {
   return takes_basic && login.has_password() ? "Basic " + login.basic() : "";
 }
 
-std::string Session::fetch_token(const Challenge& challenge) {
+std::string Session::fetch_token(Challenge challenge) {
   const std::string what = "the token server of " + registry_;
-  const Url realm = parse_url(parameter(challenge, "realm"), what, &base_);
+  const Url realm = parse_url(challenge.parameters["realm"], what, &base_);
   require_tls(realm, what);
   const Credentials& login = credentials();
   const Response response =
-      follow(token_request(realm, parameter(challenge, "service"), scopes_for(challenge, scope_),
-                           login.refresh_token),
+      follow(token_request(realm, challenge.parameters["service"],
+                           scopes_for(challenge.parameters["scope"], scope_), login.refresh_token),
              login.refresh_token.empty() && login.has_password() ? "Basic " + login.basic() : "");
   expect_success(response, "get a token for " + registry_);
 

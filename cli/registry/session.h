@@ -54,7 +54,7 @@ class Session {
   void require_tls(const Url& url, std::string_view what) const;
   const Credentials& credentials();
   std::string answer(const Response& refusal);
-  std::string fetch_token(const Challenge& challenge);
+  std::string fetch_token(Challenge challenge);
   std::string reasons(const Response& response) const;
   std::string way_out(const Response& response) const;
 

@@ -19,23 +19,19 @@ Tensor text_bytes(const std::string& text) {
 }  // namespace
 
 Command with_text_flags(Command command, TextArguments& arguments) {
-  const std::string group = "Text and speech";
-  command.flags.insert(
-      command.flags.end(),
+  return with_group(
+      std::move(command), "Text and speech",
       {
           {"--text", "TEXT", "The text for a function that takes one; -i takes it from a file",
-           &arguments.text, group},
-          {"--system", "TEXT", "A chat's system message, in place of the template's", &arguments.system,
-           group},
-          {"--raw", "", "Leave the chat template out", &arguments.raw, group},
-          {"--max-tokens", "N", "The most tokens of a reply", &arguments.max_tokens, group},
-          {"--temperature", "T", "Above 0, tokens are drawn at random (default: 0)", &arguments.temperature,
-           group},
-          {"--top-p", "P", "Draw only from the likeliest that hold this share", &arguments.top_p, group},
+           &arguments.text},
+          {"--system", "TEXT", "A chat's system message, in place of the template's", &arguments.system},
+          {"--raw", "", "Leave the chat template out", &arguments.raw},
+          {"--max-tokens", "N", "The most tokens of a reply", &arguments.max_tokens},
+          {"--temperature", "T", "Above 0, tokens are drawn at random (default: 0)", &arguments.temperature},
+          {"--top-p", "P", "Draw only from the likeliest that hold this share", &arguments.top_p},
           {"--language", "CODE", "That of a recording, such as en (default: it is detected)",
-           &arguments.language, group},
+           &arguments.language},
       });
-  return command;
 }
 
 Values inputs_for(const TextArguments& arguments) {

@@ -1,7 +1,5 @@
 #include "cli/run/expect.h"
 
-#include <algorithm>
-
 #include "cli/console.h"
 #include "cli/run/preprocessing.h"
 #include "formats/base/error.h"
@@ -90,19 +88,15 @@ double parse_share(const Value& text, std::string_view flag) {
 }  // namespace
 
 Command with_expect_flags(Command command, ExpectArguments& arguments) {
-  const std::string group = "Comparing (a difference gives exit status 3)";
-  command.flags.insert(
-      command.flags.end(),
+  return with_group(
+      std::move(command), "Comparing (a difference gives exit status 3)",
       {
-          {"--expect", "[OUTPUT=]FILE", "What the outputs should be; may be repeated", &arguments.files,
-           group},
+          {"--expect", "[OUTPUT=]FILE", "What the outputs should be; may be repeated", &arguments.files},
           {"--tolerance", "SHARE", "The error allowed, as a share of an output's scale (default: 1e-4)",
-           &arguments.share, group},
-          {"--atol", "X", "The error allowed in any element, as in numpy.allclose", &arguments.absolute,
-           group},
-          {"--rtol", "X", "Likewise, as a share of the expected element", &arguments.relative, group},
+           &arguments.share},
+          {"--atol", "X", "The error allowed in any element, as in numpy.allclose", &arguments.absolute},
+          {"--rtol", "X", "Likewise, as a share of the expected element", &arguments.relative},
       });
-  return command;
 }
 
 std::optional<Tolerance> parse_tolerance(const ExpectArguments& arguments) {

@@ -57,16 +57,14 @@ std::string csv_lines(const manifest::Function& function, const std::vector<Tens
     Values cells;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Tensor& tensor = outputs[i];
-      const Values& labels = function.outputs[i].labels;
       const int64_t width = tensor.size() / rows;
       for (int64_t k = row * width; k < (row + 1) * width; ++k) {
         if (tensor.text()) {
           cells.push_back(csv_cell(string_at(tensor, k)));
           continue;
         }
-        const int64_t index = width == 1 && is_integer(tensor.dtype()) ? tensor.as_int(k) : -1;
-        cells.push_back(index >= 0 && index < std::ssize(labels) ? csv_cell(labels[index])
-                                                                 : exact_text(tensor, k));
+        const std::string* label = width == 1 ? label_of_element(function.outputs[i], tensor, k) : nullptr;
+        cells.push_back(label != nullptr ? csv_cell(*label) : exact_text(tensor, k));
       }
     }
     text += joined(cells, ",") + "\n";

@@ -8,7 +8,7 @@
 
 #include "cli/console.h"
 #include "formats/base/suggest.h"
-#include "formats/package/test_vector.h"
+#include "formats/tensor/number.h"
 #include "formats/tensor/text.h"
 #include "formats/value/building.h"
 
@@ -44,10 +44,11 @@ Statistics statistics_of(const Outputs& outputs, size_t position) {
   return result;
 }
 
-// The string that an integer element stands for, if the model has one.
-const std::string* label_of_element(const manifest::Port& port, const Tensor& tensor, int64_t index) {
-  const int64_t value = is_integer(tensor.dtype()) ? tensor.as_int(index) : -1;
-  return value >= 0 && value < std::ssize(port.labels) ? &port.labels[value] : nullptr;
+// As people read it: "0.25", "-3", "true".
+std::string element_text(const Tensor& tensor, int64_t index) {
+  if (is_float(tensor.dtype())) return fmt::format("{:.6g}", tensor.as_double(index));
+  if (tensor.dtype() == DType::Bool) return tensor.as_int(index) != 0 ? "true" : "false";
+  return exact_text(tensor, index);
 }
 
 // The last axis that is longer than 1, since convolutional classifiers give [1,1000,1,1].
@@ -150,9 +151,12 @@ json::Node ranking_json(const Tensor& tensor, const std::vector<std::vector<Rank
 }  // namespace
 
 feed::Tensors Outputs::chosen(const feed::Tensors& tensors) const {
-  feed::Tensors result;
-  for (const size_t position : positions) result.push_back(tensors[position]);
-  return result;
+  return mapped<Tensor>(positions, [&](size_t position) { return tensors[position]; });
+}
+
+const std::string* label_of_element(const manifest::Port& port, const Tensor& tensor, int64_t index) {
+  const int64_t value = is_integer(tensor.dtype()) ? tensor.as_int(index) : -1;
+  return value >= 0 && value < std::ssize(port.labels) ? &port.labels[value] : nullptr;
 }
 
 Extents class_counts(const std::vector<Tensor>& outputs) {
@@ -187,13 +191,11 @@ value::Node outputs_json(const manifest::Function& function, const Outputs& chos
   json::Node result = json::array();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& tensor = outputs[i];
-    json::Node shape = json::array();
-    for (const int64_t extent : tensor.shape()) shape.items.push_back(json::integer(extent));
     const Statistics found = statistics_of(chosen, i);
     json::Node entry = json::object(
         {{"name", json::string(function.outputs[i].name)},
          {"dtype", json::string(std::string(tensor.text() ? "string" : info(tensor.dtype()).long_name))},
-         {"shape", shape},
+         {"shape", json::array(mapped<json::Node>(tensor.shape(), json::integer))},
          {"min", json::real(found.min)},
          {"max", json::real(found.max)},
          {"mean", json::real(found.mean)},

@@ -33,6 +33,9 @@ struct Ranking {
 // The lengths of those axes, each once.
 Extents class_counts(const std::vector<Tensor>& outputs);
 
+// The string that an integer element stands for, if the model has one.
+const std::string* label_of_element(const manifest::Port& port, const Tensor& tensor, int64_t index);
+
 std::string outputs_text(const manifest::Function& function, const Outputs& chosen, const Ranking& ranking);
 value::Node outputs_json(const manifest::Function& function, const Outputs& chosen, const Ranking& ranking);
 

@@ -1,6 +1,5 @@
 #include "cli/run/preprocessing.h"
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -62,27 +61,22 @@ double parse_real(std::string_view text, std::string_view what) {
 }
 
 Command with_preprocessing_flags(Command command, PreprocessingArguments& arguments) {
-  const std::string group = "Pictures and recordings (each flag also takes INPUT=VALUE)";
-  command.flags.insert(
-      command.flags.end(),
+  return with_group(
+      std::move(command), "Pictures and recordings (each flag also takes INPUT=VALUE)",
       {
-          {"--scale", "1/255", "A pixel of 0..255 becomes (pixel * scale - mean) / std", &arguments.scale,
-           group},
-          {"--mean", "R,G,B", "One number, or one for each of the model's channels", &arguments.mean, group},
-          {"--std", "R,G,B", "Likewise", &arguments.std, group},
-          {"--channel-order", "rgb|bgr", "The model's order (default: rgb)", &arguments.channel_order, group},
-          {"--layout", "nchw|nhwc", "Where the channels are (default: from the shape)", &arguments.layout,
-           group},
+          {"--scale", "1/255", "A pixel of 0..255 becomes (pixel * scale - mean) / std", &arguments.scale},
+          {"--mean", "R,G,B", "One number, or one for each of the model's channels", &arguments.mean},
+          {"--std", "R,G,B", "Likewise", &arguments.std},
+          {"--channel-order", "rgb|bgr", "The model's order (default: rgb)", &arguments.channel_order},
+          {"--layout", "nchw|nhwc", "Where the channels are (default: from the shape)", &arguments.layout},
           {"--resize", "stretch|crop|pad", "How a picture gets the model's size (default: stretch)",
-           &arguments.resize, group},
+           &arguments.resize},
           {"--shortest-edge", "N", "Instead, give its shorter side this length, and cut out its middle",
-           &arguments.shortest_edge, group},
-          {"--filter", "NAME", "bilinear (the default), bicubic, lanczos or nearest", &arguments.filter,
-           group},
+           &arguments.shortest_edge},
+          {"--filter", "NAME", "bilinear (the default), bicubic, lanczos or nearest", &arguments.filter},
           {"--sample-rate", "HZ", "The model's rate, to which recordings are converted",
-           &arguments.sample_rate, group},
+           &arguments.sample_rate},
       });
-  return command;
 }
 
 PreprocessingByInput parse_preprocessing(const PreprocessingArguments& arguments) {

@@ -14,32 +14,19 @@ std::optional<bool> is_first(const Value& text, std::string_view flag, const Val
   return *text == choices[0];
 }
 
-DType parse_dtype(const std::string& text) {
-  if (!dtype_from_name(text)) {
-    const Values names = names_of(all_dtypes());
-    check_choice(text, "--raw-type", names);
-  }
-  return dtype_from_name(text).value_or(DType::U8);
-}
-
 }  // namespace
 
 Command with_reading_flags(Command command, ReadingArguments& arguments) {
-  const std::string group = "Files that can be read in two ways";
-  command.flags.insert(
-      command.flags.end(),
+  command = with_group(
+      std::move(command), "Files that can be read in two ways",
       {
-          {"--header", "yes|no", "Whether a CSV file starts with the columns' names", &arguments.header,
-           group},
-          {"--decimal", "point|comma", "Its decimal mark", &arguments.decimal, group},
-          {"--columns", "a,b,3-7", "The columns to take, by name or by number from 1", &arguments.columns,
-           group},
-          {"--integers", "real|stored", "What whole numbers mean for a quantised input", &arguments.integers,
-           group},
-          {"--raw-type", "TYPE", "The element type of raw bytes (default: the input's)", &arguments.raw_type,
-           group},
+          {"--header", "yes|no", "Whether a CSV file starts with the columns' names", &arguments.header},
+          {"--decimal", "point|comma", "Its decimal mark", &arguments.decimal},
+          {"--columns", "a,b,3-7", "The columns to take, by name or by number from 1", &arguments.columns},
+          {"--integers", "real|stored", "What whole numbers mean for a quantised input", &arguments.integers},
+          {"--raw-type", "TYPE", "The element type of raw bytes (default: the input's)", &arguments.raw_type},
           {"--hop", "N", "Samples from one window of a recording to the next (default: a window)",
-           &arguments.hop, group},
+           &arguments.hop},
       });
   return with_preprocessing_flags(std::move(command), arguments.preprocessing);
 }
@@ -52,7 +39,10 @@ feed::Reading parse_reading(const ReadingArguments& arguments) {
     reading.csv.decimal = *point ? DecimalMark::Point : DecimalMark::Comma;
   if (const auto real = is_first(arguments.integers, "--integers", {"real", "stored"}))
     reading.integers = *real ? feed::Integers::Real : feed::Integers::Stored;
-  if (arguments.raw_type) reading.raw_type = parse_dtype(*arguments.raw_type);
+  if (arguments.raw_type) {
+    reading.raw_type = dtype_from_name(*arguments.raw_type);
+    if (!reading.raw_type) check_choice(*arguments.raw_type, "--raw-type", names_of(all_dtypes()));
+  }
   if (arguments.columns) {
     reading.columns = split_list(*arguments.columns, "--columns");
     if (reading.columns.empty())

@@ -80,19 +80,11 @@ bool is_at_bounds(const manifest::Function& function, const std::vector<Tensor>&
 
 }  // namespace
 
-Benchmark benchmark(Runner& runner, const manifest::Function& function, TensorCall& call,
-                    std::optional<int64_t> repeat) {
+std::vector<double> benchmark(Runner& runner, const manifest::Function& function,
+                              const std::vector<Tensor>& inputs, std::optional<int64_t> repeat) {
+  TensorCall call(runner, function.name, inputs);
   warm_up(runner, function, call);
-  return summarise(time_calls(runner, function, call, repeat));
-}
-
-Benchmark summarise(std::vector<double> times) {
-  std::ranges::sort(times);
-  const size_t count = times.size();
-  return {.median_ms = (times[(count - 1) / 2] + times[count / 2]) / 2,
-          .min_ms = times[0],
-          .p99_ms = times[(count * 99 + 99) / 100 - 1],
-          .runs = std::ssize(times)};
+  return time_calls(runner, function, call, repeat);
 }
 
 std::vector<KernelTime> kernel_times(const manifest::Function& function, const manifest::TargetFunction& code,
@@ -157,18 +149,14 @@ std::string profile_text(const std::vector<KernelTime>& kernels) {
 }
 
 value::Node profile_json(const std::vector<KernelTime>& kernels) {
-  json::Node result = json::array();
-  for (const KernelTime& kernel : kernels) {
-    json::Node nodes = json::array();
-    for (const std::string& node : kernel.step.nodes) nodes.items.push_back(json::string(node));
-    result.items.push_back(json::object({{"kernel", json::string(kernel.step.kernel)},
-                                         {"ms", json::real(kernel.milliseconds)},
-                                         {"share", json::real(kernel.share)},
-                                         {"gflops", json::real(kernel.gflops.value_or(NAN))},
-                                         {"nodes", nodes},
-                                         {"schedule", json::string(kernel.schedule)}}));
-  }
-  return result;
+  return json::array(mapped<json::Node>(kernels, [](const KernelTime& kernel) {
+    return json::object({{"kernel", json::string(kernel.step.kernel)},
+                         {"ms", json::real(kernel.milliseconds)},
+                         {"share", json::real(kernel.share)},
+                         {"gflops", json::real(kernel.gflops.value_or(NAN))},
+                         {"nodes", json::array(mapped<json::Node>(kernel.step.nodes, json::string))},
+                         {"schedule", json::string(kernel.schedule)}});
+  }));
 }
 
 }  // namespace mlpk::cli

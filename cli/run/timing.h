@@ -23,19 +23,9 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-struct Benchmark {
-  double median_ms = 0;
-  double min_ms = 0;
-  double p99_ms = 0;
-  int64_t runs = 0;
-};
-
-// Of at least one time, in milliseconds.
-Benchmark summarise(std::vector<double> times);
-
-// Times `repeat` calls after a warm-up or, without it, as many as take about a second.
-Benchmark benchmark(Runner& runner, const manifest::Function& function, TensorCall& call,
-                    std::optional<int64_t> repeat);
+// The milliseconds of `repeat` calls after a warm-up or, without it, of as many as take about a second.
+std::vector<double> benchmark(Runner& runner, const manifest::Function& function,
+                              const std::vector<Tensor>& inputs, std::optional<int64_t> repeat);
 
 struct KernelTime {
   manifest::Step step;

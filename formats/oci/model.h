@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "formats/base/spool.h"
 #include "formats/oci/content.h"
 #include "formats/package/manifest.h"
 
@@ -25,5 +26,11 @@ ModelArtifact plain_artifact(const ModelArtifact& model, const manifest::Manifes
 // digest.
 ContentDescriptor package_layer(std::string_view manifest_json, std::string_view file_name,
                                 std::string_view origin);
+
+// Whether a layer wraps its files in a tar, as ModelPack's tools do by default.
+bool is_tar_layer(const ContentDescriptor& layer);
+
+// Writes such a layer's package, which is chosen in the same way. No name in it becomes a path.
+void unpack_package(const Bytes& layer, std::string_view file_name, std::string_view origin, Spool& into);
 
 }  // namespace mlpk::oci

@@ -1,11 +1,9 @@
 #include "formats/package/test_vector.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "formats/base/error.h"
-#include "formats/tensor/number.h"
 
 namespace mlpk {
 namespace {
@@ -40,14 +38,6 @@ Tensor every_nth(const Tensor& tensor, int64_t stride) {
                 size);
   }
   return result;
-}
-
-std::string element_text(const Tensor& tensor, int64_t index) {
-  if (tensor.text()) return exact_text(tensor, index);
-  if (is_float(tensor.dtype())) return fmt::format("{:.6g}", tensor.as_double(index));
-  const int64_t value = tensor.as_int(index);
-  if (tensor.dtype() == DType::Bool) return value != 0 ? "true" : "false";
-  return is_signed(tensor.dtype()) ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value));
 }
 
 }  // namespace mlpk

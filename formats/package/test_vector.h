@@ -1,8 +1,6 @@
 // What the writer and the reader of a package's test vectors must agree on.
 #pragma once
 
-#include <string>
-
 #include "formats/package/manifest.h"
 #include "formats/tensor/compare.h"
 #include "formats/tensor/tensor.h"
@@ -15,9 +13,6 @@ Tensor seeded_tensor(DType dtype, const manifest::TestInput& input);
 
 // Elements 0, stride, 2 * stride, ... as a vector; or the tensor itself for a stride of 1.
 Tensor every_nth(const Tensor& tensor, int64_t stride);
-
-// An element as people read it: "0.25", "-3", "true".
-std::string element_text(const Tensor& tensor, int64_t index);
 
 inline Tolerance tolerance_from(const manifest::Tolerance& stored) {
   return {.absolute = stored.absolute, .share = stored.relative};
