@@ -321,9 +321,9 @@ void Catalogue::forget_unlinkable(const std::shared_ptr<Definition>& definition)
                 [&](const auto& entry) { return entry.second == definition && !definition->added; });
 }
 
-Catalogue::Counts Catalogue::counts() const {
+mlpk_session_counts Catalogue::counts() const {
   const Lock lock(mutex_);
-  Counts counts = {.opened = opened_};
+  mlpk_session_counts counts = {.opened = opened_};
   for (const auto& [name, definition] : defined_) counts.held += name == definition->package->name() ? 1 : 0;
   for (const auto& [name, tentative] : tentative_) counts.awaited += tentative.expired() ? 0 : 1;
   return counts;

@@ -20,6 +20,7 @@
 #include <string>
 #include <vector>
 
+#include "mlpk/session.h"
 #include "runtime/loader/failure.h"
 #include "runtime/loader/package.h"
 
@@ -105,12 +106,7 @@ class Catalogue : public std::enable_shared_from_this<Catalogue> {
   // The same for one that has proved unlinkable, on which nothing can rely.
   void forget_unlinkable(const std::shared_ptr<Definition>& definition);
 
-  struct Counts {
-    size_t held = 0;
-    size_t awaited = 0;
-    size_t opened = 0;
-  };
-  Counts counts() const;
+  mlpk_session_counts counts() const;  // but for `linked`
 
  private:
   friend class Request;

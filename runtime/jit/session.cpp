@@ -59,8 +59,9 @@ std::shared_ptr<const loader::Code> Session::link(const std::shared_ptr<Definiti
 }
 
 mlpk_session_counts Session::counts() const {
-  const Catalogue::Counts counts = catalogue_->counts();
-  return {.held = counts.held, .awaited = counts.awaited, .opened = counts.opened, .linked = linked_};
+  mlpk_session_counts counts = catalogue_->counts();
+  counts.linked = linked_;
+  return counts;
 }
 
 }  // namespace mlpk::jit

@@ -12,6 +12,7 @@ struct mlpk_runner {
 
 namespace {
 
+using mlpk::loader::find_port;
 using mlpk::loader::guarded;
 using mlpk::loader::required;
 
@@ -101,15 +102,13 @@ int mlpk_package_find_function(const mlpk_package* package, const char* name,
 
 int mlpk_function_find_input(const mlpk_function* function, const char* name, size_t* index) {
   return guarded([&] {
-    *required(index, "index") =
-        mlpk::loader::find_input(*required(function, "function"), required(name, "name"));
+    *required(index, "index") = find_port(*required(function, "function"), required(name, "name"), true);
   });
 }
 
 int mlpk_function_find_output(const mlpk_function* function, const char* name, size_t* index) {
   return guarded([&] {
-    *required(index, "index") =
-        mlpk::loader::find_output(*required(function, "function"), required(name, "name"));
+    *required(index, "index") = find_port(*required(function, "function"), required(name, "name"), false);
   });
 }
 
@@ -134,15 +133,14 @@ const char* mlpk_runner_variant(const mlpk_runner* runner) {
 int mlpk_runner_output_shapes(mlpk_runner* runner, const char* function, const mlpk_value* inputs,
                               size_t input_count, const mlpk_value* outputs, size_t output_count) {
   return guarded([&] {
-    required(runner, "runner")
-        ->instance.output_shapes(function, {inputs, input_count, outputs, output_count});
+    required(runner, "runner")->instance.call(function, {inputs, input_count, outputs, output_count}, false);
   });
 }
 
 int mlpk_runner_call(mlpk_runner* runner, const char* function, const mlpk_value* inputs, size_t input_count,
                      const mlpk_value* outputs, size_t output_count) {
   return guarded([&] {
-    required(runner, "runner")->instance.call(function, {inputs, input_count, outputs, output_count});
+    required(runner, "runner")->instance.call(function, {inputs, input_count, outputs, output_count}, true);
   });
 }
 

@@ -84,10 +84,8 @@ bool has_host_code(const manifest::Manifest& manifest) {
 }
 
 const manifest::Target& host_target(const manifest::Manifest& manifest, std::string_view origin) {
-  std::vector<std::string> names;
   std::string missing;
   for (const manifest::Target& target : manifest.targets) {
-    names.push_back(target.name);
     if (!is_for_host(target) || loadable_file(manifest, target) == nullptr) continue;
     for (const manifest::Variant& variant : target.variants) {
       missing = missing_features(variant);
@@ -100,7 +98,7 @@ const manifest::Target& host_target(const manifest::Manifest& manifest, std::str
            origin, missing, kHost.target);
   }
   refuse(MLPK_ERROR_CPU, "{} has no code for this machine{}\n  build it with --target {}", origin,
-         list_line("targets", names), kHost.target);
+         list_line("targets", names_of(manifest.targets)), kHost.target);
 }
 
 bool looks_like_library(const Bytes& bytes) {

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "formats/base/memory_file.h"
 #include "formats/base/sha256.h"
@@ -46,31 +47,28 @@ void refuse_changed(std::string_view origin) {
   fail("{} has changed since it was opened\n  replace a package by renaming, not by writing into it", origin);
 }
 
-void Library::File::reset(int number) {
-  if (number_ >= 0) close(number_);
-  number_ = number;
-}
-
 // The C library takes a path that it has seen for the library that it loaded from there, and descriptors'
 // numbers come round again. Ours stays open while the code is loaded, but a library can outlast dlclose, and
 // other code in the process may load from memory too. So this moves on until the path is a new one.
 std::string Library::unused_path(std::string_view origin) {
   while (true) {
-    std::string path = path_of(file_.number(), origin);
+    std::string path = path_of(file_, origin);
     void* stale = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (stale == nullptr) return path;
     dlclose(stale);
-    const int next = fcntl(file_.number(), F_DUPFD_CLOEXEC, file_.number() + 1);
+    const int next = fcntl(file_, F_DUPFD_CLOEXEC, file_ + 1);
     if (next < 0) refuse_system(origin, "get a file descriptor");
-    file_.reset(next);
+    close(std::exchange(file_, next));
   }
 }
 
+// It delegates, so that the destructor runs if it fails.
 Library::Library(const Bytes& image, std::string_view digest, const std::string& name,
-                 std::string_view origin) {
-  file_.reset(create_memory_file("mlpk:" + name));
-  if (file_.number() < 0) refuse_system(origin, "make a file in memory");
-  write_and_seal(file_.number(), image.span(), origin);
+                 std::string_view origin)
+    : Library() {
+  file_ = create_memory_file("mlpk:" + name);
+  if (file_ < 0) refuse_system(origin, "make a file in memory");
+  write_and_seal(file_, image.span(), origin);
 
   const std::string path = unused_path(origin);
   if (!digest.empty() && sha256(map_file(path)) != digest) refuse_changed(origin);
@@ -83,7 +81,10 @@ Library::Library(const Bytes& image, std::string_view digest, const std::string&
   }
 }
 
-Library::~Library() { dlclose(handle_); }
+Library::~Library() {
+  if (handle_ != nullptr) dlclose(handle_);
+  if (file_ >= 0) close(file_);
+}
 
 void* Library::symbol(const std::string& name) const { return dlsym(handle_, name.c_str()); }
 

@@ -24,23 +24,11 @@ class Library {
   void* symbol(const std::string& name) const;
 
  private:
-  class File {
-   public:
-    File() = default;
-    ~File() { reset(-1); }
-    File(const File&) = delete;
-    File& operator=(const File&) = delete;
-
-    int number() const { return number_; }
-    void reset(int number);
-
-   private:
-    int number_ = -1;
-  };
+  Library() = default;
 
   std::string unused_path(std::string_view origin);
 
-  File file_;
+  int file_ = -1;
   void* handle_ = nullptr;
 };
 

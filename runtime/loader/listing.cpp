@@ -33,23 +33,6 @@ bool same_ranges(std::span<const mlpk_dimension> a, std::span<const mlpk_dimensi
   });
 }
 
-size_t find_port(const mlpk_function& function, const char* name, bool is_input) {
-  const mlpk_port* ports = is_input ? function.inputs : function.outputs;
-  const uint32_t count = is_input ? function.input_count : function.output_count;
-  if (const int found = mlpk_find_port(ports, count, name); found >= 0) return found;
-  if (const int found = mlpk_find_port(ports, count, stored_name(name).c_str()); found >= 0) return found;
-
-  std::vector<std::string> names;
-  std::vector<std::string> shown;
-  for (const mlpk_port& port : std::span(ports, count)) {
-    names.emplace_back(port.name);
-    shown.push_back(fmt::format("{}: {}", port.name, type_text(function, port, is_input)));
-  }
-  const std::string kind = is_input ? "input" : "output";
-  refuse(MLPK_ERROR_NAME, "{} has no {} {}{}", printable(function.name), kind, quote(name),
-         suggest_and_list(name, names, kind + "s", shown));
-}
-
 }  // namespace
 
 Listing::Listing(std::vector<manifest::Function> functions, std::vector<manifest::Internal> internals,
@@ -98,10 +81,15 @@ void Listing::add(const manifest::Function& function) {
 }
 
 size_t Listing::find(const char* name) const {
-  if (const auto main = name == nullptr ? manifest::main_function(details_) : std::nullopt) return *main;
+  if (name == nullptr) {
+    if (const auto main = manifest::main_function(details_)) return *main;
+    refuse(MLPK_ERROR_NAME, "{} has {} functions, so one must be named{}", origin_, size(),
+           list_line("functions", mapped<std::string>(entries_, &Entry::signature)));
+  }
+  // A call may not allocate, as choose_function() does.
   size_t candidates = 0;
   size_t found = 0;
-  for (size_t i = 0; name != nullptr && i < details_.size(); ++i) {
+  for (size_t i = 0; i < details_.size(); ++i) {
     const char* candidate = details_[i].name.c_str();
     if (candidate == name || std::strcmp(candidate, name) == 0) return i;
     if (std::strcmp(mlpk_unqualified_name(candidate), name) != 0) continue;
@@ -109,23 +97,12 @@ size_t Listing::find(const char* name) const {
     found = i;
   }
   if (candidates == 1) return found;
-  if (name != nullptr && stored_name(name) != name) return find(stored_name(name).c_str());
-  refuse_name(name);
-}
-
-void Listing::refuse_name(const char* name) const {
   try {
-    if (name != nullptr) {
-      manifest::refuse_internal(details_, internals_, name, origin_);
-      manifest::choose_function(details_, name, origin_);
-    }
+    manifest::refuse_internal(details_, internals_, stored_name(name), origin_);
+    return manifest::choose_function(details_, stored_name(name), origin_);
   } catch (const Error& error) {
     throw Failure(MLPK_ERROR_NAME, error.what());
   }
-  std::vector<std::string> shown;
-  for (const Entry& entry : entries_) shown.push_back(entry.signature);
-  refuse(MLPK_ERROR_NAME, "{} has {} functions, so one must be named{}", origin_, shown.size(),
-         list_line("functions", shown));
 }
 
 void Listing::check_against(const mlpk_module& module) const {
@@ -140,22 +117,28 @@ void Listing::check_against(const mlpk_module& module) const {
     fail("{}: the code's functions are not the ones that the manifest lists\n  build it again", origin_);
 }
 
-size_t find_input(const mlpk_function& function, const char* name) { return find_port(function, name, true); }
+size_t find_port(const mlpk_function& function, const char* name, bool is_input) {
+  const mlpk_port* ports = is_input ? function.inputs : function.outputs;
+  const uint32_t count = is_input ? function.input_count : function.output_count;
+  if (const int found = mlpk_find_port(ports, count, name); found >= 0) return found;
+  if (const int found = mlpk_find_port(ports, count, stored_name(name).c_str()); found >= 0) return found;
 
-size_t find_output(const mlpk_function& function, const char* name) {
-  return find_port(function, name, false);
+  std::vector<std::string> names;
+  std::vector<std::string> shown;
+  for (const mlpk_port& port : std::span(ports, count)) {
+    names.emplace_back(port.name);
+    shown.push_back(fmt::format("{}: {}", port.name, type_text(function, port, is_input)));
+  }
+  const std::string kind = is_input ? "input" : "output";
+  refuse(MLPK_ERROR_NAME, "{} has no {} {}{}", printable(function.name), kind, quote(name),
+         suggest_and_list(name, names, kind + "s", shown));
 }
 
 std::string type_text(const mlpk_function& function, const mlpk_port& port, bool is_input) {
-  std::string extents;
-  for (const int64_t extent : std::span(port.shape, port.rank)) {
-    if (!extents.empty()) extents += ',';
-    if (extent >= 0) {
-      extents += std::to_string(extent);
-    } else {
-      extents += is_input ? printable(function.dimensions[-1 - extent].name) : "?";
-    }
-  }
+  const std::string extents = joined(std::span(port.shape, port.rank), ",", [&](int64_t extent) {
+    if (extent >= 0) return std::to_string(extent);
+    return is_input ? printable(function.dimensions[-1 - extent].name) : "?";
+  });
   return fmt::format("{}[{}]", dtype_text(port.dtype), extents);
 }
 
@@ -163,8 +146,8 @@ std::string type_text(const mlpk_tensor& tensor) {
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     return fmt::format("{} of rank {} with no shape", dtype_text(tensor.dtype), tensor.ndim);
   }
-  const std::string extents = fmt::to_string(fmt::join(std::span(tensor.shape, tensor.ndim), ","));
-  return fmt::format("{}[{}]", dtype_text(tensor.dtype), extents);
+  return fmt::format("{}[{}]", dtype_text(tensor.dtype),
+                     fmt::join(std::span(tensor.shape, tensor.ndim), ","));
 }
 
 }  // namespace mlpk::loader

@@ -18,7 +18,6 @@ class Listing {
           std::string origin);
   Listing(const Listing&) = delete;
   Listing& operator=(const Listing&) = delete;
-  ~Listing() = default;
 
   size_t size() const { return entries_.size(); }
   const mlpk_function& function(size_t index) const { return entries_[index].function; }
@@ -42,7 +41,6 @@ class Listing {
 
   void add(const manifest::Function& function);
   mlpk_port to_port(const manifest::Function& function, const manifest::Port& port, bool is_input);
-  [[noreturn]] void refuse_name(const char* name) const;
 
   std::vector<manifest::Function> details_;
   std::vector<manifest::Internal> internals_;
@@ -52,8 +50,7 @@ class Listing {
 };
 
 // The position of a function's input or output. Fails with suggestions.
-size_t find_input(const mlpk_function& function, const char* name);
-size_t find_output(const mlpk_function& function, const char* name);
+size_t find_port(const mlpk_function& function, const char* name, bool is_input);
 
 // "f32[1,seq]" for an input, and "f32[1,?]" for an output.
 std::string type_text(const mlpk_function& function, const mlpk_port& port, bool is_input);

@@ -1,7 +1,6 @@
 #include "runtime/loader/package.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "formats/base/sha256.h"
 #include "formats/base/suggest.h"
@@ -12,29 +11,6 @@
 
 namespace mlpk::loader {
 namespace {
-
-void check_options(const mlpk_open_options& options) {
-  constexpr uint32_t kKnown = MLPK_OPEN_TRUST_WEIGHTS | MLPK_OPEN_LIST_ONLY;
-  if ((options.flags & ~kKnown) != 0 || std::ranges::any_of(options.reserved, std::identity())) {
-    refuse(MLPK_ERROR_ARGUMENT,
-           "mlpk_open_options has a flag or a field that this loader does not know\n"
-           "  start from all zeros, or use a newer loader");
-  }
-}
-
-std::vector<PublicKey> trusted_keys(const mlpk_open_options& options) {
-  if (options.public_key == nullptr) return {};
-  if ((options.flags & MLPK_OPEN_TRUST_WEIGHTS) != 0) {
-    refuse(MLPK_ERROR_ARGUMENT,
-           "a key cannot be given together with trusting the weights\n"
-           "  a signature covers the weights by their digest, which would be skipped");
-  }
-  try {
-    return read_public_keys(options.public_key, "the text of public_key");
-  } catch (const Error& error) {
-    throw Failure(MLPK_ERROR_ARGUMENT, error.what());
-  }
-}
 
 size_t choose_package(const std::vector<std::string>& names, const char* wanted, std::string_view origin) {
   if (wanted == nullptr) {
@@ -61,25 +37,40 @@ Bytes package_bytes(const std::string& path, uint32_t open_flags) {
   }
 }
 
-void check_open_options(const mlpk_open_options& options) {
-  check_options(options);
-  trusted_keys(options);
+std::vector<PublicKey> check_open_options(const mlpk_open_options& options) {
+  constexpr uint32_t kKnown = MLPK_OPEN_TRUST_WEIGHTS | MLPK_OPEN_LIST_ONLY;
+  if ((options.flags & ~kKnown) != 0 || std::ranges::any_of(options.reserved, std::identity())) {
+    refuse(MLPK_ERROR_ARGUMENT,
+           "mlpk_open_options has a flag or a field that this loader does not know\n"
+           "  start from all zeros, or use a newer loader");
+  }
+  if (options.public_key == nullptr) return {};
+  if ((options.flags & MLPK_OPEN_TRUST_WEIGHTS) != 0) {
+    refuse(MLPK_ERROR_ARGUMENT,
+           "a key cannot be given together with trusting the weights\n"
+           "  a signature covers the weights by their digest, which would be skipped");
+  }
+  try {
+    return read_public_keys(options.public_key, "the text of public_key");
+  } catch (const Error& error) {
+    throw Failure(MLPK_ERROR_ARGUMENT, error.what());
+  }
 }
 
 OpenPackage::OpenPackage(Bytes bytes, std::string origin, const mlpk_open_options& options)
     : bytes_(std::move(bytes)),
       origin_(std::move(origin)),
       list_only_((options.flags & MLPK_OPEN_LIST_ONLY) != 0) {
-  check_options(options);
+  const std::vector<PublicKey> keys = check_open_options(options);
   if (looks_like_library(bytes_)) {
-    open_library(options);
+    open_library(options, keys);
   } else {
-    open_package(options);
+    open_package(options, keys);
   }
 }
 
-void OpenPackage::open_package(const mlpk_open_options& options) {
-  const PackageFile& file = file_.emplace(bytes_, origin_, trusted_keys(options));
+void OpenPackage::open_package(const mlpk_open_options& options, std::span<const PublicKey> keys) {
+  const PackageFile& file = file_.emplace(bytes_, origin_, keys);
   name_ = file.manifest().name;
   choose_package({name_}, options.name, origin_);
   if (!list_only_) file.check_digests((options.flags & MLPK_OPEN_TRUST_WEIGHTS) != 0);
@@ -87,16 +78,15 @@ void OpenPackage::open_package(const mlpk_open_options& options) {
   listing_ = std::make_unique<Listing>(file.manifest().functions, file.manifest().internals, origin_);
 }
 
-void OpenPackage::open_library(const mlpk_open_options& options) {
-  if (!trusted_keys(options).empty()) {
+void OpenPackage::open_library(const mlpk_open_options& options, std::span<const PublicKey> keys) {
+  if (!keys.empty()) {
     fail("{} is a stand-alone library, which is not signed, and a key was given\n  open its package instead",
          origin_);
   }
   std::vector<manifest::Descriptor> descriptors = read_descriptors(bytes_, origin_);
   // A member of a linked package can still be opened by its name.
   if (options.name != nullptr) descriptors = find_descriptors(bytes_, origin_);
-  const std::vector<std::string> names = names_of(descriptors);
-  descriptor_ = descriptors[choose_package(names, options.name, origin_)];
+  descriptor_ = descriptors[choose_package(names_of(descriptors), options.name, origin_)];
   name_ = descriptor_.name;
   manifest_text_ = value::to_json(descriptor_);
   listing_ = std::make_unique<Listing>(descriptor_.functions, descriptor_.internals, origin_);

@@ -27,8 +27,8 @@ struct Code {
 // unchecked. Fails with MLPK_ERROR_IO.
 Bytes package_bytes(const std::string& path, uint32_t open_flags);
 
-// Fails for options with which no package would open.
-void check_open_options(const mlpk_open_options& options);
+// Fails for options with which no package would open. Gives their keys.
+std::vector<PublicKey> check_open_options(const mlpk_open_options& options);
 
 class OpenPackage {
  public:
@@ -56,8 +56,8 @@ class OpenPackage {
   Code code_from(mlpk_query query, const manifest::Target& target) const;
 
  private:
-  void open_package(const mlpk_open_options& options);
-  void open_library(const mlpk_open_options& options);
+  void open_package(const mlpk_open_options& options, std::span<const PublicKey> keys);
+  void open_library(const mlpk_open_options& options, std::span<const PublicKey> keys);
   Code load_package(const PackageFile& file) const;
   Code load_library() const;
   mlpk_query query_of(const Library& library) const;

@@ -105,22 +105,13 @@ const char* Instance::variant() const {
   return static_cast<const mlpk_instance*>(static_cast<const void*>(instance_.data()))->options.variant;
 }
 
-void Instance::call(const char* function, const Arguments& arguments) {
+void Instance::call(const char* function, const Arguments& arguments, bool with_data) {
   const size_t index = package_->listing().find(function);
-  *misfit_ = {};
-  const int status = module_->functions[index]->call(
-      instance_.data(), arguments.inputs, arguments.input_count, arguments.outputs, arguments.output_count);
-  if (status != MLPK_OK) refuse_call(status, index, arguments, true);
-}
-
-void Instance::output_shapes(const char* function, const Arguments& arguments) {
-  const size_t index = package_->listing().find(function);
-  const int status = module_->functions[index]->output_shapes(
-      instance_.data(), arguments.inputs, arguments.input_count, arguments.outputs, arguments.output_count);
-  if (status != MLPK_OK) refuse_call(status, index, arguments, false);
-}
-
-void Instance::refuse_call(int status, size_t index, const Arguments& arguments, bool with_data) {
+  const auto entry = with_data ? module_->functions[index]->call : module_->functions[index]->output_shapes;
+  if (with_data) *misfit_ = {};
+  const int status = entry(instance_.data(), arguments.inputs, arguments.input_count, arguments.outputs,
+                           arguments.output_count);
+  if (status == MLPK_OK) return;
   if (status == MLPK_ERROR_IMPORT) refuse_if_unbound(index);
   throw Failure(status, diagnose({.status = status,
                                   .function = module_->functions[index],

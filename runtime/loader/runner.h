@@ -18,25 +18,19 @@ class Instance {
   Instance(const Wiring& wiring, mlpk_options options);
   Instance(const Instance&) = delete;  // the code points into it
   Instance& operator=(const Instance&) = delete;
-  ~Instance() = default;
 
-  // These fail with a full message, and otherwise allocate nothing.
-  void call(const char* function, const Arguments& arguments);
-  void output_shapes(const char* function, const Arguments& arguments);
+  // Without data it only gives the outputs their shapes. Fails with a full message, and otherwise allocates
+  // nothing.
+  void call(const char* function, const Arguments& arguments, bool with_data);
 
   void reset() { module_->reset(instance_.data()); }
   const char* variant() const;
 
  private:
-  struct StopPool {
-    void operator()(mlpk_pool* pool) const { mlpk_pool_destroy(pool); }
-  };
-
   void start_pool(mlpk_options& options);
   void bind(const Wiring::Slot& slot, mlpk_options options);
   void refuse_if_unbound(size_t index) const;
   [[noreturn]] void refuse_set_up(int status, const mlpk_options& options) const;
-  [[noreturn]] void refuse_call(int status, size_t index, const Arguments& arguments, bool with_data);
 
   std::shared_ptr<const OpenPackage> package_;
   std::shared_ptr<const Code> code_;
@@ -45,7 +39,7 @@ class Instance {
   mlpk_misfit own_misfit_ = {};
   mlpk_misfit* misfit_ = nullptr;  // that, or the caller's
   std::optional<Pages> workspace_;
-  std::unique_ptr<mlpk_pool, StopPool> pool_;
+  std::unique_ptr<mlpk_pool, void (*)(mlpk_pool*)> pool_{nullptr, mlpk_pool_destroy};
   std::map<size_t, std::unique_ptr<Instance>> callees_;  // by import
 };
 

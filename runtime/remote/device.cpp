@@ -120,12 +120,9 @@ Device::Device(const std::string& url, Clock::duration timeout, Notes note)
 }
 
 const manifest::Descriptor& Device::package(const std::string& wanted) const {
-  std::vector<std::string> names;
-  for (const manifest::Descriptor& one : packages_) {
-    if (one.name == wanted) return one;
-    names.push_back(one.name);
-  }
-  fail("{} has no package {}{}", name(), quote(wanted), suggest_and_list(wanted, names, "packages"));
+  if (const manifest::Descriptor* found = find_named(packages_, wanted)) return *found;
+  fail("{} has no package {}{}", name(), quote(wanted),
+       suggest_and_list(wanted, names_of(packages_), "packages"));
 }
 
 const manifest::Descriptor& Device::copy_of(const manifest::Manifest& manifest) const {
@@ -151,9 +148,7 @@ const manifest::Descriptor& Device::copy_of(const manifest::Manifest& manifest) 
         name(), quote(manifest.name), printable(copy.build_id.value_or("an older one")),
         printable(*target->build_id));
   }
-  std::vector<std::string> signatures;
-  for (const manifest::Function& function : copy.functions)
-    signatures.push_back(manifest::signature_text(function));
+  const auto signatures = mapped<std::string>(copy.functions, manifest::signature_text);
   fail("the package {} on {} has other functions than the file{}\n  link the firmware with this package",
        quote(manifest.name), name(), list_line("on the device", signatures));
 }

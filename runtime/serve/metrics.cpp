@@ -1,8 +1,10 @@
 #include "runtime/serve/metrics.h"
 
-#include <algorithm>
+#include <unistd.h>
 
-#include "runtime/serve/machine.h"
+#include <algorithm>
+#include <ctime>
+#include <fstream>
 
 namespace mlpk::serve {
 namespace {
@@ -23,6 +25,13 @@ std::string model_label(std::string_view name) {
     label += c == '\n' ? 'n' : c;
   }
   return label + '"';
+}
+
+int64_t resident_bytes() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace
@@ -85,7 +94,8 @@ std::string Metrics::text(size_t sequences) const {
          single("mlpk_sequences", "gauge", "Sequences whose state is held.", sequences) +
          single("mlpk_connections", "gauge", "Open connections.", connections.load()) +
          single("process_resident_memory_bytes", "gauge", "Memory in use.", resident_bytes()) +
-         single("process_cpu_seconds_total", "counter", "Processor time used.", processor_seconds());
+         single("process_cpu_seconds_total", "counter", "Processor time used.",
+                static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
 }
 
 }  // namespace mlpk::serve

@@ -6,13 +6,13 @@
 #include "formats/base/suggest.h"
 #include "formats/package/imports.h"
 #include "formats/package/strings.h"
-#include "formats/value/json.h"
 #include "runtime/loader/c_api.h"
-#include "runtime/serve/deadline.h"
 #include "runtime/serve/reply.h"
 
 namespace mlpk::serve {
 namespace {
+
+int is_past_deadline(void* /*unused*/) { return std::chrono::steady_clock::now() > call_deadline ? 1 : 0; }
 
 manifest::Manifest manifest_of(const Package& package, const std::string& path) {
   const PackageFile* file = package.get()->open->file();
@@ -29,8 +29,6 @@ std::vector<size_t> linked_callees(const manifest::Manifest& manifest, const std
     for (const manifest::Function& function : member.functions) {
       if (member.name + "." + function.name != name) continue;
       for (const int64_t position : function.imports) {
-        if (position < 0 || position >= std::ssize(member.imports))
-          fail("{}: {} calls an import that is not listed", path, quote(name));
         callees.push_back(manifest::choose_function(
             manifest.functions, manifest::qualified_name(member.imports[position]), path));
       }
@@ -116,8 +114,7 @@ RunnerPool::Lease RunnerPool::take() {
 
 void require_no_imports(const manifest::Manifest& manifest, const std::string& path) {
   if (manifest.imports.empty()) return;
-  std::vector<std::string> names;
-  for (const manifest::Import& import : manifest.imports) names.push_back(manifest::qualified_name(import));
+  const auto names = mapped<std::string>(manifest.imports, manifest::qualified_name);
   fail(
       "{} cannot be served as it is, because it imports from other packages{}\n"
       "  join them first: mlpack link {} {}.mlpk -o linked.mlpk",

@@ -1,6 +1,7 @@
 // What the protocol calls a model is one function of a package.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -11,6 +12,9 @@
 #include "mlpk/loader.hpp"
 
 namespace mlpk::serve {
+
+// Runners end the calls that go on past this. A package asks on the calling thread, so each has its own.
+inline thread_local auto call_deadline = std::chrono::steady_clock::time_point::max();
 
 // A package's instances. All share its code and weights, and each has a workspace. There are only ever as
 // many as were in use at once.

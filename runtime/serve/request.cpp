@@ -43,10 +43,7 @@ inference::InferenceRequest read_outline(const std::string& json) {
     }
   }
   if (root.find("inputs") == nullptr) {
-    std::vector<std::string> keys;
-    if (root.kind == value::Node::Kind::Object) {
-      for (const value::Node& member : root.items) keys.push_back(member.key);
-    }
+    const auto keys = mapped<std::string>(root.items, &value::Node::key);
     const std::vector<std::string> close = suggestions("inputs", keys);
     fail(R"(the request has no "inputs"{})"
          "\n"
@@ -61,14 +58,10 @@ inference::InferenceRequest read_outline(const std::string& json) {
 size_t port_index(const std::vector<manifest::Port>& ports, const std::string& name, std::string_view kind) {
   const auto found = std::ranges::find(ports, name, &manifest::Port::name);
   if (found != ports.end()) return found - ports.begin();
-  std::vector<std::string> names;
-  std::vector<std::string> shown;
-  for (const manifest::Port& port : ports) {
-    names.push_back(port.name);
-    shown.push_back(fmt::format("{}: {}", port.name, manifest::type_text(port)));
-  }
+  const auto shown = mapped<std::string>(
+      ports, [](const manifest::Port& port) { return port.name + ": " + type_text(port); });
   fail("the model has no {} {}{}", kind, quote(name),
-       suggest_and_list(name, names, fmt::format("{}s", kind), shown));
+       suggest_and_list(name, names_of(ports), fmt::format("{}s", kind), shown));
 }
 
 [[noreturn]] void fail_for_shared_memory(std::string_view what) {

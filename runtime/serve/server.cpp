@@ -14,6 +14,7 @@
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <set>
 
 #include "formats/base/suggest.h"
@@ -40,34 +41,7 @@ constexpr auto kAcceptPause = 20ms;
 
 auto into(error_code& error) { return asio::redirect_error(asio::use_awaitable, error); }
 
-// A body as Beast wants it described. One that is not kept is still read, so that the connection lives on.
-struct Body {
-  struct value_type {  // NOLINT(readability-identifier-naming)
-    std::string text;
-    bool keep = false;
-  };
-  class reader {  // NOLINT(readability-identifier-naming)
-   public:
-    template <class Header>
-    reader(Header& /*header*/, value_type& body) : body_(body) {}
-
-    void init(const boost::optional<uint64_t>& length, error_code& error) {
-      if (body_.keep) body_.text.reserve(length.value_or(0));
-      error = {};
-    }
-    size_t put(asio::const_buffer bytes, error_code& error) {
-      if (body_.keep) body_.text.append(static_cast<const char*>(bytes.data()), bytes.size());
-      error = {};
-      return bytes.size();
-    }
-    static void finish(error_code& error) { error = {}; }
-
-   private:
-    value_type& body_;
-  };
-};
-
-using Parser = http::request_parser<Body>;
+using Parser = http::request_parser<http::string_body>;
 
 struct Connection {
   beast::tcp_stream stream;
@@ -117,8 +91,7 @@ std::optional<Answer> unreadable(error_code error, size_t max_body) {
 }
 
 Upload upload_of(Parser::value_type& request) {
-  Upload upload = {Bytes(std::move(request.body().text)),
-                   std::string(request[http::field::content_encoding])};
+  Upload upload = {Bytes(std::move(request.body())), std::string(request[http::field::content_encoding])};
   const auto length = request.find(kJsonLengthHeader);
   if (length != request.end()) upload.json_length = length->value();
   return upload;
@@ -331,8 +304,8 @@ class Server::Loop {
     co_return service_.infer(model, upload);
   }
 
-  // Where the reply is known already, the body is dropped. Otherwise it is kept, and the answer is an empty
-  // Ok.
+  // Where the reply is known already, the body is read only so that the connection lives on.
+  // Otherwise it is kept, and the answer is an empty Ok.
   awaitable<std::optional<Answer>> read_body(Connection& connection, Parser& parser,
                                              std::optional<Reply> known) {
     const size_t limit = service_.options().max_body;
@@ -340,13 +313,12 @@ class Server::Loop {
     if (request.count(http::field::transfer_encoding) > 0 && !parser.chunked())
       co_return unreadable(http::error::bad_transfer_encoding, limit);
     if (parser.content_length().value_or(0) > limit) co_return too_large(limit);
-    request.body().keep = !known;
     Answer answer = {known ? std::move(*known) : Reply()};
     if (parser.is_done()) co_return answer;
 
     error_code error;
     if (beast::iequals(request[http::field::expect], "100-continue")) {
-      if (!request.body().keep) co_return Answer{std::move(answer.reply), Rest::Unread};
+      if (known) co_return Answer{std::move(answer.reply), Rest::Unread};
       constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
       const std::array<asio::const_buffer, 2> pieces = {asio::buffer(kContinue)};
       co_await asio::async_write(connection.stream, pieces, into(error));
@@ -358,7 +330,8 @@ class Server::Loop {
     parser.eager(true);
     while (!error && !parser.is_done()) {
       co_await http::async_read_some(connection.stream, connection.buffer, parser, into(error));
-      if (!error) transfer.hold(request.body().text.size());
+      if (known) request.body().clear();
+      if (!error) transfer.hold(request.body().size());
     }
     if (error) co_return unreadable(error, limit);
     co_return answer;

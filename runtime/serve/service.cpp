@@ -6,7 +6,6 @@
 #include "formats/package/strings.h"
 #include "formats/tensor/dlpack.h"
 #include "formats/value/json.h"
-#include "runtime/serve/deadline.h"
 #include "runtime/serve/generated/inference.h"
 #include "runtime/serve/inflate.h"
 #include "runtime/serve/response.h"
@@ -75,15 +74,7 @@ Service::Service(std::vector<Model> models, const ServiceOptions& options)
       metrics_(models_),
       sequences_(options.max_sequences, options.sequence_timeout) {}
 
-std::variant<Reply, const Model*> Service::route(std::string_view method, std::string_view target) {
-  try {
-    return find_route(method, target);
-  } catch (const std::exception&) {
-    return failure_reply();
-  }
-}
-
-std::variant<Reply, const Model*> Service::find_route(std::string_view method, std::string_view target) {
+std::variant<Reply, const Model*> Service::route(std::string_view method, std::string_view target) try {
   const Route route = parse_route(target);
   if (route.method != (method == "HEAD" ? "GET" : method)) {
     Reply reply = error_reply(Status::WrongMethod, fmt::format("{} takes {}, not {}", quote(target),
@@ -110,6 +101,8 @@ std::variant<Reply, const Model*> Service::find_route(std::string_view method, s
     case Endpoint::Infer: return model;
   }
   bug("a route has no endpoint");
+} catch (const std::exception&) {
+  return failure_reply();
 }
 
 void Service::set_stopping(std::chrono::seconds delay) {
@@ -165,13 +158,13 @@ std::vector<Tensor> Service::call(const Model& model, const Request& request, Ru
   const Clock::time_point start = Clock::now();
   const Clock::time_point own_deadline =
       start + std::chrono::duration_cast<Clock::duration>(options_.call_timeout);
-  const Clock::time_point deadline = std::min(own_deadline, last_deadline_.load());
-  set_deadline(deadline);
+  call_deadline = std::min(own_deadline, last_deadline_.load());
   try {
     call.run();
   } catch (const LoaderError& error) {
     if (error.status() != MLPK_ERROR_STOPPED) throw;
-    if (deadline < own_deadline) refuse(Status::Unavailable, "the server stopped before the call had ended");
+    if (call_deadline < own_deadline)
+      refuse(Status::Unavailable, "the server stopped before the call had ended");
     refuse(Status::TimedOut,
            "the call was ended after {:g} s\n  give it less to do, or raise the server's --call-timeout",
            options_.call_timeout.count());

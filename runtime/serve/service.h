@@ -39,7 +39,7 @@ class Service {
   Reply infer(const Model& model, const Upload& upload);
 
   // From now on the readiness checks fail. Calls go on for `delay`, and then for one call_timeout in all.
-  void set_stopping(std::chrono::seconds delay = {});
+  void set_stopping(std::chrono::seconds delay);
   bool stopping() const { return stopping_; }
 
   const std::vector<Model>& models() const { return models_; }
@@ -47,7 +47,6 @@ class Service {
   Metrics& metrics() { return metrics_; }
 
  private:
-  std::variant<Reply, const Model*> find_route(std::string_view method, std::string_view target);
   Reply readiness(const Model* model) const;
   Reply index() const;
   std::vector<Tensor> call(const Model& model, const Request& request, Runner& runner);
