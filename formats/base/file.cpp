@@ -8,25 +8,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
 #include "formats/base/error.h"
 #include "formats/base/paging.h"
+#include "formats/base/text.h"
 
 namespace mlpk {
-namespace {
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-size_t extension_start(std::string_view name) {
-  const size_t dot = name.rfind('.');
-  return dot == 0 || dot == std::string_view::npos ? name.size() : dot;
-}
-
-}  // namespace
 
 Bytes::Bytes(std::string text) : size_(text.size()) {
   const auto owner = std::make_shared<const std::string>(std::move(text));
@@ -107,7 +98,7 @@ Bytes open_file(const std::string& path,
   return load(descriptor, static_cast<size_t>(status.st_size), path);
 }
 
-Bytes mapped(int descriptor, size_t size, const std::string& path) {
+Bytes in_place(int descriptor, size_t size, const std::string& path) {
   std::shared_ptr<std::byte> memory = map_for_reading(descriptor, size);
   if (!memory) fail("cannot map {}: {}", path, std::strerror(errno));
   return {std::move(memory), size};
@@ -132,33 +123,21 @@ Bytes copied(int descriptor, size_t size, const std::string& path) {
 
 }  // namespace
 
-Bytes map_file(const std::string& path) { return open_file(path, mapped); }
+Bytes map_file(const std::string& path) { return open_file(path, in_place); }
 
 Bytes read_file(const std::string& path) { return open_file(path, copied); }
 
-std::string path_stem(std::string_view path) {
-  const std::string_view name = file_name(path);
-  return std::string(name.substr(0, extension_start(name)));
-}
+std::string path_stem(std::string_view path) { return std::filesystem::path(path).stem(); }
 
 std::string path_extension(std::string_view path) {
-  const std::string_view name = file_name(path);
-  std::string extension(name.substr(extension_start(name)));
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension;
+  return lower_case(std::filesystem::path(path).extension().native());
 }
 
 bool stays_inside(std::string_view relative) {
-  if (std::ranges::any_of(relative, [](unsigned char c) { return c < ' ' || c == 0x7f || c == '\\'; })) {
-    return false;
-  }
-  while (true) {
-    const size_t slash = relative.find('/');
-    const std::string_view part = relative.substr(0, slash);
-    if (part.empty() || part == "." || part == "..") return false;
-    if (slash == std::string_view::npos) return true;
-    relative.remove_prefix(slash + 1);
-  }
+  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == 0x7f || c == '\\'; };
+  const auto is_no_name = [](std::string_view part) { return part.empty() || part == "." || part == ".."; };
+  return std::ranges::none_of(relative, is_forbidden) &&
+         std::ranges::none_of(split(relative, "/"), is_no_name);
 }
 
 }  // namespace mlpk

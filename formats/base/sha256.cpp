@@ -3,11 +3,10 @@
 // The direct functions are used because EVP's first call reads configuration files and sets up providers,
 // which takes longer than opening a small package.
 #define OPENSSL_API_COMPAT 0x10101000L
+#include <fmt/format.h>
 #include <openssl/sha.h>
 
 #include <array>
-
-#include "formats/base/error.h"
 
 namespace mlpk {
 
@@ -18,9 +17,7 @@ std::string sha256(const Chunks& chunks) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256_Final(digest.data(), &context);
 
-  std::string text;
-  for (const unsigned char byte : digest) text += fmt::format("{:02x}", byte);
-  return text;
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace mlpk

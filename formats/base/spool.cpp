@@ -27,6 +27,12 @@ std::string folder_for(const std::string& destination) {
   return folder_of(resolved(destination));
 }
 
+std::shared_ptr<std::byte> map_shared(int descriptor, size_t size, int protection, const std::string& what) {
+  void* memory = mmap(nullptr, size, protection, MAP_SHARED, descriptor, 0);
+  if (memory == MAP_FAILED) fail("cannot map {}: {}", what, std::strerror(errno));
+  return {static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }};
+}
+
 }  // namespace
 
 Spool::Spool(const std::string& destination) : what_(destination) {
@@ -49,20 +55,14 @@ void Spool::write(std::span<const std::byte> bytes) {
 std::string Spool::path() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
 
 Bytes Spool::bytes() const {
-  if (size_ == 0) return {};
-  void* memory = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_, 0);
-  if (memory == MAP_FAILED) fail("cannot map {}: {}", what_, std::strerror(errno));
-  const auto unmap = [size = size_](std::byte* start) { munmap(start, size); };
-  return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), unmap), size_};
+  return size_ == 0 ? Bytes() : Bytes(map_shared(descriptor_, size_, PROT_READ, what_), size_);
 }
 
 std::shared_ptr<std::byte> Spool::reserve(size_t size) const {
   // A write to a mapped page that finds the disk full would be a signal.
   if (fallocate(descriptor_, 0, 0, static_cast<off_t>(size)) != 0)
     fail("cannot write {}: {}", what_, std::strerror(errno));
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
-  if (memory == MAP_FAILED) fail("cannot map {}: {}", what_, std::strerror(errno));
-  return {static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }};
+  return map_shared(descriptor_, size, PROT_READ | PROT_WRITE, what_);
 }
 
 void Spool::move_to(OutputFile& file) {

@@ -48,9 +48,7 @@ std::vector<std::string> suggestions(std::string_view wanted, std::span<const st
   std::array<size_t, kMostSuggestions> best{};
   const size_t found = mlpk_suggest(std::string(wanted).c_str(), name_at, names.data(), names.size(),
                                     best.data(), best.size());
-  std::vector<std::string> result(found);
-  for (size_t i = 0; i < found; ++i) result[i] = names[best[i]];
-  return result;
+  return mapped<std::string>(std::span(best).first(found), [&](size_t position) { return names[position]; });
 }
 
 std::string did_you_mean(std::string_view wanted, std::span<const std::string> names) {

@@ -35,9 +35,7 @@ bool is_index(std::string_view text) { return index_in(text).has_value(); }
 size_t heading_rank(std::string_view cell) {
   constexpr std::array kWords = {"displayname"sv, "classname"sv, "labelname"sv, "name"sv,    "names"sv,
                                  "label"sv,       "labels"sv,    "class"sv,     "classes"sv, "category"sv};
-  std::string word = lower_case(cell);
-  std::erase_if(word, [](char c) { return c == ' ' || c == '_' || c == '-'; });
-  const auto found = std::ranges::find(kWords, word);
+  const auto found = std::ranges::find(kWords, loose_name(cell));
   return found == kWords.end() ? std::string::npos : found - kWords.begin();
 }
 
@@ -105,12 +103,7 @@ class Reader {
   }
 
   Names from_lines(std::string_view text) const {
-    Names lines;
-    for (size_t start = 0; start < text.size();) {
-      const size_t end = std::min(text.find('\n', start), text.size());
-      lines.emplace_back(trimmed(text.substr(start, end - start)));
-      start = end + 1;
-    }
+    Names lines = mapped<std::string>(split(text, "\n"), trimmed);
     while (!lines.empty() && lines.back().empty()) lines.pop_back();
     Names names = lines;
     std::erase(names, "");
@@ -231,8 +224,8 @@ Names read_labels(std::string_view bytes, const std::string& origin, std::span<c
     way_out = fmt::format("if the first, {}, is a heading or a background class, remove it", quote(names[0]));
   if (reader.fits(names.size() + 1))
     way_out = "if the model's first class is a background, add a line for it";
-  fail("{} has {} label{}, but the model has {} classes\n  {}", origin, names.size(),
-       names.size() == 1 ? "" : "s", counts.empty() ? "no" : counts, way_out);
+  fail("{} has {}, but the model has {} classes\n  {}", origin, counted(names.size(), "label"),
+       counts.empty() ? "no" : counts, way_out);
 }
 
 }  // namespace mlpk

@@ -58,12 +58,8 @@ std::vector<StoredTensor> read_tensors(const Bytes& bytes, const std::string& or
 StoredTensor read_tensor_file(const std::string& path, const std::string& name) {
   const std::vector<StoredTensor> tensors = read_tensors(map_file(path), path);
   if (tensors.size() == 1) return tensors[0];
-  std::vector<std::string> names;
-  for (const StoredTensor& stored : tensors) {
-    if (stored.name == name) return stored;
-    names.push_back(stored.name);
-  }
-  fail("{} has no array {}{}", path, quote(name), suggest_and_list(name, names, "arrays"));
+  if (const StoredTensor* stored = find_named(tensors, name)) return *stored;
+  fail("{} has no array {}{}", path, quote(name), suggest_and_list(name, names_of(tensors), "arrays"));
 }
 
 Chunks write_npz(std::span<const StoredTensor> tensors) {

@@ -1,6 +1,5 @@
 #include "formats/media/picture.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "formats/base/error.h"

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <memory>
 
-#include <utility>
 #include "formats/base/error.h"
 
 namespace mlpk::media {
@@ -15,12 +14,14 @@ namespace {
 
 constexpr int64_t kMaxRateRatio = 1000;
 
+// A file in memory.
 struct Stream {
   std::string_view bytes;
+  std::string written;  // what `bytes` views, once there has been a write
   sf_count_t position = 0;
 };
 
-SF_VIRTUAL_IO reading_from_memory() {
+SF_VIRTUAL_IO stream_functions() {
   SF_VIRTUAL_IO io{};
   io.get_filelen = [](void* user) -> sf_count_t { return std::ssize(static_cast<Stream*>(user)->bytes); };
   io.tell = [](void* user) { return static_cast<Stream*>(user)->position; };
@@ -36,6 +37,12 @@ SF_VIRTUAL_IO reading_from_memory() {
     if (wanted <= 0 || stream.position >= std::ssize(stream.bytes)) return 0;
     const auto count =
         static_cast<sf_count_t>(stream.bytes.copy(static_cast<char*>(into), wanted, stream.position));
+    stream.position += count;
+    return count;
+  };
+  io.write = [](const void* from, sf_count_t count, void* user) {
+    Stream& stream = *static_cast<Stream*>(user);
+    stream.bytes = stream.written.replace(stream.position, count, static_cast<const char*>(from), count);
     stream.position += count;
     return count;
   };
@@ -75,7 +82,7 @@ bool looks_like_recording(const Bytes& bytes) {
 Recording read_recording(const Bytes& bytes, const std::string& origin) {
   check_whole(bytes.text(), origin);
   Stream stream{bytes.text()};
-  SF_VIRTUAL_IO io = reading_from_memory();
+  SF_VIRTUAL_IO io = stream_functions();
   SF_INFO info{};
   const std::unique_ptr<SNDFILE, decltype(&sf_close)> file(sf_open_virtual(&io, SFM_READ, &info, &stream),
                                                            sf_close);
@@ -99,34 +106,18 @@ Recording read_recording(const Bytes& bytes, const std::string& origin) {
 }
 
 Bytes write_wav(const Recording& recording) {
-  struct Sink {
-    std::string bytes;
-    sf_count_t position = 0;
-  } sink;
-  SF_VIRTUAL_IO io{};
-  io.get_filelen = [](void* user) -> sf_count_t { return std::ssize(static_cast<Sink*>(user)->bytes); };
-  io.tell = [](void* user) { return static_cast<Sink*>(user)->position; };
-  io.seek = [](sf_count_t offset, int whence, void* user) {
-    Sink& to = *static_cast<Sink*>(user);
-    return to.position =
-               offset + (whence == SEEK_SET ? 0 : (whence == SEEK_CUR ? to.position : std::ssize(to.bytes)));
-  };
-  io.write = [](const void* from, sf_count_t count, void* user) {
-    Sink& to = *static_cast<Sink*>(user);
-    to.bytes.replace(std::exchange(to.position, to.position + count), count, static_cast<const char*>(from),
-                     count);
-    return count;
-  };
+  Stream stream;
+  SF_VIRTUAL_IO io = stream_functions();
   check_length(recording.samples.size(), "the sound");
   SF_INFO info = {.samplerate = static_cast<int>(recording.rate),
                   .channels = static_cast<int>(recording.channels()),
                   .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
-  SNDFILE* const file = sf_open_virtual(&io, SFM_WRITE, &info, &sink);
+  SNDFILE* const file = sf_open_virtual(&io, SFM_WRITE, &info, &stream);
   if (file == nullptr) fail("the sound cannot be written as WAV: {}", sf_strerror(nullptr));
   sf_command(file, SFC_SET_CLIPPING, nullptr, SF_TRUE);
   sf_writef_float(file, recording.samples.data<float>(), recording.frames());
   sf_close(file);
-  return Bytes(std::move(sink.bytes));
+  return Bytes(std::move(stream.written));
 }
 
 Recording mono(const Recording& recording) {

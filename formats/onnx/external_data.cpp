@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool contains(const fs::path& folder, const fs::path& file) {
+bool holds(const fs::path& folder, const fs::path& file) {
   return !folder.empty() &&
          std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
 }
@@ -28,7 +28,7 @@ fs::path confined(const fs::path& model, const fs::path& data, const std::string
          printable(data.string()), error.message());
   }
   const fs::path folder = fs::canonical(fs::absolute(model, error).parent_path(), error);
-  if (!contains(folder, real) && !contains(fs::canonical(model, error).parent_path(), real)) {
+  if (!holds(folder, real) && !holds(fs::canonical(model, error).parent_path(), real)) {
     fail("its external data {} is a link that leaves the model's folder\n  copy the file there",
          quote(location));
   }
@@ -57,9 +57,7 @@ Bytes ExternalData::read(const std::string& location, uint64_t offset, uint64_t 
 }
 
 std::vector<std::string> ExternalData::paths() const {
-  std::vector<std::string> paths;
-  paths.reserve(files_.size());
-  for (const auto& [real, file] : files_) paths.push_back(file.path);
+  auto paths = mapped<std::string>(files_, [](const auto& file) { return file.second.path; });
   std::ranges::sort(paths);
   return paths;
 }

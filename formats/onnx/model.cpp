@@ -50,12 +50,14 @@ std::vector<Dimension> read_shape(Message message) {
   return shape;
 }
 
-// TypeProto.Tensor and TypeProto.Map: an element type, then a shape or the values' type.
-Type read_keyed_type(Message message, Type::Kind kind) {
+// A tensor has an element type and a shape, and a map a key type and the values' type. A sequence or an
+// optional has only its inner type.
+Type read_type_of_kind(Message message, Type::Kind kind) {
+  const bool has_two = kind == Type::Kind::Tensor || kind == Type::Kind::Map;
   Type type = {kind};
   while (message.next()) {
-    if (message.field() == 1) type.element_type = static_cast<int>(message.integer());
-    if (message.field() != 2) continue;
+    if (has_two && message.field() == 1) type.element_type = static_cast<int>(message.integer());
+    if (message.field() != (has_two ? 2 : 1)) continue;
     if (kind == Type::Kind::Tensor) {
       type.shape = read_shape(message.message());
     } else {
@@ -65,25 +67,16 @@ Type read_keyed_type(Message message, Type::Kind kind) {
   return type;
 }
 
-// TypeProto.Sequence and TypeProto.Optional.
-Type read_wrapping_type(Message message, Type::Kind kind) {
-  Type type = {kind};
-  while (message.next()) {
-    if (message.field() == 1) type.inner = std::make_shared<Type>(read_type(message.message()));
-  }
-  return type;
-}
-
 Type read_type(Message message) {
   Type type;
   while (message.next()) {
     switch (message.field()) {
-      case 1: type = read_keyed_type(message.message(), Type::Kind::Tensor); break;
-      case 4: type = read_wrapping_type(message.message(), Type::Kind::Sequence); break;
-      case 5: type = read_keyed_type(message.message(), Type::Kind::Map); break;
+      case 1: type = read_type_of_kind(message.message(), Type::Kind::Tensor); break;
+      case 4: type = read_type_of_kind(message.message(), Type::Kind::Sequence); break;
+      case 5: type = read_type_of_kind(message.message(), Type::Kind::Map); break;
       case 7:
       case 8: type = {Type::Kind::Other}; break;
-      case 9: type = read_wrapping_type(message.message(), Type::Kind::Optional); break;
+      case 9: type = read_type_of_kind(message.message(), Type::Kind::Optional); break;
       default: break;
     }
   }

@@ -1,6 +1,5 @@
 #include "formats/package/features.h"
 
-#include <algorithm>
 #include <set>
 
 #include "formats/base/error.h"

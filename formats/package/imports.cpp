@@ -48,10 +48,8 @@ class Comparison {
 
   std::string ports(std::string_view kind, const std::vector<Port>& expected,
                     const std::vector<Port>& found) {
-    if (expected.size() != found.size()) {
-      return fmt::format("it has {} {}{}, not {}", found.size(), kind, found.size() == 1 ? "" : "s",
-                         expected.size());
-    }
+    if (expected.size() != found.size())
+      return fmt::format("it has {}, not {}", counted(found.size(), kind), expected.size());
     for (size_t i = 0; i < expected.size(); ++i) {
       if (expected[i].name != found[i].name) {
         return fmt::format("its {} {} is named {}, not {}", kind, i, quote(found[i].name),
@@ -215,11 +213,10 @@ std::vector<std::string> find_recursion(std::span<const Linkage> packages, const
 
 void refuse_recursion(std::span<const std::string> cycle) {
   if (cycle.empty()) return;
-  const std::string text = joined(cycle, " -> ", [&](const std::string& name) { return printable(name); });
   fail(
       "recursion is not possible, since workspace is static, but these functions form a cycle: {}\n"
       "  packages may import from each other as long as no function leads back to itself",
-      text);
+      joined(cycle, " -> ", printable));
 }
 
 }  // namespace mlpk::manifest

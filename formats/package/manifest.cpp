@@ -51,11 +51,9 @@ std::string serialize(const Manifest& manifest) { return value::to_json(manifest
 std::string_view json_schema() { return embedded_schema("manifest.schema.json"); }
 
 std::string type_text(const Port& port) {
-  std::string extents;
-  for (const Extent& extent : port.shape) {
-    if (!extents.empty()) extents += ',';
-    extents += std::visit([](const auto& held) { return fmt::format("{}", held); }, extent);
-  }
+  const std::string extents = joined(port.shape, ",", [](const Extent& extent) {
+    return std::visit([](const auto& held) { return fmt::format("{}", held); }, extent);
+  });
   return fmt::format("{}[{}]",
                      holds_strings(port) ? "string"
                      : is_one_text(port) ? "utf8"

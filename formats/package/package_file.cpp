@@ -100,11 +100,10 @@ void PackageFile::check_signature(std::span<const PublicKey> keys) {
     signer_ = *key;
     return;
   }
-  const std::string tried = joined(keys, " or ", [&](const PublicKey& key) { return fingerprint(key); });
   fail(
       "{}: the signature does not match the key {}\n"
       "  another key signed it, or it was changed after it was signed",
-      origin_, tried);
+      origin_, joined(keys, " or ", fingerprint));
 }
 
 void PackageFile::check_members() const {

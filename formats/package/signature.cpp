@@ -54,11 +54,8 @@ struct Block {
 // Keys are pasted into YAML and mail, which indent them and add empty lines.
 std::string tidy_lines(std::string_view text) {
   std::string lines;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find('\n', start), text.size());
-    const std::string_view line = trimmed(text.substr(start, end - start));
-    if (!line.empty()) lines.append(line) += '\n';
-    start = end + 1;
+  for (const std::string_view line : split(text, "\n")) {
+    if (!trimmed(line).empty()) lines.append(trimmed(line)) += '\n';
   }
   return lines;
 }

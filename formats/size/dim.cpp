@@ -6,6 +6,7 @@
 
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/model_limits.h"
 #include "formats/size/dim_effort.h"
 
@@ -271,6 +272,7 @@ void collect_symbols(const Dim& dim, std::map<int, Symbol>& symbols) {
 
 }  // namespace
 
+int64_t part_count(const Dim& dim) { return bulk_of(dim.terms()).parts; }
 int64_t dim_effort() { return effort; }
 
 Dim::Dim(const Symbol& symbol) : Dim(from_atom({Kind::Symbol, symbol, 0, 0, symbol.min, symbol.max})) {}
@@ -343,10 +345,7 @@ Dim Dim::substitute(const std::function<Dim(const Symbol&)>& replacement) const 
 std::vector<Symbol> Dim::symbols() const {
   std::map<int, Symbol> found;
   collect_symbols(*this, found);
-  std::vector<Symbol> symbols;
-  symbols.reserve(found.size());
-  for (auto& [id, symbol] : found) symbols.push_back(std::move(symbol));
-  return symbols;
+  return mapped<Symbol>(found, [](const auto& entry) { return entry.second; });
 }
 
 bool Dim::uses(const Symbol& symbol) const {

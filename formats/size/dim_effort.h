@@ -3,7 +3,12 @@
 
 #include <cstdint>
 
+#include "formats/size/dim.h"
+
 namespace mlpk::ir {
+
+// The factors of all its terms, and of the formulas inside them.
+int64_t part_count(const Dim& dim);
 
 // The parts of all formulas that this thread has made. It only rises.
 int64_t dim_effort();

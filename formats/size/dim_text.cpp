@@ -1,5 +1,4 @@
 // Dims as text, for people and for C.
-#include <cstdlib>
 #include <limits>
 
 #include "formats/base/error.h"
@@ -56,8 +55,7 @@ std::string to_string(const Dim& dim) {
 std::string to_c(const Dim& dim, const Spell& spell) { return format_dim(dim, spell, true); }
 
 std::string to_string(std::span<const Dim> dims) {
-  const std::string text = joined(dims, ",", [&](const Dim& dim) { return to_string(dim); });
-  return "[" + text + "]";
+  return "[" + joined(dims, ",", [](const Dim& dim) { return to_string(dim); }) + "]";
 }
 
 }  // namespace mlpk::ir

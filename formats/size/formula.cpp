@@ -8,25 +8,16 @@
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
+#include "formats/size/dim_effort.h"
 
 namespace mlpk::ir {
 namespace {
 
 constexpr size_t kMaxFormulaLength = 1000;  // which also bounds how deep one nests
 constexpr size_t kMaxTerms = 64;
-constexpr size_t kMaxFactors = 1024;  // with those inside min, max and floordiv
-
-// Multiplying out repeats a min, a max or a floordiv in every term, so nesting those grows exponentially.
-size_t count_factors(const Dim& dim) {
-  size_t count = 0;
-  for (const Term& term : dim.terms()) {
-    for (const auto& atom : term.factors) {
-      count += 1 + count_factors(atom->left) + count_factors(atom->right);
-      if (count > kMaxFactors) return count;
-    }
-  }
-  return count;
-}
+// With those inside min, max and floordiv. Multiplying out repeats those in every term, so nesting them grows
+// exponentially.
+constexpr int64_t kMaxFactors = 1024;
 
 bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
 
@@ -79,7 +70,7 @@ class Formula {
     for (;;) {
       if (dim.terms().size() > kMaxTerms)
         fail("the size {} has more than {} terms", quote(whole_), kMaxTerms);
-      if (count_factors(dim) > kMaxFactors)
+      if (part_count(dim) > kMaxFactors)
         fail("the size {} has more than {} factors once it is multiplied out", quote(whole_), kMaxFactors);
       if (take("*")) {
         dim = dim * atom();

@@ -1,6 +1,5 @@
 #include "formats/tensor/tensor.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -16,8 +15,7 @@ namespace {
 constexpr int64_t kMaxElements = int64_t{1} << 56;
 
 std::string bracketed(std::span<const int64_t> extents) {
-  const std::string text = fmt::to_string(fmt::join(extents, ","));
-  return "[" + text + "]";
+  return fmt::format("[{}]", fmt::join(extents, ","));
 }
 
 int64_t truncate(double value, DType dtype) {

@@ -11,7 +11,6 @@
 #include "formats/base/error.h"
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
-#include "formats/value/json.h"
 
 namespace mlpk::value {
 namespace {
@@ -163,14 +162,13 @@ class Expander {
 
 // For these slips of pasting and typing, yaml-cpp blames what follows, and in other words.
 void refuse_slips(std::string_view text, std::string_view source) {
-  YAML::Mark mark;
+  YAML::Mark mark = YAML::Mark::null_mark();  // before the first line
   const auto refuse_at = [&](size_t column, std::string_view message) {
     mark.column = static_cast<int>(column);
     if (column != std::string_view::npos) refuse(source, mark, message);
   };
-  for (size_t start = 0; start < text.size(); ++mark.line) {
-    const std::string_view line = text.substr(start, text.find('\n', start) - start);
-    start += line.size() + 1;
+  for (const std::string_view line : split(text, "\n")) {
+    ++mark.line;
     const size_t indent = line.find_first_not_of(' ');
     if (line.find_first_not_of(" \t") == std::string_view::npos) continue;
     if (line[indent] == '\t')

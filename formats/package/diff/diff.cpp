@@ -142,22 +142,22 @@ void compare_sources(const Manifest& before, const Manifest& after, std::vector<
 }
 
 void compare_provenance(const Manifest& before, const Manifest& after, const Log& log) {
-  const auto text = [](std::string_view what, const std::optional<std::string>& was,
-                       const std::optional<std::string>& now) {
-    return fmt::format("{} was {}, and is {}", what, text_or_none(was), text_or_none(now));
+  const auto compare = [&](std::string_view what, const std::optional<std::string>& was,
+                           const std::optional<std::string>& now, Severity severity = Severity::Compatible) {
+    if (was != now)
+      log.changes.push_back(
+          {severity, {}, fmt::format("{} was {}, and is {}", what, text_or_none(was), text_or_none(now))});
   };
-  if (before.version != after.version) log.compatible(text("the version", before.version, after.version));
-  if (before.description != after.description)
-    log.compatible(text("the description", before.description, after.description));
-  if (before.license != after.license) log.warning(text("the licence", before.license, after.license));
-  if (before.tool.version != after.tool.version)
-    log.compatible(text("mlpack", before.tool.version, after.tool.version));
-  if (before.tool.llvm_version != after.tool.llvm_version)
-    log.compatible(text("LLVM", before.tool.llvm_version, after.tool.llvm_version));
+  compare("the version", before.version, after.version);
+  compare("the description", before.description, after.description);
+  compare("the licence", before.license, after.license, Severity::Warning);
+  compare("mlpack", before.tool.version, after.tool.version);
+  compare("LLVM", before.tool.llvm_version, after.tool.llvm_version);
   compare_options(before.options, after.options, log);
   compare_sources(before, after, log.changes);
 }
 
+// Clang warns of a deprecation within the std::stable_sort of libstdc++ 12.
 std::vector<Change> by_severity(const std::vector<Change>& changes) {
   std::vector<Change> sorted;
   for (const Severity severity : {Severity::Breaking, Severity::Warning, Severity::Compatible}) {

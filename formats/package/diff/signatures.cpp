@@ -42,8 +42,8 @@ void compare_labels(const Port& before, const Port& after, const std::string& wh
                                         what, quote(*old_label),
                                         new_label == after.labels.end() ? "gone" : quote(*new_label)));
   } else if (new_label != after.labels.end()) {
-    const std::string message = fmt::format("{} had {} label{}, and has {}", what, before.labels.size(),
-                                            before.labels.size() == 1 ? "" : "s", after.labels.size());
+    const std::string message = fmt::format("{} had {}, and has {}", what,
+                                            counted(before.labels.size(), "label"), after.labels.size());
     before.labels.empty() ? log.compatible(message) : log.warning(message);
   }
 }

@@ -16,9 +16,8 @@ using manifest::Variant;
 
 // `cpu` has only the features that it lists.
 bool runs_on(const Variant& variant, const Variant& cpu) {
-  return std::ranges::all_of(variant.features, [&](const std::string& feature) {
-    return std::ranges::count(cpu.features, feature) > 0;
-  });
+  return std::ranges::all_of(variant.features,
+                             [&](const std::string& feature) { return contains(cpu.features, feature); });
 }
 
 void compare_variants(const Target& before, const Target& after, const std::string& what, const Log& log) {
