@@ -4,7 +4,6 @@
 
 #include "packager/eval/elements.h"
 #include "packager/eval/primitives.h"
-#include "packager/eval/window.h"
 
 namespace mlpk::eval {
 namespace {

@@ -43,15 +43,6 @@ void read_minifloats(const Tensor& from, Run run, int64_t count, double* to) {
   }
 }
 
-void write_low_bits(const uint64_t* from, int64_t count, Tensor& to, int64_t offset) {
-  switch (byte_size(to.dtype())) {
-    case 1: return write_as<uint8_t>(from, count, to, offset);
-    case 2: return write_as<uint16_t>(from, count, to, offset);
-    case 4: return write_as<uint32_t>(from, count, to, offset);
-    default: return write_as<uint64_t>(from, count, to, offset);
-  }
-}
-
 void truncate(const double* from, int64_t count, DType dtype, uint64_t* to) {
   const int64_t lowest = min_value(dtype);
   const uint64_t highest = max_value(dtype);
@@ -145,7 +136,7 @@ void write(const T* from, int64_t count, Tensor& to, int64_t offset, bool satura
   for (int64_t done = 0; done < count; done += kMaxRun) {
     const int64_t part = std::min(kMaxRun, count - done);
     encode(from + done, part, to.dtype(), saturate, bits);
-    write_low_bits(bits, part, to, offset + done);
+    as_bits(to.dtype(), [&]<class Bits>(Bits) { write_as<Bits>(bits, part, to, offset + done); });
   }
 }
 
@@ -155,20 +146,6 @@ template void read(const Tensor&, Run, int64_t, uint64_t*);
 template void write(const double*, int64_t, Tensor&, int64_t, bool);
 template void write(const int64_t*, int64_t, Tensor&, int64_t, bool);
 template void write(const uint64_t*, int64_t, Tensor&, int64_t, bool);
-
-Tensor bitcast(const Tensor& tensor, DType dtype) {
-  MLPK_ASSERT(byte_size(dtype) == byte_size(tensor.dtype()));
-  return {dtype, tensor.shape(), {std::make_shared<Tensor>(tensor), tensor.bytes().data()}};
-}
-
-DType bits_type(DType dtype) {
-  switch (byte_size(dtype)) {
-    case 1: return DType::U8;
-    case 2: return DType::U16;
-    case 4: return DType::U32;
-    default: return DType::U64;
-  }
-}
 
 View dense_view(const Extents& shape) {
   View view{0, Extents(shape.size())};

@@ -21,6 +21,18 @@ auto in_domain(DType dtype, const Body& body) {
   return is_signed(dtype) ? body(int64_t{0}) : body(uint64_t{0});
 }
 
+// Calls `body` with a zero of the unsigned type of the same size, as which any element can be moved
+// unchanged.
+template <class Body>
+void as_bits(DType dtype, const Body& body) {
+  switch (byte_size(dtype)) {
+    case 1: return body(uint8_t{0});
+    case 2: return body(uint16_t{0});
+    case 4: return body(uint32_t{0});
+    default: return body(uint64_t{0});
+  }
+}
+
 // The elements offset, offset + stride, ... of a tensor.
 struct Run {
   int64_t offset = 0;
@@ -50,12 +62,6 @@ Tensor tensor_of(DType dtype, const Extents& shape, const std::vector<T>& values
   write(values.data(), tensor.size(), tensor, 0);
   return tensor;
 }
-
-// The same bytes as another type of the same size.
-Tensor bitcast(const Tensor& tensor, DType dtype);
-
-// The unsigned type of the same size, as which any element can be moved unchanged.
-DType bits_type(DType dtype);
 
 // Gives the element offset + point . strides to each point of an iteration space.
 struct View {

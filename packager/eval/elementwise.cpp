@@ -107,19 +107,16 @@ std::vector<View> broadcast_views(const Call& call) {
 }
 
 Tensor select(const Call& call) {
-  const DType bits = bits_type(call.dtype);
-  const Tensor if_true = bitcast(call.inputs[1], bits);
-  const Tensor if_false = bitcast(call.inputs[2], bits);
-  Tensor result = Tensor::zeros(bits, call.shape);
+  Tensor result = call.zeros();
   for_each_run(call.shape, broadcast_views(call), [&](std::span<const Run> runs, int64_t count) {
-    uint64_t a[kMaxRun];
-    uint64_t b[kMaxRun];
-    read(if_true, runs[2], count, a);
-    read(if_false, runs[3], count, b);
-    for (int64_t i = 0; i < count; ++i) a[i] = call.inputs[0].data<uint8_t>()[runs[1][i]] != 0 ? a[i] : b[i];
-    write(a, count, result, runs[0].offset);
+    as_bits(call.dtype, [&]<class Bits>(Bits) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int chosen = call.inputs[0].data<uint8_t>()[runs[1][i]] != 0 ? 1 : 2;
+        result.mutable_data<Bits>()[runs[0][i]] = call.inputs[chosen].data<Bits>()[runs[1 + chosen][i]];
+      }
+    });
   });
-  return bitcast(result, call.dtype);
+  return result;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "formats/base/error.h"
@@ -32,7 +33,10 @@ Tensor compute(const ir::Iota& /*op*/, const Call& call) {
   return result;
 }
 
-Tensor compute(const ir::Bitcast& /*op*/, const Call& call) { return bitcast(call.inputs[0], call.dtype); }
+Tensor compute(const ir::Bitcast& /*op*/, const Call& call) {
+  return {call.dtype, call.shape, {std::make_shared<Tensor>(call.inputs[0]), call.inputs[0].bytes().data()}};
+}
+
 Tensor compute(const ir::Reshape& /*op*/, const Call& call) { return call.inputs[0].reshaped(call.shape); }
 Tensor compute(const ir::Broadcast& /*op*/, const Call& call) {
   return broadcast(call.inputs[0], call.shape);
@@ -59,12 +63,11 @@ struct Step {
 std::vector<Step> schedule(const ir::Region& region, bool is_observed) {
   std::map<const ir::Node*, bool> is_used;  // of this region's own nodes
   for (const ir::Node* node : region.nodes) is_used[node] = false;
-  std::map<ir::Value, bool> is_live;
+  std::set<ir::Value> live;
   const auto is_last_use = [&](ir::Value value) {
-    const auto own = is_used.find(value.node);
-    if (own == is_used.end()) return false;
-    own->second = true;
-    return !std::exchange(is_live[value], true);
+    if (!is_used.contains(value.node)) return false;
+    is_used[value.node] = true;
+    return live.insert(value).second;
   };
   for (const ir::Value result : region.results) is_last_use(result);
 
@@ -128,9 +131,7 @@ class Machine {
   }
 
   Tensors tensors(const ir::Values& values) {
-    Tensors result;
-    for (const ir::Value value : values) result.push_back(slot(value));
-    return result;
+    return mapped<Tensor>(values, [&](ir::Value value) { return slot(value); });
   }
 
   Tensors run_node(const ir::Node& node, const std::optional<ir::StoredWeights>& weights) {

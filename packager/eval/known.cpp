@@ -66,10 +66,8 @@ std::optional<Tensor> Known::constant(ir::Value value) {
 }
 
 std::optional<std::vector<ir::Dim>> Known::sizes(ir::Value value) {
-  if (is_float(value.dtype()) || !is_small(value.type())) return std::nullopt;
-  const std::optional<Symbolic> known = symbolic(value);
-  if (!known) return std::nullopt;
-  return mapped<ir::Dim>(known->elements, [&](const Number& element) { return element.numerator; });
+  const auto known = is_float(value.dtype()) ? std::nullopt : numbers(value);
+  return known ? std::optional(mapped<ir::Dim>(*known, &Number::numerator)) : std::nullopt;
 }
 
 std::optional<std::vector<Number>> Known::numbers(ir::Value value) {
@@ -114,19 +112,17 @@ Known::Facts& Known::facts(ir::Value value) {
 
 // Computes no large constant, since most are never asked for.
 void Known::analyse(const ir::Node& node) {
-  const auto all_inputs = [&](const auto& test) {
-    return std::all_of(node.inputs.begin(), node.inputs.end(), test);
-  };
   const bool is_plain = node.regions.empty() && !node.is<ir::Parameter, ir::Call>();
   const bool is_constant =
-      is_plain && !uses_symbols(node) && all_inputs([&](ir::Value v) { return facts_[v].is_constant; });
+      is_plain && !uses_symbols(node) &&
+      std::ranges::all_of(node.inputs, [&](ir::Value v) { return facts_[v].is_constant; });
   for (int i = 0; i < std::ssize(node.types); ++i) facts_[node.result(i)].is_constant = is_constant;
   if (is_constant || !is_plain || node.types.size() != 1) return;
 
   const auto may_be_symbolic = [&](ir::Value v) {
     return facts_[v].is_constant || facts_[v].symbolic.has_value();
   };
-  if (!all_inputs(may_be_symbolic)) return;
+  if (!std::ranges::all_of(node.inputs, may_be_symbolic)) return;
   std::vector<Symbolic> inputs;
   for (const ir::Value input : node.inputs) {
     std::optional<Symbolic> known = symbolic(input);

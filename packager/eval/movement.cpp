@@ -10,25 +10,13 @@
 namespace mlpk::eval {
 namespace {
 
-// Calls `body` with the size of an element as a constant, so that copying one is a single move.
-template <class Body>
-void with_size(int64_t size, const Body& body) {
-  switch (size) {
-    case 1: return body(std::integral_constant<int, 1>());
-    case 2: return body(std::integral_constant<int, 2>());
-    case 4: return body(std::integral_constant<int, 4>());
-    default: return body(std::integral_constant<int, 8>());
-  }
-}
-
 // Runs are anything that maps a count to an element's offset.
 template <class From, class To>
 void copy_elements(const Tensor& from, From from_run, Tensor& to, To to_run, int64_t count) {
-  const auto* source = from.data<std::byte>();
-  auto* target = to.mutable_data<std::byte>();
-  with_size(byte_size(from.dtype()), [&](auto size) {
-    for (int64_t i = 0; i < count; ++i)
-      std::memcpy(target + to_run[i] * size, source + from_run[i] * size, size);
+  as_bits(from.dtype(), [&]<class Bits>(Bits) {
+    const Bits* source = from.data<Bits>();
+    Bits* target = to.mutable_data<Bits>();
+    for (int64_t i = 0; i < count; ++i) target[to_run[i]] = source[from_run[i]];
   });
 }
 

@@ -1,6 +1,7 @@
 // The interpreter's function for each primitive that has results and no regions.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,11 @@ struct Call {
   Extents evaluate(std::span<const ir::Dim> dims) const;
   Tensor zeros() const { return Tensor::zeros(dtype, shape); }
 };
+
+// For each tap in row-major order, visits every pair of an input pixel and the output pixel that reads it
+// through that tap. Pixels are numbered over [N, spatial...] of the call's first operand and its result.
+void for_each_tap(const ir::Window& window, const Extents& taps, const Call& call,
+                  const std::function<void(int64_t tap, int64_t input, int64_t output)>& visit);
 
 // elementwise.cpp
 Tensor compute(const ir::Elementwise& op, const Call& call);

@@ -109,8 +109,7 @@ Tensor compute(const ir::Suppress& /*op*/, const Call& call) {
     for (int64_t i = start; i < start + n && std::ssize(kept) < limit; ++i) {
       const float* box = call.inputs[0].data<float>() + 4 * i;
       const auto suppresses = [&](const float* other) { return overlaps(other, box, threshold); };
-      if (call.inputs[1].data<uint8_t>()[i] == 0 || std::any_of(kept.begin(), kept.end(), suppresses))
-        continue;
+      if (call.inputs[1].data<uint8_t>()[i] == 0 || std::ranges::any_of(kept, suppresses)) continue;
       kept.push_back(box);
       result.mutable_data<uint8_t>()[i] = 1;
     }

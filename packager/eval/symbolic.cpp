@@ -227,8 +227,7 @@ std::optional<Symbolic> to_symbolic(const Tensor& tensor) {
 }
 
 std::optional<Symbolic> evaluate_symbolic(const ir::Node& node, std::span<const Symbolic> inputs) {
-  const bool are_lists =
-      std::none_of(inputs.begin(), inputs.end(), [](const Symbolic& x) { return x.step.has_value(); });
+  const bool are_lists = std::ranges::none_of(inputs, [](const Symbolic& x) { return x.step.has_value(); });
   try {
     return are_lists && is_small(node.types[0]) ? from_lists(node, inputs) : from_progressions(node, inputs);
   } catch (const Error&) {

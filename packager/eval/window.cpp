@@ -1,9 +1,10 @@
-#include "packager/eval/window.h"
-
+// The geometry that convolution and pooling share.
 #include <algorithm>
 #include <array>
 
 #include "formats/base/checked.h"
+#include "packager/eval/elements.h"
+#include "packager/eval/primitives.h"
 
 namespace mlpk::eval {
 

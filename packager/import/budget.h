@@ -19,8 +19,6 @@ class Budget {
   // which this gives.
   int64_t start(const ir::Graph& graph, const std::map<std::string, Tensor>& constants);
 
-  int64_t model_bytes() const { return model_bytes_; }
-
   // For one of the model's nodes, each time that it is imported.
   void spend_on_node();
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/base/error.h"
+#include "packager/import/data_sizes.h"
 
 namespace mlpk::import {
 namespace {
@@ -16,9 +17,9 @@ constexpr size_t kMostMeetings = 64;
 constexpr size_t kMostConditions = 256;
 constexpr int64_t kLongestStep = 256;
 
-bool is_free(const Dim& size, const ir::Signature& signature) {
-  return std::ranges::all_of(size.symbols(),
-                             [&](const Symbol& one) { return one.id < signature.free_symbols; });
+bool is_free(const Dim& first, const Dim& second, const ir::Signature& signature) {
+  return !uses_later_symbol(first, signature.free_symbols) &&
+         !uses_later_symbol(second, signature.free_symbols);
 }
 
 // Those that every call meets, and that its sizes decide.
@@ -26,8 +27,8 @@ Conditions conditions_of(const ir::Graph& graph) {
   Conditions found;
   for (const ir::Node* node : graph.body.nodes) {
     const auto* require = node->as<ir::Require>();
-    if (require != nullptr && found.size() < kMostConditions && is_free(require->first, graph.signature) &&
-        is_free(require->second, graph.signature))
+    if (require != nullptr && found.size() < kMostConditions &&
+        is_free(require->first, require->second, graph.signature))
       found.push_back(require);
   }
   return found;
@@ -123,9 +124,7 @@ void let_sizes_stretch(const Meetings& meetings, Options options, const Translat
                        ir::Graph& graph) {
   options.note = nullptr;
   Meetings kept = meetings;
-  std::erase_if(kept, [&](const auto& pair) {
-    return !is_free(pair.first, graph.signature) || !is_free(pair.second, graph.signature);
-  });
+  std::erase_if(kept, [&](const auto& pair) { return !is_free(pair.first, pair.second, graph.signature); });
   try {
     while (!kept.empty()) {
       const std::set<int> ids = symbols_in(kept);

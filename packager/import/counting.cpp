@@ -8,9 +8,6 @@ namespace {
 // Counters below this are exact as floats, in which some converters compare them.
 constexpr int64_t kMostCountedTrips = int64_t{1} << 22;
 
-// Exporters write a while loop with the largest integer as its count.
-constexpr int64_t kMaxTrips = INT32_MAX;
-
 bool is_same(Value a, Value b) {
   const auto source = [](Value value) { return value.is<ir::Reshape>() ? value.input(0) : value; };
   return a.type() == b.type() && source(a) == source(b);
@@ -116,7 +113,7 @@ std::optional<Counting::Trips> Counting::trips_while(
   Builder& b = translation_.builder;
   std::vector<ir::Type> types = {{DType::I64, {}}};
   for (const Value value : initial_) types.push_back(value ? value.type() : ir::Type());
-  const auto outer_symbols = static_cast<int>(translation_.mark().symbols);
+  const size_t outer_symbols = translation_.mark().symbols;
   std::optional<Dim> count;
   bool is_exact = true;
   const bool is_done = try_and_drop(types, [&](const Values& parameters) {
@@ -128,8 +125,7 @@ std::optional<Counting::Trips> Counting::trips_while(
           [&](const ir::Symbol& symbol) { return Dim(symbol) == trip ? Dim(first_trip) : Dim(symbol); });
       const auto fall =
           exact_div(first - margin.value_or(0), trip - first_trip).value_or(0).constant().value_or(0);
-      const auto is_outer = [&](const ir::Symbol& symbol) { return symbol.id < outer_symbols; };
-      if (fall > 0 && std::ranges::all_of(first.symbols(), is_outer)) {
+      if (fall > 0 && !uses_later_symbol(first, outer_symbols)) {
         const Dim own = max(ceil_div(first, fall), 0);
         count = count ? min(*count, own) : own;
       } else if (translation_.data_sizes.formula(part) != Dim(1)) {

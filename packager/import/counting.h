@@ -14,6 +14,9 @@
 
 namespace mlpk::import {
 
+// Exporters write a while loop with the largest integer as its count. A count above this is no bound.
+constexpr int64_t kMaxTrips = INT32_MAX;
+
 class Counting {
  public:
   // `initial` is what the loop carries. An absent one is left alone.

@@ -115,10 +115,7 @@ Value DataSizes::tightened(Value value, const std::string& name) {
   if (given == bounds_.end()) return value;
   ir::Shape shape = value.shape();
   for (Dim& size : shape) {
-    const auto is_data = [&](const ir::Symbol& symbol) {
-      return symbol.id >= b_.graph().signature.free_symbols;
-    };
-    if (size.upper() > given->second && std::ranges::any_of(size.symbols(), is_data))
+    if (size.upper() > given->second && uses_later_symbol(size, b_.graph().signature.free_symbols))
       size = b_.bind(b_.size(size), "size", std::max<int64_t>(size.lower(), 0), given->second, name);
   }
   return b_.reshape(value, shape);

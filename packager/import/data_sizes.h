@@ -8,12 +8,19 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "packager/eval/known.h"
 #include "packager/ir/builder.h"
 
 namespace mlpk::import {
+
+// Whether a size depends on a symbol that was bound after there were `count`: within a region, say, or after
+// the free ones.
+inline bool uses_later_symbol(const ir::Dim& size, size_t count) {
+  return !size.is_constant() && std::cmp_greater_equal(size.symbols().back().id, count);
+}
 
 // Whether the numbers may be negative, as a padding may. A call in which any other is fails.
 enum class Sign : uint8_t { NotNegative, Any };

@@ -12,7 +12,7 @@
 #include "packager/import/budget.h"
 #include "packager/import/conditions.h"
 #include "packager/import/onnx/custom.h"
-#include "packager/import/onnx/footprint.h"
+#include "packager/import/onnx/schedule.h"
 #include "packager/import/onnx/translate.h"
 #include "packager/import/states.h"
 #include "packager/import/tflite/translate.h"
@@ -24,19 +24,10 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Appends to a list that starts empty, and leaves out what it has.
-class DistinctNames {
- public:
-  explicit DistinctNames(Names& list) : list_(list) {}
-
-  void add(const std::string& name) {
-    if (seen_.insert(name).second) list_.push_back(name);
-  }
-
- private:
-  Names& list_;
-  std::set<std::string> seen_;
-};
+void drop_repeats(Names& names) {
+  std::set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+}
 
 // One function of a file that has been read, whatever its format.
 struct Source {
@@ -56,18 +47,25 @@ Source onnx_source(const std::string& path) {
       {.path = path, .external_files = model->external_files, .file = model->file, .format = "onnx"},
       declared_inputs(*model)};
   source.operators = operator_names(*model);
-  DistinctNames called(source.model.local_functions);
   for (const onnx::Function& function : model->functions) {
-    if (source.operators.contains(operator_name(function.domain, function.name))) called.add(function.name);
+    if (source.operators.contains(operator_name(function.domain, function.name)))
+      source.model.local_functions.push_back(function.name);
   }
-  for (const onnx::ValueInfo& output : model->graph.outputs) source.outputs.push_back(output.name);
-  source.values = value_names(*model);
+  drop_repeats(source.model.local_functions);
+  source.outputs = names_of(model->graph.outputs);
+  int64_t nodes = 0;
+  for (const onnx::Graph* graph : all_graphs(*model)) {
+    for (const onnx::ValueInfo& input : graph->inputs) source.values.push_back(input.name);
+    for (const onnx::Node& node : graph->nodes)
+      std::ranges::copy(node.outputs, std::back_inserter(source.values));
+    nodes += std::ssize(graph->nodes);
+  }
   for (const auto& [key, text] : model->metadata) {
     const std::optional<Tensor> number = names_sample_rate(key) ? parse_number(text) : std::nullopt;
     if (number) source.sample_rate = number->as_int(0);
   }
-  source.budget = std::make_shared<Budget>(static_cast<int64_t>(model->file.size()) + model->external_bytes,
-                                           node_count(*model));
+  source.budget =
+      std::make_shared<Budget>(static_cast<int64_t>(model->file.size()) + model->external_bytes, nodes);
   source.translate = [=](const Options& options, Budget& budget) {
     return translate(*model, path, options, budget);
   };
@@ -123,24 +121,21 @@ std::vector<Source> read_sources(const std::vector<std::string>& paths,
 
 Nameable nameable_in(std::span<const Source> models) {
   Nameable names;
-  DistinctNames values(names.values);
-  DistinctNames dims(names.dims);
-  DistinctNames inputs(names.inputs);
-  DistinctNames defaults(names.defaults);
-  DistinctNames outputs(names.outputs);
-  DistinctNames operators(names.operators);
   for (const Source& model : models) {
     for (const DeclaredInput& input : model.inputs) {
-      (input.has_default ? defaults : inputs).add(input.name);
+      (input.has_default ? names.defaults : names.inputs).push_back(input.name);
       for (const DeclaredDim& dim : input.shape.value_or(std::vector<DeclaredDim>())) {
-        if (!dim.name.empty()) dims.add(dim.name);
+        if (!dim.name.empty()) names.dims.push_back(dim.name);
       }
     }
-    for (const std::string& output : model.outputs) outputs.add(output);
-    for (const std::string& name : model.values) values.add(name);
-    for (const std::string& name : model.operators) operators.add(name);
+    std::ranges::copy(model.outputs, std::back_inserter(names.outputs));
+    std::ranges::copy(model.values, std::back_inserter(names.values));
+    std::ranges::copy(model.operators, std::back_inserter(names.operators));
     if (!model.model.signature.empty()) names.entries.push_back(model.model.signature);
   }
+  for (Names* list :
+       {&names.dims, &names.inputs, &names.defaults, &names.outputs, &names.values, &names.operators})
+    drop_repeats(*list);
   return names;
 }
 

@@ -1,7 +1,6 @@
 #include "packager/import/ports.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "formats/base/error.h"
@@ -14,11 +13,9 @@ namespace {
 std::string describe(const DeclaredInput& input) {
   const std::string dtype(input.is_text ? "string" : (input.dtype ? name(*input.dtype) : ""));
   if (!input.shape) return dtype + " of any shape";
-  std::string text;
-  for (const DeclaredDim& dim : *input.shape) {
-    if (!text.empty()) text += ",";
-    text += dim.size ? std::to_string(*dim.size) : printable(dim.name.empty() ? "?" : dim.name);
-  }
+  const std::string text = joined(*input.shape, ",", [](const DeclaredDim& dim) {
+    return dim.size ? std::to_string(*dim.size) : printable(dim.name.empty() ? "?" : dim.name);
+  });
   return fmt::format("{}[{}]", dtype, text);
 }
 
@@ -36,10 +33,9 @@ bool fits(const DeclaredInput& input, const std::vector<SizeRange>& sizes) {
   });
 }
 
-bool mentions(std::string name, std::initializer_list<std::string_view> words) {
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+bool mentions(const std::string& name, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words,
-                             [&](std::string_view word) { return name.find(word) != std::string::npos; });
+                             [&](auto word) { return lower_case(name).find(word) != std::string::npos; });
 }
 
 std::string ask_for(const DeclaredInput& input, size_t axis, const std::string& name) {
@@ -89,9 +85,8 @@ class Binder {
   std::optional<std::vector<SizeRange>> given_sizes(const DeclaredInput& input) const {
     if (options_.shapes.contains(input.name)) return options_.shapes.at(input.name);
     if (!options_.constants.contains(input.name)) return std::nullopt;
-    std::vector<SizeRange> sizes;
-    for (const int64_t extent : options_.constants.at(input.name).shape()) sizes.push_back({extent, extent});
-    return sizes;
+    return mapped<SizeRange>(options_.constants.at(input.name).shape(),
+                             [](int64_t size) { return SizeRange{size, size}; });
   }
 
   // A size given for a named dimension of one input holds for that name in the others.
@@ -121,17 +116,12 @@ class Binder {
            quote(input.name));
     }
     Tensor tensor = options_.constants.at(input.name);
-    if (input.is_text != (tensor.text() != nullptr))
-      fail("input {} is {}, but its --const file holds {}", quote(input.name), describe(input),
-           mlpk::describe(tensor));
-    if (tensor.dtype() == input.dtype && fits(input, given_sizes(input).value_or(std::vector<SizeRange>()))) {
-      return tensor;
-    }
-    // A single number is as often saved with one axis as with none.
-    const size_t rank = input.shape ? input.shape->size() : 0;
-    if (tensor.dtype() == input.dtype && tensor.size() == 1 &&
-        fits(input, std::vector<SizeRange>(rank, {1, 1}))) {
-      return tensor.reshaped(Extents(rank, 1));
+    if (tensor.dtype() == input.dtype && input.is_text == (tensor.text() != nullptr)) {
+      if (fits(input, given_sizes(input).value_or(std::vector<SizeRange>()))) return tensor;
+      // A single number is as often saved with one axis as with none.
+      const size_t rank = input.shape ? input.shape->size() : 0;
+      if (tensor.size() == 1 && fits(input, std::vector<SizeRange>(rank, {1, 1})))
+        return tensor.reshaped(Extents(rank, 1));
     }
     fail("input {} is {}, but its --const file holds {}", quote(input.name), describe(input),
          mlpk::describe(tensor));

@@ -1,6 +1,5 @@
 #include "packager/import/values.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "formats/base/error.h"

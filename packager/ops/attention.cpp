@@ -55,12 +55,6 @@ Value mask_scores(Builder& b, Value scores, Value allowed) {
   return b.select(allowed, scores, -std::numeric_limits<double>::infinity());
 }
 
-Value causal_mask(Builder& b, Value scores, const Dim& past) {
-  const Value queries = b.iota(scores.dim(2), 0, 2);
-  const Value last_seen = b.add(queries, b.size(past));
-  return b.le(b.iota(scores.dim(3), 1, 2), last_seen);
-}
-
 Value length_mask(Builder& b, Value scores, Value ends) {
   const Value limits = b.reshape(b.cast(ends, DType::I64), {scores.dim(0), 1, 1, 1});
   return b.lt(b.iota(scores.dim(3), 3, 4), limits);

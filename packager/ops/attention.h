@@ -21,9 +21,6 @@ ir::Value soft_cap(ir::Builder& b, ir::Value scores, double cap);
 // The scores where `allowed` holds, and minus infinity elsewhere.
 ir::Value mask_scores(ir::Builder& b, ir::Value scores, ir::Value allowed);
 
-// bool [queries, keys]: query i sees the keys up to `past` + i.
-ir::Value causal_mask(ir::Builder& b, ir::Value scores, const ir::Dim& past);
-
 // bool [batch, 1, 1, keys]: the keys before each of the integer [batch] `ends`.
 ir::Value length_mask(ir::Builder& b, ir::Value scores, ir::Value ends);
 

@@ -26,8 +26,6 @@ struct Factor {
   Labels labels;
 };
 
-bool has(const Labels& labels, int label) { return std::ranges::count(labels, label) > 0; }
-
 int position_of(const Labels& labels, int label) {
   return static_cast<int>(std::ranges::find(labels, label) - labels.begin());
 }
@@ -38,12 +36,12 @@ Labels operator+(Labels first, const Labels& second) {
 }
 
 Labels only(Labels labels, const Labels& allowed) {
-  std::erase_if(labels, [&](int label) { return !has(allowed, label); });
+  std::erase_if(labels, [&](int label) { return !contains(allowed, label); });
   return labels;
 }
 
 Labels without(Labels labels, const Labels& excluded) {
-  std::erase_if(labels, [&](int label) { return has(excluded, label); });
+  std::erase_if(labels, [&](int label) { return contains(excluded, label); });
   return labels;
 }
 
@@ -68,13 +66,13 @@ Labels parse_term(std::string_view term, int ellipsis_axes) {
   return labels;
 }
 
-std::vector<Factor> parse_operands(std::string_view terms, const ir::Values& operands) {
-  const size_t count = std::ranges::count(terms, ',') + 1;
-  if (count != operands.size()) fail("the equation has {} terms for {} inputs", count, operands.size());
+std::vector<Factor> parse_operands(std::string_view text, const ir::Values& operands) {
+  const std::vector<std::string_view> terms = split(text, ",");
+  if (terms.size() != operands.size())
+    fail("the equation has {} terms for {} inputs", terms.size(), operands.size());
   std::vector<Factor> factors;
   for (const Value operand : operands) {
-    const std::string_view term = terms.substr(0, terms.find(','));
-    terms.remove_prefix(std::min(term.size() + 1, terms.size()));
+    const std::string_view term = terms[factors.size()];
     const int letters = static_cast<int>(parse_term(term, 0).size());
     factors.push_back({operand, parse_term(term, operand.rank() - letters)});
     if (std::ssize(factors.back().labels) != operand.rank()) {
@@ -135,7 +133,7 @@ class Contraction {
       if (factor.value.dim(axis) == 1) continue;
       const int label = factor.labels[axis];
       kept.push_back(label);
-      if (!has(distinct, label)) distinct.push_back(label);
+      if (!contains(distinct, label)) distinct.push_back(label);
       follows.push_back(position_of(distinct, label));
     }
     const Value value = b_.reshape(b_.widen(factor.value), shape_of(kept));

@@ -28,7 +28,7 @@ constexpr int64_t kLongestUnfactored = 64;
 constexpr int64_t kLongestDirect = 256;
 
 // exp(sign * 2 pi i * k / n), exact at the quarter turns, so that bins that are real come out so.
-std::complex<double> root_of_unity(int64_t k, int64_t n, double sign) {
+std::complex<double> root_of_unity(int64_t k, int64_t n, int sign) {
   k %= n;
   const double angle = sign * 2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n);
   const std::complex<double> root = std::polar(1.0, angle);
@@ -48,10 +48,9 @@ Value with_length(Builder& b, Value x, const Dim& length) {
   return b.pad(x, {0, 0, 0}, {0, length - x.dim(1), 0}, 0.0);
 }
 
-Value transform(Builder& b, Value x, double sign);
-Value by_products(Builder& b, Value x, double sign);
+Value transform(Builder& b, Value x, int sign);
 
-Value direct(Builder& b, Value x, int64_t n, double sign) {
+Value direct(Builder& b, Value x, int64_t n, int sign) {
   const int64_t parts = x.dim(2).upper();
   std::vector<double> matrix;
   for (int64_t j = 0; j < n; ++j) {
@@ -67,12 +66,13 @@ Value direct(Builder& b, Value x, int64_t n, double sign) {
   return b.reshape(b.matmul(b.reshape(x, {x.dim(0), n * parts}), weights), {x.dim(0), n, 2});
 }
 
-Value factored(Builder& b, Value x, int64_t p, int64_t q, double sign) {
+Value factored(Builder& b, Value x, int64_t p, int64_t q, int sign) {
   const Dim& rows = x.dim(0);
   const auto swapped = [&](Value v) { return b.transpose(v, {0, 2, 1, 3}); };
   // [rows, length, count, parts] -> [rows, count, length, 2]
   const auto transform_columns = [&](Value v) {
-    const Value spectra = by_products(b, b.reshape(swapped(v), {rows * v.dim(2), v.dim(1), v.dim(3)}), sign);
+    const Value spectra =
+        expand_fourier(b, b.reshape(swapped(v), {rows * v.dim(2), v.dim(1), v.dim(3)}), sign);
     return b.reshape(spectra, {rows, v.dim(2), v.dim(1), 2});
   };
   std::vector<double> rotations;
@@ -88,7 +88,7 @@ Value factored(Builder& b, Value x, int64_t p, int64_t q, double sign) {
 }
 
 // exp(sign * pi i * j^2 / n) for the i64 [count, 1] positions j. The angle is reduced while it is exact.
-Value chirp(Builder& b, Value j, const Dim& n, double sign, DType dtype) {
+Value chirp(Builder& b, Value j, const Dim& n, int sign, DType dtype) {
   const Value square = b.mul(j, j);
   const Value reduced = b.cast(b.apply(Fn::Rem, {square, b.size(n * 2)}), DType::F64);
   const Value turns = b.div(reduced, real_size(b, n, DType::F64));
@@ -97,7 +97,7 @@ Value chirp(Builder& b, Value j, const Dim& n, double sign, DType dtype) {
 }
 
 // Since 2jk = j^2 + k^2 - (k - j)^2, the transform is a convolution between two multiplications by a chirp.
-Value by_convolution(Builder& b, Value x, double sign) {
+Value by_convolution(Builder& b, Value x, int sign) {
   const Dim& n = x.dim(1);
   const auto m = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * n.upper())));
   const Value outer = chirp(b, b.iota(n, 0, 2), n, sign, x.dtype());
@@ -109,23 +109,13 @@ Value by_convolution(Builder& b, Value x, double sign) {
                           outer);
 }
 
-Value transform(Builder& b, Value x, double sign) {
+Value transform(Builder& b, Value x, int sign) {
   constexpr int64_t kShortestComposite = 16;
   if (!x.dim(1).is_constant()) return by_convolution(b, x, sign);
   const int64_t n = x.dim(1).upper();
   if (x.dtype() != DType::F32 || n < kShortestComposite || !std::has_single_bit(static_cast<uint64_t>(n)))
-    return by_products(b, x, sign);
-  return b.add(ir::Fourier{static_cast<int>(sign)}, {x}, {{DType::F32, {x.dim(0), n, 2}}}).result();
-}
-
-Value by_products(Builder& b, Value x, double sign) {
-  const int64_t n = x.dim(1).upper();
-  if (n > kLongestUnfactored) {
-    for (auto p = static_cast<int64_t>(std::sqrt(n)); p > 1; --p) {
-      if (n % p == 0) return factored(b, x, p, n / p, sign);
-    }
-  }
-  return n <= kLongestDirect ? direct(b, x, n, sign) : by_convolution(b, x, sign);
+    return expand_fourier(b, x, sign);
+  return b.add(ir::Fourier{sign}, {x}, {{DType::F32, {x.dim(0), n, 2}}}).result();
 }
 
 // Each bin stands for its mirror image too, unless it is its own. The real part then gives the signal.
@@ -139,7 +129,15 @@ Value mirrored_in(Builder& b, Value half, const Dim& length) {
 
 }  // namespace
 
-Value expand_fourier(Builder& b, Value x, int sign) { return by_products(b, x, sign); }
+Value expand_fourier(Builder& b, Value x, int sign) {
+  const int64_t n = x.dim(1).upper();
+  if (n > kLongestUnfactored) {
+    for (auto p = static_cast<int64_t>(std::sqrt(n)); p > 1; --p) {
+      if (n % p == 0) return factored(b, x, p, n / p, sign);
+    }
+  }
+  return n <= kLongestDirect ? direct(b, x, n, sign) : by_convolution(b, x, sign);
+}
 
 Value fourier_transform(Builder& b, Value signal, const Fourier& fourier) {
   const int rank = signal.rank();

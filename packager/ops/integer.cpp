@@ -15,11 +15,6 @@ Value as_value(Builder& b, Operand operand, DType dtype) {
   return operand.value ? b.cast(operand.value, dtype) : b.scalar(dtype, operand.number);
 }
 
-Value centred(Builder& b, Integers x, DType dtype) {
-  const Value wide = b.cast(x.stored, dtype);
-  return x.zero == 0 ? wide : b.sub(wide, x.zero);
-}
-
 Value centred_weights(Builder& b, Integers weights) {
   return weights.zero == 0 ? b.widen(weights.stored) : centred(b, weights, DType::I16);
 }
@@ -154,6 +149,11 @@ Value requantize(Builder& b, Value sums, const Requantization& output) {
     return stored_values(b, rescale_each(b, sums, output.multipliers), output);
   return stored_values(b, b.unary(Fn::Round, b.mul(b.cast(sums, DType::F32), output_scales(b, output))),
                        output);
+}
+
+Value centred(Builder& b, Integers x, DType dtype) {
+  const Value wide = b.cast(x.stored, dtype);
+  return x.zero == 0 ? wide : b.sub(wide, x.zero);
 }
 
 Value integer_conv(Builder& b, eval::Known& known, Integers x, Integers weights, Value bias,

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "packager/eval/known.h"
 #include "packager/ir/quantized.h"
@@ -34,6 +33,9 @@ struct Integers {
   ir::Value stored;
   int32_t zero = 0;
 };
+
+// As this type, less their zero point.
+ir::Value centred(ir::Builder& b, Integers x, DType dtype);
 
 // Shapes as for Builder::conv, so depthwise is `groups` = channels. Padding stands for 0. The bias is i32
 // [M], or absent.

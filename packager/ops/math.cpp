@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "packager/ops/movement.h"
+
 namespace mlpk::ops {
 
 namespace {
@@ -47,8 +49,6 @@ Value leaky_relu(Builder& b, Value x, ir::Operand slope) {
   return b.select(b.lt(x, 0.0), b.mul(x, slope), x);
 }
 
-Value thresholded_relu(Builder& b, Value x, double threshold) { return b.select(b.gt(x, threshold), x, 0.0); }
-
 Value elu(Builder& b, Value x, double alpha) {
   return b.select(b.lt(x, 0.0), b.mul(b.unary(Fn::Expm1, x), alpha), x);
 }
@@ -63,8 +63,6 @@ Value softplus(Builder& b, Value x) {
   const Value tail = b.unary(Fn::Exp, b.unary(Fn::Neg, b.unary(Fn::Abs, x)));
   return b.add(relu(b, x), b.unary(Fn::Log1p, tail));
 }
-
-Value softsign(Builder& b, Value x) { return b.div(x, b.add(b.unary(Fn::Abs, x), 1.0)); }
 
 Value swish(Builder& b, Value x, double alpha) {
   return b.mul(x, b.unary(Fn::Sigmoid, alpha == 1 ? x : b.mul(x, alpha)));
@@ -102,13 +100,7 @@ Value log_softmax(Builder& b, Value x, int axis) {
 
 Value accumulate(Builder& b, ir::Reduction combine, Value x, int axis, bool exclusive, bool backwards) {
   if (backwards) x = b.reverse(x, axis);
-  if (exclusive) {
-    ir::Shape before(x.rank(), 0);
-    ir::Shape after = before;
-    before[axis] = 1;
-    after[axis] = -1;
-    x = b.pad(x, before, after, combine == ir::Reduction::Sum ? 0 : 1);
-  }
+  if (exclusive) x = pad_with(b, x, axis, 1, -1, combine == ir::Reduction::Sum ? 0 : 1);
   x = b.scan(combine, x, axis);
   return backwards ? b.reverse(x, axis) : x;
 }
@@ -116,11 +108,7 @@ Value accumulate(Builder& b, ir::Reduction combine, Value x, int axis, bool excl
 // Each step joins every running total with the one that is twice as far back as before.
 Value log_cumulative_sum_exp(Builder& b, Value x, int axis) {
   for (int64_t distance = 1; distance < x.dim(axis).upper(); distance *= 2) {
-    ir::Shape before(x.rank(), 0);
-    ir::Shape after = before;
-    before[axis] = distance;
-    after[axis] = -distance;
-    const Value earlier = b.pad(x, before, after, -HUGE_VAL);
+    const Value earlier = pad_with(b, x, axis, distance, -distance, -HUGE_VAL);
     const Value gap = b.select(b.eq(x, earlier), 0.0, b.unary(Fn::Abs, b.sub(x, earlier)));
     x = b.add(b.max(x, earlier), b.unary(Fn::Log1p, b.unary(Fn::Exp, b.unary(Fn::Neg, gap))));
   }

@@ -7,12 +7,10 @@ namespace mlpk::ops {
 
 ir::Value relu(ir::Builder& b, ir::Value x);                           // any number
 ir::Value leaky_relu(ir::Builder& b, ir::Value x, ir::Operand slope);  // any number
-ir::Value thresholded_relu(ir::Builder& b, ir::Value x, double threshold);
 ir::Value elu(ir::Builder& b, ir::Value x, double alpha);
 ir::Value hard_sigmoid(ir::Builder& b, ir::Value x, double alpha, double beta);
 ir::Value hard_swish(ir::Builder& b, ir::Value x);
 ir::Value softplus(ir::Builder& b, ir::Value x);
-ir::Value softsign(ir::Builder& b, ir::Value x);
 ir::Value swish(ir::Builder& b, ir::Value x, double alpha);  // x * sigmoid(alpha * x)
 ir::Value gelu(ir::Builder& b, ir::Value x);
 ir::Value gelu_tanh(ir::Builder& b, ir::Value x);

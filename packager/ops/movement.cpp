@@ -78,6 +78,15 @@ Value slice_between(Builder& b, Value x, int axis, const Dim& start, const Dim& 
                  step);
 }
 
+Value pad_with(Builder& b, Value x, int axis, const Dim& before, const Dim& after, Operand fill) {
+  const auto on_axis = [&](const Dim& amount) {
+    Shape amounts(x.rank(), 0);
+    amounts[ir::normalize_axis(axis, x.rank())] = amount;
+    return amounts;
+  };
+  return b.pad(x, on_axis(before), on_axis(after), fill);
+}
+
 Value pad_axis(Builder& b, Value x, int axis, Dim before, Dim after, PadMode mode) {
   const Dim skipped = max(-before, 0);
   x = b.slice(x, axis, skipped, x.dim(axis) - skipped - max(-after, 0));

@@ -9,6 +9,10 @@ namespace mlpk::ops {
 ir::Value slice_between(ir::Builder& b, ir::Value x, int axis, const ir::Dim& start, const ir::Dim& end,
                         int64_t step);
 
+// Builder::pad on one axis.
+ir::Value pad_with(ir::Builder& b, ir::Value x, int axis, const ir::Dim& before, const ir::Dim& after,
+                   ir::Operand fill = 0.0);
+
 enum class PadMode : uint8_t {
   Edge,     // a a | a b c | c c
   Reflect,  // c b | a b c | b a

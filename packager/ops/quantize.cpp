@@ -169,7 +169,6 @@ Value quantized_matmul(Builder& b, const Quantized& left, const Quantized& right
 }
 
 Value unpack_bits(Builder& b, Value packed, int64_t bits) {
-  if (bits != 2 && bits != 4 && bits != 8) fail("the weights have {} bits; expected 2, 4 or 8", bits);
   if (packed.dtype() != DType::U8 || packed.rank() == 0) {
     fail("expected bytes that hold packed fields, found {}", to_string(packed.type()));
   }

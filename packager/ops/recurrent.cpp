@@ -1,7 +1,5 @@
 #include "packager/ops/recurrent.h"
 
-#include <utility>
-
 namespace mlpk::ops {
 
 namespace {
@@ -12,13 +10,6 @@ Value block(Builder& b, Value x, int position, const Dim& hidden) {
 }
 
 }  // namespace
-
-Cell rnn_cell(Builder& b, Mapping recurrence, Mapping activation) {
-  return [&b, recurrence = std::move(recurrence), activation = std::move(activation)](Value product,
-                                                                                      const Values& states) {
-    return Values{activation(b.add(recurrence(states[0]), product))};
-  };
-}
 
 Cell gru_cell(Builder& b, const Gru& gru) {
   const Dim& hidden = gru.weights.dim(0);

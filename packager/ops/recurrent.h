@@ -14,9 +14,6 @@ using Mapping = std::function<ir::Value(ir::Value)>;
 // The first state is the step's output.
 using Cell = std::function<ir::Values(ir::Value, const ir::Values&)>;
 
-// `recurrence` multiplies the output of the step before by its weights.
-Cell rnn_cell(ir::Builder& b, Mapping recurrence, Mapping activation);
-
 // Gates in the order update, reset, candidate.
 struct Gru {
   ir::Value weights;         // [hidden, 3 * hidden]
@@ -29,7 +26,7 @@ Cell gru_cell(ir::Builder& b, const Gru& gru);
 
 // Gates in the order input, output, forget, candidate. The states are the output and the memory.
 struct Lstm {
-  Mapping recurrence;
+  Mapping recurrence;    // multiplies the output of the step before by its weights
   ir::Value peepholes;   // [3 * hidden]; may be absent
   bool coupled = false;  // the forget gate is 1 - the input gate
   Mapping gate;

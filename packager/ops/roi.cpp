@@ -1,7 +1,7 @@
 #include "packager/ops/roi.h"
 
 #include <array>
-#include <limits>
+#include <cmath>
 
 #include "formats/base/error.h"
 #include "packager/ops/sample.h"
@@ -12,8 +12,6 @@ namespace mlpk::ops {
 using ir::kIndexed;
 
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The columns of a box's low corner. The high corner's are two further on.
 constexpr int kX = 0;
@@ -120,7 +118,7 @@ Value align_adaptive(Builder& b, Value x, Value box, Value image, const Regions&
   const Value trips = b.reshape(b.cast(count, DType::I64), {});
   const Value go_on = b.scalar(DType::Bool, 1);
   const Fn combine = sampling.largest ? Fn::Max : Fn::Add;
-  const Value nothing = b.full(x.dtype(), space, sampling.largest ? -kInfinity : 0);
+  const Value nothing = b.full(x.dtype(), space, sampling.largest ? -HUGE_VAL : 0);
   const Value total = b.loop(trips, go_on, {nothing}, 0, [&](const Values& parameters) {
     const Value sample_row = b.div(parameters[0], across);
     const Value sample_column = b.apply(Fn::Rem, {parameters[0], across});
@@ -162,7 +160,7 @@ Value largest_in_bins(Builder& b, Value x, Value box, Value image, const Regions
   };
   const Value across = longest(columns);
   const Value go_on = b.scalar(DType::Bool, 1);
-  const Value nothing = b.full(x.dtype(), space, -kInfinity);
+  const Value nothing = b.full(x.dtype(), space, -HUGE_VAL);
   const Value largest =
       b.loop(b.mul(longest(rows), across), go_on, {nothing}, 0, [&](const Values& parameters) {
         const auto position = [&](const Span& span, Fn part) {

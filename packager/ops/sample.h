@@ -1,8 +1,6 @@
 // Reading a tensor between its elements, and the operations that do so at positions taken from data.
 #pragma once
 
-#include <vector>
-
 #include "packager/ops/ir_names.h"
 
 namespace mlpk::ops {

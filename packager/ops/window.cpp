@@ -4,6 +4,7 @@
 
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::ops {
 
@@ -25,10 +26,7 @@ bool is_inside(const PlacedWindow& placed, const Shape& spatial, const std::vect
 Value with_gaps(Builder& b, Value x, int axis, int64_t stride) {
   Shape shape = x.shape();
   shape[axis] = shape[axis] * stride;
-  const std::vector<Dim> none(x.rank() + 1, 0);
-  std::vector<Dim> gaps = none;
-  gaps[axis + 1] = stride - 1;
-  return b.reshape(b.pad(b.unsqueeze(x, axis + 1), none, gaps, 0.0), shape);
+  return b.reshape(pad_with(b, b.unsqueeze(x, axis + 1), axis + 1, 0, stride - 1), shape);
 }
 
 // With stride s, output position q * s + r takes input positions q, q - 1, ... through taps r, r + s, ...
@@ -57,19 +55,15 @@ struct Phases {
     for (int64_t first = 0, count = 0; first < std::min(stride, taps); first += count) {
       count = first == 0 && taps % stride != 0 ? taps % stride : stride - first;
       const int64_t length = ceil_div(taps - first, stride);
-      std::vector<Dim> after(weights.rank(), 0);
-      after[at] = length * stride - taps;
       Shape split = weights.shape();
       split[at] = stride;
       split.insert(split.begin() + at, length);
-      const Value table = b.reshape(b.pad(weights, std::vector<Dim>(weights.rank(), 0), after, 0.0), split);
+      const Value table = b.reshape(pad_with(b, weights, at, 0, length * stride - taps), split);
       classes.push_back(convolve(b, b.reverse(b.slice(table, at + 1, first, count), at), axis + 1));
     }
     const int phase_axis = axes() + 2 + axis;
     const Value y = b.concat(classes, phase_axis);
-    std::vector<Dim> without_taps(y.rank(), 0);
-    without_taps[phase_axis] = stride - y.dim(phase_axis);
-    return b.pad(y, std::vector<Dim>(y.rank(), 0), without_taps, 0.0);
+    return pad_with(b, y, phase_axis, 0, stride - y.dim(phase_axis));  // the phases without taps
   }
 
   Value convolve_class(Builder& b, Value weights) const {

@@ -1,10 +1,10 @@
 // The rules for nodes that work along the time.
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
+#include "packager/eval/combine.h"
 #include "packager/eval/known.h"
 #include "packager/ir/quantized.h"
 #include "packager/stream/pattern.h"
@@ -12,11 +12,6 @@
 
 namespace mlpk::stream {
 namespace {
-
-using ir::Dim;
-using ir::Node;
-using ir::Value;
-using ir::Values;
 
 constexpr const char* kPaddedEnd = "it needs the end of a signal that is padded or cut there";
 
@@ -71,14 +66,6 @@ bool Rules::along_time(const Node& node) {
   return true;
 }
 
-Value Rules::identity(ir::Reduction reduction, DType dtype) {
-  if (reduction == ir::Reduction::Max)
-    return b_.scalar(dtype, is_float(dtype) ? -HUGE_VAL : static_cast<double>(min_value(dtype)));
-  if (reduction == ir::Reduction::Min)
-    return b_.scalar(dtype, is_float(dtype) ? HUGE_VAL : static_cast<double>(max_value(dtype)));
-  return b_.scalar(dtype, reduction == ir::Reduction::Product ? 1 : 0);
-}
-
 void Rules::window(const Node& node, const Signal& signal) {
   const int spatial = signal.axis - 1;
   const DType dtype = signal.block.dtype();
@@ -90,7 +77,7 @@ void Rules::window(const Node& node, const Signal& signal) {
   const int64_t taps = pool != nullptr    ? pool->taps[spatial]
                        : layer != nullptr ? layer->filter->weights.shape()[spatial]
                                           : node.inputs[1].dim(spatial).upper();
-  const Value fill = pool != nullptr ? identity(pool->combine, dtype)
+  const Value fill = pool != nullptr ? b_.scalar(dtype, eval::identity<double>(pool->combine, dtype))
                                      : b_.scalar(dtype, layer != nullptr ? layer->filter->zero : 0);
   Signal result = windows_.open(signal, {(taps - 1) * old.dilations[spatial] + 1, old.strides[spatial],
                                          fixed_amount(old.before[spatial]), fill});
@@ -183,7 +170,7 @@ void Rules::concat(const Node& node) {
 void Rules::reshape(const Node& node, Signal signal) {
   const std::span<const Dim> from = node.inputs[0].shape();
   const std::span<const Dim> to = node.types[0].shape;
-  const int axis = time_axis(node.types[0].shape);
+  const int axis = time_axis(node.types[0].shape, time_);
   const std::optional<Dim> outer =
       axis < 0 ? std::nullopt
                : exact_div(ir::product(from.first(signal.axis)) * signal.outer, ir::product(to.first(axis)));
@@ -211,7 +198,8 @@ void Rules::reshape(const Node& node, Signal signal) {
 
 void Rules::scan(const Node& node, const Signal& signal) {
   const auto [combine, axis] = *node.as<ir::Scan>();
-  const Value nothing = identity(combine, signal.block.dtype());
+  const Value nothing =
+      b_.scalar(signal.block.dtype(), eval::identity<double>(combine, signal.block.dtype()));
   ir::Shape shape = signal.block.shape();
   const Dim count = std::exchange(shape[axis], 1);
   const Timeline::Memory total = timeline_.recall(b_.broadcast(nothing, shape));

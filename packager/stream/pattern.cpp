@@ -39,14 +39,16 @@ std::optional<Tensor> indices_for(const ir::Graph& graph, ir::Value indices, int
 
 }  // namespace
 
+int time_axis(const ir::Shape& shape, const ir::Symbol& time) {
+  const auto follows = [&](const ir::Dim& size) { return size.uses(time); };
+  if (std::ranges::count_if(shape, follows) != 1) return -1;
+  return static_cast<int>(std::ranges::find_if(shape, follows) - shape.begin());
+}
+
 std::optional<Pattern> find_pattern(const ir::Graph& graph, ir::Value indices, const ir::Symbol& time) {
-  const auto follows_time = [&](const ir::Dim& size) { return size.uses(time); };
+  const int axis = time_axis(indices.shape(), time);
   const auto is_free = [](const ir::Dim& size) { return !size.is_constant(); };
-  if (std::ranges::count_if(indices.shape(), follows_time) != 1 ||
-      std::ranges::count_if(indices.shape(), is_free) != 1)
-    return std::nullopt;
-  const int axis =
-      static_cast<int>(std::ranges::find_if(indices.shape(), follows_time) - indices.shape().begin());
+  if (axis < 0 || std::ranges::count_if(indices.shape(), is_free) != 1) return std::nullopt;
   const std::optional<Tensor> shorter = indices_for(graph, indices, axis, time, time.min);
   const std::optional<Tensor> longer = indices_for(graph, indices, axis, time, time.min + time.min / 2 + 1);
   if (!shorter || !longer || shorter->size() == 0 || longer->size() < shorter->size()) return std::nullopt;

@@ -7,6 +7,9 @@
 
 namespace mlpk::stream {
 
+// The only axis whose size follows the time, or else -1.
+int time_axis(const ir::Shape& shape, const ir::Symbol& time);
+
 // Along `axis`, each group of indices is the one before it plus `advance`.
 struct Pattern {
   int axis = 0;

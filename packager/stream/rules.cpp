@@ -8,14 +8,10 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "packager/ir/rows.h"
+#include "packager/stream/pattern.h"
 
 namespace mlpk::stream {
 namespace {
-
-using ir::Dim;
-using ir::Node;
-using ir::Value;
-using ir::Values;
 
 constexpr const char* kByLength = "it depends on the length of the signal, or on a position in it";
 
@@ -31,13 +27,6 @@ bool Rules::follows_time(const Node& node) const {
   return std::ranges::any_of(passes::sizes_in(op), follows) ||
          std::ranges::any_of(node.types,
                              [&](const ir::Type& type) { return std::ranges::any_of(type.shape, follows); });
-}
-
-int Rules::time_axis(const ir::Shape& shape) const {
-  const auto follows = [&](const Dim& size) { return follows_time(size); };
-  return std::ranges::count_if(shape, follows) == 1
-             ? static_cast<int>(std::ranges::find_if(shape, follows) - shape.begin())
-             : -1;
 }
 
 void Rules::apply(const Node& node) {
@@ -97,7 +86,7 @@ void Rules::without_signals(const Node& node, const Values& operands) {
 // A value that is the same at all positions runs beside the first signal of its rate.
 bool Rules::repeat(const Node& node) {
   const Value result = node.result();
-  const int axis = time_axis(result.shape());
+  const int axis = time_axis(result.shape(), time_);
   if (axis < 0) return false;
   for (const auto& [old, other] : signals_) {
     const Dim length = exact_div(old.dim(other.axis), other.outer).value_or(0);

@@ -4,10 +4,9 @@
 //   fixed       It has nothing to do with the time, and is copied.
 //   a signal    It runs along time.
 //   the latest  It comes from the signal's end, as a recurrent layer's last state does. Each call gives it
-//   for the
-//               signal so far, and no signal may use it.
+//               for the signal so far, and no signal may use it.
 //   lost        It depends on the signal's length or on a position. That is an error only once an output
-//   does.
+//               does.
 #pragma once
 
 #include <map>
@@ -31,40 +30,38 @@ class Rules {
         timeline_(timeline),
         windows_(b, timeline) {}
 
-  void set(ir::Value old, Signal signal) { signals_[old] = std::move(signal); }
-  void apply(const ir::Node& node);
+  void set(Value old, Signal signal) { signals_[old] = std::move(signal); }
+  void apply(const Node& node);
 
   // The signal, if the value is one, with no padding waiting. Fails for a lost value.
-  std::optional<Signal> result(ir::Value old);
+  std::optional<Signal> result(Value old);
 
  private:
   struct Loss {
-    const ir::Node* node = nullptr;  // the first that also had a signal, if any had
+    const Node* node = nullptr;  // the first that also had a signal, if any had
     const char* reason = nullptr;
   };
 
-  bool follows_time(const ir::Dim& size) const { return size.uses(time_); }
-  bool follows_time(const ir::Node& node) const;
-  int time_axis(const ir::Shape& shape) const;
-  bool ends_on_time(ir::Value old, const Signal& signal) const;
-  ir::Value identity(ir::Reduction reduction, DType dtype);
+  bool follows_time(const Dim& size) const { return size.uses(time_); }
+  bool follows_time(const Node& node) const;
+  bool ends_on_time(Value old, const Signal& signal) const;
 
-  void without_signals(const ir::Node& node, const ir::Values& operands);
-  bool repeat(const ir::Node& node);
-  bool along_time(const ir::Node& node);
-  void position_by_position(const ir::Node& node, const ir::Values& operands);
-  bool carry_padding(const ir::Node& node);
-  Clock align(const ir::Values& operands, std::map<ir::Value, Signal>& aligned);
+  void without_signals(const Node& node, const Values& operands);
+  bool repeat(const Node& node);
+  bool along_time(const Node& node);
+  void position_by_position(const Node& node, const Values& operands);
+  bool carry_padding(const Node& node);
+  Clock align(const Values& operands, std::map<Value, Signal>& aligned);
 
-  void window(const ir::Node& node, const Signal& signal);
-  void pad(const ir::Node& node, Signal signal);
-  void slice(const ir::Node& node, Signal signal);
-  void concat(const ir::Node& node);
-  void reshape(const ir::Node& node, Signal signal);
-  void scan(const ir::Node& node, const Signal& signal);
-  void gather(const ir::Node& node, const Signal& signal);
-  ir::Value last_positions(ir::Value old, const Signal& signal, const ir::Dim& start);
-  void recur(const ir::Node& node, const ir::Values& operands);
+  void window(const Node& node, const Signal& signal);
+  void pad(const Node& node, Signal signal);
+  void slice(const Node& node, Signal signal);
+  void concat(const Node& node);
+  void reshape(const Node& node, Signal signal);
+  void scan(const Node& node, const Signal& signal);
+  void gather(const Node& node, const Signal& signal);
+  Value last_positions(Value old, const Signal& signal, const Dim& start);
+  void recur(const Node& node, const Values& operands);
 
   const ir::Graph& graph_;
   const ir::Symbol& time_;
@@ -73,9 +70,9 @@ class Rules {
   passes::Copier& copier_;
   Timeline& timeline_;
   Windows windows_;
-  std::map<ir::Value, Signal> signals_;
-  std::set<ir::Value> latest_;
-  std::map<ir::Value, Loss> lost_;
+  std::map<Value, Signal> signals_;
+  std::set<Value> latest_;
+  std::map<Value, Loss> lost_;
 };
 
 }  // namespace mlpk::stream

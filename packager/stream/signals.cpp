@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::stream {
-
-using ir::Dim;
-using ir::Value;
 
 bool is_same_fill(Value a, Value b) {
   return a == b || (uniform_constant(a) && uniform_constant(a) == uniform_constant(b));
@@ -67,10 +65,8 @@ Signal Windows::open(Signal signal, Reach reach, const std::optional<Clock>& res
   // How far before the block the first window starts. A stride may take it past the block's end.
   const Clock lag = signal.clock - (clock * reach.stride + -before);
   const int64_t history = std::max<int64_t>(lag.range().second, 0);
-  std::vector<Dim> after(signal.block.rank(), 0);
-  after[signal.axis] = std::max<int64_t>(-lag.range().first, 0);
-  const Value all = b_.pad(joined(signal.block, signal.axis, signal.clock, history, fill),
-                           std::vector<Dim>(after.size(), 0), after, 0.0);
+  const Value all = ops::pad_with(b_, joined(signal.block, signal.axis, signal.clock, history, fill),
+                                  signal.axis, 0, std::max<int64_t>(-lag.range().first, 0));
   const Dim start = history - timeline_.level(lag);
   return {b_.slice(all, signal.axis, start, all.dim(signal.axis) - start), signal.axis, clock};
 }

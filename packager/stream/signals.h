@@ -10,15 +10,15 @@
 namespace mlpk::stream {
 
 struct Signal {
-  ir::Value block;
+  Value block;
   int axis = 0;
   Clock clock;
-  ir::Dim outer = 1;  // the axis holds this many signals, one after another
+  Dim outer = 1;  // the axis holds this many signals, one after another
 
   // Positions of `fill` that come before those that the clock counts. They wait for a window, which can read
   // them without delay.
   int64_t padding = 0;
-  ir::Value fill;
+  Value fill;
 };
 
 // Result y takes `span` positions from y * stride - before on. Those below 0 are the scalar `fill`.
@@ -26,7 +26,7 @@ struct Reach {
   int64_t span = 1;
   int64_t stride = 1;
   int64_t before = 0;
-  ir::Value fill;
+  Value fill;
 };
 
 class Windows {
@@ -46,15 +46,15 @@ class Windows {
   Signal plain(const Signal& signal, const std::optional<Clock>& clock = std::nullopt);
 
  private:
-  ir::Value joined(ir::Value block, int axis, const Clock& clock, int64_t history, ir::Value fill);
-  ir::Value joined_as_bytes(ir::Value block, int axis, const Clock& clock, int64_t history, ir::Value fill);
+  Value joined(Value block, int axis, const Clock& clock, int64_t history, Value fill);
+  Value joined_as_bytes(Value block, int axis, const Clock& clock, int64_t history, Value fill);
 
   ir::Builder& b_;
   Timeline& timeline_;
-  std::map<std::tuple<ir::Value, int64_t, int64_t, bool>, ir::Value> histories_;  // see joined()
+  std::map<std::tuple<Value, int64_t, int64_t, bool>, Value> histories_;  // see joined()
 };
 
 // Whether two scalars are known to be equal.
-bool is_same_fill(ir::Value a, ir::Value b);
+bool is_same_fill(Value a, Value b);
 
 }  // namespace mlpk::stream

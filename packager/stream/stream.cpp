@@ -5,13 +5,11 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "packager/passes/passes.h"
+#include "packager/stream/pattern.h"
 #include "packager/stream/rules.h"
 
 namespace mlpk::stream {
 namespace {
-
-using ir::Dim;
-using ir::Value;
 
 bool is_given(const ir::Signature& signature, const ir::Symbol& symbol) {
   for (int i = 0; i < std::ssize(signature.inputs); ++i) {
@@ -40,7 +38,7 @@ void add_inputs(const ir::Graph& graph, const ir::Symbol& time, const Clock& clo
     port.type = type;
     port.row_axis.reset();
     if (count > 0) {
-      port.stream = {static_cast<int>(std::ranges::find(old.shape(), Dim(time)) - old.shape().begin())};
+      port.stream = {time_axis(old.shape(), time)};
       rules.set(old, {copier.at(old), port.stream->axis, clock});
     }
     b.graph().signature.inputs.back() = std::move(port);

@@ -9,9 +9,6 @@
 namespace mlpk::stream {
 namespace {
 
-using ir::Dim;
-using ir::Value;
-
 constexpr int64_t kAnyTick = int64_t{1} << 30;
 constexpr int64_t kLeastRingBytes = 1024;
 

@@ -19,6 +19,11 @@
 
 namespace mlpk::stream {
 
+using ir::Dim;
+using ir::Node;
+using ir::Value;
+using ir::Values;
+
 // Free dimensions come before all nodes. So a first run over the graph finds these, and its result is
 // dropped.
 struct Needs {
@@ -30,31 +35,31 @@ struct Needs {
 class Timeline {
  public:
   // A call has `ticks`. `known` is null for the first run.
-  Timeline(ir::Builder& b, ir::Dim ticks, const Needs* known);
+  Timeline(ir::Builder& b, Dim ticks, const Needs* known);
 
   // The positions that this call adds.
-  ir::Dim count(const Clock& clock);
+  Dim count(const Clock& clock);
   // How many of those are not below 0.
-  ir::Dim count_from_start(const Clock& clock);
+  Dim count_from_start(const Clock& clock);
   // What a clock that gains nothing shows before this call.
-  ir::Dim level(const Clock& clock);
+  Dim level(const Clock& clock);
 
   // Whether the position `step` after what the clock shows before this call is below 0. Absent if it never
   // is.
-  ir::Value is_early(const Clock& first, ir::Value step);
+  Value is_early(const Clock& first, Value step);
   // `x` with the scalar `fill` at such positions.
-  ir::Value masked(ir::Value x, int axis, const Clock& first, ir::Value fill);
+  Value masked(Value x, int axis, const Clock& first, Value fill);
 
   // The block, after the `history` positions before it. Those start as zeros.
-  ir::Value with_history(ir::Value block, int axis, const Clock& clock, int64_t history);
+  Value with_history(Value block, int axis, const Clock& clock, int64_t history);
 
   // New state, which is `initial` at the first tick. keep() gives it its next value.
   struct Memory {
-    ir::Value value;
+    Value value;
     int input = 0;
   };
-  Memory recall(ir::Value initial);
-  void keep(const Memory& memory, ir::Value next) { kept_.push_back({memory.input, next}); }
+  Memory recall(Value initial);
+  void keep(const Memory& memory, Value next) { kept_.push_back({memory.input, next}); }
 
   // Adds the states' outputs, after all others.
   Needs finish();
@@ -62,30 +67,30 @@ class Timeline {
  private:
   struct Kept {
     int input = 0;
-    ir::Value next;
+    Value next;
     bool is_ring = false;
   };
   struct Ring {
     Clock clock;
     int64_t history = 0;
-    ir::Dim before, moved, after;
+    Dim before, moved, after;
   };
 
-  ir::Dim bound(const ir::Dim& size, const char* name, int64_t min, int64_t max);
+  Dim bound(const Dim& size, const char* name, int64_t min, int64_t max);
   void follow(const Clock& clock, bool from_start);
   Memory add_state(const ir::Type& type);
   const Ring& ring_for(const Clock& clock, int64_t history);
-  ir::Value through_ring(ir::Value block, int axis, const Ring& ring);
+  Value through_ring(Value block, int axis, const Ring& ring);
 
   ir::Builder& b_;
-  ir::Dim ticks_;
+  Dim ticks_;
   const Needs* known_;
   Needs found_;
-  ir::Dim now_;
-  std::vector<ir::Dim> ring_lengths_;
+  Dim now_;
+  std::vector<Dim> ring_lengths_;
   std::vector<Ring> rings_;
-  std::vector<std::pair<Clock, ir::Dim>> counts_;
-  std::vector<std::pair<Clock, ir::Dim>> counts_from_start_;
+  std::vector<std::pair<Clock, Dim>> counts_;
+  std::vector<std::pair<Clock, Dim>> counts_from_start_;
   std::vector<Kept> kept_;
 };
 

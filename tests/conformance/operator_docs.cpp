@@ -42,11 +42,8 @@ void print_page() {
     std::ranges::for_each(family.operators, print_row);
   }
   fmt::print("\n## Refused\n\n| operators | reason | way out |\n|---|---|---|\n");
-  for (const RefusedOperators& refused : refused_operators()) {
-    std::string names;
-    for (const std::string_view name : refused.names) append(names, name);
-    fmt::print("| {} | {} | {} |\n", names, refused.reason, refused.way_out);
-  }
+  for (const auto& [name, reason, way_out] : kRefusedOperators)
+    fmt::print("| {} | {} | {} |\n", name, reason, way_out);
 }
 
 }  // namespace

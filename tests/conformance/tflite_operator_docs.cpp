@@ -24,7 +24,7 @@ void print_page() {
     fmt::print("\n## {}\n\n| operator | quantised | known at build time | limits |\n|---|---|---|---|\n",
                family.title);
     for (const Operator& row : family.operators) {
-      fmt::print("| {}{} | {} | {} | {} |\n", row.name, row.is_custom ? " (custom)" : "",
+      fmt::print("| {}{} | {} | {} | {} |\n", row.name, row.is_custom() ? " (custom)" : "",
                  kQuantized.at(static_cast<size_t>(row.quantized)), row.known_inputs, row.limits);
     }
   }

@@ -1,33 +1,34 @@
 // Activations, the softmax family, and the retired scaling operators that old files hold.
+#include <cmath>
+
+#include "formats/base/suggest.h"
+#include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/named_activation.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::import {
 namespace {
 
-void relu(Context& c) { c.output(ops::relu(c.builder(), c.input(0))); }
-void sigmoid(Context& c) { c.output(c.builder().unary(Fn::Sigmoid, c.input(0))); }
-void tanh(Context& c) { c.output(c.builder().unary(Fn::Tanh, c.input(0))); }
-void softplus(Context& c) { c.output(ops::softplus(c.builder(), c.input(0))); }
-void softsign(Context& c) { c.output(ops::softsign(c.builder(), c.input(0))); }
-void hard_swish(Context& c) { c.output(ops::hard_swish(c.builder(), c.input(0))); }
-void elu(Context& c) { c.output(ops::elu(c.builder(), c.input(0), c.float_attr("alpha", 1))); }
+double next(std::deque<float>& values, double fallback) {
+  if (values.empty()) return fallback;
+  const double value = values.front();
+  values.pop_front();
+  return value;
+}
+
+// One that named_activation() knows. The first `Count` of alpha and beta are its attributes.
+template <int Count>
+void named(Context& c) {
+  ActivationParameters given;
+  if (Count > 0 && c.has_attr("alpha")) given.alphas = {c.float_attr("alpha")};
+  if (Count > 1 && c.has_attr("beta")) given.betas = {c.float_attr("beta")};
+  c.output(named_activation(c.builder(), c.op_type(), given)(c.input(0)));
+}
+
 void swish(Context& c) { c.output(ops::swish(c.builder(), c.input(0), c.float_attr("alpha", 1))); }
-
-void leaky_relu(Context& c) {
-  c.output(ops::leaky_relu(c.builder(), c.input(0), c.float_attr("alpha", 0.01F)));
-}
-
-void thresholded_relu(Context& c) {
-  c.output(ops::thresholded_relu(c.builder(), c.input(0), c.float_attr("alpha", 1)));
-}
-
-void hard_sigmoid(Context& c) {
-  c.output(
-      ops::hard_sigmoid(c.builder(), c.input(0), c.float_attr("alpha", 0.2F), c.float_attr("beta", 0.5F)));
-}
 
 void prelu(Context& c) {
   Builder& b = c.builder();
@@ -102,11 +103,6 @@ void gated(Context& c, Value gate) {
 void swi_glu(Context& c) { gated(c, ops::swish(c.builder(), c.input(0), c.float_attr("alpha", 1))); }
 void ge_glu(Context& c) { gated(c, gelu_of_input(c)); }
 
-void affine(Context& c) {
-  Builder& b = c.builder();
-  c.output(b.add(b.mul(c.input(0), c.float_attr("alpha", 1)), c.float_attr("beta", 0)));
-}
-
 void scale(Context& c) { c.output(c.builder().mul(c.input(0), c.float_attr("scale", 1))); }
 
 void scaled_tanh(Context& c) {
@@ -129,35 +125,71 @@ void image_scaler(Context& c) {
 
 }  // namespace
 
+std::function<Value(Value)> named_activation(ir::Builder& b, std::string_view name,
+                                             ActivationParameters& parameters) {
+  const std::string key = lower_case(name);
+  const auto alpha = [&](double fallback) { return next(parameters.alphas, fallback); };
+  const auto beta = [&](double fallback) { return next(parameters.betas, fallback); };
+
+  if (key == "relu") return [&b](Value x) { return ops::relu(b, x); };
+  if (key == "tanh") return [&b](Value x) { return b.unary(Fn::Tanh, x); };
+  if (key == "sigmoid") return [&b](Value x) { return b.unary(Fn::Sigmoid, x); };
+  if (key == "softsign") return [&b](Value x) { return b.div(x, b.add(b.unary(Fn::Abs, x), 1.0)); };
+  if (key == "softplus") return [&b](Value x) { return ops::softplus(b, x); };
+  if (key == "hardswish") return [&b](Value x) { return ops::hard_swish(b, x); };
+  if (key == "elu") return [&b, scale = alpha(1)](Value x) { return ops::elu(b, x, scale); };
+  if (key == "leakyrelu") return [&b, slope = alpha(0.01F)](Value x) { return ops::leaky_relu(b, x, slope); };
+  if (key == "thresholdedrelu") {
+    return [&b, threshold = alpha(1)](Value x) { return b.select(b.gt(x, threshold), x, 0.0); };
+  }
+  if (key == "affine") {
+    return [&b, slope = alpha(1), offset = beta(0)](Value x) { return b.add(b.mul(x, slope), offset); };
+  }
+  if (key == "hardsigmoid") {
+    return [&b, slope = alpha(0.2F), offset = beta(0.5)](Value x) {
+      return ops::hard_sigmoid(b, x, slope, offset);
+    };
+  }
+  if (key == "scaledtanh") {
+    return [&b, outer = alpha(1), inner = beta(1)](Value x) {
+      return b.mul(b.unary(Fn::Tanh, b.mul(x, inner)), outer);
+    };
+  }
+  if (key == "clip") {
+    return [&b, low = alpha(-HUGE_VAL), high = beta(HUGE_VAL)](Value x) { return b.clamp(x, low, high); };
+  }
+  fail_unsupported("the activation {} is not supported", quote(name));
+}
+
 std::vector<Operator> activation_operators() {
   return {
-      Operator("Affine", affine).until(9),
+      Operator("Affine", named<2>).until(9),
       Operator("Celu", celu).since(12),
-      Operator("Elu", elu),
+      Operator("Elu", named<1>),
       Operator("GeGLU", ge_glu).since(29),
       Operator("Gelu", gelu).since(20),
-      Operator("HardSigmoid", hard_sigmoid),
-      Operator("HardSwish", hard_swish).since(14),
+      Operator("HardSigmoid", named<2>),
+      Operator("HardSwish", named<0>).since(14),
       Operator("Hardmax", softmax_family<hardmax_along>),
       Operator("ImageScaler", image_scaler).until(9),
-      Operator("LeakyRelu", leaky_relu),
+      Operator("LeakyRelu", named<1>),
       Operator("LogSoftmax", softmax_family<ops::log_softmax>),
       Operator("Mish", mish).since(18),
       Operator("PRelu", prelu),
       Operator("ParametricSoftplus", parametric_softplus).until(9),
-      Operator("Relu", relu),
+      Operator("Relu", named<0>),
       Operator("Scale", scale).until(9),
       Operator("ScaledTanh", scaled_tanh).until(9),
       Operator("Selu", selu),
       Operator("Shrink", shrink).since(9),
-      Operator("Sigmoid", sigmoid),
+      Operator("Sigmoid", named<0>),
       Operator("Softmax", softmax_family<softmax_along>),
-      Operator("Softplus", softplus),
-      Operator("Softsign", softsign),
+      Operator("Softplus", named<0>),
+      Operator("Softsign", named<0>),
       Operator("SwiGLU", swi_glu).since(28),
       Operator("Swish", swish).since(24),
-      Operator("Tanh", tanh),
-      Operator("ThresholdedRelu", thresholded_relu),
+      Operator("Tanh", named<0>),
+      Operator("ThresholdedRelu", named<1>),
   };
 }
 

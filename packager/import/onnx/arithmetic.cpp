@@ -1,5 +1,4 @@
 // Elementwise maths, comparison and logic.
-#include <algorithm>
 #include <cmath>
 
 #include "packager/import/onnx/context.h"

@@ -4,7 +4,8 @@
 
 #include "formats/base/checked.h"
 #include "packager/import/onnx/families.h"
-#include "packager/import/onnx/window_attributes.h"
+#include "packager/import/onnx/linear.h"
+#include "packager/import/onnx/scope.h"
 #include "packager/ops/attention.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"
@@ -105,7 +106,7 @@ void flex_attention(Context& c) {
   const DType precision = c.dtype_attr("softmax_precision", scores.dtype());
   const auto modified = [&](Value x, std::string_view attribute) {
     if (!c.has_attr(attribute)) return x;
-    const std::vector<Datum> results = c.call(c.graph_attr(attribute), {x});
+    const std::vector<Datum> results = c.scope().call(c.graph_attr(attribute), {x});
     if (results.size() != 1 || results[0].kind != Datum::Kind::Tensor)
       fail("{} must give one tensor", attribute);
     return b.reshape(results[0].value, x.shape());

@@ -9,6 +9,7 @@
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::import {
 namespace {
@@ -30,12 +31,8 @@ struct LooseAxis {
   int64_t lower = 0;
 };
 
-void output_all(Context& c, const std::vector<Datum>& outputs) {
-  for (int i = 0; i < std::ssize(outputs); ++i) c.output(i, outputs[i]);
-}
-
 void import_branch(Context& c, Branch& branch) {
-  const std::vector<Problem>& problems = c.scope().translation().problems;
+  const std::vector<Problem>& problems = c.translation().problems;
   const ptrdiff_t earlier = std::ssize(problems);
   try {
     branch.region = c.builder().region({}, [&](const Values&) {
@@ -77,9 +74,7 @@ void pad_results(Builder& b, ir::Region& region, const std::vector<LooseAxis>& l
     Values results = region.results;
     for (const LooseAxis& at : loose) {
       const Value value = results[at.result];
-      std::vector<Dim> after(value.rank(), 0);
-      after[at.axis] = at.capacity - value.dim(at.axis);
-      results[at.result] = b.pad(value, std::vector<Dim>(value.rank(), 0), after, 0.0);
+      results[at.result] = ops::pad_with(b, value, at.axis, 0, at.capacity - value.dim(at.axis));
       results.push_back(b.size(value.dim(at.axis)));
     }
     return results;
@@ -121,7 +116,7 @@ void check_alike(Context& c, Value condition, const Datum& a, const Datum& b) {
   if (same_structure(a, b)) return;
   const std::string fault =
       fmt::format("its branches give {} and {}, so its input \"cond\" must be known at build time{}",
-                  describe(a), describe(b), ways_to_know(c.scope().translation(), condition));
+                  describe(a), describe(b), ways_to_know(c.translation(), condition));
   if (a.kind == b.kind && a.value && a.value.dtype() == b.value.dtype() && a.value.rank() != b.value.rank())
     throw RanksDiffer(fault);
   throw Unsupported(fault);
@@ -158,7 +153,7 @@ void if_else(Context& c) {
     return;
   }
 
-  Translation& translation = c.scope().translation();
+  Translation& translation = c.translation();
   const Translation::Mark mark = translation.mark();
   for (Branch& branch : branches) import_branch(c, branch);
   if (!branches[0].blocked && !branches[1].blocked) {

@@ -42,14 +42,15 @@ Context::Context(Scope& scope, const onnx::Node& node, const Operator& row, int 
   if (node.domain.empty() && opset < 6) ignore_attr("consumed_inputs");
 }
 
-Builder& Context::builder() const { return scope_.translation().builder; }
+Translation& Context::translation() const { return scope_.translation(); }
 
-eval::Known& Context::known() const { return scope_.translation().known; }
+Builder& Context::builder() const { return translation().builder; }
+
+eval::Known& Context::known() const { return translation().known; }
 
 void Context::note(const std::string& text) const {
-  Translation& translation = scope_.translation();
-  translation.notes.push_back(fmt::format("{}: {}", scope_.describe_node(node_), text));
-  translation.budget.spend_on_bytes(translation.notes.back().size());
+  translation().notes.push_back(fmt::format("{}: {}", scope_.describe_node(node_), text));
+  translation().budget.spend_on_bytes(translation().notes.back().size());
 }
 
 const Datum& Context::datum(int index) const {
@@ -74,11 +75,7 @@ void Context::move_strings() {
   const auto has_first_table = [&](const Datum* x) {
     return x->labels && strings[0]->labels && *x->labels == *strings[0]->labels;
   };
-  if (!std::ranges::all_of(strings, has_first_table)) {
-    const std::vector<ops::Text> texts = ops::in_one_vector(
-        builder(), mapped<ops::Text>(strings, [&](const Datum* x) { return text_of(builder(), *x); }));
-    for (size_t i = 0; i < strings.size(); ++i) *strings[i] = Datum::of_text(texts[i]);
-  }
+  if (!std::ranges::all_of(strings, has_first_table)) share_bytes(builder(), strings);
   moved_ = *strings[0];
 }
 
@@ -115,28 +112,21 @@ Values Context::inputs(int first) const {
   return values;
 }
 
-Value Context::known_input(int index) const {
-  if (std::ranges::count(row_.known, index, &KnownInput::index) == 0) {
-    // Rows of several versions share a function, which reads whatever inputs the node has.
-    fail_unsupported("it has no input {} in opset {}", index, opset_);
-  }
-  return unwidened_input(index);
-}
-
-void Context::fail_unknown(int index) const {
-  const Value value = known_input(index);
-  fail_unsupported("its input \"{}\" must be known at build time{}",
-                   std::ranges::find(row_.known, index, &KnownInput::index)->name,
-                   ways_to_know(scope_.translation(), value));
+std::string_view Context::known_name(int index) const {
+  const auto known = std::ranges::find(row_.known, index, &KnownInput::index);
+  // Rows of several versions share a function, which reads whatever inputs the node has.
+  if (known == row_.known.end()) fail_unsupported("it has no input {} in opset {}", index, opset_);
+  return known->name;
 }
 
 Tensor Context::constant(int index) const {
-  const Value value = known_input(index);
+  const std::string_view name = known_name(index);
+  const Value value = unwidened_input(index);
   const auto extents = ir::to_extents(value.shape());
   if (extents && element_count(*extents) == 0) return Tensor::zeros(value.dtype(), *extents);
-  std::optional<Tensor> tensor = known().constant(value);
-  if (!tensor) fail_unknown(index);
-  return std::move(*tensor);
+  if (std::optional<Tensor> tensor = known().constant(value)) return std::move(*tensor);
+  fail_unsupported("its input \"{}\" must be known at build time{}", name,
+                   ways_to_know(translation(), value));
 }
 
 Ints Context::constant_ints(int index) const {
@@ -145,29 +135,21 @@ Ints Context::constant_ints(int index) const {
   return tensor.to_ints();
 }
 
-int64_t Context::constant_int(int index) const {
-  const Tensor tensor = constant(index);
+Tensor Context::constant_scalar(int index) const {
+  Tensor tensor = constant(index);
   if (tensor.size() != 1) fail("input {} must have one element, but is {}", index, mlpk::describe(tensor));
-  return tensor.as_int(0);
-}
-
-double Context::constant_number(int index) const {
-  const Tensor tensor = constant(index);
-  if (tensor.size() != 1) fail("input {} must have one element, but is {}", index, mlpk::describe(tensor));
-  return tensor.as_double(0);
+  return tensor;
 }
 
 std::vector<Dim> Context::sizes_of(Value value, int index, Sign sign) const {
-  known_input(index);
-  Translation& translation = scope_.translation();
-  if (auto sizes = translation.data_sizes.sizes(value, input_name(index), sign)) return std::move(*sizes);
-  fail_unsupported("its input \"{}\" must be known at build time, or have a bound{}",
-                   std::ranges::find(row_.known, index, &KnownInput::index)->name,
-                   ways_to_bound(translation, value, input_name(index)));
+  const std::string_view name = known_name(index);
+  if (auto sizes = translation().data_sizes.sizes(value, input_name(index), sign)) return std::move(*sizes);
+  fail_unsupported("its input \"{}\" must be known at build time, or have a bound{}", name,
+                   ways_to_bound(translation(), value, input_name(index)));
 }
 
 std::vector<Dim> Context::sizes(int index, Sign sign) const {
-  const Value value = known_input(index);
+  const Value value = unwidened_input(index);
   if (known().is_constant(value) && (is_float(value.dtype()) || !eval::is_small(value.type())))
     return ir::to_shape(constant_ints(index));
   return sizes_of(is_float(value.dtype()) ? builder().cast(value, DType::I64) : value, index, sign);
@@ -201,34 +183,27 @@ const T& Context::attr(std::string_view name, std::string_view kind) {
 
 void Context::ignore_attr(std::string_view name) { find_attr(name); }
 
-int64_t Context::int_attr(std::string_view name) { return attr<int64_t>(name, "an integer"); }
-
-int64_t Context::int_attr(std::string_view name, int64_t fallback) {
-  return has_attr(name) ? int_attr(name) : fallback;
+int64_t Context::int_attr(std::string_view name, std::optional<int64_t> fallback) {
+  return fallback && !has_attr(name) ? *fallback : attr<int64_t>(name, "an integer");
 }
 
 int Context::axis_attr(std::string_view name, int64_t fallback, int rank) {
   return ir::normalize_axis(int_attr(name, fallback), rank);
 }
 
-float Context::float_attr(std::string_view name) { return attr<float>(name, "a float"); }
-
-float Context::float_attr(std::string_view name, float fallback) {
-  return has_attr(name) ? float_attr(name) : fallback;
+float Context::float_attr(std::string_view name, std::optional<float> fallback) {
+  return fallback && !has_attr(name) ? *fallback : attr<float>(name, "a float");
 }
 
-std::string Context::string_attr(std::string_view name) { return attr<std::string>(name, "a string"); }
-
-std::string Context::string_attr(std::string_view name, std::string_view fallback) {
-  return has_attr(name) ? string_attr(name) : std::string(fallback);
+std::string Context::string_attr(std::string_view name, std::optional<std::string_view> fallback) {
+  return fallback && !has_attr(name) ? std::string(*fallback) : attr<std::string>(name, "a string");
 }
 
 std::string Context::choice_attr(std::string_view name, std::initializer_list<std::string_view> choices) {
   std::string value = string_attr(name, *choices.begin());
   if (std::ranges::count(choices, value) > 0) return value;
-  const std::string list =
-      joined(choices, ", ", [&](const std::string_view choice) { return quote(choice); });
-  fail_unsupported("the attribute \"{}\" must be one of {}, but is {}", name, list, quote(value));
+  fail_unsupported("the attribute \"{}\" must be one of {}, but is {}", name, joined(choices, ", ", quote),
+                   quote(value));
 }
 
 Ints Context::ints_attr(std::string_view name) { return attr<Ints>(name, "a list of integers"); }
@@ -261,16 +236,13 @@ std::vector<std::string> Context::strings_attr(std::string_view name, std::vecto
   return has_attr(name) ? strings_attr(name) : std::move(fallback);
 }
 
-DType Context::dtype_attr(std::string_view name) {
+DType Context::dtype_attr(std::string_view name, std::optional<DType> fallback) {
+  if (fallback && !has_attr(name)) return *fallback;
   const int64_t number = int_attr(name);
   const std::optional<DType> dtype = dtype_from_number(number);
   if (dtype) return *dtype;
   fail_unsupported("the attribute \"{}\" asks for elements that are {}, which is not supported", name,
                    onnx::element_type_name(number));
-}
-
-DType Context::dtype_attr(std::string_view name, DType fallback) {
-  return has_attr(name) ? dtype_attr(name) : fallback;
 }
 
 Tensor Context::tensor_attr(std::string_view name) {
@@ -285,10 +257,6 @@ const onnx::Literal& Context::literal_attr(std::string_view name) {
 
 const onnx::Graph& Context::graph_attr(std::string_view name) {
   return *attr<std::shared_ptr<const onnx::Graph>>(name, "a graph");
-}
-
-std::vector<Datum> Context::call(const onnx::Graph& graph, const std::vector<Datum>& arguments) const {
-  return scope_.call(graph, arguments);
 }
 
 bool Context::wants_output(int index) const {
@@ -311,19 +279,36 @@ void Context::exact_output(int index, Datum datum) {
 }
 
 std::vector<Datum> Context::finish() {
-  std::string unread;
+  std::vector<std::string> unread;
   for (size_t i = 0; i < read_.size(); ++i) {
-    if (!read_[i]) unread += (unread.empty() ? "" : " or ") + quote(node_.attributes[i].name);
+    if (!read_[i]) unread.push_back(node_.attributes[i].name);
   }
-  if (!unread.empty()) {
-    fail_unsupported("no attribute {} is supported for it in opset {}", unread, opset_);
-  }
+  if (!unread.empty())
+    fail_unsupported("no attribute {} is supported for it in opset {}", joined(unread, " or ", quote),
+                     opset_);
   for (int index = 0; index < output_count(); ++index) {
     if (wants_output(index) && outputs_[index].kind == Datum::Kind::Absent) {
       fail_unsupported("its output {}, {}, is not supported", index, quote(node_.outputs[index]));
     }
   }
   return std::move(outputs_);
+}
+
+Axes normalize_axes(const Ints& axes, int rank) {
+  Axes normalized;
+  std::vector<bool> is_named(rank);
+  for (const int64_t given : axes) {
+    const int axis = ir::normalize_axis(given, rank);
+    if (is_named[axis]) fail("it names axis {} twice", axis);
+    is_named[axis] = true;
+    normalized.push_back(axis);
+  }
+  return normalized;
+}
+
+std::optional<Ints> read_axes(Context& c, int index, int input_since) {
+  if (c.opset() < input_since) return c.has_attr("axes") ? std::optional(c.ints_attr("axes")) : std::nullopt;
+  return c.has_input(index) ? std::optional(c.constant_ints(index)) : std::nullopt;
 }
 
 }  // namespace mlpk::import

@@ -18,11 +18,13 @@
 namespace mlpk::import {
 
 class Scope;
+struct Translation;
 
 class Context {
  public:
   Context(Scope& scope, const onnx::Node& node, const Operator& row, int opset, std::vector<Datum> inputs);
 
+  Translation& translation() const;
   Builder& builder() const;
   eval::Known& known() const;
   int opset() const { return opset_; }  // the model's version of this operator's domain
@@ -48,27 +50,21 @@ class Context {
   // naming the --const that would help. To use an input's value only if it is known, ask known().
   Tensor constant(int index) const;
   Ints constant_ints(int index) const;
-  int64_t constant_int(int index) const;    // of a tensor with one element
-  double constant_number(int index) const;  // likewise
+  Tensor constant_scalar(int index) const;  // with one element
+  int64_t constant_int(int index) const { return constant_scalar(index).as_int(0); }
   // These may depend on free dimensions, and on data if its producers or --bound give it a bound.
   std::vector<Dim> sizes(int index, Sign sign = Sign::NotNegative) const;
   std::vector<Dim> sizes_of(Value value, int index,
                             Sign sign = Sign::NotNegative) const;  // made from that input
   Dim size(int index) const;                                       // of a tensor with one element
 
-  // Refuses the node because this input is not known, and names the flags that would make it so.
-  [[noreturn]] void fail_unknown(int index) const;
-
   // ---- Attributes. Those without a fallback fail if the node lacks them.
   bool has_attr(std::string_view name) const;  // does not count as reading
-  int64_t int_attr(std::string_view name);
-  int64_t int_attr(std::string_view name, int64_t fallback);
+  int64_t int_attr(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
   bool flag_attr(std::string_view name, bool fallback = false) { return int_attr(name, fallback) != 0; }
   int axis_attr(std::string_view name, int64_t fallback, int rank);  // in [0, rank)
-  float float_attr(std::string_view name);
-  float float_attr(std::string_view name, float fallback);
-  std::string string_attr(std::string_view name);
-  std::string string_attr(std::string_view name, std::string_view fallback);
+  float float_attr(std::string_view name, std::optional<float> fallback = std::nullopt);
+  std::string string_attr(std::string_view name, std::optional<std::string_view> fallback = std::nullopt);
   // One of `choices`, of which the first is the default.
   std::string choice_attr(std::string_view name, std::initializer_list<std::string_view> choices);
   Ints ints_attr(std::string_view name);
@@ -79,16 +75,12 @@ class Context {
   std::vector<float> floats_attr(std::string_view name, std::vector<float> fallback);
   std::vector<std::string> strings_attr(std::string_view name);
   std::vector<std::string> strings_attr(std::string_view name, std::vector<std::string> fallback);
-  DType dtype_attr(std::string_view name);
-  DType dtype_attr(std::string_view name, DType fallback);
+  DType dtype_attr(std::string_view name, std::optional<DType> fallback = std::nullopt);
   Tensor tensor_attr(std::string_view name);                 // of numbers
   const onnx::Literal& literal_attr(std::string_view name);  // of numbers or strings
   const onnx::Graph& graph_attr(std::string_view name);
   // For an attribute that cannot change the result. Say why at the call.
   void ignore_attr(std::string_view name);
-
-  // Appends the nodes of a graph attribute to the builder's current region, and gives its outputs.
-  std::vector<Datum> call(const onnx::Graph& graph, const std::vector<Datum>& arguments) const;
 
   // ---- Outputs. Each that the model uses must be set; setting any other does nothing.
   int output_count() const { return static_cast<int>(outputs_.size()); }
@@ -107,7 +99,7 @@ class Context {
   const onnx::Attribute* find_attr(std::string_view name);
   template <class T>
   const T& attr(std::string_view name, std::string_view kind);
-  Value known_input(int index) const;
+  std::string_view known_name(int index) const;  // the row's, which must list this input
   Value unwidened_input(int index) const;
 
   Scope& scope_;
@@ -121,5 +113,11 @@ class Context {
   bool widens_ = false;
   std::optional<DType> half_;  // what inputs are widened from
 };
+
+// Each in [0, rank), in the order given. Fails on an axis that is given twice.
+Axes normalize_axes(const Ints& axes, int rank);
+
+// The attribute "axes" before opset `input_since`, and then input `index`. Absent if the node has none.
+std::optional<Ints> read_axes(Context& c, int index, int input_since);
 
 }  // namespace mlpk::import

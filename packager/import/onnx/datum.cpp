@@ -6,45 +6,18 @@
 
 namespace mlpk::import {
 
-Datum Datum::strings(ir::Value positions, Labels labels) {
-  Datum datum(positions);
-  datum.kind = Kind::Strings;
-  datum.labels = std::make_shared<const Labels>(std::move(labels));
-  return datum;
-}
-
 Datum Datum::of_text(const ops::Text& text) {
-  Datum datum(text.spans);
-  datum.kind = Kind::Text;
+  Datum datum(Kind::Text, text.spans);
   datum.items = {text.bytes};
   datum.longest = text.longest;
   datum.bound_name = text.name;
   return datum;
 }
 
-Datum Datum::maps(ir::Value rows, Labels keys) {
-  Datum datum = strings(rows, std::move(keys));
-  datum.kind = Kind::Maps;
-  return datum;
-}
-
 Datum Datum::sequence(ir::Values items) {
   check_list_length(std::ssize(items));
-  Datum datum;
-  datum.kind = Kind::Sequence;
+  Datum datum(Kind::Sequence, {});
   datum.items = std::move(items);
-  return datum;
-}
-
-Datum Datum::stack(ir::Value rows) {
-  Datum datum(rows);
-  datum.kind = Kind::Stack;
-  return datum;
-}
-
-Datum Datum::nothing() {
-  Datum datum;
-  datum.kind = Kind::Nothing;
   return datum;
 }
 
@@ -66,6 +39,12 @@ ir::Value string_positions(ir::Builder& b, const Datum& datum, const Labels& key
     return by_key.contains(label) ? by_key.at(label) : std::ssize(keys);
   };
   return b.take(b.ints(mapped<int64_t>(*datum.labels, position)), datum.value, 0);
+}
+
+void share_bytes(ir::Builder& b, const std::vector<Datum*>& strings) {
+  const auto texts =
+      ops::in_one_vector(b, mapped<ops::Text>(strings, [&](Datum* x) { return text_of(b, *x); }));
+  for (size_t i = 0; i < strings.size(); ++i) *strings[i] = Datum::of_text(texts[i]);
 }
 
 std::string describe(const Datum& datum) {

@@ -31,13 +31,18 @@ struct Datum {
   Datum() = default;
   Datum(ir::Value tensor)  // NOLINT(google-explicit-constructor): nearly every datum is a tensor
       : kind(tensor ? Kind::Tensor : Kind::Absent), value(tensor) {}
+  Datum(Kind its_kind, ir::Value its_value) : kind(its_kind), value(its_value) {}
+  Datum(Kind its_kind, ir::Value its_value, Labels table)
+      : kind(its_kind), value(its_value), labels(std::make_shared<const Labels>(std::move(table))) {}
 
-  static Datum strings(ir::Value positions, Labels labels);
+  static Datum strings(ir::Value positions, Labels table) {
+    return {Kind::Strings, positions, std::move(table)};
+  }
   static Datum of_text(const ops::Text& text);
-  static Datum maps(ir::Value rows, Labels keys);
+  static Datum maps(ir::Value rows, Labels keys) { return {Kind::Maps, rows, std::move(keys)}; }
   static Datum sequence(ir::Values items);
-  static Datum stack(ir::Value rows);
-  static Datum nothing();
+  static Datum stack(ir::Value rows) { return {Kind::Stack, rows}; }
+  static Datum nothing() { return {Kind::Nothing, {}}; }
 
   bool is_sequence() const { return kind == Kind::Sequence || kind == Kind::Stack; }
   bool holds_strings() const { return kind == Kind::Strings || kind == Kind::Text; }
@@ -56,6 +61,9 @@ Datum constant_datum(ir::Builder& b, const onnx::Literal& literal, std::string n
 // Of a datum that holds strings.
 ops::Text text_of(ir::Builder& b, const Datum& datum);
 ir::Value string_positions(ir::Builder& b, const Datum& datum, const Labels& keys);  // as ops::find_string
+
+// Makes text of these, which hold strings, with all their bytes in one vector.
+void share_bytes(ir::Builder& b, const std::vector<Datum*>& strings);
 
 // "f32[1,3]", "a sequence of length 2"
 std::string describe(const Datum& datum);

@@ -1,4 +1,4 @@
-// The table of each family. families.cpp gives their titles and order.
+// The table of each family. operators.cpp gives their titles and order.
 #pragma once
 
 #include "packager/import/onnx/operators.h"

@@ -1,7 +1,5 @@
 #include "packager/import/onnx/footprint.h"
 
-#include "packager/import/onnx/schedule.h"
-
 namespace mlpk::import {
 namespace {
 
@@ -14,14 +12,6 @@ size_t text_bytes(const std::vector<std::string>& texts) {
 }
 
 size_t text_bytes(const onnx::Literal& literal) { return literal.strings ? text_bytes(*literal.strings) : 0; }
-
-int64_t node_count(const onnx::Graph& graph) {
-  int64_t count = std::ssize(graph.nodes);
-  for (const onnx::Node& node : graph.nodes) {
-    for (const onnx::Graph* inner : subgraphs(node)) count += node_count(*inner);
-  }
-  return count;
-}
 
 }  // namespace
 
@@ -55,12 +45,6 @@ size_t footprint(const onnx::Graph& graph) {
 
 size_t footprint(const Datum& datum) {
   return datum.items.size() * sizeof(ir::Value) + (datum.labels ? text_bytes(*datum.labels) : 0);
-}
-
-int64_t node_count(const onnx::Model& model) {
-  int64_t count = node_count(model.graph);
-  for (const onnx::Function& function : model.functions) count += node_count(function.body);
-  return count;
 }
 
 }  // namespace mlpk::import

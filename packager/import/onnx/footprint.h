@@ -13,7 +13,4 @@ size_t footprint(const onnx::Graph& graph);
 
 size_t footprint(const Datum& datum);
 
-// Of the graph, its subgraphs and the functions, each once.
-int64_t node_count(const onnx::Model& model);
-
 }  // namespace mlpk::import

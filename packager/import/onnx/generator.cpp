@@ -84,7 +84,7 @@ Dim count_from_data(Context& c, const Values& scalars) {
     return c.sizes_of(b.cast(b.max(steps, 0.0), DType::I64), 1)[0];
   }
   const int64_t delta = c.constant_int(2);
-  DataSizes& data = c.scope().translation().data_sizes;
+  DataSizes& data = c.translation().data_sizes;
   const std::optional<Dim> first = data.formula(start);
   const std::optional<eval::Known::Range> range = c.known().range(limit);
   if (first && (data.formula(limit) || (range && range->min >= 0)))
@@ -103,10 +103,10 @@ Dim float_range_count(Context& c, const Values& scalars) {
   if (!std::ranges::all_of(scalars, [&](Value scalar) { return c.known().is_constant(scalar); }))
     return count_from_data(c, scalars);
 
-  const double first = c.constant_number(0);
-  double length = c.constant_number(1) - first;
+  const double first = c.constant_scalar(0).as_double(0);
+  double length = c.constant_scalar(1).as_double(0) - first;
   if (scalars[0].dtype() == DType::F32) length = static_cast<float>(length);
-  const double count = std::ceil(length / c.constant_number(2));
+  const double count = std::ceil(length / c.constant_scalar(2).as_double(0));
   if (!(std::fabs(count) < kMaxCount)) fail("its start, limit and delta give {} elements", count);
   return static_cast<int64_t>(std::max(count, 0.0));
 }

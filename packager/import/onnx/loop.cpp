@@ -2,7 +2,6 @@
 // tensor. One whose values grow otherwise is unrolled if its trips are known.
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "formats/base/model_limits.h"
 #include "formats/base/unsupported.h"
@@ -16,9 +15,6 @@
 
 namespace mlpk::import {
 namespace {
-
-// Exporters write a while loop with the largest integer as its count. A count above this is no bound.
-constexpr int64_t kMaxTrips = INT32_MAX;
 
 // Says why a body cannot be one region for all trips.
 class Varies : public Error {
@@ -80,7 +76,7 @@ class LoopImport {
   explicit LoopImport(Context& c)
       : c_(c),
         b_(c.builder()),
-        translation_(c.scope().translation()),
+        translation_(c.translation()),
         body_(c.graph_attr("body")),
         initial_(carried_inputs(c)),
         counting_(translation_, plain_tensors(initial_)) {
@@ -166,7 +162,7 @@ class LoopImport {
 
   std::vector<Datum> call_body(const onnx::Graph& body, Value trip, std::vector<Datum> carried) const {
     carried.insert(carried.begin(), {trip, b_.reshape(b_.scalar(DType::Bool, 1), go_on_.shape())});
-    std::vector<Datum> results = c_.call(body, carried);
+    std::vector<Datum> results = c_.scope().call(body, carried);
     for (size_t i = 0; i < results.size(); ++i) {
       if ((i == 0 || i >= first_row()) && results[i].kind != Datum::Kind::Tensor) {
         fail("its body's output {} must be a tensor of numbers, but is {}", i, describe(results[i]));
@@ -264,9 +260,7 @@ class LoopImport {
       row = b_.move_axis(b_.reshape(row, shape), *axis, 0);
       if (stacked.is_ragged = is_loose(row.dim(0)); stacked.is_ragged) {
         length = b_.sizes({row.dim(0)});
-        Shape after(row.rank(), 0);
-        after[0] = row.dim(0).upper() - row.dim(0);
-        row = b_.pad(row, Shape(row.rank(), 0), after, 0.0);
+        row = ops::pad_with(b_, row, 0, 0, row.dim(0).upper() - row.dim(0));
       }
     }
     if (std::ranges::any_of(row.shape(), is_loose))
@@ -342,7 +336,7 @@ class LoopImport {
         is_counted_ ? b_.loop(b_.size(*limit_), b_.scalar(DType::Bool, 1), tensors, *limit_, one_trip)
                     : b_.loop(trips_, go_on_, tensors, capacity.value_or(0), one_trip);
 
-    output_carried(filled(results, initial_));
+    output_all(c_, filled(results, initial_));
     if (stacked.empty()) return;
     const Dim made = runs_all_trips && limit_ && (is_counted_ || limit_ == given_limit_)
                          ? *limit_
@@ -385,7 +379,7 @@ class LoopImport {
       carried = carried_part(outputs);
       for (size_t i = first_row(); i < outputs.size(); ++i) rows[i].push_back(outputs[i].value);
     }
-    output_carried(carried);
+    output_all(c_, carried);
     for (size_t i = first_row(); i < rows.size(); ++i) {
       if (!is_wanted_row(i)) continue;
       const DType dtype = dtype_from_number(body_.outputs[i].type.element_type).value_or(DType::F32);
@@ -393,10 +387,6 @@ class LoopImport {
                 rows[i].empty() ? b_.full(dtype, {0}, 0) : ops::stack(b_, rows[i], 0));
     }
     return true;
-  }
-
-  void output_carried(const std::vector<Datum>& carried) {
-    for (int i = 0; i < std::ssize(carried); ++i) c_.output(i, carried[i]);
   }
 
   Context& c_;

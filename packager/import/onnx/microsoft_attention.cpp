@@ -65,7 +65,8 @@ Value masked_attention(Context& c, const Heads& heads, const Dim& past, Value ma
   }
   // A single query sees every key.
   if (c.flag_attr("unidirectional") && scores.dim(2) != 1) {
-    scores = ops::mask_scores(b, scores, ops::causal_mask(b, scores, past));
+    const Value last_seen = b.add(b.iota(scores.dim(2), 0, 2), b.size(past));
+    scores = ops::mask_scores(b, scores, b.le(b.iota(scores.dim(3), 1, 2), last_seen));
   }
   return ops::merge_heads(b, ops::attend(b, b.softmax(scores, 3), heads.values));
 }

@@ -1,9 +1,8 @@
 // The fused layers that ONNX Runtime's optimisers write. Each is decomposed: the compiler fuses.
 #include "packager/import/onnx/families.h"
-#include "packager/import/onnx/gemm.h"
+#include "packager/import/onnx/linear.h"
 #include "packager/import/onnx/named_activation.h"
 #include "packager/import/onnx/quantization.h"
-#include "packager/import/onnx/window_attributes.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"
 
@@ -33,15 +32,11 @@ Value normalized(Context& c, Value x, bool center, Value scale, Value shift) {
   return shift ? b.add(y, shift) : y;
 }
 
+// Without centring there is no shift, and the bias takes its place among the inputs.
+template <bool Center>
 void skip_layer_normalization(Context& c) {
-  const Value sum = plus_input(c, c.builder().add(c.input(0), c.input(1)), 4);
-  c.output(0, normalized(c, sum, true, c.input(2, 1), c.optional_input(3)));
-  c.output(3, sum);
-}
-
-void skip_simplified_layer_normalization(Context& c) {
-  const Value sum = plus_input(c, c.builder().add(c.input(0), c.input(1)), 3);
-  c.output(0, normalized(c, sum, false, c.input(2, 1), {}));
+  const Value sum = plus_input(c, c.builder().add(c.input(0), c.input(1)), Center ? 4 : 3);
+  c.output(0, normalized(c, sum, Center, c.input(2, 1), Center ? c.optional_input(3) : Value()));
   c.output(3, sum);
 }
 
@@ -130,8 +125,10 @@ std::vector<Operator> microsoft_fused_operators() {
       Operator("QuickGelu", quick_gelu).in(kMicrosoftDomain),
       Operator("EmbedLayerNormalization", embed_layer_normalization).in(kMicrosoftDomain),
       Operator("QEmbedLayerNormalization", quantized_embed_layer_normalization).in(kMicrosoftDomain),
-      Operator("SkipLayerNormalization", skip_layer_normalization).in(kMicrosoftDomain).limit(kNoStatistics),
-      Operator("SkipSimplifiedLayerNormalization", skip_simplified_layer_normalization)
+      Operator("SkipLayerNormalization", skip_layer_normalization<true>)
+          .in(kMicrosoftDomain)
+          .limit(kNoStatistics),
+      Operator("SkipSimplifiedLayerNormalization", skip_layer_normalization<false>)
           .in(kMicrosoftDomain)
           .limit(kNoStatistics),
       // ONNX Runtime puts this one in the default domain.

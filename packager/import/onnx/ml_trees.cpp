@@ -39,11 +39,6 @@ Ints int_column(Context& c, const std::string& attribute, size_t count) {
   return with_count(c.ints_attr(attribute), count, attribute);
 }
 
-Ints missing_value_column(Context& c, size_t count) {
-  const Ints listed = c.ints_attr("nodes_missing_value_tracks_true", {});
-  return listed.empty() ? Ints(count, 0) : with_count(listed, count, "nodes_missing_value_tracks_true");
-}
-
 Forest::Node branch(Test test, int32_t feature, double threshold, bool missing_is_true) {
   // NaN differs from every threshold.
   return {.test = test,
@@ -123,7 +118,7 @@ Forest read_listed_forest(Context& c, const std::string& votes, int64_t features
   const Ints columns = int_column(c, "nodes_featureids", count);
   const Ints if_true = int_column(c, "nodes_truenodeids", count);
   const Ints if_false = int_column(c, "nodes_falsenodeids", count);
-  const Ints missing = missing_value_column(c, count);
+  const Ints missing = c.counted_ints_attr("nodes_missing_value_tracks_true", count, 0);
   const Labels modes = with_count(c.strings_attr("nodes_modes"), count, "nodes_modes");
   const std::vector<double> thresholds = with_count(numbers(c, "nodes_values"), count, "nodes_values");
   c.ignore_attr("nodes_hitrates");  // both are hints for speed
@@ -251,7 +246,7 @@ void tree_ensemble(Context& c) {
   const Ints modes = with_count(c.tensor_attr("nodes_modes").to_ints(), count, "nodes_modes");
   const std::vector<double> splits =
       with_count(c.tensor_attr("nodes_splits").to_doubles(), count, "nodes_splits");
-  const Ints missing = missing_value_column(c, count);
+  const Ints missing = c.counted_ints_attr("nodes_missing_value_tracks_true", count, 0);
   const std::vector<double> weights = c.tensor_attr("leaf_weights").to_doubles();
   const Ints voted = int_column(c, "leaf_targetids", weights.size());
   c.ignore_attr("nodes_hitrates");  // a hint for speed

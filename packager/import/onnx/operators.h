@@ -12,9 +12,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace mlpk::import {
@@ -46,23 +44,34 @@ struct Operator {
   using Import = void (*)(Context&);
   Operator(std::string_view op_type, Import function) : name(op_type), import(function) {}
 
-  Operator in(std::string_view other_domain) &&;
-  Operator since(int opset) &&;
-  Operator until(int opset) &&;  // inclusive
+  Operator in(std::string_view other_domain) const { return with(&Operator::domain, other_domain); }
+  Operator since(int opset) const { return with(&Operator::first_opset, opset); }
+  Operator until(int opset) const { return with(&Operator::last_opset, opset); }
   // Inputs whose values must be known at build time, because they decide a shape.
-  Operator known_inputs(std::vector<KnownInput> inputs) &&;
-  Operator moves() &&;
-  Operator type_sensitive() &&;
-  Operator limit(std::string_view text) &&;  // for the docs: what is refused
+  Operator known_inputs(const std::vector<KnownInput>& inputs) const {
+    return with(&Operator::known, inputs);
+  }
+  Operator moves() const { return with(&Operator::halves, Halves::Moved); }
+  Operator type_sensitive() const { return with(&Operator::halves, Halves::Kept); }
+  // For the docs: what is refused.
+  Operator limit(std::string_view text) const { return with(&Operator::limits, text); }
 
   std::string_view name;
   Import import;
   std::string_view domain = kDefaultDomain;
   int first_opset = 1;
-  int last_opset = 0;  // 0 is the domain's newest
+  int last_opset = 0;  // inclusive; 0 is the domain's newest
   std::vector<KnownInput> known;
   Halves halves = Halves::Widened;
   std::string_view limits;
+
+ private:
+  template <class T>
+  Operator with(T Operator::* column, const T& value) const {
+    Operator row = *this;
+    row.*column = value;
+    return row;
+  }
 };
 
 struct Family {
@@ -70,19 +79,20 @@ struct Family {
   std::vector<Operator> operators;
 };
 
-// The list is in families.cpp.
 const std::vector<Family>& families();
 
 // All rows with this name, whatever their versions.
 std::vector<const Operator*> find_operators(std::string_view domain, std::string_view name);
 
 // Operators of the default domain that a package cannot hold.
-struct RefusedOperators {
-  std::vector<std::string_view> names;
+struct RefusedOperator {
+  std::string_view name;
   std::string_view reason;
   std::string_view way_out;
 };
-
-const std::vector<RefusedOperators>& refused_operators();
+constexpr RefusedOperator kRefusedOperators[] = {
+    {"ImageDecoder", "it decodes an image file, which has no bound on its size",
+     "decode the image before the call"},
+};
 
 }  // namespace mlpk::import

@@ -48,13 +48,11 @@ Value to_digits(Builder& b, Value numbers, const Ints& powers, int64_t radix) {
 
 // `count` numbers, from digits that are cut or filled up with zeros.
 Value from_digits(Builder& b, Value digits, const Ints& powers, const Dim& count) {
-  Shape after(digits.rank(), 0);
-  after.back() = count * std::ssize(powers) - digits.dim(-1);
+  const Dim missing = count * std::ssize(powers) - digits.dim(-1);
   Shape shape = digits.shape();
   shape.back() = count;
   shape.emplace_back(std::ssize(powers));
-  const Value groups =
-      b.reshape(b.pad(b.cast(digits, DType::I64), Shape(digits.rank(), 0), after, 0.0), shape);
+  const Value groups = b.reshape(ops::pad_with(b, b.cast(digits, DType::I64), -1, 0, missing), shape);
   return b.reduce(Reduction::Sum, b.mul(groups, b.ints(powers)), {-1}, false);
 }
 

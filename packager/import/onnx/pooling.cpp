@@ -1,6 +1,6 @@
 // Pools over windows and over whole maps.
 #include "packager/import/onnx/families.h"
-#include "packager/import/onnx/window_attributes.h"
+#include "packager/import/onnx/linear.h"
 #include "packager/ops/math.h"
 
 namespace mlpk::import {

@@ -1,9 +1,7 @@
 #include "packager/import/onnx/quantization.h"
 
-#include <algorithm>
-
 #include "packager/import/onnx/families.h"
-#include "packager/import/onnx/window_attributes.h"
+#include "packager/import/onnx/linear.h"
 
 namespace mlpk::import {
 

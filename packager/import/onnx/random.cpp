@@ -1,19 +1,16 @@
 // Operators that draw random numbers.
 #include "packager/ops/random.h"
 
+#include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
-#include "packager/import/onnx/subgraph.h"
 
 namespace mlpk::import {
 namespace {
 
-Value key_for(Context& c, std::optional<float> seed) {
-  return c.scope().translation().generator.key(c.builder(), seed);
-}
-
 Value key_of(Context& c) {
-  return key_for(c, c.has_attr("seed") ? std::optional(c.float_attr("seed")) : std::nullopt);
+  return c.translation().generator.key(
+      c.builder(), c.has_attr("seed") ? std::optional(c.float_attr("seed")) : std::nullopt);
 }
 
 ir::Type result_type(Context& c) {
@@ -74,8 +71,8 @@ void dropout(Context& c) {
   const Value given =
       c.has_input(1) ? b.cast(b.reshape(c.input(1), {}), x.dtype()) : b.scalar(x.dtype(), 0.5);
   const Value ratio = b.select(b.reshape(c.input(2), {}), given, 0.0);
-  const Value key =
-      key_for(c, c.has_attr("seed") ? std::optional(static_cast<float>(c.int_attr("seed"))) : std::nullopt);
+  const Value key = c.translation().generator.key(
+      c.builder(), c.has_attr("seed") ? std::optional(static_cast<float>(c.int_attr("seed"))) : std::nullopt);
   const Value kept = b.ge(ops::random_uniform(b, key, x.shape(), x.dtype()), ratio);
   c.output(b.mul(b.mul(x, b.cast(kept, x.dtype())), b.div(1.0, b.sub(1.0, ratio))));
   c.output(1, kept);

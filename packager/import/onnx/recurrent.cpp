@@ -145,7 +145,10 @@ class Layer {
 void rnn(Context& c) {
   Layer layer(c, 1, {"Tanh"});
   layer.run(1, 0, [&] {
-    return ops::rnn_cell(c.builder(), layer.product(kRecurrentWeights), layer.activation(0));
+    return [&c, recurrence = layer.product(kRecurrentWeights), activation = layer.activation(0)](
+               Value product, const Values& states) {
+      return Values{activation(c.builder().add(recurrence(states[0]), product))};
+    };
   });
 }
 

@@ -1,7 +1,7 @@
 // Reductions, and running sums and products.
 #include <cmath>
 
-#include "packager/import/onnx/axes.h"
+#include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
 

@@ -1,7 +1,7 @@
 // Operators that read a shape, or give the same elements another one.
 #include <algorithm>
 
-#include "packager/import/onnx/axes.h"
+#include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/unsure_rank.h"
 #include "packager/ops/movement.h"

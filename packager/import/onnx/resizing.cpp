@@ -1,7 +1,5 @@
-#include <algorithm>
 
 #include "packager/import/budget.h"
-#include "packager/import/onnx/axes.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/ops/resize.h"

@@ -1,5 +1,5 @@
 #include "packager/import/onnx/families.h"
-#include "packager/import/onnx/window_attributes.h"
+#include "packager/import/onnx/linear.h"
 #include "packager/ops/movement.h"
 #include "packager/ops/roi.h"
 #include "packager/ops/sample.h"

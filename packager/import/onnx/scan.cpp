@@ -15,7 +15,7 @@ Values scan_along_first_axis(Context& c, const Values& states, const Values& sca
   const onnx::Graph& body = c.graph_attr("body");
   const Dim length = scanned[0].dim(0);
   for (const Value input : scanned) b.require_eq(input.dim(0), length, "the lengths of the scanned inputs");
-  const size_t outer_symbols = c.scope().translation().mark().symbols;
+  const size_t outer_symbols = c.translation().mark().symbols;
   return b.repeat(length, states, [&](const Values& parameters) {
     std::vector<Datum> arguments(parameters.begin() + 1, parameters.end());
     for (const Value input : scanned) arguments.emplace_back(b.take(input, parameters[0], 0));

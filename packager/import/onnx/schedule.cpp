@@ -93,6 +93,16 @@ std::vector<const onnx::Graph*> subgraphs(const onnx::Node& node) {
   return graphs;
 }
 
+std::vector<const onnx::Graph*> all_graphs(const onnx::Model& model) {
+  std::vector<const onnx::Graph*> graphs = {&model.graph};
+  for (const onnx::Function& function : model.functions) graphs.push_back(&function.body);
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    for (const onnx::Node& node : graphs[i]->nodes)
+      std::ranges::copy(subgraphs(node), std::back_inserter(graphs));
+  }
+  return graphs;
+}
+
 Schedule schedule(const onnx::Graph& graph) {
   const std::map<std::string, size_t> producers = find_producers(graph);
   Schedule result;

@@ -22,4 +22,7 @@ std::set<std::string> names_read(const onnx::Node& node);
 
 std::vector<const onnx::Graph*> subgraphs(const onnx::Node& node);
 
+// The model's own, its functions' bodies, and the subgraphs within those.
+std::vector<const onnx::Graph*> all_graphs(const onnx::Model& model);
+
 }  // namespace mlpk::import

@@ -28,10 +28,9 @@ void check_attribute_names(const onnx::Node& node) {
 }
 
 [[noreturn]] void refuse_operator(const onnx::Node& node) {
-  for (const RefusedOperators& refused : refused_operators()) {
-    if (node.domain.empty() && std::ranges::count(refused.names, node.op_type) > 0) {
-      fail_unsupported("the operator is not supported: {}\n  {}", refused.reason, refused.way_out);
-    }
+  for (const auto& [name, reason, way_out] : kRefusedOperators) {
+    if (node.domain.empty() && node.op_type == name)
+      fail_unsupported("the operator is not supported: {}\n  {}", reason, way_out);
   }
   if (newest_opset(node.domain) == 0) {
     throw Unsupported(
@@ -113,8 +112,8 @@ std::string Scope::origin_of(const onnx::Node& node) const {
 }
 
 std::string Scope::describe_node(const onnx::Node& node) const {
-  const std::string domain = node.domain.empty() ? "" : node.domain + ".";
-  return fmt::format("node {} ({})", quote(origin_of(node)), printable(domain + node.op_type));
+  return fmt::format("node {} ({})", quote(origin_of(node)),
+                     printable(operator_name(node.domain, node.op_type)));
 }
 
 onnx::Node Scope::with_references_resolved(const onnx::Node& node) const {

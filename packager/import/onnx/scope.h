@@ -39,7 +39,7 @@ class Scope {
   void define(const std::string& name, std::optional<Datum> datum);  // nullopt: a Problem stands in its way
   std::vector<Datum> import_graph(const onnx::Graph& graph);
 
-  // Imports a graph that a node of this scope holds.
+  // Appends the nodes of a graph that a node of this scope holds to the builder's current region.
   std::vector<Datum> call(const onnx::Graph& graph, const std::vector<Datum>& arguments);
 
   bool is_used(const std::string& name) const { return used_.contains(name); }

@@ -17,7 +17,7 @@ void non_zero(Context& c) { c.output(ops::nonzero_coordinates(c.builder(), c.inp
 Value true_positions(Context& c, Value mask) {
   const auto known = c.known().constant(mask);
   if (!known) return c.builder().nonzero(mask);
-  c.scope().translation().budget.spend_on_bytes(known->size() * sizeof(int64_t));
+  c.translation().budget.spend_on_bytes(known->size() * sizeof(int64_t));
   Ints positions;
   for (int64_t i = 0; i < known->size(); ++i) {
     if (known->as_int(i) != 0) positions.push_back(i);

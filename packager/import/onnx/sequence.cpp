@@ -14,7 +14,7 @@ namespace {
 int64_t known_length(Context& c, const Dim& length) {
   if (!length.is_constant()) {
     fail_unsupported("its sequence's length must be known at build time{}",
-                     ways_to_know(c.scope().translation(), length));
+                     ways_to_know(c.translation(), length));
   }
   check_list_length(length.upper());
   return std::max<int64_t>(length.upper(), 0);
@@ -136,7 +136,7 @@ void map(Context& c) {
   std::vector<std::vector<Datum>> calls(count);
   for (int index = 0; index < c.input_count(); ++index) {
     const Datum& given = c.datum(index);
-    c.scope().translation().budget.spend_on_bytes(count * sizeof(Datum));
+    c.translation().budget.spend_on_bytes(count * sizeof(Datum));
     const Values items = given.is_sequence() ? sequence_input(c, index) : Values(count, c.input(index));
     if (items.size() != count) fail("its sequences have the lengths {} and {}", count, items.size());
     for (size_t item = 0; item < count; ++item) calls[item].emplace_back(items[item]);

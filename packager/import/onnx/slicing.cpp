@@ -1,8 +1,7 @@
 // Operators that cut, join and pad.
-#include "packager/import/onnx/axes.h"
+#include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
-#include "packager/import/onnx/subgraph.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::import {
@@ -15,7 +14,7 @@ std::vector<Dim> slice_positions(Context& c, int index, Value x, const Axes& axe
   if (auto sizes = c.known().sizes(given)) return std::move(*sizes);
   std::vector<Dim> positions;
   for (int i = 0; i < std::ssize(axes); ++i) {
-    if (const auto size = c.scope().translation().data_sizes.formula(given, i)) {
+    if (const auto size = c.translation().data_sizes.formula(given, i)) {
       positions.push_back(*size);
       continue;
     }

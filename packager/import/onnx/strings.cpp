@@ -2,6 +2,7 @@
 #include "formats/base/suggest.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
+#include "packager/ops/movement.h"
 #include "packager/ops/text_search.h"
 
 namespace mlpk::import {
@@ -40,9 +41,7 @@ void string_normalizer(Context& c) {
     const Value kept =
         b.nonzero(b.reshape(b.eq(positions, static_cast<double>(stop_words.size())), {text.spans.dim(-1)}));
     // Where none is left, it gives one empty string.
-    Shape after(text.spans.rank(), 0);
-    after.back() = max(kept.dim(0), 1) - kept.dim(0);
-    text.spans = b.pad(b.take(text.spans, kept, -1), Shape(after.size(), 0), after, 0.0);
+    text.spans = ops::pad_with(b, b.take(text.spans, kept, -1), -1, 0, max(kept.dim(0), 1) - kept.dim(0));
   }
   c.output(Datum::of_text(action == "NONE" ? text : ops::in_case(b, text, action == "UPPER")));
 }
@@ -61,10 +60,8 @@ void tokenizer(Context& c) {
       ops::in_one_vector(b, {found, ops::constant_text(b, extras, b.iota(3))});
   const auto extra = [&](int which) { return b.slice(both[1].spans, 0, which, 1); };
   const int64_t marks = c.flag_attr("mark") ? 1 : 0;
-  Shape margins(found.spans.rank(), 0);
-  margins.back() = marks;
   ops::Text tokens = both[0];
-  tokens.spans = b.pad(tokens.spans, margins, margins, extra(1));
+  tokens.spans = ops::pad_with(b, tokens.spans, -1, marks, marks, extra(1));
   const Value past =
       b.sub(b.iota(tokens.spans.dim(-1)), b.add(b.unsqueeze(counts, -1), static_cast<double>(marks)));
   const Value filling = b.select(b.lt(past, static_cast<double>(marks)), extra(2), extra(0));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "packager/import/onnx/scope.h"
+
 namespace mlpk::import {
 
 Values tensors_of(const std::vector<Datum>& data) {
@@ -28,11 +30,6 @@ bool same_structure(const Datum& a, const Datum& b) {
                             [](Value x, Value y) { return x.dtype() == y.dtype() && x.rank() == y.rank(); });
 }
 
-bool uses_later_symbol(const Dim& size, size_t count) {
-  return std::ranges::any_of(
-      size.symbols(), [&](const ir::Symbol& symbol) { return static_cast<size_t>(symbol.id) >= count; });
-}
-
 std::optional<bool> known_truth(Context& c, Value condition) {
   if (condition.type().size().constant().value_or(1) != 1) {
     fail("a condition must have one element, but is {}", to_string(condition.type()));
@@ -45,7 +42,11 @@ std::vector<Datum> call_expecting(Context& c, const onnx::Graph& graph, const st
                                   size_t outputs) {
   if (graph.outputs.size() != outputs)
     fail("its subgraph has {} outputs, but needs {}", graph.outputs.size(), outputs);
-  return c.call(graph, arguments);
+  return c.scope().call(graph, arguments);
+}
+
+void output_all(Context& c, const std::vector<Datum>& outputs) {
+  for (int i = 0; i < std::ssize(outputs); ++i) c.output(i, outputs[i]);
 }
 
 }  // namespace mlpk::import

@@ -15,14 +15,13 @@ std::vector<Datum> with_tensors(std::vector<Datum> like, const Values& tensors);
 // Whether two differ in nothing but the sizes and elements of their tensors.
 bool same_structure(const Datum& a, const Datum& b);
 
-// Whether a size depends on a symbol that was bound after there were `count`, and so within a region.
-bool uses_later_symbol(const Dim& size, size_t count);
-
 // A bool tensor's only element, if it is known at build time.
 std::optional<bool> known_truth(Context& c, Value condition);
 
 // Imports a subgraph and checks the number of its outputs.
 std::vector<Datum> call_expecting(Context& c, const onnx::Graph& graph, const std::vector<Datum>& arguments,
                                   size_t outputs);
+
+void output_all(Context& c, const std::vector<Datum>& outputs);
 
 }  // namespace mlpk::import

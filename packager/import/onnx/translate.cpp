@@ -114,15 +114,11 @@ void import_outputs(Scope& scope) {
   if (graph.outputs.empty()) fail("it has no outputs");
   std::vector<Datum> outputs = scope.import_graph(graph);
   Builder& b = translation.builder;
-  std::vector<ops::Text> texts;
-  for (const Datum& output : outputs) {
-    if (output.kind == Datum::Kind::Text) texts.push_back(text_of(b, output));
-  }
-  if (!texts.empty()) texts = ops::in_one_vector(b, texts);
-  auto text = texts.begin();
+  std::vector<Datum*> texts;
   for (Datum& output : outputs) {
-    if (output.kind == Datum::Kind::Text) output = Datum::of_text(*text++);
+    if (output.kind == Datum::Kind::Text) texts.push_back(&output);
   }
+  if (!texts.empty()) share_bytes(b, texts);
   for (size_t i = 0; i < outputs.size(); ++i) {
     try {
       add_output(translation, graph.outputs[i], outputs[i]);
@@ -131,7 +127,7 @@ void import_outputs(Scope& scope) {
     }
   }
   if (texts.empty()) return;
-  b.output(unused_name("result_bytes", graph.outputs), texts[0].bytes);
+  b.output(unused_name("result_bytes", graph.outputs), text_of(b, *texts[0]).bytes);
   translation.graph.signature.outputs.back().role = ir::Role::TextBytes;
 }
 
@@ -153,22 +149,6 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
     inputs.push_back(std::move(declared));
   }
   return inputs;
-}
-
-std::vector<std::string> value_names(const onnx::Model& model) {
-  std::vector<std::string> names;
-  std::vector<const onnx::Graph*> pending = {&model.graph};
-  for (const onnx::Function& function : model.functions) pending.push_back(&function.body);
-  while (!pending.empty()) {
-    const onnx::Graph& graph = *pending.back();
-    pending.pop_back();
-    for (const onnx::ValueInfo& input : graph.inputs) names.push_back(input.name);
-    for (const onnx::Node& node : graph.nodes) {
-      for (const onnx::Graph* inner : subgraphs(node)) pending.push_back(inner);
-      names.insert(names.end(), node.outputs.begin(), node.outputs.end());
-    }
-  }
-  return names;
 }
 
 ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options,

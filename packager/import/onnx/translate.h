@@ -13,9 +13,6 @@ namespace mlpk::import {
 // Those that have an initialiser included.
 std::vector<DeclaredInput> declared_inputs(const onnx::Model& model);
 
-// Of the inputs and the nodes' outputs, in every graph and function.
-std::vector<std::string> value_names(const onnx::Model& model);
-
 // Options that name nothing in this model are left alone. `path` is for messages.
 ir::Graph translate(const onnx::Model& model, const std::string& path, const Options& options,
                     Budget& budget);

@@ -12,14 +12,11 @@ using Nodes = std::span<const std::unique_ptr<const ir::Node>>;
 
 // Broadcasting lines operands up from the end, too.
 bool is_elementwise(Nodes added) {
-  return std::ranges::all_of(added, [](const auto& node) {
-    const auto* reshape = node->template as<ir::Reshape>();
-    const ir::Shape& shape = node->types.empty() ? ir::Shape() : node->types[0].shape;
-    const bool adds_leading_axes =
-        reshape != nullptr && std::ssize(shape) >= node->inputs[0].rank() &&
-        std::equal(node->inputs[0].shape().rbegin(), node->inputs[0].shape().rend(), shape.rbegin());
-    return adds_leading_axes || node->template as<ir::Elementwise>() || node->template as<ir::Cast>() ||
-           node->template as<ir::Constant>() || node->template as<ir::Require>();
+  return std::ranges::all_of(added, [](const std::unique_ptr<const ir::Node>& node) {
+    if (!node->is<ir::Reshape>()) return node->is<ir::Elementwise, ir::Cast, ir::Constant, ir::Require>();
+    const ir::Shape& from = node->inputs[0].shape();
+    const ir::Shape& to = node->types[0].shape;
+    return to.size() >= from.size() && std::equal(from.rbegin(), from.rend(), to.rbegin());
   });
 }
 
@@ -29,12 +26,9 @@ std::optional<int64_t> axis_from_the_end(const onnx::Node& node, int opset) {
   if (!is_softmax && node.op_type != "LayerNormalization" && node.op_type != "LpNormalization" &&
       node.op_type != "Concat")
     return std::nullopt;
-  int64_t axis = is_softmax && opset < 13 ? 1 : -1;
-  for (const onnx::Attribute& attribute : node.attributes) {
-    if (const auto* given = std::get_if<int64_t>(&attribute.value);
-        given != nullptr && attribute.name == "axis")
-      axis = *given;
-  }
+  const onnx::Attribute* given = find_named(node.attributes, "axis");
+  const auto* number = given != nullptr ? std::get_if<int64_t>(&given->value) : nullptr;
+  const int64_t axis = number != nullptr ? *number : is_softmax && opset < 13 ? 1 : -1;
   return axis < 0 ? std::optional(axis) : std::nullopt;
 }
 
@@ -46,11 +40,10 @@ bool settles_rank(Translation& translation, const onnx::Node& node, std::span<co
   return sizes && std::ranges::count(*sizes, ir::Dim(0)) == 0;  // a 0 copies an axis of the input
 }
 
-bool ignores_rank(const onnx::Node& node, int opset, std::span<const Datum> inputs, const UnsureRank& doubt,
+bool ignores_rank(const onnx::Node& node, int opset, std::span<const Datum> inputs, const Datum& first,
                   Nodes added, const std::vector<Datum>& outputs) {
+  const UnsureRank& doubt = *first.unsure_rank;
   const auto ranked_alike = [&](const Datum& other) {
-    const Datum& first =
-        *std::ranges::find_if(inputs, [](const Datum& x) { return x.unsure_rank != nullptr; });
     if (!other.value) return other.kind == Datum::Kind::Absent;
     if (!other.unsure_rank) return other.value.rank() <= doubt.last_axes || other.value.type().size() == 1;
     return other.unsure_rank->last_axes == doubt.last_axes && other.value.rank() == first.value.rank();
@@ -78,8 +71,7 @@ void follow_unsure_rank(Translation& translation, const onnx::Node& node, int op
   const auto first = std::ranges::find_if(inputs, [](const Datum& x) { return x.unsure_rank != nullptr; });
   if (first == inputs.end()) return;
   const bool is_settled = settles_rank(translation, node, inputs);
-  const bool is_handed_on =
-      !is_settled && ignores_rank(node, opset, inputs, *first->unsure_rank, added, outputs);
+  const bool is_handed_on = !is_settled && ignores_rank(node, opset, inputs, *first, added, outputs);
   for (Datum& output : outputs) output.unsure_rank = is_handed_on ? first->unsure_rank : nullptr;
   if (is_settled || is_handed_on) return;
   for (const Datum& input : inputs) rule_out_unsure_rank(translation, input);

@@ -18,10 +18,6 @@ void composed(Context& c) {
   c.output(kFunction(c.builder(), c.real(0)));
 }
 
-Multiplier scale_ratio(const Context& c, double factor = 1) {
-  return to_multiplier(c.affine().scale * factor / c.output_affine().scale);
-}
-
 template <Activation kActivation>
 void clamp(Context& c) {
   Builder& b = c.builder();
@@ -47,12 +43,10 @@ void prelu(Context& c) {
     const Value x = c.real(0);
     return c.output(ops::leaky_relu(b, x, c.real(1)));
   }
-  const double scale = c.affine().scale;
-  const double wanted = c.output_affine().scale;
   const Value x = centred(c, 0);
-  const Value above = ops::requantize(b, x, to_output(c, {to_multiplier(scale / wanted)}));
-  const Value below = ops::requantize(b, b.mul(x, centred(c, 1)),
-                                      to_output(c, {to_multiplier(scale * c.affine(1).scale / wanted)}));
+  const Value above = ops::requantize(b, x, to_output(c, {scale_ratio(c)}));
+  const Value below =
+      ops::requantize(b, b.mul(x, centred(c, 1)), to_output(c, {scale_ratio(c, c.affine(1).scale)}));
   c.output(b.select(b.lt(x, 0.0), below, above));
 }
 

@@ -34,9 +34,8 @@ void multiply(Context& c) {
   Builder& b = c.builder();
   const Activation activation = activation_option(c);
   if (!c.is_quantized()) return c.output(activate(b, on_reals(c, Fn::Mul), activation));
-  const double ratio = static_cast<double>(c.affine(0).scale) * c.affine(1).scale / c.output_affine().scale;
   const Value product = b.apply(Fn::Mul, {centred(c, 0), centred(c, 1)});
-  c.output(ops::requantize(b, product, to_output(c, {to_multiplier(ratio)}, activation)));
+  c.output(ops::requantize(b, product, to_output(c, {scale_ratio(c, c.affine(1).scale)}, activation)));
 }
 
 // Quantised: the dividend, shifted up as far as it goes, times the divisor's reciprocal.

@@ -10,8 +10,7 @@ void to_stored(Context& c) {
     if (c.output_info().quantization.scales.empty()) c.output_affine();
     return c.output(c.real(0));
   }
-  const double ratio = static_cast<double>(c.affine().scale) / c.output_affine().scale;
-  c.output(ops::requantize(c.builder(), centred(c, 0), to_output(c, {to_multiplier(ratio)})));
+  c.output(ops::requantize(c.builder(), centred(c, 0), to_output(c, {scale_ratio(c)})));
 }
 
 void to_reals(Context& c) { c.output(c.real(0)); }

@@ -2,9 +2,9 @@
 // anchors.
 #include <limits>
 
-#include "formats/base/suggest.h"
 #include "packager/import/tflite/context.h"
 #include "packager/import/tflite/settings.h"
+#include "packager/ops/movement.h"
 #include "packager/ops/selection.h"
 
 namespace mlpk::import::lite {
@@ -64,9 +64,7 @@ void detection_postprocess(Context& c) {
   const auto give = [&](Value rows, int index) {
     const Value shown =
         b.select(rows.rank() == 2 ? b.unsqueeze(valid, 1) : valid, b.cast(rows, DType::F32), 0.0);
-    Shape after(rows.rank(), 0);
-    after[0] = most - found;
-    c.output(b.unsqueeze(b.pad(shown, Shape(rows.rank(), 0), after, 0.0), 0), index);
+    c.output(b.unsqueeze(ops::pad_with(b, shown, 0, 0, most - found), 0), index);
   };
   give(b.take(boxes, chosen, 0), 0);
   give(labels, 1);
@@ -106,9 +104,7 @@ std::vector<Operator> detection_operators() {
       Operator("NON_MAX_SUPPRESSION_V5", non_max_suppression)
           .known("max_output_size, sigma")
           .limit("sigma must be 0"),
-      Operator("TFLite_Detection_PostProcess", detection_postprocess)
-          .custom()
-          .limit("one class for each detection"),
+      Operator("TFLite_Detection_PostProcess", detection_postprocess).limit("one class for each detection"),
   };
 }
 

@@ -156,11 +156,11 @@ void logarithm(Context& c) {
 
 std::vector<Operator> filter_bank_operators() {
   return {
-      Operator("SignalFilterBank", filter_bank).custom().moves().known("all but the energies"),
-      Operator("SignalFilterBankLog", logarithm).custom().moves(),
-      Operator("SignalFilterBankSpectralSubtraction", spectral_subtraction).custom().moves(),
-      Operator("SignalFilterBankSquareRoot", square_root).custom().moves(),
-      Operator("SignalPCAN", gain_control).custom().moves(),
+      Operator("SignalFilterBank", filter_bank).moves().known("all but the energies"),
+      Operator("SignalFilterBankLog", logarithm).moves(),
+      Operator("SignalFilterBankSpectralSubtraction", spectral_subtraction).moves(),
+      Operator("SignalFilterBankSquareRoot", square_root).moves(),
+      Operator("SignalPCAN", gain_control).moves(),
   };
 }
 

@@ -1,6 +1,8 @@
 // The Signal operators that cut a signal into frames, and join those again. Most keep state.
 #include "formats/base/checked.h"
 #include "packager/import/tflite/micro_signal.h"
+#include "packager/import/tflite/quantized.h"
+#include "packager/ops/movement.h"
 
 namespace mlpk::import::lite {
 namespace {
@@ -22,8 +24,8 @@ void window(Context& c) {
   const Value x = signal_input(c, 0, {DType::I16});
   const Value weights = b.reshape(signal_input(c, 1, {DType::I16}), {x.dim(-1)});
   const auto shift = static_cast<double>(Settings(c.node()).within("shift", 0, 31));
-  c.output(
-      saturated_i16(b, shifted_right(b, b.mul(b.cast(x, DType::I32), b.cast(weights, DType::I32)), shift)));
+  c.output(saturate(b, shifted_right(b, b.mul(b.cast(x, DType::I32), b.cast(weights, DType::I32)), shift),
+                    DType::I16));
 }
 
 void delay(Context& c) {
@@ -83,17 +85,15 @@ void overlap_add(Context& c) {
   const int64_t step = Settings(c.node()).within("frame_step", 1, x.dim(-1).lower());
   ir::Type kept = x.type();
   kept.shape.erase(kept.shape.begin() + frames);
-  std::vector<Dim> after(kept.rank(), 0);
-  after.back() = step;
   c.remember(kept, [&](Value before) {
     const Values results = b.repeat(x.dim(frames), {before}, [&](const Values& trip) {
       const Value frame = b.take(x, trip[0], frames);
-      const Value sum = is_float(x.dtype())
-                            ? b.add(trip[1], frame)
-                            : saturated_i16(b, b.add(b.cast(trip[1], DType::I32), b.cast(frame, DType::I32)));
-      return Values{
-          b.pad(b.slice(sum, -1, step, x.dim(-1) - step), std::vector<Dim>(after.size(), 0), after, 0.0),
-          b.slice(sum, -1, 0, step)};
+      const Value sum =
+          is_float(x.dtype())
+              ? b.add(trip[1], frame)
+              : saturate(b, b.add(b.cast(trip[1], DType::I32), b.cast(frame, DType::I32)), DType::I16);
+      return Values{ops::pad_with(b, b.slice(sum, -1, step, x.dim(-1) - step), -1, 0, step),
+                    b.slice(sum, -1, 0, step)};
     });
     Shape shape = kept.shape;
     shape.back() = x.dim(frames) * step;
@@ -106,11 +106,11 @@ void overlap_add(Context& c) {
 
 std::vector<Operator> framing_operators() {
   return {
-      Operator("SignalDelay", delay).custom().moves(),
-      Operator("SignalFramer", framer).custom().moves(),
-      Operator("SignalOverlapAdd", overlap_add).custom().moves(),
-      Operator("SignalStacker", stacker).custom().moves(),
-      Operator("SignalWindow", window).custom().moves(),
+      Operator("SignalDelay", delay).moves(),
+      Operator("SignalFramer", framer).moves(),
+      Operator("SignalOverlapAdd", overlap_add).moves(),
+      Operator("SignalStacker", stacker).moves(),
+      Operator("SignalWindow", window).moves(),
   };
 }
 

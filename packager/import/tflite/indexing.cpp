@@ -1,6 +1,6 @@
 // Operators whose data says which elements they read or write.
 
-#include "packager/import/tflite/quantized.h"
+#include "packager/import/tflite/context.h"
 #include "packager/ops/movement.h"
 #include "packager/ops/selection.h"
 

@@ -1,15 +1,16 @@
 // Convolutions and matrix products. A float input with quantised weights, the hybrid form, computes in
 // floats on the dequantised weights.
-#include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "formats/base/lists.h"
 #include "packager/import/tflite/linear.h"
-#include "packager/import/tflite/windows.h"
 
 namespace mlpk::import::lite {
 namespace {
+
+// What the options call the axes of a window.
+std::string_view axis_letters(const Ints& taps) { return taps.size() == 3 ? "dhw" : "hw"; }
 
 Shape weight_shape(const Context& c, int rank) {
   const Shape shape = c.input(1, rank).shape();
@@ -19,9 +20,7 @@ Shape weight_shape(const Context& c, int rank) {
 }
 
 Ints taps_of(const Shape& weights, int first, int count) {
-  Ints taps;
-  for (int axis = first; axis < first + count; ++axis) taps.push_back(weights[axis].constant_term());
-  return taps;
+  return mapped<int64_t>(std::span(weights).subspan(first, count), &Dim::constant_term);
 }
 
 // A PAD with zeros in front of a convolution becomes part of its window, and is never stored.
@@ -72,6 +71,9 @@ std::vector<Multiplier> channel_multipliers(const Context& c, int input, int axi
   });
 }
 
+// From integers without a zero point to their i32 sums of products with some weights.
+using Product = std::function<Value(Value)>;
+
 // Sums of products with 16-bit inputs may pass 32 bits, so each half of the input is summed by itself.
 Value sums_of_halves(Builder& b, Value x, const Product& product) {
   const Value high = product(b.cast(b.apply(Fn::Shr, {x, 8}), DType::I8));
@@ -79,10 +81,23 @@ Value sums_of_halves(Builder& b, Value x, const Product& product) {
   return b.add(b.mul(b.cast(high, DType::I64), 256), b.cast(low, DType::I64));
 }
 
+// Requantises product(x) + bias. An int16 input with an i64 bias sums in 64 bits.
+Value finish_integers(Builder& b, ops::Integers x, const Product& product, Value bias,
+                      const ops::Requantization& output) {
+  const Value data = signed_integers(b, x);
+  const bool wide = x.stored.dtype() == DType::I16 && bias && bias.dtype() == DType::I64;
+  const Value sums = wide ? sums_of_halves(b, data, product) : product(data);
+  return requantize_sums(b, bias ? b.add(sums, b.cast(bias, sums.dtype())) : sums, output);
+}
+
 // `arrange` takes the weights' axes to [taps..., C / groups, M].
-void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)>& arrange, int channel_axis,
-              Activation activation) {
+void convolve(Context& c, const Ints& sizes, const std::function<Value(Value)>& arrange, int channel_axis) {
   Builder& b = c.builder();
+  ops::WindowSpec spec = window_options(c, sizes);
+  spec.dilations = mapped<int64_t>(axis_letters(sizes), [&](char axis) {
+    return c.positive_option(fmt::format("dilation_{}_factor", axis), "dilation", 1);
+  });
+  const Activation activation = activation_option(c);
   const bool quantized = c.is_quantized();
   c.input(0, static_cast<int>(spec.taps.size()) + 2);
   const Value x = absorb_padding(c, quantized ? c.input(0) : c.real(0), spec);
@@ -108,47 +123,29 @@ void convolve(Context& c, ops::WindowSpec spec, const std::function<Value(Value)
 }
 
 void conv_2d(Context& c) {
-  ops::WindowSpec spec = window_options(c, taps_of(weight_shape(c, 4), 1, 2));
-  spec.dilations = {c.positive_option("dilation_h_factor", "dilation", 1),
-                    c.positive_option("dilation_w_factor", "dilation", 1)};
   const auto arrange = [&](Value weights) { return c.builder().move_axis(weights, 0, -1); };
-  convolve(c, spec, arrange, 0, activation_option(c));
+  convolve(c, taps_of(weight_shape(c, 4), 1, 2), arrange, 0);
 }
 
 // The depth multiplier in the options repeats what the shapes say, and converters have got it wrong.
 void depthwise_conv_2d(Context& c) {
   const Shape shape = weight_shape(c, 4);
-  ops::WindowSpec spec = window_options(c, taps_of(shape, 1, 2));
-  spec.dilations = {c.positive_option("dilation_h_factor", "dilation", 1),
-                    c.positive_option("dilation_w_factor", "dilation", 1)};
   const auto arrange = [&](Value weights) {
     return c.builder().reshape(weights, {shape[1], shape[2], 1, shape[3]});
   };
-  convolve(c, spec, arrange, 3, activation_option(c));
+  convolve(c, taps_of(shape, 1, 2), arrange, 3);
 }
 
-void conv_3d(Context& c) {
-  ops::WindowSpec spec = {taps_of(weight_shape(c, 5), 0, 3)};
-  for (const char axis : {'d', 'h', 'w'}) {
-    spec.strides.push_back(c.positive_option(fmt::format("stride_{}", axis), "stride"));
-    spec.dilations.push_back(c.positive_option(fmt::format("dilation_{}_factor", axis), "dilation", 1));
-  }
-  set_padding(spec, c.options().choice("padding"));
-  convolve(c, spec, std::identity(), 4, activation_option(c));
-}
-
-// The padding is that of the convolution which would take the result back to the input.
-ir::Window transposed_window(Builder& b, const ops::WindowSpec& spec, const Shape& result) {
-  return ops::place_window(b, spec, result).window;
-}
+void conv_3d(Context& c) { convolve(c, taps_of(weight_shape(c, 5), 0, 3), std::identity(), 4); }
 
 // (the result's shape, weights, input, bias)
 void transpose_conv(Context& c) {
   Builder& b = c.builder();
   const Shape shape = c.sizes(0, 4);
   const Shape result = {shape[1], shape[2]};
+  // The padding is that of the convolution which would take the result back to the input.
   const ir::Window window =
-      transposed_window(b, window_options(c, taps_of(weight_shape(c, 4), 1, 2)), result);
+      ops::place_window(b, window_options(c, taps_of(weight_shape(c, 4), 1, 2)), result).window;
   const Activation activation = activation_option(c);
   c.input(2, 4);
   const bool quantized = c.is_quantized(2);
@@ -222,8 +219,7 @@ void batch_matmul(Context& c) {
   const Value left = operand(0);
   const Value sums = b.matmul(left, operand(1));
   if (c.output_dtype() == DType::I32) return c.output(b.cast(sums, DType::I32));
-  const double product = static_cast<double>(c.affine(0).scale) * c.affine(1).scale;
-  c.output(requantize_sums(b, sums, to_output(c, {to_multiplier(product / c.output_affine().scale)})));
+  c.output(requantize_sums(b, sums, to_output(c, {scale_ratio(c, c.affine(1).scale)})));
 }
 
 }  // namespace
@@ -231,15 +227,18 @@ void batch_matmul(Context& c) {
 Value signed_integers(Builder& b, ops::Integers x) {
   if (x.zero == 0) return b.widen(x.stored);
   if (x.stored.dtype() == DType::I16) fail("an int16 tensor must have the zero point 0, but has {}", x.zero);
-  return b.sub(b.cast(x.stored, DType::I16), x.zero);
+  return ops::centred(b, x, DType::I16);
 }
 
-Value finish_integers(Builder& b, ops::Integers x, const Product& product, Value bias,
-                      const ops::Requantization& output) {
-  const Value data = signed_integers(b, x);
-  const bool wide = x.stored.dtype() == DType::I16 && bias && bias.dtype() == DType::I64;
-  const Value sums = wide ? sums_of_halves(b, data, product) : product(data);
-  return requantize_sums(b, bias ? b.add(sums, b.cast(bias, sums.dtype())) : sums, output);
+ops::WindowSpec window_options(const Context& c, const Ints& taps) {
+  ops::WindowSpec spec = {.taps = taps, .dilations = Ints(taps.size(), 1)};
+  for (const char axis : axis_letters(taps))
+    spec.strides.push_back(c.positive_option(fmt::format("stride_{}", axis), "stride"));
+  const int padding = c.options().choice("padding");
+  if (padding != 0 && padding != 1) fail("its padding is {}; expected SAME or VALID", padding);
+  spec.padding = padding == 0 ? ops::Padding::SameUpper : ops::Padding::Explicit;
+  spec.before = spec.after = Ints(taps.size(), 0);
+  return spec;
 }
 
 Value quantized_dense(const Context& c, ops::Integers x, ops::Integers weights, Value bias,
@@ -260,7 +259,7 @@ std::vector<Operator> linear_operators() {
       Operator("BATCH_MATMUL", batch_matmul).options("BatchMatMul").integers(),
       Operator("CONV_2D", conv_2d).options("Conv2D").integers(),
       Operator("CONV_3D", conv_3d).options("Conv3D").integers(),
-      Operator("Convolution2DTransposeBias", transpose_conv_bias).custom(),
+      Operator("Convolution2DTransposeBias", transpose_conv_bias),
       Operator("DEPTHWISE_CONV_2D", depthwise_conv_2d).options("DepthwiseConv2D").integers(),
       Operator("FULLY_CONNECTED", fully_connected)
           .options("FullyConnected")

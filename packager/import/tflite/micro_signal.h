@@ -21,10 +21,6 @@ inline Value signal_input(const Context& c, int index, std::initializer_list<DTy
 inline Value shifted_left(Builder& b, Value x, ir::Operand bits) { return b.apply(Fn::Shl, {x, bits}); }
 inline Value shifted_right(Builder& b, Value x, ir::Operand bits) { return b.apply(Fn::Shr, {x, bits}); }
 
-inline Value saturated_i16(Builder& b, Value x) {
-  return b.cast(b.clamp(x, INT16_MIN, INT16_MAX), DType::I16);
-}
-
 // Of u32: the number of bits up to the highest that is set.
 inline Value bit_length(Builder& b, Value x) {
   const Value powers = shifted_left(b, b.scalar(DType::U32, 1), b.cast(b.iota(32), DType::U32));

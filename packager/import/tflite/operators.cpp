@@ -2,41 +2,6 @@
 
 namespace mlpk::import::lite {
 
-Operator Operator::options(std::string_view type) && {
-  options_type = type;
-  return *this;
-}
-
-Operator Operator::custom() && {
-  is_custom = true;
-  return *this;
-}
-
-Operator Operator::integers() && {
-  quantized = Quantized::Integers;
-  return *this;
-}
-
-Operator Operator::moves() && {
-  quantized = Quantized::Stored;
-  return *this;
-}
-
-Operator Operator::complex() && {
-  takes_complex = true;
-  return *this;
-}
-
-Operator Operator::known(std::string_view text) && {
-  known_inputs = text;
-  return *this;
-}
-
-Operator Operator::limit(std::string_view text) && {
-  limits = text;
-  return *this;
-}
-
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {
       {"Convolutions and products", linear_operators()},
@@ -62,7 +27,7 @@ const std::vector<Family>& families() {
 const Operator* find_operator(const tflite::Operator& node) {
   for (const Family& family : families()) {
     for (const Operator& row : family.operators) {
-      if (row.name == node.name && row.is_custom == node.is_custom) return &row;
+      if (row.name == node.name && row.is_custom() == node.is_custom) return &row;
     }
   }
   return nullptr;

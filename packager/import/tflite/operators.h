@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/base/lists.h"
 #include "formats/tflite/model.h"
 
 namespace mlpk::import::lite {
@@ -26,22 +27,30 @@ struct Operator {
   using Import = void (*)(Context&);
   Operator(std::string_view op_name, Import function) : name(op_name), import(function) {}
 
-  Operator options(std::string_view type) &&;  // as in formats/tflite/options.cpp
-  Operator custom() &&;
-  Operator integers() &&;
-  Operator moves() &&;
-  Operator complex() &&;                     // takes or gives complex64, as f32 with a last axis of 2
-  Operator known(std::string_view text) &&;  // for the docs: the inputs that are needed at build time
-  Operator limit(std::string_view text) &&;  // for the docs: what is refused
+  Operator options(std::string_view type) const { return with(&Operator::options_type, type); }
+  Operator integers() const { return with(&Operator::quantized, Quantized::Integers); }
+  Operator moves() const { return with(&Operator::quantized, Quantized::Stored); }
+  Operator complex() const { return with(&Operator::takes_complex, true); }
+  Operator known(std::string_view text) const { return with(&Operator::known_inputs, text); }
+  Operator limit(std::string_view text) const { return with(&Operator::limits, text); }
+
+  bool is_custom() const { return !contains(tflite::builtin_names(), name); }
 
   std::string_view name;
   Import import;
-  std::string_view options_type;
-  bool is_custom = false;
-  bool takes_complex = false;
+  std::string_view options_type;  // as in formats/tflite/options.cpp
+  bool takes_complex = false;     // takes or gives complex64, as f32 with a last axis of 2
   Quantized quantized = Quantized::ThroughFloats;
-  std::string_view known_inputs;
-  std::string_view limits;
+  std::string_view known_inputs;  // for the docs: the inputs that are needed at build time
+  std::string_view limits;        // for the docs: what is refused
+
+ private:
+  template <class T>
+  Operator with(T Operator::* column, const T& value) const {
+    Operator row = *this;
+    row.*column = value;
+    return row;
+  }
 };
 
 struct Family {

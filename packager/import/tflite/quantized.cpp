@@ -95,9 +95,7 @@ ops::Integers integers(const Context& c, int index) {
 }
 
 Value centred(const Context& c, int index) {
-  const ops::Integers x = integers(c, index);
-  const Value wide = c.builder().cast(x.stored, DType::I32);
-  return x.zero == 0 ? wide : c.builder().sub(wide, x.zero);
+  return ops::centred(c.builder(), integers(c, index), DType::I32);
 }
 
 Activation activation_option(const Context& c) {
@@ -112,6 +110,10 @@ Value activate(Builder& b, Value x, Activation activation) {
   const Bounds bounds = bounds_of(activation);
   if (bounds.low != -kUnbounded) x = b.max(x, bounds.low);
   return bounds.high != kUnbounded ? b.min(x, bounds.high) : x;
+}
+
+Multiplier scale_ratio(const Context& c, double factor) {
+  return to_multiplier(c.affine().scale * factor / c.output_affine().scale);
 }
 
 ops::Requantization to_output(const Context& c, std::vector<Multiplier> multipliers, Activation activation) {

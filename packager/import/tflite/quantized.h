@@ -41,6 +41,9 @@ Activation activation_option(const Context& c);
 // On real values or plain integers.
 Value activate(Builder& b, Value x, Activation activation);
 
+// The first input's scale times `factor`, over the output's.
+Multiplier scale_ratio(const Context& c, double factor = 1);
+
 // To the node's output, clamped as the activation says.
 ops::Requantization to_output(const Context& c, std::vector<Multiplier> multipliers,
                               Activation activation = Activation::None);

@@ -1,5 +1,4 @@
 // Layers that keep their state in variable tensors.
-#include <array>
 #include <cmath>
 
 #include "packager/import/tflite/linear.h"

@@ -33,7 +33,7 @@ void product(Context& c) { c.output(reduced(c, Reduction::Product, c.real(0))); 
 template <bool kMean>
 Value requantized_sums(const Context& c, Value sums, const Dim& count) {
   Builder& b = c.builder();
-  const Multiplier ratio = to_multiplier(static_cast<double>(c.affine().scale) / c.output_affine().scale);
+  const Multiplier ratio = scale_ratio(c);
   const ops::Requantization output = to_output(c, {ratio});
   if (!kMean) return ops::requantize(b, sums, output);
 
@@ -81,10 +81,9 @@ void position_of_extreme(Context& c) {
 // From a sum of int8 values in the first input's scale, which is rescaled with bits to spare below it.
 Value requantize_total(const Context& c, Value total) {
   constexpr int kSpare = 1 << 19;
-  const double ratio = static_cast<double>(c.affine().scale) / c.output_affine().scale;
   Builder& b = c.builder();
   const Value raised = b.mul(b.clamp(total, -4096, 4095), kSpare);
-  return ops::requantize(b, raised, to_output(c, {to_multiplier(ratio / kSpare)}));
+  return ops::requantize(b, raised, to_output(c, {scale_ratio(c, 1.0 / kSpare)}));
 }
 
 void cumulative_sum(Context& c) {

@@ -120,13 +120,10 @@ std::vector<Operator> signal_operators() {
       Operator("IMAG", part<1>).complex(),
       Operator("REAL", part<0>).complex(),
       Operator("RFFT2D", real_fourier_2d).complex().known("lengths"),
-      Operator("SignalEnergy", energy).custom().moves(),
-      Operator("SignalFftAutoScale", auto_scale).custom().moves(),
-      Operator("SignalIrfft", signal_inverse_fourier)
-          .custom()
-          .moves()
-          .limit("a length that is a power of two"),
-      Operator("SignalRfft", signal_fourier).custom().moves().limit("a length that is a power of two"),
+      Operator("SignalEnergy", energy).moves(),
+      Operator("SignalFftAutoScale", auto_scale).moves(),
+      Operator("SignalIrfft", signal_inverse_fourier).moves().limit("a length that is a power of two"),
+      Operator("SignalRfft", signal_fourier).moves().limit("a length that is a power of two"),
   };
 }
 

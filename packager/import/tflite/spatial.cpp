@@ -1,8 +1,9 @@
 // Pooling and resizing of [batch, height, width, channels].
 
+#include "packager/import/tflite/linear.h"
 #include "packager/import/tflite/quantized.h"
-#include "packager/import/tflite/windows.h"
 #include "packager/ops/math.h"
+#include "packager/ops/movement.h"
 #include "packager/ops/resize.h"
 
 namespace mlpk::import::lite {
@@ -89,9 +90,7 @@ Value blend_integers(Builder& b, Value x, int axis, const Dim& length, Sampling 
   };
   const Value low = element(place);
   const Value rise = b.sub(element(b.add(place, kUnit - 1)), low);
-  Shape lined_up(4 - axis, 1);
-  lined_up[0] = length;
-  const Value weight = b.reshape(b.cast(b.apply(Fn::Rem, {place, kUnit}), sums), lined_up);
+  const Value weight = ops::along_axis(b, b.cast(b.apply(Fn::Rem, {place, kUnit}), sums), axis, x.rank());
   const Value part = b.mul(rise, weight);
   return b.add(b.mul(low, kUnit), part);
 }

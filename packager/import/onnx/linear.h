@@ -1,10 +1,16 @@
-// The attributes that ONNX's convolutions and pools share.
+// What the matrix products, convolutions and pools of all domains read alike.
 #pragma once
 
 #include "packager/import/onnx/context.h"
 #include "packager/ops/window.h"
 
 namespace mlpk::import {
+
+// x * factor, in x's type.
+Value scaled(Builder& b, Value x, double factor);
+
+// alpha * A * B + beta * C, under the node's attributes.
+Value general_product(Context& c);
 
 // Reads auto_pad, pads, strides and dilations.
 ops::WindowSpec read_window(Context& c, Ints taps);
