@@ -20,8 +20,6 @@ set_source_files_properties(passes/narrow_weights.cpp PROPERTIES COMPILE_OPTIONS
 mlpk_library(stream stream USES mlpk_passes)
 mlpk_library(plan plan USES mlpk_ir)
 mlpk_library(kir kir USES mlpk_ir)
-add_library(mlpk_prelude INTERFACE)
-mlpk_layer(mlpk_prelude prelude)
 mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_prelude mlpk_target mlpk_eval)
 set_source_files_properties(kernels/packing.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
