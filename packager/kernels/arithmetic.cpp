@@ -1,7 +1,6 @@
 #include "packager/kernels/arithmetic.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "formats/base/error.h"
 #include "packager/kernels/integer_vectors.h"

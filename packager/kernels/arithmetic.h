@@ -1,8 +1,6 @@
 // The arithmetic of ir/op.h as kernel IR, on scalars and on vectors.
 #pragma once
 
-#include <span>
-
 #include "packager/ir/op.h"
 #include "packager/kir/expr.h"
 

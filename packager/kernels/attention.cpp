@@ -87,8 +87,7 @@ class Attention {
     });
   }
 
-  using Sums = std::vector<std::vector<Expr>>;
-  using Sink = std::function<void(const Sums&, const RowTile&, const Block&, const Dim& number)>;
+  using Sink = std::function<void(const TileValues&, const RowTile&, const Block&, const Dim& number)>;
 
   // `left` is a [count, depth] matrix.
   void multiply(const Strided& left, const Dim& count, const RightMatrices& matrices,
@@ -178,15 +177,11 @@ class Attention {
     const Strided left = queries(head, first, count, by_dots);
     if (by_dots) return score_by_dots(head, left, count);
     multiply(left, count, key_matrices_, packed_keys_, head, score_tile_,
-             [&](const Sums& sums, const RowTile& tile, const Block& block, const Dim& number) {
-               for (size_t row = 0; row < tile.rows.size(); ++row) {
-                 for (int64_t v = 0; v < std::ssize(block); ++v) {
-                   simd_.store(rows_,
-                               tile.rows[row] * row_stride_ + number * packed_keys_.block_columns() +
-                                   v * simd_.width(),
-                               sums[row][v]);
-                 }
-               }
+             [&](const TileValues& sums, const RowTile& tile, const Block& /*block*/, const Dim& number) {
+               simd_.store_tile(rows_, sums, [&](int row, int v) {
+                 return tile.rows[row] * row_stride_ + number * packed_keys_.block_columns() +
+                        v * simd_.width();
+               });
              });
   }
 
@@ -223,7 +218,7 @@ class Attention {
 
   void mix(const Index& head, const Dim& first, const Dim& count) const {
     multiply({rows_, {row_stride_, 1}}, count, value_matrices_, packed_values_, head, value_tile_,
-             [&](const Sums& sums, const RowTile& tile, const Block& block, const Dim& /*number*/) {
+             [&](const TileValues& sums, const RowTile& tile, const Block& block, const Dim& /*number*/) {
                const auto result_index = [&](const Dim& row, const Dim& column) {
                  Index index = head;
                  index.insert(index.end(), {first + tile.rows[0] + row, column});

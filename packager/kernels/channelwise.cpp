@@ -116,7 +116,7 @@ class Channelwise {
         index.insert(index.end(), {first + pixel, channel});
         return index;
       };
-      std::vector<std::vector<Expr>> results;
+      TileValues results;
       for (const Expr& total : totals.finish()) results.push_back({total});
       simd_.finish(results, pixels, block, result_index);
     });

@@ -8,8 +8,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "packager/kernels/arithmetic.h"
-#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/product.h"
 #include "packager/kernels/window.h"
@@ -244,28 +242,17 @@ class Convolution {
   void clear(const Dim& to, const Dim& count) const {
     const Simd simd = copier();
     const Dim total = code_.index("count", count);
-    code_.loop("j", 0, total, simd.width(),
-               [&](const Dim& j) { put(simd, to + j, simd.number(0), ir::min(total - j, simd.width())); });
+    code_.loop("j", 0, total, simd.width(), [&](const Dim& j) {
+      simd.store(lines_.pointer, to + j, simd.number(0), ir::min(total - j, simd.width()));
+    });
   }
 
   void copy(const Dim& to, const Dim& from, const Dim& count) const {
     const Simd simd = copier();
     simd.over(count, 1, [&](const Block& block) {
-      const Lanes& lanes = block[0];
-      const Dim position = from + lanes.first;
-      put(simd, to + lanes.first,
-          simd.has_vectors() ? load_vector(offset(x_.pointer, position), lanes.count, simd.width())
-                             : x_.pointer[position],
-          lanes.count);
+      const auto& [first, lanes] = block[0];
+      simd.store(lines_.pointer, to + first, simd.load(x_.pointer, from + first, lanes), lanes);
     });
-  }
-
-  void put(const Simd& simd, const Dim& position, const Expr& value, const Dim& count) const {
-    if (simd.has_vectors()) {
-      code_.run(store_vector(offset(lines_.pointer, position), value, count, simd.width()));
-    } else {
-      code_.assign(lines_.pointer[position], value);
-    }
   }
 
   Kernel& kernel_;

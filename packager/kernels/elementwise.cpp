@@ -2,7 +2,6 @@
 // has no tile for single elements, one row for vectors, and a square for a transposition.
 #include <algorithm>
 
-#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/simd.h"
 
@@ -181,10 +180,7 @@ class Map {
       index[across] = read.first + lane;
       code.when(steps_back ? less_equal(Expr(start - read.first), Expr(Dim(lane)))
                            : less(Expr(Dim(lane)), read.count),
-                [&] {
-                  code.run(store_vector(offset(result.pointer, result.offset(index)), square[lane],
-                                        written.count, width));
-                });
+                [&] { simd.store(result.pointer, result.offset(index), square[lane], written.count); });
     }
   }
 

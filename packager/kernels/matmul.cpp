@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "formats/base/lists.h"
-#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/product.h"
 #include "packager/kernels/totals.h"
@@ -72,9 +71,8 @@ void dot_products(Kernel& kernel) {
       for (size_t v = 0; v < block.size(); ++v) {
         const Lanes& k = block[v];
         const Expr left = kernel.vector(a, operand_index(a, index, row, k.first), k);
-        const Expr right =
-            columns ? load_vector(offset(columns, index.back() * depth + k.first), k.count, simd.width())
-                    : kernel.vector(b, operand_index(b, index, k.first, index.back()), k);
+        const Expr right = columns ? simd.load(columns, index.back() * depth + k.first, k.count)
+                                   : kernel.vector(b, operand_index(b, index, k.first, index.back()), k);
         code.assign(totals[v], simd.masked(k, simd.fma(left, right, totals[v]), totals[v]));
       }
       totals.step();

@@ -18,7 +18,7 @@ Cost cost(Kernel& kernel) {
   const std::optional<ir::StoredWeights> weights = stored_weights(b);
   const bool fits = weights && weights->stored.dtype() == DType::F32 && !weights->is_narrow() &&
                     b.dim(-1).upper() > kPanel && kernel.anchor().types[0].size() == b.dim(-1) &&
-                    a.dim(-1).upper() <= LongSums::kProduct.longest_plain && kernel.is_in_memory(a) &&
+                    a.dim(-1).upper() <= Totals::kProduct.longest_plain && kernel.is_in_memory(a) &&
                     kernel.memory(a).strides.back() == 1;
   return fits ? Cost(0.6) : std::nullopt;
 }

@@ -34,8 +34,7 @@ Expr Pairing::multiply_add(const Simd& simd, const Expr& a, const Expr& b, const
 }
 
 Expr Pairing::result(const Expr& sum) const {
-  return scale_ ? convert(retyped(sum, DType::I32), DType::F32) * splat(kir::number(DType::F32, *scale_))
-                : sum;
+  return convert(retyped(sum, DType::I32), DType::F32) * splat(kir::number(DType::F32, scale_.value()));
 }
 
 Expr Pairing::halves(Kernel& kernel, ir::Value operand, const Index& index, const Lanes& lanes) {

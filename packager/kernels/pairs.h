@@ -23,10 +23,9 @@ class Pairing {
 
   Expr multiply_add(const Simd& simd, const Expr& a, const Expr& b, const Expr& sum) const;
   bool has_exact_sums() const { return scale_.has_value(); }
-  bool is_emulated() const {
-    return function_ == "mlpk_vdot_bf16";
-  }  // which takes a second register for each pair
-  Expr result(const Expr& sum) const;
+  Expr result(const Expr& sum) const;  // of an exact sum
+  // It then takes a second register for each pair.
+  bool is_emulated() const { return function_ == "mlpk_vdot_bf16"; }
 
   // An operand's elements in the low halves of the lanes, and zeros in the lanes that do not count.
   static Expr halves(Kernel& kernel, ir::Value operand, const Index& index, const Lanes& lanes);

@@ -104,12 +104,11 @@ class Multiplier {
   void multiply_tile(const Product::Walk& walk, const RowTile& tile, const Block& block,
                      const RightOperand::Reader& reader) const {
     const Accumulators sums(simd_, tile.rows.size(), block.size(), depth_, p_.right.pairing);
-    const auto partial_position = [&](size_t row, size_t v) {
-      return (tile.rows[row] - walk.origin) * right_.block_columns() +
-             static_cast<int64_t>(v) * simd_.width();
+    const auto partial_position = [&](int row, int v) {
+      return (tile.rows[row] - walk.origin) * right_.block_columns() + v * simd_.width();
     };
     code_.when(less(Expr(Dim(0)), walk.part), [&] {
-      sums.resume([&](size_t row, size_t v) { return simd_.load(partial_, partial_position(row, v)); });
+      sums.resume([&](int row, int v) { return simd_.load(partial_, partial_position(row, v)); });
     });
     const auto prefetch = prefetcher(reader, tile, walk.part);
     p_.walk(walk, [&](const Dim& from, const Dim& count, const auto& left) {
@@ -127,15 +126,10 @@ class Multiplier {
     const auto result_index = [&](const Dim& row, const Dim& column) {
       return p_.result_index(walk.batch, tile.rows[0] + row, column);
     };
-    const std::vector<std::vector<Expr>>& results = sums.finish();
+    const TileValues results = sums.finish();
     code_.when(
         less(Expr(walk.part), Dim(parts_ - 1)),
-        [&] {
-          for (size_t row = 0; row < results.size(); ++row) {
-            for (size_t v = 0; v < block.size(); ++v)
-              simd_.store(partial_, partial_position(row, v), results[row][v]);
-          }
-        },
+        [&] { simd_.store_tile(partial_, results, partial_position); },
         [&] {
           simd_.finish(results, tile.valid, block, result_index,
                        depth_ <= kShallow ? Simd::Epilogue::Unrolled : Simd::Epilogue::Looped);

@@ -182,7 +182,7 @@ RightOperand::Reader RightOperand::open_panels(const Index& batch, const Dim& nu
 }
 
 RightOperand::Reader RightOperand::open(const Index& batch, const Dim& number, const Block& block) const {
-  if (reads_panels()) return open_panels(batch, number, std::ssize(block));
+  if (panels_ && !packed_) return open_panels(batch, number, std::ssize(block));
   if (!packed_)
     return {{}, [this, batch, block](int v, const Dim& step) { return read(batch, step, block[v]); }};
   const Expr copy = kernel_.code().let("right", offset(packed_, packed_start(number)));

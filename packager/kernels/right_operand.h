@@ -40,8 +40,6 @@ class RightOperand {
   RightOperand(const Simd& simd, RightMatrices matrices, int vectors, Use use);
 
   bool is_constant() const { return panels_.has_value(); }
-  // Whether a tile reads the panels as they are, or widens them itself. If not, it reads a copy in scratch.
-  bool reads_panels() const { return panels_ && !packed_; }
   // How many steps a loop should take at a time, where they start at a multiple of that.
   int64_t steps_together() const;
   int64_t block_bytes() const;  // in the panels

@@ -49,12 +49,8 @@ class Scatter {
       source.back() = block[0].first;
       target.back() = to.back() + source.back() - from.back();
       const Expr x = simd.read(value, source, block[0]);
-      if (simd.has_vectors()) {
-        code_.run(
-            store_vector(offset(result_.pointer, result_.offset(target)), x, block[0].count, simd.width()));
-      } else {
-        code_.assign(result_.at(target), combine(how, result_.at(target), x));
-      }
+      simd.store(result_.pointer, result_.offset(target), combine(how, result_.at(target), x),
+                 block[0].count);
     });
   }
 

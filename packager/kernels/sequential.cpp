@@ -1,8 +1,7 @@
 // Kernels in which each step depends on those before it: ArgReduce, Scan and Compact.
 #include "packager/kernels/arithmetic.h"
-#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
-#include "packager/kernels/long_sums.h"
+#include "packager/kernels/totals.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -54,7 +53,7 @@ void scan(Kernel& kernel) {
   const std::span<const Dim> inner = shape.subspan(op.axis + 1);
   // Every partial sum is a result, so a long sum cannot go by blocks. It is kept in a wider type.
   const bool may_drift = op.combine == ir::Reduction::Sum && x.dtype() == DType::F32 &&
-                         shape[op.axis].upper() > LongSums::kReduction.longest_plain;
+                         shape[op.axis].upper() > Totals::kReduction.longest_plain;
   const DType wide = may_drift ? DType::F64 : x.dtype();
   kernel.tasks(shape.first(op.axis), 8 * x.type().size(), [&](const Index& outer) {
     // One running total for each position on the later axes, so that memory is read in order.

@@ -29,16 +29,25 @@ Expr Simd::splat(const Expr& scalar) const {
   return vectors_ ? kernels::splat(value) : value;
 }
 
-Expr Simd::load(const Expr& pointer, const Dim& position) const {
-  return convert(vectors_ ? load_vector(offset(pointer, position), width_, width_) : pointer[position],
-                 dtype_);
+Expr Simd::load(const Expr& pointer, const Dim& position, const std::optional<Dim>& count) const {
+  return convert(
+      vectors_ ? load_vector(offset(pointer, position), count.value_or(width_), width_) : pointer[position],
+      dtype_);
 }
 
-void Simd::store(const Expr& pointer, const Dim& position, const Expr& value) const {
+void Simd::store(const Expr& pointer, const Dim& position, const Expr& value,
+                 const std::optional<Dim>& count) const {
   if (vectors_) {
-    kernel_.code().run(store_vector(offset(pointer, position), value, width_, width_));
+    kernel_.code().run(store_vector(offset(pointer, position), value, count.value_or(width_), width_));
   } else {
     kernel_.code().assign(pointer[position], value);
+  }
+}
+
+void Simd::store_tile(const Expr& pointer, const TileValues& tile,
+                      const std::function<Dim(int, int)>& position) const {
+  for (int row = 0; row < std::ssize(tile); ++row) {
+    for (int v = 0; v < std::ssize(tile[row]); ++v) store(pointer, position(row, v), tile[row][v]);
   }
 }
 
@@ -133,8 +142,8 @@ void Simd::finish(const Index& index, const Lanes& lanes, const Expr& value) con
   }
 }
 
-void Simd::finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, const Block& block,
-                  const TileIndex& index, Epilogue epilogue) const {
+void Simd::finish(const TileValues& tile, const Dim& rows, const Block& block, const TileIndex& index,
+                  Epilogue epilogue) const {
   kir::Builder& code = kernel_.code();
   const bool integers = vectors_ && !kernel_.has_vectors(dtype_);
   const bool unrolls = epilogue == Epilogue::Unrolled && fused_cost(kernel_.call()) < kCostlyFunction &&

@@ -12,6 +12,9 @@ namespace mlpk::kernels {
 // Neighbouring vectors along one axis. Only the last can be partly filled.
 using Block = std::vector<Lanes>;
 
+// By row and vector.
+using TileValues = std::vector<std::vector<Expr>>;
+
 class Simd {
  public:
   // Which types have vectors.
@@ -29,8 +32,12 @@ class Simd {
 
   Expr splat(const Expr& scalar) const;  // converted to the type
   Expr number(double value) const { return splat(kir::number(dtype_, value)); }
-  Expr load(const Expr& pointer, const Dim& position) const;  // all lanes, converted to the type
-  void store(const Expr& pointer, const Dim& position, const Expr& value) const;
+  // The first `count` lanes, or else all. What is loaded is converted to the type.
+  Expr load(const Expr& pointer, const Dim& position, const std::optional<Dim>& count = {}) const;
+  void store(const Expr& pointer, const Dim& position, const Expr& value,
+             const std::optional<Dim>& count = {}) const;
+  void store_tile(const Expr& pointer, const TileValues& tile,
+                  const std::function<Dim(int row, int vector)>& position) const;
   Expr fma(const Expr& a, const Expr& b, const Expr& c) const;
   Expr read(ir::Value value, const Index& index, const Lanes& lanes) const;
 
@@ -65,8 +72,8 @@ class Simd {
   // An epilogue that is looped, or is long, reads the tile back from the stack.
   enum class Epilogue : uint8_t { Unrolled, Looped };
   using TileIndex = std::function<Index(const Dim& row, const Dim& column)>;
-  void finish(const std::vector<std::vector<Expr>>& tile, const Dim& rows, const Block& block,
-              const TileIndex& index, Epilogue epilogue = Epilogue::Unrolled) const;
+  void finish(const TileValues& tile, const Dim& rows, const Block& block, const TileIndex& index,
+              Epilogue epilogue = Epilogue::Unrolled) const;
 
  private:
   Kernel& kernel_;

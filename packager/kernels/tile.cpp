@@ -19,16 +19,6 @@ double step_cycles(int rows, int vectors, int vector_bytes) {
          0.3;
 }
 
-// Fills the rows with variables that start at zero, and gives them all.
-std::vector<Expr> declare_sums(const Simd& simd, std::vector<std::vector<Expr>>& rows, size_t vectors) {
-  std::vector<Expr> all;
-  for (std::vector<Expr>& row : rows) {
-    while (row.size() < vectors)
-      all.push_back(row.emplace_back(simd.kernel().code().variable("sum", simd.number(0))));
-  }
-  return all;
-}
-
 }  // namespace
 
 Tile choose_tile(const Simd& simd, const Dim& rows, int64_t columns, int max_rows, const Pairing& pairing) {
@@ -81,35 +71,37 @@ int max_rows_at_stride(int64_t bytes) { return bytes % 4096 == 0 ? 8 : 28; }
 Accumulators::Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth, Pairing pairing)
     : simd_(simd),
       pairing_(std::move(pairing)),
-      values_(rows),
-      sums_(simd, declare_sums(simd, values_, vectors), pairing_.has_exact_sums() ? 0 : depth,
-            LongSums::kProduct) {}
+      rows_(static_cast<int>(rows)),
+      vectors_(static_cast<int>(vectors)),
+      sums_(simd, ir::Reduction::Sum, rows * vectors, pairing_.has_exact_sums() ? 0 : depth,
+            Totals::kProduct) {}
 
-void Accumulators::resume(const std::function<Expr(size_t, size_t)>& sum) const {
-  for (size_t row = 0; row < values_.size(); ++row) {
-    for (size_t v = 0; v < values_[row].size(); ++v)
-      simd_.kernel().code().assign(values_[row][v], sum(row, v));
-  }
+void Accumulators::resume(const std::function<Expr(int, int)>& sum) const {
+  for (int i = 0; i < rows_ * vectors_; ++i)
+    simd_.kernel().code().assign(sums_[i], sum(i / vectors_, i % vectors_));
   sums_.end_block();
 }
 
-const std::vector<std::vector<Expr>>& Accumulators::finish() const {
-  sums_.finish();
-  for (const std::vector<Expr>& row : values_) {
-    for (const Expr& sum : pairing_.has_exact_sums() ? std::span(row) : std::span<const Expr>())
-      simd_.kernel().code().assign(sum, pairing_.result(sum));
+TileValues Accumulators::finish() const {
+  TileValues tile(rows_);
+  int position = 0;
+  for (const Expr& sum : sums_.finish()) {
+    if (pairing_.has_exact_sums()) simd_.kernel().code().assign(sum, pairing_.result(sum));
+    tile[position++ / vectors_].push_back(sum);
   }
-  return values_;
+  return tile;
 }
 
 void Accumulators::step(const std::function<Expr(int)>& left, const std::function<Expr(int)>& right) const {
   kir::Builder& code = simd_.kernel().code();
-  std::vector<Expr> columns(values_[0].size());
-  for (int v = 0; v < std::ssize(columns); ++v) columns[v] = code.let("b", right(v));
-  for (int row = 0; row < std::ssize(values_); ++row) {
+  std::vector<Expr> columns(vectors_);
+  for (int v = 0; v < vectors_; ++v) columns[v] = code.let("b", right(v));
+  for (int row = 0; row < rows_; ++row) {
     const Expr a = code.let("a", simd_.splat(left(row)));
-    for (size_t v = 0; v < columns.size(); ++v)
-      code.assign(values_[row][v], pairing_.multiply_add(simd_, a, columns[v], values_[row][v]));
+    for (int v = 0; v < vectors_; ++v) {
+      const Expr& sum = sums_[row * vectors_ + v];
+      code.assign(sum, pairing_.multiply_add(simd_, a, columns[v], sum));
+    }
   }
   sums_.step();
 }

@@ -8,8 +8,8 @@
 #include <functional>
 #include <vector>
 
-#include "packager/kernels/long_sums.h"
 #include "packager/kernels/pairs.h"
+#include "packager/kernels/totals.h"
 
 namespace mlpk::kernels {
 
@@ -38,19 +38,20 @@ class Accumulators {
   Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth, Pairing pairing = {});
 
   // Goes on from sums that an earlier part of the depth has left.
-  void resume(const std::function<Expr(size_t row, size_t vector)>& sum) const;
+  void resume(const std::function<Expr(int row, int vector)>& sum) const;
 
   // One step along the depth: `left` gives a row's scalar, and `right` a column's vector.
   void step(const std::function<Expr(int row)>& left, const std::function<Expr(int vector)>& right) const;
 
   // Ends the sums, and gives them by row and vector.
-  const std::vector<std::vector<Expr>>& finish() const;
+  TileValues finish() const;
 
  private:
   const Simd& simd_;
   Pairing pairing_;
-  std::vector<std::vector<Expr>> values_;
-  LongSums sums_;
+  int rows_;
+  int vectors_;
+  Totals sums_;  // row by row
 };
 
 // Covers one block of `tiles_per_block` tiles. The block that holds the last rows also has the remainder.

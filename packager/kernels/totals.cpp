@@ -3,25 +3,57 @@
 #include "packager/kernels/arithmetic.h"
 
 namespace mlpk::kernels {
-namespace {
 
-std::vector<Expr> new_totals(const Simd& simd, ir::Reduction reduction, size_t count) {
-  std::vector<Expr> totals(count);
-  for (Expr& total : totals)
-    total = simd.kernel().code().variable("total", simd.splat(identity(reduction, simd.dtype())));
-  return totals;
+Totals::Totals(const Simd& simd, ir::Reduction reduction, size_t count, const Dim& terms, Blocking blocking)
+    : simd_(simd), reduction_(reduction), blocking_(blocking), totals_(count) {
+  kir::Builder& code = simd.kernel().code();
+  for (Expr& total : totals_)
+    total = code.variable(blocking.name, simd.splat(identity(reduction, simd.dtype())));
+  if (reduction != ir::Reduction::Sum || !is_float(simd.dtype()) || terms.upper() <= blocking.longest_plain)
+    return;
+  parts_ = code.array("earlier_blocks", simd.dtype(), std::ssize(totals_) * PartCount * simd.width(), true);
+  terms_ = code.variable("terms", word(0));
 }
 
-}  // namespace
+Dim Totals::position(size_t total, Part part) const {
+  return (static_cast<int64_t>(total) * PartCount + part) * simd_.width();
+}
 
-Totals::Totals(const Simd& simd, ir::Reduction reduction, size_t count, const Dim& terms)
-    : simd_(simd),
-      reduction_(reduction),
-      totals_(new_totals(simd, reduction, count)),
-      sums_(simd, totals_, reduction == ir::Reduction::Sum ? terms.upper() : 0, LongSums::kReduction) {}
+void Totals::step(int64_t terms) const {
+  if (!parts_) return;
+  kir::Builder& code = simd_.kernel().code();
+  code.assign(terms_, terms_ + word(terms));
+  const Expr is_full = less_equal(word(blocking_.block), terms_);
+  code.when(kir::call({DType::Bool}, "MLPK_RARELY", {is_full}), [&] { end_block(); });
+}
 
+void Totals::end_block() const {
+  if (!parts_) return;
+  kir::Builder& code = simd_.kernel().code();
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    const auto load = [&](Part part) { return simd_.load(parts_, position(i, part)); };
+    const Expr before = code.let("before", load(Compensated));
+    const Expr term = code.let("term", totals_[i] - load(Excess));
+    const Expr after = code.let("after", before + term);
+    simd_.store(parts_, position(i, Compensated), after);
+    simd_.store(parts_, position(i, Excess), code.let("gained", after - before) - term);
+    simd_.store(parts_, position(i, Plain), load(Plain) + totals_[i]);
+    code.assign(totals_[i], simd_.number(0));
+  }
+  code.assign(terms_, word(0));
+}
+
+// The compensation turns an infinity into NaN, so the plain sum stands in for that.
 const std::vector<Expr>& Totals::finish() const {
-  sums_.finish();
+  if (!parts_) return totals_;
+  kir::Builder& code = simd_.kernel().code();
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    const auto load = [&](Part part) { return simd_.load(parts_, position(i, part)); };
+    const Expr sum = code.let("whole", load(Compensated) + (totals_[i] - load(Excess)));
+    const Expr is_finite = operate(
+        ir::Fn::Lt, {operate(ir::Fn::Abs, {sum}), simd_.splat(identity(ir::Reduction::Min, simd_.dtype()))});
+    code.assign(totals_[i], operate(ir::Fn::Select, {is_finite, sum, load(Plain) + totals_[i]}));
+  }
   return totals_;
 }
 

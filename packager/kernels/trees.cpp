@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "packager/kernels/arithmetic.h"
-#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/packed_forest.h"
+#include "packager/kernels/simd.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -131,27 +131,19 @@ class TreeWriter {
       for (const auto& vote : packed_.leaves[leaf]) weights[leaf * targets + vote.target] = vote.weight;
     }
     const Expr votes = weights_table(weights);
-    const int width = x_.dtype() == DType::F32 && targets > 1 ? kernel_.width() : 1;
-    const Expr zero = kir::number(x_.dtype(), 0);
+    const bool in_vectors = x_.dtype() == DType::F32 && targets > 1 && kernel_.width() > 1;
+    const Simd simd(kernel_, x_.dtype(), in_vectors ? Simd::Mode::Any : Simd::Mode::Scalar);
+    const int width = simd.width();
     std::vector<Expr> totals;
-    for (int64_t first = 0; first < targets; first += width) {
-      totals.push_back(code_.variable("total", width > 1 ? splat(zero) : zero));
-    }
+    for (int64_t first = 0; first < targets; first += width)
+      totals.push_back(code_.variable("total", simd.number(0)));
     each_leaf([&](const Dim& leaf) {
-      for (int64_t i = 0; i < std::ssize(totals); ++i) {
-        const Dim at = leaf * targets + i * width;
-        code_.assign(totals[i],
-                     totals[i] + (width > 1 ? load_vector(offset(votes, at), width, width) : votes[at]));
-      }
+      for (int64_t i = 0; i < std::ssize(totals); ++i)
+        code_.assign(totals[i], totals[i] + simd.load(votes, leaf * targets + i * width));
     });
+
     const Expr all = code_.array("totals", x_.dtype(), std::ssize(totals) * width);
-    for (int64_t i = 0; i < std::ssize(totals); ++i) {
-      if (width > 1) {
-        code_.run(store_vector(offset(all, Dim(i * width)), totals[i], width, width));
-      } else {
-        code_.assign(all[Dim(i)], totals[i]);
-      }
-    }
+    for (int64_t i = 0; i < std::ssize(totals); ++i) simd.store(all, i * width, totals[i]);
     code_.loop("target", targets, [&](const Dim& target) { kernel_.finish({row, target}, all[target]); });
   }
 

@@ -32,7 +32,6 @@
 #include <array>
 
 #include "formats/base/checked.h"
-#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/panels.h"
 #include "packager/kernels/tile.h"
@@ -309,7 +308,7 @@ class Winograd {
       transform(
           &Winograd::input_line,
           [&](int i, int j) {
-            Expr x = let(load_vector(offset(pointers[i][j], lanes.first), lanes.count, simd_.width()));
+            Expr x = let(simd_.load(pointers[i][j], lanes.first, lanes.count));
             if (i == 0 || j == 0 || i > s_.m || j > s_.m) {
               rim = let(simd_.fma(x, x, rim));
             } else {
@@ -371,14 +370,9 @@ class Winograd {
             sums.step([&](int row) { return left[row * input_row_ + k]; },
                       [&](int v) { return simd_.load(right[v], k * panel_); });
           });
-          const std::vector<Line>& products = sums.finish();
-          for (size_t row = 0; row < rows.rows.size(); ++row) {
-            for (size_t v = 0; v < block.size(); ++v) {
-              simd_.store(products_,
-                          position * product_plane_ + rows.rows[row] * s_.group_filters + block[v].first,
-                          products[row][v]);
-            }
-          }
+          simd_.store_tile(products_, sums.finish(), [&](int row, int v) {
+            return position * product_plane_ + rows.rows[row] * s_.group_filters + block[v].first;
+          });
         });
       });
     });

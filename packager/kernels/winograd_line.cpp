@@ -18,7 +18,6 @@
 #include <cmath>
 
 #include "formats/base/checked.h"
-#include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/panels.h"
 #include "packager/kernels/tile.h"
@@ -116,7 +115,7 @@ Schedule offer(Kernel& kernel) {
       std::clamp<int64_t>(kernel.settings().variant.l2_bytes * 6 / 10 / (kPlanes * row_bytes), 96, 240);
   const int64_t block = std::min(most, s.quads.upper());
   const Tile tile = choose_tile(Simd(kernel, DType::F32), block, s.filters, max_rows_at_stride(row_bytes));
-  return {.weights = "in panels", .tile = tile, .block_rows = round_up(block, tile.rows)};
+  return {.weights = kInPanels, .tile = tile, .block_rows = round_up(block, tile.rows)};
 }
 
 class WinogradLine {
@@ -225,7 +224,7 @@ class WinogradLine {
     simd_.over(s_.channels, 1, [&](const Block& block) {
       Line x;
       for (const Expr& pointer : pointers)
-        x.push_back(let(load_vector(offset(pointer, block[0].first), block[0].count, simd_.width())));
+        x.push_back(let(simd_.load(pointer, block[0].first, block[0].count)));
       for (int j = 0; j < kQuad; ++j) code_.assign(energies[j], simd_.fma(x[j], x[j], energies[j]));
       for (int plane = 0; plane < kPlanes; ++plane) {
         simd_.store(inputs_, plane * input_plane_ + row * input_row_ + block[0].first,
@@ -261,8 +260,7 @@ class WinogradLine {
         for (int64_t v = 0; v < std::ssize(plain); ++v) {
           Line h;
           for (int64_t tap = 0; tap < taps; ++tap)
-            h.push_back(
-                let(panels_.widened(plain[v], (part * kQuad + tap) * s_.channels + k, simd_.has_vectors())));
+            h.push_back(let(panels_.widened(plain[v], (part * kQuad + tap) * s_.channels + k)));
           const Dim place = (part * s_.channels + k) * columns_ + v * simd_.width();
           for (int plane = 0; plane < std::ssize(kPoints); ++plane) {
             const double p = kPoints[plane];
@@ -292,12 +290,9 @@ class WinogradLine {
                     [&](int v) { return simd_.load(right, k * columns_ + v * simd_.width()); });
         });
       });
-      const std::vector<Line>& products = sums.finish();
-      for (size_t row = 0; row < tile.rows.size(); ++row) {
-        for (int64_t v = 0; v < std::ssize(products[row]); ++v)
-          simd_.store(products_, (tile.rows[row] * kPlanes + plane) * columns_ + v * simd_.width(),
-                      products[row][v]);
-      }
+      simd_.store_tile(products_, sums.finish(), [&](int row, int v) {
+        return (tile.rows[row] * kPlanes + plane) * columns_ + v * simd_.width();
+      });
     });
   }
 
@@ -320,9 +315,8 @@ class WinogradLine {
       Line left;
       for (int i = 0; i < kQuad; ++i) left.push_back(pixel(image, position, tap + i));
       code_.loop("k", s_.channels, [&](const Dim& k) {
-        sums.step(
-            [&](int row) { return left[row][k]; },
-            [&](int v) { return panels_.widened(plain[v], tap * s_.channels + k, simd_.has_vectors()); });
+        sums.step([&](int row) { return left[row][k]; },
+                  [&](int v) { return panels_.widened(plain[v], tap * s_.channels + k); });
       });
     });
     return sums.finish();
