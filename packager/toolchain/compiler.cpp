@@ -6,6 +6,9 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Frontend/Utils.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/TargetParser/Triple.h>
@@ -18,7 +21,7 @@
 #include "formats/base/triple.h"
 #include "packager/toolchain/descriptor.h"
 #include "packager/toolchain/fatal_errors.h"
-#include "packager/toolchain/frontend.h"
+#include "packager/toolchain/survey.h"
 
 namespace mlpk {
 std::string_view clang_header(std::string_view name);
@@ -93,9 +96,10 @@ std::optional<BranchProtection> branch_protection(const std::string& triple) {
   return std::nullopt;
 }
 
-bool run_frontend(const FileTree& files, const std::string& path, const std::string& triple,
-                  std::span<const std::string> flags, clang::FrontendAction& action,
-                  std::unique_ptr<llvm::raw_pwrite_stream> output, std::string& messages) {
+// With the common flags and then `flags`. False if the file has errors. Diagnostics go to `messages`.
+static bool run_frontend(const FileTree& files, const std::string& path, const std::string& triple,
+                         std::span<const std::string> flags, clang::FrontendAction& action,
+                         std::unique_ptr<llvm::raw_pwrite_stream> output, std::string& messages) {
   initialize_llvm();
   std::vector<const char*> arguments = {"clang",      "-target",     triple.c_str(), "--no-default-config",
                                         "-nostdinc",  "-isystem",    kHeaders,       "-c",
@@ -182,6 +186,43 @@ void compile_units(const FileTree& files, const std::string& triple, std::vector
     helpers.push_back(std::async(std::launch::async, drain));
   drain();
   for (std::future<void>& helper : helpers) helper.get();
+}
+
+static void add_function(const llvm::Function& function, Survey& survey) {
+  const std::string name = function.getName().str();
+  for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+    if (const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+        slot != nullptr && !slot->isStaticAlloca())
+      survey.unbounded.insert(name);
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    if (call != nullptr && call->getCalledFunction() != nullptr)
+      survey.calls[name].insert(call->getCalledFunction()->getName().str());
+  }
+}
+
+Survey survey_c(const FileTree& files, const std::string& path, const std::string& triple,
+                std::span<const std::string> flags) {
+  Survey survey;
+  clang::EmitLLVMOnlyAction action;
+  survey.compiles = run_frontend(files, path, triple, flags, action, nullptr, survey.messages);
+  if (!survey.compiles) return survey;
+
+  const std::unique_ptr<llvm::Module> module = action.takeModule();
+  MLPK_ASSERT(module != nullptr);
+  for (const llvm::GlobalValue& global : module->global_values()) {
+    const std::string name = global.getName().str();
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&global);
+    if (name.starts_with("llvm.")) continue;
+    if (global.isDeclaration()) {
+      if (!global.use_empty()) survey.needed.insert(name);
+    } else if (!global.hasLocalLinkage()) {
+      survey.defined.insert(name);
+    }
+    if (variable != nullptr && !variable->isDeclaration() && !variable->isConstant())
+      survey.variables.insert(name);
+  }
+  for (const llvm::Function& function : *module) add_function(function, survey);
+  return survey;
 }
 
 std::string objection_to(const std::string& triple, std::span<const std::string> flags) {

@@ -4,7 +4,6 @@
 #include <llvm/Object/ELFObjectFile.h>
 
 #include "formats/base/error.h"
-#include "formats/base/file.h"
 
 namespace mlpk::toolchain {
 
@@ -13,8 +12,5 @@ T value_of(llvm::Expected<T> expected, const std::string& origin) {
   if (!expected) fail("{} is damaged: {}", origin, llvm::toString(expected.takeError()));
   return std::move(*expected);
 }
-
-// The result points into `object`.
-std::unique_ptr<llvm::object::ELFObjectFileBase> open_elf(const Bytes& object, const std::string& origin);
 
 }  // namespace mlpk::toolchain

@@ -23,7 +23,9 @@ using llvm::object::SymbolRef;
 class CallGraph {
  public:
   explicit CallGraph(std::span<const Bytes> objects) {
-    for (const Bytes& object : objects) files_.push_back(open_elf(object, origin_));
+    for (const Bytes& object : objects)
+      files_.push_back(llvm::cast<ELFObjectFileBase>(
+          value_of(llvm::object::ObjectFile::createELFObjectFile({object.text(), ""}), origin_)));
     for (const auto& file : files_) add_globals(*file);
     for (const auto& file : files_) add_relocations(*file);
   }
@@ -121,18 +123,22 @@ class CallGraph {
   std::map<std::string, Node*> globals_;
 };
 
-ObjectSymbol::Kind kind_of(const ELFSymbolRef& symbol, const std::string& origin) {
-  if ((value_of(symbol.getFlags(), origin) & SymbolRef::SF_Undefined) != 0)
-    return ObjectSymbol::Kind::Undefined;
-  return symbol.getELFType() == llvm::ELF::STT_FUNC ? ObjectSymbol::Kind::Function : ObjectSymbol::Kind::Data;
-}
-
 void add_section(std::string_view name, int64_t size, bool is_code, bool is_mutable, ObjectFacts& facts) {
   if (size == 0) return;
   if (is_mutable) {
     facts.mutable_sections.emplace_back(name);
   } else {
     (is_code ? facts.code_bytes : facts.constant_bytes) += size;
+  }
+}
+
+void add_sections(const ELFObjectFileBase& file, const std::string& origin, ObjectFacts& facts) {
+  for (const ELFSectionRef section : file.sections()) {
+    const uint64_t flags = section.getFlags();
+    if ((flags & llvm::ELF::SHF_ALLOC) == 0) continue;
+    const llvm::StringRef name = value_of(section.getName(), origin);
+    add_section(name, static_cast<int64_t>(section.getSize()), (flags & llvm::ELF::SHF_EXECINSTR) != 0,
+                (flags & llvm::ELF::SHF_WRITE) != 0 && !name.starts_with(".data.rel.ro"), facts);
   }
 }
 
@@ -164,16 +170,19 @@ void add_sections(const llvm::object::WasmObjectFile& file, ObjectFacts& facts) 
   if (!file.linkingData().InitFunctions.empty()) facts.mutable_sections.emplace_back(".init_array");
 }
 
-// These formats do not record the sizes of symbols.
-ObjectFacts read_other_object(const Bytes& object, const std::string& origin) {
+ObjectFacts read_facts(const Bytes& object, const std::string& origin) {
   const auto file = value_of(llvm::object::ObjectFile::createObjectFile({object.text(), ""}), origin);
+  const auto* elf = llvm::dyn_cast<ELFObjectFileBase>(file.get());
+  auto symbols = file->symbols();
+  if (elf != nullptr && elf->getEType() == llvm::ELF::ET_DYN) symbols = elf->getDynamicSymbolIterators();
   ObjectFacts facts;
-  for (const SymbolRef& symbol : file->symbols()) {
+  for (const SymbolRef& symbol : symbols) {
     const uint32_t flags = value_of(symbol.getFlags(), origin);
     if ((flags & SymbolRef::SF_Global) == 0) continue;
     llvm::StringRef name = value_of(symbol.getName(), origin);
     if (file->isMachO()) name.consume_front("_");
     ObjectSymbol entry{.name = name.str(), .hidden = (flags & SymbolRef::SF_Hidden) != 0};
+    if (elf != nullptr) entry.size = static_cast<int64_t>(ELFSymbolRef(symbol).getSize());
     if ((flags & SymbolRef::SF_Common) != 0) facts.mutable_sections.emplace_back("common");
     if ((flags & SymbolRef::SF_Undefined) == 0) {
       const bool is_code = value_of(symbol.getType(), origin) == SymbolRef::ST_Function;
@@ -181,7 +190,9 @@ ObjectFacts read_other_object(const Bytes& object, const std::string& origin) {
     }
     facts.symbols.push_back(std::move(entry));
   }
-  if (const auto* coff = llvm::dyn_cast<llvm::object::COFFObjectFile>(file.get())) {
+  if (elf != nullptr) {
+    add_sections(*elf, origin, facts);
+  } else if (const auto* coff = llvm::dyn_cast<llvm::object::COFFObjectFile>(file.get())) {
     add_sections(*coff, origin, facts);
   } else if (const auto* macho = llvm::dyn_cast<llvm::object::MachOObjectFile>(file.get())) {
     add_sections(*macho, origin, facts);
@@ -193,39 +204,11 @@ ObjectFacts read_other_object(const Bytes& object, const std::string& origin) {
   return facts;
 }
 
-ObjectFacts read_elf_object(const Bytes& object, const std::string& origin) {
-  const auto file = open_elf(object, origin);
-  ObjectFacts facts;
-  const bool shared = file->getEType() == llvm::ELF::ET_DYN;
-  for (const ELFSymbolRef& symbol : shared ? file->getDynamicSymbolIterators() : file->symbols()) {
-    if (symbol.getBinding() == llvm::ELF::STB_LOCAL) continue;
-    facts.symbols.push_back({.name = value_of(symbol.getName(), origin).str(),
-                             .kind = kind_of(symbol, origin),
-                             .hidden = (symbol.getOther() & 3) == llvm::ELF::STV_HIDDEN,
-                             .size = static_cast<int64_t>(symbol.getSize())});
-  }
-  for (const ELFSectionRef section : file->sections()) {
-    const uint64_t flags = section.getFlags();
-    if ((flags & llvm::ELF::SHF_ALLOC) == 0) continue;
-    const llvm::StringRef name = value_of(section.getName(), origin);
-    add_section(name, static_cast<int64_t>(section.getSize()), (flags & llvm::ELF::SHF_EXECINSTR) != 0,
-                (flags & llvm::ELF::SHF_WRITE) != 0 && !name.starts_with(".data.rel.ro"), facts);
-  }
-  return facts;
-}
-
 }  // namespace
 
-std::unique_ptr<ELFObjectFileBase> open_elf(const Bytes& object, const std::string& origin) {
-  if (!object.text().starts_with("\177ELF")) fail("{} is not an ELF file", origin);
-  auto file = value_of(llvm::object::ObjectFile::createELFObjectFile({object.text(), ""}), origin);
-  return llvm::cast<ELFObjectFileBase>(std::move(file));
-}
-
 ObjectFacts read_object(const Bytes& object, const std::string& origin) {
-  const auto read = object.text().starts_with("\177ELF") ? read_elf_object : read_other_object;
   ObjectFacts facts;
-  read_untrusted(origin, [&] { facts = read(object, origin); });
+  read_untrusted(origin, [&] { facts = read_facts(object, origin); });
   return facts;
 }
 

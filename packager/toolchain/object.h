@@ -16,7 +16,7 @@ struct ObjectSymbol {
   std::string name;  // as in C, without the underscore that Mach-O adds
   Kind kind = Kind::Undefined;
   bool hidden = false;  // global in a static link, but not exported by a shared object
-  int64_t size = 0;
+  int64_t size = 0;     // which only ELF records
 };
 
 struct ObjectFacts {
