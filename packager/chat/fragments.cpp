@@ -6,7 +6,6 @@
 
 #include "formats/base/error.h"
 #include "formats/base/escape.h"
-#include "formats/base/text.h"
 #include "packager/chat/jinja.h"
 
 namespace mlpk::chat {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/base/escape.h"
 #include "formats/base/lists.h"

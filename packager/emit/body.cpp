@@ -9,7 +9,6 @@
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/suggest.h"
-#include "packager/ctext/c_text.h"
 #include "packager/emit/builtins.h"
 #include "packager/emit/invoke.h"
 #include "packager/emit/kernel_files.h"
@@ -271,10 +270,7 @@ MLPK_OUT_OF_LINE int {}(
                                                          : extern_call(site, callee.body);
     current_.calls_functions = true;
     line("{{ /* {} */", c_comment_text(full_name(function)));
-    for (size_t start = 0, end = 0; start < statements.size(); start = end + 1) {
-      end = statements.find('\n', start);
-      line("  {}", statements.substr(start, end - start));
-    }
+    for (const std::string_view statement : split(trimmed(statements), "\n")) line("  {}", statement);
     line("}}");
   }
 

@@ -218,12 +218,6 @@ int position_of(const std::vector<DimensionApi>& dimensions, const ir::Symbol& s
   return -1;
 }
 
-bool depends_on_data(const FunctionApi& function, const ir::Dim& dim) {
-  const int free_symbols = function.code->signature.free_symbols;
-  return std::ranges::any_of(dim.symbols(),
-                             [&](const ir::Symbol& symbol) { return symbol.id >= free_symbols; });
-}
-
 ir::Dim bound_of(const FunctionApi& function, const ir::Dim& dim) {
   return bound_of(
       dim, [&](const ir::Symbol& symbol) { return symbol.id >= function.code->signature.free_symbols; });

@@ -71,9 +71,6 @@ PackageApi describe_api(const std::string& name, const target::Target& target, c
 // The position of a symbol in a list, or -1.
 int position_of(const std::vector<DimensionApi>& dimensions, const ir::Symbol& symbol);
 
-// Whether the function sets a part of this size from its data.
-bool depends_on_data(const FunctionApi& function, const ir::Dim& dim);
-
 // An upper bound that uses only free dimensions.
 ir::Dim bound_of(const FunctionApi& function, const ir::Dim& dim);
 

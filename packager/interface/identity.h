@@ -8,7 +8,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "packager/ctext/c_text.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/sha256.h"
 #include "formats/package/features.h"
 #include "formats/value/json.h"
@@ -34,10 +35,7 @@ manifest::Step to_manifest(const lower::StepInfo& step) {
 
 template <class T>
 auto all_to_manifest(const std::vector<T>& items) {
-  std::vector<decltype(to_manifest(items[0]))> result;
-  result.reserve(items.size());
-  for (const T& item : items) result.push_back(to_manifest(item));
-  return result;
+  return mapped<decltype(to_manifest(items[0]))>(items, [](const T& item) { return to_manifest(item); });
 }
 
 manifest::Function manifest_function(const FunctionApi& api) {

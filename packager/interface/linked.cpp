@@ -7,7 +7,6 @@
 #include "packager/ctext/names.h"
 #include "packager/interface/identity.h"
 #include "packager/interface/interface_parts.h"
-#include "packager/interface/registry.h"
 
 namespace mlpk::interface {
 namespace {

@@ -4,7 +4,6 @@
 #include "packager/ctext/c_text.h"
 #include "packager/interface/identity.h"
 #include "packager/interface/interface_parts.h"
-#include "packager/interface/registry.h"
 
 namespace mlpk::interface {
 namespace {
@@ -91,7 +90,7 @@ class PackedFunctions {
     for (size_t i = 0; i < function_.outputs.size(); ++i) {
       const ir::Shape& shape = function_.outputs[i].port.type.shape;
       for (size_t axis = 0; axis < shape.size(); ++axis) {
-        if (!depends_on_data(function_, shape[axis])) continue;
+        if (bound_of(function_, shape[axis]) == shape[axis]) continue;  // the data does not decide it
         out_.line("  mlpk_value_tensor(&outputs[{}])->shape[{}] = {};", i, axis, size(shape[axis]));
       }
     }

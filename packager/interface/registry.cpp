@@ -6,6 +6,7 @@
 #include "formats/base/suggest.h"
 #include "formats/package/descriptor.h"
 #include "formats/tensor/dlpack.h"
+#include "formats/value/building.h"
 #include "formats/value/json.h"
 #include "packager/ctext/names.h"
 
@@ -42,18 +43,55 @@ std::string c_text_pointer(std::string_view text) {
   return text.size() > kLongestLiteral ? "(const char[])" + c_characters(text) : c_string(text);
 }
 
-// One mlpk_function and the tables that it points to, all named with the ending `id`.
-class Entry {
- public:
-  Entry(CText& out, const manifest::Function& function, std::string id)
-      : out_(out), function_(function), id_(std::move(id)) {}
+int64_t listed_extent(const manifest::Function& function, const manifest::Extent& extent, bool is_input) {
+  if (const auto* fixed = std::get_if<int64_t>(&extent)) return *fixed;
+  if (!is_input) return -1;
+  const auto& name = std::get<std::string>(extent);
+  const auto found = std::ranges::find(function.free_dims, name, &manifest::Dimension::name);
+  if (found == function.free_dims.end())
+    bug("an input has the extent {}, which is not a free dimension", quote(name));
+  return -1 - (found - function.free_dims.begin());
+}
 
-  // `code` has the initialisers of the fields that only a function with code has.
-  void write(const std::string& code) {
-    const std::string inputs = write_ports("inputs", function_.inputs, true);
-    const std::string outputs = write_ports("outputs", function_.outputs, false);
-    const std::string dimensions = write_dimensions();
-    out_.line(R"(static const mlpk_function mlpk_function_{} = {{
+// This and the next give the table's name, or NULL for an empty one.
+std::string write_ports(CText& out, const manifest::Function& function, const std::string& id,
+                        bool is_input) {
+  const std::vector<manifest::Port>& ports = is_input ? function.inputs : function.outputs;
+  if (ports.empty()) return "NULL";
+  const std::string table = fmt::format("mlpk_{}_{}", is_input ? "inputs" : "outputs", id);
+  out.line("static const mlpk_port {}[] = {{", table);
+  for (const manifest::Port& port : ports) {
+    const std::string extents = joined(port.shape, ", ", [&](const manifest::Extent& extent) {
+      return fmt::format("{}", listed_extent(function, extent, is_input));
+    });
+    const mlpk_dtype dtype = to_dlpack(port.dtype);
+    out.line("    {{{}, {}, {}, {{{}, {}, 1}}}}, /* {} */", c_text_pointer(port.name),
+             extents.empty() ? "NULL" : "(const int64_t[]){" + extents + "}", port.shape.size(), dtype.code,
+             dtype.bits, c_comment_text(manifest::type_text(port)));
+  }
+  out.line("}};");
+  return table;
+}
+
+std::string write_dimensions(CText& out, const manifest::Function& function, const std::string& id) {
+  if (function.free_dims.empty()) return "NULL";
+  const std::string table = "mlpk_dimensions_" + id;
+  out.line("static const mlpk_dimension {}[] = {{", table);
+  for (const manifest::Dimension& dim : function.free_dims) {
+    out.line("    {{{}, {}, {}}},", c_text_pointer(dim.name), dim.min, dim.max);
+  }
+  out.line("}};");
+  return table;
+}
+
+// One mlpk_function and the tables that it points to, all named with the ending `id`. `code` has the
+// initialisers of the fields that only a function with code has.
+void write_entry(CText& out, const manifest::Function& function, const std::string& id,
+                 const std::string& code) {
+  const std::string inputs = write_ports(out, function, id, true);
+  const std::string outputs = write_ports(out, function, id, false);
+  const std::string dimensions = write_dimensions(out, function, id);
+  out.line(R"(static const mlpk_function mlpk_function_{} = {{
     .size = sizeof(mlpk_function),
     .input_count = {},
     .output_count = {},
@@ -65,62 +103,17 @@ class Entry {
     .dimensions = {},
 {}}};
 )",
-              id_, function_.inputs.size(), function_.outputs.size(), function_.free_dims.size(),
-              c_text_pointer(function_.name), c_text_pointer(manifest::signature_text(function_)), inputs,
-              outputs, dimensions, code);
-  }
-
- private:
-  int64_t listed_extent(const manifest::Extent& extent, bool is_input) const {
-    if (const auto* fixed = std::get_if<int64_t>(&extent)) return *fixed;
-    if (!is_input) return -1;
-    const auto& name = std::get<std::string>(extent);
-    const auto found = std::ranges::find(function_.free_dims, name, &manifest::Dimension::name);
-    if (found == function_.free_dims.end())
-      bug("an input has the extent {}, which is not a free dimension", quote(name));
-    return -1 - (found - function_.free_dims.begin());
-  }
-
-  // This and the next give the table's name, or NULL for an empty one.
-  std::string write_ports(std::string_view kind, const std::vector<manifest::Port>& ports, bool is_input) {
-    if (ports.empty()) return "NULL";
-    const std::string table = fmt::format("mlpk_{}_{}", kind, id_);
-    out_.line("static const mlpk_port {}[] = {{", table);
-    for (const manifest::Port& port : ports) {
-      const std::string extents = joined(port.shape, ", ", [&](const manifest::Extent& extent) {
-        return fmt::format("{}", listed_extent(extent, is_input));
-      });
-      const mlpk_dtype dtype = to_dlpack(port.dtype);
-      out_.line("    {{{}, {}, {}, {{{}, {}, 1}}}}, /* {} */", c_text_pointer(port.name),
-                extents.empty() ? "NULL" : "(const int64_t[]){" + extents + "}", port.shape.size(),
-                dtype.code, dtype.bits, c_comment_text(manifest::type_text(port)));
-    }
-    out_.line("}};");
-    return table;
-  }
-
-  std::string write_dimensions() {
-    if (function_.free_dims.empty()) return "NULL";
-    const std::string table = "mlpk_dimensions_" + id_;
-    out_.line("static const mlpk_dimension {}[] = {{", table);
-    for (const manifest::Dimension& dim : function_.free_dims) {
-      out_.line("    {{{}, {}, {}}},", c_text_pointer(dim.name), dim.min, dim.max);
-    }
-    out_.line("}};");
-    return table;
-  }
-
-  CText& out_;
-  const manifest::Function& function_;
-  std::string id_;
-};
+           id, function.inputs.size(), function.outputs.size(), function.free_dims.size(),
+           c_text_pointer(function.name), c_text_pointer(manifest::signature_text(function)), inputs, outputs,
+           dimensions, code);
+}
 
 // Gives the initialisers of the module's fields for imports.
 std::string write_imports(CText& out, const manifest::Descriptor& descriptor) {
   if (descriptor.imports.empty()) return {};
   out.line("\n/* ---- Imports ---- */\n");
   for (size_t i = 0; i < descriptor.imports.size(); ++i)
-    Entry(out, descriptor.imports[i].function, fmt::format("import_{}", i)).write("");
+    write_entry(out, descriptor.imports[i].function, fmt::format("import_{}", i), "");
   out.line("static const mlpk_import mlpk_imports[] = {{");
   for (size_t i = 0; i < descriptor.imports.size(); ++i)
     out.line("    {{{}, &mlpk_function_import_{}}},", c_string(descriptor.imports[i].package), i);
@@ -135,15 +128,8 @@ static int mlpk_module_bind(void* instance, uint32_t index, const mlpk_slot* slo
       descriptor.imports.size());
 }
 
-std::string names_json(const manifest::Descriptor& descriptor) {
-  value::Node names{.kind = value::Node::Kind::Array};
-  for (const manifest::Function& function : descriptor.functions) {
-    names.items.push_back({.kind = value::Node::Kind::String, .text = function.name});
-  }
-  return value::print_json(names, value::JsonStyle::Compact);
-}
-
 void write_module_functions(CText& out, const manifest::Descriptor& descriptor) {
+  const json::Node names = json::array(mapped<json::Node>(names_of(descriptor.functions), json::string));
   out.line(R"(
 /* ---- The module ---- */
 
@@ -167,7 +153,7 @@ static int mlpk_module_describe(MLPK_PACKED_PARAMETERS) {{
   return mlpk_describe(module, mlpk_descriptions, inputs, input_count, outputs, output_count);
 }}
 )",
-           descriptor.name, c_string_lines(names_json(descriptor)));
+           descriptor.name, c_string_lines(value::print_json(names, value::JsonStyle::Compact)));
 }
 
 }  // namespace
@@ -208,7 +194,7 @@ void write_function_entry(CText& out, const manifest::Function& function, size_t
     code += fmt::format("    .import_count = {},\n{}\n", positions.size(),
                         c_list("    .imports = (const uint32_t[]){", positions, "},"));
   }
-  Entry(out, function, std::to_string(index)).write(code);
+  write_entry(out, function, std::to_string(index), code);
 }
 
 void write_module(CText& out, const manifest::Descriptor& descriptor, const target::Target& target,

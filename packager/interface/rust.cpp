@@ -123,14 +123,12 @@ class FunctionWriter {
   }
 
   std::string input_shape(const manifest::Port& port) const {
-    std::string text;
-    for (const manifest::Extent& extent : port.shape) {
+    const auto spell = [&](const manifest::Extent& extent) {
       const auto* dim = std::get_if<std::string>(&extent);
-      text += text.empty() ? "" : ", ";
-      text += dim != nullptr ? fmt::format("extent({})", dims_.at(*dim))
-                             : std::to_string(std::get<int64_t>(extent));
-    }
-    return "[" + text + "]";
+      return dim != nullptr ? fmt::format("extent({})", dims_.at(*dim))
+                            : std::to_string(std::get<int64_t>(extent));
+    };
+    return "[" + joined(port.shape, ", ", spell) + "]";
   }
 
   static std::string tensor(const NamedPort& named, std::string_view role, const std::string& shape,

@@ -1,7 +1,7 @@
 // Passes over a kernel's code.
 #include "packager/kir/function.h"
 
-#include <algorithm>
+#include <functional>
 
 #include "formats/base/error.h"
 
@@ -9,6 +9,13 @@ namespace mlpk::kir {
 namespace {
 
 using Kind = Stmt::Kind;
+
+// Calls `visit` with the number of each variable that the expression reads.
+void for_each_variable(const Expr& expr, const std::function<void(int)>& visit) {
+  if (expr->kind == Expr::Kind::Variable) visit(expr->variable);
+  for (const ir::Symbol& symbol : expr->index.symbols()) visit(symbol.id);
+  for (const Expr& operand : expr->operands) for_each_variable(operand, visit);
+}
 
 // The variable that a statement sets as a whole, or -1.
 int written_variable(const Stmt& stmt) {
@@ -76,12 +83,6 @@ void verify_block(const Function& function, const Block& block, std::vector<bool
 }
 
 }  // namespace
-
-void for_each_variable(const Expr& expr, const std::function<void(int)>& visit) {
-  if (expr->kind == Expr::Kind::Variable) visit(expr->variable);
-  for (const ir::Symbol& symbol : expr->index.symbols()) visit(symbol.id);
-  for (const Expr& operand : expr->operands) for_each_variable(operand, visit);
-}
 
 void remove_unused(Function& function) {
   // A loop can carry a use back to an earlier assignment, so marking repeats until it settles.

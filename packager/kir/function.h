@@ -2,7 +2,6 @@
 // printer. An index variable is also the ir::Symbol with that number, and never changes once set.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -45,9 +44,6 @@ struct Function {
   bool aliased = false;              // lifts that promise
   bool has_narrow_counters = false;  // loops count in 32 bits where that is enough
 };
-
-// Calls `visit` with the number of each variable that the expression reads.
-void for_each_variable(const Expr& expr, const std::function<void(int)>& visit);
 
 // Removes parameters and variables that nothing reads, and the control flow that this leaves empty.
 void remove_unused(Function& function);

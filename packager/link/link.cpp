@@ -31,12 +31,9 @@ std::optional<std::string> joint_license(const std::vector<Member>& members) {
     if (!member.record.license) return std::nullopt;
     if (std::ranges::count(licenses, *member.record.license) == 0) licenses.push_back(*member.record.license);
   }
-  std::string text;
-  for (const std::string& license : licenses) {
-    const bool is_compound = licenses.size() > 1 && license.find(' ') != std::string::npos;
-    text += (text.empty() ? "" : " AND ") + (is_compound ? "(" + license + ")" : license);
-  }
-  return text;
+  return joined(licenses, " AND ", [&](const std::string& license) {
+    return licenses.size() > 1 && contains(license, ' ') ? "(" + license + ")" : license;
+  });
 }
 
 manifest::Manifest start_manifest(const System& system, const Gathered& gathered) {

@@ -41,15 +41,8 @@ Names chosen_names(std::span<const PackageFile> packages, std::span<const std::s
         fail("{} has no target {}{}", package.origin(), quote(name), suggest_and_list(name, own, "targets"));
     }
   }
-  if (!wanted.empty())
-    std::erase_if(names, [&](const std::string& name) { return std::ranges::count(wanted, name) == 0; });
+  if (!wanted.empty()) std::erase_if(names, [&](const std::string& name) { return !contains(wanted, name); });
   return names;
-}
-
-std::string variants_text(const manifest::Target& target) {
-  const std::string text =
-      joined(target.variants, ", ", [&](const manifest::Variant& variant) { return variant.name; });
-  return printable(text);
 }
 
 void check_alike(const PackageFile& first, const PackageFile& other, const std::string& name) {
@@ -60,6 +53,9 @@ void check_alike(const PackageFile& first, const PackageFile& other, const std::
          printable(name), first.origin(), text(a), other.origin(), text(b), flags);
   };
   const auto cpu_text = [](const manifest::Target& target) { return printable(machine_text(target)); };
+  const auto variants_text = [](const manifest::Target& target) {
+    return printable(joined(names_of(target.variants)));
+  };
   if (a.triple != b.triple || a.flags != b.flags) refuse("CPUs or ABIs", cpu_text, "--cpu and --float-abi");
   if (a.variants != b.variants) refuse("variants", variants_text, "--variant and --scalar, and one mlpack");
 }

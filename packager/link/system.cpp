@@ -30,8 +30,7 @@ std::optional<Export> resolve(const System& system, const Member& importer, cons
   if (provider == system.members.end()) return std::nullopt;
 
   const std::vector<manifest::Function>& functions = provider->record.functions;
-  if (std::ranges::count(provider->internals, manifest::qualified_name(import), &manifest::Internal::name) >
-      0) {
+  if (find_named(provider->internals, manifest::qualified_name(import)) != nullptr) {
     fail("{} imports {}, which is internal to {}\n  take `internal` off it, and build that package again",
          importer.origin, name, provider->origin);
   }
@@ -202,9 +201,7 @@ std::vector<Slot> slots_of(const System& system, size_t instance, size_t functio
   const Instance& caller = system.instances[instance];
   const std::vector<int64_t>& used = system.members[caller.member].record.functions[function].imports;
   std::vector<Slot> slots = caller.slots;
-  std::erase_if(slots, [&](const Slot& slot) {
-    return std::ranges::count(used, static_cast<int64_t>(slot.import)) == 0;
-  });
+  std::erase_if(slots, [&](const Slot& slot) { return !contains(used, static_cast<int64_t>(slot.import)); });
   return slots;
 }
 

@@ -1,7 +1,6 @@
 // Works out the tree of instances that a linked package is, and its memory.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

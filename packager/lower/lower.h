@@ -15,7 +15,7 @@ class Lowering {
   Lowering(Program& program, kernels::Choices choices, const std::vector<std::string>& overrides);
 
   void define(const ir::FunctionPtr& function, plan::Plan plan);
-  int64_t declare(const ir::FunctionPtr& function);  // gives the bytes of its arena  // one that has no body
+  int64_t declare(const ir::FunctionPtr& function);  // one that has no body; gives the bytes of its arena
 
   // Gives the overrides that no call could follow.
   std::vector<std::string> finish();

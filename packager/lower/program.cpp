@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 

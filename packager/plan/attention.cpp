@@ -1,6 +1,8 @@
 #include "packager/plan/attention.h"
 
 #include <algorithm>
+#include <optional>
+
 #include "packager/ir/operands.h"
 
 namespace mlpk::plan {

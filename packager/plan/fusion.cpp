@@ -399,22 +399,17 @@ class Fuser {
 
     if (const auto cache = caches_.find(&node); cache != caches_.end())
       fusion_.groups[group].journal = cache->second->journal;
-    const auto attention = attentions_.find(&node);
-    if (attention == attentions_.end()) {
-      read_anchor_operands(node, group, {});
-      return;
-    }
-    // Nothing asks for the nodes in between, so they are never visited.
-    const std::set<const Node*>& within = attention->second.nodes;
-    read_anchor_operands(node, group, within);
-    for (const Node* inner : within) read_anchor_operands(*inner, group, within);
-    fusion_.groups[group].attention = attention->second;
+    if (const auto attention = attentions_.find(&node); attention != attentions_.end())
+      fusion_.groups[group].attention = attention->second;
+    read_anchor_operands(node, group);
+    // Nothing asks for the nodes within an attention, so they are never visited.
+    for (const Node* inner : fusion_.groups[group].attention.nodes) read_anchor_operands(*inner, group);
   }
 
-  void read_anchor_operands(const Node& node, int group, const std::set<const Node*>& within) {
+  void read_anchor_operands(const Node& node, int group) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Value input = node.inputs[i];
-      if (within.contains(input.node)) continue;
+      if (fusion_.groups[group].attention.nodes.contains(input.node)) continue;
       const auto [reading, is_narrow] = operand_of(node, i, options_.small_processor);
       if (is_narrow) input = absorb(input, group);
       switch (reading) {

@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "formats/base/checked.h"
-#include "packager/ir/operands.h"
 #include "packager/plan/bands.h"
 #include "packager/plan/overlap.h"
 

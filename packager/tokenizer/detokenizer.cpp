@@ -5,7 +5,6 @@
 #include <functional>
 #include <set>
 
-#include "formats/base/escape.h"
 #include "formats/base/lists.h"
 #include "packager/tokenizer/stages.h"
 

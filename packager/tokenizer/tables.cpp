@@ -5,7 +5,6 @@
 #include <deque>
 
 #include "formats/base/error.h"
-#include "formats/base/lists.h"
 
 namespace mlpk::tokenizer {
 namespace {
