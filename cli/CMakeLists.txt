@@ -16,7 +16,7 @@ mlpk_reuse_headers(mlpk_cli)
 target_compile_definitions(mlpk_cli PRIVATE MLPK_VERSION="${PROJECT_VERSION}")
 
 set(for_both mlpk_loader mlpk_feed mlpk_remote mlpk_report mlpk_serve mlpk_session mlpk_target Threads::Threads)
-set(for_mlpack mlpk_orc mlpk_link mlpk_diff mlpk_registry)
+set(for_mlpack mlpk_orc mlpk_link mlpk_calibrate mlpk_diff mlpk_registry)
 target_link_libraries(mlpk_cli PUBLIC ${for_both})
 mlpk_layer(mlpk_cli . ${for_both} ${for_mlpack})
 

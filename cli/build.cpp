@@ -1,6 +1,7 @@
 
 #include "cli/build/depfile.h"
 #include "cli/build/keys.h"
+#include "cli/calibration.h"
 #include "cli/console.h"
 #include "cli/new_package.h"
 #include "formats/base/error.h"
@@ -8,6 +9,7 @@
 #include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "formats/package/manifest_text.h"
+#include "packager/calibrate/calibrate.h"
 #include "packager/ctext/names.h"
 #include "packager/package/check.h"
 #include "packager/package/narrow.h"
@@ -62,9 +64,11 @@ bool wants_pictures(const package::BuildRequest& request) {
       !contains(request.targets, target::System::BareMetal, &target::Target::system));
 }
 
-compose::Program read_program(const Job& job) {
+// A function on pictures follows the model's input, which calibration may change.
+compose::Program read_program(const Job& job, const std::string& destination) {
   job.request.progress("reading the model");
   compose::Program program = compose_program(job);
+  if (!job.request.calibration.empty()) calibrate::calibrate(program, job.request, destination);
   if (wants_pictures(job.request))
     add_picture_functions(program, job.request.options.preprocessing, job.request.note);
   program.files.insert(program.files.end(), job.files.begin(), job.files.end());
@@ -127,11 +131,11 @@ void build(const BuildArguments& flags) {
 
   OutputFile file(path);
   const Pager pager(path);
-  compose::Program program = read_program(job);
+  compose::Program program = read_program(job, path);
   refuse_replacing(program.files, "file", path);
   if (job.arguments.depfile) check_depfile(*job.arguments.depfile, program.files, path);
   request.compile.model_bytes = program.model_bytes;
-  package::narrow(program, request);
+  if (!program.calibration) package::narrow(program, request);
   const manifest::Manifest manifest = package::build(program, request, file);
   if (job.arguments.check) check_kernels(program, request, progress);
   if (job.arguments.depfile)
@@ -141,6 +145,7 @@ void build(const BuildArguments& flags) {
   std::string summary = package_summary(path, manifest);
   for (const manifest::Import& import : manifest.imports)
     summary += "\n  imports " + printable(import_text(import));
+  if (manifest.calibration) summary += "\n" + calibration_text(manifest);
   report("built", summary);
 }
 
@@ -149,6 +154,7 @@ void build(const BuildArguments& flags) {
 Command build_command() {
   const auto a = std::make_shared<BuildArguments>();
   const std::string folders = "A model's folder";
+  const std::string narrower = "Narrower numbers";
   const std::string devices = "Microcontrollers";
   const std::string tests = "Test vectors";
   const std::string developers = "For work on mlpack";
@@ -157,6 +163,7 @@ Command build_command() {
       .summary = "Compile models into a package",
       .usage = "MODEL... | FOLDER | mlpack.yaml [OPTIONS]",
       .examples = {"mlpack build digits.onnx", "mlpack build SmolLM2-135M-Instruct/ --context 1024",
+                   "mlpack build net.onnx --quantize int8 --calibrate photos/ --max-error 2%",
                    "mlpack build mlpack.yaml --target cortex-m4",
                    "mlpack build bert.onnx --dim batch=1 --dim seq=1..512 --target aarch64 -o bert-arm.mlpk",
                    "mlpack build vad.onnx --shape input=1x576 --const sr=rate.npy --state stateN=state"},
@@ -186,15 +193,26 @@ Command build_command() {
               {"--features", "[INPUT=]a,b,c", "The names of a table's columns, by which files are matched",
                &a->features},
               {"--optimize", "speed|size", "What to favour (default: speed)", &a->optimize},
-              {"--weights", "f16|bf16|int8|int4",
-               "Narrow a float model's large weights, and report the error", &a->weights},
-              {"--precision", "f32|bf16", "Allow products in bfloat16 (default: f32)", &a->precision},
               {"--bindings", "rust|js", "Add typed calls for another language", &a->bindings},
               {"--depfile", "FILE", "List the files that were read, as a Makefile rule", &a->depfile},
               {"--pictures", "yes|no",
                "Whether --mean and the like bring a function on pictures (default: yes, but for "
                "microcontrollers)",
                &a->pictures},
+              {"--quantize", "int8", "Compute a float model in bytes; needs --calibrate", &a->quantize,
+               narrower},
+              {"--calibrate", "[NAME=]PATH",
+               "Real inputs: a file with one in each row, or a folder; NAME is an input or a function",
+               &a->calibration, narrower},
+              {"--max-error", "SHARE",
+               "Widen layers until each output is this near the float model's (default: 5%, or 10% for a "
+               "classifier)",
+               &a->max_error, narrower},
+              {"--integer-io", "", "Take and give int8 in place of floats", &a->integer_io, narrower},
+              {"--weights", "f16|bf16|int8|int4",
+               "Narrow a float model's large weights, and report the error", &a->weights, narrower},
+              {"--precision", "f32|bf16", "Allow products in bfloat16 (default: f32)", &a->precision,
+               narrower},
               {"--task", "embed|classify|generate|transcribe|tokenize",
                "What the package does (default: what the model is for)", &a->task, folders},
               {"--context", "N", "The most tokens, or for CTC seconds (default: the folder's, up to 4096)",

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cli/calibration.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/device.h"
@@ -140,12 +141,14 @@ std::string overview(const Manifest& manifest, size_t file_size) {
                        "weights " + size_text(target.weights.size), "code " + size_text(target.code_bytes),
                        "variants " + joined(variants)});
   }
+  const std::string calibration =
+      manifest.calibration ? "calibration\n" + calibration_text(manifest) + "\n\n" : "";
   return fmt::format(
-      "package {}: {}, format {}, built by mlpack {}\n{}\n{}{}\ntargets\n{}\n{} (--files), {} (--symbols), "
+      "package {}: {}, format {}, built by mlpack {}\n{}\n{}{}\ntargets\n{}\n{}{} (--files), {} (--symbols), "
       "{}\n",
       printable(manifest.name), size_text(static_cast<int64_t>(file_size)), manifest.format_version,
       printable(manifest.tool.version), about_text(manifest), functions_text(manifest.functions),
-      callees_text(manifest.internals, manifest.imports), table(targets, "<<<<<<<"),
+      callees_text(manifest.internals, manifest.imports), table(targets, "<<<<<<<"), calibration,
       counted(manifest.files.size(), "file"), counted(manifest.symbols.size(), "symbol"),
       counted(manifest.tests.size(), "test vector"));
 }

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "cli/call.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/device.h"
@@ -14,6 +13,7 @@
 #include "formats/tensor/compare.h"
 #include "packager/target/target.h"
 #include "runtime/loader/c_api.h"
+#include "runtime/loader/tensor_call.h"
 
 namespace mlpk::cli {
 namespace {

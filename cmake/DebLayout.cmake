@@ -12,7 +12,8 @@ file(WRITE ${share}/doc/mlpack-aot/copyright
      "What it generates or copies into a package is under 0BSD.\n")
 
 # The notices of what is compiled into the programs.
-foreach(package libarchive-dev libcli11-dev libflatbuffers-dev llvm-19-dev libprotozero-dev nlohmann-json3-dev)
+foreach(package libarchive-dev libcli11-dev libeigen3-dev libflatbuffers-dev llvm-19-dev libprotozero-dev
+                nlohmann-json3-dev)
   if(EXISTS /usr/share/doc/${package}/copyright)
     file(COPY_FILE /usr/share/doc/${package}/copyright ${share}/doc/mlpack-aot/copyright.${package})
   endif()

@@ -62,4 +62,11 @@ mlpk_library(package package USES mlpk_compose mlpk_check mlpk_write)
 file(GLOB package_templates CONFIGURE_DEPENDS package/templates/*)
 mlpk_embed(mlpk_package package_template ${package_templates})
 target_compile_definitions(mlpk_package PUBLIC MLPK_VERSION="${PROJECT_VERSION}")
+
+mlpk_library(calibrate calibrate USES mlpk_package mlpk_loader)
+# With its default settings Eigen's sums would depend on the processor's caches, and its roots on its maker.
+target_compile_definitions(mlpk_calibrate PRIVATE EIGEN_NO_CPUID EIGEN_FAST_MATH=0 EIGEN_MPL2_ONLY
+                                                  $<$<NOT:$<BOOL:${MLPK_SANITIZE}>>:EIGEN_NO_DEBUG>)
+set_source_files_properties(calibrate/format.cpp calibrate/grid.cpp calibrate/layer.cpp calibrate/rounding.cpp
+                            calibrate/statistics.cpp PROPERTIES COMPILE_OPTIONS -O2)
 mlpk_library(link link USES mlpk_package)

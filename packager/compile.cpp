@@ -153,7 +153,8 @@ plan::Plan plan_function(const ir::Function& function, const target::Target& tar
       .has_vectors = target.variants[0].lanes > 1,
       .cache_bytes =
           enabled(options, "strips") && !options.optimize_size ? target::strip_cache_bytes(target) : 0,
-      .most_arena_bytes = enabled(options, "strips") ? options.most_arena_bytes : std::nullopt};
+      .most_arena_bytes = enabled(options, "strips") ? options.most_arena_bytes : std::nullopt,
+      .strips_input = enabled(options, "strips") && is_small(target)};
   plan::Plan plan = plan::make_plan(graph, choices, for_one_token(graph, target, options));
   verify(plan);
   if (options.dump) options.dump("plan", to_string(plan));

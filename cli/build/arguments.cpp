@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <set>
@@ -58,6 +59,38 @@ std::optional<Enum> one_of(const Value& text, std::string_view flag, std::initia
   return *std::ranges::find(choices, *text, key);
 }
 
+double parse_share(std::string_view text) {
+  const bool is_percent = text.ends_with('%');
+  const double share =
+      parse_all<double>(trimmed(text.substr(0, text.size() - (is_percent ? 1 : 0)))).value_or(0) /
+      (is_percent ? 100 : 1);
+  if (!(share > 0 && (is_percent ? std::isfinite(share) : share < 1)))
+    misuse("--max-error takes a share above 0, as in 2% or 0.02, but has {}", quote(text));
+  return share;
+}
+
+void read_calibration(const BuildArguments& arguments, spec::BuildOptions& options) {
+  options.quantize = one_of(arguments.quantize, "--quantize", {spec::ActivationFormat::Int8});
+  options.integer_io = arguments.integer_io;
+  if (arguments.max_error) options.max_error = parse_share(*arguments.max_error);
+  if (options.integer_io && !options.quantize)
+    misuse("--integer-io is for --quantize int8, which is missing");
+  if (arguments.calibration.empty()) {
+    if (options.quantize)
+      misuse(
+          "--quantize needs data to find ranges with\n  give about 100 real inputs with --calibrate PATH, or "
+          "use --weights int8, which needs none");
+    if (options.max_error) misuse("--max-error is measured on data, but --calibrate is missing");
+    return;
+  }
+  if (!options.quantize && !options.weights)
+    misuse("--calibrate is for --quantize or --weights, and neither is given");
+  if (options.precision == spec::Precision::Bf16) misuse("--precision bf16 does not go with --calibrate");
+  if (options.quantize &&
+      (options.weights == spec::WeightFormat::F16 || options.weights == spec::WeightFormat::Bf16))
+    misuse("--quantize int8 goes with --weights int8 or int4, and not with floats");
+}
+
 spec::BuildOptions recorded_options(const BuildArguments& arguments) {
   spec::BuildOptions options{.shapes = assignments(arguments.shapes, "--shape", "INPUT=1x3x224x224"),
                              .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
@@ -72,6 +105,7 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
   options.weights = one_of(arguments.weights, "--weights", {F16, Bf16, Int8, Int4});
   options.precision =
       one_of(arguments.precision, "--precision", {spec::Precision::F32, spec::Precision::Bf16});
+  read_calibration(arguments, options);
   using Task = spec::TaskKind;
   options.task = one_of(arguments.task, "--task",
                         {Task::Embed, Task::Classify, Task::Generate, Task::Transcribe, Task::Tokenize});
@@ -131,7 +165,7 @@ std::map<std::string, std::string> assignments(const Values& texts, std::string_
 }
 
 package::BuildRequest build_request(const BuildArguments& arguments) {
-  package::BuildRequest request{.options = recorded_options(arguments)};
+  package::BuildRequest request{.options = recorded_options(arguments), .calibration = arguments.calibration};
   choose_targets(arguments.machine, request);
   if (contains(request.options.bindings, spec::Binding::Js) && !contains(request.options.targets, "wasm32"))
     misuse("--bindings js is for WebAssembly\n  add --target wasm32");

@@ -10,11 +10,12 @@ namespace mlpk::cli {
 
 struct BuildArguments {
   Values models, shapes, dims, bounds, constants, states, features, bindings, test_vectors, disabled_passes,
-      schedules;
+      schedules, calibration;
   TargetArguments machine;
   PreprocessingArguments preprocessing;
   Value output, name, jobs, optimize, weights, precision, test_tolerance, dump_ir, depfile, task, context,
-      onnx, pictures, stream;
+      onnx, pictures, stream, quantize, max_error;
+  bool integer_io = false;
   bool no_vectors = false;
   bool check = false;
 };

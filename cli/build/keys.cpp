@@ -55,6 +55,21 @@ void fill_machine(TargetArguments& machine, const compose::SpecFile& file) {
   machine.scalar = machine.scalar || spec.scalar;
 }
 
+// A path follows the last of the names before it, and is relative to the file.
+Values calibration_data(const compose::SpecFile& file) {
+  if (!file.spec.calibrate) return {};
+  const auto* one = std::get_if<std::string>(&*file.spec.calibrate);
+  return mapped<std::string>(
+      one != nullptr ? Values{*one} : std::get<Values>(*file.spec.calibrate), [&](const std::string& text) {
+        std::error_code ignored;
+        const size_t start = std::filesystem::exists(file.resolve(text), ignored) ? 0 : text.rfind('=') + 1;
+        const std::string value = text.substr(start);
+        return import::parse_number(value)
+                   ? text
+                   : text.substr(0, start) + file.existing(value, file.root()["calibrate"]);
+      });
+}
+
 void move_test_vectors(const Values& texts, spec::PackageSpec& spec) {
   Values publics;
   for (const auto& [name, function] : spec.functions) {
@@ -115,6 +130,10 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   fill(flags.optimize, std::string(value::key_of(spec.optimize)));
   if (spec.weights) fill(flags.weights, std::string(value::key_of(*spec.weights)));
   if (spec.precision) fill(flags.precision, std::string(value::key_of(*spec.precision)));
+  if (spec.quantize) fill(flags.quantize, std::string(value::key_of(*spec.quantize)));
+  fill(flags.calibration, calibration_data(file));
+  fill(flags.max_error, spec.max_error);
+  flags.integer_io = flags.integer_io || spec.integer_io;
   if (spec.pictures) fill(flags.pictures, *spec.pictures ? "yes" : "no");
   fill(flags.disabled_passes, spec.disabled_passes);
   fill(flags.schedules, spec.schedules);
@@ -164,6 +183,7 @@ void blame(const UsageError& error, const BuildArguments& flags, const compose::
       {"disabled_passes", !flags.disabled_passes.empty()},
       {"float_abi", !machine.float_abis.empty()},
       {"jobs", flags.jobs.has_value()},
+      {"max_error", flags.max_error.has_value()},
       {"max_flash", !machine.max_flash.empty()},
       {"max_ram", !machine.max_ram.empty()},
       {"name", flags.name.has_value()},

@@ -178,7 +178,8 @@ std::string html(const PackageFile& package, int64_t file_bytes, const std::vect
         manifest::choose_function(report.manifest.functions, *function, package.origin()));
   }
   std::string script;
-  for (const std::string_view name : {"common.js", "overview.js", "timeline.js", "kernels.js", "main.js"})
+  for (const std::string_view name :
+       {"common.js", "overview.js", "timeline.js", "kernels.js", "calibration.js", "main.js"})
     script += report_asset(name);
   return fmt::format(fmt::runtime(report_asset("page.html")), fmt::arg("style", report_asset("style.css")),
                      fmt::arg("data", for_script_element(value::to_json(report, value::JsonStyle::Compact))),

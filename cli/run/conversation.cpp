@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include "cli/call.h"
 #include "cli/console.h"
 #include "cli/run/preprocessing.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/package/strings.h"
+#include "runtime/loader/tensor_call.h"
 
 namespace mlpk::cli {
 namespace {

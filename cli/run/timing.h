@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/call.h"
 #include "formats/package/manifest.h"
+#include "runtime/loader/tensor_call.h"
 #include "runtime/remote/device.h"
 
 namespace mlpk::cli {

@@ -3,9 +3,12 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <fstream>
+#include <future>
 #include <thread>
+#include <vector>
 
 namespace mlpk {
 namespace {
@@ -30,6 +33,23 @@ int usable_processors() {
                             : int64_t{std::max(std::thread::hardware_concurrency(), 1U)};
   const int64_t limit = quota();
   return static_cast<int>(limit > 0 ? std::min(count, limit) : count);
+}
+
+void in_parallel(size_t count, int jobs, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  const auto drain = [&] {
+    try {
+      for (size_t i = next++; i < count; i = next++) work(i);
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min<size_t>(jobs, count))
+    helpers.push_back(std::async(std::launch::async, drain));
+  drain();
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
 }  // namespace mlpk

@@ -520,6 +520,82 @@ declarations:
         type: Optional[String]
         doc: Its licence.
 
+  - enum: LayerInputs
+    doc: What a layer multiplies its weights by.
+    values:
+      Int8: {number: 0, doc: Bytes in a fixed range.}
+      Int8Blocks: {number: 1, key: int8-blocks, doc: "Bytes, with a scale for each 32 that is found at the call."}
+      Float32: {number: 2, doc: Floats.}
+
+  - object: LayerPrecision
+    doc: A convolution, a dense layer or an embedding after calibration.
+    fields:
+      name:
+        type: String
+        doc: The model's name for its node.
+      weights:
+        type: DType
+        doc: The type of its weights.
+      inputs:
+        type: LayerInputs
+        doc: That of its input.
+      error:
+        type: Float
+        doc: What it alone adds to its result, as a share of that by root mean square.
+      widened:
+        type: Bool
+        default: false
+        doc: Whether it is wider than was asked for, to keep the error within the budget.
+
+  - object: OutputError
+    doc: How far an output is from the float model's, on the held-out samples.
+    fields:
+      name:
+        type: String
+        doc: Says which output, for people.
+      error:
+        type: Float
+        doc: The root mean square of the difference, as a share of that of the float model's values.
+      top1:
+        type: Optional[Float]
+        doc: For scores, the share of rows whose largest is the same.
+
+  - object: FloatFootprint
+    doc: What the float model would need on one target.
+    fields:
+      target:
+        type: String
+        doc: The target's name.
+      weights_bytes:
+        type: Int
+        doc: The size of its weights.
+      workspace_bytes:
+        type: Int
+        doc: The workspace of its largest function, without `--max-ram`.
+
+  - object: Calibration
+    doc: What a build has gained and lost by narrowing a float model with data.
+    fields:
+      samples:
+        type: Int
+        doc: How many samples the ranges and the rounding were fitted to.
+      held_out:
+        type: Int
+        doc: How many others the errors were measured on.
+      max_error:
+        type: Optional[Float]
+        doc: The budget that each output is within.
+      outputs:
+        type: Array[OutputError]
+        doc: The errors.
+      layers:
+        type: Array[LayerPrecision]
+        doc: In the order in which they run.
+      floats:
+        type: Array[FloatFootprint]
+        default: []
+        doc: For each target that the float model can be built for.
+
   - object: Manifest
     doc: Everything that can be known about a package without running its code.
     custom: [read]
@@ -579,6 +655,9 @@ declarations:
         type: Array[MemberPackage]
         default: []
         doc: The packages that it was linked from. None of them is itself a linked package.
+      calibration:
+        type: Optional[Calibration]
+        doc: What `--calibrate` chose and measured.
 
   - object: Descriptor
     doc: The part of the manifest that a library holds about itself.

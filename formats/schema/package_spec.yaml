@@ -176,6 +176,19 @@ declarations:
       precision:
         type: Optional[Precision]
         doc: What products are computed in (`--precision`). None means `f32`.
+      quantize:
+        type: Optional[ActivationFormat]
+        doc: What a float model's activations are quantised to (`--quantize`).
+      integer_io:
+        type: Bool
+        default: false
+        doc: Whether its float inputs and outputs become int8 too (`--integer-io`).
+      calibrate:
+        type: Optional[Union[String, Array[String]]]
+        doc: The data to calibrate with (`--calibrate`), each as `PATH`, `INPUT=PATH` or `FUNCTION=PATH`.
+      max_error:
+        type: Optional[String]
+        doc: The error that calibration may leave in an output, such as `2%` (`--max-error`).
       bindings:
         type: Array[Binding]
         default: []

@@ -15,6 +15,11 @@ declarations:
       Int8: {number: 2, doc: "Bytes, with a scale for each output channel."}
       Int4: {number: 3, doc: "Four bits, with a scale for each 32 weights."}
 
+  - enum: ActivationFormat
+    doc: A type for a float model's activations.
+    values:
+      Int8: {number: 0, doc: "Bytes, with ranges that are found from data."}
+
   - enum: Precision
     doc: The type of the operands of float products.
     values:
@@ -259,3 +264,13 @@ declarations:
         type: Optional[Bool]
         doc: Whether an input with settings for pictures brings a function on pictures (`--pictures`). None means that
           it does, unless a target is a microcontroller.
+      quantize:
+        type: Optional[ActivationFormat]
+        doc: What a float model's activations are quantised to (`--quantize`).
+      integer_io:
+        type: Bool
+        default: false
+        doc: Whether its float inputs and outputs become int8 too (`--integer-io`).
+      max_error:
+        type: Optional[Float]
+        doc: The error that calibration may leave in an output, as a share (`--max-error`).

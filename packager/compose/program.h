@@ -15,7 +15,9 @@ namespace mlpk::compose {
 
 struct Program {
   ir::Module module;
-  ir::Module original;  // if --weights or --precision has changed `module`: as it was
+  ir::Module
+      original;  // if `module` has been narrowed, and its test vectors are to show the error: as it was
+  std::optional<manifest::Calibration> calibration;
   std::vector<CModule> c_modules;
   std::map<std::string, std::vector<std::string>> test_vectors;  // the user's files, by function
   std::vector<manifest::Source> sources;

@@ -120,6 +120,7 @@ void describe(const compose::Program& program, const BuildRequest& request, mani
   manifest.license = request.license;
   manifest.internals = program.internals;
   manifest.sources = program.sources;
+  manifest.calibration = program.calibration;
   manifest.options = request.options;
   manifest.tool = {.version = MLPK_VERSION, .llvm_version = toolchain::llvm_version()};
 }
@@ -170,8 +171,8 @@ std::optional<Contents> compile_targets(const compose::Program& program, const B
       add_target({request.targets[i], code[i], interface.targets[i],
                   request.options.weights_section.value_or(""), limits},
                  request.jobs, request.progress, contents);
-    } catch (const TooMuchRam& error) {
-      if (!aim_lower(error.excess)) throw;
+    } catch (const OverLimits& error) {
+      if (error.ram_excess == 0 || !aim_lower(error.ram_excess)) throw;
       return std::nullopt;
     }
   }

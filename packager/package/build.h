@@ -22,6 +22,7 @@ struct BuildRequest {
   std::optional<std::string> version, description, license;
   std::optional<double> test_tolerance;
   std::map<std::string, Limits> limits;  // by target
+  std::vector<std::string> calibration;  // the values of --calibrate
   int jobs = 1;                          // has no effect on the package's bytes
 
   // Told what is being done, by one thread at a time.

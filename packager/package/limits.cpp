@@ -71,14 +71,14 @@ std::string ram_problem(int64_t limit, const manifest::Target& target, const emi
 
 void check_limits(const Limits& limits, const manifest::Target& target, const emit::TargetCode& code,
                   const std::map<std::string, int64_t>& symbol_sizes) {
-  std::string problems;
-  if (limits.flash) problems += flash_problem(*limits.flash, target, code, symbol_sizes);
-  const bool fits_flash = problems.empty();
-  if (limits.ram) problems += ram_problem(*limits.ram, target, code);
-  if (problems.empty()) return;
-  const std::string message = fmt::format("the package does not fit on {}{}", target.name, problems);
-  if (!fits_flash) throw Error(message);
-  throw TooMuchRam(message, footprint(target).workspace + footprint(target).stack - limits.ram.value_or(0));
+  const std::string flash = limits.flash ? flash_problem(*limits.flash, target, code, symbol_sizes) : "";
+  const std::string ram = limits.ram ? ram_problem(*limits.ram, target, code) : "";
+  if (flash.empty() && ram.empty()) return;
+  const std::string start = "the package does not fit on " + target.name;
+  const auto first_line = [](const std::string& problem) { return problem.substr(0, problem.find('\n', 1)); };
+  throw OverLimits(
+      start + flash + ram, start + first_line(flash) + first_line(ram),
+      flash.empty() ? footprint(target).workspace + footprint(target).stack - limits.ram.value_or(0) : 0);
 }
 
 }  // namespace mlpk::package

@@ -17,10 +17,11 @@ struct Limits {
   std::optional<int64_t> flash;
 };
 
-// Says by how much a target's RAM is over its limit.
-struct TooMuchRam : Error {
-  TooMuchRam(const std::string& message, int64_t bytes) : Error(message), excess(bytes) {}
-  int64_t excess;
+struct OverLimits : Error {
+  OverLimits(const std::string& message, std::string summary, int64_t bytes)
+      : Error(message), needs(std::move(summary)), ram_excess(bytes) {}
+  std::string needs;   // the message without its lists and its advice
+  int64_t ram_excess;  // if that is all that is wrong
 };
 
 // Fails, naming the largest contributors, if the target does not fit. `symbol_sizes` are its library's.

@@ -9,16 +9,6 @@
 namespace mlpk::package {
 namespace {
 
-DType dtype_of(spec::WeightFormat format) {
-  switch (format) {
-    case spec::WeightFormat::F16: return DType::F16;
-    case spec::WeightFormat::Bf16: return DType::BF16;
-    case spec::WeightFormat::Int8: return DType::I8;
-    case spec::WeightFormat::Int4: break;
-  }
-  return DType::I4;
-}
-
 bool has_bfloat_products(const target::Target& target) {
   return std::ranges::any_of(target.variants, &target::Variant::bfloat_dot);
 }
@@ -38,8 +28,20 @@ bool apply(compose::Program& program, const Pass& pass) {
   return true;
 }
 
-// A task's decoder reads all its weights for each token, so its time is their size.
-void halve_decoders(compose::Program& program, const passes::Options& options) {
+}  // namespace
+
+DType dtype_of(spec::WeightFormat format) {
+  switch (format) {
+    case spec::WeightFormat::F16: return DType::F16;
+    case spec::WeightFormat::Bf16: return DType::BF16;
+    case spec::WeightFormat::Int8: return DType::I8;
+    case spec::WeightFormat::Int4: break;
+  }
+  return DType::I4;
+}
+
+void halve_decoders(compose::Program& program) {
+  const passes::Options options{.model_bytes = program.model_bytes};
   program.module = passes::rebuild(program.module, [&](const ir::FunctionPtr& function) {
     if (function->convention != ir::Convention::Part || function->signature().states.empty()) return function;
     int64_t changed = 0;
@@ -47,8 +49,6 @@ void halve_decoders(compose::Program& program, const passes::Options& options) {
                            passes::narrow_weights(*function->graph, options, std::nullopt, changed));
   });
 }
-
-}  // namespace
 
 void narrow(compose::Program& program, const BuildRequest& request) {
   const passes::Options options{.model_bytes = program.model_bytes};
@@ -60,7 +60,7 @@ void narrow(compose::Program& program, const BuildRequest& request) {
     if (!apply(program, pass))
       request.note("--weights changes nothing: the model has no large float weights that are wider");
   }
-  if (!request.options.weights) halve_decoders(program, options);
+  if (!request.options.weights) halve_decoders(program);
   if (request.options.precision == spec::Precision::Bf16) {
     if (std::ranges::none_of(request.targets, has_bfloat_products)) {
       request.note("--precision bf16 changes nothing: no target has products in bfloat16");
@@ -76,6 +76,7 @@ void report_errors(const std::string& function, const check::TestVectors& vector
                    const BuildRequest& request) {
   if (vectors.errors.empty()) return;
   std::vector<std::string> flags;
+  if (request.options.quantize) flags.emplace_back("--quantize int8");
   if (const auto format = request.options.weights)
     flags.push_back(fmt::format("--weights {}", value::key_of(*format)));
   if (request.options.precision == spec::Precision::Bf16) flags.emplace_back("--precision bf16");

@@ -7,6 +7,11 @@
 
 namespace mlpk::package {
 
+DType dtype_of(spec::WeightFormat format);
+
+// A task's decoder reads all its weights for each token, so its time is their size.
+void halve_decoders(compose::Program& program);
+
 // They change what the functions compute, so test vectors and --check are of the result.
 void narrow(compose::Program& program, const BuildRequest& request);
 

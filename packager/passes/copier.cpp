@@ -41,7 +41,16 @@ ir::Type Copier::sized(ir::Type type) const {
 
 ir::Values Copier::copy(const ir::Region& region, const ir::Values& parameters) {
   for (size_t i = 0; i < parameters.size(); ++i) set(region.parameters[i], parameters[i]);
-  for (const ir::Node* node : region.nodes) copy(*node);
+  const auto follow_all = [&](const ir::Values& olds) {
+    for (const ir::Value old : olds) {
+      if (at(old)) set(old, follow(old, at(old)));
+    }
+  };
+  if (follow) follow_all(region.parameters);
+  for (const ir::Node* node : region.nodes) {
+    copy(*node);
+    if (follow) follow_all(results(*node));
+  }
   return at(region.results);
 }
 

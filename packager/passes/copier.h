@@ -17,6 +17,8 @@ class Copier {
   std::function<ir::Dim(const ir::Dim&)> resize;
   // If set, is asked first for each node that is copied, in regions too. It may give the node's results.
   std::function<std::optional<ir::Values>(const ir::Node&)> replace;
+  // If set, is given each old value and its copy, parameters too. It gives the one that later nodes get.
+  std::function<ir::Value(ir::Value old, ir::Value value)> follow;
 
   ir::Value at(ir::Value old) const;  // absent if it has not been copied
   ir::Values at(const ir::Values& old) const;

@@ -106,29 +106,19 @@ Narrowed without_loss(const Tensor& matrix) {
                                                                    : Narrowed();
 }
 
+Value unscaled(Value x) {
+  x = behind_views(x);
+  return is(x, ir::Fn::Mul) && behind_views(x.input(1)).is<ir::Constant>() ? behind_views(x.input(0)) : x;
+}
+
 class Narrower {
  public:
   // Without a format, only what loses nothing.
   Narrower(const ir::Graph& graph, const Options& options, std::optional<DType> format, int64_t& changed)
-      : known_(options.model_bytes), format_(format), changed_(changed) {
-    // Rows that multiply an activation, as rotary angles do, are no embeddings. Those are added to something,
-    // even if a normalisation also multiplies them.
-    std::set<const ir::Node*> addends;
-    walk(graph.body, [&](const ir::Node& node) {
-      if (node.types.size() != 1 ||
-          std::ranges::any_of(node.inputs, [](Value x) { return behind_views(x).is<ir::Constant>(); }))
-        return;
-      for (const Value input : node.inputs) {
-        if (is(node.result(), ir::Fn::Mul)) factors_.insert(behind_views(input).node);
-        if (is(node.result(), ir::Fn::Add)) addends.insert(behind_views(input).node);
-      }
-    });
-    std::erase_if(factors_, [&](const ir::Node* node) { return addends.contains(node); });
-  }
+      : known_(options.model_bytes), format_(format), changed_(changed), embeddings_(embeddings(graph)) {}
 
   Value operator()(Builder& b, const ir::Node& node, ir::Values inputs) {
-    const bool is_table = node.is<ir::Gather>() && inputs[0].rank() == 2 && !factors_.contains(&node) &&
-                          node.as<ir::Gather>()->follows[0] == ir::kIndexed && inputs.size() == 2;
+    const bool is_table = embeddings_.contains(&node);
     if ((!is_table && !node.is<ir::MatMul, ir::Conv>()) || is_depthwise(node)) return {};
     const int position = is_table || (node.is<ir::MatMul>() && known_.is_constant(inputs[0])) ? 0 : 1;
     Value& weights = inputs[position];
@@ -177,11 +167,35 @@ class Narrower {
   eval::Known known_;
   std::optional<DType> format_;
   int64_t& changed_;
-  std::set<const ir::Node*> factors_;
+  std::set<const ir::Node*> embeddings_;
   std::map<Value, Narrowed> done_;
 };
 
 }  // namespace
+
+// Rows that multiply an activation, as rotary angles do, are no embeddings. Those are added to something,
+// even if a normalisation also multiplies them.
+std::set<const ir::Node*> embeddings(const ir::Graph& graph) {
+  std::set<const ir::Node*> lookups;
+  std::set<const ir::Node*> factors;
+  std::set<const ir::Node*> addends;
+  walk(graph.body, [&](const ir::Node& node) {
+    const auto* gather = node.as<ir::Gather>();
+    if (gather != nullptr && node.inputs.size() == 2 && node.inputs[0].rank() == 2 &&
+        gather->follows[0] == ir::kIndexed)
+      lookups.insert(&node);
+    if (node.types.size() != 1 ||
+        std::ranges::any_of(node.inputs, [](Value x) { return behind_views(x).is<ir::Constant>(); }))
+      return;
+    for (const Value input : node.inputs) {
+      if (is(node.result(), ir::Fn::Mul)) factors.insert(unscaled(input).node);
+      if (is(node.result(), ir::Fn::Add)) addends.insert(unscaled(input).node);
+    }
+  });
+  std::erase_if(lookups,
+                [&](const ir::Node* node) { return factors.contains(node) && !addends.contains(node); });
+  return lookups;
+}
 
 ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, std::optional<DType> format,
                          int64_t& changed) {

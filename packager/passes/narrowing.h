@@ -2,9 +2,14 @@
 // `changed`.
 #pragma once
 
+#include <set>
+
 #include "packager/passes/passes.h"
 
 namespace mlpk::passes {
+
+// The lookups whose tables count as weights.
+std::set<const ir::Node*> embeddings(const ir::Graph& graph);
 
 // Stores the large weights of products and of embeddings as f16, bf16, i8 or i4. With no format it changes no
 // value: it takes the matrices that f16 or bf16 holds exactly.

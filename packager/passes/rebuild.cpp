@@ -24,7 +24,8 @@ ir::Module rebuild_all(const ir::Module& module, const Edits& edits, const Repla
     ir::FunctionPtr function = old;
     Edit edit = edit_of(old);
     MLPK_ASSERT(old->convention == ir::Convention::Internal || !edit.changes_signature());
-    if (edit.changes_signature() || std::ranges::any_of(calls_in(*old), callee_changed)) {
+    if (edit.changes_signature() || edit.node || edit.value ||
+        std::ranges::any_of(calls_in(*old), callee_changed)) {
       edit.call = [&](ir::Builder& b, const ir::Node& node, const ir::Values& inputs) {
         const ir::FunctionPtr& callee = node.as<ir::Call>()->callee;
         return redirect(b, node, inputs, successors.at(callee), edit_of(callee));
@@ -49,7 +50,10 @@ ir::Module rebuild(const ir::Module& module, const Replace& replace) {
   return rebuild_all(module, {}, replace);
 }
 
-ir::Module rebuild(const ir::Module& module, const Edits& edits) { return rebuild_all(module, edits, {}); }
+// An edit may call a function that the module lacked.
+ir::Module rebuild(const ir::Module& module, const Edits& edits) {
+  return module_of(rebuild_all(module, edits, {}).functions);
+}
 
 ir::Values redirect(ir::Builder& b, const ir::Node& call, const ir::Values& inputs,
                     const ir::FunctionPtr& callee, const Edit& edit) {

@@ -15,7 +15,7 @@ using Replace = std::function<ir::FunctionPtr(const ir::FunctionPtr& function)>;
 
 ir::Module rebuild(const ir::Module& module, const Replace& replace);
 
-// Drops the ports that each edit names, from its function and from all calls of that.
+// Makes each edit to its function. The ports that it drops go from all calls of that too.
 ir::Module rebuild(const ir::Module& module, const std::map<const ir::Function*, Edit>& edits);
 
 // The same call of `callee`, which is the old callee after `edit`. Gives a value for each old result.

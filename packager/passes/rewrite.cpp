@@ -26,6 +26,7 @@ class Rewriter {
       : builder_(graph), copier_(old, builder_), rule_(rule), edit_(edit), live_(old.storage.size()) {
     mark(old.body, live_, edit.dropped_outputs);
     copier_.replace = [this](const ir::Node& node) { return replace(node); };
+    if (edit.value) copier_.follow = std::bind_front(edit.value, std::ref(builder_));
     if (!edit.sizes.empty()) copier_.resize = [this](const ir::Dim& dim) { return sized(dim); };
     ir::Signature& signature = graph.signature;
     signature = {old.signature.symbols, old.signature.free_symbols};
@@ -60,7 +61,7 @@ class Rewriter {
 
   std::optional<ir::Values> replace(const ir::Node& node) {
     if (!live_[node.id]) return ir::Values();
-    if (edit_.node) return edit_.node(builder_, copier_, node);
+    if (auto values = edit_.node ? edit_.node(builder_, copier_, node) : std::nullopt) return values;
     const ir::Values inputs = copier_.at(node.inputs);
     if (const std::optional<double> taken = node.is<ir::If>() ? uniform_constant(inputs[0]) : std::nullopt)
       return copier_.copy(node.regions[*taken != 0 ? 0 : 1], {});

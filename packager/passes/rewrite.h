@@ -29,8 +29,11 @@ struct Edit {
   // Gets an old call and its new inputs. Gives a value for each old result, absent where nothing uses it.
   std::function<ir::Values(ir::Builder& b, const ir::Node& node, const ir::Values& inputs)> call;
 
-  // Is asked in place of all else for each node that is used, as Copier::replace is.
+  // Is asked before all else for each node that is used, as Copier::replace is.
   std::function<std::optional<ir::Values>(ir::Builder& b, Copier& copier, const ir::Node& node)> node;
+
+  // As Copier::follow.
+  std::function<ir::Value(ir::Builder& b, ir::Value old, ir::Value value)> value;
 
   bool changes_signature() const {
     return constants.size() + dropped_inputs.size() + dropped_outputs.size() > 0;

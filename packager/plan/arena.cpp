@@ -141,42 +141,70 @@ class Clearances {
   std::map<std::pair<int, int>, int64_t> leads_;
 };
 
-// Replaces the plan's layout if this one is smaller. Of equally good places, `side` 1 takes the lowest and -1
-// the highest: neither always leaves room for the outputs to come.
-void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t alignment, int side) {
+// Some buffers, in the order of time, with their places.
+struct Pile {
+  int64_t low = 0;
+  int64_t high = 0;
+  std::vector<int64_t> alive;  // the places of those that are
+  size_t before = 0;           // the pile that lacked the last of them
+
+  std::tuple<int64_t, const std::vector<int64_t>&, int64_t> key() const { return {high - low, alive, low}; }
+};
+
+// Where a buffer touches an end of the pile or one of the `others`, and is clear of them all.
+std::vector<int64_t> places_in(const Pile& pile, int index, int64_t bytes, const std::vector<int>& others,
+                               const Clearances& clearance, int64_t alignment) {
+  std::vector<int64_t> places = {pile.low, pile.high - bytes};
+  std::vector<std::pair<int64_t, int64_t>> barred;  // it cannot start in between
+  for (size_t i = 0; i < others.size(); ++i) {
+    const int64_t below = pile.alive[i] - round_up(clearance(index, others[i]), alignment);
+    const int64_t above = pile.alive[i] + round_up(clearance(others[i], index), alignment);
+    places.insert(places.end(), {below, above});
+    barred.emplace_back(below, above);
+  }
+  std::erase_if(places, [&](int64_t place) {
+    return std::ranges::any_of(barred,
+                               [&](const auto& span) { return span.first < place && place < span.second; });
+  });
+  return places;
+}
+
+// Replaces the plan's layout if this one is smaller.
+void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t alignment) {
+  constexpr size_t kPilesKept = 32;
   std::vector<int> order = arena_buffers(plan, lives);
   std::ranges::sort(order, {}, [&](int index) { return std::pair(lives[index].first, index); });
   const Clearances clearance(plan);
-  std::vector<int64_t> positions(plan.buffers.size());
+  std::vector<std::vector<Pile>> rounds = {{Pile()}};
   std::vector<int> alive;
-  int64_t low = 0;
-  int64_t high = 0;
   for (const int index : order) {
-    std::erase_if(alive, [&](int other) { return !lives[other].overlaps(lives[index]); });
-    if (alive.size() > kMostAliveToOverlap) return;
-    const int64_t bytes = round_up(plan.buffers[index].bytes, alignment);
-    std::vector<int64_t> places = {low, high - bytes};
-    std::vector<std::pair<int64_t, int64_t>> barred;  // it cannot start in between
-    for (const int other : alive) {
-      const int64_t below = positions[other] - round_up(clearance(index, other), alignment);
-      const int64_t above = positions[other] + round_up(clearance(other, index), alignment);
-      places.insert(places.end(), {below, above});
-      barred.emplace_back(below, above);
+    std::vector<size_t> staying;
+    for (size_t i = 0; i < alive.size(); ++i) {
+      if (lives[alive[i]].overlaps(lives[index])) staying.push_back(i);
     }
-    std::erase_if(places, [&](int64_t place) {
-      return std::ranges::any_of(barred,
-                                 [&](const auto& span) { return span.first < place && place < span.second; });
-    });
-    positions[index] = std::ranges::min(places, {}, [&](int64_t place) {
-      return std::pair(std::max(high, place + bytes) - std::min(low, place), side * place);
-    });
-    low = std::min(low, positions[index]);
-    high = std::max(high, positions[index] + bytes);
+    if (staying.size() > kMostAliveToOverlap) return;
+    alive = mapped<int>(staying, [&](size_t i) { return alive[i]; });
+    const int64_t bytes = round_up(plan.buffers[index].bytes, alignment);
+    std::vector<Pile> next;
+    for (size_t before = 0; before < rounds.back().size(); ++before) {
+      Pile pile = rounds.back()[before];
+      pile.alive = mapped<int64_t>(staying, [&](size_t i) { return pile.alive[i]; });
+      for (const int64_t place : places_in(pile, index, bytes, alive, clearance, alignment)) {
+        next.push_back({std::min(pile.low, place), std::max(pile.high, place + bytes), pile.alive, before});
+        next.back().alive.push_back(place);
+      }
+    }
+    std::ranges::sort(next, {}, [](const Pile& pile) { return std::pair(pile.key(), pile.before); });
+    next.erase(std::ranges::unique(next, {}, &Pile::key).begin(), next.end());
+    next.resize(std::min(next.size(), kPilesKept));
+    rounds.push_back(std::move(next));
     alive.push_back(index);
   }
-  if (high - low >= plan.arena_bytes) return;
-  plan.arena_bytes = high - low;
-  for (const int index : order) plan.buffers[index].position = positions[index] - low;
+  const Pile& best = rounds.back()[0];
+  if (best.high - best.low >= plan.arena_bytes) return;
+  plan.arena_bytes = best.high - best.low;
+  for (size_t round = order.size(), pile = 0; round > 0; pile = rounds[round--][pile].before)
+    plan.buffers[order[round - 1]].position = rounds[round][pile].alive.back() - best.low;
 }
 
 void mark_overlaps(Steps& steps, const Plan& plan) {
@@ -259,7 +287,7 @@ void assign_arena(Plan& plan, const Options& options) {
   timeline.add(plan.steps);
   plan.overlaps = timeline.overlaps();
   if (plan.overlaps.empty()) return;
-  for (const int side : {-1, 1}) try_overlapping(plan, lives, options.alignment, side);
+  try_overlapping(plan, lives, options.alignment);
   mark_overlaps(plan.steps, plan);
 }
 

@@ -13,7 +13,8 @@
 // A buffer that enters a loop is alive to the loop's end, since the next trip reads it again.
 //
 // Where outputs may overlap their inputs (overlap.h), each must start below the last. So a second layout is
-// tried that places the buffers in the order of time, each where the pile grows least, upwards or downwards.
+// tried that places the buffers in the order of time, growing the pile upwards or downwards. The lowest pile
+// so far may leave no room for the outputs to come, so it is a beam search, which goes on with several.
 #pragma once
 
 #include <vector>

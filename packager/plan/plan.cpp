@@ -132,8 +132,11 @@ Plan make_plan(const ir::Graph& graph, const Options& options, std::shared_ptr<c
   } else if (options.cache_bytes > 0) {
     strips_for_cache(plan, options);
   }
+  Plan other = options.strips_input && !options.most_arena_bytes ? plan : Plan();
   assign_arena(plan, options);
-  return plan;
+  if (!strips_for_input(other, options)) return plan;
+  assign_arena(other, options);
+  return other.arena_bytes < plan.arena_bytes ? other : plan;
 }
 
 }  // namespace mlpk::plan

@@ -204,6 +204,21 @@ void strips_for_cache(Plan& plan, const Options& options) {
   replace_steps(plan, finder, std::move(runs), options, false);
 }
 
+bool strips_for_input(Plan& plan, const Options& options) {
+  constexpr int64_t kLines = 4;
+  if (plan.steps.size() < 2) return false;
+  const BandFinder finder(plan, options.small_processor);
+  const Call* first = finder.stage(0);
+  if (first == nullptr || !first->results[0].is<ir::Quantize>() || finder.stage(1) == nullptr) return false;
+  std::vector<Run> runs = {{0, 1, finder.find(0, 1)}};
+  std::optional<Strips>& strips = runs[0].strips;
+  if (!strips || strips->bands.size() < 2) return false;
+  strips->height = std::min(kLines, strips->bands.back().lines.upper());
+  for (int step = 2; step < std::ssize(plan.steps); ++step) runs.push_back({step, step});
+  replace_steps(plan, finder, std::move(runs), options, true);
+  return true;
+}
+
 void strips_for_memory(Plan& plan, const Options& options) {
   constexpr double kCall = 1000;
   const BandFinder finder(plan, options.small_processor);

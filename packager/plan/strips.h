@@ -22,6 +22,9 @@ namespace mlpk::plan {
 // Wherever that is estimated to save traffic with what lies beyond Options::cache_bytes.
 void strips_for_cache(Plan& plan, const Options& options);
 
+// If the first step only quantises an input, for it and the next: those bytes are then never stored whole.
+bool strips_for_input(Plan& plan, const Options& options);
+
 // The fewest and tallest strips that keep what is alive within Options::most_arena_bytes, or as near as any
 // can.
 void strips_for_memory(Plan& plan, const Options& options);

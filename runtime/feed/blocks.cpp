@@ -76,6 +76,13 @@ Tensors block_at(const manifest::Function& function, const Tensors& inputs, int6
   return block;
 }
 
+std::vector<Tensors> blocks_of(const manifest::Function& function, const Tensors& inputs) {
+  std::vector<Tensors> blocks;
+  for (int64_t start = 0; start < length_of(function, inputs); start += block_sizes(function).max)
+    blocks.push_back(block_at(function, inputs, start));
+  return blocks;
+}
+
 Tensors by_blocks(const manifest::Function& function, const Tensors& inputs, const Callee& callee,
                   const Notes& note) {
   const SizeRange sizes = block_sizes(function);

@@ -13,6 +13,8 @@ manifest::Function with_any_length(manifest::Function function);
 // The inputs of the call that starts at this position. Silence fills a block that would be too short.
 Tensors block_at(const manifest::Function& function, const Tensors& inputs, int64_t start);
 
+std::vector<Tensors> blocks_of(const manifest::Function& function, const Tensors& inputs);
+
 // Joins the blocks of each streamed output, and gives the others as the last call does.
 Tensors by_blocks(const manifest::Function& function, const Tensors& inputs, const Callee& callee,
                   const Notes& note);

@@ -90,4 +90,30 @@ Fed run(const manifest::Function& whole, const Request& request, const Callee& g
           first.batches.count() > 1, first.inputs.picture, first.inputs.sample_rate};
 }
 
+Calls calls_by_row(const manifest::Function& whole, const Request& request) {
+  const auto function = std::make_shared<manifest::Function>(with_any_length(without_text_bytes(whole)));
+  Slots slots = assign(*function, Side::Inputs, request.arguments, request.reading);
+  read_whole(slots);
+  Reading reading = request.reading;
+  reading.takes_stacks = true;
+  const Inputs inputs = gather_inputs(*function, slots, reading, false);
+  for (const manifest::Port& port : function->inputs) {
+    for (manifest::Dimension& dimension : function->free_dims) {
+      if (port.row_axis && !port.stream && port.shape[*port.row_axis] == manifest::Extent(dimension.name))
+        dimension.max = std::clamp<int64_t>(1, dimension.min, dimension.max);
+    }
+  }
+  const auto batches = std::make_shared<const Batches>(
+      *function, inputs.tensors, BatchOptions{.splits_rows = true, .has_windows = inputs.has_recording});
+  if (!takes_blocks(whole)) {
+    return {batches->count(), [function, batches, ports = whole.inputs](int64_t call) {
+              return add_text_bytes(ports, batches->inputs(call));
+            }};
+  }
+  const auto blocks = std::make_shared<std::vector<Tensors>>();
+  for (int64_t batch = 0; batch < batches->count(); ++batch)
+    std::ranges::move(blocks_of(whole, batches->inputs(batch)), std::back_inserter(*blocks));
+  return {std::ssize(*blocks), [blocks](int64_t call) { return blocks->at(call); }};
+}
+
 }  // namespace mlpk::feed

@@ -30,4 +30,11 @@ struct Fed {
 // The results are those of without_text_bytes(whole).
 Fed run(const manifest::Function& whole, const Request& request, const Callee& given, Results& results);
 
+// The calls that run() would make, but with as few rows in each as the function takes.
+struct Calls {
+  int64_t count = 0;
+  std::function<Tensors(int64_t call)> inputs;
+};
+Calls calls_by_row(const manifest::Function& whole, const Request& request);
+
 }  // namespace mlpk::feed

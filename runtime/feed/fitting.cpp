@@ -217,7 +217,9 @@ Tensor fitted(const Given& given, const manifest::Function& function, const Port
   }
   const bool is_raw = given.form == Form::Raw;
   const Tensor tensor = is_raw ? raw_elements(given, port, reading) : with_dtype(given.stored, port.dtype);
-  const std::optional<Extents> shape = shape_for(given, tensor, port);
+  const bool is_stack = reading.takes_stacks && given.form == Form::Array && tensor.rank() > 1 &&
+                        fits({tensor.shape().begin() + 1, tensor.shape().end()}, port);
+  const std::optional<Extents> shape = is_stack ? tensor.shape() : shape_for(given, tensor, port);
   if (!shape && is_raw) refuse_raw_size(given, port, tensor.dtype());
   if (!shape) {
     const std::string type = describe(tensor);

@@ -20,6 +20,7 @@ struct Reading {
   std::optional<DType> raw_type;
   std::optional<std::string> text;  // for the input that is one
   bool gives_sound = false;         // so that a sample rate is of use without a recording
+  bool takes_stacks = false;        // an array with a further first axis, which counts calls
   Notes note = [](const std::string&) {};
 };
 

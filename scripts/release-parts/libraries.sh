@@ -33,7 +33,7 @@ build_libraries() {
   ln -sf "$conda"/lib/lib{{z,zstd,crypto}.a,{sndfile,turbojpeg}.so} "$parts/lib"
   ln -sf "$conda"/include/{zlib.h,zconf.h,zstd.h,zstd_errors.h,openssl,turbojpeg.h,sndfile.h} "$parts/include"
   # These are only headers.
-  ln -sf /usr/include/{boost,CLI,dlpack,nlohmann,protozero} /usr/include/x86_64-linux-gnu/curl "$parts/include"
+  ln -sf /usr/include/{boost,CLI,dlpack,eigen3,nlohmann,protozero} /usr/include/x86_64-linux-gnu/curl "$parts/include"
 
   with_cmake fmtlib $(off FMT_ DOC TEST)
   with_cmake yaml-cpp $(off YAML_CPP_BUILD_ TESTS TOOLS CONTRIB)

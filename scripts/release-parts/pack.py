@@ -31,6 +31,7 @@ HEADER_PACKAGES = (
     "libboost1*-dev",
     "libcli11-dev",
     "libdlpack-dev",
+    "libeigen3-dev",
     "nlohmann-json3-dev",
     "libprotozero-dev",
     "libcurl4-openssl-dev",

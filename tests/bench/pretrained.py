@@ -147,6 +147,7 @@ PUBLISHED = {
 RECIPES = {
     "resnet18": lambda: timm_classifier("resnet18.a1_in1k"),
     "resnet50": lambda: timm_classifier("resnet50.a1_in1k"),
+    "mobilenet_v2_trained": lambda: timm_classifier("mobilenetv2_100.ra_in1k"),
     "minilm": minilm,
     "minilm_free_length": lambda: minilm(free_length=True),
     "minilm_sdpa": lambda: minilm(free_length=True, attention="sdpa"),

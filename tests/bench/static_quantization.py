@@ -14,8 +14,15 @@ from onnxruntime.quantization import (
 
 class Rows(CalibrationDataReader):
     def __init__(self, inputs):
-        count = len(next(iter(inputs.values())))
-        self.rows = ({name: array[i : i + 1] for name, array in inputs.items()} for i in range(count))
+        self.inputs = inputs
+        self.set_range(0, len(self))
+
+    def __len__(self):
+        return len(next(iter(self.inputs.values())))
+
+    def set_range(self, start_index, end_index):
+        rows = range(start_index, end_index)
+        self.rows = ({name: array[i : i + 1] for name, array in self.inputs.items()} for i in rows)
 
     def get_next(self):
         return next(self.rows, None)

@@ -45,6 +45,7 @@ function main() {
   replace(byId("package"), header(report));
   fill(byId("functions"), {}, [html("div", { class: "cards" }, manifest.functions.map((_, i) => functionCard(report, i)))]);
   fill(byId("bytes"), {}, [manifest.targets.map((target, i) => targetCard(target, report.targets[i])), fileCard(report)]);
+  if (manifest.calibration) fill(byId("calibration"), {}, [calibrationCard(manifest.calibration)]).hidden = false;
 
   const choice = { Function: report.first_function, Target: report.first_target, Profile: 0 };
   const viewOf = () => report.targets[choice.Target]?.functions[choice.Function];

@@ -354,6 +354,43 @@ bool operator==(const MemberPackage& a, const MemberPackage& b) {
 value::Node to_node(const MemberPackage& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, MemberPackage& object) { value::read_fields(at, object); }
 
+bool operator==(const LayerPrecision& a, const LayerPrecision& b) {
+  return a.name == b.name &&
+         a.weights == b.weights &&
+         a.inputs == b.inputs &&
+         a.error == b.error &&
+         a.widened == b.widened;
+}
+value::Node to_node(const LayerPrecision& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, LayerPrecision& object) { value::read_fields(at, object); }
+
+bool operator==(const OutputError& a, const OutputError& b) {
+  return a.name == b.name &&
+         a.error == b.error &&
+         a.top1 == b.top1;
+}
+value::Node to_node(const OutputError& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, OutputError& object) { value::read_fields(at, object); }
+
+bool operator==(const FloatFootprint& a, const FloatFootprint& b) {
+  return a.target == b.target &&
+         a.weights_bytes == b.weights_bytes &&
+         a.workspace_bytes == b.workspace_bytes;
+}
+value::Node to_node(const FloatFootprint& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, FloatFootprint& object) { value::read_fields(at, object); }
+
+bool operator==(const Calibration& a, const Calibration& b) {
+  return a.samples == b.samples &&
+         a.held_out == b.held_out &&
+         a.max_error == b.max_error &&
+         a.outputs == b.outputs &&
+         a.layers == b.layers &&
+         a.floats == b.floats;
+}
+value::Node to_node(const Calibration& object) { return value::write_fields(object); }
+void from_node(const value::Cursor& at, Calibration& object) { value::read_fields(at, object); }
+
 bool operator==(const Manifest& a, const Manifest& b) {
   return a.format_version == b.format_version &&
          a.name == b.name &&
@@ -370,7 +407,8 @@ bool operator==(const Manifest& a, const Manifest& b) {
          a.license == b.license &&
          a.imports == b.imports &&
          a.internals == b.internals &&
-         a.members == b.members;
+         a.members == b.members &&
+         a.calibration == b.calibration;
 }
 value::Node to_node(const Manifest& object) { return value::write_fields(object); }
 

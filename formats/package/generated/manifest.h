@@ -794,6 +794,120 @@ bool operator==(const MemberPackage& a, const MemberPackage& b);
 value::Node to_node(const MemberPackage& object);
 void from_node(const value::Cursor& at, MemberPackage& object);
 
+// What a layer multiplies its weights by.
+enum class LayerInputs : int {
+  Int8 = 0,  // Bytes in a fixed range.
+  Int8Blocks = 1,  // Bytes, with a scale for each 32 that is found at the call.
+  Float32 = 2,  // Floats.
+};
+
+constexpr auto enum_keys(LayerInputs) {
+  return std::to_array<std::pair<LayerInputs, std::string_view>>({
+      {LayerInputs::Int8, "int8"},
+      {LayerInputs::Int8Blocks, "int8-blocks"},
+      {LayerInputs::Float32, "float32"},
+  });
+}
+
+// A convolution, a dense layer or an embedding after calibration.
+struct LayerPrecision {
+  // The model's name for its node.
+  std::string name;
+  // The type of its weights.
+  DType weights = DType::F32;
+  // That of its input.
+  LayerInputs inputs = LayerInputs::Int8;
+  // What it alone adds to its result, as a share of that by root mean square.
+  double error = 0;
+  // Whether it is wider than was asked for, to keep the error within the budget.
+  bool widened = false;
+
+  static constexpr value::TypeInfo kType{"layer_precision", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"name", true}, self.name);
+    visit(value::Field{"weights", true}, self.weights);
+    visit(value::Field{"inputs", true}, self.inputs);
+    visit(value::Field{"error", true}, self.error);
+    visit(value::Field{"widened", false}, self.widened);
+  }
+};
+bool operator==(const LayerPrecision& a, const LayerPrecision& b);
+value::Node to_node(const LayerPrecision& object);
+void from_node(const value::Cursor& at, LayerPrecision& object);
+
+// How far an output is from the float model's, on the held-out samples.
+struct OutputError {
+  // Says which output, for people.
+  std::string name;
+  // The root mean square of the difference, as a share of that of the float model's values.
+  double error = 0;
+  // For scores, the share of rows whose largest is the same.
+  std::optional<double> top1;
+
+  static constexpr value::TypeInfo kType{"output_error", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"name", true}, self.name);
+    visit(value::Field{"error", true}, self.error);
+    visit(value::Field{"top1", false}, self.top1);
+  }
+};
+bool operator==(const OutputError& a, const OutputError& b);
+value::Node to_node(const OutputError& object);
+void from_node(const value::Cursor& at, OutputError& object);
+
+// What the float model would need on one target.
+struct FloatFootprint {
+  // The target's name.
+  std::string target;
+  // The size of its weights.
+  int64_t weights_bytes = 0;
+  // The workspace of its largest function, without `--max-ram`.
+  int64_t workspace_bytes = 0;
+
+  static constexpr value::TypeInfo kType{"float_footprint", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"target", true}, self.target);
+    visit(value::Field{"weights_bytes", true}, self.weights_bytes);
+    visit(value::Field{"workspace_bytes", true}, self.workspace_bytes);
+  }
+};
+bool operator==(const FloatFootprint& a, const FloatFootprint& b);
+value::Node to_node(const FloatFootprint& object);
+void from_node(const value::Cursor& at, FloatFootprint& object);
+
+// What a build has gained and lost by narrowing a float model with data.
+struct Calibration {
+  // How many samples the ranges and the rounding were fitted to.
+  int64_t samples = 0;
+  // How many others the errors were measured on.
+  int64_t held_out = 0;
+  // The budget that each output is within.
+  std::optional<double> max_error;
+  // The errors.
+  std::vector<OutputError> outputs;
+  // In the order in which they run.
+  std::vector<LayerPrecision> layers;
+  // For each target that the float model can be built for.
+  std::vector<FloatFootprint> floats;
+
+  static constexpr value::TypeInfo kType{"calibration", 0, 0};
+  template <class Self, class Visit>
+  static void visit_fields(Self& self, Visit&& visit) {
+    visit(value::Field{"samples", true}, self.samples);
+    visit(value::Field{"held_out", true}, self.held_out);
+    visit(value::Field{"max_error", false}, self.max_error);
+    visit(value::Field{"outputs", true}, self.outputs);
+    visit(value::Field{"layers", true}, self.layers);
+    visit(value::Field{"floats", false}, self.floats);
+  }
+};
+bool operator==(const Calibration& a, const Calibration& b);
+value::Node to_node(const Calibration& object);
+void from_node(const value::Cursor& at, Calibration& object);
+
 // Everything that can be known about a package without running its code.
 struct Manifest {
   // Readers refuse a version above their own, and ignore fields that they do not know.
@@ -828,6 +942,8 @@ struct Manifest {
   std::vector<Internal> internals;
   // The packages that it was linked from. None of them is itself a linked package.
   std::vector<MemberPackage> members;
+  // What `--calibrate` chose and measured.
+  std::optional<Calibration> calibration;
 
   static constexpr value::TypeInfo kType{"manifest", 0, 0};
   template <class Self, class Visit>
@@ -848,6 +964,7 @@ struct Manifest {
     visit(value::Field{"imports", false}, self.imports);
     visit(value::Field{"internals", false}, self.internals);
     visit(value::Field{"members", false}, self.members);
+    visit(value::Field{"calibration", false}, self.calibration);
   }
 };
 bool operator==(const Manifest& a, const Manifest& b);

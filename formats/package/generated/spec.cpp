@@ -65,7 +65,10 @@ bool operator==(const BuildOptions& a, const BuildOptions& b) {
          a.task == b.task &&
          a.context == b.context &&
          a.onnx == b.onnx &&
-         a.pictures == b.pictures;
+         a.pictures == b.pictures &&
+         a.quantize == b.quantize &&
+         a.integer_io == b.integer_io &&
+         a.max_error == b.max_error;
 }
 value::Node to_node(const BuildOptions& object) { return value::write_fields(object); }
 void from_node(const value::Cursor& at, BuildOptions& object) { value::read_fields(at, object); }

@@ -45,6 +45,17 @@ constexpr auto enum_keys(WeightFormat) {
   });
 }
 
+// A type for a float model's activations.
+enum class ActivationFormat : int {
+  Int8 = 0,  // Bytes, with ranges that are found from data.
+};
+
+constexpr auto enum_keys(ActivationFormat) {
+  return std::to_array<std::pair<ActivationFormat, std::string_view>>({
+      {ActivationFormat::Int8, "int8"},
+  });
+}
+
 // The type of the operands of float products.
 enum class Precision : int {
   F32 = 0,  // float32.
@@ -330,6 +341,12 @@ struct BuildOptions {
   // Whether an input with settings for pictures brings a function on pictures (`--pictures`). None means
   // that it does, unless a target is a microcontroller.
   std::optional<bool> pictures;
+  // What a float model's activations are quantised to (`--quantize`).
+  std::optional<ActivationFormat> quantize;
+  // Whether its float inputs and outputs become int8 too (`--integer-io`).
+  bool integer_io = false;
+  // The error that calibration may leave in an output, as a share (`--max-error`).
+  std::optional<double> max_error;
 
   static constexpr value::TypeInfo kType{"build_options", 0, 0};
   template <class Self, class Visit>
@@ -357,6 +374,9 @@ struct BuildOptions {
     visit(value::Field{"context", false}, self.context);
     visit(value::Field{"onnx", false}, self.onnx);
     visit(value::Field{"pictures", false}, self.pictures);
+    visit(value::Field{"quantize", false}, self.quantize);
+    visit(value::Field{"integer_io", false}, self.integer_io);
+    visit(value::Field{"max_error", false}, self.max_error);
   }
 };
 bool operator==(const BuildOptions& a, const BuildOptions& b);

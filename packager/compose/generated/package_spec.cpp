@@ -70,6 +70,10 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.stream == b.stream &&
          a.bounds == b.bounds &&
          a.precision == b.precision &&
+         a.quantize == b.quantize &&
+         a.integer_io == b.integer_io &&
+         a.calibrate == b.calibrate &&
+         a.max_error == b.max_error &&
          a.bindings == b.bindings &&
          a.preprocessing == b.preprocessing &&
          a.pictures == b.pictures &&

@@ -180,6 +180,14 @@ struct PackageSpec {
   std::map<std::string, int64_t> bounds;
   // What products are computed in (`--precision`). None means `f32`.
   std::optional<Precision> precision;
+  // What a float model's activations are quantised to (`--quantize`).
+  std::optional<ActivationFormat> quantize;
+  // Whether its float inputs and outputs become int8 too (`--integer-io`).
+  bool integer_io = false;
+  // The data to calibrate with (`--calibrate`), each as `PATH`, `INPUT=PATH` or `FUNCTION=PATH`.
+  std::optional<std::variant<std::string, std::vector<std::string>>> calibrate;
+  // The error that calibration may leave in an output, such as `2%` (`--max-error`).
+  std::optional<std::string> max_error;
   // The languages to add typed calls for (`--bindings`).
   std::vector<Binding> bindings;
   // By input, or `*` for all, what to record for pictures and recordings (`--scale`, `--mean`, `--std`,
@@ -241,6 +249,10 @@ struct PackageSpec {
     visit(value::Field{"stream", false}, self.stream);
     visit(value::Field{"bounds", false}, self.bounds);
     visit(value::Field{"precision", false}, self.precision);
+    visit(value::Field{"quantize", false}, self.quantize);
+    visit(value::Field{"integer_io", false}, self.integer_io);
+    visit(value::Field{"calibrate", false}, self.calibrate);
+    visit(value::Field{"max_error", false}, self.max_error);
     visit(value::Field{"bindings", false}, self.bindings);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
     visit(value::Field{"pictures", false}, self.pictures);

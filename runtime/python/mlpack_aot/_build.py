@@ -21,6 +21,7 @@ from .errors import ArgumentError, BuildError, BuildNote
 
 # 4, or (1, 512) with both ends included, or the command's own "1..512".
 Size: TypeAlias = int | tuple[int, int] | str
+Samples: TypeAlias = StrPath | npt.ArrayLike
 
 
 @runtime_checkable
@@ -115,6 +116,15 @@ def _tensor_path(tensor: StrPath | npt.ArrayLike, spare: Path) -> str:
     return str(spare)
 
 
+def _calibration_texts(samples: Samples | Mapping[str, Samples] | None, scratch: Path) -> list[str]:
+    if not isinstance(samples, Mapping):
+        return [] if samples is None else [_tensor_path(samples, scratch / "samples.npy")]
+    return [
+        f"{key}={_tensor_path(rows, scratch / f'samples_{index}.npy')}"
+        for index, (key, rows) in enumerate(samples.items())
+    ]
+
+
 def _execute(words: Sequence[str], log: Path) -> None:
     try:
         with log.open("wb") as file:
@@ -157,6 +167,10 @@ def build(
     stream: str | None = None,
     features: Sequence[str] | Mapping[str, Sequence[str]] = (),
     optimize: Literal["speed", "size"] | None = None,
+    quantize: Literal["int8"] | None = None,
+    calibrate: Samples | Mapping[str, Samples] | None = None,
+    max_error: float | str | None = None,
+    integer_io: bool = False,
     weights: Literal["f16", "bf16", "int8", "int4"] | None = None,
     precision: Literal["f32", "bf16"] | None = None,
     task: Literal["embed", "classify", "generate", "transcribe", "tokenize"] | None = None,
@@ -183,6 +197,10 @@ def build(
     states:    for each output that is kept, the input that it becomes; a * pairs many
     stream:    the dimension along which successive calls continue one signal
     features:  the names of a table's columns, or such names by input
+    quantize:  "int8" computes a float model in bytes
+    calibrate: real inputs for that: a file, a folder or an array with one in each row, or those by input
+    max_error: how far an output may move, such as 0.02 or "2%"
+    integer_io: whether the inputs and outputs become int8 too
     weights:   what to narrow a float model's large weights to
     precision: "bf16" allows products in bfloat16
     task:      for a folder: what the package does; by default what the model is for
@@ -209,6 +227,8 @@ def build(
         options: list[tuple[str, object]] = [("name", name), ("optimize", optimize), ("jobs", jobs)]
         options += [
             ("stream", stream),
+            ("quantize", quantize),
+            ("max-error", max_error),
             ("weights", weights),
             ("precision", precision),
             ("task", task),
@@ -226,7 +246,9 @@ def build(
         options += [("features", text) for text in _feature_texts(features)]
         for index, (key, tensor) in enumerate((constants or {}).items()):
             options.append(("const", f"{key}={_tensor_path(tensor, scratch / f'constant_{index}.npy')}"))
+        options += [("calibrate", text) for text in _calibration_texts(calibrate, scratch)]
         words += [f"--{flag}={value}" for flag, value in options if value is not None]
+        words += ["--integer-io"] if integer_io else []
         words += [] if vectors else ["--no-vectors"]
         words += [os.fspath(word) for word in flags]
 

@@ -57,6 +57,12 @@ class WeightFormat(enum.Enum):
     INT4 = "int4"  # Four bits, with a scale for each 32 weights.
 
 
+class ActivationFormat(enum.Enum):
+    """A type for a float model's activations."""
+
+    INT8 = "int8"  # Bytes, with ranges that are found from data.
+
+
 class Precision(enum.Enum):
     """The type of the operands of float products."""
 
@@ -247,6 +253,12 @@ class BuildOptions(Record):
     pictures: bool | None = None
     """Whether an input with settings for pictures brings a function on pictures (`--pictures`). None means
     that it does, unless a target is a microcontroller."""
+    quantize: ActivationFormat | None = None
+    """What a float model's activations are quantised to (`--quantize`)."""
+    integer_io: bool = False
+    """Whether its float inputs and outputs become int8 too (`--integer-io`)."""
+    max_error: float | None = None
+    """The error that calibration may leave in an output, as a share (`--max-error`)."""
 
 
 # The newest `format_version` that this release reads, and the one that it writes.
@@ -708,6 +720,72 @@ class MemberPackage(Record):
     """Its licence."""
 
 
+class LayerInputs(enum.Enum):
+    """What a layer multiplies its weights by."""
+
+    INT8 = "int8"  # Bytes in a fixed range.
+    INT8_BLOCKS = "int8-blocks"  # Bytes, with a scale for each 32 that is found at the call.
+    FLOAT32 = "float32"  # Floats.
+
+
+@dataclasses.dataclass(kw_only=True)
+class LayerPrecision(Record):
+    """A convolution, a dense layer or an embedding after calibration."""
+
+    name: str
+    """The model's name for its node."""
+    weights: DType
+    """The type of its weights."""
+    inputs: LayerInputs
+    """That of its input."""
+    error: float
+    """What it alone adds to its result, as a share of that by root mean square."""
+    widened: bool = False
+    """Whether it is wider than was asked for, to keep the error within the budget."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class OutputError(Record):
+    """How far an output is from the float model's, on the held-out samples."""
+
+    name: str
+    """Says which output, for people."""
+    error: float
+    """The root mean square of the difference, as a share of that of the float model's values."""
+    top1: float | None = None
+    """For scores, the share of rows whose largest is the same."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class FloatFootprint(Record):
+    """What the float model would need on one target."""
+
+    target: str
+    """The target's name."""
+    weights_bytes: int
+    """The size of its weights."""
+    workspace_bytes: int
+    """The workspace of its largest function, without `--max-ram`."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class Calibration(Record):
+    """What a build has gained and lost by narrowing a float model with data."""
+
+    samples: int
+    """How many samples the ranges and the rounding were fitted to."""
+    held_out: int
+    """How many others the errors were measured on."""
+    max_error: float | None = None
+    """The budget that each output is within."""
+    outputs: list[OutputError]
+    """The errors."""
+    layers: list[LayerPrecision]
+    """In the order in which they run."""
+    floats: list[FloatFootprint] = dataclasses.field(default_factory=lambda: [])
+    """For each target that the float model can be built for."""
+
+
 @dataclasses.dataclass(kw_only=True)
 class Manifest(Record):
     """Everything that can be known about a package without running its code."""
@@ -744,6 +822,8 @@ class Manifest(Record):
     """The functions that are not exported."""
     members: list[MemberPackage] = dataclasses.field(default_factory=lambda: [])
     """The packages that it was linked from. None of them is itself a linked package."""
+    calibration: Calibration | None = None
+    """What `--calibrate` chose and measured."""
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from archives import members_of, rebuilt, write_members
+from calibrating import INT8, calibrated, residual_network, rows_for
 from harness import DIGITS, HOST_TARGET, Mlpack, make_model
 from playwright.sync_api import sync_playwright
 
@@ -256,3 +257,17 @@ def test_refusals_write_nothing(mlpack, digits, pair):
     shutil.copy(digits, mlpack.folder / "copy.mlpk")
     assert "would replace" in mlpack("inspect", "copy.mlpk", "--html", "./copy.mlpk", status=1).stderr
     assert (mlpack.folder / "copy.mlpk").read_bytes() == digits.read_bytes()
+
+
+def test_a_calibrated_package_charts_each_layers_error_and_precision(mlpack, report, digits):
+    model = residual_network()
+    package = calibrated(mlpack, model, rows_for(model, 40), *INT8, "--max-error", "1%")
+    layers = mlpack.manifest(package)["calibration"]["layers"]
+    page = report(package)
+    precisions = page.locator(".layers td:nth-child(2)").all_text_contents()
+    assert ["widened" in text for text in precisions] == [layer.get("widened", False) for layer in layers]
+    assert all(text.startswith(layer["weights"]) for text, layer in zip(precisions, layers, strict=True))
+    widths = np.array([bar.bounding_box()["width"] for bar in page.locator(".layers .bar i").all()])
+    errors = np.array([layer["error"] for layer in layers])
+    np.testing.assert_allclose(widths / widths.max(), errors / errors.max(), atol=0.01)
+    assert report(digits).locator("#calibration").is_hidden()

@@ -107,3 +107,15 @@ def test_an_embedding_that_is_squared_is_narrowed_and_a_table_of_factors_is_not(
     words, waves = (np.random.default_rng(n).standard_normal((n, 64), np.float32) for n in (1000, 300))
     package = mlpack.build(make_model(text, {"words": words, "waves": waves}), "--weights", "f16")
     assert weights_bytes(mlpack, package) == pytest.approx(words.nbytes / 2 + waves.nbytes, rel=0.02)
+
+
+def test_rotary_angles_stay_exact_when_a_sign_is_applied_first(mlpack):
+    random = np.random.default_rng(0)
+    model = make_model(
+        """g (float[8, 32] x, int64[8] places) => (y) {
+            rows = Gather(sines, places)  signed = Mul(rows, signs)  y = Mul(x, signed) }""",
+        {"sines": random.random((64, 32), np.float32), "signs": np.float32([-1, 1] * 16)},
+    )
+    mlpack.check(
+        model, {"x": random.random((8, 32), np.float32), "places": np.arange(8)}, "--weights", "int4"
+    )

@@ -8,7 +8,7 @@
 #include "formats/tensor/dlpack.h"
 #include "mlpk/loader.hpp"
 
-namespace mlpk::cli {
+namespace mlpk {
 
 class TensorCall {
  public:
@@ -44,4 +44,4 @@ inline std::vector<Tensor> call_once(Runner& runner, const manifest::Function& f
   return call.outputs();
 }
 
-}  // namespace mlpk::cli
+}  // namespace mlpk

@@ -1,0 +1,114 @@
+#include "packager/calibrate/compare.h"
+
+#include <numeric>
+
+namespace mlpk::calibrate {
+namespace {
+
+// `others` gets the taps that are not on outputs.
+Recording record(const Bench& bench, const Trial& trial, const Sample& sample,
+                 const Recording* expected = nullptr, const Listener& others = {}) {
+  Recording all(bench.outputs.size());
+  trial.run(sample, [&](Tap tap, std::span<float> x) {
+    if (tap.kind != Tap::Kind::Output) return others ? others(tap, x) : void();
+    std::vector<float>& own = all[tap.index];
+    const auto start = std::ssize(own);
+    own.insert(own.end(), x.begin(), x.end());
+    if (expected != nullptr && bench.outputs[tap.index].is_forced &&
+        own.size() <= (*expected)[tap.index].size())
+      std::copy_n((*expected)[tap.index].begin() + start, x.size(), x.begin());
+  });
+  return all;
+}
+
+void add_distances(const Bench& bench, const Recording& found, const Recording& expected,
+                   std::vector<Distance>& distances) {
+  distances.resize(bench.outputs.size());
+  for (size_t i = 0; i < distances.size(); ++i)
+    distances[i].add(found[i], expected[i], bench.outputs[i].classes);
+}
+
+// With altering taps on each layer's input and result.
+ir::Module disturbable_module(const Model& model) {
+  ByValue<size_t> ends;
+  for (const Layer& layer : model.layers) ends.emplace(layer.end, ends.size());
+  const auto on_node = [&](ir::Builder& b, passes::Copier& copier,
+                           const ir::Node& node) -> std::optional<ir::Values> {
+    if (!model.layer_at.contains(&node) || node.is<ir::Gather>()) return std::nullopt;
+    const ir::Value x = alter(b, {Tap::Kind::Layer, model.layer_at.at(&node)}, copier.at(node.inputs[0]));
+    return results(b.add(node.op, {x, copier.at(node.inputs[1])}, node.types));
+  };
+  const auto on_value = [&](ir::Builder& b, ir::Value old, ir::Value value) {
+    return ends.contains(old) ? alter(b, {Tap::Kind::Result, ends.at(old)}, value) : value;
+  };
+  return edited(model, {.node = on_node, .value = on_value});
+}
+
+// Each element moves up or down by its channel's deviation, as a linear congruential generator says.
+void add_noise(const Channels& deviations, std::span<float> x, uint64_t& state) {
+  for (size_t i = 0; i < x.size(); ++i) {
+    state = state * 6364136223846793005U + 1;
+    x[i] += (state >> 63 != 0 ? 1.0F : -1.0F) * deviations[static_cast<int64_t>(i) % deviations.size()];
+  }
+}
+
+}  // namespace
+
+std::vector<Verdict> compare(const Bench& bench, const ir::Module& narrowed) {
+  const Trial trial = bench.build(narrowed);
+  using Pair = std::pair<Recording, Recording>;
+  const auto run = [&](const Sample& sample) {
+    Recording expected = record(bench, bench.floats, sample);
+    Recording found = record(bench, trial, sample, &expected);
+    return Pair(std::move(found), std::move(expected));
+  };
+  std::vector<Distance> distances;
+  in_waves<Pair>(bench, bench.samples.held_out, "measuring the error", run,
+                 [&](const std::vector<Pair>& wave) {
+                   for (const auto& [found, expected] : wave)
+                     add_distances(bench, found, expected, distances);
+                 });
+  return verdicts(bench.outputs, distances);
+}
+
+std::vector<double> disturb(const Bench& bench, const Survey& found,
+                            const std::vector<Disturbance>& disturbances) {
+  // A sample is run once for each layer, so a large model gets few.
+  constexpr double kProductsInAll = 5e11;
+  constexpr double kFewestSamples = 2;
+  constexpr double kMostSamples = 32;
+  const Trial trial = bench.build(disturbable_module(bench.model));
+  const std::vector<Layer>& layers = bench.model.layers;
+  const double products =
+      std::reduce(found.products.begin(), found.products.end(), 1.0) * static_cast<double>(layers.size());
+  const size_t count =
+      std::min(static_cast<size_t>(std::clamp(kProductsInAll / products, kFewestSamples, kMostSamples)),
+               bench.samples.fitted.size());
+  std::vector<std::vector<Distance>> distances(layers.size(), std::vector<Distance>(bench.outputs.size()));
+  for (size_t number = 0; number < count; ++number) {
+    bench.request.progress(fmt::format("finding the sensitive layers: sample {} of {}", number + 1, count));
+    const Sample& given = bench.samples.fitted[number * bench.samples.fitted.size() / count];
+    const Sample sample{given.function, given.name, [calls = given.calls()] { return calls; }};
+    const Recording expected = record(bench, trial, sample);
+    in_parallel(layers.size(), bench.request.jobs, [&](size_t i) {
+      const Disturbance& own = disturbances[i];
+      uint64_t state = number;
+      const auto apply = [&](Tap tap, std::span<float> x) {
+        if (tap.index != i) return;
+        if (tap.kind == Tap::Kind::Layer)
+          round_inputs(own.inputs, found.evidence[i], positions(x, layers[i].channels));
+        if (tap.kind == Tap::Kind::Result) add_noise(own.deviations, x, state);
+      };
+      if (own.deviations.size() > 0)
+        add_distances(bench, record(bench, trial, sample, &expected, apply), expected, distances[i]);
+    });
+  }
+  return mapped<double>(distances, [&](const std::vector<Distance>& own) {
+    double sum = 0;
+    for (const Verdict& verdict : verdicts(bench.outputs, own))
+      sum += std::min(verdict.distance.error() * verdict.distance.error(), 1.0);
+    return sum;
+  });
+}
+
+}  // namespace mlpk::calibrate

@@ -1,0 +1,247 @@
+#include "packager/calibrate/outputs.h"
+
+#include <cmath>
+#include <set>
+
+#include "formats/base/error.h"
+#include "formats/base/suggest.h"
+#include "packager/calibrate/model.h"
+#include "packager/passes/rebuild.h"
+
+namespace mlpk::calibrate {
+namespace {
+
+using ir::Value;
+
+// How a value stands to the layers. Later ones win where several meet.
+enum class Descent : uint8_t { None, Smooth, Chosen };
+
+Output output_of(Value value, const std::string& name) {
+  constexpr int64_t kManyClasses = 100;
+  constexpr int64_t kManyWords = 16'384;  // which no hidden state is as wide as
+  ir::Shape sizes = value.shape();
+  while (!sizes.empty() && sizes.back() == 1) sizes.pop_back();
+  const Value source = behind_views(value);
+  const bool is_vector = std::ssize(sizes) - std::ranges::count(sizes, 1) == 1 || sizes.size() == 2;
+  const bool is_embedding = passes::is(source, ir::Fn::Div) || source.is<ir::Normalize>();
+  const auto* softmax = value.as<ir::Softmax>();
+  const bool is_over_words =
+      sizes.size() == 3 && sizes.back().lower() >= kManyWords && !sizes[1].is_constant();
+  const bool are_scores = (is_vector && !is_embedding) || is_over_words ||
+                          (softmax != nullptr && softmax->axis == value.rank() - 1);
+  const int64_t classes = are_scores && !sizes.empty() ? sizes.back().constant().value_or(0) : 0;
+  return {name, classes, classes >= kManyClasses || (is_vector && source.is<ir::Softmax>())};
+}
+
+class OutputFinder {
+ public:
+  OutputFinder(const ir::Module& module, std::vector<Output>& outputs) : outputs_(outputs) {
+    for (const ir::FunctionPtr& function : module.functions) {
+      for (const Layer& layer : layers_of(*function)) layers_.insert(layer.node);
+      if (function->has_body()) describe(function->graph->body);
+    }
+  }
+
+  void add(const ir::Function& function, const std::string& prefix) {
+    const ir::Signature& signature = function.signature();
+    for (int i = 0; i < std::ssize(signature.outputs); ++i) {
+      if (contains(signature.states, i, &ir::State::output)) continue;
+      const Value result = function.graph->body.results[i];
+      const std::string name = quote(prefix + signature.outputs[i].name);
+      visit(function, result, is_measurable(result) ? name : "the floats behind " + name);
+    }
+  }
+
+  std::map<const ir::Function*, passes::Edit> edits() const {
+    std::map<const ir::Function*, passes::Edit> all;
+    for (const ir::Function* function : tapped_) {
+      all[function].value = [this](ir::Builder& b, Value old, Value value) {
+        const auto found = taps_.find(old);
+        if (found == taps_.end()) return value;
+        const Tap tap{Tap::Kind::Output, found->second};
+        if (outputs_[tap.index].is_forced) return alter(b, tap, value);
+        watch(b, tap, value);
+        return value;
+      };
+    }
+    return all;
+  }
+
+ private:
+  Descent descent(Value value) const {
+    return descents_.contains(value) ? descents_.at(value) : Descent::None;
+  }
+  bool is_measurable(Value value) const {
+    return descent(value) == Descent::Smooth && is_float(value.dtype());
+  }
+
+  static bool chooses(const ir::Node& node) {
+    const auto* call = node.as<ir::Call>();
+    if (call == nullptr) return node.is<ir::ArgReduce, ir::Sort, ir::Suppress, ir::Compact>();
+    bool has_choice = !call->callee->has_body();
+    walk(call->callee->graph->body, [&](const ir::Node& inner) { has_choice |= chooses(inner); });
+    return has_choice;
+  }
+
+  void describe(const ir::Region& region) {
+    for (const ir::Node* node : region.nodes) {
+      Descent own = Descent::None;
+      for (const Value input : dependencies(*node)) own = std::max(own, descent(input));
+      if (own != Descent::None && chooses(*node)) own = Descent::Chosen;
+      for (const ir::Region& inner : node->regions) {
+        describe(inner);
+        for (const Value result : inner.results) own = std::max(own, descent(result));
+      }
+      if (layers_.contains(node)) own = Descent::Smooth;
+      const auto* call = node->as<ir::Call>();
+      for (const Value result : results(*node)) {
+        const Descent inner = call == nullptr ? Descent::None
+                              : call->callee->has_body()
+                                  ? descent(call->callee->graph->body.results[result.index])
+                              : call->callee->parts.empty() ? Descent::None
+                                                            : Descent::Chosen;
+        descents_[result] = inner != Descent::None ? inner : own;
+      }
+    }
+  }
+
+  void visit(const ir::Function& function, Value value, const std::string& name) {
+    if (descent(value) == Descent::None || !seen_.insert(value).second) return;
+    if (is_measurable(value)) return add_parts(function, value, tap(function, value, output_of(value, name)));
+    if (const auto* call = value.as<ir::Call>()) {
+      const ir::Function& callee = *call->callee;
+      if (callee.has_body()) visit(callee, callee.graph->body.results[value.index], name);
+      if (callee.parts.empty()) {
+        for (const Value input : value.node->inputs) visit(function, input, name);
+        return;
+      }
+      const ir::Function& decoder = *callee.parts[0];
+      const Value logits = decoder.graph->body.results[0];
+      tap(decoder, logits, {quote("logits"), logits.type().size().upper(), true, true});
+      return;
+    }
+    for (const Value input : dependencies(*value.node)) visit(function, input, name);
+    for (const ir::Region& region : value.node->regions) {
+      for (const Value result : region.results) visit(function, result, name);
+    }
+  }
+
+  size_t tap(const ir::Function& function, Value value, Output output) {
+    const auto [entry, is_new] = taps_.try_emplace(value, outputs_.size());
+    if (is_new) outputs_.emplace_back();
+    if (is_new || !output.whole) outputs_[entry->second] = std::move(output);
+    tapped_.insert(&function);
+    return entry->second;
+  }
+
+  // `function` may be a wrapper of the one that joins the parts.
+  void add_parts(const ir::Function& function, Value value, size_t whole, bool is_part = false) {
+    const Value source = behind_views(value);
+    const auto* call = source.as<ir::Call>();
+    if (call != nullptr && call->callee->has_body())
+      return add_parts(*call->callee, call->callee->graph->body.results[source.index], whole, is_part);
+    if (source.is<ir::Concat>()) {
+      for (const Value part : source.node->inputs) add_parts(function, part, whole, true);
+    } else if (is_part && is_measurable(value)) {
+      outputs_[whole] = {outputs_[whole].name};
+      tap(function, value, {.whole = whole});
+    }
+  }
+
+  std::vector<Output>& outputs_;
+  std::set<const ir::Node*> layers_;
+  ByValue<Descent> descents_;
+  std::set<Value, ByAddress> seen_;
+  ByValue<size_t> taps_;
+  std::set<const ir::Function*> tapped_;
+};
+
+double share(double part, double whole) { return part == 0 ? 0 : std::sqrt(part / whole); }
+
+}  // namespace
+
+ir::Module with_output_taps(const ir::Module& module, const std::vector<std::string>& roots,
+                            std::vector<Output>& outputs) {
+  OutputFinder finder(module, outputs);
+  for (const ir::FunctionPtr& function : public_functions(module, roots))
+    finder.add(*function, roots.size() > 1 ? function->name + "." : "");
+  return passes::rebuild(module, finder.edits());
+}
+
+// Another number of elements counts as all wrong.
+void Distance::add(std::span<const float> found, std::span<const float> expected, int64_t classes) {
+  constexpr float kMasked = 1e30F;
+  const bool is_alike = found.size() == expected.size();
+  Sums& sums = samples_.emplace_back();
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (!(std::fabs(expected[i]) < kMasked)) continue;
+    const double difference = double{expected[i]} - (is_alike ? found[i] : 0);
+    sums.differences += std::isnan(difference) ? HUGE_VAL : difference * difference;
+    sums.squares += double{expected[i]} * expected[i];
+    ++elements_;
+  }
+  for (int64_t first = 0; classes > 1 && first + classes <= std::ssize(expected); first += classes, ++rows_) {
+    const auto best = [&](std::span<const float> all) {
+      return std::ranges::max_element(all.subspan(first, classes)) - all.begin();
+    };
+    if (is_alike && best(found) == best(expected)) ++agreeing_;
+  }
+}
+
+void Distance::merge(const Distance& other) {
+  samples_.resize(other.samples_.size());
+  for (size_t i = 0; i < samples_.size(); ++i) {
+    samples_[i].differences += other.samples_[i].differences;
+    samples_[i].squares += other.samples_[i].squares;
+  }
+  elements_ += other.elements_;
+}
+
+Distance::Sums Distance::total() const {
+  Sums all;
+  for (const Sums& sample : samples_)
+    all = {all.differences + sample.differences, all.squares + sample.squares};
+  return all;
+}
+
+double Distance::error() const { return share(total().differences, total().squares); }
+
+double Distance::bound() const {
+  const auto [differences, squares] = total();
+  const auto count = static_cast<double>(samples_.size());
+  if (count < 2 || differences == 0 || !std::isfinite(error())) return error();
+  double spread = 0;
+  for (const Sums& sample : samples_) {
+    const double deviation = sample.differences - differences / squares * sample.squares;
+    spread += deviation * deviation;
+  }
+  return share(differences + 2 * std::sqrt(spread * count / (count - 1)), squares);
+}
+
+std::optional<double> Distance::agreement() const {
+  return rows_ == 0 ? std::nullopt
+                    : std::optional(static_cast<double>(agreeing_) / static_cast<double>(rows_));
+}
+
+double Distance::mean_square() const {
+  return elements_ == 0 ? 0 : total().squares / static_cast<double>(elements_);
+}
+
+std::vector<Verdict> verdicts(const std::vector<Output>& outputs, const std::vector<Distance>& distances) {
+  constexpr double kFarSmaller = 1.0 / (16 * 16);
+  std::vector<Verdict> all;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].whole) continue;
+    all.push_back({outputs[i].name, distances[i]});
+    Distance small;
+    for (size_t part = 0; part < outputs.size(); ++part) {
+      if (outputs[part].whole == i &&
+          distances[part].mean_square() < kFarSmaller * distances[i].mean_square())
+        small.merge(distances[part]);
+    }
+    if (small.mean_square() > 0) all.push_back({"the small parts of " + outputs[i].name, small});
+  }
+  return all;
+}
+
+}  // namespace mlpk::calibrate

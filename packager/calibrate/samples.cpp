@@ -1,0 +1,242 @@
+#include "packager/calibrate/samples.h"
+
+#include <cmath>
+#include <filesystem>
+#include <map>
+
+#include "formats/base/error.h"
+#include "formats/base/sha256.h"
+#include "formats/base/suggest.h"
+#include "formats/package/strings.h"
+#include "runtime/feed/feed.h"
+
+namespace mlpk::calibrate {
+namespace {
+
+namespace fs = std::filesystem;
+using feed::Tensors;
+using Texts = std::vector<std::string>;
+
+constexpr size_t kFewestSamples = 8;
+constexpr size_t kMostSamples = 1024;
+constexpr size_t kHeldOutShare = 4;  // one in so many
+
+// A function with state gets runs of calls: about this many, of at most that length.
+constexpr int64_t kUsualRuns = 32;
+constexpr int64_t kLongestRun = 512;
+
+constexpr const char* kReplyLength = "max_tokens=[32]";
+
+template <class T>
+std::vector<T> evenly_spread(std::vector<T> all) {
+  if (all.size() <= kMostSamples) return all;
+  std::vector<T> chosen;
+  for (size_t i = 0; i < kMostSamples; ++i) chosen.push_back(std::move(all[i * all.size() / kMostSamples]));
+  return chosen;
+}
+
+std::string kind_of(const std::string& path) {
+  const std::string extension = path_extension(path);
+  if (contains(Texts{".png", ".jpg", ".jpeg"}, extension)) return "pictures";
+  return contains(Texts{".wav", ".flac", ".ogg", ".opus", ".mp3"}, extension) ? "recordings" : extension;
+}
+
+// A folder of input_0.npy and its like is one file to `run`.
+bool is_one_call(const fs::path& folder) {
+  return exists(folder / "input_0.npy") || exists(folder / "input_0.pb");
+}
+
+// Those of the commonest kind, at any depth. Labels and thumbnails often lie among them.
+Texts files_in(const std::string& folder, const Notes& note, Texts& folders) {
+  std::map<std::string, Texts> by_kind;
+  std::error_code error;
+  folders.push_back(folder);
+  for (fs::recursive_directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    std::error_code ignored;
+    const bool is_folder = entry->is_directory(ignored);
+    if (name.starts_with('.') || name == "__MACOSX") {
+      entry.disable_recursion_pending();
+    } else if (is_folder && !is_one_call(entry->path())) {
+      folders.push_back(entry->path());
+    } else {
+      entry.disable_recursion_pending();
+      by_kind[is_folder ? "/" : kind_of(name)].push_back(entry->path());
+    }
+  }
+  if (error) fail("cannot read the folder {}: {}", folder, error.message());
+  if (by_kind.empty()) fail("the folder {} has no files to calibrate with", folder);
+  const auto commonest = std::ranges::max_element(by_kind, {}, [](const auto& kind) {
+    return std::pair(kind.first == "pictures" || kind.first == "recordings", kind.second.size());
+  });
+  Texts paths = std::move(by_kind.extract(commonest).mapped());
+  for (const auto& [kind, others] : by_kind)
+    note(fmt::format("{} passed over, as of another kind than the rest: {}{}", counted(others.size(), "file"),
+                     std::ranges::min(others), others.size() > 1 ? ", ..." : ""));
+  std::ranges::sort(paths);
+  return evenly_spread(paths);
+}
+
+struct Source {
+  std::string name;
+  feed::Request request;
+};
+
+// INPUT=PATH or PATH
+size_t start_of_path(const manifest::Function& function, const std::string& argument) {
+  const auto named = std::ranges::find_if(
+      function.inputs, [&](const manifest::Port& port) { return argument.starts_with(port.name + "="); });
+  return named == function.inputs.end() ? 0 : named->name.size() + 1;
+}
+
+void add_lines(const std::string& path, const Texts& others, std::vector<Source>& sources) {
+  const std::string text = decode_text(map_file(path).text(), path);
+  int64_t number = 0;
+  for (const std::string_view line : split(text, "\n")) {
+    ++number;
+    if (!trimmed(line).empty())
+      sources.push_back({fmt::format("line {} of {}", number, path), {others, {.text = std::string(line)}}});
+  }
+}
+
+std::vector<Source> sources_of(const manifest::Function& function, Texts arguments, const Notes& note,
+                               Texts& files) {
+  const auto path_of = [&](const std::string& argument) {
+    return argument.substr(start_of_path(function, argument));
+  };
+  const auto is_folder = [&](const std::string& argument) {
+    std::error_code ignored;
+    return fs::is_directory(path_of(argument), ignored) && !is_one_call(path_of(argument));
+  };
+  if (std::ranges::count_if(arguments, is_folder) > 1)
+    misuse("--calibrate takes one folder for a function\n  for several inputs, give a folder of .npz files");
+  if (const auto folder = std::ranges::find_if(arguments, is_folder); folder != arguments.end())
+    std::rotate(folder, folder + 1, arguments.end());
+  const std::string varying = arguments.back();
+  arguments.pop_back();
+  for (const std::string& argument : arguments) {
+    if (!feed::is_literal(path_of(argument))) files.push_back(path_of(argument));
+  }
+  if (function.converses && contains(function.inputs, "max_tokens", &manifest::Port::name))
+    arguments.emplace_back(kReplyLength);
+
+  std::vector<Source> sources;
+  for (const std::string& path :
+       is_folder(varying) ? files_in(path_of(varying), note, files) : Texts{path_of(varying)}) {
+    if (!feed::is_literal(path)) files.push_back(path);
+    if (std::ranges::any_of(function.inputs, manifest::is_one_text) &&
+        contains(Texts{".txt", ".md", ""}, kind_of(path))) {
+      add_lines(path, arguments, sources);
+      continue;
+    }
+    Source& source = sources.emplace_back(Source{path, {arguments}});
+    source.request.arguments.push_back(varying.substr(0, start_of_path(function, varying)) + path);
+  }
+  return evenly_spread(sources);
+}
+
+std::vector<Sample> cut_into_samples(const manifest::Function& function, std::vector<Source> sources,
+                                     const Notes& note) {
+  const auto shared = std::make_shared<const manifest::Function>(function);
+  std::vector<feed::Calls> all;
+  int64_t total = 0;
+  for (Source& source : sources) {
+    feed::Request request = source.request;
+    if (all.empty()) request.reading.note = note;
+    feed::Calls& calls = all.emplace_back(feed::calls_by_row(function, request));
+    total += calls.count;
+    if (calls.count == 1)
+      calls.inputs = [shared, request = std::move(source.request)](int64_t) {
+        return feed::calls_by_row(*shared, request).inputs(0);
+      };
+  }
+  const int64_t run = function.states.empty() ? 1 : std::clamp<int64_t>(total / kUsualRuns, 1, kLongestRun);
+  std::vector<std::pair<size_t, int64_t>> starts;
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (int64_t first = 0; first < all[i].count; first += run) starts.emplace_back(i, first);
+  }
+  return mapped<Sample>(evenly_spread(starts), [&](const std::pair<size_t, int64_t>& start) {
+    const feed::Calls& calls = all[start.first];
+    const std::string& name = sources[start.first].name;
+    return Sample{function.name,
+                  calls.count == 1 ? name : fmt::format("row {} of {}", start.second + 1, name),
+                  [calls, first = start.second, run] {
+                    std::vector<Tensors> inputs;
+                    for (int64_t i = first; i < std::min(first + run, calls.count); ++i)
+                      inputs.push_back(calls.inputs(i));
+                    return inputs;
+                  }};
+  });
+}
+
+// A picture of one colour has a period of its channels, or is constant in each of its planes.
+bool is_blank(const Tensor& tensor) {
+  constexpr int64_t kMostChannels = 4;
+  const auto count_changes = [&](int64_t period) {
+    int64_t changes = 0;
+    for (int64_t i = period; i < tensor.size() && changes < kMostChannels; ++i)
+      changes += tensor.as_double(i) != tensor.as_double(i - period) ? 1 : 0;
+    return changes;
+  };
+  if (tensor.rank() < 3 || tensor.size() <= kMostChannels * kMostChannels)
+    return tensor.size() > 1 && count_changes(1) == 0;
+  return count_changes(1) < kMostChannels ||
+         (tensor.shape().back() <= kMostChannels && count_changes(tensor.shape().back()) == 0);
+}
+
+struct Content {
+  std::string digest;
+  bool is_constant = false;
+};
+
+Content content_of(const Sample& sample) {
+  const std::vector<Tensors> calls = sample.calls();
+  Chunks bytes;
+  bool has_blank = false;
+  bool varies = false;
+  for (const Tensors& inputs : calls) {
+    for (const Tensor& input : inputs) {
+      for (int64_t i = 0; is_float(input.dtype()) && i < input.size(); ++i) {
+        if (!std::isfinite(input.as_double(i)))
+          fail("{} holds {}, and no range can\n  calibrate with finite numbers", sample.name,
+               input.as_double(i));
+      }
+      bytes.push_back(Bytes::borrow(input.bytes().data(), input.bytes().size()));
+      if (input.size() > 1) (is_blank(input) ? has_blank : varies) = true;
+    }
+  }
+  return {sha256(bytes), has_blank && !varies};
+}
+
+}  // namespace
+
+void add_samples(const manifest::Function& function, const Texts& arguments, const Notes& note,
+                 Samples& samples, Texts& files) {
+  const std::vector<Sample> all =
+      cut_into_samples(function, sources_of(function, arguments, note, files), note);
+  std::map<std::string, const Sample*> distinct;
+  size_t constant = 0;
+  for (const Sample& sample : all) {
+    const Content content = content_of(sample);
+    if (distinct.emplace(content.digest, &sample).second && content.is_constant) ++constant;
+  }
+  if (distinct.size() - constant < kFewestSamples) {
+    std::string flaws;
+    if (distinct.size() < all.size())
+      flaws += fmt::format(", of which {} repeat another", all.size() - distinct.size());
+    if (constant > 0)
+      flaws += fmt::format(", {} {} {} constant", flaws.empty() ? "of which" : "and", constant,
+                           constant == 1 ? "is" : "are");
+    fail(
+        "{} gives {}{}, but calibration needs at least {} that vary and differ\n  give about 100 real inputs "
+        "of {}: "
+        "a row or a line for each, or a folder with a file for each",
+        joined(arguments), counted(all.size(), "sample"), flaws, kFewestSamples, quote(function.name));
+  }
+  size_t position = 0;
+  for (const auto& [digest, sample] : distinct)
+    (position++ % kHeldOutShare == 0 ? samples.held_out : samples.fitted).push_back(*sample);
+}
+
+}  // namespace mlpk::calibrate

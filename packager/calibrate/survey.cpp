@@ -1,0 +1,200 @@
+#include "packager/calibrate/survey.h"
+
+#include "formats/base/checked.h"
+#include "formats/base/error.h"
+#include "formats/base/processors.h"
+#include "packager/calibrate/sites.h"
+
+namespace mlpk::calibrate {
+namespace {
+
+// Layers with one input have one covariance, which the first of them gathers. Weights that are shared must be
+// rounded alike: with none, or if they are tied, with that of the first product.
+std::vector<std::optional<size_t>> covariance_owners(const Model& model) {
+  std::vector<std::optional<size_t>> owners(model.layers.size());
+  if (is_float(model.recipe.weights.value_or(DType::I8))) return owners;
+  ByValue<size_t> by_input;
+  std::map<size_t, size_t> by_weights;
+  for (size_t i = 0; i < owners.size(); ++i) {
+    const Layer& layer = model.layers[i];
+    if (layer.is_table() || layer.groups > 1) continue;
+    if (layer.is_tied) by_weights.try_emplace(layer.first_sharer, i);
+    if (!layer.is_shared) owners[i] = by_input.try_emplace(layer.activations(), i).first->second;
+  }
+  for (size_t i = 0; i < owners.size(); ++i) {
+    if (model.layers[i].is_tied && by_weights.contains(model.layers[i].first_sharer))
+      owners[i] = by_weights.at(model.layers[i].first_sharer);
+  }
+  return owners;
+}
+
+struct SiteMoments {
+  std::vector<Moments> first_half;
+  std::vector<Moments> all;
+  std::vector<Excerpt> pictures;
+};
+
+SiteMoments gather(const Bench& bench, Survey& found) {
+  // A tied table is read by rows too, where no error makes up for another.
+  constexpr float kDamping = 0.1F;
+  constexpr float kTiedDamping = 1;
+  constexpr int64_t kPositionsInAll = 8192;
+  constexpr int64_t kPositionsOfASample = 1024;
+  const Model& model = bench.model;
+  const size_t count = model.layers.size();
+  const std::vector<std::optional<size_t>> owners = covariance_owners(model);
+  const int64_t room =
+      std::min(ceil_div(kPositionsInAll, std::ssize(bench.samples.fitted)), kPositionsOfASample);
+  struct Seen {
+    std::vector<Moments> sites, layers;
+    std::vector<Excerpt> excerpts, pictures;
+  };
+  const auto run = [&](const Sample& sample) {
+    Seen seen{std::vector<Moments>(model.sites.size()), std::vector<Moments>(count),
+              std::vector<Excerpt>(count), std::vector<Excerpt>(model.sites.size())};
+    bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
+      const size_t i = tap.index;
+      if (tap.kind == Tap::Kind::Site) {
+        const Positions own = positions(x, model.sites[i].channels());
+        seen.sites[i].add(own);
+        if (model.sites[i].is_picture) seen.pictures[i].add(own, room - seen.pictures[i].count());
+      }
+      if (tap.kind != Tap::Kind::Layer) return;
+      seen.layers[i].add(positions(x, model.layers[i].channels));
+      if (owners[i] == i)
+        seen.excerpts[i].add(positions(x, model.layers[i].channels), room - seen.excerpts[i].count());
+    });
+    return seen;
+  };
+  SiteMoments sites{.all = std::vector<Moments>(model.sites.size()),
+                    .pictures = std::vector<Excerpt>(model.sites.size())};
+  size_t merged = 0;
+  std::vector<Covariance> covariances(count);
+  in_waves<Seen>(bench, bench.samples.fitted, "calibrating", run, [&](const std::vector<Seen>& wave) {
+    for (const Seen& seen : wave) {
+      for (size_t i = 0; i < sites.all.size(); ++i) {
+        sites.all[i].merge(seen.sites[i]);
+        sites.pictures[i].merge(seen.pictures[i]);
+      }
+      if (++merged == bench.samples.fitted.size() / 2) sites.first_half = sites.all;
+    }
+    in_parallel(count, bench.request.jobs, [&](size_t i) {
+      for (const Seen& seen : wave) {
+        found.evidence[i].moments.merge(seen.layers[i]);
+        covariances[i].add(seen.excerpts[i]);
+      }
+    });
+  });
+  in_parallel(count, bench.request.jobs, [&](size_t i) {
+    if (owners[i] == i)
+      found.evidence[i].factors =
+          std::exchange(covariances[i], {}).factors(model.layers[i].is_tied ? kTiedDamping : kDamping);
+  });
+  for (size_t i = 0; i < count; ++i) {
+    if (const std::optional<size_t> owner = owners[i]; owner && owner != i)
+      found.evidence[i].factors = found.evidence[*owner].factors;
+  }
+  return sites;
+}
+
+Grids search_ranges(const Bench& bench, const SiteMoments& moments) {
+  const std::vector<Site>& sites = bench.model.sites;
+  std::vector<std::optional<RangeSearch>> searches(sites.size());
+  in_parallel(sites.size(), bench.request.jobs, [&](size_t i) {
+    if (moments.all[i].is_usable())
+      searches[i].emplace(bench.model, sites[i], moments.first_half[i], moments.all[i]);
+  });
+  using Histograms = std::vector<RangeSearch::Histogram>;
+  const auto run = [&](const Sample& sample) {
+    Histograms own(sites.size());
+    bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
+      if (tap.kind != Tap::Kind::Site || sites[tap.index].is_port) return;
+      if (const auto& search = searches[tap.index])
+        search->count(positions(x, sites[tap.index].channels()), own[tap.index]);
+    });
+    return own;
+  };
+  Histograms all(sites.size());
+  in_waves<Histograms>(bench, bench.samples.fitted, "searching ranges", run,
+                       [&](const std::vector<Histograms>& wave) {
+                         for (const Histograms& own : wave) {
+                           for (size_t i = 0; i < all.size(); ++i) {
+                             all[i].resize(std::max(all[i].size(), own[i].size()));
+                             std::ranges::transform(own[i], all[i], all[i].begin(), std::plus());
+                           }
+                         }
+                       });
+  Grids grids(sites.size());
+  for (size_t i = 0; i < sites.size(); ++i) {
+    const std::optional<RangeSearch>& search = searches[i];
+    if (search)
+      grids[i] = lattice_of(sites[i], moments.all[i], moments.pictures[i]).value_or(search->best(all[i]));
+  }
+  return grids;
+}
+
+void take_excerpts(const Bench& bench, Survey& found) {
+  constexpr size_t kSamples = 8;
+  constexpr int64_t kFromACall = 16;
+  constexpr int64_t kFromASample = 32;
+  const std::vector<Layer>& layers = bench.model.layers;
+  using Excerpts = std::vector<Excerpt>;
+  const auto run = [&](const Sample& sample) {
+    Excerpts own(layers.size());
+    bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
+      if (tap.kind == Tap::Kind::Layer && own[tap.index].count() < kFromASample)
+        own[tap.index].add(positions(x, layers[tap.index].channels), kFromACall);
+    });
+    return own;
+  };
+  const std::span samples(bench.samples.held_out);
+  in_waves<Excerpts>(bench, samples.first(std::min(kSamples, samples.size())), "sampling layers", run,
+                     [&](const std::vector<Excerpts>& wave) {
+                       for (const Excerpts& own : wave) {
+                         for (size_t i = 0; i < own.size(); ++i) found.evidence[i].held_out.merge(own[i]);
+                       }
+                     });
+}
+
+double products_for_a_position(const Layer& layer) {
+  const auto positions_of = [](ir::Value x) {
+    return static_cast<double>(x.type().size().upper()) / static_cast<double>(x.dim(-1).upper());
+  };
+  return layer.is_table()
+             ? 0
+             : static_cast<double>(layer.filters * layer.depth) * positions_of(layer.node->result()) /
+                   std::max(positions_of(layer.activations()), 1.0);
+}
+
+}  // namespace
+
+ir::Module tapped_module(const Model& model) {
+  ByValue<std::vector<Tap>> taps;
+  for (size_t i = 0; i < model.sites.size(); ++i) taps[model.sites[i].value].push_back({Tap::Kind::Site, i});
+  for (size_t i = 0; i < model.layers.size(); ++i)
+    taps[model.layers[i].activations()].push_back({Tap::Kind::Layer, i});
+  return edited(model, {.value = [&](ir::Builder& b, ir::Value old, ir::Value value) {
+                  for (const Tap tap : taps[old]) watch(b, tap, value);
+                  return value;
+                }});
+}
+
+Survey survey(const Bench& bench) {
+  const Model& model = bench.model;
+  Survey found{.evidence = std::vector<Evidence>(model.layers.size())};
+  const SiteMoments moments = gather(bench, found);
+  if (!model.sites.empty()) found.grids = search_ranges(bench, moments);
+  take_excerpts(bench, found);
+  for (size_t i = 0; i < model.layers.size(); ++i) {
+    const Layer& layer = model.layers[i];
+    Evidence& evidence = found.evidence[i];
+    found.products.push_back(products_for_a_position(layer) * static_cast<double>(evidence.moments.count()) /
+                             static_cast<double>(bench.samples.fitted.size()));
+    const std::optional<size_t> site = site_of(model, layer);
+    if (!site || !evidence.moments.is_usable()) continue;
+    if (const std::optional<Grid>& grid = found.grids[*site]) evidence.grid = grid->widened(layer.channels);
+  }
+  return found;
+}
+
+}  // namespace mlpk::calibrate
