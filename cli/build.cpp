@@ -205,7 +205,7 @@ Command build_command() {
                "Real inputs: a file with one in each row, or a folder; NAME is an input or a function",
                &a->calibration, narrower},
               {"--max-error", "SHARE",
-               "Widen layers until each output is this near the float model's (default: 5%, or 10% for a "
+               "Widen layers until each output is this near the float model's (default: 5%, or more for a "
                "classifier)",
                &a->max_error, narrower},
               {"--integer-io", "", "Take and give int8 in place of floats", &a->integer_io, narrower},

@@ -15,9 +15,6 @@ namespace {
 using Texts = std::vector<std::string>;
 using Rungs = std::vector<size_t>;
 
-constexpr double kUsualBudget = 0.05;
-constexpr double kBudgetForScores = 0.1;
-
 // Four digits are more than the samples show.
 double rounded(double share) { return parse_all<double>(fmt::format("{:.4g}", share)).value_or(share); }
 std::string percent(double share) { return fmt::format("{:.3g}%", 100 * share); }
@@ -231,7 +228,7 @@ void calibrate(compose::Program& program, const package::BuildRequest& request,
   Search search(bench, program);
   std::optional<double> budget = request.options.max_error;
   if (!budget && model.recipe.quantizes)
-    budget = std::ranges::all_of(outputs, &Output::is_ranked) ? kBudgetForScores : kUsualBudget;
+    budget = std::ranges::min(outputs, {}, &Output::usual_budget).usual_budget;
   const Rungs rungs = search.within(budget);
 
   manifest::Calibration calibration = search.described(rungs);

@@ -30,7 +30,8 @@ Output output_of(Value value, const std::string& name) {
   const bool are_scores = (is_vector && !is_embedding) || is_over_words ||
                           (softmax != nullptr && softmax->axis == value.rank() - 1);
   const int64_t classes = are_scores && !sizes.empty() ? sizes.back().constant().value_or(0) : 0;
-  return {name, classes, classes >= kManyClasses || (is_vector && source.is<ir::Softmax>())};
+  if (is_vector && source.is<ir::Softmax>()) return {name, classes, kBudgetForProbabilities};
+  return {name, classes, classes >= kManyClasses ? kBudgetForLogits : kBudgetForValues};
 }
 
 class OutputFinder {
@@ -117,7 +118,7 @@ class OutputFinder {
       }
       const ir::Function& decoder = *callee.parts[0];
       const Value logits = decoder.graph->body.results[0];
-      tap(decoder, logits, {quote("logits"), logits.type().size().upper(), true, true});
+      tap(decoder, logits, {quote("logits"), logits.type().size().upper(), kBudgetForLogits, true});
       return;
     }
     for (const Value input : dependencies(*value.node)) visit(function, input, name);

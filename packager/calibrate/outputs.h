@@ -14,10 +14,16 @@
 
 namespace mlpk::calibrate {
 
+// Without --max-error. The order of scores counts for more than their values, and a softmax about doubles the
+// error of its logits.
+constexpr double kBudgetForValues = 0.05;
+constexpr double kBudgetForLogits = 0.1;
+constexpr double kBudgetForProbabilities = 0.2;
+
 struct Output {
   std::string name;
   int64_t classes = 0;          // if its rows look like scores
-  bool is_ranked = false;       // if they surely are, so that their order counts for more than their values
+  double usual_budget = kBudgetForValues;
   bool is_forced = false;       // to the float model's values
   std::optional<size_t> whole;  // of which this is one of the concatenated parts
 };

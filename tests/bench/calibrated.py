@@ -1,7 +1,8 @@
 """Quantises trained float models with --calibrate, beside the tools that people use for it.
 
 There are no labels here, so every error is a distance from the float model: the root mean square of the
-difference, as a share of that of its output. All tools calibrate on the same data, and are judged on other data.
+difference, as a share of that of its output. All tools calibrate on the same data, and are judged on
+other data.
 """
 
 import argparse
@@ -126,13 +127,14 @@ def network(mlpack, name, flags, rounds):
 
     best = {peer: min(settings.items(), key=lambda setting: setting[1]) for peer, settings in peers.items()}
     report = mlpack.manifest(package)["calibration"]
+    widened = sum(layer.get("widened", False) for layer in report["layers"])
     is_worse = share(found, expected) > min(error for _, (error, _) in best.values())
     is_slow = ratio < LEAST_SPEED and any(word in variant for word in ("vnni", "dotprod", "i8mm"))
     return [
         f"mlpack {shown(share(found, expected), agreement(found, expected))}{short(is_worse)}",
         *(f"{peer} {shown(*figures)} ({setting})" for peer, (setting, figures) in best.items()),
         f"held out {report['outputs'][0]['error']:.2%}",
-        f"{sum(layer.get('widened', False) for layer in report['layers'])} of {len(report['layers'])} layers widened",
+        f"{widened} of {len(report['layers'])} layers widened",
         f"{ratio:.2f} times the float build's speed on {variant}{short(is_slow)}",
         f"built in {seconds:.0f} s{short(seconds >= MOST_SECONDS.get(name, np.inf))}",
     ]
@@ -155,7 +157,7 @@ def faces(scores, boxes):
 
 
 def found_again(one, other):
-    """Of the faces that one model scores over 0.7, for how many the other has a box over 0.6 in that place."""
+    """Of the faces that one model scores over 0.7, how many have a box over 0.6 in the other."""
     matches = [
         (overlap(box, boxes[scores[:, 1] > 0.6]) > 0.5).any()
         for own, (scores, boxes) in zip(zip(*one, strict=True), zip(*other, strict=True), strict=True)
@@ -223,7 +225,7 @@ def tiny(mlpack, name, flags, _rounds):
 
 
 def language_model(mlpack, _name, flags, _rounds):
-    """The folder's package gives only text, so the logits come from its ONNX file, calibrated on the same tokens."""
+    """A task's package gives only text, so this builds the folder's ONNX file by itself."""
     import decoder
     import decoder_files
     from scipy.special import log_softmax

@@ -31,7 +31,7 @@ def photographs(judging):
 
 
 def crops(height, width, judging=False, sources=None):
-    """u8 [SAMPLES, height, width, 3]: a third to all of a photograph's shorter side, and half of them mirrored."""
+    """u8 [SAMPLES, height, width, 3]: a third to all of a photograph's side, and half are mirrored."""
     random = np.random.default_rng(int(judging))
     originals = [Image.fromarray(pixels).convert("RGB") for pixels in sources or photographs(judging)]
     pictures = []

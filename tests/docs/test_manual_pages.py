@@ -7,10 +7,12 @@ import subprocess
 import numpy as np
 import pytest
 from c_programs import WARNINGS
+from calibrating import residual_network
 from devices import BOARDS, QEMU
 from harness import DIGITS, HOST_TARGET, execute, make_model
 from hub import hub_files
 from pages import Page
+from PIL import Image
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
@@ -147,6 +149,15 @@ def test_quantised_models(tmp_path):
     files = {"minilm.onnx": MODEL, "sentence.npz": tmp_path / "saved.npz"}
     with Page("docs/quantised.md", tmp_path, files=files) as page:
         assert "int8" in page.run()
+
+
+def test_calibration(tmp_path):
+    (tmp_path / "saved").mkdir()
+    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (40, 32, 32, 3), np.uint8)):
+        Image.fromarray(pixels).save(tmp_path / f"saved/{number}.png")
+    with Page("docs/calibration.md", tmp_path, files={"net.onnx": residual_network()}) as page:
+        page.sh(f"cp -r {tmp_path}/saved photos")
+        assert "(at most 2%)" in page.run()
 
 
 def test_classical_models(tmp_path):

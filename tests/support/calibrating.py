@@ -28,10 +28,10 @@ def perceptron(**changes):
 
 
 def residual_network():
-    """A padded stem with batch normalisation and pooling, an inverted residual, a concatenation and a head."""
+    """A stem with batch normalisation and pooling, an inverted residual, a concatenation and a head."""
     text = """g (float[1, 3, 32, 32] x) => (float[1, 10] y) <float zero = {0}, float six = {6}> {
-        a = Conv<pads = [1, 1, 1, 1]>(x, stem)  n = BatchNormalization(a, gain, shift, mean, variance)  r = Relu(n)
-        p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r)
+        a = Conv<pads = [1, 1, 1, 1]>(x, stem)  n = BatchNormalization(a, gain, shift, mean, variance)
+        r = Relu(n)  p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r)
         e = Conv(p, expand, bias)  c = Clip(e, zero, six)
         d = Conv<group = 32, pads = [1, 1, 1, 1]>(c, depthwise)  k = Clip(d, zero, six)
         q = Conv(k, project)  s = Add(q, p)
@@ -73,7 +73,7 @@ def share(found, expected):
 
 
 def results(package, model, rows):
-    """The package's outputs and ONNX Runtime's for the float model: each by output, with a first axis of calls."""
+    """The package's outputs and ONNX Runtime's for the float model: by output, with an axis of calls."""
     session, predict = onnx_session(model), mlpack_aot.load(package).predict
     [port] = session.get_inputs()
     calls = [row if row.ndim == len(port.shape) else row[None] for row in rows]

@@ -146,7 +146,8 @@ def test_dead_channels_and_idle_inputs_keep_their_biases(mlpack):
 @pytest.mark.parametrize(("cell", "gates"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
 def test_recurrent_layers(mlpack, cell, gates):
     model = make_model(
-        f"""g (float[30, 1, 16] x) => (y) {{ y = {cell}<hidden_size = 32, direction = "bidirectional">(x, w, r, b) }}""",
+        f"""g (float[30, 1, 16] x) => (y) {{
+            y = {cell}<hidden_size = 32, direction = "bidirectional">(x, w, r, b) }}""",
         {
             "w": normal(1, 2, 32 * gates, 16, scale=0.25),
             "r": normal(2, 2, 32 * gates, 32, scale=0.1),
@@ -203,7 +204,8 @@ def test_convolutions_in_four_bits(mlpack, flags):
 
 def test_shared_weights_are_stored_once(mlpack):
     model = make_model(
-        "g (float[1, 4, 256] x) => (y) { a = MatMul(x, w)  t = Tanh(a)  b = MatMul(t, w)  u = Tanh(b)  y = MatMul(u, w) }",
+        """g (float[1, 4, 256] x) => (y) {
+            a = MatMul(x, w)  t = Tanh(a)  b = MatMul(t, w)  u = Tanh(b)  y = MatMul(u, w) }""",
         weights_for({"w": (256, 256)}),
     )
     package = calibrated(mlpack, model, rows_for(model, 40), *INT8)

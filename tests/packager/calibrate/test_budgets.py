@@ -1,4 +1,4 @@
-"""--max-error: what it is measured on, which layers it widens, and what a build says when it cannot be met."""
+"""--max-error: what it is measured on, which layers it widens, and what a build says if it is not met."""
 
 import re
 

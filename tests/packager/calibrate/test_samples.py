@@ -100,7 +100,8 @@ def test_a_recording_is_cut_into_samples(mlpack, streams):
 
 def test_several_inputs_and_a_free_batch(mlpack):
     model = make_model(
-        "g (float[n, 32] a, int64[n] word) => (y) { e = Gather(table, word)  s = Add(a, e)  y = MatMul(s, w) }",
+        """g (float[n, 32] a, int64[n] word) => (y) {
+            e = Gather(table, word)  s = Add(a, e)  y = MatMul(s, w) }""",
         weights_for({"w": (32, 32)}) | {"table": normal(1, 100, 32)},
     )
     rows = {"a": normal(2, 80, 32), "word": np.arange(80)}
@@ -168,7 +169,8 @@ def test_the_keys_of_an_mlpack_yaml_and_a_pipeline_with_c(mlpack):
 
 def test_lines_of_text_for_an_encoder(mlpack):
     model = make_model(
-        "g (int64[batch, n] input_ids) => (last_hidden_state) { e = Gather(table, input_ids)  last_hidden_state = MatMul(e, w) }",
+        """g (int64[batch, n] input_ids) => (last_hidden_state) {
+            e = Gather(table, input_ids)  last_hidden_state = MatMul(e, w) }""",
         weights_for({"w": (WIDTH, WIDTH)}) | {"table": normal(1, WORDS, WIDTH)},
     )
     folder = write_folder(mlpack, text_encoder(max_position_embeddings=40) | {"model.onnx": model})
