@@ -40,7 +40,7 @@ std::vector<Grid> candidates(const Site& site, const Moments& moments, const Cha
   const Channels high = moments.high().max(moments.mean() + reach).min(moments.high().maxCoeff());
   // A rectified channel is mostly silent, and its peaks say little of the next ones.
   const bool is_rectified = -low.minCoeff() < high.maxCoeff() / 16;
-  const float room = is_rectified ? 4 : 1.25F;
+  const float room = is_rectified ? 3 : 1.25F;
   const Channels none = Channels::Zero(low.size());
   std::vector<Grid> all = {{.factors = none + 1, .offsets = none}};
   for (const Channels& factors : candidate_factors(low.abs().max(high.abs()), room, importance))
@@ -158,7 +158,7 @@ void RangeSearch::count(const Positions& x, Histogram& histogram) const {
 Grid RangeSearch::best(const Histogram& histogram) const {
   constexpr int kCuts = 64;
   // Clipping always errs the same way, and on the values that say the most.
-  constexpr double kClippingWeight = 8;
+  constexpr double kClippingWeight = 3;
   // New samples pass the extremes of these. One more value beyond each stands for that, and counts where
   // there are few.
   constexpr float kBeyond = 1.25F;

@@ -22,7 +22,7 @@ constexpr double kBudgetForProbabilities = 0.2;
 
 struct Output {
   std::string name;
-  int64_t classes = 0;          // if its rows look like scores
+  int64_t classes = 0;  // if its rows look like scores
   double usual_budget = kBudgetForValues;
   bool is_forced = false;       // to the float model's values
   std::optional<size_t> whole;  // of which this is one of the concatenated parts

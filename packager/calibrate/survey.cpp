@@ -36,7 +36,7 @@ struct SiteMoments {
 
 SiteMoments gather(const Bench& bench, Survey& found) {
   // A tied table is read by rows too, where no error makes up for another.
-  constexpr float kDamping = 0.1F;
+  constexpr float kDamping = 0.05F;
   constexpr float kTiedDamping = 1;
   constexpr int64_t kPositionsInAll = 8192;
   constexpr int64_t kPositionsOfASample = 1024;
