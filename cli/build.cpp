@@ -246,7 +246,7 @@ Command build_command() {
               {"--dump-ir", "DIR", "Write the IR of each stage there", &a->dump_ir, developers},
           },
       .run = [a] { build(*a); }};
-  return with_preprocessing_flags(std::move(command), a->preprocessing);
+  return with_reading_flags(std::move(command), a->reading);
 }
 
 }  // namespace mlpk::cli

@@ -80,6 +80,11 @@ void read_calibration(const BuildArguments& arguments, spec::BuildOptions& optio
       misuse(
           "--quantize needs data to find ranges with\n  give about 100 real inputs with --calibrate PATH, or "
           "use --weights int8, which needs none");
+    const ReadingArguments& files = arguments.reading;
+    if (files.header || files.decimal || files.columns || files.integers || files.raw_type || files.hop)
+      misuse(
+          "--header, --decimal, --columns, --integers, --raw-type and --hop say how to read samples, but "
+          "--calibrate is missing");
     if (options.max_error) misuse("--max-error is measured on data, but --calibrate is missing");
     return;
   }
@@ -96,7 +101,7 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
                              .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
                              .states = assignments(arguments.states, "--state", "OUTPUT=INPUT"),
                              .vectors = !arguments.no_vectors,
-                             .preprocessing = parse_preprocessing(arguments.preprocessing),
+                             .preprocessing = parse_preprocessing(arguments.reading.preprocessing),
                              .features = parse_features(arguments.features)};
   options.bounds = parse_bounds(arguments.bounds);
   if (arguments.optimize) check_choice(*arguments.optimize, "--optimize", {"speed", "size"});
@@ -166,6 +171,10 @@ std::map<std::string, std::string> assignments(const Values& texts, std::string_
 
 package::BuildRequest build_request(const BuildArguments& arguments) {
   package::BuildRequest request{.options = recorded_options(arguments), .calibration = arguments.calibration};
+  // The settings for pictures and recordings reach the samples through the package.
+  request.reading = parse_reading(arguments.reading);
+  request.reading.preprocessing.clear();
+  request.reading.note = request.note;
   choose_targets(arguments.machine, request);
   if (contains(request.options.bindings, spec::Binding::Js) && !contains(request.options.targets, "wasm32"))
     misuse("--bindings js is for WebAssembly\n  add --target wasm32");

@@ -3,7 +3,7 @@
 
 #include "cli/build/targets.h"
 #include "cli/command.h"
-#include "cli/run/preprocessing.h"
+#include "cli/run/reading.h"
 #include "packager/package/build.h"
 
 namespace mlpk::cli {
@@ -12,7 +12,7 @@ struct BuildArguments {
   Values models, shapes, dims, bounds, constants, states, features, bindings, test_vectors, disabled_passes,
       schedules, calibration;
   TargetArguments machine;
-  PreprocessingArguments preprocessing;
+  ReadingArguments reading;
   Value output, name, jobs, optimize, weights, precision, test_tolerance, dump_ir, depfile, task, context,
       onnx, pictures, stream, quantize, max_error;
   bool integer_io = false;

@@ -133,6 +133,12 @@ BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
   if (spec.quantize) fill(flags.quantize, std::string(value::key_of(*spec.quantize)));
   fill(flags.calibration, calibration_data(file));
   fill(flags.max_error, spec.max_error);
+  if (spec.header) fill(flags.reading.header, *spec.header ? "yes" : "no");
+  fill(flags.reading.decimal, spec.decimal);
+  fill(flags.reading.columns, spec.columns);
+  fill(flags.reading.integers, spec.integers);
+  fill(flags.reading.raw_type, spec.raw_type);
+  if (spec.hop) fill(flags.reading.hop, std::to_string(*spec.hop));
   flags.integer_io = flags.integer_io || spec.integer_io;
   if (spec.pictures) fill(flags.pictures, *spec.pictures ? "yes" : "no");
   fill(flags.disabled_passes, spec.disabled_passes);

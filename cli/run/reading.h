@@ -1,4 +1,5 @@
-// The flags of `mlpack run` that say how to read files which do not say it themselves.
+// The flags of `mlpack run`, and of `build --calibrate`, that say how to read files which do not say it
+// themselves.
 #pragma once
 
 #include "cli/run/preprocessing.h"

@@ -189,6 +189,24 @@ declarations:
       max_error:
         type: Optional[String]
         doc: The error that calibration may leave in an output, such as `2%` (`--max-error`).
+      header:
+        type: Optional[Bool]
+        doc: Whether a table of samples starts with the columns' names (`--header`).
+      decimal:
+        type: Optional[String]
+        doc: Its decimal mark, `point` or `comma` (`--decimal`).
+      columns:
+        type: Optional[String]
+        doc: The columns to take from it, such as `a,b,3-7` (`--columns`).
+      integers:
+        type: Optional[String]
+        doc: What whole numbers in samples mean for a quantised input, `real` or `stored` (`--integers`).
+      raw_type:
+        type: Optional[String]
+        doc: The element type of samples that are raw bytes (`--raw-type`).
+      hop:
+        type: Optional[Int]
+        doc: The distance between the windows that a recording is cut into (`--hop`).
       bindings:
         type: Array[Binding]
         default: []

@@ -41,23 +41,23 @@ std::vector<Stop> path_up(const std::vector<Ladder>& ladders) {
 }
 
 // Each measurement is a build, so few are made. The estimates are scaled to agree with the latest.
-size_t stop_within(const std::vector<Stop>& path, double budget, double first_error,
+size_t stop_within(const std::vector<Stop>& path, double budget, double first_error, int trials,
                    const std::function<double(size_t)>& measure) {
   constexpr double kAim = 0.95;
   constexpr double kNearEnough = 0.85;
-  constexpr int kUsualTrials = 4;
   size_t failing = 0;
   size_t passing = path.size();
   size_t latest = 0;
   double error = first_error;
   for (int trial = 0; passing - failing > 1; ++trial) {
     const bool has_passed = passing < path.size();
-    if (has_passed && (trial >= kUsualTrials || (latest == passing && error >= kNearEnough * budget))) break;
+    if (has_passed && (trial >= trials || (latest == passing && error >= kNearEnough * budget))) break;
     const double ratio = kAim * budget / error;
     const double aim = std::isfinite(error) ? path[latest].noise * ratio * ratio : 0;
-    // Estimates that keep falling short give way to longer and longer strides.
-    size_t next = std::min(failing + (has_passed ? 1 : size_t{1} << std::min(trial, 30)), passing - 1);
-    while (next + 1 < passing && path[next].noise > aim) ++next;
+    // Estimates may keep missing. So strides grow until one passes, and then each trial cuts a quarter off.
+    const size_t margin = has_passed ? (passing - failing + 3) / 4 : 1;
+    size_t next = std::min(failing + (has_passed ? margin : size_t{1} << std::min(trial, 30)), passing - 1);
+    while (next + margin < passing && path[next].noise > aim) ++next;
     error = measure(latest = next);
     (error <= budget ? passing : failing) = next;
   }

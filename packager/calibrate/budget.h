@@ -27,8 +27,8 @@ struct Stop {
 std::vector<Stop> path_up(const std::vector<Ladder>& ladders);
 
 // An early stop whose error is at most `budget`, or the last one if none is. The first has `first_error`,
-// which is more.
-size_t stop_within(const std::vector<Stop>& path, double budget, double first_error,
+// which is more. Once one is within it, no more are measured than make `trials`.
+size_t stop_within(const std::vector<Stop>& path, double budget, double first_error, int trials,
                    const std::function<double(size_t stop)>& measure);
 
 }  // namespace mlpk::calibrate

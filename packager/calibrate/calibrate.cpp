@@ -1,5 +1,6 @@
 #include "packager/calibrate/calibrate.h"
 
+#include <numeric>
 #include <ranges>
 
 #include "formats/base/suggest.h"
@@ -106,8 +107,10 @@ class Search {
     if (is_within) return narrowest;
 
     const std::vector<Stop> path = path_up(candidates_.ladders());
-    size_t stop =
-        stop_within(path, budget.value_or(0), error, [&](size_t i) { return error_of(path[i].rungs); });
+    constexpr double kManyProducts = 1e9;  // for which a trial is slow
+    const int trials = std::reduce(found_.products.begin(), found_.products.end()) > kManyProducts ? 4 : 8;
+    size_t stop = stop_within(path, budget.value_or(0), error, trials,
+                              [&](size_t i) { return error_of(path[i].rungs); });
     if (const std::string excess = excess_of(path[stop].rungs); !excess.empty()) {
       // Code comes and goes with the layers' kinds, so later stops may fit too. All that are tried here are
       // also tried for any other budget.
@@ -222,7 +225,7 @@ void calibrate(compose::Program& program, const package::BuildRequest& request,
   request.progress("reading the samples");
   Samples samples;
   for (const auto& [name, arguments] : data)
-    add_samples(floats.function(name), arguments, request.note, samples, program.files);
+    add_samples(floats.function(name), {arguments, request.reading}, request.note, samples, program.files);
 
   const Bench bench{model, outputs, floats, samples, request, build};
   Search search(bench, program);

@@ -28,7 +28,10 @@ void add_distances(const Bench& bench, const Recording& found, const Recording& 
     distances[i].add(found[i], expected[i], bench.outputs[i].classes);
 }
 
-// With altering taps on each layer's input and result.
+// Whether more than layers read the site's bytes, so that its rounding has a second way to the outputs.
+bool is_stored(const Site& site) { return site.has_other_readers && !site.keeps_floats && !site.is_port; }
+
+// With altering taps on each layer's input and result, and on each such site.
 ir::Module disturbable_module(const Model& model) {
   ByValue<size_t> ends;
   for (const Layer& layer : model.layers) ends.emplace(layer.end, ends.size());
@@ -39,7 +42,11 @@ ir::Module disturbable_module(const Model& model) {
     return results(b.add(node.op, {x, copier.at(node.inputs[1])}, node.types));
   };
   const auto on_value = [&](ir::Builder& b, ir::Value old, ir::Value value) {
-    return ends.contains(old) ? alter(b, {Tap::Kind::Result, ends.at(old)}, value) : value;
+    if (ends.contains(old)) value = alter(b, {Tap::Kind::Result, ends.at(old)}, value);
+    const auto site = model.site_at.find(old);
+    return site != model.site_at.end() && is_stored(model.sites[site->second])
+               ? alter(b, {Tap::Kind::Site, site->second}, value)
+               : value;
   };
   return edited(model, {.node = on_node, .value = on_value});
 }
@@ -94,6 +101,12 @@ std::vector<double> disturb(const Bench& bench, const Survey& found,
       const Disturbance& own = disturbances[i];
       uint64_t state = number;
       const auto apply = [&](Tap tap, std::span<float> x) {
+        if (tap.kind == Tap::Kind::Site && own.inputs == Inputs::Bytes && found.grids[tap.index]) {
+          const Site& site = bench.model.sites[tap.index];
+          if (site.readers.empty() ? unbounded(bench.model, site.value).value == layers[i].end
+                                   : contains(site.readers, i))
+            found.grids[tap.index].value().round(positions(x, site.channels()));
+        }
         if (tap.index != i) return;
         if (tap.kind == Tap::Kind::Layer)
           round_inputs(own.inputs, found.evidence[i], positions(x, layers[i].channels));

@@ -2,6 +2,7 @@
 
 #include "formats/tensor/convert.h"
 #include "packager/calibrate/rounding.h"
+#include "packager/ir/append.h"
 #include "packager/ir/operands.h"
 
 namespace mlpk::calibrate {
@@ -65,8 +66,7 @@ std::vector<Format> formats_for(const Layer& layer, const Recipe& recipe, bool h
   if ((!recipe.quantizes && !is_large) || !layer.matrix().allFinite()) return {own};
 
   // A decoder's activations have outliers that no fixed range holds.
-  const bool is_decoder =
-      layer.function->convention == ir::Convention::Part && !layer.function->signature().states.empty();
+  const bool is_decoder = layer.node->is<ir::MatMul>() && !find_appends(*layer.function->graph).empty();
   const bool takes_blocks = recipe.quantizes && !recipe.is_small && layer.node->is<ir::MatMul>() &&
                             layer.depth % ir::kLongestRun == 0 && layer.depth > ir::kLongestRun;
   const bool takes_bytes = has_grid && !layer.is_tied && layer.depth <= kDeepestBytes &&

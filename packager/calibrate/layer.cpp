@@ -9,6 +9,8 @@ namespace {
 using ir::Fn;
 
 constexpr int64_t kFewestWeights = 16;
+// A shallower product gains nothing, and may be the one that turns positions into angles.
+constexpr int64_t kLeastDepth = 4;
 
 std::optional<Channels> for_each_filter(ir::Value value, int64_t filters) {
   while (value.is<ir::Broadcast>()) value = value.input(0);
@@ -95,6 +97,7 @@ std::optional<Layer> as_layer(const ir::Node& node) {
   layer.channels = layer.activations().rank() > 0 ? layer.activations().dim(-1).constant().value_or(0) : 0;
   if (const auto* conv = node.as<ir::Conv>()) layer.groups = conv->groups;
   if (layer.channels == 0 || (!node.is<ir::Conv>() && layer.depth != layer.channels)) return std::nullopt;
+  if (node.is<ir::MatMul>() && layer.depth < kLeastDepth) return std::nullopt;
   layer.gain = Channels::Ones(layer.filters);
   layer.bias = Channels::Zero(layer.filters);
   return layer;

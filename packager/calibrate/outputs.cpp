@@ -16,21 +16,30 @@ using ir::Value;
 // How a value stands to the layers. Later ones win where several meet.
 enum class Descent : uint8_t { None, Smooth, Chosen };
 
-Output output_of(Value value, const std::string& name) {
+Value maker_of(Value value) {
+  value = behind_views(value);
+  const auto* call = value.as<ir::Call>();
+  if (call != nullptr && call->callee->has_body())
+    return maker_of(call->callee->graph->body.results[value.index]);
+  return value.is<ir::Cast>() ? maker_of(value.input(0)) : value;
+}
+
+Output output_of(const ir::Function& function, Value value, const std::string& name) {
   constexpr int64_t kManyClasses = 100;
   constexpr int64_t kManyWords = 16'384;  // which no hidden state is as wide as
   ir::Shape sizes = value.shape();
   while (!sizes.empty() && sizes.back() == 1) sizes.pop_back();
-  const Value source = behind_views(value);
+  const Value source = maker_of(value);
   const bool is_vector = std::ssize(sizes) - std::ranges::count(sizes, 1) == 1 || sizes.size() == 2;
   const bool is_embedding = passes::is(source, ir::Fn::Div) || source.is<ir::Normalize>();
+  const bool is_like_an_input = contains(function.signature().inputs, value.type(), &ir::Port::type);
   const auto* softmax = value.as<ir::Softmax>();
   const bool is_over_words =
       sizes.size() == 3 && sizes.back().lower() >= kManyWords && !sizes[1].is_constant();
-  const bool are_scores = (is_vector && !is_embedding) || is_over_words ||
+  const bool are_scores = (is_vector && !is_embedding && !is_like_an_input) || is_over_words ||
                           (softmax != nullptr && softmax->axis == value.rank() - 1);
   const int64_t classes = are_scores && !sizes.empty() ? sizes.back().constant().value_or(0) : 0;
-  if (is_vector && source.is<ir::Softmax>()) return {name, classes, kBudgetForProbabilities};
+  if (classes > 0 && is_vector && source.is<ir::Softmax>()) return {name, classes, kBudgetForProbabilities};
   return {name, classes, classes >= kManyClasses ? kBudgetForLogits : kBudgetForValues};
 }
 
@@ -108,7 +117,8 @@ class OutputFinder {
 
   void visit(const ir::Function& function, Value value, const std::string& name) {
     if (descent(value) == Descent::None || !seen_.insert(value).second) return;
-    if (is_measurable(value)) return add_parts(function, value, tap(function, value, output_of(value, name)));
+    if (is_measurable(value))
+      return add_parts(function, value, tap(function, value, output_of(function, value, name)));
     if (const auto* call = value.as<ir::Call>()) {
       const ir::Function& callee = *call->callee;
       if (callee.has_body()) visit(callee, callee.graph->body.results[value.index], name);

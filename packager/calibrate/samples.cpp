@@ -8,7 +8,6 @@
 #include "formats/base/sha256.h"
 #include "formats/base/suggest.h"
 #include "formats/package/strings.h"
-#include "runtime/feed/feed.h"
 
 namespace mlpk::calibrate {
 namespace {
@@ -90,18 +89,20 @@ size_t start_of_path(const manifest::Function& function, const std::string& argu
   return named == function.inputs.end() ? 0 : named->name.size() + 1;
 }
 
-void add_lines(const std::string& path, const Texts& others, std::vector<Source>& sources) {
+void add_lines(const std::string& path, const feed::Request& others, std::vector<Source>& sources) {
   const std::string text = decode_text(map_file(path).text(), path);
   int64_t number = 0;
   for (const std::string_view line : split(text, "\n")) {
     ++number;
-    if (!trimmed(line).empty())
-      sources.push_back({fmt::format("line {} of {}", number, path), {others, {.text = std::string(line)}}});
+    if (trimmed(line).empty()) continue;
+    sources.push_back({fmt::format("line {} of {}", number, path), others});
+    sources.back().request.reading.text = line;
   }
 }
 
-std::vector<Source> sources_of(const manifest::Function& function, Texts arguments, const Notes& note,
+std::vector<Source> sources_of(const manifest::Function& function, feed::Request others, const Notes& note,
                                Texts& files) {
+  Texts& arguments = others.arguments;
   const auto path_of = [&](const std::string& argument) {
     return argument.substr(start_of_path(function, argument));
   };
@@ -127,10 +128,10 @@ std::vector<Source> sources_of(const manifest::Function& function, Texts argumen
     if (!feed::is_literal(path)) files.push_back(path);
     if (std::ranges::any_of(function.inputs, manifest::is_one_text) &&
         contains(Texts{".txt", ".md", ""}, kind_of(path))) {
-      add_lines(path, arguments, sources);
+      add_lines(path, others, sources);
       continue;
     }
-    Source& source = sources.emplace_back(Source{path, {arguments}});
+    Source& source = sources.emplace_back(Source{path, others});
     source.request.arguments.push_back(varying.substr(0, start_of_path(function, varying)) + path);
   }
   return evenly_spread(sources);
@@ -211,10 +212,9 @@ Content content_of(const Sample& sample) {
 
 }  // namespace
 
-void add_samples(const manifest::Function& function, const Texts& arguments, const Notes& note,
+void add_samples(const manifest::Function& function, const feed::Request& given, const Notes& note,
                  Samples& samples, Texts& files) {
-  const std::vector<Sample> all =
-      cut_into_samples(function, sources_of(function, arguments, note, files), note);
+  const std::vector<Sample> all = cut_into_samples(function, sources_of(function, given, note, files), note);
   std::map<std::string, const Sample*> distinct;
   size_t constant = 0;
   for (const Sample& sample : all) {
@@ -232,7 +232,7 @@ void add_samples(const manifest::Function& function, const Texts& arguments, con
         "{} gives {}{}, but calibration needs at least {} that vary and differ\n  give about 100 real inputs "
         "of {}: "
         "a row or a line for each, or a folder with a file for each",
-        joined(arguments), counted(all.size(), "sample"), flaws, kFewestSamples, quote(function.name));
+        joined(given.arguments), counted(all.size(), "sample"), flaws, kFewestSamples, quote(function.name));
   }
   size_t position = 0;
   for (const auto& [digest, sample] : distinct)

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/feed/batches.h"
+#include "runtime/feed/feed.h"
 
 namespace mlpk::calibrate {
 
@@ -20,9 +20,9 @@ struct Samples {
   std::vector<Sample> held_out;
 };
 
-// `arguments` are values of `run -i`, of which one may be a folder. Which samples are held out depends on
+// The arguments are values of `run -i`, of which one may be a folder. Which samples are held out depends on
 // their content alone. The files and folders that are read are added to `files`.
-void add_samples(const manifest::Function& function, const std::vector<std::string>& arguments,
-                 const Notes& note, Samples& samples, std::vector<std::string>& files);
+void add_samples(const manifest::Function& function, const feed::Request& given, const Notes& note,
+                 Samples& samples, std::vector<std::string>& files);
 
 }  // namespace mlpk::calibrate

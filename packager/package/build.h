@@ -12,6 +12,7 @@
 #include "packager/compile.h"
 #include "packager/compose/program.h"
 #include "packager/package/limits.h"
+#include "runtime/feed/reading.h"
 
 namespace mlpk::package {
 
@@ -23,6 +24,7 @@ struct BuildRequest {
   std::optional<double> test_tolerance;
   std::map<std::string, Limits> limits;  // by target
   std::vector<std::string> calibration;  // the values of --calibrate
+  feed::Reading reading;                 // of those
   int jobs = 1;                          // has no effect on the package's bytes
 
   // Told what is being done, by one thread at a time.

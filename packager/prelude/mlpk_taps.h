@@ -79,8 +79,10 @@ static inline void mlpk_make_taps(mlpk_axis* axis, int64_t filter) {
     }
     const double centre = axis->start + ((double)(axis->first + i) + 0.5) * step;
     double sum = 0;
+    /* NOLINTBEGIN(bugprone-incorrect-roundings): as Pillow rounds */
     taps[0] = (int32_t)mlpk_max_i64((int64_t)(centre - reach + 0.5), 0);
     taps[1] = (int32_t)mlpk_min_i64((int64_t)(centre + reach + 0.5), axis->size) - taps[0];
+    /* NOLINTEND(bugprone-incorrect-roundings) */
     for (int pass = 0; pass < 2; ++pass) {
       for (int32_t k = 0; k < taps[1]; ++k) {
         const double weight = mlpk_filter_weight(filter, (taps[0] + k - centre + 0.5) * (1 / widening));

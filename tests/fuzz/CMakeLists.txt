@@ -52,7 +52,8 @@ endfunction()
 
 mlpk_fuzzed(
   commands
-  SOURCES cli/command.cpp cli/console.cpp cli/device.cpp cli/inspect.cpp cli/linked.cpp cli/diff/*.cpp
+  SOURCES cli/calibration.cpp cli/command.cpp cli/console.cpp cli/device.cpp cli/inspect.cpp cli/linked.cpp
+          cli/diff/*.cpp
           runtime/remote/device.cpp runtime/remote/link.cpp packager/package/limits.cpp runtime/core/extras/mlpk_agent.c
           tests/fuzz/scripted_stream.cpp
   USES mlpk_diff mlpk_feed mlpk_report)

@@ -74,6 +74,12 @@ bool operator==(const PackageSpec& a, const PackageSpec& b) {
          a.integer_io == b.integer_io &&
          a.calibrate == b.calibrate &&
          a.max_error == b.max_error &&
+         a.header == b.header &&
+         a.decimal == b.decimal &&
+         a.columns == b.columns &&
+         a.integers == b.integers &&
+         a.raw_type == b.raw_type &&
+         a.hop == b.hop &&
          a.bindings == b.bindings &&
          a.preprocessing == b.preprocessing &&
          a.pictures == b.pictures &&

@@ -188,6 +188,18 @@ struct PackageSpec {
   std::optional<std::variant<std::string, std::vector<std::string>>> calibrate;
   // The error that calibration may leave in an output, such as `2%` (`--max-error`).
   std::optional<std::string> max_error;
+  // Whether a table of samples starts with the columns' names (`--header`).
+  std::optional<bool> header;
+  // Its decimal mark, `point` or `comma` (`--decimal`).
+  std::optional<std::string> decimal;
+  // The columns to take from it, such as `a,b,3-7` (`--columns`).
+  std::optional<std::string> columns;
+  // What whole numbers in samples mean for a quantised input, `real` or `stored` (`--integers`).
+  std::optional<std::string> integers;
+  // The element type of samples that are raw bytes (`--raw-type`).
+  std::optional<std::string> raw_type;
+  // The distance between the windows that a recording is cut into (`--hop`).
+  std::optional<int64_t> hop;
   // The languages to add typed calls for (`--bindings`).
   std::vector<Binding> bindings;
   // By input, or `*` for all, what to record for pictures and recordings (`--scale`, `--mean`, `--std`,
@@ -253,6 +265,12 @@ struct PackageSpec {
     visit(value::Field{"integer_io", false}, self.integer_io);
     visit(value::Field{"calibrate", false}, self.calibrate);
     visit(value::Field{"max_error", false}, self.max_error);
+    visit(value::Field{"header", false}, self.header);
+    visit(value::Field{"decimal", false}, self.decimal);
+    visit(value::Field{"columns", false}, self.columns);
+    visit(value::Field{"integers", false}, self.integers);
+    visit(value::Field{"raw_type", false}, self.raw_type);
+    visit(value::Field{"hop", false}, self.hop);
     visit(value::Field{"bindings", false}, self.bindings);
     visit(value::Field{"preprocessing", false}, self.preprocessing);
     visit(value::Field{"pictures", false}, self.pictures);

@@ -20,7 +20,7 @@ from calibrating import (
 )
 from devices import run_on
 from everywhere import weights_bytes
-from harness import HOST_TARGET, assert_agree, make_model
+from harness import HOST_TARGET, assert_agree, make_model, onnx_runtime
 
 BYTES = ("int8", "int8")
 
@@ -236,6 +236,18 @@ def test_integer_inputs_and_outputs(mlpack, flags):
     _, [expected] = results(mlpack.build(model, name="floats"), model, rows[100:])
     assert share(reals, expected[:, 0]) < 0.04
     mlpack("verify", package)
+
+
+def test_positions_beyond_the_samples_keep_their_angles(mlpack):
+    model = make_model(
+        """g (float[1, 1] place, float[1, 32] x) => (y) {
+            angles = MatMul(place, rates)  turns = Cos(angles)  t = Mul(x, turns)  y = MatMul(t, w) }""",
+        weights_for({"w": (32, 32)}) | {"rates": np.geomspace(1, 1e-3, 32, dtype=np.float32)[None]},
+    )
+    np.savez(mlpack.folder / "rows.npz", place=np.float32(np.arange(100) % 10)[:, None], x=normal(1, 100, 32))
+    package = mlpack.build(model, *INT8, "--calibrate", "rows.npz")
+    far = {"place": np.float32([[500]]), "x": normal(2, 1, 32)}
+    assert share(mlpack.run(package, far)["y"], onnx_runtime(model, far)["y"]) < 0.03
 
 
 def test_a_pictures_pixels_are_kept_exactly(mlpack):

@@ -53,6 +53,22 @@ def test_a_tighter_budget_is_met_with_some_layers_still_in_bytes(mlpack, budget)
     assert any(weights == "int8" for weights, _ in layers_of(mlpack, package))
 
 
+@pytest.mark.parametrize(
+    ("body", "width", "budget"),
+    [
+        ("y = MatMul(x, w)", 10, 0.05),
+        ("y = MatMul(x, w)", 100, 0.1),
+        ("y = MatMul(x, w)", 128, 0.05),
+        ("a = MatMul(x, w)  y = LpNormalization(a)", 100, 0.05),
+        ("a = MatMul(x, w)  y = Softmax(a)", 10, 0.2),
+    ],
+)
+def test_only_a_classifier_has_a_looser_default(mlpack, body, width, budget):
+    model = make_model(f"g (float[1, 128] x) => (y) {{ {body} }}", weights_for({"w": (128, width)}))
+    package = calibrated(mlpack, model, rows_for(model, 100), *INT8)
+    assert mlpack.manifest(package)["calibration"]["max_error"] == budget
+
+
 def test_four_bits_have_a_budget_only_if_one_is_given(mlpack):
     model = perceptron()
     rows, unseen = rows_for(model, 400), rows_for(model, 100, seed=1)

@@ -53,6 +53,18 @@ def test_the_same_data_gives_the_same_bytes_in_any_form_and_order(mlpack):
         assert mlpack.build(model, *flags, "--calibrate", path).read_bytes() == expected, path
 
 
+def test_a_table_with_a_column_of_labels(mlpack):
+    model = perceptron()
+    rows = rows_for(model, 40)
+    expected = calibrated(mlpack, model, rows, *INT8).read_bytes()
+    lines = [",".join(["cat", *map(repr, row.tolist())]) for row in rows]
+    (mlpack.folder / "rows.csv").write_text("\n".join(lines))
+    flags = (*INT8, "--calibrate", "rows.csv")
+    assert "--columns" in refusal(mlpack, model, *flags)
+    assert mlpack.build(model, *flags, "--columns", "2-49", "--header", "no").read_bytes() == expected
+    assert "--calibrate is missing" in refusal(mlpack, model, "--columns", "2-49", status=2)
+
+
 def test_pictures_go_through_the_packages_preprocessing(mlpack):
     model = residual_network()
     pixels = np.random.default_rng(0).integers(0, 256, (41, 32, 32, 3), np.uint8)
@@ -177,6 +189,7 @@ def test_lines_of_text_for_an_encoder(mlpack):
     (mlpack.folder / "lines.txt").write_text("\r\n\r\n".join(sentences(40)), encoding="utf-8-sig")
     package = mlpack.build(folder, *INT8, "--calibrate", "lines.txt")
     assert counts_of(mlpack, package) == (30, 10)
+    assert "top1" not in mlpack.manifest(package)["calibration"]["outputs"][0]
     [text] = sentences(1, seed=1)
     mean = onnx_runtime(model, {"input_ids": np.array([byte_tokenizer().encode(text).ids])})[
         "last_hidden_state"
