@@ -35,8 +35,9 @@ struct SiteMoments {
 };
 
 SiteMoments gather(const Bench& bench, Survey& found) {
-  // A tied table is read by rows too, where no error makes up for another.
-  constexpr float kDamping = 0.05F;
+  // Four bits lean harder on the covariance, and so lose more on other data. A tied table is read by rows
+  // too, where no error makes up for another.
+  const float damping = bench.model.recipe.weights == DType::I4 ? 0.2F : 0.05F;
   constexpr float kTiedDamping = 1;
   constexpr int64_t kPositionsInAll = 8192;
   constexpr int64_t kPositionsOfASample = 1024;
@@ -88,7 +89,7 @@ SiteMoments gather(const Bench& bench, Survey& found) {
   in_parallel(count, bench.request.jobs, [&](size_t i) {
     if (owners[i] == i)
       found.evidence[i].factors =
-          std::exchange(covariances[i], {}).factors(model.layers[i].is_tied ? kTiedDamping : kDamping);
+          std::exchange(covariances[i], {}).factors(model.layers[i].is_tied ? kTiedDamping : damping);
   });
   for (size_t i = 0; i < count; ++i) {
     if (const std::optional<size_t> owner = owners[i]; owner && owner != i)

@@ -16,62 +16,21 @@ using ir::Fn;
 using ir::Value;
 using ir::Values;
 
-// Builds a graph with the inputs of an old one, from that one's nodes.
-class Copier {
- public:
-  explicit Copier(const ir::Graph& old) : builder_(graph_) {
-    graph_.signature = old.signature;
-    graph_.signature.outputs.clear();
-    graph_.signature.states.clear();
-    for (const Value parameter : old.body.parameters)
-      values_[parameter] = builder_.add(ir::Parameter{}, {}, {parameter.type()}).result();
-  }
+using passes::Copier;
 
-  Values mapped(const Values& old) const {
-    return mlpk::mapped<Value>(old, [&](const Value value) { return values_.at(value); });
-  }
-
-  void define(const Values& old, const Values& values) {
-    for (size_t i = 0; i < old.size(); ++i) values_[old[i]] = values[i];
-  }
-
-  // With other results than its own.
-  ir::Region copy(const ir::Region& region, const Values& results) {
-    std::vector<ir::Type> types;
-    for (const Value parameter : region.parameters) types.push_back(parameter.type());
-    return builder_.region(types, [&](const Values& parameters) {
-      define(region.parameters, parameters);
-      for (const ir::Node* node : region.nodes) copy(*node);
-      return mapped(results);
-    });
-  }
-
-  void copy(const ir::Node& node) {
-    std::vector<ir::Region> regions;
-    for (const ir::Region& region : node.regions) regions.push_back(copy(region, region.results));
-    define(results(node), add(node, node.op, node.types, std::move(regions)));
-  }
-
-  // A node with the inputs and the origin of `like`.
-  Values add(const ir::Node& like, ir::Op op, std::vector<ir::Type> types, std::vector<ir::Region> regions) {
-    builder_.set_origin(like.origin);
-    return results(builder_.add(std::move(op), mapped(like.inputs), std::move(types), std::move(regions)));
-  }
-
-  // `outputs` are values of the new graph.
-  ir::Graph finish(const Values& outputs) {
-    for (const Value value : outputs) {
-      graph_.signature.outputs.push_back({fmt::format("output{}", graph_.body.results.size()), value.type()});
-      graph_.body.results.push_back(value);
-    }
-    return std::move(graph_);
-  }
-
- private:
-  ir::Graph graph_;
-  ir::Builder builder_;
-  std::map<Value, Value> values_;
-};
+// A graph with the inputs of an old one. `body` copies nodes of that, and gives the outputs.
+ir::Graph derived(const ir::Graph& old, const std::function<Values(ir::Builder&, Copier&)>& body) {
+  ir::Graph graph{{old.signature.symbols, old.signature.free_symbols, old.signature.inputs}};
+  ir::Builder b(graph);
+  Copier copier(old, b);
+  for (const Value parameter : old.body.parameters)
+    copier.set(parameter, b.add(ir::Parameter{}, {}, {parameter.type()}).result());
+  graph.body.results = body(b, copier);
+  for (const Value value : graph.body.results)
+    graph.signature.outputs.push_back(
+        {fmt::format("output{}", graph.signature.outputs.size()), value.type()});
+  return graph;
+}
 
 void copy_straight(const ir::Region& region, const std::set<const ir::Node*>& taken,
                    const std::vector<bool>& live, Copier& copier, Values& conditions) {
@@ -84,7 +43,7 @@ void copy_straight(const ir::Region& region, const std::set<const ir::Node*>& ta
     conditions.push_back(node->inputs[0]);
     const ir::Region& branch = node->regions[taken.contains(node) ? 0 : 1];
     copy_straight(branch, taken, live, copier, conditions);
-    copier.define(results(*node), copier.mapped(branch.results));
+    for (const Value result : results(*node)) copier.set(result, copier.at(branch.results[result.index]));
   }
 }
 
@@ -123,10 +82,11 @@ bool is_discontinuous(const ir::Node& node) {
 }
 
 ir::Graph straighten(const ir::Graph& graph, const std::set<const ir::Node*>& taken) {
-  Copier copier(graph);
-  Values outputs = graph.body.results;
-  copy_straight(graph.body, taken, passes::live_nodes(graph), copier, outputs);
-  return copier.finish(copier.mapped(outputs));
+  return derived(graph, [&](ir::Builder&, Copier& copier) {
+    Values outputs = graph.body.results;
+    copy_straight(graph.body, taken, passes::live_nodes(graph), copier, outputs);
+    return copier.at(outputs);
+  });
 }
 
 Value source_of(Value value) {
@@ -162,30 +122,32 @@ std::vector<Probe> probes_of(const ir::Graph& graph, const ir::Region& region) {
 }
 
 ir::Graph with_outputs(const ir::Graph& graph, const Values& values) {
-  Copier copier(graph);
   const Value last = std::ranges::max(values);
-  for (const ir::Node* node : graph.body.nodes) {
-    if (node->id <= last.node->id) copier.copy(*node);
-  }
-  return copier.finish(copier.mapped(values));
+  return derived(graph, [&](ir::Builder&, Copier& copier) {
+    for (const ir::Node* node : graph.body.nodes) {
+      if (node->id <= last.node->id) copier.copy(*node);
+    }
+    return copier.at(values);
+  });
 }
 
 ir::Graph with_trips(const ir::Graph& graph, const ir::Node& loop, const Values& values, int64_t trips) {
-  Copier copier(graph);
-  for (const ir::Node* node : graph.body.nodes) {
-    if (node->id < loop.id) copier.copy(*node);
-  }
-  const ir::Region& body = loop.regions[0];
+  ir::Region body = loop.regions[0];
   const int64_t kept = std::ssize(body.parameters);
-  Values results(body.results.begin(), body.results.begin() + kept);
+  body.results.resize(kept);
   std::vector<ir::Type> types(loop.types.begin(), loop.types.begin() + kept);
   for (const Value value : values) {
-    results.push_back(value);
+    body.results.push_back(value);
     ir::Shape& shape = types.emplace_back(value.type()).shape;
     shape.insert(shape.begin(), trips);
   }
-  const Values given = copier.add(loop, ir::Loop{trips}, types, {copier.copy(body, results)});
-  return copier.finish({given.begin() + kept, given.end()});
+  return derived(graph, [&](ir::Builder&, Copier& copier) {
+    for (const ir::Node* node : graph.body.nodes) {
+      if (node->id < loop.id) copier.copy(*node);
+    }
+    const Values given = copier.copy({loop.id, ir::Loop{trips}, loop.inputs, types, {body}, loop.origin});
+    return Values(given.begin() + kept, given.end());
+  });
 }
 
 }  // namespace mlpk::check

@@ -15,9 +15,8 @@
 
 #include <mutex>
 
-#include <future>
-
 #include "formats/base/error.h"
+#include "formats/base/processors.h"
 #include "formats/base/triple.h"
 #include "packager/toolchain/descriptor.h"
 #include "packager/toolchain/fatal_errors.h"
@@ -172,20 +171,13 @@ void compile_units(const FileTree& files, const std::string& triple, std::vector
   std::multimap<size_t, Unit*, std::greater<>> waiting;
   for (Unit& unit : units) waiting.emplace(unit.text.size(), &unit);
   std::mutex mutex;
-  const auto take = [&]() -> Unit* {
-    const std::scoped_lock lock(mutex);
-    if (waiting.empty()) return nullptr;
+  in_parallel(units.size(), jobs, [&](size_t /*position*/) {
+    std::unique_lock lock(mutex);
     if (on_start) on_start(units.size() - waiting.size() + 1);
-    return waiting.extract(waiting.begin()).mapped();
-  };
-  const auto drain = [&] {
-    while (Unit* unit = take()) compile_unit(files, triple, *unit);
-  };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(jobs, units.size()))
-    helpers.push_back(std::async(std::launch::async, drain));
-  drain();
-  for (std::future<void>& helper : helpers) helper.get();
+    Unit* unit = waiting.extract(waiting.begin()).mapped();
+    lock.unlock();
+    compile_unit(files, triple, *unit);
+  });
 }
 
 static void add_function(const llvm::Function& function, Survey& survey) {
