@@ -2,14 +2,11 @@
 
 #include "cli/console.h"
 #include "formats/base/error.h"
+#include "formats/base/percent.h"
 #include "formats/package/footprint.h"
 
 namespace mlpk::cli {
 namespace {
-
-std::string percent(double share) {
-  return fmt::format(fmt::runtime(share < 1 ? "{:.3g}%" : "{:.0f}%"), 100 * share);
-}
 
 std::string layers_text(const std::vector<manifest::LayerPrecision>& layers) {
   std::map<std::string, size_t> counts;

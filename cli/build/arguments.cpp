@@ -15,6 +15,7 @@
 #include "formats/base/suggest.h"
 #include "formats/data/csv.h"
 #include "formats/data/tensor_file.h"
+#include "packager/compose/by_function.h"
 #include "packager/lower/choice.h"
 
 namespace mlpk::cli {
@@ -256,16 +257,9 @@ std::vector<compose::ModelFile> model_files(const BuildArguments& arguments) {
     models.push_back({function, path});
   }
   for (const std::string& text : arguments.test_vectors) {
-    const auto named = std::ranges::find_if(
-        models, [&](const auto& model) { return text.starts_with(model.function + "="); });
-    if (named != models.end()) {
-      named->test_vectors.push_back(text.substr(named->function.size() + 1));
-    } else if (models.size() == 1) {
-      models[0].test_vectors.push_back(text);
-    } else {
-      misuse("with several models --test-vector takes FUNCTION=FILE, but has {}{}", quote(text),
-             suggest_and_list(text.substr(0, text.find('=')), functions, "functions"));
-    }
+    const auto [function, path] =
+        compose::for_function(text, functions, "with several models --test-vector takes FUNCTION=FILE");
+    models[function].test_vectors.push_back(path);
   }
   return models;
 }

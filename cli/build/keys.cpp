@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "formats/base/suggest.h"
+#include "packager/compose/by_function.h"
 #include "packager/import/values.h"
 
 namespace mlpk::cli {
@@ -76,15 +76,9 @@ void move_test_vectors(const Values& texts, spec::PackageSpec& spec) {
     if (!function.internal) publics.push_back(name);
   }
   for (const std::string& text : texts) {
-    const auto named =
-        std::ranges::find_if(publics, [&](const std::string& name) { return text.starts_with(name + "="); });
-    if (named == publics.end() && publics.size() != 1) {
-      misuse("with several functions --test-vector takes FUNCTION=FILE, but has {}{}", quote(text),
-             suggest_and_list(text.substr(0, text.find('=')), publics, "functions"));
-    }
-    const std::string path = named == publics.end() ? text : text.substr(named->size() + 1);
-    spec.functions.at(named == publics.end() ? publics[0] : *named)
-        .test_vectors.push_back(std::filesystem::absolute(path));
+    const auto [function, path] =
+        compose::for_function(text, publics, "with several functions --test-vector takes FUNCTION=FILE");
+    spec.functions.at(publics[function]).test_vectors.push_back(std::filesystem::absolute(path));
   }
 }
 

@@ -3,10 +3,12 @@
 #include <numeric>
 #include <ranges>
 
+#include "formats/base/percent.h"
 #include "formats/base/suggest.h"
 #include "formats/package/footprint.h"
 #include "packager/calibrate/candidates.h"
 #include "packager/calibrate/ports.h"
+#include "packager/compose/by_function.h"
 #include "packager/interface/interface.h"
 #include "packager/package/narrow.h"
 
@@ -18,7 +20,6 @@ using Rungs = std::vector<size_t>;
 
 // Four digits are more than the samples show.
 double rounded(double share) { return parse_all<double>(fmt::format("{:.4g}", share)).value_or(share); }
-std::string percent(double share) { return fmt::format("{:.3g}%", 100 * share); }
 
 Recipe recipe_of(const package::BuildRequest& request) {
   Recipe recipe{.quantizes = request.options.quantize.has_value(),
@@ -41,17 +42,12 @@ std::map<std::string, Texts> data_by_function(const ir::Module& module, const co
   if (names.empty())
     fail(
         "--calibrate finds no convolution, dense layer or embedding with float weights\n  if the model is "
-        "quantised "
-        "already, build it as it is, or start from the float one");
+        "quantised already, build it as it is, or start from the float one");
   std::map<std::string, Texts> data;
   for (const std::string& text : request.calibration) {
-    const auto named =
-        std::ranges::find_if(names, [&](const std::string& name) { return text.starts_with(name + "="); });
-    if (named == names.end() && names.size() > 1)
-      misuse("with several functions --calibrate takes FUNCTION=PATH, but has {}{}", quote(text),
-             suggest_and_list(text.substr(0, text.find('=')), names, "functions"));
-    data[named == names.end() ? names[0] : *named].push_back(
-        named == names.end() ? text : text.substr(named->size() + 1));
+    const auto [function, path] =
+        compose::for_function(text, names, "with several functions --calibrate takes FUNCTION=PATH");
+    data[names[function]].push_back(path);
   }
   for (const std::string& name : names) {
     if (!data.contains(name))
@@ -92,11 +88,7 @@ const Verdict& worst_of(const std::vector<Verdict>& verdicts) {
 class Search {
  public:
   Search(const Bench& bench, const compose::Program& program)
-      : bench_(bench),
-        program_(program),
-
-        found_(survey(bench)),
-        candidates_(bench, found_) {}
+      : bench_(bench), program_(program), found_(survey(bench)), candidates_(bench, found_) {}
 
   Rungs within(std::optional<double> budget) {
     const Rungs narrowest(bench_.model.layers.size());
@@ -114,10 +106,10 @@ class Search {
     if (const std::string excess = excess_of(path[stop].rungs); !excess.empty()) {
       // Code comes and goes with the layers' kinds, so later stops may fit too. All that are tried here are
       // also tried for any other budget.
-      const auto earlier = std::span(path).subspan(1);
-      stop = std::ranges::partition_point(earlier,
-                                          [&](const Stop& one) { return excess_of(one.rungs).empty(); }) -
-             earlier.begin();
+      const auto wider = std::span(path).subspan(1);
+      stop =
+          std::ranges::partition_point(wider, [&](const Stop& one) { return excess_of(one.rungs).empty(); }) -
+          wider.begin();
       if (error_of(path[stop].rungs) > budget)
         refuse(budget, "and within the limits on memory", path[stop].rungs, excess);
     }
@@ -197,7 +189,6 @@ class Search {
 
   const Bench& bench_;
   const compose::Program& program_;
-
   Survey found_;
   Candidates candidates_;
   std::map<Rungs, std::vector<Verdict>> verdicts_;

@@ -28,10 +28,7 @@ void add_distances(const Bench& bench, const Recording& found, const Recording& 
     distances[i].add(found[i], expected[i], bench.outputs[i].classes);
 }
 
-// Whether more than layers read the site's bytes, so that its rounding has a second way to the outputs.
-bool is_stored(const Site& site) { return site.has_other_readers && !site.keeps_floats && !site.is_port; }
-
-// With altering taps on each layer's input and result, and on each such site.
+// With altering taps on each layer's input and result, and on each site that feeds others.
 ir::Module disturbable_module(const Model& model) {
   ByValue<size_t> ends;
   for (const Layer& layer : model.layers) ends.emplace(layer.end, ends.size());
@@ -44,7 +41,7 @@ ir::Module disturbable_module(const Model& model) {
   const auto on_value = [&](ir::Builder& b, ir::Value old, ir::Value value) {
     if (ends.contains(old)) value = alter(b, {Tap::Kind::Result, ends.at(old)}, value);
     const auto site = model.site_at.find(old);
-    return site != model.site_at.end() && is_stored(model.sites[site->second])
+    return site != model.site_at.end() && model.sites[site->second].feeds_others()
                ? alter(b, {Tap::Kind::Site, site->second}, value)
                : value;
   };

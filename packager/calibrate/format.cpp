@@ -2,7 +2,6 @@
 
 #include "formats/tensor/convert.h"
 #include "packager/calibrate/rounding.h"
-#include "packager/ir/append.h"
 #include "packager/ir/operands.h"
 
 namespace mlpk::calibrate {
@@ -63,10 +62,13 @@ std::vector<Format> formats_for(const Layer& layer, const Recipe& recipe, bool h
   const Format own{layer.weights.value.dtype()};
   const DType narrowest = recipe.weights.value_or(DType::I8);
   const bool is_large = layer.weights.value.size() >= kFewestWeights && !is_depthwise(*layer.node);
-  if ((!recipe.quantizes && !is_large) || !layer.matrix().allFinite()) return {own};
+  if (!recipe.quantizes && !is_large) return {own};
+  const float largest =
+      layer.matrix().abs().unaryExpr([](float x) { return std::isnan(x) ? HUGE_VALF : x; }).maxCoeff();
+  if (!std::isfinite(largest)) return {own};
 
   // A decoder's activations have outliers that no fixed range holds.
-  const bool is_decoder = layer.node->is<ir::MatMul>() && !find_appends(*layer.function->graph).empty();
+  const bool is_decoder = layer.node->is<ir::MatMul>() && layer.is_beside_cache;
   const bool takes_blocks = recipe.quantizes && !recipe.is_small && layer.node->is<ir::MatMul>() &&
                             layer.depth % ir::kLongestRun == 0 && layer.depth > ir::kLongestRun;
   const bool takes_bytes = has_grid && !layer.is_tied && layer.depth <= kDeepestBytes &&
@@ -86,8 +88,7 @@ std::vector<Format> formats_for(const Layer& layer, const Recipe& recipe, bool h
   }
   const DType half = is_float(narrowest) ? narrowest : DType::F16;
   constexpr float kLargestHalf = 65504;
-  if (own.weights == DType::F32 && (half == DType::BF16 || layer.matrix().abs().maxCoeff() <= kLargestHalf))
-    all.push_back({half});
+  if (own.weights == DType::F32 && (half == DType::BF16 || largest <= kLargestHalf)) all.push_back({half});
   all.push_back(own);
   return all;
 }

@@ -108,7 +108,7 @@ void Grid::round(Positions x) const {
 RangeSearch::RangeSearch(const Model& model, const Site& site, const Moments& some, const Moments& all)
     : ceiling_(site.ceiling) {
   const Channels variance = all.variance();
-  const bool feeds_others = site.has_other_readers && !site.keeps_floats && variance.sum() > 0;
+  const bool feeds_others = site.feeds_others() && variance.sum() > 0;
   Channels importance = Channels::Constant(variance.size(), feeds_others ? 1 / variance.sum() : 0);
   if (site.is_uniform) importance.setOnes();
   std::vector<std::pair<const Layer*, Matrix>> readers;

@@ -31,6 +31,8 @@ struct Layer {
   bool is_shared = false;
   bool is_tied = false;  // shared between a table and a product
 
+  bool is_beside_cache = false;  // whether its function has one
+
   bool is_table() const { return node->is<ir::Gather>(); }
   int64_t group_channels() const { return channels / groups; }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "packager/calibrate/sites.h"
+#include "packager/ir/append.h"
 #include "packager/passes/narrowing.h"
 #include "packager/passes/rebuild.h"
 
@@ -99,7 +100,9 @@ Model analyse(const ir::Module& module, const std::vector<std::string>& roots, c
   const ir::Module reached = module_of(publics);
   for (const ir::FunctionPtr& function : reached.functions) {
     find_users(function->graph->body, model);
+    const bool has_cache = function->has_body() && !find_appends(*function->graph).empty();
     for (Layer& layer : layers_of(*function)) {
+      layer.is_beside_cache = has_cache;
       if (!layer.is_table()) {
         follow_constants(model, layer);
         model.layer_ending_at[layer.end] = model.layers.size();

@@ -30,6 +30,8 @@ struct Site {
 
   float ceiling = HUGE_VALF;  // that no value passes, as after a ReLU6 or a softmax
 
+  // Whether more than layers read its bytes, so that its rounding has a second way to the outputs.
+  bool feeds_others() const { return has_other_readers && !keeps_floats && !is_port; }
   int64_t channels() const { return is_uniform ? 1 : value.dim(-1).upper(); }
 };
 

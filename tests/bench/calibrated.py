@@ -21,10 +21,10 @@ import engines
 import measure
 import mlpack_aot
 import numpy as np
+from calibrating import INT8, share
 from calibration_peers import PEERS, onnx_outputs
 from harness import CORPUS, Mlpack
 
-INT8 = ("--quantize", "int8")
 LEAST_SPEED = 1.8  # against our float build, with byte dot products
 MOST_SECONDS = {"resnet50": 60}
 MOST_INSTRUCTIONS = 1.1
@@ -60,10 +60,6 @@ TINY = {
     ),
     "vww": ("mlperf-vww/vww_96_float.tflite", "mlperf-vww/vww_96_int8.tflite", 96, 1 / 255),
 }
-
-
-def share(found, expected):
-    return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
 
 
 def agreement(found, expected):
