@@ -1,25 +1,16 @@
-"""The --full option, and the fixtures that every Python test may use. Their code is in support/harness.py."""
+"""The fixtures that every Python test may use. Their code is in support/."""
 
 import sys
 
 import importing
 import pytest
-from harness import BUILD, CORPUS, DIGITS, MLPACK, Mlpack
+from harness import BUILD, DIGITS, MLPACK, Mlpack
+from published import corpus_folder
+
+pytest_plugins = ["gallery_page", "skips"]
 
 # The build links the Python package's sources beside its native module.
 sys.path.insert(0, str(BUILD / "python"))
-
-
-def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="also run the tests that are marked as full")
-
-
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("--full"):
-        return
-    for item in items:
-        if item.get_closest_marker("full"):
-            item.add_marker(pytest.mark.skip(reason="slow: runs with --full"))
 
 
 @pytest.fixture
@@ -31,10 +22,11 @@ def mlpack(tmp_path):
 
 @pytest.fixture(scope="session")
 def corpus():
-    """The folder of real models, which is not part of the repository."""
-    if not CORPUS.is_dir():
-        pytest.skip(f"there is no model corpus at {CORPUS}")
-    return CORPUS
+    """The folder of real models, which is filled on first use."""
+    try:
+        return corpus_folder()
+    except OSError as error:
+        pytest.skip(f"the corpus cannot be downloaded ({error})")
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,8 @@ import mlpack_aot
 import numpy as np
 from calibrating import INT8, share
 from calibration_peers import PEERS, onnx_outputs
-from harness import CORPUS, Mlpack
+from harness import Mlpack
+from published import corpus_folder
 
 LEAST_SPEED = 1.8  # against our float build, with byte dot products
 MOST_SECONDS = {"resnet50": 60}
@@ -163,7 +164,7 @@ def found_again(one, other):
 
 
 def detector(mlpack, _name, flags, _rounds):
-    model = CORPUS / "ultraface/version-RFB-320.onnx"
+    model = corpus_folder() / "ultraface/version-RFB-320.onnx"
     portrait, *others = data.photographs(True)
     calibration, judged = (
         {"input": data.normalised(crops, 0.5, 0.5)}
@@ -189,7 +190,7 @@ def tiny(mlpack, name, flags, _rounds):
     from harness import HOST_TARGET
 
     source, published, side, scale = TINY[name]
-    floats = mlpack.build(CORPUS / source, name="floats")
+    floats = mlpack.build(corpus_folder() / source, name="floats")
     [port] = mlpack.manifest(floats)["functions"][0]["inputs"]
     calibration, judged = (np.float32(data.crops(side, side, judging) * scale) for judging in (False, True))
     [expected] = mlpack.run(floats, {port["name"]: judged}, "--split-rows").values()
@@ -205,11 +206,11 @@ def tiny(mlpack, name, flags, _rounds):
         ram = manifest["targets"][0]["functions"][0]["workspace_bytes"] + run.stack_bytes
         return share(found, expected), ram, run.instructions[0]
 
-    theirs = figures(mlpack.build(CORPUS / published, *targets, name="published"))
+    theirs = figures(mlpack.build(corpus_folder() / published, *targets, name="published"))
     cells = ["published: error {:.2%}, RAM {:,}, instructions {:,}".format(*theirs)]
     for ports, more in (("int8 ports", ["--integer-io"]), ("float ports", [])):
         package, _ = calibrated(
-            mlpack, CORPUS / source, {port["name"]: calibration}, *INT8, *targets, *more, *flags
+            mlpack, corpus_folder() / source, {port["name"]: calibration}, *INT8, *targets, *more, *flags
         )
         error, ram, instructions = figures(package)
         ratio = instructions / theirs[2]

@@ -13,11 +13,11 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import ROOT
+import harness
+from harness import ROOT, TORCH_VENV
+from published import corpus_folder
 
-CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-CACHE = Path(os.environ.get("MLPK_MODELS") or CACHE_HOME / "mlpack-aot/models")
-VENV = CACHE_HOME / "mlpack-aot/venv"  # it has PyTorch; scripts/common.sh installs it
+CACHE = Path(os.environ.get("MLPK_MODELS") or harness.CACHE / "models")
 EXPORTERS = ("torchscript", "dynamo")
 
 # The exit status of export.py when the model hub or the corpus is out of reach.
@@ -68,6 +68,13 @@ MODELS = {
 GROUP_BARS = {"main": 1.35, "small": 2.5, "unusual": 1}
 
 
+def corpus_file(name):
+    try:
+        return corpus_folder() / name
+    except OSError as error:
+        raise Unavailable(f"the corpus cannot be downloaded ({error})") from error
+
+
 def model_path(name, exporter=EXPORTERS[0]):
     return CACHE / ("" if exporter == EXPORTERS[0] else exporter) / f"{name}.onnx"
 
@@ -77,9 +84,9 @@ def exported(name, exporter=EXPORTERS[0]):
     path = model_path(name, exporter)
     if path.exists():
         return path
-    if not (VENV / "requirements.txt").exists():
-        raise Unavailable(f"{VENV} is not installed: scripts/bench does that")
-    command = [VENV / "bin/python", Path(__file__).with_name("export.py"), name, "--exporter", exporter]
+    if not (TORCH_VENV / "requirements.txt").exists():
+        raise Unavailable(f"{TORCH_VENV} is not installed: scripts/test does that")
+    command = [TORCH_VENV / "bin/python", Path(__file__).with_name("export.py"), name, "--exporter", exporter]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/support")}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode == UNAVAILABLE_STATUS:

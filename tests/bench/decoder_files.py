@@ -6,6 +6,7 @@ from pathlib import Path
 
 import catalogue
 import huggingface_hub
+from harness import TORCH_VENV
 
 
 def source(repository):
@@ -24,7 +25,7 @@ def genai_folder(repository, precision):
     if not (folder / "genai_config.json").exists():
         flags = ["-i", source(repository), "-o", folder, "-p", precision, "-e", "cpu", "-c", folder / "cache"]
         subprocess.run(
-            [catalogue.VENV / "bin/python", "-m", "onnxruntime_genai.models.builder", *flags],
+            [TORCH_VENV / "bin/python", "-m", "onnxruntime_genai.models.builder", *flags],
             check=True,
             capture_output=True,
         )

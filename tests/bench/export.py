@@ -14,7 +14,6 @@ import pretrained
 import seeded
 import static_quantization
 import torch
-from harness import CORPUS
 from recipes import CENTRED, photos
 
 RECIPES = pretrained.RECIPES | seeded.RECIPES
@@ -87,10 +86,7 @@ def export_forest(path, free_batch):
 
 
 def copy_from_corpus(name, path):
-    source = CORPUS / CORPUS_FILES[name]
-    if not source.exists():
-        raise catalogue.Unavailable(f"there is no {source}")
-    shutil.copyfile(source, path)
+    shutil.copyfile(catalogue.corpus_file(CORPUS_FILES[name]), path)
     if name == "ultraface":
         return {"input": photos(240, 320, CENTRED)[:1].numpy()}
     graph = onnx.load(path).graph

@@ -5,8 +5,7 @@ import wave
 import huggingface_hub
 import numpy as np
 import torch
-from catalogue import Unavailable
-from harness import CORPUS
+from catalogue import Unavailable, corpus_file
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from recipes import CENTRED, ROWS, Recipe, photos
 
@@ -87,10 +86,7 @@ def image_classifier(repository, *statistics):
 def whisper_encoder():
     from transformers import WhisperFeatureExtractor, WhisperModel
 
-    recording = CORPUS / "gtcrn/enh.wav"
-    if not recording.exists():
-        raise Unavailable(f"there is no speech at {recording}")
-    with wave.open(str(recording)) as file:
+    with wave.open(str(corpus_file("gtcrn/enh.wav"))) as file:
         sound = np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)
     repository = reachable("openai/whisper-tiny")
     features = WhisperFeatureExtractor.from_pretrained(repository)(

@@ -15,8 +15,9 @@ import cycles
 import engines
 import numpy as np
 from devices import BOARDS, numpy_type, run_on
-from harness import CORPUS, Mlpack, execute
+from harness import Mlpack, execute
 from measure import calls_in_a_turn, compare
+from published import corpus_folder, models
 
 KIB = 1024
 FLASH_ALLOWANCE = 24 * KIB  # over the size of the model's file
@@ -37,7 +38,7 @@ MLPERF_TINY = {
 }
 SMALLEST = "tflm-hello-world/hello_world_int8.tflite"
 HOST_MODELS = [
-    *sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*.tflite")),
+    *(name for name in models(".tflite") if "front-end" not in name),  # LiteRT has no Signal operators
     "qdq-resnet8/resnet.onnx",
 ]
 
@@ -59,7 +60,7 @@ def is_trivial(name):
 
 def on_device(mlpack, budget, target, estimates_cycles=False):
     """Each figure's name, value and limit. Flash is every section of the library that is loaded."""
-    model = CORPUS / budget.model
+    model = corpus_folder() / budget.model
     package = mlpack.build(model, "--target", target, "--no-vectors", name="model")
     [function] = mlpack.manifest(package)["functions"]
     result = run_on(mlpack, package, target, [random_inputs(function)])
@@ -136,7 +137,7 @@ def on_host(mlpack, model, options):
     if model.suffix == ".onnx":
         own, peer = race([ours, engines.OnnxRuntime(workload, 1)], options.rounds)
     else:
-        players = [ours, LiteRt(model, inputs.values()), LiteRt(CORPUS / SMALLEST)]
+        players = [ours, LiteRt(model, inputs.values()), LiteRt(corpus_folder() / SMALLEST)]
         own, peer, overhead = race(players, options.rounds)
         if not is_trivial(model.parent.name):
             peer = {number: seconds - overhead[number] for number, seconds in peer.items()}
@@ -150,7 +151,7 @@ def report_host(folder, options):
     for name in HOST_MODELS:
         if options.only and not any(part in name for part in options.only):
             continue
-        seconds, peer = on_host(Mlpack(tempfile.mkdtemp(dir=folder)), CORPUS / name, options)
+        seconds, peer = on_host(Mlpack(tempfile.mkdtemp(dir=folder)), corpus_folder() / name, options)
         spread = "{:.2f} to {:.2f}".format(*peer.quartiles)
         row = f"{seconds * 1e6:.1f} | {peer.seconds * 1e6:.1f} | {peer.ratio:.2f} | {spread}"
         print(f"| {name} | {row} |", flush=True)

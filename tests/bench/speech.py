@@ -12,10 +12,9 @@ import mlpack_aot
 import onnxruntime
 from harness import BUILD, onnx_session
 from narrow import built
-from voices import SENTENCE, VOICES, fetched, spectral_distance, steadied
+from voices import MOST_DISTANCE, SENTENCE, VOICES, fetched, spectral_distance, steadied
 
 BAR = 1.3
-MOST_DISTANCE = 0.25  # decibels; on Kokoro, two settings of ONNX Runtime are about 0.1 apart
 
 
 def optimised_session(model):

@@ -4,25 +4,53 @@ import argparse
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import engines
 import measure
 import numpy as np
-import onnx
-from harness import CORPUS, Mlpack, assert_agree, onnx_runtime
+from harness import Mlpack, assert_agree, make_model, onnx_runtime
 
 BLOCKS = (32, 512)
 BLOCKS_CHECKED = 12
 
 
-def states_of(path):
-    """The flags that pair the model's further outputs with its further inputs."""
-    graph = onnx.load(path).graph
-    return [
-        f"--state={output.name}={state.name}"
-        for output, state in zip(graph.output[1:], graph.input[1:], strict=True)
-    ]
+def wavenet(by_hand):
+    """A guitar amplifier's: two stacks of ten dilated layers, each of which also hears the input.
+    `by_hand` gives each layer its past as an input, and its next past as an output."""
+    random = np.random.default_rng(0)
+    nodes, weights, inputs, outputs = [], {"axis": np.int64([2]), "end": np.int64([2**62])}, [], []
+
+    def add(operator, *operands):
+        nodes.append(f"v{len(nodes)} = {operator}({', '.join(operands)})")
+        return f"v{len(nodes) - 1}"
+
+    def constant(array):
+        weights[f"w{len(weights)}"] = array
+        return f"w{len(weights) - 1}"
+
+    def conv(x, shape, attributes=""):
+        spread = np.prod(shape[1:]) ** -0.5
+        return add(f"Conv{attributes}", x, constant(random.uniform(-spread, spread, shape).astype("f")))
+
+    def causal(x, width, dilation):
+        reach, number = 2 * dilation, len(inputs)
+        if by_hand:
+            x = add("Concat<axis=2>", f"past_{number}", x)
+            nodes.append(f"next_{number} = Slice({x}, {constant(np.int64([-reach]))}, end, axis)")
+            inputs.append(f", float[1,{width},{reach}] past_{number}")
+            outputs.append(f", float[1,{width},{reach}] next_{number}")
+        return conv(x, (width, width, 3), f"<dilations=[{dilation}], pads=[{0 if by_hand else reach},0]>")
+
+    x, head, before = "x", None, 1
+    for width, after in ((16, 8), (8, 1)):
+        x = conv(x, (width, before, 1))
+        for layer in range(10):
+            heard = add("Tanh", add("Add", causal(x, width, 2**layer), conv("x", (width, 1, 1))))
+            head = add("Add", head, heard) if head else heard
+            x = add("Add", x, conv(heard, (width, width, 1)))
+        head, before = conv(head, (after, width, 1)), width
+    ports = f"(float[1,1,n] x{''.join(inputs)}) => (float[1,1,n] y{''.join(outputs)})"
+    return make_model(f"wavenet {ports} {{ {' '.join(nodes)} y = Identity({head}) }}", weights)
 
 
 def race(folder, packages, size, rounds):
@@ -46,25 +74,16 @@ def race(folder, packages, size, rounds):
 
 def main():
     parser = argparse.ArgumentParser("scripts/bench stream", description=__doc__)
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        type=Path,
-        default=CORPUS.parent / "cases/wavenet",
-        help="with model.onnx and with_state.onnx",
-    )
     options = measure.parse_race(parser, rounds=21)
-    folder, flags = (
-        options.folder.resolve(),
-        ["--dim", f"n=1..{max(BLOCKS)}", "--no-vectors", *options.build_flags.split()],
-    )
+    flags = ["--dim", f"n=1..{max(BLOCKS)}", "--no-vectors", *options.build_flags.split()]
     with tempfile.TemporaryDirectory() as scratch:
-        mlpack, by_hand = Mlpack(scratch), folder / "with_state.onnx"
+        mlpack = Mlpack(scratch)
+        states = "--state", "next_*=past_*"
         packages = {
-            measure.OURS: mlpack.build(folder / "model.onnx", "--stream", "n", *flags),
-            "by hand": mlpack.build(by_hand, *states_of(by_hand), *flags),
+            measure.OURS: mlpack.build(wavenet(by_hand=False), "--stream", "n", *flags),
+            "by hand": mlpack.build(wavenet(by_hand=True), *states, *flags, name="by_hand"),
         }
-        results = {size: race(folder, packages, size, options.rounds) for size in BLOCKS}
+        results = {size: race(mlpack.folder, packages, size, options.rounds) for size in BLOCKS}
     print("| block | --stream, µs | states by hand, µs | ratio |\n|--:|--:|--:|--:|")
     for size, (ours, peer) in results.items():
         print(f"| {size} | {ours.seconds * 1e6:.1f} | {peer.seconds * 1e6:.1f} | {peer.ratio:.2f} |")

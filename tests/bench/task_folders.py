@@ -2,11 +2,10 @@
 
 import os
 
-import catalogue
 from decoder_files import folder_of
-from harness import execute
+from harness import TORCH_VENV, execute
 
-OPTIMUM = catalogue.VENV.with_name("optimum")  # scripts/common.sh installs it
+OPTIMUM = TORCH_VENV.with_name("optimum")  # scripts/common.sh installs it
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WHISPER = "openai/whisper-tiny"
@@ -16,7 +15,7 @@ def optimum_folder(repository, *flags):
     folder = folder_of(repository) / "".join(["optimum", *flags])
     if not folder.exists():
         draft = folder.with_name(f"{folder.name}.{os.getpid()}")
-        command = [catalogue.VENV / "bin/python", "-m", "optimum.exporters.onnx", "--model", repository]
+        command = [TORCH_VENV / "bin/python", "-m", "optimum.exporters.onnx", "--model", repository]
         execute(*command, *flags, draft, env=os.environ | {"PYTHONPATH": str(OPTIMUM)})
         draft.rename(folder)
     return folder

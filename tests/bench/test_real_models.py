@@ -30,6 +30,12 @@ def test_agrees(mlpack, exported, name, exporter):
     mlpack.check(*exported(name, exporter), "--no-vectors")
 
 
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_timms_resnets_agree(mlpack, exported, gallery, name):
+    mlpack.check(*exported(name), every_variant=True)
+    gallery(f"timm/{name}.a1_in1k", "within 1e-05 of ONNX Runtime", "exported by PyTorch")
+
+
 @pytest.mark.parametrize("name", [name for name, model in catalogue.MODELS.items() if model.has_batch])
 def test_benchmark_model_agrees_with_a_free_batch(mlpack, exported, name):
     model, inputs = exported(f"{name}_batch")
@@ -86,15 +92,17 @@ def test_quantized_minilm_agrees_between_its_quantizers(mlpack, exported):
     assert_agree(mlpack.run(mlpack.build(model, *PUBLISHED_FREE_TOKENS, "--no-vectors"), inputs), expected)
 
 
-def test_quantized_minilm_is_as_near_the_float_model_as_in_onnx_runtime(mlpack, exported):
+def test_quantized_minilm_is_as_near_the_float_model_as_in_onnx_runtime(mlpack, exported, gallery):
     model, tokens = exported("minilm_quantized")
-    package = mlpack.build(model, *PUBLISHED_FREE_TOKENS)
+    package = mlpack.build(model, *PUBLISHED_FREE_TOKENS, every_variant=True)
     for inputs in token_batches(tokens):
         (exact,) = onnx_runtime(exported("minilm_published")[0], inputs).values()
         (theirs,) = onnx_runtime(model, inputs).values()
         (ours,) = mlpack.run(package, inputs).values()
         assert (ours.dtype, ours.shape) == (exact.dtype, exact.shape)
         assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
+    agreement = "at most 1.1 times as far from the float model as ONNX Runtime"
+    gallery("Xenova/all-MiniLM-L6-v2", agreement, "its quantised file")
 
 
 def test_minilm_package_is_small_and_builds_in_little_memory(exported, tmp_path):

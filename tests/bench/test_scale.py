@@ -65,7 +65,7 @@ def test_large_weights_link_for_aarch64(folder):
     assert_agree(run_on(mlpack, package, "aarch64", [case.inputs]).outputs[0], case.expected(), 0)
 
 
-@pytest.mark.skipif(HOST_TARGET != "x86-64", reason="the page links for x86-64")
+@pytest.mark.skipif(HOST_TARGET != "x86-64", reason="this machine is not x86-64")
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("size", [1_000_000, pytest.param(LARGE, marks=pytest.mark.full)])
 def test_the_manuals_ways_of_linking_give_numpys_answer(folder, size):

@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from catalogue import VENV
 from harness import BUILD, execute
+from tools import torch_python
 
 pytestmark = pytest.mark.full
 
@@ -44,10 +44,8 @@ for model, examples in ((Drifting(), torch.ones(2)), (module, None), (module, (x
 
 
 def test_a_module_builds_and_its_results_are_the_test_vector(mlpack):
-    if not (VENV / "requirements.txt").exists():
-        pytest.skip(f"{VENV} is not installed: scripts/bench does that")
     environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
-    printed = execute(VENV / "bin/python", "-c", PROGRAM, cwd=mlpack.folder, env=environment).stdout
+    printed = execute(torch_python(), "-c", PROGRAM, cwd=mlpack.folder, env=environment).stdout
     missing, short = printed.splitlines()[-2:]
     assert missing.startswith("ArgumentError") and "'gain'" in short
     for name in ("two", "line"):

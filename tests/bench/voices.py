@@ -10,6 +10,7 @@ import onnx
 
 PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+MOST_DISTANCE = 0.25  # decibels; on Kokoro, two settings of ONNX Runtime are about 0.1 apart
 # "The kettle is on, and tea will be ready in five minutes."
 SENTENCE = "ðə kˈɛɾəl ɪz ˈɔn, ænd tˈiː wɪl biː ɹˈɛdi ɪn fˈaɪv mˈɪnɪts."  # noqa: RUF001
 

@@ -133,7 +133,7 @@ def assert_are_the_scores(values):
 @pytest.fixture(scope="module")
 def podman(image):
     if os.geteuid() != 0:
-        pytest.skip("containers are run as root")
+        pytest.skip("this machine runs the tests without root, which containers need")
     # podman refuses a long path for its run folder.
     with tempfile.TemporaryDirectory() as folder:
         podman = Podman(Path(folder))

@@ -17,7 +17,7 @@ STORED = Path(__file__).with_name("format_1")
 PACKAGE, KEY = STORED / "tiny.mlpk", STORED / "public.pem"
 X = np.float32([[1, 2, 3]])
 
-needs_x86 = pytest.mark.skipif(HOST_TARGET != "x86-64", reason="the stored package has code for x86-64")
+needs_x86 = pytest.mark.skipif(HOST_TARGET != "x86-64", reason="this machine is not x86-64")
 
 
 def dense(x):

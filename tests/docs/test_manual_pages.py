@@ -108,14 +108,13 @@ def test_shapes(tmp_path, mlpack):
 
 
 def test_streams(tmp_path, corpus):
-    cases = corpus.parent / "cases"
     files = {
         "amp.onnx": make_model(
             "g (float[1, 1, time] x) => (float[1, 1, time] y) { y = Conv<pads = [2, 0]>(x, w) }",
             {"w": np.float32([[[0.2, 0.5, 0.1]]])},
         ),
         "guitar.wav": corpus / "gtcrn/mix.wav",
-        "audio_preprocessor_int8.tflite": cases / "audio-front-end/model.tflite",
+        "audio_preprocessor_int8.tflite": corpus / "tflm-front-end/audio_preprocessor_int8.tflite",
         "micro_speech_quantized.tflite": corpus / "tflm-micro-speech/micro_speech_quantized.tflite",
     }
     with Page("docs/streams.md", tmp_path, files=files) as page:

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import subprocess
+from collections import namedtuple
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,13 @@ import onnxruntime
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MLPK_BUILD", ROOT / "build"))
 MLPACK = BUILD / "bin/mlpack"
-CORPUS = Path(os.environ.get("MLPK_CORPUS", ROOT.parent / "shared/corpus"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlpack-aot"
+TORCH_VENV = CACHE / "venv"  # with PyTorch, the exporters and the peers; scripts/common.sh installs it
 DIGITS = ROOT / "examples/digits"
 HOST_TARGET = {"x86_64": "x86-64", "aarch64": "aarch64"}[platform.machine()]
 TOLERANCE = 1e-5  # real errors are up to about 1e-6
+
+Build = namedtuple("Build", "model flags package every_variant")
 
 
 def execute(*command, status=0, timeout=600, **options):
@@ -83,6 +87,7 @@ class Mlpack:
 
     def __init__(self, folder):
         self.folder = Path(folder)
+        self.last_build = None
 
     def __call__(self, *arguments, **options):
         """mlpack("run", path, status=1).stderr"""
@@ -107,6 +112,7 @@ class Mlpack:
             flags = (*flags, "--variant", best_variant())
         package = self.folder / f"{name or path.stem}.mlpk"
         self("build", path, "-o", package, *(["--name", name] if name else []), *flags)
+        self.last_build = Build(path, flags, package, every_variant)
         return package
 
     def manifest(self, package):

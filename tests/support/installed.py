@@ -30,7 +30,7 @@ def can_mount():
 def out_of_reach(folder, script, **variables):
     """Runs a shell script in a folder, with the checkout and the build hidden. Gives what it printed."""
     if not can_mount():
-        pytest.skip("this kernel gives no mount namespace, so the checkout cannot be hidden")
+        pytest.skip("this machine gives no mount namespace, so the checkout cannot be hidden")
     assert not Path(folder).is_relative_to(ROOT), "the temporary folder is in the checkout"
     hide = 'mount -t tmpfs none "$1"; mount -t tmpfs none "$2"; test ! -e "$1/bin" -a ! -e "$2/cli"\n'
     environment = os.environ | {name: str(value) for name, value in variables.items()}

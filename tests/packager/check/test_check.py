@@ -3,8 +3,9 @@
 import numpy as np
 import onnx
 import pytest
-from harness import CORPUS, DIGITS, HOST_TARGET, make_model, onnx_runtime
+from harness import DIGITS, HOST_TARGET, make_model, onnx_runtime
 from pages import Page
+from published import models
 
 NATIVE = ["--target", "native"]
 OTHER_TARGET = "aarch64" if HOST_TARGET == "x86-64" else "x86-64"
@@ -173,9 +174,7 @@ def test_functions_that_call_others(mlpack):
 
 
 QUICK = ["tflm-micro-speech/micro_speech_quantized.tflite", "xgboost-wine/model.onnx"]
-FILES = sorted(
-    str(path.relative_to(CORPUS)) for kind in ("onnx", "tflite") for path in CORPUS.glob(f"*/*.{kind}")
-)
+FILES = models(".onnx", ".tflite")
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ import numpy as np
 import onnx
 import pytest
 from c_programs import linking, run_c
-from harness import CORPUS, TOLERANCE, assert_agree, onnx_runtime, onnx_session
+from harness import TOLERANCE, assert_agree, onnx_runtime, onnx_session
+from published import models
 
 SILERO_FILES = ["silero-vad/silero_vad.onnx", "silero-vad/silero_vad_op18_ifless.onnx"]
 GTCRN_FILES = ["gtcrn/gtcrn.onnx", "gtcrn/gtcrn_simple.onnx"]
 QUANTISED_FILE = "qdq-resnet8/resnet.onnx"
-FILES = sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*.onnx"))
+FILES = models(".onnx")
 GTCRN_CACHES = ["conv_cache", "tra_cache", "inter_cache"]
 
 # The values that a model expects, where they are not about -1 to 1.
@@ -95,20 +96,21 @@ def onnx_runtime_stream(path, name, frames, states, **fixed):
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if name != QUANTISED_FILE])
-def test_agrees_with_onnx_runtime(mlpack, corpus, name):
+def test_agrees_with_onnx_runtime(mlpack, corpus, gallery, name):
     inputs, flags = random_inputs(corpus / name), []
     if name in SILERO_FILES:
         inputs |= {"input": read_wave(corpus / "gtcrn/mix.wav")[None, 32000:32576], "sr": np.array(16000)}
         flags = ["--shape", "input=1x576", "--shape", "state=2x1x128"]
-    # A float16 result is good to its last place.
-    mlpack.check(corpus / name, inputs, *flags, tolerance=2**-10 if "fp16" in name else TOLERANCE)
+    tolerance = 2**-10 if "fp16" in name else TOLERANCE  # a float16 result is good to its last place
+    mlpack.check(corpus / name, inputs, *flags, tolerance=tolerance, every_variant=True)
+    gallery(name, f"within {tolerance:.0e} of ONNX Runtime")
 
 
-def test_the_quantised_resnet_agrees_up_to_rounding_ties(mlpack, corpus):
+def test_the_quantised_resnet_agrees_up_to_rounding_ties(mlpack, corpus, gallery):
     """A sum that lands on a tie rounds by the order of its terms, which ONNX leaves open, and then an
     activation is one step off. So most images must agree like any float model, and every logit nearly."""
     path = corpus / QUANTISED_FILE
-    package, session = mlpack.build(path), onnx_session(path)
+    package, session = mlpack.build(path, every_variant=True), onnx_session(path)
     graph = onnx.load(path).graph
     last = [node for node in graph.node if node.op_type == "DequantizeLinear"][-1]
     [step] = [
@@ -123,6 +125,7 @@ def test_the_quantised_resnet_agrees_up_to_rounding_ties(mlpack, corpus):
         agreeing += np.abs(actual - expected).max() <= 1e-3 * expected.max()
         assert np.ptp(np.log(actual / expected)) < 2.5 * step, "a logit is more than one step off"
     assert agreeing >= 15
+    gallery(QUANTISED_FILE, "each logit within one step of ONNX Runtime")
 
 
 def test_the_quantised_resnet_departs_only_at_ties(mlpack, corpus):

@@ -7,7 +7,7 @@ from c_programs import WARNINGS, compile_c, dense_model, library, linking, rando
 from harness import HOST_TARGET, Mlpack, execute, make_model, onnx_runtime
 
 X = random(0, 2, 8)
-on_x86 = pytest.mark.skipif(HOST_TARGET != "x86-64", reason="needs an x86-64 host")
+on_x86 = pytest.mark.skipif(HOST_TARGET != "x86-64", reason="this machine is not x86-64")
 
 
 def answer(seed):

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from c_programs import library
-from harness import CORPUS, HOST_TARGET, assert_agree, execute
+from harness import HOST_TARGET, assert_agree, execute
+from published import models
 from tflite_models import random_array
 
 DRIVER = Path(__file__).with_name("guarded.c")
 SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 CPU_LACKS_IT = 4
-FILES = sorted(str(p.relative_to(CORPUS)) for p in CORPUS.glob("*/*") if p.suffix in (".onnx", ".tflite"))
+FILES = models(".onnx", ".tflite")
 QUICK = ["go1-policy", "xgboost-wine", "tflm-micro-speech"]
 
 

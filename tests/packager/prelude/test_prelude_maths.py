@@ -138,7 +138,7 @@ def freestanding(factory, lines, compiler, instruction_set):
     features = INSTRUCTION_SETS[instruction_set]
     present = Path("/proc/cpuinfo").read_text().split() if platform.machine() == "x86_64" else []
     if not set(features) <= set(present):
-        pytest.skip(f"this CPU has no {instruction_set}")
+        pytest.skip(f"this machine has no {instruction_set}")
     flags = ["-nostdlib", "-Wl,--no-undefined", "-fno-stack-protector", *(f"-m{name}" for name in features)]
     return Library(factory.mktemp("prelude"), lines, compiler, *flags)
 

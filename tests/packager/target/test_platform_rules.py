@@ -144,7 +144,7 @@ def test_everything_works_where_memory_files_may_not_be_programs(mlpack):
         "-",
     ]
     if execute(*hardened, "true", status=None).returncode != 0:
-        pytest.skip("this needs root and Linux 6.3")
+        pytest.skip("this machine lacks root or Linux 6.3")
     model, x = dense_model(1), random(2, 2, 8)
     np.save(mlpack.folder / "x.npy", x)
     execute(*hardened, MLPACK, "build", mlpack.save(model), "--check", cwd=mlpack.folder)

@@ -465,7 +465,7 @@ def test_a_package_for_another_machine_is_refused(mlpack):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.skipif(HOST_TARGET != "x86-64", reason="needs an x86-64 host")
+@pytest.mark.skipif(HOST_TARGET != "x86-64", reason="this machine is not x86-64")
 def test_the_cpu_is_checked_before_any_code_runs(mlpack, pair):
     on_nehalem = ["qemu-x86_64", "-cpu", "Nehalem", MLPACK, "run", "--bench", "--repeat", "1"]
     execute(*on_nehalem, pair / "a.mlpk")

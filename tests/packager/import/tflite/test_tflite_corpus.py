@@ -23,14 +23,16 @@ def smooth(random, shape, dtype):
         ("mlperf-resnet8/pretrainedResnet_quant", 30),
         ("mlperf-vww/vww_96_int8", 30),
         ("tflm-dtln/dtln_noise_suppression", 50),
+        ("tflm-front-end/audio_preprocessor_int8", 50),
         ("tflm-hello-world/hello_world_int8", 50),
         ("tflm-micro-speech/micro_speech_quantized", 50),
         ("tflm-mnist-lstm/trained_lstm_int8", 50),
         pytest.param("mobilenetv2-int8/mobilenet_v2_quantized_1x3x224x224", 4, marks=full),
     ],
 )
-def test_int8_models_equal_tflite_micro(mlpack, corpus, file, calls):
+def test_int8_models_equal_tflite_micro(mlpack, corpus, gallery, file, calls):
     check(mlpack, corpus / f"{file}.tflite", micro, calls=calls, tolerance=0, make=smooth)
+    gallery(f"{file}.tflite", "the same bytes as TFLite Micro")
 
 
 @pytest.mark.parametrize(
@@ -45,10 +47,13 @@ def test_int8_models_equal_tflite_micro(mlpack, corpus, file, calls):
         pytest.param("mp-selfie-seg/selfie_segmentation", xnnpack, marks=full),
     ],
 )
-def test_float_models_agree_with_litert(mlpack, corpus, file, oracle):
-    check(mlpack, corpus / f"{file}.tflite", oracle, calls=10, tolerance=1e-3, make=smooth)
+def test_float_models_agree_with_litert(mlpack, corpus, gallery, file, oracle):
+    check(mlpack, corpus / f"{file}.tflite", oracle, calls=10, tolerance=1e-4, make=smooth)
+    gallery(f"{file}.tflite", "within 1e-04 of LiteRT")
 
 
-def test_the_hybrid_model_agrees_within_its_quantisation_error(mlpack, corpus):
+def test_the_hybrid_model_agrees_within_its_quantisation_error(mlpack, corpus, gallery):
     """LiteRT rounds each layer's input to 8 bits, and the package does not."""
-    check(mlpack, corpus / "mlperf-kws/kws_ref_model_float32.tflite", lite, calls=20, tolerance=5e-2)
+    file = "mlperf-kws/kws_ref_model_float32.tflite"
+    check(mlpack, corpus / file, lite, calls=20, tolerance=5e-2)
+    gallery(file, "within 5e-02 of LiteRT, which rounds each layer's input to bytes")

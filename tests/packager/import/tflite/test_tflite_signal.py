@@ -209,7 +209,7 @@ SPOTTER = """
 
 
 def test_a_keyword_spotter_goes_from_samples_to_scores_on_a_cortex_m4(mlpack, corpus):
-    front_end = corpus.parent / "cases/audio-front-end/model.tflite"
+    front_end = corpus / "tflm-front-end/audio_preprocessor_int8.tflite"
     classifier = corpus / "tflm-micro-speech/micro_speech_quantized.tflite"
     with wave.open(str(corpus / "gtcrn/mix.wav")) as file:
         speech = np.frombuffer(file.readframes(320 * 70), np.int16)
