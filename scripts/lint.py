@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlpack-aot" / "clang-tidy"
 EXAMPLE_PACKAGE = BUILD / "lint"
-STORED_PACKAGE = BUILD / "lint-stored"
+STORED_PACKAGES = BUILD / "lint-stored"
 TASK_PACKAGES = BUILD / "lint-tasks"
 SOURCES = (".c", ".cpp")
 HEADERS = (".h", ".hpp")
@@ -35,7 +35,7 @@ INCLUDE_FOLDERS = (
     ROOT / "runtime/jit/include",
     ROOT / "packager/prelude",
     EXAMPLE_PACKAGE / "include",
-    STORED_PACKAGE / "include",
+    STORED_PACKAGES / "include",
     *(TASK_PACKAGES / name / "include" for name in ("minilm", "smol", "whisper")),
 )
 
@@ -86,7 +86,8 @@ def unpack_packages() -> None:
     package = BUILD / "digits.mlpk"
     output_of(mlpack, "build", "examples/digits/digits.onnx", "--no-vectors", "-o", package)
     output_of(mlpack, "extract", package, "-C", EXAMPLE_PACKAGE)
-    output_of(mlpack, "extract", "tests/compatibility/format_1/tiny.mlpk", "-C", STORED_PACKAGE)
+    for stored in sorted(ROOT.glob("tests/compatibility/*/*.mlpk")):
+        output_of(mlpack, "extract", stored, "-C", STORED_PACKAGES)
     output_of(sys.executable, "tests/support/folders.py", TASK_PACKAGES)
 
 

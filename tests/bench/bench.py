@@ -17,6 +17,7 @@ from pathlib import Path
 
 import catalogue
 import costs
+import goals
 import measure
 import report
 from engines import Declined
@@ -32,7 +33,7 @@ DISTRIBUTIONS = {
 
 
 def parse_arguments():
-    names = ", ".join([*catalogue.GROUP_BARS, *catalogue.MODELS])
+    names = ", ".join([*catalogue.GROUP_GOALS, *catalogue.MODELS])
     parser = argparse.ArgumentParser(
         "scripts/bench", description=__doc__, epilog=f"groups and models: {names}"
     )
@@ -49,7 +50,7 @@ def parse_arguments():
     add("--exporter", choices=catalogue.EXPORTERS, default=catalogue.EXPORTERS[0], help="of PyTorch's two")
     add("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
     add("--profile", action="store_true", help="also print each package's profile")
-    add("--check", action="store_true", help="exit with 3 if a bar is missed")
+    add("--check", action="store_true", help="exit with 3 if a goal is missed")
     add("--json", type=Path, metavar="FILE", help="write the results")
     add("--results", type=Path, metavar="FILE", help="report what --json wrote, and measure nothing")
     report.add_arguments(parser)
@@ -62,7 +63,7 @@ def parse_arguments():
     if arguments.cpu_time and arguments.threads > 1:
         parser.error("--cpu-time is for one thread")
     for word in arguments.models:
-        if word not in catalogue.MODELS | catalogue.GROUP_BARS and not word.endswith(".onnx"):
+        if word not in catalogue.MODELS | catalogue.GROUP_GOALS and not word.endswith(".onnx"):
             parser.error(f"there is no model {word}\n  {parser.epilog}")
     return arguments
 
@@ -87,7 +88,7 @@ def settings_of(arguments):
 def chosen_models(arguments):
     """Above batch 1, only those that have a free batch."""
     models = []
-    for word in arguments.models or catalogue.GROUP_BARS:
+    for word in arguments.models or catalogue.GROUP_GOALS:
         if word.endswith(".onnx"):
             models.append(catalogue.Model(word, 1, group="own"))
         else:
@@ -132,15 +133,15 @@ def run_model(model, arguments, settings):
         print(execute(MLPACK, "run", package, "--profile", *flags).stdout, file=sys.stderr)
     return {
         "name": model.name,
-        "bar": model.bar if has_own_bars(arguments) else 1,
+        "goal": model.goal if has_own_goals(arguments) else 1,
         "open_seconds": costs.open_seconds(package, 1 if arguments.quick else 5),
         **dataclasses.asdict(built),
         **dataclasses.asdict(measured),
     }
 
 
-def has_own_bars(arguments):
-    """With more threads or rows, the bar is only to be level."""
+def has_own_goals(arguments):
+    """With more threads or rows, the goal is only to be level."""
     return arguments.threads == 1 and arguments.batch == "1"
 
 
@@ -160,8 +161,8 @@ def describe_run(arguments, settings):
     }
     engines = [name for name in (measure.BASELINE, *settings.peers) if DISTRIBUTIONS[name] in installed]
     groups = {
-        group: {"bar": bar, "models": [m.name for m in catalogue.MODELS.values() if m.group == group]}
-        for group, bar in catalogue.GROUP_BARS.items()
+        group: {"goal": goal, "models": [m.name for m in catalogue.MODELS.values() if m.group == group]}
+        for group, goal in catalogue.GROUP_GOALS.items()
     }
     return {
         "command": shlex.join(["scripts/bench", *sys.argv[1:]]),
@@ -170,7 +171,7 @@ def describe_run(arguments, settings):
         "threads": arguments.threads,
         "batch": settings.rows,
         "rounds": settings.rounds,
-        "groups": groups if has_own_bars(arguments) else {},
+        "groups": groups if has_own_goals(arguments) else {},
     }
 
 
@@ -199,7 +200,8 @@ def main():
     report.write(results, arguments)
     if results["failed"] or not results["models"]:
         return 1
-    return 3 if arguments.check and report.misses_a_bar(results) else 0
+    report.note_goals(results)
+    return goals.status(arguments.check)
 
 
 if __name__ == "__main__":

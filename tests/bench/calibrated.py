@@ -18,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 import calibration_data as data
 import catalogue
 import engines
+import goals
 import measure
 import mlpack_aot
 import numpy as np
@@ -65,10 +66,6 @@ TINY = {
 
 def agreement(found, expected):
     return float(np.mean(found.argmax(-1) == expected.argmax(-1)))
-
-
-def short(is_short):
-    return ", short" * bool(is_short)
 
 
 def calibrated(mlpack, model, rows, *flags):
@@ -120,21 +117,22 @@ def network(mlpack, name, flags, rounds):
         ratio, variant = process.submit(speed, model, (package, floats), rounds).result()
 
     def shown(error, agreeing):
-        return f"{error:.2%}" + (f", top-1 {agreeing:.0%}" if expected.ndim == 2 else "")
+        return f"{error:.1%}" + (f", {agreeing:.0%}" if expected.ndim == 2 else "")
 
-    best = {peer: min(settings.items(), key=lambda setting: setting[1]) for peer, settings in peers.items()}
-    report = mlpack.manifest(package)["calibration"]
-    widened = sum(layer.get("widened", False) for layer in report["layers"])
-    is_worse = share(found, expected) > min(error for _, (error, _) in best.values())
-    is_slow = ratio < LEAST_SPEED and any(word in variant for word in ("vnni", "dotprod", "i8mm"))
-    return [
-        f"mlpack {shown(share(found, expected), agreement(found, expected))}{short(is_worse)}",
-        *(f"{peer} {shown(*figures)} ({setting})" for peer, (setting, figures) in best.items()),
-        f"held out {report['outputs'][0]['error']:.2%}",
-        f"{widened} of {len(report['layers'])} layers widened",
-        f"{ratio:.2f} times the float build's speed on {variant}{short(is_slow)}",
-        f"built in {seconds:.0f} s{short(seconds >= MOST_SECONDS.get(name, np.inf))}",
-    ]
+    best = [min(settings.values()) for settings in peers.values()]
+    [held_out] = mlpack.manifest(package)["calibration"]["outputs"]
+    has_byte_products = any(word in variant for word in ("vnni", "dotprod", "i8mm"))
+    goals.aim(share(found, expected) <= min(best)[0], f"{name}'s error")
+    goals.aim(ratio >= LEAST_SPEED or not has_byte_products, f"{name}'s speed")
+    goals.aim(seconds < MOST_SECONDS.get(name, np.inf), f"{name}'s build")
+    yield {
+        "model": name,
+        "error, top class": shown(share(found, expected), agreement(found, expected)),
+        **{peer: shown(*figures) for peer, figures in zip(peers, best, strict=True)},
+        "held-out error": f"{held_out['error']:.1%}",
+        "speed over our float32": f"{ratio:.2f}",
+        "build": f"{seconds:.0f} s",
+    }
 
 
 def overlap(box, others):
@@ -163,7 +161,7 @@ def found_again(one, other):
     return sum(matches), len(matches)
 
 
-def detector(mlpack, _name, flags, _rounds):
+def detector(mlpack, name, flags, _rounds):
     model = corpus_folder() / "ultraface/version-RFB-320.onnx"
     portrait, *others = data.photographs(True)
     calibration, judged = (
@@ -177,15 +175,18 @@ def detector(mlpack, _name, flags, _rounds):
     package, _ = calibrated(mlpack, model, calibration, *INT8, *flags)
     found = list(mlpack.run(package, judged, "--split-rows").values())
     (kept, wanted), (real, given) = found_again(expected, found), found_again(found, expected)
-    return [
-        f"keeps {kept} of {wanted} faces{short(kept < wanted)}",
-        f"adds {given - real}{short(real < given)}",
-        f"scores {share(found[0], expected[0]):.2%}, boxes {share(found[1], expected[1]):.2%}",
-    ]
+    goals.aim((kept, real) == (wanted, given), f"{name}'s faces")
+    yield {
+        "model": name,
+        "faces kept": f"{kept} of {wanted}",
+        "faces added": given - real,
+        "error of scores": f"{share(found[0], expected[0]):.1%}",
+        "error of boxes": f"{share(found[1], expected[1]):.1%}",
+    }
 
 
 def tiny(mlpack, name, flags, _rounds):
-    """With int8 at the ports, as the published files have. The instructions are a Cortex-M4's, under QEMU."""
+    """The published files have int8 at their ports. The instructions are a Cortex-M4's, under QEMU."""
     from devices import run_on
     from harness import HOST_TARGET
 
@@ -206,19 +207,19 @@ def tiny(mlpack, name, flags, _rounds):
         ram = manifest["targets"][0]["functions"][0]["workspace_bytes"] + run.stack_bytes
         return share(found, expected), ram, run.instructions[0]
 
+    def row(form, error, ram, instructions):
+        cells = {"error": f"{error:.1%}", "RAM, bytes": f"{ram:,}", "instructions": f"{instructions:,}"}
+        return {"on a Cortex-M4": f"{name}, {form}"} | cells
+
     theirs = figures(mlpack.build(corpus_folder() / published, *targets, name="published"))
-    cells = ["published: error {:.2%}, RAM {:,}, instructions {:,}".format(*theirs)]
-    for ports, more in (("int8 ports", ["--integer-io"]), ("float ports", [])):
+    yield row("the published int8 file", *theirs)
+    for form, more in (("`--integer-io`", ["--integer-io"]), ("float ports", [])):
         package, _ = calibrated(
             mlpack, corpus_folder() / source, {port["name"]: calibration}, *INT8, *targets, *more, *flags
         )
-        error, ram, instructions = figures(package)
-        ratio = instructions / theirs[2]
-        cells.append(
-            f"{ports}: error {error:.2%}{short(error > theirs[0])}, RAM {ram:,}{short(ram > theirs[1])}, "
-            f"instructions {ratio:.3f} times{short(ratio > MOST_INSTRUCTIONS)}"
-        )
-    return cells
+        ours = figures(package)
+        goals.aim(all(np.divide(ours, theirs) <= (1, 1, MOST_INSTRUCTIONS)), f"{name}, {form}")
+        yield row(form, *ours)
 
 
 def language_model(mlpack, _name, flags, _rounds):
@@ -264,13 +265,19 @@ def language_model(mlpack, _name, flags, _rounds):
         figures(decoder.Llama(gguf, 2, flash=False), gguf),
         figures(decoder.Mlpack(package, 2), package),
     )
-    form = "KL {:.4f} ({:.4f} on other prose), top-1 {:.1%}, {:.1f} MB"
-    return [
-        f"mlpack {form.format(*ours)}{short(ours[0] >= theirs[0] or ours[-1] > theirs[-1])}",
-        f"llama.cpp Q4_0 {form.format(*theirs)}",
-        f"without data {form.format(*figures(decoder.Mlpack(blind, 2), blind))}",
-        f"built in {seconds:.0f} s",
-    ]
+    goals.aim(ours[0] < theirs[0] and ours[-1] <= theirs[-1], "the language model")
+    for form, (alike, other, agreeing, megabytes) in {
+        f"`--weights int4 --calibrate`, built in {seconds:.0f} s": ours,
+        "llama.cpp's Q4_0": theirs,
+        "`--weights int4`": figures(decoder.Mlpack(blind, 2), blind),
+    }.items():
+        yield {
+            "SmolLM2-135M": form,
+            "divergence": f"{alike:.3f}",
+            "on other prose": f"{other:.3f}",
+            "top token": f"{agreeing:.0%}",
+            "file": f"{megabytes:.0f} MB",
+        }
 
 
 CASES = (
@@ -285,13 +292,15 @@ def main():
     parser = argparse.ArgumentParser("scripts/bench calibrated", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; the default is all")
     options = measure.parse_race(parser, rounds=21)
-    missed = False
+    columns = None
     for name in options.cases or CASES:
         with tempfile.TemporaryDirectory() as folder:
-            lines = CASES[name](Mlpack(folder), name, shlex.split(options.build_flags), options.rounds)
-        print(name, *lines, sep="\n  ", flush=True)
-        missed |= any(short(True) in line for line in lines)
-    return 3 if options.check and missed else 0
+            for row in CASES[name](Mlpack(folder), name, shlex.split(options.build_flags), options.rounds):
+                if list(row) != columns:
+                    columns = list(row)
+                    print(f"\n| {' | '.join(columns)} |\n|---{'|--:' * (len(columns) - 1)}|")
+                print(f"| {' | '.join(map(str, row.values()))} |", flush=True)
+    return goals.status(options.check)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The models that the benchmark times, their bars, and where their files are kept.
+"""The models that the benchmark times, their goals, and where their files are kept.
 
 A model called NAME has these files in the cache, each written on first use:
 
@@ -31,7 +31,7 @@ class Unavailable(Exception):
 @dataclass(frozen=True)
 class Model:
     name: str
-    bar: float  # the least ratio of ONNX Runtime's time to ours, at batch 1 on one thread
+    goal: float  # the least ratio of ONNX Runtime's time to ours, at batch 1 on one thread
     group: str = "main"  # which geometric mean it counts towards
     has_batch: bool = True
     varied: bool = False  # its time depends on the data, so consecutive calls get different rows
@@ -65,7 +65,7 @@ MODELS = {
     )
 }
 
-GROUP_BARS = {"main": 1.35, "small": 2.5, "unusual": 1}
+GROUP_GOALS = {"main": 1.35, "small": 2.5, "unusual": 1}
 
 
 def corpus_file(name):

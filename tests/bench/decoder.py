@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import costs
 import decoder_files
 import engines
+import goals
 import measure
 import mlpack_aot
 import numpy as np
@@ -25,7 +26,7 @@ PROMPT, LONG, STEPS, CONTEXT = 128, 900, 16, 1280
 MOST_ERROR = 1.05  # as a multiple of ONNX Runtime's
 WRONG_PEER = 2
 # By threads: the work, and the least ratio of the faster peer's time to ours.
-BARS = {1: {"prompt": 1.5, "decoding": 1.5, "decoding a long text": 1.3}, 2: {"decoding": 1.5}}
+GOALS = {1: {"prompt": 1.5, "decoding": 1.5, "decoding a long text": 1.3}, 2: {"decoding": 1.5}}
 
 
 class Mlpack:
@@ -170,7 +171,7 @@ def race(options, package, tokens, expected, threads):
         name: distance(step_by_step(one, tokens[:PROMPT], first), expected) for name, one in players.items()
     }
 
-    times = {work: {name: [] for name in players} for work in BARS[1]}
+    times = {work: {name: [] for name in players} for work in GOALS[1]}
     speeds = []
     for _ in range(options.rounds):
         for name, engine in players.items():
@@ -180,7 +181,7 @@ def race(options, package, tokens, expected, threads):
                 seconds_for(engine, [[token] for token in tokens[PROMPT:][:STEPS]])
             )
         speeds.append(bandwidth(package.stat().st_size, threads))
-    if "decoding a long text" in BARS[threads]:
+    if "decoding a long text" in GOALS[threads]:
         for engine in players.values():
             engine.reset()
             seconds_for(engine, [tokens[:LONG][start:][:PROMPT] for start in range(0, LONG, PROMPT)])
@@ -192,9 +193,8 @@ def race(options, package, tokens, expected, threads):
 
 
 def report(threads, times, speed, sizes):
-    """Prints a row for each work, and gives whether one is short of its bar."""
-    missed = False
-    for work, bar in BARS[threads].items():
+    """Prints a row for each work."""
+    for work, goal in GOALS[threads].items():
         medians = {name: statistics.median(own) for name, own in times[work].items()}
         ours = medians.pop(measure.OURS)
         cells = [
@@ -208,12 +208,11 @@ def report(threads, times, speed, sizes):
             ratio = statistics.median(
                 peer / own for peer, own in zip(fastest, times[work][measure.OURS], strict=True)
             )
-            missed |= ratio < bar
-            cells.append(f"{ratio:.2f}{', short' if ratio < bar else ''}")
+            goals.aim(ratio >= goal, f"{work} on {threads} threads")
+            cells.append(f"{ratio:.2f}")
         if work in sizes:
             cells.append(f"{sizes[work] / ours / speed:.0%} of {speed / 1e9:.0f} GB/s")
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
-    return missed
 
 
 def main():
@@ -224,7 +223,7 @@ def main():
     )
     parser.add_argument("--alone", action="store_true", help="time no peer")
     parser.add_argument("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
-    parser.add_argument("--check", action="store_true", help="exit with 3 if a bar is missed")
+    parser.add_argument("--check", action="store_true", help="exit with 3 if a goal is missed")
     options = parser.parse_args()
 
     folder = decoder_files.genai_folder(options.repository, "int4")
@@ -233,8 +232,8 @@ def main():
     package = BUILD / "bench/decoder.mlpk"
     package.parent.mkdir(exist_ok=True)
     built = costs.build(folder / "model.onnx", package, flags + shlex.split(options.build_flags))
-    print(f"{built.model_bytes / 1e6:.0f} MB became {built.package_bytes / 1e6:.0f} MB", end=" ")
-    print(f"in {built.build_seconds:.0f} s and {built.build_peak_bytes / 1e6:.0f} MB")
+    print(f"A model of {built.model_bytes / 1e6:.0f} MB became {built.package_bytes / 1e6:.0f} MB", end=" ")
+    print(f"in {built.build_seconds:.0f} s and {built.build_peak_bytes / 1e6:.0f} MB of memory.")
 
     tokens = text_of(options.repository)
     floats = decoder_files.genai_folder(options.repository, "fp32")
@@ -244,8 +243,7 @@ def main():
     weights = mlpack_aot.read_manifest(package).targets[0].weights.size
     sizes = {"decoding": weights + PROMPT * token_bytes, "decoding a long text": weights + LONG * token_bytes}
 
-    missed = False
-    for threads in BARS:
+    for threads in GOALS:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             errors, times, speed = process.submit(race, options, package, tokens, expected, threads).result()
         assert errors[measure.OURS] <= MOST_ERROR * allowed, (
@@ -253,13 +251,13 @@ def main():
         )
         assert max(errors.values()) <= WRONG_PEER * allowed, f"a peer is wrong: {errors}"
         if threads == 1:
-            print(f"logits from the float model's: ONNX Runtime {allowed:.3f},", end=" ")
+            print(f"Distances of the logits from the float model's: ONNX Runtime {allowed:.3f},", end=" ")
             print(", ".join(f"{name} {error:.3f}" for name, error in errors.items()))
             print(
                 "\n| work | threads | tokens a second | peers | ratio | memory |\n|---|--:|--:|---|--:|---|"
             )
-        missed |= report(threads, times, speed, sizes)
-    return 3 if options.check and missed else 0
+        report(threads, times, speed, sizes)
+    return goals.status(options.check)
 
 
 if __name__ == "__main__":

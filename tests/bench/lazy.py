@@ -1,7 +1,4 @@
-"""Times the first call of a small model among 100 packages on the search path, in fresh processes.
-
-PYTHONPATH=tests/support .venv/bin/python tests/bench/lazy.py
-"""
+"""Times the first call of a small model among 100 packages on the search path, in fresh processes."""
 
 import argparse
 import json
@@ -12,11 +9,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import goals
 import importing
 import numpy as np
 from harness import BUILD, HOST_TARGET, MLPACK, assert_agree, execute
 
-BAR_MS = 50
+GOAL_MS = 50
 
 
 def build(folder, count):
@@ -51,7 +49,7 @@ def whole_command(folder, name):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser("scripts/bench lazy", description=__doc__)
     parser.add_argument("--packages", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=21)
     options = parser.parse_args()
@@ -72,8 +70,8 @@ def main():
     print("| first call | opened | linked | ms | against the first row |\n|---|---|---|---|---|")
     for label, median, (_, opened, linked) in zip(cases, medians, rounds[0], strict=True):
         print(f"| {label} | {opened} | {linked} | {median:.1f} | {median / medians[0]:.2f} |")
-    print(f"\nthe first row is {'under' if medians[0] < BAR_MS else 'NOT under'} {BAR_MS} ms")
-    return 0 if medians[0] < BAR_MS else 3
+    goals.aim(medians[0] < GOAL_MS, "the first row")
+    return goals.status()
 
 
 if __name__ == "__main__":

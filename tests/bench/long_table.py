@@ -1,7 +1,4 @@
-"""Scores a long CSV file with `mlpack run`, and with pandas and ONNX Runtime, and compares time and memory.
-
-PYTHONPATH=tests/support .venv/bin/python tests/bench/long_table.py [--rows N]
-"""
+"""Scores a long CSV file with `mlpack run`, and with pandas and ONNX Runtime, for time and memory."""
 
 import argparse
 import os
@@ -36,7 +33,7 @@ def result(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser("scripts/bench long_table", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
     random = np.random.default_rng(0)

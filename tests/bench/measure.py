@@ -127,7 +127,7 @@ def parse_race(parser, rounds):
     """Adds the flags that the smaller benchmarks share, and parses."""
     parser.add_argument("--rounds", type=int, default=rounds, metavar="N", help="turns for each engine")
     parser.add_argument("--build-flags", default="", metavar="=FLAGS", help="further flags for mlpack build")
-    parser.add_argument("--check", action="store_true", help="exit with 3 if a bar is missed")
+    parser.add_argument("--check", action="store_true", help="exit with 3 if a goal is missed")
     return parser.parse_args()
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import catalogue
 import engines
+import goals
 import measure
 import numpy as np
 from harness import BUILD, MLPACK, execute, onnx_runtime
@@ -25,13 +26,13 @@ WRONG_PEER = 3
 class Case:
     source: str  # the float model
     narrow: str | None  # the quantised file; without one, the float model under --precision bf16
-    bars: dict[str, float]  # by peer, the least ratio of its time to ours
+    goals: dict[str, float]  # by peer, the least ratio of its time to ours
     flags: tuple[str, ...] = ()
     source_flags: tuple[str, ...] = ()
 
 
-def qdq(name, bar):
-    return Case(name, f"{name}_qdq", {"onnxruntime": bar, "openvino": bar, FLOAT: 1})
+def qdq(name, goal):
+    return Case(name, f"{name}_qdq", {"onnxruntime": goal, "openvino": goal, FLOAT: 1})
 
 
 CASES = {
@@ -119,8 +120,7 @@ def main():
     options = measure.parse_race(parser, rounds=21)
 
     peers = ("onnxruntime", "openvino", FLOAT)
-    print(f"| model | ms | error | {' | '.join(peers)} |\n|---|--:|--:|--:|--:|--:|")
-    missed = False
+    print("| model | ms | error | ONNX Runtime | OpenVINO | our float32 |\n|---|--:|--:|--:|--:|--:|")
     for name in options.cases or CASES:
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
             results = process.submit(race, name, options).result()
@@ -128,12 +128,11 @@ def main():
         cells = [f"{ours.seconds * 1e3:.2f}", f"{error:.2%}"]
         for peer in peers:
             timing, error = results.get(peer, (None, None))
-            is_short = timing is not None and timing.ratio < case_named(name).bars.get(peer, 0)
-            missed |= is_short
+            goals.aim(not timing or timing.ratio >= case_named(name).goals.get(peer, 0), f"{name}, {peer}")
             shown = "" if peer == FLOAT or timing is None else f" ({error:.2%})"
-            cells.append(f"{timing.ratio:.2f}{shown}{', short' if is_short else ''}" if timing else "")
+            cells.append(f"{timing.ratio:.2f}{shown}" if timing else "")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    return 3 if options.check and missed else 0
+    return goals.status(options.check)
 
 
 if __name__ == "__main__":

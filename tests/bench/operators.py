@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import engines
+import goals
 import measure
 import numpy as np
 import onnx
@@ -19,8 +20,8 @@ from onnx import helper
 from operator_cases import cases
 
 FOLDER = BUILD / "bench/operators"
-BAR = 0.8
-MEAN_BAR = 2.5
+GOAL = 0.8
+MEAN_GOAL = 2.5
 OPSETS = {"Swish": 24, "TensorScatter": 24, "BitCast": 26, "CumProd": 26}
 OPSET = 23
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormalLike", "RandomUniformLike")
@@ -95,6 +96,7 @@ def race(name, rounds):
 def main():
     parser = argparse.ArgumentParser("scripts/bench operators", description=__doc__)
     parser.add_argument("only", nargs="*", metavar="NAME", help="an operator or a case; the default is all")
+    parser.add_argument("--slow", action="store_true", help=f"list only the cases with a ratio under {GOAL}")
     options = measure.parse_race(parser, rounds=7)
     names = [name for name, case in CASES.items() if not options.only or {name, case.op} & set(options.only)]
     FOLDER.mkdir(parents=True, exist_ok=True)
@@ -113,11 +115,14 @@ def main():
 
     print("| case | mlpack, µs | ONNX Runtime, µs | ratio |\n|---|--:|--:|--:|")
     for name, (seconds, peer) in sorted(results.items(), key=lambda item: item[1][1].ratio):
-        print(f"| {name} | {seconds * 1e6:.1f} | {peer.seconds * 1e6:.1f} | {peer.ratio:.2f} |")
+        goals.aim(peer.ratio >= GOAL, name)
+        if peer.ratio < GOAL or not options.slow:
+            print(f"| {name} | {seconds * 1e6:.1f} | {peer.seconds * 1e6:.1f} | {peer.ratio:.2f} |")
     ratios = [peer.ratio for _, peer in results.values()]
-    mean, slow = statistics.geometric_mean(ratios or [1]), sum(ratio < BAR for ratio in ratios)
-    print(f"\n{len(ratios)} cases, of which {slow} are under {BAR}; geometric mean {mean:.2f}")
-    return 1 if failed else 3 if options.check and (slow or mean < MEAN_BAR) else 0
+    mean, slow = statistics.geometric_mean(ratios or [1]), sum(ratio < GOAL for ratio in ratios)
+    print(f"\n{len(ratios)} cases, of which {slow} are under {GOAL}; geometric mean {mean:.2f}")
+    goals.aim(mean >= MEAN_GOAL, "the geometric mean")
+    return 1 if failed else goals.status(options.check)
 
 
 if __name__ == "__main__":

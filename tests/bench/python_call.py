@@ -1,7 +1,4 @@
-"""Times a call of the digit example from Python against ONNX Runtime's, and exits 1 if ours costs more.
-
-PYTHONPATH=tests/support:build/python .venv/bin/python tests/bench/python_call.py
-"""
+"""Times a call of the digit example from Python against ONNX Runtime's."""
 
 import argparse
 import statistics
@@ -9,13 +6,14 @@ import sys
 import tempfile
 import timeit
 
+import goals
 import mlpack_aot
 import numpy as np
 import onnxruntime
 from harness import DIGITS, Mlpack, assert_agree
 
 PEER = "ONNX Runtime, run()"
-BAR = 1.0
+GOAL = 1.0
 
 
 class OnlyDLPack:
@@ -40,7 +38,7 @@ def calls(package):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("scripts/bench python_call", description=__doc__)
     parser.add_argument("--rounds", type=int, default=101, help="in each, every way takes a turn")
     parser.add_argument("--calls", type=int, default=1000, help="in a turn")
     arguments = parser.parse_args()
@@ -58,7 +56,8 @@ def main():
     ratios = {name: statistics.median(np.divide(times[name], times[PEER])) for name in ways}
     for name, ratio in ratios.items():
         print(f"| {name} | {statistics.median(times[name]) * 1e6:.1f} | {ratio:.2f} |")
-    return int(max(ratios.values()) > BAR)
+        goals.aim(ratio <= GOAL, name)
+    return goals.status()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""Measures the corpus's TFLite and quantised models: under QEMU, or on the host against their peers.
-
-PYTHONPATH=tests/support:runtime/python .venv/bin/python tests/bench/quantized.py cortex-m4 | host
-"""
+"""Measures the corpus's TFLite and quantised models: under QEMU, or on the host against their peers."""
 
 import argparse
 import os
@@ -13,6 +10,7 @@ from dataclasses import dataclass
 
 import cycles
 import engines
+import goals
 import numpy as np
 from devices import BOARDS, numpy_type, run_on
 from harness import Mlpack, execute
@@ -87,14 +85,12 @@ def report_device(mlpack, target):
     is_m4 = target == "cortex-m4"
     columns = ["model", "instructions", *["cycles, estimated"] * is_m4, "workspace", "flash", "stack"]
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-    missed = False
     for name, budget in MLPERF_TINY.items():
         figures = on_device(mlpack, budget, target, estimates_cycles=is_m4)
-        limited = [(value, limit if is_m4 else None) for _, value, limit in figures]
-        cells = [f"{value:,} ({limit:,})" if limit else f"{value:,}" for value, limit in limited]
-        missed |= any(limit and value > limit for value, limit in limited)
+        goals.aim(not is_m4 or all(value <= (limit or value) for _, value, limit in figures), name)
+        cells = [f"{value:,}" for _, value, _ in figures]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    return 3 if missed else 0
+    return goals.status()
 
 
 class LiteRt:
@@ -164,7 +160,7 @@ def report_host(folder, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser("scripts/bench quantized", description=__doc__)
     parser.add_argument("machine", choices=["host", *BOARDS])
     parser.add_argument("only", nargs="*", help="on the host, only the models with such a word in their path")
     parser.add_argument("--rounds", type=int, default=21)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from statistics import geometric_mean, median
 
+import goals
 from measure import BASELINE, OURS, OURS_ALONE
 
 TITLES = {
@@ -41,10 +42,6 @@ def ratio(model):
     return model["timings"][BASELINE]["ratio"]
 
 
-def verdict(value, bar):
-    return f"{bar:g}" + ("" if value >= bar else " (missed)")
-
-
 def other_engines(results):
     timed = {name for model in results["models"] for name in model["timings"]}
     return [name for name in TITLES if name in timed - {OURS, BASELINE}]
@@ -55,24 +52,24 @@ def peak(results):
 
 
 def group_means(results):
-    """(title, geometric mean, bar) of each group whose models were all measured."""
+    """(title, geometric mean, goal) of each group whose models were all measured."""
     ratios = {model["name"]: ratio(model) for model in results["models"]}
     return [
-        (GROUP_TITLES[name], geometric_mean(ratios[member] for member in group["models"]), group["bar"])
+        (GROUP_TITLES[name], geometric_mean(ratios[member] for member in group["models"]), group["goal"])
         for name, group in results["groups"].items()
         if set(group["models"]) <= set(ratios)
     ]
 
 
-def misses_a_bar(results):
-    return any(ratio(model) < model["bar"] for model in results["models"]) or any(
-        mean < bar for _, mean, bar in group_means(results)
-    )
+def note_goals(results):
+    models = [(model["name"], ratio(model), model["goal"]) for model in results["models"]]
+    for name, value, goal in models + group_means(results):
+        goals.aim(value >= goal, name)
 
 
 def speed_table(results):
     others = other_engines(results)
-    header = ["model", "mlpack", "ONNX Runtime", "ratio", "bar", "quartiles", "control", "share of peak"]
+    header = ["model", "mlpack", "ONNX Runtime", "ratio", "quartiles", "control", "share of peak"]
     rows = []
     for model in results["models"]:
         timings = model["timings"]
@@ -83,7 +80,6 @@ def speed_table(results):
                 duration(timings[OURS]["seconds"]),
                 duration(timings[BASELINE]["seconds"]),
                 f"{ratio(model):.2f}",
-                verdict(ratio(model), model["bar"]),
                 "{:.2f}-{:.2f}".format(*timings[BASELINE]["quartiles"]),
                 f"{model['control']:.2f}",
                 f"{share:.0%}" if share else "-",
@@ -91,8 +87,8 @@ def speed_table(results):
             ]
         )
     header += [TITLES[name] for name in others]
-    for title, mean, bar in group_means(results):
-        cells = [f"geometric mean, {title}", "", "", f"{mean:.2f}", verdict(mean, bar)]
+    for title, mean, _ in group_means(results):
+        cells = [f"geometric mean, {title}", "", "", f"{mean:.2f}"]
         rows.append(cells + [""] * (len(header) - len(cells)))
     return table(header, rows)
 
@@ -135,12 +131,11 @@ def markdown(results):
     if results["models"]:
         versions = ", ".join(f"{TITLES[name]} {version}" for name, version in results["versions"].items())
         parts += [
-            f"`{results['command']}`: {conditions(results)}, {results['rounds']} rounds; {versions}.\n"
+            f"{conditions(results).capitalize()}, {results['rounds']} rounds; {versions}.\n"
             f"{results['cpu']}, variant `{results['models'][0]['variant']}`, with a measured "
-            f"multiply-add peak of {peak(results) / 1e9:.0f} GFLOP/s a core.\n"
-            "A ratio is the other engine's time over mlpack's.",
+            f"multiply-add peak of {peak(results) / 1e9:.0f} GFLOP/s a core.",
             speed_table(results),
-            cost_table(results),
+            cost_table(results) if (results["batch"], results["threads"]) == (1, 1) else "",
         ]
     notes = [
         f"- {TITLES[peer]} on {model['name']}: {reason}"

@@ -1,7 +1,4 @@
-"""Builds models at two sizes, ten times apart, and compares the time and memory that they take.
-
-PYTHONPATH=tests/support .venv/bin/python tests/bench/scale.py
-"""
+"""Builds models at two sizes, ten times apart, and compares the time and memory that they take."""
 
 import argparse
 import os
@@ -13,12 +10,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import goals
 import scale_models
 from harness import MLPACK, Mlpack, assert_agree
 
 FACTOR = 10
-BAR = 12  # on the larger build's time and memory, over the smaller one's
-MEMORY_BAR = 1.5  # on a build's memory, over the size of weights of more than LARGE bytes
+GOAL = 12  # on the larger build's time and memory, over the smaller one's
+MEMORY_GOAL = 1.5  # on a build's memory, over the size of weights of more than LARGE bytes
 LARGE = 2_000_000_000
 COLUMNS = "wall s | ratio | CPU s | ratio | memory MB | ratio"
 
@@ -59,14 +57,12 @@ def compare(small, large):
 
 
 def graphs(folder, names, nodes):
-    """Prints a table, and gives the rows that miss a bar."""
     print(f"| {nodes:,} and {nodes * FACTOR:,} nodes | {COLUMNS} |\n{'|---' * 7}|")
     for name in names:
         costs = [measure(folder, scale_models.GRAPHS[name](count)) for count in (nodes, nodes * FACTOR)]
         cells, ratio = compare(*costs)
         print(f"| `{name}` | {cells} |", flush=True)
-        if ratio > BAR:
-            yield name
+        goals.aim(ratio <= GOAL, name)
     print()
 
 
@@ -80,14 +76,13 @@ def weights(folder, names, size):
             cells, ratio = compare(small, large)
             share = large.memory / (size * FACTOR)
             print(f"| `{name}` | {vectors} | {cells} | {share:.2f} |", flush=True)
-            if ratio > BAR or (size * FACTOR > LARGE and share > MEMORY_BAR):
-                yield name
+            goals.aim(ratio <= GOAL and (size * FACTOR <= LARGE or share <= MEMORY_GOAL), name)
     print()
 
 
 def main():
     groups = {"graphs": list(scale_models.GRAPHS), "weights": list(scale_models.WEIGHTS)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser("scripts/bench scale", description=__doc__)
     parser.add_argument(
         "models", nargs="*", default=list(groups), help="names of models, `graphs` or `weights`"
     )
@@ -99,14 +94,12 @@ def main():
     if unknown := set(names).difference(*groups.values()):
         parser.error(f"there is no model {min(unknown)}")
 
-    missed = []
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         if chosen := [name for name in names if name in groups["graphs"]]:
-            missed += graphs(Path(folder), chosen, options.nodes)
+            graphs(Path(folder), chosen, options.nodes)
         if chosen := [name for name in names if name in groups["weights"]]:
-            missed += weights(Path(folder), chosen, options.megabytes * 1_000_000)
-    print(f"over a bar: {', '.join(missed) or 'none'}")
-    return 3 if missed else 0
+            weights(Path(folder), chosen, options.megabytes * 1_000_000)
+    return goals.status()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Requests a second and latency of `mlpack serve` under many clients, beside a Python server in the same run.
 
-    PYTHONPATH=tests/support .venv/bin/python tests/bench/serve_load.py [MODEL.onnx] [--clients N] [--each N]
-
 The model has float32 inputs of fixed shapes. Every answer is held against ONNX Runtime's.
 """
 
@@ -77,7 +75,7 @@ def measure(server, requests, expected, arguments):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser("scripts/bench serve_load", description=__doc__)
     parser.add_argument("model", nargs="?", type=Path, default=DIGITS / "digits.onnx")
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--each", type=int, default=1500, help="requests from each client")

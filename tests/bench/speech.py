@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 
+import goals
 import measure
 import mlpack_aot
 import onnxruntime
@@ -14,7 +15,7 @@ from harness import BUILD, onnx_session
 from narrow import built
 from voices import MOST_DISTANCE, SENTENCE, VOICES, fetched, spectral_distance, steadied
 
-BAR = 1.3
+GOAL = 1.3
 
 
 def optimised_session(model):
@@ -80,13 +81,13 @@ def main():
         parser.error(f"there is no model {unknown.pop()}")
 
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    print("| model | seconds of speech | ms for each | distance in dB | onnxruntime |\n|---|--:|--:|--:|--:|")
-    missed = False
+    print("| model | speech, s | ms for each | distance, dB | ratio (ONNX Runtime's distance) |")
+    print("|---|--:|--:|--:|--:|")
     for name in options.voices or VOICES:
         cells, ratio = race(name, options)
-        missed |= ratio < BAR
-        print(f"| {name} | {' | '.join(cells)}{', short' if ratio < BAR else ''} |", flush=True)
-    return 3 if options.check and missed else 0
+        goals.aim(ratio >= GOAL, name)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return goals.status(options.check)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import goals
 import measure
 import mlpack_aot
 import numpy as np
@@ -32,7 +33,7 @@ class Race:
     peer: str
     ours: Callable
     theirs: Callable
-    bar: float  # the least ratio of the peer's time to ours
+    goal: float  # the least ratio of the peer's time to ours
     agree: Callable = operator.eq
 
 
@@ -191,19 +192,12 @@ def main():
     torch.set_num_threads(1)
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     print("| work | ms | peer | ratio |\n|---|--:|---|--:|")
-    missed = False
     for name in options.works or WORKS:
         for race in WORKS[name](options):
             seconds, ratio = ratio_of(race, options.rounds)
-            missed |= ratio < race.bar
-            cells = (
-                race.work,
-                f"{seconds * 1e3:.0f}",
-                race.peer,
-                f"{ratio:.2f}{', short' * (ratio < race.bar)}",
-            )
-            print(f"| {' | '.join(cells)} |", flush=True)
-    return 3 if options.check and missed else 0
+            goals.aim(ratio >= race.goal, race.work)
+            print(f"| {race.work} | {seconds * 1e3:.0f} | {race.peer} | {ratio:.2f} |", flush=True)
+    return goals.status(options.check)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 
+import figures
 import numpy as np
 import onnx
 import operator_cases
@@ -62,9 +63,10 @@ def test_measures_a_file_and_reports_it_again(tmp_path):
     assert min(ours["seconds"], theirs["seconds"], model["control"], model["peak"]) > 0
     assert f" {theirs['ratio']:.2f} |" in done.stdout == (tmp_path / "table.md").read_text()
 
-    model["bar"] = 2 * theirs["ratio"]
+    model["goal"] = 2 * theirs["ratio"]
     (tmp_path / "missed.json").write_text(json.dumps(results))
-    assert "(missed)" in bench(tmp_path, "--results", "missed.json", "--check", status=3)[0].stdout
+    done, _ = bench(tmp_path, "--results", "missed.json", "--check", status=3)
+    assert "short of its goal: measured.onnx" in done.stderr
 
 
 def test_outputs_that_differ_are_a_failure_and_get_no_time(tmp_path):
@@ -75,6 +77,16 @@ def test_outputs_that_differ_are_a_failure_and_get_no_time(tmp_path):
     _, results = bench(tmp_path, "differing.onnx", "--quick", "--build-flags=--const w=other.npy", status=1)
     assert not results["models"]
     assert "Not equal to tolerance" in results["failed"]["differing.onnx"]
+
+
+def test_the_page_of_figures_gets_what_each_command_prints():
+    def page(*outputs):
+        form = "Text.\n\n    scripts/bench {}\n\n<!-- printed -->\n{}<!-- end -->\n\n"
+        return "".join(form.format(*pair) for pair in zip("abc", outputs, strict=True))
+
+    printed = {"scripts/bench a": "| 1 |\n| 2 |\n\n", "scripts/bench c": "3"}
+    *_, last = figures.measured_again(page("", "old\n", "old\n\nold\n"), printed.get)
+    assert last == page("| 1 |\n| 2 |\n", "old\n", "3\n")
 
 
 def test_every_operator_has_a_case_or_a_reason():

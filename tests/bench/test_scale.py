@@ -48,7 +48,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize("name", ["gemm_transposed", "layers_transposed"])
 def test_large_weights_build_in_little_more_than_their_size(folder, name):
     case = scale_models.WEIGHTS[name](scale_models.Weights(folder / "weights.bin", LARGE))
-    assert scale.measure(folder, case).memory < scale.MEMORY_BAR * LARGE
+    assert scale.measure(folder, case).memory < scale.MEMORY_GOAL * LARGE
 
 
 @pytest.mark.full

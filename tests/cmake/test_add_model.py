@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from c_programs import dense_model, random
+from calibrating import perceptron, rows_for
 from devices import BOARDS, FIRMWARE, QEMU, STRING
 from folders import text_encoder
 from harness import DIGITS, MLPACK, ROOT, assert_agree, execute, make_model, onnx_runtime
@@ -236,6 +237,20 @@ def test_a_bad_model_fails_the_build_until_it_is_mended(project):
 
 
 # ---- Keywords
+
+
+def test_calibration_follows_its_samples(project):
+    keywords = "QUANTIZE int8 CALIBRATE rows.npy MAX_ERROR 30% INTEGER_IO OPTIONS --scalar"
+    project.write("net.onnx", perceptron())
+    project.configure(f"mlpack_add_model(net MODEL net.onnx {keywords})")
+    scales = []
+    for loudness in (1, 4):
+        project.write("rows.npy", loudness * rows_for(perceptron(), 32))
+        project.build()
+        [port] = project.manifest()["functions"][0]["inputs"]
+        assert port["dtype"] == "int8"
+        scales += port["quantization"]["scales"]
+    assert scales[1] == pytest.approx(4 * scales[0], rel=0.01)
 
 
 def test_keywords_reach_the_build_and_a_change_rebuilds(project):

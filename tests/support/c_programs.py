@@ -39,6 +39,8 @@ __attribute__((unused)) static int agrees(const float* actual, const float* expe
 }
 """
 
+SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+
 # The loader's tests always run under the sanitisers, which also find its leaks and double frees.
 WITH_LOADER = [
     "-fsanitize=address,undefined",
@@ -70,6 +72,13 @@ def library(folder, target=HOST_TARGET):
     """The static library in an unpacked package."""
     [path] = (folder / "targets" / target).glob("lib*.a")
     return path
+
+
+def sanitised_library(folder, target=HOST_TARGET):
+    """The library of an unpacked package, compiled again from its sources for programs with SANITIZE."""
+    out, flags = folder / "rebuilt", f"CFLAGS=-O0 -gline-tables-only {' '.join(SANITIZE)}"
+    execute("make", "-C", folder / "targets" / target / "src", f"OUT={out}", "CC=clang-19", flags)
+    return out / library(folder, target).name
 
 
 def linking(*folders, target=HOST_TARGET):

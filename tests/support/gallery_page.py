@@ -17,9 +17,9 @@ OPENING = """\
 
 <!-- Written by `pytest --full --gallery -m gallery`. -->
 
-These published models are known to work. A test builds each with the command shown, and requires the agreement shown.
-"Within" is a share of an output's largest value. The library is the static one for x86-64, with the code of every variant and
-the weights; the workspace is the memory that calls need beside the stack.
+These published models are known to work. A test builds each with the command shown, and requires the
+agreement shown. "Within" is a share of an output's largest value. The library is the static one for x86-64,
+with the weights and every variant's code. The workspace is the memory that calls need beside the stack.
 """
 SECTIONS = {
     "tasks": "## Whole tasks\n\nUnless its row says otherwise, a folder is made by"

@@ -10,7 +10,7 @@ CONDA = CACHE / "conda"
 
 
 def conda_program(name):
-    """One of scripts/packages/conda.txt. The test is skipped only on a machine where scripts/test cannot install it."""
+    """One of scripts/packages/conda.txt. The test skips only where scripts/test cannot install it."""
     path = shutil.which(name, path=f"{CONDA / 'bin'}{os.pathsep}{os.environ['PATH']}")
     if path is None and shutil.which("micromamba") is None:
         pytest.skip(f"{name} is missing, and so is micromamba, with which scripts/test installs it")

@@ -1,4 +1,4 @@
-"""Generated code keeps within its memory: the corpus runs between guard pages, and under the sanitisers.
+"""Generated code keeps within its memory: models run between guard pages, and under the sanitisers.
 
 The results must be those of `mlpack run`, which other tests hold against other engines."""
 
@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from c_programs import library
-from harness import HOST_TARGET, assert_agree, execute
+from c_programs import SANITIZE, library, sanitised_library
+from calibrating import ANY_ERROR, INT8, perceptron, residual_network, rows_for, weights_for
+from folders import decoder
+from harness import HOST_TARGET, assert_agree, best_variant, execute, make_model
 from published import models
 from tflite_models import random_array
 
 DRIVER = Path(__file__).with_name("guarded.c")
-SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 CPU_LACKS_IT = 4
 FILES = models(".onnx", ".tflite")
 QUICK = ["go1-policy", "xgboost-wine", "tflm-micro-speech"]
@@ -42,15 +43,13 @@ class Guarded:
 
     def sanitised(self, plain=()):
         """The variants in `plain`, which this CPU lacks, keep their tiles but lose their instructions."""
-        sources, out = self.folder / "targets" / self.target / "src", self.folder / "rebuilt"
+        sources = self.folder / "targets" / self.target / "src"
         for variant in plain:
             with (sources / "mlpk_cpu.h").open("a") as header:
                 header.write("#define mlpk_cpu_features() UINT32_MAX\n")
             rules = (sources / "Makefile").read_text()
             (sources / "Makefile").write_text(re.sub(rf"(?m)^.*_{variant}_.*VARIANT_FLAGS =.*$", "", rules))
-        flags = f"CFLAGS=-O0 -gline-tables-only {' '.join(SANITIZE)}"
-        execute("make", "-C", sources, f"OUT={out}", "CC=clang-19", flags)
-        return self.link("sanitised", *SANITIZE, out / "libmodel.a")
+        return self.link("sanitised", *SANITIZE, sanitised_library(self.folder, self.target))
 
     def give_inputs(self, bound):
         self.sizes = {dim["name"]: dim[bound] for dim in self.function.get("free_dims", [])}
@@ -113,6 +112,49 @@ def test_a_microcontrollers_plan(mlpack, corpus, name):
     model = Guarded(mlpack, corpus / name, target="cortex-m4")
     model.give_inputs("max")
     assert model.check(model.sanitised(), model.variants[0])
+
+
+def convolutions():
+    """Large enough for Winograd's method and for strips."""
+    text = """g (float[1,3,h,w] x) => (y) {
+        a = Conv<pads=[1,1,1,1]>(x, stem)  r = Relu(a)  b = Conv<pads=[1,1,1,1], group=48>(r, each)
+        p = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(b)  c = Conv(p, narrow)
+        d = Conv<pads=[1,1,1,1]>(c, square)  y = ConvTranspose<strides=[2,2]>(d, up) }"""
+    shapes = {"stem": (48, 3, 3, 3), "each": (48, 1, 3, 3), "narrow": (19, 48, 1, 1)}
+    return make_model(text, weights_for(shapes | {"square": (19, 19, 3, 3), "up": (19, 2, 3, 3)}))
+
+
+def causal_layers():
+    text = """g (float[1,2,n] x) => (y) {
+        a = Conv<pads=[128,0], dilations=[64]>(x, u)  t = Tanh(a)  y = Conv<pads=[4,0]>(t, v) }"""
+    return make_model(text, weights_for({"u": (9, 2, 3), "v": (1, 9, 5)}))
+
+
+CALIBRATED = (*INT8, *ANY_ERROR, "--calibrate", "rows.npy")
+CACHED = ("--state", "present.*=past_key_values.*", "--dim", "n=1..9", "--dim", "past=0..9")
+SEEDED = {
+    "convolutions": (convolutions, "--dim", "h=1..101", "--dim", "w=2..99"),
+    "int8": (residual_network, *CALIBRATED),
+    "int4": (perceptron, "--weights", "int4"),
+    "cache": (decoder, *CACHED, "--weights", "int8"),
+    "stream": (causal_layers, "--dim", "n=1..37", "--stream", "n"),
+}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("name", "target"), [*((name, HOST_TARGET) for name in SEEDED), ("int8", "cortex-m4")]
+)
+def test_each_kind_of_plan(mlpack, name, target):
+    make, *flags = SEEDED[name]
+    if "--calibrate" in flags:
+        np.save(mlpack.folder / "rows.npy", rows_for(make(), 16))
+    flags += ["--variant", best_variant()] if target == HOST_TARGET else []
+    model = Guarded(mlpack, make(), *flags, target=target)
+    program = model.sanitised()
+    for bound in ["min", "max"] if model.function.get("free_dims") else ["max"]:
+        model.give_inputs(bound)
+        assert model.check(program, model.variants[0])
 
 
 @pytest.mark.unsanitized

@@ -6,7 +6,7 @@ import subprocess
 import mlpack_aot
 import numpy as np
 import pytest
-from c_programs import WARNINGS, linking
+from c_programs import SANITIZE, WARNINGS, library, sanitised_library
 from chat_templates import TEMPLATES
 from composing import compose
 from devices import run_on
@@ -34,32 +34,41 @@ def replies(package, *texts, **choices):
     return [generate(text, **choices) for text in texts]
 
 
-def example(mlpack, name, package, compiler="gcc"):
-    source = ROOT / f"examples/tasks/{name}.c"
-    assert len(source.read_text().splitlines()) < 50
-    execute(compiler, *WARNINGS, source, *linking(mlpack.unpack(package)), "-o", mlpack.folder / name)
-    return mlpack.folder / name
+@pytest.fixture(params=["shipped", "sanitised"])
+def example(request, mlpack):
+    """Links an example with a package's library, or with its sources under the sanitisers."""
+
+    def link(name, package):
+        source, folder = ROOT / f"examples/tasks/{name}.c", mlpack.unpack(package)
+        assert len(source.read_text().splitlines()) < 50
+        command = ["gcc", source, library(folder)]
+        if request.param == "sanitised":
+            command = ["clang-19", *SANITIZE, source, sanitised_library(folder)]
+        execute(*command, *WARNINGS, f"-I{folder}/include", "-o", mlpack.folder / name)
+        return mlpack.folder / name
+
+    return link
 
 
-def test_the_chat_example(mlpack, chat):
-    printed = execute(example(mlpack, "chat", chat[1]), input=f"{TEXT}\nand?\n").stdout
+def test_the_chat_example(example, chat):
+    printed = execute(example("chat", chat[1]), input=f"{TEXT}\nand?\n").stdout
     expected = "".join(f"{reply}\n" for reply in replies(chat[1], TEXT, "and?", max_tokens=200))
     assert printed.splitlines() == expected.splitlines()
 
 
-def test_the_search_example(mlpack):
+def test_the_search_example(mlpack, example):
     folder = hub_files("Xenova/all-MiniLM-L6-v2", "*.json", "onnx/model.onnx")
     lines = "Knead the dough.\r\nThe ferry was delayed by fog.\nInterest rates rose.\n"
     printed = execute(
-        example(mlpack, "search", mlpack.build(folder, name="minilm")), "a late boat", input=lines
+        example("search", mlpack.build(folder, name="minilm")), "a late boat", input=lines
     ).stdout
     assert printed.endswith(" The ferry was delayed by fog.\n")
 
 
-def test_the_transcription_example(mlpack):
+def test_the_transcription_example(mlpack, example):
     package, samples = mlpack.build(write_folder(mlpack, speech_model()), name="whisper"), seeded(0, 9000)
     printed = subprocess.run(
-        [example(mlpack, "transcribe", package)], input=samples.tobytes(), capture_output=True, check=True
+        [example("transcribe", package)], input=samples.tobytes(), capture_output=True, check=True
     ).stdout
     assert (
         len(printed) > 9
