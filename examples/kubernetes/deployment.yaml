@@ -1,4 +1,4 @@
-# From 3 to 100 replicas of the image that `mlpack image` makes of examples/digits. See docs/images.md.
+# From 3 to 100 replicas of the image that `mlpack image` makes of examples/digits. See docs/serving.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-# The same image as a KServe predictor, from 3 to 100 replicas. See docs/images.md.
+# The same image as a KServe predictor, from 3 to 100 replicas. See docs/serving.md.
 apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:

@@ -290,6 +290,6 @@ def test_the_page(tmp_path, podman):
         pushed = f"docker://{registry.host}/ml/digits:1"
         replace = {f"docker://{TAG}": f"--dest-tls-verify=false {pushed}"}
         skip = [r"^podman run .* -p ", r"^kubectl"]
-        with Page("docs/images.md", tmp_path, replace=replace, skip=skip, env=environment) as page:
-            page.run()
+        with Page("docs/serving.md", tmp_path, replace=replace, skip=skip, env=environment) as page:
+            page.run("Container images")
             assert "65532" in page.sh(f"skopeo inspect --config --tls-verify=false {pushed}")

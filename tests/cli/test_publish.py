@@ -294,6 +294,7 @@ def test_actionlint_and_shellcheck_find_nothing(tmp_path):
 def test_the_page(job):
     files = {"digits.onnx": ROOT / "examples/digits/digits.onnx"}
     replace = {"registry.example.com/models": job.project}
-    with Page("docs/ci.md", job.folder, files=files, replace=replace, env=job.environment | LOGIN) as page:
-        assert f"{job.repository}@sha256:" in page.run()
+    env = job.environment | LOGIN
+    with Page("docs/publishing.md", job.folder, files=files, replace=replace, env=env) as page:
+        assert f"{job.repository}@sha256:" in page.run("From CI")
     assert job.tags() == {"1.4", "latest"}

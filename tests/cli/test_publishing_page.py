@@ -1,4 +1,4 @@
-"""Runs docs/publishing.md."""
+"""Runs docs/publishing.md. test_publish.py runs its part on CI."""
 
 import pytest
 from c_programs import dense_model
@@ -23,7 +23,7 @@ def test_the_page(tmp_path):
             vary=[r"key [0-9a-f]{16}"],
             env={"DOCKER_CONFIG": env["DOCKER_CONFIG"], "SSL_CERT_FILE": registry.ca_file},
         ) as page:
-            page.run()
+            page.run("Signing", "Comparing versions", "Registries")
             for name in ("fetched.mlpk", "from-oras/digits.mlpk"):
                 assert (folder / name).read_bytes() == (folder / "digits.mlpk").read_bytes()
 

@@ -102,9 +102,17 @@ def test_shapes(tmp_path, mlpack):
     decoder.graph.node[1].input[0] = "present.0.key"
     view = make_model("g (float[6] x, int64[2] target) => (float[a, b] y) { y = Reshape(x, target) }")
     view.graph.node[0].name = "view"
-    files = {"silero_vad.onnx": vad, "decoder.onnx": decoder, "model.onnx": view}
+    llm = make_model("""
+        g (float[sequence_length, kv_cache_dim] x, float[total_sequence_length] mask,
+           float[past_sequence_length, kv_cache_dim] "past_key_values.0.key")
+            => (float[?, ?] y, float[?, ?] "present.0.key") {
+            "present.0.key" = Concat<axis = 0>("past_key_values.0.key", x)
+            y = Einsum<equation = "nd,td,t->nt">(x, "present.0.key", mask) }""")
+    files = {"silero_vad.onnx": vad, "decoder.onnx": decoder, "model.onnx": view, "llm.onnx": llm}
     with Page("docs/shapes.md", tmp_path, files=files) as page:
-        assert "predict(x: f32[1,4]) -> " in page.run()
+        printed = page.run()
+    assert "predict(x: f32[1,4]) -> " in printed
+    assert "predict(x: f32[sequence_length,64], mask: f32[total_sequence_length]) -> " in printed
 
 
 def test_streams(tmp_path, corpus):
@@ -123,25 +131,6 @@ def test_streams(tmp_path, corpus):
         assert (tmp_path / "out.wav").stat().st_size >= 0.99 * (tmp_path / "guitar.wav").stat().st_size
         page.put("mlpack.yaml", *page.code("yaml"))
         assert "spot(audio_frame: i16[320]) -> " in page.sh("mlpack build mlpack.yaml")
-
-
-def test_strings(tmp_path):
-    text = "g (string[n] name) => (y) { y = StringConcat(hello, name) }"
-    files = {"greet.onnx": make_model(text, {"hello": np.array(["Hello, "], object)}, opset=20)}
-    with Page("docs/strings.md", tmp_path, files=files) as page:
-        page.run()
-        assert json.loads(page.sh("cat greetings.json")) == {"y": ["Hello, Zoë", "Hello, Ada"]}
-
-
-def test_decoders(tmp_path):
-    decoder = make_model("""
-        g (float[sequence_length, kv_cache_dim] x, float[total_sequence_length] mask,
-           float[past_sequence_length, kv_cache_dim] "past_key_values.0.key")
-            => (float[?, ?] y, float[?, ?] "present.0.key") {
-            "present.0.key" = Concat<axis = 0>("past_key_values.0.key", x)
-            y = Einsum<equation = "nd,td,t->nt">(x, "present.0.key", mask) }""")
-    with Page("docs/decoders.md", tmp_path, files={"model.onnx": decoder}) as page:
-        assert "predict(x: f32[sequence_length,64], mask: f32[total_sequence_length]) -> " in page.run()
 
 
 def test_quantised_models(tmp_path):
@@ -163,8 +152,12 @@ def test_calibration(tmp_path):
 def test_classical_models(tmp_path):
     rows = np.random.default_rng(0).normal(size=(20, 13)).astype(np.float32)
     forest = to_onnx(RandomForestClassifier(2, random_state=0).fit(rows, rows[:, 0] > 0), rows)
-    with Page("docs/classical-models.md", tmp_path, files={"forest.onnx": forest}) as page:
+    text = "g (string[n] name) => (y) { y = StringConcat(hello, name) }"
+    greet = make_model(text, {"hello": np.array(["Hello, "], object)}, opset=20)
+    files = {"forest.onnx": forest, "greet.onnx": greet}
+    with Page("docs/classical-models.md", tmp_path, files=files) as page:
         assert "(X: f32[X_dim0,13])" in page.run()
+        assert json.loads(page.sh("cat greetings.json")) == {"y": ["Hello, Zoë", "Hello, Ada"]}
 
 
 def test_rust(tmp_path):

@@ -196,12 +196,8 @@ def test_a_models_own_functions_count_as_internal(mlpack):
     assert mlpack.manifest(package)["internals"] == [{"name": "Double", "used_by": ["predict"]}]
 
 
-def test_the_pages(tmp_path):
-    for name in ("mlpack-yaml", "composing"):
-        (tmp_path / name).mkdir()
-    with Page("docs/mlpack-yaml.md", tmp_path / "mlpack-yaml") as page:
-        page.run()
-    with Page("docs/composing.md", tmp_path / "composing") as page:
+def test_the_page(tmp_path):
+    with Page("docs/composing.md", tmp_path) as page:
         page.run()
 
 

@@ -94,8 +94,8 @@ def test_imports_are_bound_by_whichever_link_has_the_package(mlpack, reader):
 
 
 def test_the_page(tmp_path):
-    with Page("docs/linking-packages.md", tmp_path, replace={"x86-64": HOST_TARGET}) as page:
-        page.run()
+    with Page("docs/linking.md", tmp_path, replace={"x86-64": HOST_TARGET}) as page:
+        page.run("", "Ahead of time")
 
 
 def test_verify_says_that_it_skips_the_vectors_of_unbound_imports(mlpack):

@@ -57,8 +57,8 @@ def test_the_example_in_three_packages(mlpack, target):
 
 @pytest.mark.unsanitized  # its program links the libraries with the plain compiler
 def test_the_page(tmp_path):
-    with Page("docs/lazy-linking.md", tmp_path) as page:
-        page.run()
+    with Page("docs/linking.md", tmp_path, replace={"x86-64": HOST_TARGET}) as page:
+        page.run("", "On first use")
 
 
 @pytest.mark.parametrize("program", [MLPACK, RUNTIME], ids=lambda path: path.name)

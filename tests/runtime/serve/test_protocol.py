@@ -374,4 +374,4 @@ def test_the_page(tmp_path, packages):
         port = free.getsockname()[1]
     replace = {"8000": port, "mlpack serve digits.mlpk &": f"mlpack serve digits.mlpk --port {port} &"}
     with Page("docs/serving.md", tmp_path, replace=replace) as page:
-        page.run("A first request", "From Python")
+        page.run("A first request")
