@@ -50,7 +50,7 @@ install(TARGETS mlpack-runtime RUNTIME COMPONENT runtime)
 configure_file(scripts/publish ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mlpack-publish COPYONLY)
 install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mlpack-publish TYPE BIN COMPONENT command)
 install(DIRECTORY .github/actions/mlpack-publish DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/ci COMPONENT command)
-install(FILES README.md SECURITY.md LICENSE TYPE DOC COMPONENT command)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md LICENSE TYPE DOC COMPONENT command)
 install(DIRECTORY docs examples TYPE DOC COMPONENT command USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE PATTERN *.mlpk EXCLUDE)
 

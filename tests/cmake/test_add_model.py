@@ -249,7 +249,7 @@ def test_calibration_follows_its_samples(project):
         project.build()
         [port] = project.manifest()["functions"][0]["inputs"]
         assert port["dtype"] == "int8"
-        scales += port["quantization"]["scales"]
+        scales.append(port["quantization"]["scale"])
     assert scales[1] == pytest.approx(4 * scales[0], rel=0.01)
 
 

@@ -11,7 +11,7 @@ from pages import read_blocks
 
 PAGES = sorted(
     str(path.relative_to(ROOT))
-    for pattern in ("README.md", "SECURITY.md", "docs/**/*.md", "examples/**/*.md", "runtime/*/*.md")
+    for pattern in ("*.md", "docs/**/*.md", "examples/**/*.md", "runtime/*/*.md")
     for path in ROOT.glob(pattern)
 )
 FOLDERS = "cli|cmake|docs|examples|formats|packager|runtime|scripts|tests"

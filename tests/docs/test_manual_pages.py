@@ -21,16 +21,18 @@ HOST = {"x86-64": HOST_TARGET}
 
 
 def test_readme(tmp_path):
+    hub_files("Xenova/all-MiniLM-L6-v2", "config.json")
     with Page("README.md", tmp_path, replace=HOST) as page:
-        assert "digit 7" in page.run()
+        assert "embedding: f32[384]" in page.run()
         [calls] = page.code("c")
         page.put(
             "calls.c",
-            '#include "digits.h"\nstatic digits_instance instance;\nstatic float image[64], scores[10];\n'
-            "static _Alignas(DIGITS_WORKSPACE_ALIGNMENT) char workspace[DIGITS_WORKSPACE_BYTES];\n"
-            f"int main(void) {{ {calls} return !(scores[0] > 0); }}\n",
+            '#include "minilm.h"\nstatic minilm_instance model;\nstatic float vector[384];\n'
+            "static _Alignas(MINILM_WORKSPACE_ALIGNMENT) char workspace[MINILM_WORKSPACE_BYTES];\n"
+            'static const uint8_t text[] = "ferry";\nenum { text_size = 5 };\n'
+            f"int main(void) {{ {calls} return vector[0] == 0; }}\n",
         )
-        page.sh("cc calls.c -Idigits/include digits/targets/*/libdigits.a -o calls && ./calls")
+        page.sh("tar xf minilm.mlpk && cc calls.c -Iinclude targets/*/libminilm.a -o calls && ./calls")
 
 
 def test_command_line(tmp_path, mlpack, corpus, digits):

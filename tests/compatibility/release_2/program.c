@@ -38,20 +38,20 @@ static void pictures_and_sound(void) {
   static const char* const labels[] = SMALL_CLASSIFY_OUT_PROBABILITIES_LABELS;
   static uint8_t heard[SMALL_TRANSCRIBE_OUT_TEXT_COUNT];
   const uint8_t blue[] = {0, 0, 255, 0, 0, 255};
-  const float samples[] = {1, 1, 1, 1, -1, -1, -1, -1};
-  float y[4];
+  float samples[32], y[4];
   int64_t size = 0;
+  for (int i = 0; i < 32; ++i) samples[i] = i < 16 ? 1 : -1;
   CHECK(!small_classify(&small, 1, 2, blue, y) && y[2] > 0.5f && !strcmp(labels[2], "blue"));
-  CHECK(!small_transcribe(&small, 8, samples, heard, &size) && IS(heard, size, "UD"));
-  CHECK(!small_echo(&small, 3, samples, y) && !small_echo(&small, 2, samples + 3, y));
+  CHECK(!small_transcribe(&small, 32, samples, heard, &size) && IS(heard, size, "UD"));
+  CHECK(!small_echo(&small, 3, samples, y) && !small_echo(&small, 2, samples + 15, y));
   CHECK(y[0] == 1.5f && y[1] == -0.5f && SMALL_ECHO_OUT_Y_DELAY == 0);
 }
 
 static void strings_and_sizes(void) {
   static uint8_t bytes[SMALL_GREET_OUT_RESULT_BYTES_COUNT];
   const int64_t names[] = {MLPK_SPAN(0, 2), MLPK_SPAN(2, 3)}, three = 3, nine = 9;
-  int64_t y[SMALL_COUNT_OUT_Y_COUNT], size = 0;
-  CHECK(!small_greet(&small, 2, 5, names, (const uint8_t*)"AlAda", y, bytes, &size));
+  int64_t y[SMALL_COUNT_OUT_Y_COUNT], size = 0, other_size = 0;
+  CHECK(!small_greet(&small, 2, 5, names, (const uint8_t*)"AlAda", y, bytes, &size, &other_size));
   CHECK(IS(bytes + MLPK_SPAN_OFFSET(y[1]), MLPK_SPAN_LENGTH(y[1]), "Hi, Ada"));
   CHECK(!small_count(&small, &three, y, &size) && size == 3 && y[2] == 2);
   CHECK(small_count(&small, &nine, y, &size) == MLPK_ERROR_BOUND);

@@ -32,7 +32,7 @@ with mlpack_aot.load(package, key=key, seed=1) as small:
 
     scores = small.classify(np.full((5, 9, 3), [0, 255, 0], np.uint8))
     assert small.classify.outputs[0].labels[scores.argmax()] == "green"
-    assert small.transcribe(np.repeat(np.float32([1, -1, -1, 1]), 4)) == "UDU"
+    assert small.transcribe(np.repeat(np.float32([1, -1, -1, 1]), 8)) == "UDU"
 
     blocks = [small.echo(np.float32([[block]]))[0, 0].tolist() for block in ([2], [4, 6, 8])]
     assert blocks == [[2], [4, 7, 10]]
