@@ -250,7 +250,7 @@ def test_calibration_follows_its_samples(project):
         [port] = project.manifest()["functions"][0]["inputs"]
         assert port["dtype"] == "int8"
         scales.append(port["quantization"]["scale"])
-    assert scales[1] == pytest.approx(4 * scales[0], rel=0.01)
+    assert 3 < scales[1] / scales[0] < 5, "which samples are held out depends on their bytes"
 
 
 def test_keywords_reach_the_build_and_a_change_rebuilds(project):
