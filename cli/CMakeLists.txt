@@ -12,6 +12,7 @@ target_include_directories(mlpk_registry SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/(program|registry|report)/")
 add_library(mlpk_cli STATIC ${sources})
+set_property(TARGET mlpk_cli PROPERTY UNITY_BUILD OFF)
 mlpk_reuse_headers(mlpk_cli)
 target_compile_definitions(mlpk_cli PRIVATE MLPK_VERSION="${PROJECT_VERSION}")
 

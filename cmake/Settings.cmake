@@ -8,6 +8,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# Most of a file's time goes into the templates that its neighbours use too, so a target's files are compiled a dozen at
+# a time. A name in an anonymous namespace must therefore be unique within its target.
+option(MLPK_UNITY "Compile several files as one" ON)
+set(CMAKE_UNITY_BUILD ${MLPK_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
 # Most of the packager is cold code that builds much sooner at -O1. Hot libraries ask for more.
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)

@@ -13,6 +13,7 @@ add_library(mlpk_formats STATIC ${sources} $<TARGET_OBJECTS:mlpk_value>)
 target_include_directories(mlpk_formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(mlpk_formats PUBLIC fmt::fmt mlpk::libarchive OpenSSL::Crypto mlpk_core Threads::Threads)
 mlpk_layer(mlpk_formats package mlpk_package_layer)
+set_property(TARGET mlpk_formats PROPERTY UNITY_BUILD OFF) # the loader takes only the objects that it uses
 mlpk_reuse_headers(mlpk_formats)
 set_source_files_properties(base/text.cpp tensor/convert.cpp tensor/number.cpp data/csv.cpp data/table.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)

@@ -62,12 +62,16 @@ def project_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def built_units() -> dict[Path, Unit]:
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    # Without precompiled headers, so that a file which lacks an include of its own fails here.
-    commands = {
-        Path(e["file"]): re.sub(r" -Xclang -include(-pch)? -Xclang \S+", "", e["command"]) for e in entries
-    }
-    return {path: Unit(path, tuple(shlex.split(command))) for path, command in commands.items()}
+    """By source. Files that the build compiles as one are checked as one."""
+    units = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        # Without precompiled headers, as GCC builds.
+        command = re.sub(r" -Xclang -include(-pch)? -Xclang \S+", "", entry["command"])
+        unit = Unit(Path(entry["file"]), tuple(shlex.split(command)))
+        is_batch = unit.path.parent.name == "Unity"
+        for name in re.findall(r'#include "(.*)"', unit.path.read_text()) if is_batch else [unit.path]:
+            units[Path(name)] = unit
+    return units
 
 
 def unbuilt_unit(path: Path) -> Unit:
@@ -138,8 +142,9 @@ def tidy(files: Sequence[Path], jobs: int) -> bool:
     built = built_units()
     # Firmware does not compile for this machine. Its own compilers check it, with warnings as errors.
     files = [path for path in files if path.parent.name != "firmware"]
-    units = [built.get(path) or unbuilt_unit(path) for path in files if path.suffix in SOURCES]
-    if any(unit.path not in built for unit in units):
+    sources = [path for path in files if path.suffix in SOURCES]
+    units = list(dict.fromkeys(built.get(path) or unbuilt_unit(path) for path in sources))
+    if any(path not in built for path in sources):
         unpack_packages()
     CACHE.mkdir(parents=True, exist_ok=True)
     version = output_of("clang-tidy-19", "--version").splitlines()[0]

@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kNowhere = std::string_view::npos;
 
 // Of text that is decoded and split at a time. A row of one digit takes some fifty times its size.
 constexpr size_t kPieceBytes = size_t{1} << 18;
@@ -33,7 +33,7 @@ bool means_missing(std::string_view cell) {
 bool is_value(const std::string& cell) {
   const size_t start = cell.find_first_not_of("+-($.");
   return is_number(cell) || means_missing(cell) ||
-         (start != kNone && std::isdigit(static_cast<unsigned char>(cell[start])) != 0);
+         (start != kNowhere && std::isdigit(static_cast<unsigned char>(cell[start])) != 0);
 }
 
 }  // namespace
@@ -122,12 +122,12 @@ bool Table::starts_with_names(const CsvOptions& options) const {
     const std::optional<double> name = real_in(cells[column]);
     if (!name) return false;
     names.push_back(*name);
-    are_whole = are_whole && cells[column].find_first_not_of("0123456789") == kNone;
+    are_whole = are_whole && cells[column].find_first_not_of("0123456789") == kNowhere;
     double largest = 0;
     bool has_fraction = false;
     for (const CsvRow& row : std::span(rows_).subspan(1)) {
       if (column >= row.cells.size()) continue;
-      has_fraction = has_fraction || row.cells[column].find_first_of(".,e") != kNone;
+      has_fraction = has_fraction || row.cells[column].find_first_of(".,e") != kNowhere;
       largest = std::max(largest, std::abs(real_in(row.cells[column]).value_or(0)));
     }
     have_fractions_below = have_fractions_below && has_fraction;
@@ -225,7 +225,7 @@ void Table::take_named_header(const CsvOptions& options) {
 }
 
 void Table::find_columns() {
-  size_t first = kNone;
+  size_t first = kNowhere;
   size_t end = 1;
   const auto cover = [&](const std::vector<std::string>& cells, int64_t line) {
     for (size_t i = 0; i < cells.size(); ++i) {
@@ -238,7 +238,7 @@ void Table::find_columns() {
   widest_line_ = rows_[0].line;
   for (const CsvRow& row : rows_) cover(row.cells, row.line);
   cover(header_, 0);
-  first_filled_ = first = first == kNone ? 0 : first;
+  first_filled_ = first = first == kNowhere ? 0 : first;
   if (!header_.empty() && header_.size() < end) {
     fail("{}: the header has {} columns, but line {} has {}{}", origin_, header_.size(), widest_line_, end,
          separator_ == ',' ? "\n  if the commas are decimal marks, start the file with the line sep=;" : "");
@@ -282,14 +282,14 @@ Table::Marks Table::marks_in(std::span<const size_t> columns) const {
     for (const size_t column : columns) {
       const std::string& cell = row.cells[column];
       const size_t mark = cell.find_first_of(".,");
-      if (mark == kNone) continue;
+      if (mark == kNowhere) continue;
       const bool is_like_earlier = !(cell[mark] == '.' ? marks.point : marks.comma).empty() &&
-                                   cell.find_first_of(".,", mark + 1) == kNone;
+                                   cell.find_first_of(".,", mark + 1) == kNowhere;
       if (is_like_earlier) continue;
       const bool point = parse_number(cell, DecimalMark::Point).has_value();
       const bool comma = parse_number(cell, DecimalMark::Comma).has_value();
       // Whoever separates with commas or spaces does not write 1.234 for a thousand and more.
-      const bool is_plain = (separator_ == ',' || separator_ == ' ') && cell.find(',') == kNone;
+      const bool is_plain = (separator_ == ',' || separator_ == ' ') && cell.find(',') == kNowhere;
       std::string& witness = point && comma ? marks.either : (point ? marks.point : marks.comma);
       if (witness.empty() && (point || comma) && !(point && comma && is_plain))
         witness = fmt::format("{} has {}", place(row, column), quote(cell));

@@ -7,8 +7,8 @@
 namespace mlpk::oci {
 namespace {
 
-constexpr std::string_view kConfigType = "application/vnd.oci.image.config.v1+json";
-constexpr std::string_view kLayerType = "application/vnd.oci.image.layer.v1.tar";
+constexpr std::string_view kImageConfigType = "application/vnd.oci.image.config.v1+json";
+constexpr std::string_view kImageLayerType = "application/vnd.oci.image.layer.v1.tar";
 constexpr const char* kCreated = "2000-01-01T00:00:00Z";  // the time that archives give their members
 
 // Sorted, each file once, and each folder before what it holds.
@@ -52,13 +52,13 @@ std::string write_image(const Image& image, OutputFile& file) {
   ImageManifest manifest = {.annotations = image.defaults.Labels};
   SavedImage saved = {.RepoTags = {image.name.text()}};
   for (const Layer& layer : image.layers) {
-    const Blob blob = make_blob(kLayerType, archive_chunks(with_folders(layer.files)));
+    const Blob blob = make_blob(kImageLayerType, archive_chunks(with_folders(layer.files)));
     configuration.rootfs.diff_ids.push_back(blob.descriptor.digest);
     configuration.history.push_back({.created = kCreated, .created_by = layer.origin});
     manifest.layers.push_back(blob.descriptor);
     saved.Layers.push_back(store(blob, layout));
   }
-  const Blob configuration_blob = json_blob(kConfigType, configuration);
+  const Blob configuration_blob = json_blob(kImageConfigType, configuration);
   manifest.config = configuration_blob.descriptor;
   saved.Config = store(configuration_blob, layout);
 

@@ -8,7 +8,7 @@ namespace {
 
 using ir::Fn;
 
-constexpr int64_t kFewestWeights = 16;
+constexpr int64_t kFewestInLayer = 16;
 // A shallower product gains nothing, and may be the one that turns positions into angles.
 constexpr int64_t kLeastDepth = 4;
 
@@ -91,7 +91,7 @@ std::optional<Layer> as_layer(const ir::Node& node) {
               .is_by_rows = weights->transposed,
               .end = node.result()};
   const int64_t count = layer.weights.value.size();
-  if (count < kFewestWeights) return std::nullopt;
+  if (count < kFewestInLayer) return std::nullopt;
   layer.filters = node.inputs[is_table ? 0 : 1].dim(is_table ? 0 : -1).upper();
   layer.depth = count / layer.filters;
   layer.channels = layer.activations().rank() > 0 ? layer.activations().dim(-1).constant().value_or(0) : 0;

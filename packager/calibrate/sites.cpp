@@ -9,7 +9,7 @@ using ir::Fn;
 using ir::Value;
 using passes::is;
 
-constexpr int64_t kFewestElements = 1024;  // of a result that a small processor stores in bytes
+constexpr int64_t kFewestStored = 1024;  // of a result that a small processor stores in bytes
 
 Value source_of(Value input) {
   while (keeps_channels(input)) input = input.input(0);
@@ -71,7 +71,7 @@ class SiteFinder {
       const bool is_result = layer != model_.layer_ending_at.end()
                                  ? model_.layers[layer->second].node->is<ir::Conv>()
                                  : is(x, Fn::Add) && std::ranges::all_of(x.node->inputs, is_site);
-      if (is_result && value.type().size().upper() >= kFewestElements && !goes_on(value)) site(value);
+      if (is_result && value.type().size().upper() >= kFewestStored && !goes_on(value)) site(value);
     }
   }
 

@@ -12,10 +12,11 @@ namespace {
 
 using MapPtr = std::shared_ptr<Map>;
 
-constexpr std::string_view kSpaces = " \t\n\r\f\v";
+constexpr std::string_view kPythonSpaces = " \t\n\r\f\v";
 
 std::string stripped(std::string text, const Value& letters, bool left, bool right) {
-  const std::string own = letters.as<std::string>() != nullptr ? letters.string() : std::string(kSpaces);
+  const std::string own =
+      letters.as<std::string>() != nullptr ? letters.string() : std::string(kPythonSpaces);
   if (right) text.erase(text.find_last_not_of(own) + 1);
   if (left) text.erase(0, text.find_first_not_of(own));
   return text;
@@ -35,7 +36,7 @@ std::string capitals(const std::string& name, const std::string& text) {
 List parts_of(const std::string& text, const Value& separator, const Value& most) {
   List parts;
   if (separator.as<std::string>() == nullptr) {
-    for (const std::string_view word : split(text, kSpaces)) {
+    for (const std::string_view word : split(text, kPythonSpaces)) {
       if (!word.empty()) parts.push_back({std::string(word)});
     }
     return parts;

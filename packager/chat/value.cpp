@@ -13,7 +13,7 @@ using ListPtr = std::shared_ptr<const List>;
 using MapPtr = std::shared_ptr<Map>;
 
 constexpr size_t kMostWork = 10'000'000;
-constexpr int kDeepest = 32;
+constexpr int kDeepestValue = 32;
 
 thread_local size_t spent = 0;
 
@@ -30,7 +30,7 @@ size_t weight(const Value& value) {
 void hold(const Value& item, Value& whole) {
   spend(weight(held(item)));
   whole.depth = std::max(whole.depth, item.depth + 1);
-  if (whole.depth > kDeepest) fail("it nests values more than {} deep", kDeepest);
+  if (whole.depth > kDeepestValue) fail("it nests values more than {} deep", kDeepestValue);
 }
 
 Value arithmetic(std::string_view sign, int64_t a, int64_t b) {

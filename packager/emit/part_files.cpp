@@ -6,7 +6,7 @@ namespace mlpk::emit {
 namespace {
 
 // Some hundreds of steps.
-constexpr size_t kFileBytes = 100'000;
+constexpr size_t kPartFileBytes = 100'000;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ std::string PartFiles::add(const std::string& statements, const KernelNames& ker
       "MLPK_HIDDEN int {}(const mlpk_frame* frame, mlpk_kernel* const* kernels, int64_t scratch_bytes)",
       symbol);
   declarations_ += head + ";\n";
-  if (files_.empty() || files_.back().definitions.size() > kFileBytes) files_.emplace_back();
+  if (files_.empty() || files_.back().definitions.size() > kPartFileBytes) files_.emplace_back();
   files_.back().definitions += fmt::format("\n{} {{\n{}  return MLPK_OK;\n}}\n", head, statements);
   files_.back().kernels.insert(kernels.begin(), kernels.end());
   return symbol + "(frame, kernels, scratch_bytes)";

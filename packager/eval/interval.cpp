@@ -11,7 +11,7 @@ namespace {
 
 using ir::Fn;
 using Real = long double;
-using Inputs = std::span<const Interval>;
+using Intervals = std::span<const Interval>;
 
 constexpr Interval kUnbounded = {-HUGE_VALL, HUGE_VALL, true};
 
@@ -52,7 +52,7 @@ Interval remainder(const Interval& a, const Interval& b) {
   return {std::clamp(a.low, -largest, Real{0}), std::clamp(a.high, Real{0}, largest)};
 }
 
-Interval elementwise(Fn fn, Inputs inputs, DType dtype) {
+Interval elementwise(Fn fn, Intervals inputs, DType dtype) {
   const Interval& a = inputs.front();
   const Interval& b = inputs.back();
   switch (fn) {
@@ -97,7 +97,7 @@ Interval reduced(ir::Reduction reduction, const Interval& x, const Interval& cou
 Interval positions(const ir::Dim& size) { return {0, std::max(interval_of(size).high - 1, Real{0})}; }
 
 // Before rounding or wrapping to the value's type.
-Interval ideal_interval(ir::Value value, Inputs inputs) {
+Interval ideal_interval(ir::Value value, Intervals inputs) {
   const DType dtype = value.dtype();
   if (const auto* op = value.as<ir::Elementwise>()) return elementwise(op->fn, inputs, dtype);
   if (value.as<ir::Cast>()) return cast(inputs[0], value.input(0).dtype(), dtype);

@@ -33,7 +33,7 @@ std::string identifier(const std::string& name) {
 }
 
 // Only ASCII, since rustc refuses some characters even in a literal. The text is as the manifest has it.
-std::string literal(const std::string& text) {
+std::string rust_literal(const std::string& text) {
   const std::string valid = valid_utf8(text);
   std::string result = "\"";
   for (std::string_view rest = valid; !rest.empty();) {
@@ -118,7 +118,7 @@ class FunctionWriter {
     text += fmt::format(
         "    /// What its values, or its columns, stand for.\n    pub const {}_LABELS: &[&str] = &[\n",
         upper_case(name));
-    for (const std::string& label : port.labels) text += fmt::format("        {},\n", literal(label));
+    for (const std::string& label : port.labels) text += fmt::format("        {},\n", rust_literal(label));
     return text + "    ];\n";
   }
 
@@ -135,7 +135,7 @@ class FunctionWriter {
                             bool runs) {
     const mlpk_dtype dtype = to_dlpack(named.port.dtype);
     return fmt::format("                Tensor::{}(({}, {}, {}), &mut {}{}),\n", runs ? role : "without_data",
-                       literal(named.port.name), dtype.code, dtype.bits, shape,
+                       rust_literal(named.port.name), dtype.code, dtype.bits, shape,
                        runs ? ", " + named.name : "");
   }
 
@@ -291,7 +291,7 @@ impl<'memory> Model<'memory> {{
 std::string build_script(const manifest::Manifest& manifest) {
   std::string targets;
   for (const manifest::Target& target : manifest.targets) {
-    targets += fmt::format("    ({}, {}),\n", literal(target.name), literal(target.triple));
+    targets += fmt::format("    ({}, {}),\n", rust_literal(target.name), rust_literal(target.triple));
   }
   return fmt::format(R"({}
 const NAME: &str = "{}";

@@ -246,7 +246,7 @@ class Attention {
   Expr rows_;
 };
 
-Schedule offer(Kernel& kernel) {
+Schedule offer_attention(Kernel& kernel) {
   const ir::Shape& scores = kernel.call().scores->types[0].shape;
   const int64_t block = std::min(kQueries, scores.end()[-2].upper());
   const auto tile_for = [&](const ir::Node& matmul, int max_rows) {
@@ -265,7 +265,7 @@ const Generator kAttention = {
     .family = "attention",
     .cost = [](Kernel& kernel) { return kernel.call().softmax != nullptr ? Cost(1) : std::nullopt; },
     .write = [](Kernel& kernel) { Attention(kernel).write(); },
-    .offer = offer,
+    .offer = offer_attention,
     .takes_tile = true};
 
 }  // namespace mlpk::kernels

@@ -38,7 +38,7 @@ Dim rows_of(const Kernel& kernel) {
 }
 
 // Half the registers hold the sums of a run, and the other half the results so far.
-Schedule offer(Kernel& kernel) {
+Schedule offer_block_matmul(Kernel& kernel) {
   constexpr int64_t kMostRows = 192;
   const target::Variant& variant = kernel.settings().variant;
   const int64_t rows = std::max<int64_t>(rows_of(kernel).upper(), 1);
@@ -231,7 +231,7 @@ const Generator kBlockMatMul = {.algorithm = "block_matmul",
                                       return fits ? Cost(1) : std::nullopt;
                                     },
                                 .write = [](Kernel& kernel) { BlockProduct(kernel).write(); },
-                                .offer = offer,
+                                .offer = offer_block_matmul,
                                 .takes_tile = true};
 
 }  // namespace mlpk::kernels

@@ -165,7 +165,7 @@ Cost depthwise_cost(Kernel& kernel) {
   return kernel.call().anchor != nullptr && is_depthwise(kernel.anchor()) ? Cost(1) : std::nullopt;
 }
 
-Schedule offer(Kernel& kernel) {
+Schedule offer_channelwise(Kernel& kernel) {
   const ir::Type& type = kernel.anchor().types[0];
   if (!simd_of(kernel).has_vectors() || kernel.settings().choices.optimize_size) return {.tile = {1, 1}};
   const int64_t width = std::max<int64_t>(type.shape.end()[-2].upper(), 1);
@@ -176,7 +176,7 @@ void write(Kernel& kernel) { Channelwise(kernel).write(); }
 
 }  // namespace
 
-const Generator kDepthwise = {"depthwise", "depthwise", depthwise_cost, write, offer};
-const Generator kPool = {"pool", "pool", only_for<ir::Pool>, write, offer};
+const Generator kDepthwise = {"depthwise", "depthwise", depthwise_cost, write, offer_channelwise};
+const Generator kPool = {"pool", "pool", only_for<ir::Pool>, write, offer_channelwise};
 
 }  // namespace mlpk::kernels

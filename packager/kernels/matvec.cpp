@@ -23,7 +23,7 @@ Cost cost(Kernel& kernel) {
   return fits ? Cost(0.6) : std::nullopt;
 }
 
-void write(Kernel& kernel) {
+void write_matvec(Kernel& kernel) {
   kir::Builder& code = kernel.code();
   const RightMatrices right = right_matrices(kernel.anchor(), "panels", {});
   const Panels panels(kernel, stored_weights(right.value).value(), right.layout, right.name);
@@ -45,7 +45,7 @@ void write(Kernel& kernel) {
 
 }  // namespace
 
-const Generator kMatVec = {"matvec", "matmul", cost, write,
+const Generator kMatVec = {"matvec", "matmul", cost, write_matvec,
                            [](Kernel&) { return Schedule{.weights = kInPanels}; }};
 
 }  // namespace mlpk::kernels

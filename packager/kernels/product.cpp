@@ -20,7 +20,9 @@ constexpr int64_t kFewTiles = 8;
 // Each part rounds the whole sum once more.
 constexpr int64_t kMostParts = 64;
 
-Simd simd_of(Kernel& kernel) { return {kernel, kernel.anchor().types[0].dtype, Simd::Mode::Contraction}; }
+Simd contraction_simd(Kernel& kernel) {
+  return {kernel, kernel.anchor().types[0].dtype, Simd::Mode::Contraction};
+}
 
 int64_t right_bytes(const Product& p, int64_t columns) {
   return p.right.steps().upper() * columns * byte_size(p.right.value.dtype());
@@ -60,7 +62,7 @@ class Multiplier {
         code_(kernel.code()),
         p_(product),
         depth_(p_.right.steps().upper()),
-        simd_(simd_of(kernel)),
+        simd_(contraction_simd(kernel)),
         tile_(kernel.schedule().tile),
         right_(simd_, p_.right, tile_.vectors,
                p_.rows.upper() <= tile_.rows ? RightOperand::Use::Once : RightOperand::Use::ByBlock),
@@ -203,7 +205,7 @@ class Multiplier {
 }  // namespace
 
 Schedule schedule_product(Kernel& kernel, const Product& product) {
-  const Simd simd = simd_of(kernel);
+  const Simd simd = contraction_simd(kernel);
   Schedule s{.tile = choose_tile(simd, product.rows, product.right.columns.upper(), product.max_tile_rows,
                                  product.right.pairing)};
   s.block_rows = tiles_per_block(kernel, product, s.tile) * s.tile.rows;

@@ -62,7 +62,7 @@ bool widens_weights(const Kernel& kernel, int64_t depth_words) {
 }
 
 // A band should stay in the first cache, with enough pixels to be worth a pass over the weights.
-Schedule offer(Kernel& kernel) {
+Schedule offer_quantized_conv(Kernel& kernel) {
   constexpr int64_t kFewestPixels = 48;
   const target::Variant& variant = kernel.settings().variant;
   const ir::FilterGeometry sizes = filter_geometry(kernel.anchor());
@@ -81,9 +81,9 @@ Schedule offer(Kernel& kernel) {
   return s;
 }
 
-class Convolution : QuantizedLayer {
+class QuantizedConvolution : QuantizedLayer {
  public:
-  explicit Convolution(Kernel& kernel)
+  explicit QuantizedConvolution(Kernel& kernel)
       : QuantizedLayer(kernel),
         pointwise_(sizes_.is_pointwise()),
         height_(lines_of(sizes_)),
@@ -354,7 +354,7 @@ const Generator kQuantizedConv = {.algorithm = "qconv",
                                         return filter != nullptr && !filter->is_depthwise() ? Cost(1)
                                                                                             : std::nullopt;
                                       },
-                                  .write = [](Kernel& kernel) { Convolution(kernel).write(); },
-                                  .offer = offer};
+                                  .write = [](Kernel& kernel) { QuantizedConvolution(kernel).write(); },
+                                  .offer = offer_quantized_conv};
 
 }  // namespace mlpk::kernels

@@ -20,7 +20,7 @@ int64_t history(const ir::FilterGeometry& sizes, int64_t word_pixels) {
 }
 
 // Rows that are computed together share the words of the input rows under them.
-Schedule offer(Kernel& kernel) {
+Schedule offer_quantized_depthwise(Kernel& kernel) {
   constexpr int64_t kMostRows = 4;
   const target::Variant& variant = kernel.settings().variant;
   const ir::FilterGeometry sizes = filter_geometry(kernel.anchor());
@@ -221,6 +221,6 @@ const Generator kQuantizedDepthwise = {
           return filter != nullptr && filter->is_depthwise() ? Cost(1) : std::nullopt;
         },
     .write = [](Kernel& kernel) { Depthwise(kernel).write(); },
-    .offer = offer};
+    .offer = offer_quantized_depthwise};
 
 }  // namespace mlpk::kernels

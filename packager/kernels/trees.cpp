@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kGroup = 8;  // about as many walks as there are registers for
 
 // Up to this depth most walks are about as long as the longest, so it does not pay to look for their end.
-constexpr int64_t kShallow = 8;
+constexpr int64_t kShallowTree = 8;
 
 constexpr int64_t kMaxDenseTargets = 64;
 constexpr int64_t kWidestVector = 16;
@@ -79,7 +79,7 @@ class TreeWriter {
   }
 
   void walk(const std::vector<Expr>& walks) {
-    if (packed_.depth <= kShallow) {
+    if (packed_.depth <= kShallowTree) {
       code_.loop("level", packed_.depth, [&](const Dim&) {
         for (const Expr& node : walks) step(node);
       });

@@ -140,7 +140,7 @@ Cost relative_cost(const Kernel& kernel, int m) {
 
 // A block's transformed inputs and products should stay in the second-level cache, beside the weights if
 // those fit too. If they do not, they are fetched for each block, so blocks must not be small.
-Schedule offer(Kernel& kernel, int m) {
+Schedule offer_winograd(Kernel& kernel, int m) {
   const Sizes s(kernel, m);
   const int64_t cache = kernel.settings().variant.l2_bytes;
   const bool weights_stay = s.weight_bytes() <= cache * 6 / 10;
@@ -479,7 +479,7 @@ constexpr Generator generator(std::string_view algorithm) {
           .family = "winograd",
           .cost = [](Kernel& kernel) { return relative_cost(kernel, kResults); },
           .write = [](Kernel& kernel) { Winograd(kernel, kResults).write(); },
-          .offer = [](Kernel& kernel) { return offer(kernel, kResults); },
+          .offer = [](Kernel& kernel) { return offer_winograd(kernel, kResults); },
           .takes_tile = true};
 }
 

@@ -59,8 +59,8 @@ Coefficients result_transform(int result) {
   return terms;
 }
 
-struct Sizes {
-  explicit Sizes(const Kernel& kernel)
+struct LineSizes {
+  explicit LineSizes(const Kernel& kernel)
       : taps(kernel.anchor().inputs[1].dim(0).upper()),
         channels(kernel.anchor().inputs[1].dim(1).upper()),
         filters(kernel.anchor().inputs[1].dim(2).upper()),
@@ -81,7 +81,7 @@ constexpr double kInputCost = 110;  // of one channel of a row
 constexpr double kResultCost = 70;  // of one filter of a quad
 constexpr double kWeightCost = 40;  // of one part
 constexpr double kTypicalBlock = 96;
-constexpr double kLeastGain = 0.9;
+constexpr double kLeastLineGain = 0.9;
 
 Cost relative_cost(Kernel& kernel) {
   const auto* conv = kernel.anchor_as<ir::Conv>();
@@ -92,7 +92,7 @@ Cost relative_cost(Kernel& kernel) {
       !ir::stored_weights(node.inputs[1]) || Pairing(kernel, node) ||
       kernel.call().memory.at(node.inputs[0]).strides.back() != 1)
     return std::nullopt;
-  const Sizes s(kernel);
+  const LineSizes s(kernel);
   const int64_t length = node.types[0].shape[1].upper();
   if (s.taps < 3 || s.channels < 1 || s.filters < 1 || s.dilation > kTypicalBlock ||
       length < kQuad * s.dilation)
@@ -104,12 +104,12 @@ Cost relative_cost(Kernel& kernel) {
   const double quad = real((kPlanes - 1) * s.parts + s.taps / kQuad) + kWeightCost * real(s.parts) / block +
                       kInputCost * (1 + real(s.parts * s.dilation) / block) / filters +
                       kResultCost / real(s.channels);
-  return quad * real(s.quads.upper()) / (kLeastGain * real(s.taps * length));
+  return quad * real(s.quads.upper()) / (kLeastLineGain * real(s.taps * length));
 }
 
 // A block's transformed inputs should stay in the second-level cache.
-Schedule offer(Kernel& kernel) {
-  const Sizes s(kernel);
+Schedule offer_winograd_line(Kernel& kernel) {
+  const LineSizes s(kernel);
   const int64_t row_bytes = round_up(s.channels, kernel.settings().target.panel) * 4;
   const int64_t most =
       std::clamp<int64_t>(kernel.settings().variant.l2_bytes * 6 / 10 / (kPlanes * row_bytes), 96, 240);
@@ -339,7 +339,7 @@ class WinogradLine {
   kir::Builder& code_;
   Simd simd_;
   SlidingWindow window_;
-  Sizes s_;
+  LineSizes s_;
   Tile tile_;
   int64_t block_;    // quads that are transformed together
   int64_t columns_;  // filters that are multiplied together
@@ -361,7 +361,7 @@ const Generator kWinogradLine = {.algorithm = "winograd_line",
                                  .family = "winograd",
                                  .cost = relative_cost,
                                  .write = [](Kernel& kernel) { WinogradLine(kernel).write(); },
-                                 .offer = offer,
+                                 .offer = offer_winograd_line,
                                  .takes_tile = true};
 
 }  // namespace mlpk::kernels

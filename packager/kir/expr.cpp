@@ -9,27 +9,28 @@
 namespace mlpk::kir {
 namespace {
 
-using Kind = Expr::Kind;
 constexpr Type kBool{DType::Bool};
 
-Expr make(Kind kind, Type type, std::string text, std::vector<Expr> operands = {}) {
+Expr make(Expr::Kind kind, Type type, std::string text, std::vector<Expr> operands = {}) {
   return Expr(Expr::Node{kind, type, std::move(text), std::move(operands)});
 }
 
-bool are_indices(const Expr& a, const Expr& b) { return a->kind == Kind::Index && b->kind == Kind::Index; }
+bool are_indices(const Expr& a, const Expr& b) {
+  return a->kind == Expr::Kind::Index && b->kind == Expr::Kind::Index;
+}
 
 Expr comparison(std::string op, const Expr& a, const Expr& b) {
   MLPK_ASSERT(a.type() == b.type() && a.type().form == Type::Form::Scalar);
-  return make(Kind::Binary, kBool, std::move(op), {a, b});
+  return make(Expr::Kind::Binary, kBool, std::move(op), {a, b});
 }
 
 }  // namespace
 
-Expr::Expr(const Dim& index) : Expr(Node{Kind::Index, {DType::I64}, {}, {}, index}) {}
+Expr::Expr(const Dim& index) : Expr(Node{Expr::Kind::Index, {DType::I64}, {}, {}, index}) {}
 
 Expr Expr::operator[](const Expr& index) const {
   MLPK_ASSERT(type().is_pointer() && is_integer(index.dtype()));
-  return make(Kind::Element, {dtype()}, {}, {*this, index});
+  return make(Expr::Kind::Element, {dtype()}, {}, {*this, index});
 }
 
 Expr number(DType dtype, double value) {
@@ -40,35 +41,35 @@ Expr number(DType dtype, double value) {
   if (!std::isfinite(value)) {
     const uint64_t bits =
         single ? std::bit_cast<uint32_t>(static_cast<float>(value)) : std::bit_cast<uint64_t>(value);
-    return make(Kind::Literal, {dtype}, fmt::format("mlpk_{}_from_bits({:#x}U)", name(dtype), bits));
+    return make(Expr::Kind::Literal, {dtype}, fmt::format("mlpk_{}_from_bits({:#x}U)", name(dtype), bits));
   }
   std::string text = single ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
-  return make(Kind::Literal, {dtype}, single ? text + "f" : text);
+  return make(Expr::Kind::Literal, {dtype}, single ? text + "f" : text);
 }
 
 Expr integer(DType dtype, int64_t value) {
   if (is_float(dtype) && !is_storage_only(dtype)) return number(dtype, static_cast<double>(value));
   if (dtype == DType::I64) return Dim(value);
   if (dtype == DType::U64)
-    return make(Kind::Literal, {dtype}, fmt::format("UINT64_C({})", static_cast<uint64_t>(value)));
+    return make(Expr::Kind::Literal, {dtype}, fmt::format("UINT64_C({})", static_cast<uint64_t>(value)));
   if (dtype == DType::I32 && value == std::numeric_limits<int32_t>::min()) return named(dtype, "INT32_MIN");
-  return make(Kind::Literal, {dtype}, fmt::format("{}{}", value, dtype == DType::U32 ? "U" : ""));
+  return make(Expr::Kind::Literal, {dtype}, fmt::format("{}{}", value, dtype == DType::U32 ? "U" : ""));
 }
 
 Expr boolean(bool value) { return integer(DType::Bool, value ? 1 : 0); }
 
-Expr named(DType dtype, std::string macro) { return make(Kind::Literal, {dtype}, std::move(macro)); }
+Expr named(DType dtype, std::string macro) { return make(Expr::Kind::Literal, {dtype}, std::move(macro)); }
 
 bool is_literal(const Expr& expr, bool value) {
-  return expr->kind == Kind::Literal && expr->text == (value ? "1" : "0");
+  return expr->kind == Expr::Kind::Literal && expr->text == (value ? "1" : "0");
 }
 
-Expr unary(std::string op, const Expr& x) { return make(Kind::Unary, x.type(), std::move(op), {x}); }
+Expr unary(std::string op, const Expr& x) { return make(Expr::Kind::Unary, x.type(), std::move(op), {x}); }
 
 Expr binary(std::string op, const Expr& a, const Expr& b) {
   MLPK_ASSERT(a.type() == b.type());
-  return make(Kind::Binary, a.type(), std::move(op), {a, b});
+  return make(Expr::Kind::Binary, a.type(), std::move(op), {a, b});
 }
 
 Expr less(const Expr& a, const Expr& b) {
@@ -113,7 +114,7 @@ Expr negation(const Expr& condition) {
 Expr within(const Dim& index, const Dim& size) {
   const Expr low = less_equal(Dim(0), index);
   const Expr high = less(index, size);
-  if (low->kind == Kind::Literal || high->kind == Kind::Literal) return both(low, high);
+  if (low->kind == Expr::Kind::Literal || high->kind == Expr::Kind::Literal) return both(low, high);
   return less(cast(DType::U64, index), cast(DType::U64, size));
 }
 
@@ -121,19 +122,19 @@ Expr select(const Expr& condition, const Expr& yes, const Expr& no) {
   MLPK_ASSERT(condition.type() == kBool && yes.type() == no.type());
   if (is_literal(condition, true)) return yes;
   if (is_literal(condition, false)) return no;
-  return make(Kind::Select, yes.type(), {}, {condition, yes, no});
+  return make(Expr::Kind::Select, yes.type(), {}, {condition, yes, no});
 }
 
-Expr cast(Type type, const Expr& x) { return make(Kind::Cast, type, {}, {x}); }
+Expr cast(Type type, const Expr& x) { return make(Expr::Kind::Cast, type, {}, {x}); }
 
 Expr offset(const Expr& pointer, const Expr& elements) {
   MLPK_ASSERT(pointer.type().is_pointer() && is_integer(elements.dtype()));
-  if (elements->kind == Kind::Index && elements->index == 0) return pointer;
-  return make(Kind::Binary, pointer.type(), "+", {pointer, elements});
+  if (elements->kind == Expr::Kind::Index && elements->index == 0) return pointer;
+  return make(Expr::Kind::Binary, pointer.type(), "+", {pointer, elements});
 }
 
 Expr call(Type type, std::string function, std::vector<Expr> arguments) {
-  return make(Kind::Call, type, std::move(function), std::move(arguments));
+  return make(Expr::Kind::Call, type, std::move(function), std::move(arguments));
 }
 
 }  // namespace mlpk::kir

@@ -121,7 +121,7 @@ class Parser {
     if (take("?")) return {{0, 1}};
     const size_t end = rest_.find('}');
     if (rest_[0] != '{' || end == std::string_view::npos) return std::nullopt;
-    const std::vector<std::string_view> numbers = split(rest_.substr(1, end - 1), ",");
+    const std::vector<std::string_view> numbers = mlpk::split(rest_.substr(1, end - 1), ",");
     const std::optional<int> least = parse_all<int>(numbers[0]);
     const std::optional<int> most =
         numbers.back().empty() ? Regex::kAnyNumber : parse_all<int>(numbers.back());

@@ -93,7 +93,7 @@ Value sample(Builder& b, Value x, const Values& positions, const Shape& shape, c
                      -1, channels);
 }
 
-Shape joined(Shape first, std::span<const Dim> rest) {
+Shape with_sizes(Shape first, std::span<const Dim> rest) {
   first.insert(first.end(), rest.begin(), rest.end());
   return first;
 }
@@ -140,7 +140,7 @@ Value grid_sample(Builder& b, Value x, Value grid, const GridSampling& sampling)
     const Value doubled = b.mul(from_edge, span);
     positions.push_back(b.mul(sampling.align_corners ? doubled : b.sub(doubled, 1.0), 0.5));
   }
-  const Shape shape = joined({x.dim(0), x.dim(1)}, std::span(grid.shape()).subspan(1, axes));
+  const Shape shape = with_sizes({x.dim(0), x.dim(1)}, std::span(grid.shape()).subspan(1, axes));
   if (is_float(x.dtype()) || sampling.interpolation == Interpolation::Nearest) {
     return b.narrow(sample(b, b.widen(x), positions, shape, sampling), x.dtype());
   }
@@ -184,9 +184,9 @@ Value deformable_conv(Builder& b, Value x, const DeformableConv& conv) {
 
   // The space is [N, offset group, channel, tap, result...].
   const int rank = 4 + axes;
-  const Shape per_tap = joined({batch, conv.offset_groups, 1, taps}, result);
+  const Shape per_tap = with_sizes({batch, conv.offset_groups, 1, taps}, result);
   const Value offsets =
-      b.reshape(b.widen(conv.offsets), joined({batch, conv.offset_groups, taps, axes}, result));
+      b.reshape(b.widen(conv.offsets), with_sizes({batch, conv.offset_groups, taps, axes}, result));
   const Shape tap_strides = dense_strides(spatial(conv.weights));
   Values positions;
   for (int axis = 0; axis < axes; ++axis) {
@@ -198,9 +198,9 @@ Value deformable_conv(Builder& b, Value x, const DeformableConv& conv) {
     const Value offset = b.reshape(b.slice(offsets, 3, axis, 1), per_tap);
     positions.push_back(b.add(b.cast(regular, offset.dtype()), offset));
   }
-  const Value grouped = b.reshape(b.widen(x), joined({batch, conv.offset_groups, channels}, spatial(x)));
+  const Value grouped = b.reshape(b.widen(x), with_sizes({batch, conv.offset_groups, channels}, spatial(x)));
   Value columns =
-      sample(b, grouped, positions, joined({batch, conv.offset_groups, channels, taps}, result), {});
+      sample(b, grouped, positions, with_sizes({batch, conv.offset_groups, channels, taps}, result), {});
   if (conv.mask) columns = b.mul(columns, b.reshape(b.widen(conv.mask), per_tap));
 
   const Dim depth = conv.weights.dim(1) * taps;
@@ -208,7 +208,7 @@ Value deformable_conv(Builder& b, Value x, const DeformableConv& conv) {
   const Value weights =
       b.reshape(b.widen(conv.weights), {conv.groups, per_group(filters, conv.groups), depth});
   const Value y = b.matmul(weights, b.reshape(columns, {batch, conv.groups, depth, product(result)}));
-  return b.narrow(b.reshape(y, joined({batch, filters}, result)), x.dtype());
+  return b.narrow(b.reshape(y, with_sizes({batch, filters}, result)), x.dtype());
 }
 
 }  // namespace mlpk::ops

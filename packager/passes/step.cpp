@@ -19,7 +19,7 @@ using ir::Value;
 using ir::Values;
 
 constexpr int64_t kLargeBytes = 16 << 10;
-constexpr int kLongestChain = 32;
+constexpr int kMostMoved = 32;
 
 int64_t bytes_of(Value value) { return value.type().size().upper() * byte_size(value.dtype()); }
 
@@ -85,8 +85,7 @@ class Stepper {
     int axis = static_cast<int>(std::ranges::find(op->follows, ir::kIndexed) - op->follows.begin());
     int64_t least = bytes_of(x);
     if (least < kLargeBytes || contains(loop.regions[0].nodes, x.node)) return;
-    for (Chain chain;
-         std::ssize(chain) < kLongestChain && only_user(x) != nullptr && !x.node->inputs.empty();) {
+    for (Chain chain; std::ssize(chain) < kMostMoved && only_user(x) != nullptr && !x.node->inputs.empty();) {
       const size_t operand =
           std::ranges::max_element(x.node->inputs, {},
                                    [](Value one) { return one.is<ir::Constant>() ? 0 : bytes_of(one); }) -
@@ -116,7 +115,7 @@ class Stepper {
     Chain best;
     for (Value x = stacked; least >= kLargeBytes || !best.empty(); x = chain.back().node->result()) {
       const Node* user = only_user(x);
-      if (user == nullptr || std::ssize(chain) == kLongestChain ||
+      if (user == nullptr || std::ssize(chain) == kMostMoved ||
           std::ranges::count_if(user->inputs, is_ready) + 1 != std::ssize(user->inputs) || is_before(*user))
         break;
       const std::optional<Link> link =

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kLongestKey = 5;
 constexpr size_t kLongestReplacement = 256;
-constexpr size_t kMostNodes = 1 << 18;
+constexpr size_t kMostMapNodes = 1 << 18;
 constexpr uint32_t kIsValue = 1U << 31;
 constexpr uint32_t kHasLeaf = 1U << 8;
 constexpr uint32_t kHasLongOffset = 1U << 9;
@@ -56,7 +56,7 @@ std::map<std::string, std::string> read_charsmap(const Settings& base64) {
       if ((unit(base ^ byte) & (kIsValue | UINT8_MAX)) == byte)
         nodes.emplace_back(base ^ byte, key + static_cast<char>(byte));
     }
-    check(nodes.size() <= kMostNodes);
+    check(nodes.size() <= kMostMapNodes);
   }
   return rules;
 }

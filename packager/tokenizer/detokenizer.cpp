@@ -13,7 +13,7 @@ namespace {
 
 using Step = std::function<std::string(std::string token, bool is_first)>;
 
-constexpr size_t kMostSteps = 16;
+constexpr size_t kMostDecoders = 16;
 constexpr size_t kLongestSpelling = 4096;
 
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
@@ -53,7 +53,8 @@ Step strip(const Settings& decoder, bool is_joined) {
 
 void add_steps(const Settings& decoder, bool& is_joined, std::vector<Step>& steps) {
   const std::string& type = decoder["type"].text();
-  if (steps.size() == kMostSteps) decoder.fail("is beyond the {} steps that a decoder may have", kMostSteps);
+  if (steps.size() == kMostDecoders)
+    decoder.fail("is beyond the {} steps that a decoder may have", kMostDecoders);
   if (type == "Sequence") {
     for (const Settings& item : decoder["decoders"].items()) add_steps(item, is_joined, steps);
   } else if (type == "Fuse") {

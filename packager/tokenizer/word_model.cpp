@@ -11,8 +11,6 @@
 namespace mlpk::tokenizer {
 namespace {
 
-using Kind = value::Node::Kind;
-
 constexpr double kUnknownPenalty = 10;
 
 class ModelWriter {
@@ -109,9 +107,9 @@ class ModelWriter {
     std::map<std::pair<uint32_t, uint32_t>, uint32_t> ranks;
     Words merged;
     for (const Settings& merge : model_["merges"].items()) {
-      if (merge.is(Kind::String) && merge.text().starts_with("#version")) continue;
+      if (merge.is(value::Node::Kind::String) && merge.text().starts_with("#version")) continue;
       const std::vector<std::string> pair =
-          merge.is(Kind::String)
+          merge.is(value::Node::Kind::String)
               ? mapped<std::string>(split(merge.text(), " "), std::identity())
               : mapped<std::string>(merge.items(), [](const Settings& part) { return part.text(); });
       if (pair.size() != 2) merge.fail("must be two tokens");
@@ -133,9 +131,9 @@ class ModelWriter {
 mlpk_tokenizer add_word_model(const Settings& model, const Vocabulary& vocabulary,
                               const std::set<uint32_t>& guarded, bool on_bytes, Tables& tables) {
   // Older files do not say.
-  const std::string type = model["type"].text(model["merges"]                  ? "BPE"
-                                              : model["vocab"].is(Kind::Array) ? "Unigram"
-                                                                               : "WordPiece");
+  const std::string type = model["type"].text(model["merges"]                               ? "BPE"
+                                              : model["vocab"].is(value::Node::Kind::Array) ? "Unigram"
+                                                                                            : "WordPiece");
   ModelWriter writer(model, vocabulary, guarded, tables);
   if (type == "BPE") return writer.byte_pairs(on_bytes);
   if (type != "WordPiece" && type != "Unigram")

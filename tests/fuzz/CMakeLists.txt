@@ -1,3 +1,6 @@
+# The targets link only the objects that they use.
+set(CMAKE_UNITY_BUILD OFF)
+
 # mlpk_fuzzer(NAME [SOURCES file...] USES library...) adds NAME.cpp, which defines LLVMFuzzerTestOneInput.
 # With MLPK_FUZZ it becomes the program fuzz_NAME. Otherwise that function is renamed, so that one test
 # program can hold them all, and replay the files in findings/NAME/.

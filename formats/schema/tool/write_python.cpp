@@ -12,7 +12,7 @@ namespace {
 using value::Node;
 
 // With the built-in types that annotations use, which a field of the same name would hide.
-constexpr std::string_view kKeywords =
+constexpr std::string_view kPythonKeywords =
     "and as assert async await bool break class continue def del dict elif else except finally float for "
     "from "
     "global if import in int is lambda list nonlocal not or pass raise return str try while with yield";
@@ -70,7 +70,7 @@ std::string ctypes_definition(const Schema& schema, const Declaration& declarati
     case DeclarationKind::Struct:
       // The fields are set after the class, so that one may point to it.
       for (const Field& field : declaration.fields) {
-        text += fmt::format("    (\"{}\", {}),  # {}\n", avoid(field.name, kKeywords),
+        text += fmt::format("    (\"{}\", {}),  # {}\n", avoid(field.name, kPythonKeywords),
                             ctype(schema, field.type), field.doc);
       }
       return fmt::format("{}\n\n{}._fields_ = [\n{}]\n", class_head(declaration, "ctypes.Structure"),
@@ -149,7 +149,7 @@ std::string dataclass(const Schema& schema, const Declaration& object) {
   std::string text = "@dataclasses.dataclass(kw_only=True)\n" + class_head(object, base);
   if (!object.fields.empty()) text += "\n";
   for (const Field& field : object.fields) {
-    text += fmt::format("    {}: {}{}\n{}", avoid(field.name, kKeywords), annotation(field.type),
+    text += fmt::format("    {}: {}{}\n{}", avoid(field.name, kPythonKeywords), annotation(field.type),
                         default_of(schema, field), docstring(field.doc, "    "));
   }
   return text;

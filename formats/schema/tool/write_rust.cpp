@@ -8,7 +8,7 @@
 namespace mlpk::schema {
 namespace {
 
-constexpr std::string_view kKeywords =
+constexpr std::string_view kRustKeywords =
     "abstract as async await become box break const continue crate do dyn else enum extern false final fn "
     "for "
     "gen if impl in let loop macro match mod move mut override priv pub ref return self static struct super "
@@ -29,7 +29,7 @@ std::string rust_type(const Type& type) {
 }
 
 std::string typed_name(const Field& field) {
-  return avoid(field.name, kKeywords) + ": " + rust_type(field.type);
+  return avoid(field.name, kRustKeywords) + ": " + rust_type(field.type);
 }
 
 std::string signature(const Declaration& callable, const std::string& open, std::string_view close) {

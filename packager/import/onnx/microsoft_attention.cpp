@@ -96,7 +96,7 @@ void packed_attention(Context& c, Value projections, Value mask, Value cache, Va
   if (c.wants_output(1)) c.output(1, present);
 }
 
-void attention(Context& c) {
+void packed_attention(Context& c) {
   Builder& b = c.builder();
   Value projections = b.matmul(c.input(0, 3), c.input(1, 2));
   if (c.has_input(2)) projections = b.add(projections, c.input(2, 1));
@@ -251,7 +251,7 @@ void group_query_attention(Context& c) {
 
 // ---- RotaryEmbedding
 
-void rotary(Context& c) {
+void microsoft_rotary(Context& c) {
   Builder& b = c.builder();
   refuse_flag(c, "is_packed_batching");
   if (c.float_attr("scale", 1) != 1) fail_unsupported("a scale other than 1 is not supported");
@@ -274,7 +274,7 @@ void rotary(Context& c) {
 std::vector<Operator> microsoft_attention_operators() {
   constexpr std::string_view kPackedLimits = "No rotary embedding, shared cache buffer or 4-D mask";
   return {
-      Operator("Attention", attention).in(kMicrosoftDomain).limit(kPackedLimits),
+      Operator("Attention", packed_attention).in(kMicrosoftDomain).limit(kPackedLimits),
       Operator("QAttention", quantized_attention).in(kMicrosoftDomain).limit(kPackedLimits),
       Operator("MultiHeadAttention", multi_head_attention)
           .in(kMicrosoftDomain)
@@ -282,7 +282,7 @@ std::vector<Operator> microsoft_attention_operators() {
       Operator("GroupQueryAttention", group_query_attention)
           .in(kMicrosoftDomain)
           .limit("No quantised or sliding cache, head norms, query_seqlens or qk output"),
-      Operator("RotaryEmbedding", rotary).in(kMicrosoftDomain).limit("No packed batches or scale"),
+      Operator("RotaryEmbedding", microsoft_rotary).in(kMicrosoftDomain).limit("No packed batches or scale"),
   };
 }
 

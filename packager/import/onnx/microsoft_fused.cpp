@@ -16,7 +16,7 @@ Value plus_input(Context& c, Value x, int index) {
 
 // ---- Activations
 
-void gelu(Context& c) { c.output(ops::gelu(c.builder(), plus_input(c, c.input(0), 1))); }
+void gelu_with_bias(Context& c) { c.output(ops::gelu(c.builder(), plus_input(c, c.input(0), 1))); }
 
 void fast_gelu(Context& c) { c.output(ops::gelu_tanh(c.builder(), plus_input(c, c.input(0), 1))); }
 
@@ -119,8 +119,8 @@ void fused_conv(Context& c) {
 std::vector<Operator> microsoft_fused_operators() {
   constexpr std::string_view kNoStatistics = "No outputs of statistics for training";
   return {
-      Operator("Gelu", gelu).in(kMicrosoftDomain),
-      Operator("BiasGelu", gelu).in(kMicrosoftDomain),
+      Operator("Gelu", gelu_with_bias).in(kMicrosoftDomain),
+      Operator("BiasGelu", gelu_with_bias).in(kMicrosoftDomain),
       Operator("FastGelu", fast_gelu).in(kMicrosoftDomain),
       Operator("QuickGelu", quick_gelu).in(kMicrosoftDomain),
       Operator("EmbedLayerNormalization", embed_layer_normalization).in(kMicrosoftDomain),

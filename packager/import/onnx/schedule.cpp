@@ -8,10 +8,10 @@
 namespace mlpk::import {
 namespace {
 
-using Names = std::set<std::string>;
+using NameSet = std::set<std::string>;
 
-Names outer_names_read(const onnx::Graph& graph) {
-  Names names;
+NameSet outer_names_read(const onnx::Graph& graph) {
+  NameSet names;
   for (const onnx::ValueInfo& output : graph.outputs) names.insert(output.name);
   for (const onnx::Node& node : graph.nodes) names.merge(names_read(node));
   for (const onnx::ValueInfo& input : graph.inputs) names.erase(input.name);
@@ -23,8 +23,8 @@ Names outer_names_read(const onnx::Graph& graph) {
 }
 
 // The names that a graph has before any node. An input may have an initialiser as its default.
-Names given_names(const onnx::Graph& graph) {
-  Names names;
+NameSet given_names(const onnx::Graph& graph) {
+  NameSet names;
   for (const onnx::ValueInfo& input : graph.inputs) {
     if (!input.name.empty() && !names.insert(input.name).second)
       fail("two inputs have the name {}", quote(input.name));
@@ -41,7 +41,7 @@ Names given_names(const onnx::Graph& graph) {
 }
 
 std::map<std::string, size_t> find_producers(const onnx::Graph& graph) {
-  const Names given = given_names(graph);
+  const NameSet given = given_names(graph);
   std::map<std::string, size_t> producers;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     for (const std::string& output : graph.nodes[index].outputs) {
@@ -77,8 +77,8 @@ std::map<std::string, size_t> find_producers(const onnx::Graph& graph) {
 
 }  // namespace
 
-Names names_read(const onnx::Node& node) {
-  Names names(node.inputs.begin(), node.inputs.end());
+NameSet names_read(const onnx::Node& node) {
+  NameSet names(node.inputs.begin(), node.inputs.end());
   for (const onnx::Graph* graph : subgraphs(node)) names.merge(outer_names_read(*graph));
   names.erase("");
   return names;

@@ -85,7 +85,7 @@ void erase(Context& c) {
   c.output(Datum::sequence(std::move(items)));
 }
 
-void concat(Context& c) {
+void concat_from_sequence(Context& c) {
   Builder& b = c.builder();
   const bool adds_axis = c.flag_attr("new_axis");
   if (const Value rows = stacked_input(c)) {
@@ -112,7 +112,7 @@ std::vector<Dim> equal_chunks(Context& c, const Dim& total, const Dim& chunk) {
   return sizes;
 }
 
-void split(Context& c) {
+void split_to_sequence(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0);
   const int axis = c.axis_attr("axis", 0, x.rank());
@@ -171,7 +171,7 @@ void get_element(Context& c) {
 
 std::vector<Operator> sequence_operators() {
   return {
-      Operator("ConcatFromSequence", concat).since(11).type_sensitive(),
+      Operator("ConcatFromSequence", concat_from_sequence).since(11).type_sensitive(),
       Operator("Optional", optional).since(15).type_sensitive(),
       Operator("OptionalGetElement", get_element).since(15).type_sensitive(),
       Operator("OptionalHasElement", has_element).since(15).type_sensitive(),
@@ -186,7 +186,7 @@ std::vector<Operator> sequence_operators() {
       Operator("SequenceInsert", insert).since(11).known_inputs({{2, "position"}}).type_sensitive(),
       Operator("SequenceLength", length).since(11),
       Operator("SequenceMap", map).since(17).type_sensitive(),
-      Operator("SplitToSequence", split).since(11).known_inputs({{1, "split"}}).type_sensitive(),
+      Operator("SplitToSequence", split_to_sequence).since(11).known_inputs({{1, "split"}}).type_sensitive(),
   };
 }
 
