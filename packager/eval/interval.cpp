@@ -74,7 +74,7 @@ Interval elementwise(Fn fn, Intervals inputs, DType dtype) {
   }
 }
 
-Interval cast(const Interval& x, DType from, DType to) {
+Interval interval_cast(const Interval& x, DType from, DType to) {
   if (to == DType::Bool) return kUnbounded;
   if (!is_float(from) || is_float(to)) return x;
   const Interval limits = whole_range(to);
@@ -100,7 +100,7 @@ Interval positions(const ir::Dim& size) { return {0, std::max(interval_of(size).
 Interval ideal_interval(ir::Value value, Intervals inputs) {
   const DType dtype = value.dtype();
   if (const auto* op = value.as<ir::Elementwise>()) return elementwise(op->fn, inputs, dtype);
-  if (value.as<ir::Cast>()) return cast(inputs[0], value.input(0).dtype(), dtype);
+  if (value.as<ir::Cast>()) return interval_cast(inputs[0], value.input(0).dtype(), dtype);
   if (value.as<ir::Iota>()) return positions(value.dim(0));
   if (value.as<ir::Sort>()) return positions(value.input(0).dim(-1));
   if (const auto* op = value.as<ir::ArgReduce>()) return positions(value.input(0).dim(op->axis));
