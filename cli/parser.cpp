@@ -71,7 +71,10 @@ std::optional<std::string> parse(const Command& command, const Values& arguments
   try {
     app.parse(Values(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {
-    return app.help();
+    std::string text = app.help();
+    // CLI11 leaves two empty lines between groups.
+    for (size_t at = 0; (at = text.find("\n\n\n", at)) != std::string::npos;) text.erase(at, 1);
+    return text;
   } catch (const CLI::ParseError& error) {
     misuse("{}", error.what());
   }

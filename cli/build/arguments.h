@@ -20,6 +20,9 @@ struct BuildArguments {
   bool check = false;
 };
 
+// They point into `a`.
+std::vector<Flag> build_flags(BuildArguments& a);
+
 // NAME=VALUE flags by name. `form` shows one, and ends with FILE if the values are paths.
 std::map<std::string, std::string> assignments(const Values& texts, std::string_view flag,
                                                std::string_view form);

@@ -4,6 +4,7 @@ import filecmp
 import json
 import os
 import pty
+import re
 import resource
 import shutil
 import signal
@@ -71,6 +72,23 @@ def test_refusals(mlpack, arguments, words):
     assert words in done.stderr
     assert done.stdout == ""
     assert not list(mlpack.folder.iterdir())
+
+
+def test_the_help_of_build_has_the_common_flags_first(mlpack):
+    groups = {
+        heading: re.findall(r"(?m)^  (?:-\w,)?(--[a-z-]+)", body)
+        for heading, body in re.findall(r"(?m)^(\S.*):\n((?:  .*\n)+)", mlpack("build", "--help").stdout)
+    }
+    assert list(groups)[:2] == ["Positionals", "Options"]
+    assert list(groups)[-3:] == ["Tuning", "Debugging", "Examples"]
+    for flag, flags in zip(
+        ["--target", "--dim", "--task", "--quantize"], list(groups.values())[1:], strict=False
+    ):
+        assert flag in flags
+    assert "--output" in groups["Options"]
+    assert "--schedule" in groups["Tuning"]
+    assert "--dump-ir" in groups["Debugging"]
+    assert max(map(len, groups.values())) <= 10
 
 
 def test_default_name_is_the_stem_as_an_identifier(mlpack):
