@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/keys.h"
@@ -22,8 +20,7 @@ void sign(const Arguments& arguments) {
   package.check_digests();
 
   const std::string output = arguments.output.value_or(path);
-  std::error_code ignored;
-  if (!arguments.output && !std::filesystem::is_regular_file(path, ignored))
+  if (!arguments.output && !file_exists(path))
     fail("{} is not a file that can be replaced\n  give -o FILE", path);
   if (is_same_file(output, key_path)) fail("-o would overwrite the key {}", key_path);
   OutputFile file(output);

@@ -1,16 +1,14 @@
 #include "cli/build/arguments.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <set>
 
 #include "cli/new_package.h"
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
+#include "formats/base/paths.h"
 #include "formats/base/processors.h"
 #include "formats/base/suggest.h"
 #include "formats/data/csv.h"
@@ -20,11 +18,6 @@
 
 namespace mlpk::cli {
 namespace {
-
-bool exists(const std::string& path) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0;
-}
 
 // A name that holds a comma or an equals sign goes in double quotes.
 std::map<std::string, Values> parse_features(const Values& texts) {
@@ -134,8 +127,7 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
 // revision.
 std::string named_after(const std::string& model) {
   namespace fs = std::filesystem;
-  std::error_code error;
-  if (!fs::is_directory(model, error)) return model;
+  if (!folder_exists(model)) return model;
   fs::path path = (fs::absolute(model) / "").lexically_normal().parent_path();
   if (path.parent_path().filename() != "snapshots") return path.filename().string() + ".folder";
   const std::string repository = path.parent_path().parent_path().filename();
@@ -161,7 +153,7 @@ std::map<std::string, std::string> assignments(const Values& texts, std::string_
     size_t split = text.rfind('=');
     if (split == std::string::npos || split == 0) misuse("{} takes {}, but has {}", flag, form, quote(text));
     for (size_t at = text.find('='); form.ends_with("FILE") && at < split; at = text.find('=', at + 1)) {
-      if (exists(text.substr(at + 1))) split = at;
+      if (path_exists(text.substr(at + 1))) split = at;
     }
     if (!result.emplace(text.substr(0, split), text.substr(split + 1)).second) {
       misuse("{} names {} twice", flag, quote(text.substr(0, split)));
@@ -212,7 +204,7 @@ import::Options import_options(const BuildArguments& arguments, const spec::Buil
   options.stream = recorded.stream;
   options.states.assign(recorded.states.begin(), recorded.states.end());
   for (const auto& [input, text] : assignments(arguments.constants, "--const", "INPUT=FILE")) {
-    if (const std::optional<Tensor> number = exists(text) ? std::nullopt : import::parse_number(text)) {
+    if (const std::optional<Tensor> number = path_exists(text) ? std::nullopt : import::parse_number(text)) {
       options.numbers[input] = *number;
     } else {
       options.constants[input] = read_tensor_file(text, input).tensor;
@@ -223,10 +215,7 @@ import::Options import_options(const BuildArguments& arguments, const spec::Buil
 }
 
 Value find_folder(const BuildArguments& arguments) {
-  const auto folder = std::ranges::find_if(arguments.models, [](const std::string& path) {
-    std::error_code error;
-    return std::filesystem::is_directory(path, error);
-  });
+  const auto folder = std::ranges::find_if(arguments.models, folder_exists);
   if (folder == arguments.models.end()) {
     if (arguments.task || arguments.context || arguments.onnx)
       misuse("--task, --context and --onnx are for a model's folder");

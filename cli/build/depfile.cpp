@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/base/error.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 
 namespace mlpk::cli {
@@ -37,9 +38,7 @@ std::string dependency_rule(const std::string& package, const std::vector<std::s
   std::set<std::string> listed;
   for (const std::string& file : files) {
     listed.insert(escaped(file));
-    std::error_code error;
-    for (fs::directory_iterator it(file, error), end; !error && it != end; it.increment(error))
-      listed.insert(escaped(it->path()));
+    for (const std::string& inner : paths_in(file)) listed.insert(escaped(inner));
   }
   // To Make, a first file with '=' sets a variable, and one with "!=" runs a command.
   std::vector<std::string> ordered(listed.begin(), listed.end());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "formats/base/paths.h"
 #include "packager/compose/by_function.h"
 #include "packager/import/values.h"
 
@@ -61,8 +62,7 @@ Values calibration_data(const compose::SpecFile& file) {
   const auto* one = std::get_if<std::string>(&*file.spec.calibrate);
   return mapped<std::string>(
       one != nullptr ? Values{*one} : std::get<Values>(*file.spec.calibrate), [&](const std::string& text) {
-        std::error_code ignored;
-        const size_t start = std::filesystem::exists(file.resolve(text), ignored) ? 0 : text.rfind('=') + 1;
+        const size_t start = path_exists(file.resolve(text)) ? 0 : text.rfind('=') + 1;
         const std::string value = text.substr(start);
         return import::parse_number(value)
                    ? text
@@ -85,11 +85,10 @@ void move_test_vectors(const Values& texts, spec::PackageSpec& spec) {
 }  // namespace
 
 Value find_spec(const Values& models) {
-  std::error_code error;
-  if (models.empty()) return std::filesystem::exists(kSpecName, error) ? Value(kSpecName) : std::nullopt;
+  if (models.empty()) return path_exists(kSpecName) ? Value(kSpecName) : std::nullopt;
   for (const std::string& path : models) {
     const std::filesystem::path inside = std::filesystem::path(path) / kSpecName;
-    const bool is_folder = std::filesystem::exists(inside, error);
+    const bool is_folder = path_exists(inside);
     if (!is_folder && path_extension(path) != ".yaml" && path_extension(path) != ".yml") continue;
     if (models.size() > 1)
       misuse("{} describes a whole package, so it stands alone\n  list the models in it", path);

@@ -1,7 +1,6 @@
 #include "cli/run/data_run.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "cli/console.h"
 #include "cli/run/output_files.h"
@@ -38,8 +37,7 @@ void refuse_replacing(const std::string& given, const std::string& output, std::
     const std::string path = given.substr(start);
     const bool is_in_folder =
         is_folder && path_stem(path).starts_with("output_") && is_same_file(folder_of(path), output);
-    const bool is_same =
-        is_same_file(path, output) && (reader != "-i" || !std::filesystem::is_directory(path));
+    const bool is_same = is_same_file(path, output) && (reader != "-i" || !folder_exists(path));
     if (is_same || is_in_folder)
       misuse("-o would replace {}, which {} reads\n  choose another", path, reader);
     start = given.find('=', start) + 1;

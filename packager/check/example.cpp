@@ -1,9 +1,8 @@
 // Reads the user's own test vectors.
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "formats/data/tensor_file.h"
 #include "formats/tensor/text.h"
@@ -26,11 +25,6 @@ std::vector<ir::Port> ports_at(const std::vector<ir::Port>& ports, const std::ve
   return mapped<ir::Port>(positions, [&](const int position) { return ports[position]; });
 }
 
-bool has_kind(const std::string& path, mode_t kind) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0 && (status.st_mode & S_IFMT) == kind;
-}
-
 Tensor fitted(const StoredTensor& stored, const ir::Port& port, const std::string& path) {
   Tensor tensor = with_dtype(stored, port.type.dtype);
   const auto within = [](int64_t extent, const ir::Dim& dim) {
@@ -49,7 +43,7 @@ Slots read_numbered(const std::string& folder, std::string_view stem, const std:
   for (size_t i = 0; i < ports.size(); ++i) {
     for (const char* extension : {"pb", "npy"}) {
       const std::string path = fmt::format("{}/{}_{}.{}", folder, stem, i, extension);
-      if (has_kind(path, S_IFREG)) slots[i] = fitted(read_tensor_file(path, ports[i].name), ports[i], path);
+      if (file_exists(path)) slots[i] = fitted(read_tensor_file(path, ports[i].name), ports[i], path);
     }
   }
   return slots;
@@ -78,7 +72,7 @@ Example read_example(const std::string& path, const ir::Signature& signature) {
   Slots given(inputs.size());
   Example example{.outputs = Slots(outputs.size())};
 
-  if (has_kind(path, S_IFDIR)) {
+  if (folder_exists(path)) {
     given = read_numbered(path, "input", inputs);
     example.outputs = read_numbered(path, "output", outputs);
   } else if (const auto tensors = read_tensors(map_file(path), path);

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "formats/base/file.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "packager/ctext/names.h"
 
@@ -143,9 +144,8 @@ class Gatherer {
     if (include.is_quoted)
       folders.insert(folders.begin(), {from.real.parent_path(), from.shown.parent_path()});
     for (const Location& folder : folders) {
-      std::error_code error;
-      const fs::path real = fs::canonical(folder.real / include.name, error);
-      if (error || !fs::is_regular_file(real, error)) continue;
+      const std::string real = resolved(folder.real / include.name);
+      if (!file_exists(real)) continue;
       if (!names_.contains(real)) {
         const fs::path shown = (folder.shown / include.name).lexically_normal();
         names_[real] = flat_name(

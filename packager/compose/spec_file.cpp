@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "formats/base/file.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "formats/value/yaml.h"
 
@@ -84,13 +85,8 @@ std::string with_keys(std::string_view message) {
 }
 
 std::string near_files(const fs::path& wanted) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator it(wanted.has_parent_path() ? wanted.parent_path() : ".", error), end;
-       !error && it != end; it.increment(error)) {
-    names.push_back(it->path().filename());
-  }
-  std::ranges::sort(names);
+  const auto names =
+      mapped<std::string>(paths_in(folder_of(wanted)), [](const fs::path& path) { return path.filename(); });
   return did_you_mean(wanted.filename().string(), names);
 }
 
@@ -147,8 +143,7 @@ SpecFile::SpecFile(std::string path, const Notes& note)
 
 std::string SpecFile::resolve(const std::string& relative) const {
   const fs::path folder = fs::path(path_).parent_path();
-  std::error_code error;
-  if (fs::exists(folder / relative, error)) return folder / relative;
+  if (path_exists(folder / relative)) return folder / relative;
   std::string slashed = relative;  // it may have been written on Windows
   std::ranges::replace(slashed, '\\', '/');
   return folder / slashed;
@@ -156,14 +151,14 @@ std::string SpecFile::resolve(const std::string& relative) const {
 
 std::string SpecFile::existing(const std::string& relative, const Place& place) const {
   const std::string path = resolve(relative);
-  std::error_code error;
   if (relative.empty()) place.fail("expected a path, found nothing");
-  if (!fs::exists(path, error)) {
+  if (!path_exists(path)) {
     place.fail("there is no {}{}\n  paths are relative to {}", quote(path), near_files(path),
                printable(path_));
   }
   // Reading a pipe or a device may never end.
-  if (fs::is_other(path, error)) place.fail("{} is neither a file nor a folder", quote(path));
+  if (!file_exists(path) && !folder_exists(path))
+    place.fail("{} is neither a file nor a folder", quote(path));
   return path;
 }
 

@@ -1,8 +1,8 @@
 #include "packager/tasks/folder.h"
 
 #include <filesystem>
-#include <set>
 
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 
 namespace mlpk::tasks {
@@ -16,13 +16,9 @@ constexpr auto kStems = std::to_array<std::string_view>(
 
 using ByStem = std::map<std::string, std::string>;
 
-std::vector<fs::path> files_in(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    if (std::error_code ignored; it->is_regular_file(ignored)) files.push_back(it->path());
-  }
-  std::ranges::sort(files);
+std::vector<std::string> files_in(const std::string& folder) {
+  std::vector<std::string> files = paths_in(folder);
+  std::erase_if(files, std::not_fn(file_exists));
   return files;
 }
 
@@ -30,9 +26,9 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 std::map<std::string, ByStem> onnx_files(const fs::path& folder) {
   std::map<std::string, ByStem> by_ending;
   for (const fs::path& place : {folder, folder / "onnx"}) {
-    for (const fs::path& file : files_in(place)) {
-      const std::string name = path_stem(file.string());
-      if (path_extension(file.string()) != ".onnx" || name.starts_with('.')) continue;
+    for (const std::string& file : files_in(place)) {
+      const std::string name = path_stem(file);
+      if (path_extension(file) != ".onnx" || name.starts_with('.')) continue;
       const auto* stem = std::ranges::find_if(kStems, [&](std::string_view one) {
         return name.starts_with(one) &&
                (name.size() == one.size() || contains(std::string_view("_-."), name[one.size()]));
@@ -98,7 +94,7 @@ std::string Folder::path_of(const std::string& name) const {
     return found->second.value_or("");
   if (!own.folder) return "";
   for (const fs::path& place : {fs::path(*own.folder), fs::path(*own.folder) / "onnx"}) {
-    if (std::error_code error; fs::is_regular_file(place / name, error)) return place / name;
+    if (std::string path = place / name; file_exists(path)) return path;
   }
   return "";
 }
@@ -145,7 +141,7 @@ ModelFiles Folder::find_models() {
   if (spec().model || !spec().folder) return {spec().model.value_or(""), spec().encoder.value_or("")};
   const std::string folder = spec().folder.value_or("");
   const std::map<std::string, ByStem> all = onnx_files(folder);
-  for (const fs::path& file : files_in(folder)) {
+  for (const fs::path file : files_in(folder)) {
     const std::string extension = path_extension(file.string());
     if (all.empty() && contains(std::array{".safetensors", ".bin", ".pt", ".h5", ".msgpack"}, extension))
       ask_for_export(fmt::format("{} has {}, but no ONNX file", folder, file.filename().string()));

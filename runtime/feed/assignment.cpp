@@ -1,14 +1,12 @@
 #include "runtime/feed/assignment.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 
 #include "formats/base/error.h"
 #include "formats/base/escape.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/convert.h"
@@ -63,10 +61,9 @@ class Assigner {
       if (const auto index = find(argument.substr(0, at))) return add_named(*index, argument.substr(at + 1));
     }
     const size_t equals = argument.find('=');
-    if (equals != std::string::npos && access(argument.c_str(), F_OK) != 0 && !is_literal(argument))
+    if (equals != std::string::npos && !path_exists(argument) && !is_literal(argument))
       refuse_name(argument.substr(0, equals), "");
-    if (std::error_code ignored; std::filesystem::is_directory(argument, ignored))
-      return add_folder(argument);
+    if (folder_exists(argument)) return add_folder(argument);
     const auto optional =
         std::ranges::find_if(ports_, [](const manifest::Port& port) { return port.fallback.has_value(); });
     const std::vector<Given> all = read_source(argument, {ports_.begin(), optional}, reading_);
@@ -201,7 +198,7 @@ class Assigner {
     for (size_t index = 0; index < ports_.size(); ++index) {
       for (const std::string_view extension : {"npy", "pb"}) {
         const std::string path = fmt::format("{}/{}_{}.{}", folder, noun_, index, extension);
-        if (access(path.c_str(), F_OK) != 0) continue;
+        if (!path_exists(path)) continue;
         add_named(index, path);
         has_any = true;
       }

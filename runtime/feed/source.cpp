@@ -7,6 +7,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/file_kind.h"
+#include "formats/base/paths.h"
 #include "formats/base/spool.h"
 #include "formats/base/suggest.h"
 #include "formats/data/json_tensors.h"
@@ -226,7 +227,7 @@ bool is_literal(const std::string& value) {
 
 std::vector<Given> read_source(const std::string& value, Ports ports, const Reading& reading) {
   if (!is_literal(value)) return FileReader(value, ports, reading).read();
-  if (access(value.c_str(), F_OK) == 0) {
+  if (path_exists(value)) {
     fail("{0} is both numbers and the name of a file\n  write ./{0} for the file, or [{0}] for the numbers",
          value);
   }

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 
 namespace mlpk::jit {
@@ -55,10 +56,8 @@ std::string searched_line(const std::vector<std::string>& folders, const std::st
 std::vector<std::string> package_names(const std::vector<std::string>& folders) {
   std::vector<std::string> names;
   for (const std::string& folder : folders) {
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-      if (entry->path().extension() == kExtension) names.push_back(entry->path().stem().string());
+    for (const std::filesystem::path path : paths_in(folder)) {
+      if (path.extension() == kExtension) names.push_back(path.stem());
     }
   }
   return names;
