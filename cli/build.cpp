@@ -21,8 +21,7 @@ namespace {
 struct Job {
   BuildArguments arguments;
   std::optional<compose::SpecFile> spec;
-  Value folder;
-  std::vector<compose::ModelFile> models;
+  bool is_folder = false;
   package::BuildRequest request;
   import::Options import;
   Values files;  // that the options named
@@ -30,18 +29,20 @@ struct Job {
 
 Job make_job(const BuildArguments& flags) {
   Job job{.arguments = flags};
+  for (std::string& text : job.arguments.bounds) {
+    if (text.find('=') == std::string::npos) text = fmt::format("{}={}", import::kEveryValue, text);
+  }
+  KeyNames keys;
   if (const Value path = find_spec(flags.models)) {
-    job.arguments = with_keys(flags, job.spec.emplace(*path, note));
+    keys = fill_from_keys(job.arguments, job.spec.emplace(*path, note));
   } else {
-    if (flags.models.empty()) misuse("MODEL is missing");
-    job.folder = find_folder(flags);
-    if (!job.folder) job.models = model_files(flags);
+    job.is_folder = builds_a_folder(flags);
   }
   try {
     job.request = build_request(job.arguments);
     job.import = import_options(job.arguments, job.request.options, job.files);
   } catch (const UsageError& error) {
-    if (job.spec) blame(error, flags, *job.spec);
+    if (job.spec) blame(error, keys, *job.spec);
     throw;
   }
   if (job.spec) add_keys(*job.spec, job.request);
@@ -52,10 +53,12 @@ compose::Program compose_program(const Job& job) {
   const spec::BuildOptions& options = job.request.options;
   if (job.spec)
     return compose::from_spec(*job.spec, job.import, job.request.compile.prefix, options.preprocessing);
-  if (!job.folder) return compose::from_models(job.models, job.import);
-  const spec::TaskSpec task = {
-      .kind = options.task, .folder = job.folder, .onnx = options.onnx, .context = options.context};
-  return compose::from_folder({task, job.import, options.preprocessing}, job.arguments.test_vectors);
+  if (!job.is_folder) return compose::from_models(job.arguments.models, job.import);
+  const spec::TaskSpec task = {.kind = options.task,
+                               .folder = job.arguments.models[0],
+                               .onnx = options.onnx,
+                               .context = options.context};
+  return compose::from_folder({task, job.import, options.preprocessing});
 }
 
 // On a microcontroller the function would add to the workspace, which is that of the largest.
@@ -68,6 +71,7 @@ bool wants_pictures(const package::BuildRequest& request) {
 compose::Program read_program(const Job& job, const std::string& destination) {
   job.request.progress("reading the model");
   compose::Program program = compose_program(job);
+  for (const std::string& text : job.arguments.test_vectors) program.add_test_vector(text);
   if (!job.request.calibration.empty()) calibrate::calibrate(program, job.request, destination);
   if (wants_pictures(job.request))
     add_picture_functions(program, job.request.options.preprocessing, job.request.note);

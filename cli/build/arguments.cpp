@@ -13,11 +13,29 @@
 #include "formats/base/suggest.h"
 #include "formats/data/csv.h"
 #include "formats/data/tensor_file.h"
-#include "packager/compose/by_function.h"
 #include "packager/lower/choice.h"
 
 namespace mlpk::cli {
 namespace {
+
+// NAME=VALUE flags by name. `form` shows one, and ends with FILE if the values are paths.
+// A model's names may hold '=', so the split is at the last one. A path may hold one too, so for a file it is
+// at the first one that leaves a file that exists.
+std::map<std::string, std::string> assignments(const Values& texts, std::string_view flag,
+                                               std::string_view form) {
+  std::map<std::string, std::string> result;
+  for (const std::string& text : texts) {
+    size_t split = text.rfind('=');
+    if (split == std::string::npos || split == 0) misuse("{} takes {}, but has {}", flag, form, quote(text));
+    for (size_t at = text.find('='); form.ends_with("FILE") && at < split; at = text.find('=', at + 1)) {
+      if (path_exists(text.substr(at + 1))) split = at;
+    }
+    if (!result.emplace(text.substr(0, split), text.substr(split + 1)).second) {
+      misuse("{} names {} twice", flag, quote(text.substr(0, split)));
+    }
+  }
+  return result;
+}
 
 // A name that holds a comma or an equals sign goes in double quotes.
 std::map<std::string, Values> parse_features(const Values& texts) {
@@ -33,16 +51,6 @@ std::map<std::string, Values> parse_features(const Values& texts) {
              is_named ? " for " + quote(input) : "\n  for several inputs, write INPUT=a,b,c");
   }
   return features;
-}
-
-std::map<std::string, int64_t> parse_bounds(Values texts) {
-  for (std::string& text : texts) {
-    if (text.find('=') == std::string::npos) text = fmt::format("{}={}", import::kEveryValue, text);
-  }
-  std::map<std::string, int64_t> bounds;
-  for (const auto& [name, text] : assignments(texts, "--bound", "MAX or VALUE=MAX"))
-    bounds[name] = parse_integer(text, "--bound", 1, import::kMaxBound);
-  return bounds;
 }
 
 template <class Enum>
@@ -97,9 +105,10 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
                              .vectors = !arguments.no_vectors,
                              .preprocessing = parse_preprocessing(arguments.reading.preprocessing),
                              .features = parse_features(arguments.features)};
-  options.bounds = parse_bounds(arguments.bounds);
-  if (arguments.optimize) check_choice(*arguments.optimize, "--optimize", {"speed", "size"});
-  if (arguments.optimize == "size") options.optimize = spec::Optimize::Size;
+  for (const auto& [name, text] : assignments(arguments.bounds, "--bound", "MAX or VALUE=MAX"))
+    options.bounds[name] = parse_integer(text, "--bound", 1, import::kMaxBound);
+  using enum spec::Optimize;
+  options.optimize = one_of(arguments.optimize, "--optimize", {Speed, Size}).value_or(Speed);
   using enum spec::WeightFormat;
   options.weights = one_of(arguments.weights, "--weights", {F16, Bf16, Int8, Int4});
   options.precision =
@@ -142,25 +151,16 @@ double parse_tolerance(const std::string& text) {
   return value;
 }
 
-}  // namespace
-
-// A model's names may hold '=', so the split is at the last one. A path may hold one too, so for a file it is
-// at the first one that leaves a file that exists.
-std::map<std::string, std::string> assignments(const Values& texts, std::string_view flag,
-                                               std::string_view form) {
-  std::map<std::string, std::string> result;
-  for (const std::string& text : texts) {
-    size_t split = text.rfind('=');
-    if (split == std::string::npos || split == 0) misuse("{} takes {}, but has {}", flag, form, quote(text));
-    for (size_t at = text.find('='); form.ends_with("FILE") && at < split; at = text.find('=', at + 1)) {
-      if (path_exists(text.substr(at + 1))) split = at;
-    }
-    if (!result.emplace(text.substr(0, split), text.substr(split + 1)).second) {
-      misuse("{} names {} twice", flag, quote(text.substr(0, split)));
-    }
+void refuse_equal_stems(const Values& models) {
+  std::set<std::string> stems;
+  for (const std::string& path : models) {
+    if (!stems.insert(path_stem(path)).second)
+      misuse("two models would give the function {}\n  functions are named by their files, so rename one",
+             quote(path_stem(path)));
   }
-  return result;
 }
+
+}  // namespace
 
 package::BuildRequest build_request(const BuildArguments& arguments) {
   package::BuildRequest request{.options = recorded_options(arguments), .calibration = arguments.calibration};
@@ -214,12 +214,14 @@ import::Options import_options(const BuildArguments& arguments, const spec::Buil
   return options;
 }
 
-Value find_folder(const BuildArguments& arguments) {
+bool builds_a_folder(const BuildArguments& arguments) {
+  if (arguments.models.empty()) misuse("MODEL is missing");
   const auto folder = std::ranges::find_if(arguments.models, folder_exists);
   if (folder == arguments.models.end()) {
     if (arguments.task || arguments.context || arguments.onnx)
       misuse("--task, --context and --onnx are for a model's folder");
-    return std::nullopt;
+    refuse_equal_stems(arguments.models);
+    return false;
   }
   if (arguments.models.size() > 1)
     misuse("{} is a folder, so it stands alone\n  give several as tasks in an mlpack.yaml", *folder);
@@ -230,27 +232,7 @@ Value find_folder(const BuildArguments& arguments) {
           "--context N sets its length");
   }
   if (arguments.stream) misuse("--stream is for model files, and not for a folder's task");
-  return *folder;
-}
-
-std::vector<compose::ModelFile> model_files(const BuildArguments& arguments) {
-  std::vector<compose::ModelFile> models;
-  Values functions;
-  for (const std::string& path : arguments.models) {
-    const std::string function = arguments.models.size() == 1 ? "predict" : path_stem(path);
-    if (std::ranges::count(functions, function) > 0) {
-      misuse("two models would give the function {}\n  functions are named by their files, so rename one",
-             quote(function));
-    }
-    functions.push_back(function);
-    models.push_back({function, path});
-  }
-  for (const std::string& text : arguments.test_vectors) {
-    const auto [function, path] =
-        compose::for_function(text, functions, "with several models --test-vector takes FUNCTION=FILE");
-    models[function].test_vectors.push_back(path);
-  }
-  return models;
+  return true;
 }
 
 }  // namespace mlpk::cli

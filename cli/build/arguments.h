@@ -23,19 +23,14 @@ struct BuildArguments {
 // They point into `a`.
 std::vector<Flag> build_flags(BuildArguments& a);
 
-// NAME=VALUE flags by name. `form` shows one, and ends with FILE if the values are paths.
-std::map<std::string, std::string> assignments(const Values& texts, std::string_view flag,
-                                               std::string_view form);
-
+// Each of the bounds is VALUE=MAX by now.
 package::BuildRequest build_request(const BuildArguments& arguments);
 
 // The files of constants are added to `files`.
 import::Options import_options(const BuildArguments& arguments, const spec::BuildOptions& recorded,
                                Values& files);
 
-// The one model that is a folder, if any is. Fails for flags that are only for a folder, or not for one.
-Value find_folder(const BuildArguments& arguments);
-
-std::vector<compose::ModelFile> model_files(const BuildArguments& arguments);
+// Whether the model is a folder, and no list of files. Fails for arguments that do not go with what it is.
+bool builds_a_folder(const BuildArguments& arguments);
 
 }  // namespace mlpk::cli

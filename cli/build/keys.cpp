@@ -4,56 +4,46 @@
 #include <filesystem>
 
 #include "formats/base/paths.h"
-#include "packager/compose/by_function.h"
 #include "packager/import/values.h"
 
 namespace mlpk::cli {
 namespace {
 
-using Map = std::map<std::string, std::string>;
+using value::Node;
 
 constexpr const char* kSpecName = "mlpack.yaml";
 
-Values as_flags(const Map& map) {
-  Values texts;
-  for (const auto& [name, value] : map) texts.push_back(fmt::format("{}={}", name, value));
-  return texts;
+// The values with which the flag would be given.
+Values texts_of(const Node& key) {
+  switch (key.kind) {
+    case Node::Kind::Bool: return {key.integer != 0 ? "yes" : "no"};
+    case Node::Kind::Int: return {std::to_string(key.integer)};
+    case Node::Kind::Float: return {fmt::format("{}", key.real)};
+    case Node::Kind::String: return {key.text};
+    case Node::Kind::Object:
+      return mapped<std::string>(key.items,
+                                 [](const Node& item) { return item.key + "=" + texts_of(item)[0]; });
+    default: return mapped<std::string>(key.items, &Node::text);
+  }
 }
 
-void fill(Value& flag, const Value& key) {
-  if (!flag) flag = key;
-}
+// Gives whether the command line had left the flag out.
+bool fill(const Flag& flag, const Node& key, bool is_map) {
+  if (bool* const* on = std::get_if<bool*>(&flag.into)) return !std::exchange(**on, **on || key.integer != 0);
+  const Values texts = texts_of(key);
+  if (Value* const* value = std::get_if<Value*>(&flag.into))
+    return !std::exchange(**value, (*value)->value_or(texts[0]));
 
-void fill(Values& flag, const Values& key) {
-  if (flag.empty()) flag = key;
-}
-
-void fill(Values& flag, const std::optional<std::variant<std::string, Map>>& key) {
-  if (!key) return;
-  const auto* text = std::get_if<std::string>(&*key);
-  fill(flag, text != nullptr ? Values{*text} : as_flags(std::get<Map>(*key)));
-}
-
-void fill_by_name(Values& flag, Map key) {
-  std::erase_if(key, [&](const auto& entry) {
-    return std::ranges::any_of(flag,
-                               [&](const std::string& text) { return text.starts_with(entry.first + "="); });
-  });
-  for (std::string& text : as_flags(key)) flag.push_back(std::move(text));
-}
-
-void fill_machine(TargetArguments& machine, const compose::SpecFile& file) {
-  const spec::PackageSpec& spec = file.spec;
-  for (size_t i = 0; i < spec.targets.size(); ++i)
-    file.root()["targets"].item(i).around([&] { return target::find_target(spec.targets[i]); });
-  fill(machine.targets, spec.targets);
-  fill(machine.variants, spec.variants);
-  fill(machine.cpus, spec.cpu);
-  fill(machine.float_abis, spec.float_abi);
-  fill(machine.max_ram, spec.max_ram);
-  fill(machine.max_flash, spec.max_flash);
-  fill(machine.weights_section, spec.weights_section);
-  machine.scalar = machine.scalar || spec.scalar;
+  // A flag replaces the whole of a list, but of a map only the entry of its name.
+  Values& values = *std::get<Values*>(flag.into);
+  const Values given = values;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const auto replaces = [&](const std::string& text) {
+      return !is_map || text.starts_with(key.items[i].key + "=");
+    };
+    if (std::ranges::none_of(given, replaces)) values.push_back(texts[i]);
+  }
+  return given.empty();
 }
 
 // A path follows the last of the names before it, and is relative to the file.
@@ -70,16 +60,20 @@ Values calibration_data(const compose::SpecFile& file) {
       });
 }
 
-void move_test_vectors(const Values& texts, spec::PackageSpec& spec) {
-  Values publics;
-  for (const auto& [name, function] : spec.functions) {
-    if (!function.internal) publics.push_back(name);
+// The keys that stand for flags, with their paths as the process opens them.
+Node resolved_keys(const compose::SpecFile& file) {
+  spec::PackageSpec spec = file.spec;
+  for (auto& [input, text] : spec.constants) {
+    if (!import::parse_number(text)) text = file.existing(text, file.root()["constants"][input]);
   }
-  for (const std::string& text : texts) {
-    const auto [function, path] =
-        compose::for_function(text, publics, "with several functions --test-vector takes FUNCTION=FILE");
-    spec.functions.at(publics[function]).test_vectors.push_back(std::filesystem::absolute(path));
+  for (size_t i = 0; i < spec.targets.size(); ++i)
+    file.root()["targets"].item(i).around([&] { return target::find_target(spec.targets[i]); });
+  for (Value* path : {&spec.output, &spec.depfile, &spec.dump_ir}) {
+    if (*path) *path = file.resolve(**path);
   }
+  spec.calibrate = calibration_data(file);
+  spec.features.reset();  // add_keys() takes them as they are
+  return to_node(spec);
 }
 
 }  // namespace
@@ -97,52 +91,18 @@ Value find_spec(const Values& models) {
   return std::nullopt;
 }
 
-BuildArguments with_keys(BuildArguments flags, compose::SpecFile& file) {
-  const spec::PackageSpec& spec = file.spec;
-  const auto path = [&](const Value& text) { return text ? Value(file.resolve(*text)) : std::nullopt; };
-  Map constants = spec.constants;
-  for (auto& [input, text] : constants) {
-    if (!import::parse_number(text)) text = file.existing(text, file.root()["constants"][input]);
+KeyNames fill_from_keys(BuildArguments& arguments, const compose::SpecFile& file) {
+  const Node keys = resolved_keys(file);
+  KeyNames alone;
+  for (const Flag& flag : build_flags(arguments)) {
+    const auto [name, is_map] = compose::key_for(split(flag.names, ",").back());
+    if (const Node* key = keys.find(name); key != nullptr && fill(flag, *key, is_map)) alone.insert(name);
   }
-  fill_by_name(flags.constants, constants);
-  fill_by_name(flags.shapes, spec.shapes);
-  fill_by_name(flags.dims, spec.dims);
-  fill_by_name(flags.states, spec.states);
-  Map bounds;
-  for (const auto& [value, most] : spec.bounds) bounds[value] = std::to_string(most);
-  for (std::string& text : flags.bounds) {
-    if (text.find('=') == std::string::npos) text = fmt::format("{}={}", import::kEveryValue, text);
-  }
-  fill_by_name(flags.bounds, bounds);
-  fill_machine(flags.machine, file);
-  fill(flags.name, spec.name);
-  fill(flags.stream, spec.stream);
-  fill(flags.output, path(spec.output));
-  fill(flags.depfile, path(spec.depfile));
-  fill(flags.dump_ir, path(spec.dump_ir));
-  fill(flags.optimize, std::string(value::key_of(spec.optimize)));
-  if (spec.weights) fill(flags.weights, std::string(value::key_of(*spec.weights)));
-  if (spec.precision) fill(flags.precision, std::string(value::key_of(*spec.precision)));
-  if (spec.quantize) fill(flags.quantize, std::string(value::key_of(*spec.quantize)));
-  fill(flags.calibration, calibration_data(file));
-  fill(flags.max_error, spec.max_error);
-  if (spec.header) fill(flags.reading.header, *spec.header ? "yes" : "no");
-  fill(flags.reading.decimal, spec.decimal);
-  fill(flags.reading.columns, spec.columns);
-  fill(flags.reading.integers, spec.integers);
-  fill(flags.reading.raw_type, spec.raw_type);
-  if (spec.hop) fill(flags.reading.hop, std::to_string(*spec.hop));
-  flags.integer_io = flags.integer_io || spec.integer_io;
-  if (spec.pictures) fill(flags.pictures, *spec.pictures ? "yes" : "no");
-  fill(flags.disabled_passes, spec.disabled_passes);
-  fill(flags.schedules, spec.schedules);
-  if (spec.jobs) fill(flags.jobs, std::to_string(*spec.jobs));
-  if (spec.test_tolerance) fill(flags.test_tolerance, fmt::format("{}", *spec.test_tolerance));
-  for (const spec::Binding binding : spec.bindings) flags.bindings.emplace_back(value::key_of(binding));
-  flags.no_vectors = flags.no_vectors || (!spec.vectors && flags.test_vectors.empty());
-  flags.check = flags.check || spec.check;
-  move_test_vectors(flags.test_vectors, file.spec);
-  return flags;
+  // The languages of both are added.
+  for (const spec::Binding binding : file.spec.bindings)
+    arguments.bindings.emplace_back(value::key_of(binding));
+  if (!file.spec.vectors && arguments.test_vectors.empty()) arguments.no_vectors = true;
+  return alone;
 }
 
 void add_keys(compose::SpecFile& file, package::BuildRequest& request) {
@@ -172,28 +132,9 @@ void add_keys(compose::SpecFile& file, package::BuildRequest& request) {
   }
 }
 
-void blame(const UsageError& error, const BuildArguments& flags, const compose::SpecFile& file) {
-  const TargetArguments& machine = flags.machine;
-  const std::map<std::string_view, bool> is_replaced = {
-      {"bounds", !flags.bounds.empty()},
-      {"constants", !flags.constants.empty()},
-      {"cpu", !machine.cpus.empty()},
-      {"dims", !flags.dims.empty()},
-      {"disabled_passes", !flags.disabled_passes.empty()},
-      {"float_abi", !machine.float_abis.empty()},
-      {"jobs", flags.jobs.has_value()},
-      {"max_error", flags.max_error.has_value()},
-      {"max_flash", !machine.max_flash.empty()},
-      {"max_ram", !machine.max_ram.empty()},
-      {"name", flags.name.has_value()},
-      {"schedules", !flags.schedules.empty()},
-      {"shapes", !flags.shapes.empty()},
-      {"states", !flags.states.empty()},
-      {"test_tolerance", flags.test_tolerance.has_value()},
-      {"variants", !machine.variants.empty()},
-      {"weights_section", machine.weights_section.has_value()}};
-  const auto key = is_replaced.find(compose::first_key_in(error.what()));
-  if (key == is_replaced.end() || key->second || !file.root().has(key->first)) throw error;
+void blame(const UsageError& error, const KeyNames& alone, const compose::SpecFile& file) {
+  const std::string_view key = compose::first_key_in(error.what());
+  if (!alone.contains(key) || !file.root().has(key)) throw error;
   throw Error(file.root().locate_flags(error.what()));
 }
 

@@ -118,7 +118,7 @@ class Gatherer {
       : request_(request), prefix_(prefix), files_(files) {}
 
   CModule gather(std::string word) && {
-    CModule module{.word = std::move(word), .defines = request_.defines};
+    CModule module{.word = std::move(word), .functions = request_.functions, .defines = request_.defines};
     for (const Location& source : request_.sources) {
       module.units.push_back({source.shown, {flat_name(source, ".c"), rewritten(source)}});
       module.paths.push_back(source.real);
@@ -193,9 +193,9 @@ std::string module_word(const Request& request, const std::vector<CModule>& earl
 
 }  // namespace
 
-CModules gather_c(const SpecFile& file, const std::string& prefix) {
+std::vector<CModule> gather_c(const SpecFile& file, const std::string& prefix) {
   std::vector<Request> requests;
-  for (const std::string& function : file.root()["functions"].keys()) {
+  for (const std::string& function : file.root().keys_of("functions")) {
     if (!file.spec.functions.at(function).c) continue;
     const Request own = request_of(file, function);
     Request joined{.folders = own.folders, .defines = own.defines};
@@ -207,16 +207,14 @@ CModules gather_c(const SpecFile& file, const std::string& prefix) {
     requests.push_back(std::move(joined));
   }
 
-  CModules result;
+  std::vector<CModule> modules;
   size_t files = 0;
   for (const Request& request : requests) {
-    for (const std::string& function : request.functions)
-      result.by_function[function] = result.modules.size();
-    const std::string word = module_word(request, result.modules);
-    result.modules.push_back(file.root()["functions"][request.functions[0]].around(
+    const std::string word = module_word(request, modules);
+    modules.push_back(file.root()["functions"][request.functions[0]].around(
         [&] { return Gatherer(request, prefix, files).gather(word); }));
   }
-  return result;
+  return modules;
 }
 
 }  // namespace mlpk::compose

@@ -24,6 +24,7 @@ struct CModule {
   };
 
   std::string word;
+  std::vector<std::string> functions;  // of mlpack.yaml, that it defines
   std::map<std::string, std::string> defines;
   std::vector<Unit> units;
   std::vector<SourceFile> headers;
@@ -33,13 +34,8 @@ struct CModule {
   std::string symbol_prefix() const { return "c_" + word + "_"; }
 };
 
-struct CModules {
-  std::vector<CModule> modules;               // without their exports
-  std::map<std::string, size_t> by_function;  // positions in `modules`
-};
-
 // `prefix` is the package's name. Headers are found by reading #include lines, whatever conditions surround
-// them.
-CModules gather_c(const SpecFile& file, const std::string& prefix);
+// them. The modules have no exports yet.
+std::vector<CModule> gather_c(const SpecFile& file, const std::string& prefix);
 
 }  // namespace mlpk::compose

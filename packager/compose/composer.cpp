@@ -3,7 +3,6 @@
 
 #include "formats/base/escape.h"
 #include "formats/base/file_limits.h"
-#include "formats/base/sha256.h"
 #include "formats/base/suggest.h"
 #include "packager/compose/imports.h"
 #include "packager/compose/models.h"
@@ -69,20 +68,13 @@ void check_keys(const std::string& name, const spec::FunctionSpec& spec, const P
 }
 
 void connect_states(ir::Graph& graph, const spec::FunctionSpec& spec, const Place& place) {
-  const auto check = [&](const std::vector<ir::Port>& ports, const std::string& name, std::string_view kind,
-                         const Place& at) {
-    const Names names = names_of(ports);
-    if (std::ranges::count(names, name) == 0)
-      at.fail("the function has no {} {}{}", kind, quote(name),
-              suggest_and_list(name, names, std::string(kind) + "s"));
-  };
+  const Names outputs = names_of(graph.signature.outputs);
   import::Options options;
   for (const auto& state : spec.states) {
     const Place at = place["states"][state.first];
-    for (const auto& [output, input] :
-         at.around([&] { return import::expand_states({state}, names_of(graph.signature.outputs)); })) {
-      check(graph.signature.outputs, output, "output", at);
-      check(graph.signature.inputs, input, "input", at);
+    for (const auto& [output, input] : at.around([&] { return import::expand_states({state}, outputs); })) {
+      at.check_name(output, outputs, "the function has", "output");
+      at.check_name(input, names_of(graph.signature.inputs), "the function has", "input");
       options.states.emplace_back(output, input);
     }
   }
@@ -100,7 +92,7 @@ class Composer {
         note_(shared.note) {}
 
   Program compose(const std::string& prefix) && {
-    const Names names = functions_.keys();
+    const Names names = file_.root().keys_of("functions");
     if (names.size() > kMaxEntries) functions_.fail("there are more than {} functions", kMaxEntries);
     if (file_.spec.imports.size() > kMaxEntries)
       file_.root()["imports"].fail("there are more than {} imports", kMaxEntries);
@@ -111,7 +103,7 @@ class Composer {
     if (std::ranges::all_of(names, [&](const std::string& name) { return spec_of(name).internal; }))
       functions_.fail("a package needs at least one function that is not internal");
     program_.files.push_back(file_.path());
-    c_ = gather_c(file_, prefix);
+    program_.c_modules = gather_c(file_, prefix);
     for (const auto& [name, spec] : file_.spec.imports) add_import(name, prefix);
 
     std::vector<ir::FunctionPtr> all;
@@ -122,7 +114,10 @@ class Composer {
     program_.module = module_of(all);
     shared_.check_all_used(file_.root());
     record_internals(names);
-    record_c();
+    for (const CModule& module : program_.c_modules) {
+      for (const std::string& path : module.paths)
+        program_.add_file(module.exports.at(0).function->name, path, "c");
+    }
     return std::move(program_);
   }
 
@@ -170,13 +165,10 @@ class Composer {
     if (lowered_.contains(name)) return lowered_.at(name);
     if (!file_.spec.functions.contains(name)) refuse_name(name, use);
     if (const auto start = std::ranges::find(active_, name); start != active_.end()) {
-      std::string cycle;
-      for (const std::string& member : std::span(start, active_.end())) cycle += printable(member) + " -> ";
       use.fail(
-          "functions call one another in a cycle: {}{}\n  the workspace is laid out ahead of time, so "
-          "nothing "
-          "can recurse",
-          cycle, printable(name));
+          "functions call one another in a cycle: {} -> {}\n"
+          "  the workspace is laid out ahead of time, so nothing can recurse",
+          joined(std::span(start, active_.end()), " -> ", printable), printable(name));
     }
     if (active_.size() == kMaxNesting) use.fail("calls nest more than {} deep", kMaxNesting);
 
@@ -199,7 +191,7 @@ class Composer {
   }
 
   [[noreturn]] void refuse_name(const std::string& name, const Place& use) const {
-    Names names = functions_.keys();
+    Names names = file_.root().keys_of("functions");
     for (const auto& [import, spec] : file_.spec.imports) names.push_back(import);
     use.fail(
         "there is no function {}{}{}", quote(name), suggest_and_list(name, names, "functions"),
@@ -247,7 +239,8 @@ class Composer {
     const spec::FunctionSpec& spec = spec_of(name);
     const spec::CCode code = spec.c.value_or(spec::CCode());
     const Place place = functions_[name];
-    CModule& module = c_.modules[c_.by_function.at(name)];
+    CModule& module = *std::ranges::find_if(
+        program_.c_modules, [&](const CModule& one) { return contains(one.functions, name); });
     const std::string symbol = code.symbol.value_or(name);
     if (symbol.empty() || c_word(symbol) != symbol)
       place["c"]["symbol"].fail("{} is not a C identifier\n  give the function's name in C as `symbol`",
@@ -295,27 +288,12 @@ class Composer {
     }
   }
 
-  void record_c() {
-    for (const CModule& module : c_.modules) {
-      for (const std::string& path : module.paths) {
-        const Bytes bytes = map_file(path);
-        program_.sources.push_back({.function = module.exports.at(0).function->name,
-                                    .format = "c",
-                                    .size = static_cast<int64_t>(bytes.size()),
-                                    .sha256 = sha256(bytes)});
-        program_.files.push_back(path);
-      }
-    }
-    program_.c_modules = std::move(c_.modules);
-  }
-
   const SpecFile& file_;
   const PreprocessingByInput& preprocessing_;
   Place functions_;
   SharedOptions shared_;
   Notes note_;
   Program program_;
-  CModules c_;
   std::set<std::string> called_;
   Names active_;  // the entries that are waiting for their callees
   size_t wires_ = 0;

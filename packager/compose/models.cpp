@@ -18,13 +18,6 @@ void add_all(Names& names, const Names& more) {
   }
 }
 
-void check_name(const std::string& name, const Names& names, std::string_view owner, std::string_view kind,
-                const Place& place) {
-  if (contains(names, name)) return;
-  place.fail("{} has no {} {}{}", owner, kind, quote(name),
-             names.empty() ? "" : suggest_and_list(name, names, std::string(kind) + "s"));
-}
-
 import::Nameable names_in(const std::string& path, const spec::FunctionSpec& spec, const Place& place) {
   import::Nameable names = place["model"].around([&] { return import::nameable_in(path, std::nullopt); });
   if (names.entries.empty() && spec.entry)
@@ -34,7 +27,7 @@ import::Nameable names_in(const std::string& path, const spec::FunctionSpec& spe
     place["model"].fail("{} has several signatures\n  choose one with `entry`{}", quote(path),
                         list_line("signatures", names.entries));
   }
-  check_name(*spec.entry, names.entries, "the model", "signature", place["entry"]);
+  place["entry"].check_name(*spec.entry, names.entries, "the model has", "signature");
   return import::nameable_in(path, spec.entry);
 }
 
@@ -92,18 +85,18 @@ void SharedOptions::saw_dimensions(const ir::Signature& signature) {
 
 void SharedOptions::check_all_used(const Place& root) const {
   for (const auto& [name, range] : options_.dims)
-    check_name(name, seen_.dims, "the package", "dimension", root["dims"][name]);
+    root["dims"][name].check_name(name, seen_.dims, "the package has", "dimension");
   root.around([&] { check_stream(options_, free_dimensions); });
   for (const auto& [name, most] : options_.bounds) {
     if (name != import::kEveryValue)
-      check_name(name, seen_.values, "the package", "value", root["bounds"][name]);
+      root["bounds"][name].check_name(name, seen_.values, "the package has", "value");
   }
   for (const auto& [name, shape] : options_.shapes)
-    check_name(name, seen_.inputs, "the package", "model input", root["shapes"][name]);
+    root["shapes"][name].check_name(name, seen_.inputs, "the package has", "model input");
   for (const auto* constants : {&options_.constants, &options_.numbers}) {
     for (const auto& [name, tensor] : *constants) {
       if (!contains(seen_.defaults, name))
-        check_name(name, seen_.inputs, "the package", "model input", root["constants"][name]);
+        root["constants"][name].check_name(name, seen_.inputs, "the package has", "model input");
     }
   }
   for (const auto& [output, input] : options_.states) {
@@ -121,7 +114,7 @@ import::Model import_model(const SpecFile& file, const std::string& function,
   const std::string path = file.existing(spec.model.value_or(""), place["model"]);
   const import::Nameable names = names_in(path, spec, place);
   for (const auto& [name, callee] : operators)
-    check_name(name, names.operators, "the model", "operator", place["operators"][name]);
+    place["operators"][name].check_name(name, names.operators, "the model has", "operator");
 
   import::Options options = shared.fitting(names);
   options.entry = spec.entry;

@@ -7,7 +7,7 @@
 
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
-#include "packager/ir/builder.h"
+#include "packager/tasks/building.h"
 
 namespace mlpk::compose {
 namespace {
@@ -31,12 +31,12 @@ struct Wire {
   ir::Port port;
 };
 
-void add_output(ir::Builder& b, const std::string& name, const Wire& wire) {
-  b.output(name, wire.value, wire.port.labels);
-  b.graph().signature.outputs.back().quantization = wire.port.quantization;
-  b.graph().signature.outputs.back().row_axis = wire.port.row_axis;
-  b.graph().signature.outputs.back().preprocessing = wire.port.preprocessing;
-  b.graph().signature.outputs.back().role = wire.port.role;
+// A result has no default, and need not follow the pipeline's inputs as a stream.
+void add_output(ir::Builder& b, const std::string& name, Wire wire) {
+  wire.port.name = name;
+  wire.port.fallback.reset();
+  wire.port.stream.reset();
+  tasks::add_output(b, wire.value, wire.port);
 }
 
 // Whether the strings among these come with their bytes: all from one stage, or all from the pipeline's
@@ -49,12 +49,6 @@ bool is_text_whole(const std::vector<Wire>& wires) {
     return bytes != wires.end() && (wire.value.node == bytes->value.node ||
                                     (wire.value.is<ir::Parameter>() && bytes->value.is<ir::Parameter>()));
   });
-}
-
-ir::Value add_input(ir::Builder& b, ir::Port port) {
-  const ir::Value value = b.input(port.name, port.type);
-  b.graph().signature.inputs.back() = std::move(port);
-  return value;
 }
 
 // The range of `symbol`, without the values at either end for which `size` is sure to miss `taken`.
@@ -230,7 +224,7 @@ class Attempt {
     }
     const bool is_state = source.kind == Source::Kind::State;
     port.name = is_state ? stage.name + "." + port.name : source.name.substr(kInputPrefix.size());
-    const ir::Value value = place_of(stage, input).around([&] { return add_input(b_, port); });
+    const ir::Value value = place_of(stage, input).around([&] { return tasks::add_input(b_, port); });
     wires_[is_state ? state_key(stage, input) : source.name] = {value, port};
     return value;
   }
@@ -389,17 +383,13 @@ ir::Graph pipeline_graph(const Wiring& wiring, const Ranges& ranges, const Place
   ir::Graph graph;
   while (!Attempt(wiring, ranges, free, graph).build()) graph = {};
 
-  const std::vector<std::string> names = names_of(free);
   for (const FreeDimension& dim : free) {
     if (dim.origin != FreeDimension::Origin::Open) continue;
     place.fail("the dimension {} has no bound\n  give it one with `dims: {{{}: 1..MAX}}`", quote(dim.name),
                printable(dim.name));
   }
-  for (const std::string& name : place.has("dims") ? place["dims"].keys() : std::vector<std::string>()) {
-    if (std::ranges::count(names, name) > 0) continue;
-    place["dims"][name].fail("the pipeline's inputs have no dimension {}{}", quote(name),
-                             names.empty() ? "" : suggest_and_list(name, names, "dimensions"));
-  }
+  for (const std::string& name : place.keys_of("dims"))
+    place["dims"][name].check_name(name, names_of(free), "the pipeline's inputs have", "dimension");
   return graph;
 }
 
@@ -417,13 +407,10 @@ ir::Graph forwarding_graph(const ir::FunctionPtr& callee) {
   ir::Values arguments;
   for (ir::Port port : signature.inputs) {
     port.type = type_at_call(own, port.type);
-    arguments.push_back(add_input(b, port));
+    arguments.push_back(tasks::add_input(b, port));
   }
   const ir::Values results = b.call(callee, arguments);
-  for (size_t i = 0; i < results.size(); ++i) {
-    add_output(b, signature.outputs[i].name, {results[i], signature.outputs[i]});
-    graph.signature.outputs.back().stream = signature.outputs[i].stream;
-  }
+  for (size_t i = 0; i < results.size(); ++i) tasks::add_output(b, results[i], signature.outputs[i]);
   graph.signature.states = signature.states;
   return graph;
 }

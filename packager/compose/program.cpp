@@ -6,48 +6,17 @@
 #include "formats/base/sha256.h"
 #include "formats/base/suggest.h"
 #include "formats/data/npy.h"
+#include "packager/compose/by_function.h"
 #include "packager/compose/pipeline.h"
 #include "packager/compose/streams.h"
 
 namespace mlpk::compose {
 namespace {
 
-using Models = std::vector<import::Model>;
-
-// For a file with several signatures, each of the user's vectors is KEY=FILE.
-std::vector<std::string> vectors_for(const import::Model& model, const std::vector<std::string>& given,
-                                     const Models& models) {
-  std::vector<std::string> own;
-  for (const std::string& text : given) {
-    const auto is_named = [&](const import::Model& other) {
-      return other.path == model.path && text.starts_with(other.signature + "=");
-    };
-    if (std::ranges::none_of(models, is_named)) {
-      fail("{} has several signatures, so --test-vector takes SIGNATURE=FILE, but has {}", model.path,
-           quote(text));
-    }
-    if (is_named(model)) own.push_back(text.substr(model.signature.size() + 1));
-  }
-  return own;
-}
-
-// A file with several signatures gives a function for each, named by its key. Among other files, the keys
-// follow the file's own name.
-std::vector<ModelFile> functions_of(const std::vector<ModelFile>& files, const Models& models) {
-  std::vector<ModelFile> functions;
-  for (const import::Model& model : models) {
-    ModelFile function = *std::ranges::find(files, model.path, &ModelFile::path);
-    if (!model.signature.empty()) {
-      function.function = files.size() == 1 ? model.signature : function.function + "_" + model.signature;
-      function.test_vectors = vectors_for(model, function.test_vectors, models);
-    }
-    function.function = stored_name(function.function);
-    if (std::ranges::count(functions, function.function, &ModelFile::function) > 0) {
-      fail("two models or signatures would give the function {}", quote(function.function));
-    }
-    functions.push_back(std::move(function));
-  }
-  return functions;
+// A signature's function is named by its key. Among several files, the file's own name comes first.
+std::string function_name(const import::Model& model, bool is_only_file) {
+  if (is_only_file) return model.signature.empty() ? "predict" : model.signature;
+  return path_stem(model.path) + (model.signature.empty() ? "" : "_" + model.signature);
 }
 
 }  // namespace
@@ -80,10 +49,24 @@ manifest::Source& Program::add_source(const std::string& function, const import:
   return sources.emplace_back(std::move(source));
 }
 
+void Program::add_file(const std::string& function, const std::string& path, const std::string& format) {
+  add_source(function, {.path = path, .file = map_file(path), .format = format}, {});
+}
+
 void Program::add_sources(const std::string& function, const tasks::Task& task) {
   for (const import::Model& model : task.models) add_source(function, model, {});
-  for (const std::string& path : task.settings)
-    add_source(function, {.path = path, .file = map_file(path), .format = "settings"}, {});
+  for (const std::string& path : task.settings) add_file(function, path, "settings");
+}
+
+void Program::add_test_vector(const std::string& text) {
+  std::vector<std::string> names;
+  for (const ir::FunctionPtr& function : public_functions()) {
+    if (!beside.contains(function->name) || text.starts_with(function->name + "="))
+      names.push_back(function->name);
+  }
+  const auto [function, path] =
+      for_function(text, names, "with several functions --test-vector takes FUNCTION=FILE");
+  test_vectors[names[function]].push_back(path);
 }
 
 void Program::add_use(const std::string& internal, const std::string& user) {
@@ -92,7 +75,7 @@ void Program::add_use(const std::string& internal, const std::string& user) {
   if (std::ranges::count(entry->used_by, user) == 0) entry->used_by.push_back(user);
 }
 
-Program from_folder(const tasks::Request& request, const std::vector<std::string>& test_vectors) {
+Program from_folder(const tasks::Request& request) {
   const tasks::Task task = tasks::make_task(request);
   const std::string& main = task.main->name;
   Program program;
@@ -104,31 +87,27 @@ Program from_folder(const tasks::Request& request, const std::vector<std::string
     if (function != task.main) program.beside[function->name] = main;
     function = define_function(function->name, ir::Convention::Typed, forwarding_graph(function));
   }
-  for (const std::string& text : test_vectors) {
-    const std::string name = text.substr(0, text.find('='));
-    const bool is_named = name != text && (name == main || program.beside.contains(name));
-    program.test_vectors[is_named ? name : main].push_back(is_named ? text.substr(name.size() + 1) : text);
-  }
   program.module = module_of(publics);
   return program;
 }
 
-Program from_models(const std::vector<ModelFile>& files, const import::Options& options) {
-  std::vector<std::string> paths;
-  for (const ModelFile& file : files) paths.push_back(file.path);
-  Models models = import::import_models(paths, options);
+Program from_models(const std::vector<std::string>& paths, const import::Options& options) {
+  std::vector<import::Model> models = import::import_models(paths, options);
   std::vector<std::string> dimensions;
   for (import::Model& model : models) apply_stream(model, options, dimensions);
   check_stream(options, dimensions);
-  const std::vector<ModelFile> functions = functions_of(files, models);
+  const auto names = mapped<std::string>(models, [&](const import::Model& model) {
+    return stored_name(function_name(model, paths.size() == 1));
+  });
 
   Program program;
   for (size_t i = 0; i < models.size(); ++i) {
-    const std::string& name = functions[i].function;
+    const std::string& name = names[i];
+    if (contains(std::span(names).first(i), name))
+      fail("two models or signatures would give the function {}", quote(name));
     program.add_source(name, models[i], options);
-    program.test_vectors[name] = functions[i].test_vectors;
     for (const std::string& local : models[i].local_functions) {
-      if (std::ranges::count(functions, local, &ModelFile::function) == 0) program.add_use(local, name);
+      if (!contains(names, local)) program.add_use(local, name);
     }
     program.module.functions.push_back(
         define_function(name, ir::Convention::Typed, std::move(models[i].graph)));

@@ -15,8 +15,7 @@ namespace mlpk::compose {
 
 struct Program {
   ir::Module module;
-  ir::Module
-      original;  // if `module` has been narrowed, and its test vectors are to show the error: as it was
+  ir::Module original;  // `module` before it was narrowed, if its test vectors are to show the error
   std::optional<manifest::Calibration> calibration;
   std::vector<CModule> c_modules;
   std::map<std::string, std::vector<std::string>> test_vectors;  // the user's files, by function
@@ -32,23 +31,22 @@ struct Program {
   manifest::Source& add_source(const std::string& function, const import::Model& model,
                                const import::Options& options);
 
+  // The same for a file that is no model, and for all of a task's.
+  void add_file(const std::string& function, const std::string& path, const std::string& format);
   void add_sources(const std::string& function, const tasks::Task& task);
+
+  // FUNCTION=FILE, or FILE for the only function that is beside no other.
+  void add_test_vector(const std::string& text);
 
   // Records that a public function calls one that is not.
   void add_use(const std::string& internal, const std::string& user);
 };
 
-struct ModelFile {
-  std::string function;
-  std::string path;
-  std::vector<std::string> test_vectors;
-};
+// A public function for each file, or for each of its signatures: predict if there is only one.
+Program from_models(const std::vector<std::string>& paths, const import::Options& options);
 
-// A public function for each file, or for each of its signatures.
-Program from_models(const std::vector<ModelFile>& files, const import::Options& options);
-
-// The task's function, with its pieces and its stages beside it. `test_vectors` are FILE or FUNCTION=FILE.
-Program from_folder(const tasks::Request& request, const std::vector<std::string>& test_vectors);
+// The task's function, with its pieces and its stages beside it.
+Program from_folder(const tasks::Request& request);
 
 // For each public function that has an input with settings for pictures: FUNCTION_picture.
 void add_picture_functions(Program& program, const PreprocessingByInput& choices, const Notes& note);

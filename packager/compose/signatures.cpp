@@ -48,13 +48,11 @@ std::vector<std::string_view> split_list(std::string_view text) {
 
 DType parse_dtype(std::string_view text) {
   if (const std::optional<DType> dtype = dtype_from_name(text)) return *dtype;
-  std::vector<std::string> names;
   for (const DTypeInfo& known : all_dtypes()) {
     if (known.c_type == text && !is_storage_only(known.dtype) && known.dtype != DType::Bool)
       fail("{} is not an element type\n  did you mean {}?", quote(text), quote(known.name));
-    names.emplace_back(known.name);
   }
-  fail("{} is not an element type{}", quote(text), suggest_and_list(text, names, "types"));
+  fail("{} is not an element type{}", quote(text), suggest_and_list(text, names_of(all_dtypes()), "types"));
 }
 
 class SignatureParser {
@@ -146,10 +144,6 @@ class SignatureParser {
 
 }  // namespace
 
-ir::Signature parse_signature(std::string_view text, const Ranges& ranges) {
-  return SignatureParser(ranges).parse(text);
-}
-
 Ranges with_own_dims(Ranges base, const std::map<std::string, std::string>& dims, const Place& function) {
   for (const auto& entry : dims) {
     base[entry.first] = function["dims"][entry.first].around(
@@ -161,13 +155,9 @@ Ranges with_own_dims(Ranges base, const std::map<std::string, std::string>& dims
 ir::Signature declared_signature(std::string_view text, const std::map<std::string, std::string>& dims,
                                  const Ranges& shared, const Place& function) {
   const Ranges ranges = with_own_dims(shared, dims, function);
-  ir::Signature signature = function["signature"].around([&] { return parse_signature(text, ranges); });
-  const std::vector<std::string> names = names_of(signature.symbols);
-  for (const auto& [name, range] : dims) {
-    if (std::ranges::count(names, name) > 0) continue;
-    function["dims"][name].fail("the signature has no dimension {}{}", quote(name),
-                                names.empty() ? "" : suggest_and_list(name, names, "dimensions"));
-  }
+  ir::Signature signature = function["signature"].around([&] { return SignatureParser(ranges).parse(text); });
+  for (const auto& [name, range] : dims)
+    function["dims"][name].check_name(name, names_of(signature.symbols), "the signature has", "dimension");
   return signature;
 }
 

@@ -1,8 +1,6 @@
 #include "packager/compose/spec_file.h"
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <filesystem>
 
 #include "formats/base/file.h"
@@ -15,70 +13,31 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Key {
-  std::string_view flag;
-  std::string_view name;
-  bool is_map = false;  // the flag takes NAME=VALUE
-};
-
-constexpr auto kKeys = std::to_array<Key>({
-    {"--bindings", "bindings"},
-    {"--bound", "bounds", true},
-    {"--const", "constants", true},
-    {"--context", "context"},
-    {"--cpu", "cpu"},
-    {"--dim", "dims", true},
-    {"--disable-pass", "disabled_passes"},
-    {"--features", "features"},
-    {"--float-abi", "float_abi"},
-    {"--jobs", "jobs"},
-    {"--max-flash", "max_flash"},
-    {"--max-ram", "max_ram"},
-    {"--name", "name"},
-    {"--no-vectors", "vectors: false"},
-    {"--onnx", "onnx"},
-    {"--pictures", "pictures"},
-    {"--precision", "precision"},
-    {"--schedule", "schedules"},
-    {"--shape", "shapes", true},
-    {"--state", "states", true},
-    {"--stream", "stream"},
-    {"--target", "targets"},
-    {"--test-tolerance", "test_tolerance"},
-    {"--test-vector", "test_vectors"},
-    {"--variant", "variants"},
-    {"--weights-section", "weights_section"},
-    {"--weights", "weights"},
-});
-
-const Key* key_at(std::string_view text, size_t at) {
-  if (at > 0 && text[at - 1] != ' ') return nullptr;
-  for (const Key& key : kKeys) {
-    const size_t end = at + key.flag.size();
-    if (!text.substr(at).starts_with(key.flag)) continue;
-    if (end == text.size() || std::isalpha(static_cast<unsigned char>(text[end])) == 0) return &key;
-  }
-  return nullptr;
+// The flag that starts there, if any does.
+std::string_view flag_at(std::string_view text, size_t at) {
+  if ((at > 0 && text[at - 1] != ' ') || !text.substr(at).starts_with("--")) return {};
+  return text.substr(at, text.find_first_not_of("-abcdefghijklmnopqrstuvwxyz", at) - at);
 }
 
 // "set it with --dim batch=N" becomes "set it with `dims: {batch: N}`".
 std::string with_keys(std::string_view message) {
   std::string text;
   for (size_t at = 0; at < message.size();) {
-    const Key* key = key_at(message, at);
-    if (key == nullptr) {
+    const std::string_view flag = flag_at(message, at);
+    const Key key = key_for(flag);
+    if (key.name.empty()) {
       text += message[at++];
       continue;
     }
-    at += key->flag.size();
+    at += flag.size();
     std::string_view word = message.substr(at, message.find_first_of(" \n", at + 1) - at);
     while (word.ends_with(',') || word.ends_with('?')) word.remove_suffix(1);
     const size_t equals = word.rfind('=');
-    if (key->is_map && word.starts_with(' ') && equals != std::string_view::npos) {
-      text += fmt::format("`{}: {{{}: {}}}`", key->name, word.substr(1, equals - 1), word.substr(equals + 1));
+    if (key.is_map && word.starts_with(' ') && equals != std::string_view::npos) {
+      text += fmt::format("`{}: {{{}: {}}}`", key.name, word.substr(1, equals - 1), word.substr(equals + 1));
       at += word.size();
     } else {
-      text += fmt::format("`{}`", key->name);
+      text += fmt::format("`{}`", key.name);
     }
   }
   return text;
@@ -101,8 +60,16 @@ Place Place::item(size_t index) const {
   return index < node_->items.size() ? Place(*file_, node_->items[index]) : *this;
 }
 
-std::vector<std::string> Place::keys() const {
-  return mapped<std::string>(node_->items, [&](const value::Node& member) { return member.key; });
+std::vector<std::string> Place::keys_of(std::string_view key) const {
+  return has(key) ? mapped<std::string>(node_->find(key)->items, &value::Node::key)
+                  : std::vector<std::string>();
+}
+
+void Place::check_name(const std::string& name, const std::vector<std::string>& names,
+                       std::string_view subject, std::string_view kind) const {
+  if (contains(names, name)) return;
+  fail("{} no {} {}{}", subject, kind, quote(name),
+       names.empty() ? "" : suggest_and_list(name, names, std::string(kind) + "s"));
 }
 
 std::string Place::locate(std::string_view message) const {
@@ -114,9 +81,36 @@ std::string Place::locate_flags(std::string_view message) const {
   return (key.empty() ? *this : (*this)[key]).locate(with_keys(message));
 }
 
+Key key_for(std::string_view flag) {
+  if (flag.empty()) return {};
+  // Any other key is spelt as its flag is.
+  static const std::map<std::string_view, Key> kIrregular = {
+      {"--bound", {"bounds", true}},
+      {"--const", {"constants", true}},
+      {"--context", {"context"}},
+      {"--dim", {"dims", true}},
+      {"--disable-pass", {"disabled_passes"}},
+      {"--no-vectors", {"vectors: false"}},
+      {"--onnx", {"onnx"}},
+      {"--schedule", {"schedules"}},
+      {"--shape", {"shapes", true}},
+      {"--state", {"states", true}},
+      {"--target", {"targets"}},
+      {"--test-vector", {"test_vectors"}},
+      {"--variant", {"variants"}},
+  };
+  if (kIrregular.contains(flag)) return kIrregular.at(flag);
+  Key key;
+  const spec::PackageSpec any;
+  spec::PackageSpec::visit_fields(any, [&](value::Field field, const auto& /*member*/) {
+    if (loose_name(field.name) == loose_name(flag)) key.name = field.name;
+  });
+  return key;
+}
+
 std::string_view first_key_in(std::string_view text) {
   for (size_t at = 0; at < text.size(); ++at) {
-    if (const Key* key = key_at(text, at)) return key->name;
+    if (const Key key = key_for(flag_at(text, at)); !key.name.empty()) return key.name;
   }
   return {};
 }

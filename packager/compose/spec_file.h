@@ -1,7 +1,6 @@
 // An mlpack.yaml that has been read, and places in it for messages.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +21,9 @@ class Place {
   Place item(size_t index) const;
 
   bool has(std::string_view key) const { return node_->find(key) != nullptr; }
-  std::vector<std::string> keys() const;  // in the file's order
+
+  // Those of a member, if there is one, in the file's order.
+  std::vector<std::string> keys_of(std::string_view key) const;
 
   // "mlpack.yaml:3:5: message"
   std::string locate(std::string_view message) const;
@@ -31,6 +32,10 @@ class Place {
   [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... arguments) const {
     throw Error(locate(fmt::vformat(format, fmt::make_format_args(arguments...))));
   }
+
+  // Fails unless `names` has it: `SUBJECT no KIND "name"`, with suggestions.
+  void check_name(const std::string& name, const std::vector<std::string>& names, std::string_view subject,
+                  std::string_view kind) const;
 
   // Locates a message that was written for the command line: its flags become keys, and the place is that of
   // the first such key if this one has it.
@@ -51,7 +56,14 @@ class Place {
   const value::Node* node_;
 };
 
-// The key that stands for the first flag of `mlpack build` in a text, or nothing.
+// What stands for a flag of `mlpack build` in the file.
+struct Key {
+  std::string_view name;  // empty if nothing does
+  bool is_map = false;    // the flag takes NAME=VALUE
+};
+Key key_for(std::string_view flag);
+
+// The key for the first flag in a text that has one, or nothing.
 std::string_view first_key_in(std::string_view text);
 
 class SpecFile {

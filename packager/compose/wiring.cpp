@@ -12,10 +12,7 @@ namespace mlpk::compose {
 namespace {
 
 using Names = std::vector<std::string>;
-
-bool is_state_input(const ir::Signature& signature, int position) {
-  return std::ranges::count(signature.states, position, &ir::State::input) > 0;
-}
+using Named = std::pair<std::string, Source>;
 
 class Wirer {
  public:
@@ -27,16 +24,13 @@ class Wirer {
     const ir::Signature& signature = callee->signature();
     Names inputs;
     for (int i = 0; i < std::ssize(signature.inputs); ++i) {
-      const bool is_state = is_state_input(signature, i);
+      const bool is_state = contains(signature.states, i, &ir::State::input);
       if (!is_state) inputs.push_back(signature.inputs[i].name);
       stage.sources.push_back(is_state ? Source() : source_for(spec, place, signature.inputs[i].name));
     }
     for (const std::string_view key : {"inputs", "constants", "slide"}) {
-      for (const std::string& name : place.has(key) ? place[key].keys() : Names()) {
-        if (std::ranges::count(inputs, name) > 0) continue;
-        place[key][name].fail("{} has no input {}{}", quote(full_name(*callee)), quote(name),
-                              suggest_and_list(name, inputs, "inputs"));
-      }
+      for (const std::string& name : place.keys_of(key))
+        place[key][name].check_name(name, inputs, quote(full_name(*callee)) + " has", "input");
     }
     for (const auto& [name, count] : spec.slide) {
       const auto port = std::ranges::find(signature.inputs, name, &ir::Port::name);
@@ -60,13 +54,13 @@ class Wirer {
       if (std::ranges::any_of(available_, is_another))
         place["name"].fail("{} would name the outputs of two stages\n  give one another `name`",
                            quote(qualified));
-      available_.push_back({name, {Source::Kind::Stage, qualified, index, i}});
+      available_.push_back({name, {Source::Kind::Stage, qualified, index}});
     }
     wiring_.stages.push_back(std::move(stage));
   }
 
   Wiring finish(const spec::FunctionSpec& spec, const Place& place) && {
-    for (const std::string& name : place.has("outputs") ? place["outputs"].keys() : Names()) {
+    for (const std::string& name : place.keys_of("outputs")) {
       const Place at = place["outputs"][name];
       const Source source = named(spec.outputs.at(name), at);
       if (!is_known(source.name)) refuse_name(source.name, at);
@@ -123,10 +117,8 @@ class Wirer {
   }
 
   std::optional<Source> latest(const std::string& name) const {
-    for (auto entry = available_.rbegin(); entry != available_.rend(); ++entry) {
-      if (entry->first == name) return entry->second;
-    }
-    return std::nullopt;
+    const auto entry = std::ranges::find(available_.rbegin(), available_.rend(), name, &Named::first);
+    return entry == available_.rend() ? std::nullopt : std::optional(entry->second);
   }
 
   Source named(const std::string& text, const Place& place) const {
@@ -181,7 +173,7 @@ class Wirer {
   const SpecFile& file_;
   std::vector<std::string>& files_;
   Wiring wiring_;
-  std::vector<std::pair<std::string, Source>> available_;  // with their short names; inputs come first
+  std::vector<Named> available_;  // with their short names; inputs come first
 };
 
 }  // namespace

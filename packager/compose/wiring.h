@@ -1,7 +1,6 @@
 // Which value each input of a pipeline's stages gets, worked out from names alone.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,6 @@ struct Source {
   Kind kind = Kind::State;
   std::string name;  // "scale.image" or "input.raw"
   int stage = 0;
-  int output = 0;
   Tensor constant;
   int64_t slide = 0;  // if not 0, it gives only this many of the input's last elements
 };

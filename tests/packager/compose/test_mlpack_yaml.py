@@ -87,6 +87,24 @@ def test_flags_win_over_keys(mlpack):
     assert "--dim" in mlpack("build", "app.yaml", "--dim", "batch=x", status=2).stderr
 
 
+def test_a_flag_replaces_one_entry_of_a_map(mlpack):
+    model = make_model("m (float[a,b] x) => (float[a,b] y) { y = Neg(x) }")
+    spec = "targets: [c]\ndims: {a: 2, b: 3}\nfunctions: {f: {model: m.onnx}}\n"
+    compose(mlpack, spec, {"m.onnx": model}, "--dim", "b=5")
+    assert mlpack.manifest("app.mlpk")["functions"][0]["inputs"][0]["shape"] == [2, 5]
+
+
+def test_a_test_vector_on_the_command_line_names_its_function(mlpack):
+    files = FILES | {"y.npy": random(1, 2, 4)}
+    compose(mlpack, "targets: [c]\n" + MODELS, files, "--test-vector", "narrow=y.npy")
+    mlpack("build", "wide.onnx", "narrow.onnx", "--target", "c", "--test-vector", "narrow=y.npy")
+    for package in ("app.mlpk", "wide.mlpk"):
+        origins = {test["function"]: test["origin"] for test in mlpack.manifest(package)["tests"]}
+        assert origins == {"wide": "seeded", "narrow": "user"}
+    for models in (["app.yaml"], ["wide.onnx", "narrow.onnx"]):
+        assert "FUNCTION=FILE" in mlpack("build", *models, "--test-vector", "y.npy", status=2).stderr
+
+
 def test_the_file_as_people_save_it(mlpack):
     text = "# Ziffern, größer\nname: app\nlicence: MIT\ntargets: [c]\n"
     text += "functions:\n  f: {model: modèles à/d.onnx}\n"
@@ -117,6 +135,10 @@ def c_function(signature, more=""):
         ("tragets: [c]\n" + MODELS, "2:1", 'did you mean "targets"'),
         ("targets: [c, cortex-m5]\n" + MODELS, "2:14", "cortex-m55"),
         ("max_ram: lots\n" + MODELS, "2:1", "`max_ram` takes a size"),
+        ("max_error: lots\n" + MODELS, "2:1", "`max_error` takes a share"),
+        ("quantize: int8\n" + MODELS, "2:1", "`quantize` needs data"),
+        ("decimal: dot\nweights: int8\ncalibrate: wide.onnx\n" + MODELS, "2:1", "`decimal`"),
+        ("bindings: [js]\n" + MODELS, "2:1", "`bindings` js is for WebAssembly"),
         ("dims: {batch: 4..1}\n" + MODELS, "2:1", "did you mean 1..4"),
         ("dims: {bacth: 4}\nfunctions: {f: {model: after.onnx}}", "2:8", 'did you mean "batch"'),
         ("functions:\n  f: {modle: wide.onnx}", "3:7", 'did you mean "model"'),

@@ -70,8 +70,13 @@ def test_each_signature_is_a_function(mlpack):
     for key, graph, name in [("negate", model.main, "NEG"), ("square", Graph(model), "SQUARE")]:
         graph.give(name, [graph.input((3,))])
         model.sign(key, graph, ["x"], ["y"])
-    package = mlpack.build(model.save(mlpack.folder / "m.tflite"), *NATIVE)
     x = np.float32([1, -2, 3])
+    np.savez(mlpack.folder / "call.npz", x=x, y=x * x)
+    package = mlpack.build(
+        model.save(mlpack.folder / "m.tflite"), *NATIVE, "--test-vector", "square=call.npz"
+    )
+    origins = {test["function"]: test["origin"] for test in mlpack.manifest(package)["tests"]}
+    assert origins == {"negate": "seeded", "square": "user"}
     assert_agree(mlpack.run(package, {"x": x}, "negate"), {"y": -x})
     assert_agree(mlpack.run(package, {"x": x}, "square"), {"y": x * x})
     mlpack("verify", package)
