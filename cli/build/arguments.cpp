@@ -103,6 +103,9 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
                              .dims = assignments(arguments.dims, "--dim", "NAME=4 or NAME=1..512"),
                              .states = assignments(arguments.states, "--state", "OUTPUT=INPUT"),
                              .vectors = !arguments.no_vectors,
+                             .scalar = arguments.machine.scalar,
+                             .variants = arguments.machine.variants,
+                             .disabled_passes = arguments.disabled_passes,
                              .preprocessing = parse_preprocessing(arguments.reading.preprocessing),
                              .features = parse_features(arguments.features)};
   for (const auto& [name, text] : assignments(arguments.bounds, "--bound", "MAX or VALUE=MAX"))

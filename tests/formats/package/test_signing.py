@@ -65,6 +65,10 @@ def test_provenance_has_sources_options_and_versions(mlpack):
         "size",
         [HOST_TARGET],
     )
+    assert (options["scalar"], options["variants"], options["disabled_passes"]) == (True, [], [])
+    tuned = mlpack.build(mlpack.folder / "m.onnx", *flags, "--variant", "scalar", "--disable-pass", "fuse")
+    options = mlpack.manifest(tuned)["options"]
+    assert (options["variants"], options["disabled_passes"]) == (["scalar"], ["fuse"])
     assert mlpack("--version").stdout.split()[1] == manifest["tool"]["version"]
     assert execute("llvm-config-19", "--version").stdout.strip() == manifest["tool"]["llvm_version"]
 
