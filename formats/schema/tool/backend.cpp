@@ -30,12 +30,9 @@ constexpr auto kBackends = std::to_array<Backend>({
 });
 
 const Backend& find_backend(std::string_view name) {
-  std::vector<std::string> names;
-  for (const Backend& backend : kBackends) {
-    if (backend.name == name) return backend;
-    names.emplace_back(backend.name);
-  }
-  fail("unknown back end {}{}", quote(name), suggest_and_list(name, names, "back ends"));
+  const auto* found = std::ranges::find(kBackends, name, &Backend::name);
+  if (found != kBackends.end()) return *found;
+  fail("unknown back end {}{}", quote(name), suggest_and_list(name, names_of(kBackends), "back ends"));
 }
 
 bool can_express(const Backend& backend, const Schema& schema, const Declaration& declaration) {
@@ -47,18 +44,15 @@ Declarations selection(const Schema& schema, const Backend& backend, const std::
   std::vector<std::string> names = names_of(schema.modules);
   for (const Declaration& declaration : schema.declarations) names.push_back(declaration.name);
   for (const std::string& name : select) {
-    if (std::find(names.begin(), names.end(), name) == names.end()) {
+    if (!contains(names, name))
       fail("no module or declaration is called {}{}", quote(name), did_you_mean(name, names));
-    }
   }
-  const auto selected = [&](const std::string& name) {
-    return std::find(select.begin(), select.end(), name) != select.end();
-  };
   Declarations chosen;
   for (const Declaration& declaration : schema.declarations) {
     if (can_express(backend, schema, declaration)) {
-      if (selected(declaration.name) || selected(declaration.module)) chosen.push_back(&declaration);
-    } else if (selected(declaration.name)) {
+      if (contains(select, declaration.name) || contains(select, declaration.module))
+        chosen.push_back(&declaration);
+    } else if (contains(select, declaration.name)) {
       fail("the back end {} cannot express the {} {}", backend.name, value::key_of(declaration.kind),
            quote(declaration.name));
     }
@@ -80,10 +74,6 @@ void check_self_contained(const Request& request) {
 }
 
 }  // namespace
-
-bool Request::has(const Declaration& declaration) const {
-  return std::find(declarations.begin(), declarations.end(), &declaration) != declarations.end();
-}
 
 std::string generate(const Schema& schema, std::string_view backend, const std::vector<std::string>& select,
                      const std::string& path, bool whole_file, const Headers& headers) {

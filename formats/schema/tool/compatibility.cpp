@@ -11,12 +11,6 @@
 namespace mlpk::schema {
 namespace {
 
-const Field* find_field(const std::vector<const Field*>& fields, const std::string& name) {
-  const auto found =
-      std::find_if(fields.begin(), fields.end(), [&](const Field* f) { return f->name == name; });
-  return found == fields.end() ? nullptr : *found;
-}
-
 // Callers keep such a field zero, so a later release may give its bytes a meaning.
 bool is_reserved(const Field& field) { return field.name.starts_with("reserved"); }
 
@@ -31,9 +25,7 @@ std::string sizes(const Declaration& record, int64_t Layout::* measure) {
 }
 
 std::string parameter_types(const Declaration& callable) {
-  std::vector<std::string> types;
-  for (const Field& parameter : callable.fields) types.push_back(spell(parameter.type));
-  return "(" + joined(types, ", ") + ")";
+  return "(" + joined(callable.fields, ", ", [](const Field& one) { return spell(one.type); }) + ")";
 }
 
 // Whether old programs leave the bytes of a new field alone: it lies in reserved space, or past the old end.
@@ -96,9 +88,8 @@ class Comparison {
   void compare_enum(const Declaration& old, const Declaration& now) {
     for (const EnumValue& value : old.values) {
       const std::string where = old.name + "." + value.name;
-      const auto kept = std::find_if(now.values.begin(), now.values.end(),
-                                     [&](const EnumValue& other) { return other.name == value.name; });
-      if (kept == now.values.end()) {
+      const EnumValue* kept = find_named(now.values, value.name);
+      if (kept == nullptr) {
         report(where, "was removed");
         continue;
       }
@@ -122,11 +113,11 @@ class Comparison {
 
   // A field may move to an ancestor. A change to an inherited one is reported for the object that had it.
   void compare_object(const Declaration& old, const Declaration& now) {
-    const std::vector<const Field*> before = all_fields(released_, old);
-    const std::vector<const Field*> after = all_fields(current_, now);
+    const std::vector<Field> before = all_fields(released_, old);
+    const std::vector<Field> after = all_fields(current_, now);
     for (const Field& field : old.fields) {
       const std::string where = old.name + "." + field.name;
-      const Field* kept = find_field(after, field.name);
+      const Field* kept = find_named(after, field.name);
       if (kept == nullptr) {
         report(where, "was removed");
       } else if (same(where, "type", spell(field.type), spell(kept->type)) && !field.required &&
@@ -134,21 +125,19 @@ class Comparison {
         same(where, "default", field.initial.value_or("none"), kept->initial.value_or("none"));
       }
     }
-    for (const Field* field : after) {
-      const Field* known = find_field(before, field->name);
-      if (field->required && (known == nullptr || !known->required)) {
-        report(old.name + "." + field->name,
-               "is required, but released files may lack it: give it a default");
+    for (const Field& field : after) {
+      const Field* known = find_named(before, field.name);
+      if (field.required && (known == nullptr || !known->required)) {
+        report(old.name + "." + field.name, "is required, but released files may lack it: give it a default");
       }
     }
   }
 
   void compare_struct(const Declaration& old, const Declaration& now) {
-    const std::vector<const Field*> before = all_fields(released_, old);
     for (const Field& field : old.fields) {
       if (is_reserved(field)) continue;
       const std::string where = old.name + "." + field.name;
-      const Field* kept = find_field(all_fields(current_, now), field.name);
+      const Field* kept = find_named(now.fields, field.name);
       if (kept == nullptr) {
         report(where, "was removed");
       } else if (same(where, "type", spell(field.type), spell(kept->type))) {
@@ -156,7 +145,7 @@ class Comparison {
       }
     }
     for (const Field& field : now.fields) {
-      const Field* known = find_field(before, field.name);
+      const Field* known = find_named(old.fields, field.name);
       if ((known == nullptr || is_reserved(*known)) && !is_reserved(field) &&
           !(has_room(old, field, &Layouts::bits32) && has_room(old, field, &Layouts::bits64))) {
         report(old.name + "." + field.name,

@@ -59,19 +59,14 @@ void lay_out(const Schema& schema, Declaration& record, Width width) {
 
 }  // namespace
 
-void number_hierarchies(Schema& schema) {
-  for (Declaration& object : schema.declarations) {
-    if (object.hierarchy && !object.hierarchy->parent) number_from(schema, object, 0);
-  }
-}
-
-void lay_out_structs(Schema& schema) {
-  for (Declaration& record : schema.declarations) {
-    if (record.kind != DeclarationKind::Struct) continue;
-    record.layouts.emplace();
-    for (Field& field : record.fields) field.layouts.emplace();
-    lay_out(schema, record, {&Layouts::bits32, 4});
-    lay_out(schema, record, {&Layouts::bits64, 8});
+void derive(Schema& schema) {
+  for (Declaration& declaration : schema.declarations) {
+    if (declaration.hierarchy && !declaration.hierarchy->parent) number_from(schema, declaration, 0);
+    if (declaration.kind != DeclarationKind::Struct) continue;
+    declaration.layouts.emplace();
+    for (Field& field : declaration.fields) field.layouts.emplace();
+    lay_out(schema, declaration, {&Layouts::bits32, 4});
+    lay_out(schema, declaration, {&Layouts::bits64, 8});
   }
 }
 

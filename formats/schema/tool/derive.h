@@ -6,10 +6,9 @@
 namespace mlpk::schema {
 
 // Gives each object its index and child slots. Each hierarchy is numbered on its own, in preorder.
-void number_hierarchies(Schema& schema);
-
+//
 // Gives each struct and each of its fields a layout. Every scalar is aligned to its size, as on all of our
 // targets; 32-bit x86, which aligns 8-byte scalars to 4, is not among them.
-void lay_out_structs(Schema& schema);
+void derive(Schema& schema);
 
 }  // namespace mlpk::schema

@@ -168,9 +168,8 @@ class DeclarationReader {
     Field field = read_field(at, Place::ObjectField);
     if (field.name == self_.hierarchy->tag)
       at.fail(fmt::format("{} is the hierarchy's tag", quote(field.name)));
-    for (const Field* other : all_fields(schema_, self_)) {
-      if (other->name == field.name) at.fail(fmt::format("{} is already inherited", quote(field.name)));
-    }
+    if (contains(all_fields(schema_, self_), field.name, &Field::name))
+      at.fail(fmt::format("{} is already inherited", quote(field.name)));
     const bool has_default = at->find("default") != nullptr;
     const bool is_optional = field.type.kind == TypeKind::Optional;
     field.required = !has_default && !is_optional;
@@ -291,8 +290,7 @@ Schema read_modules(const std::vector<std::string>& paths) {
     }
   }
   if (!errors.empty()) throw Error(joined(errors, "\nerror: "));
-  number_hierarchies(schema);
-  lay_out_structs(schema);
+  derive(schema);
   return schema;
 }
 

@@ -45,17 +45,12 @@ void add_references(const Type& type, std::vector<std::string>& names) {
 std::span<const Scalar> all_scalars() { return kScalars; }
 
 const Scalar* find_scalar(std::string_view name) {
-  for (const Scalar& scalar : kScalars) {
-    if (scalar.name == name) return &scalar;
-  }
-  return nullptr;
+  const auto* found = std::ranges::find(kScalars, name, &Scalar::name);
+  return found == kScalars.end() ? nullptr : found;
 }
 
 const Declaration* find(const Schema& schema, std::string_view name) {
-  for (const Declaration& declaration : schema.declarations) {
-    if (declaration.name == name) return &declaration;
-  }
-  return nullptr;
+  return find_named(schema.declarations, name);
 }
 
 const Declaration& declaration_of(const Schema& schema, const Type& named) {
@@ -63,9 +58,7 @@ const Declaration& declaration_of(const Schema& schema, const Type& named) {
 }
 
 const Module& module_of(const Schema& schema, const Declaration& declaration) {
-  for (const Module& module : schema.modules) {
-    if (module.name == declaration.module) return module;
-  }
+  if (const Module* module = find_named(schema.modules, declaration.module)) return *module;
   fail("the IR has no module {}", quote(declaration.module));
 }
 
@@ -79,8 +72,7 @@ Declarations lineage(const Schema& schema, const Declaration& object) {
 }
 
 bool is_a(const Schema& schema, const Declaration& object, const Declaration& base) {
-  const Declarations line = lineage(schema, object);
-  return std::find(line.begin(), line.end(), &base) != line.end();
+  return contains(lineage(schema, object), &base);
 }
 
 Declarations concrete_types(const Schema& schema, const Declaration& base) {
@@ -91,12 +83,10 @@ Declarations concrete_types(const Schema& schema, const Declaration& base) {
   return types;
 }
 
-std::vector<const Field*> all_fields(const Schema& schema, const Declaration& declaration) {
-  const Declarations line = lineage(schema, declaration);
-  std::vector<const Field*> fields;
-  for (auto level = line.rbegin(); level != line.rend(); ++level) {
-    for (const Field& field : (*level)->fields) fields.push_back(&field);
-  }
+std::vector<Field> all_fields(const Schema& schema, const Declaration& declaration) {
+  std::vector<Field> fields;
+  for (const Declaration* level : lineage(schema, declaration))
+    fields.insert(fields.begin(), level->fields.begin(), level->fields.end());
   return fields;
 }
 
@@ -126,11 +116,9 @@ std::string spell(const Type& type) {
   if (type.name) return *type.name;
   std::string text(value::key_of(type.kind));
   text[0] = static_cast<char>(text[0] - 'a' + 'A');
-  for (const Type& argument : type.arguments) {
-    text += (&argument == type.arguments.data() ? "[" : ", ") + spell(argument);
-  }
-  if (type.length) text += fmt::format(", {}", *type.length);
-  return type.arguments.empty() ? text : text + "]";
+  if (type.arguments.empty()) return text;
+  return fmt::format("{}[{}{}]", text, joined(type.arguments, ", ", spell),
+                     type.length ? fmt::format(", {}", *type.length) : "");
 }
 
 std::vector<std::string> references(const Declaration& declaration) {

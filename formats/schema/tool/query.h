@@ -37,7 +37,7 @@ bool is_a(const Schema& schema, const Declaration& object, const Declaration& ba
 Declarations concrete_types(const Schema& schema, const Declaration& base);
 
 // Inherited fields first.
-std::vector<const Field*> all_fields(const Schema& schema, const Declaration& declaration);
+std::vector<Field> all_fields(const Schema& schema, const Declaration& declaration);
 
 // Whether documents say which type of the hierarchy an object has.
 bool is_tagged(const Declaration& declaration);

@@ -8,13 +8,8 @@
 namespace mlpk::schema {
 
 std::vector<std::string> split_words(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  std::vector<std::string> words;
-  for (size_t start = text.find_first_not_of(kSpace); start != std::string_view::npos;) {
-    const size_t end = text.find_first_of(kSpace, start);
-    words.emplace_back(text.substr(start, end - start));
-    start = text.find_first_not_of(kSpace, end);
-  }
+  auto words = mapped<std::string>(split(text, " \t\r\n"), std::identity());
+  std::erase(words, "");
   return words;
 }
 
@@ -53,8 +48,7 @@ std::string upper_case(std::string_view name) {
 }
 
 std::string avoid(std::string_view name, std::string_view keywords) {
-  const bool taken = fmt::format(" {} ", keywords).find(fmt::format(" {} ", name)) != std::string::npos;
-  return fmt::format("{}{}", name, taken ? "_" : "");
+  return fmt::format("{}{}", name, contains(split(keywords, " "), name) ? "_" : "");
 }
 
 std::string wrap(std::string_view text, std::string_view first, std::string_view next) {

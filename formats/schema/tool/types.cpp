@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <set>
 
 #include "formats/base/error.h"
@@ -45,10 +44,8 @@ constexpr int64_t kMaxLength = 1 << 20;
 constexpr int kMaxParts = 256;
 
 const BuiltIn* find_built_in(std::string_view name) {
-  for (const BuiltIn& built_in : kBuiltIns) {
-    if (built_in.name == name) return &built_in;
-  }
-  return nullptr;
+  const auto* found = std::ranges::find(kBuiltIns, name, &BuiltIn::name);
+  return found == kBuiltIns.end() ? nullptr : found;
 }
 
 class Parser {
@@ -118,9 +115,8 @@ class Parser {
 
   int64_t length() {
     const std::string digits = word();
-    int64_t number = 0;
-    const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, number).ptr != end || number < 1 || number > kMaxLength) {
+    const int64_t number = parse_all<int64_t>(digits).value_or(0);
+    if (number < 1 || number > kMaxLength) {
       at_.fail(fmt::format("expected a length from 1 to {}, found {}", kMaxLength, quote(digits)));
     }
     return number;
@@ -217,14 +213,12 @@ Node checked_value(const Cursor& at, const Schema& schema, const Type& type);
 Node checked_named(const Cursor& at, const Schema& schema, const Declaration& declared) {
   if (declared.kind == DeclarationKind::Enum) {
     const std::string& key = at.expect(Node::Kind::String).text;
-    std::vector<std::string_view> keys;
-    for (const EnumValue& value : declared.values) keys.push_back(value.key);
-    if (std::find(keys.begin(), keys.end(), key) == keys.end()) at.fail_unknown("value", key, keys);
+    const auto keys = mapped<std::string_view>(declared.values, &EnumValue::key);
+    if (!contains(keys, key)) at.fail_unknown("value", key, keys);
     return {.kind = Node::Kind::String, .text = key};
   }
-  const std::vector<const Field*> fields = all_fields(schema, declared);
   if (!at.expect(Node::Kind::Object).items.empty() || is_tagged(declared) ||
-      std::any_of(fields.begin(), fields.end(), [](const Field* field) { return field->required; })) {
+      std::ranges::any_of(all_fields(schema, declared), &Field::required)) {
     at.fail("the only default of an object is {}, and only if it has no tag and no required field");
   }
   return {.kind = Node::Kind::Object};
@@ -298,7 +292,7 @@ void check_fits(const Cursor& at, int64_t number, const Type& integer) {
 
 void fail_undeclared(const Cursor& at, const Scope& scope, const std::string& name) {
   std::vector<std::string> names = scope.all_names;
-  if (std::find(names.begin(), names.end(), name) != names.end()) {
+  if (contains(names, name)) {
     at.fail(fmt::format("{} is declared later\n  move it above this declaration", quote(name)));
   }
   for (const BuiltIn& built_in : kBuiltIns) names.emplace_back(built_in.name);

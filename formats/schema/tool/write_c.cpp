@@ -11,14 +11,11 @@ namespace {
 
 constexpr std::string_view kKeywords =
     "alignas alignof and asm auto bitand bitor bool break case catch char class compl concept const "
-    "consteval "
-    "constexpr constinit continue decltype default delete do double else enum explicit export extern false "
-    "float "
-    "for friend goto if inline int long mutable namespace new noexcept not nullptr operator or private "
-    "protected "
-    "public register requires restrict return short signed sizeof static struct switch template this throw "
-    "true "
-    "try typedef typeid typename typeof union unsigned using virtual void volatile while xor";
+    "consteval constexpr constinit continue decltype default delete do double else enum explicit export "
+    "extern false float for friend goto if inline int long mutable namespace new noexcept not nullptr "
+    "operator or private protected public register requires restrict return short signed sizeof static "
+    "struct switch template this throw true try typedef typeid typename typeof union unsigned using virtual "
+    "void volatile while xor";
 
 // C99 has no static assertion, so a mismatch declares an array of negative size.
 constexpr std::string_view kLayoutMacros = R"(

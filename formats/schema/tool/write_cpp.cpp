@@ -25,10 +25,6 @@ constexpr auto kMethods = std::to_array<MethodText>({
     {Method::Read, "void from_node(const value::Cursor& at, {0}& object)", "value::read_fields(at, object);"},
 });
 
-bool is_custom(const Declaration& object, Method method) {
-  return std::find(object.custom.begin(), object.custom.end(), method) != object.custom.end();
-}
-
 // A backslash at the end of a line would continue the comment onto the code.
 std::string comment(const std::string& doc, std::string_view prefix) {
   return replace_all(wrap(doc, prefix), "\\\n", "\\.\n");
@@ -94,9 +90,9 @@ class Writer {
 
   std::string standard(const std::string& name, const Type& type) {
     standard_headers_.insert(name);
-    std::vector<std::string> arguments;
-    for (const Type& argument : type.arguments) arguments.push_back(cpp_type(argument));
-    return arguments.empty() ? "std::" + name : fmt::format("std::{}<{}>", name, joined(arguments, ", "));
+    const std::string arguments =
+        joined(type.arguments, ", ", [&](const Type& one) { return cpp_type(one); });
+    return arguments.empty() ? "std::" + name : fmt::format("std::{}<{}>", name, arguments);
   }
 
   std::string cpp_type(const Type& type) {
@@ -199,7 +195,7 @@ class Writer {
     text += visitor(declaration) + "};\n";
     for (const MethodText& method : kMethods) {
       text += fmt::format(fmt::runtime(method.signature), name);
-      text += is_custom(declaration, method.method) ? ";  // written by hand\n" : ";\n";
+      text += contains(declaration.custom, method.method) ? ";  // written by hand\n" : ";\n";
     }
     return text;
   }
@@ -237,7 +233,7 @@ class Writer {
                                         object.name, bracket("  return {", types, "};")));
     }
     for (const MethodText& method : kMethods) {
-      if (is_custom(object, method.method)) continue;
+      if (contains(object.custom, method.method)) continue;
       const std::string signature = fmt::format(fmt::runtime(method.signature), object.name);
       definitions.push_back(method.method == Method::Equal
                                 ? fmt::format("{} {{\n  {}\n}}\n", signature, equality(object))

@@ -28,10 +28,9 @@ std::string link(const Request& request, const std::string& name) {
 std::string type_text(const Request& request, const Type& type) {
   if (type.alias || type.name) return link(request, type.alias ? *type.alias : *type.name);
   if (type.arguments.empty()) return spell(type);
-  std::vector<std::string> arguments;
-  for (const Type& argument : type.arguments) arguments.push_back(type_text(request, argument));
   const std::string spelled = spell(type);
-  return fmt::format("{}\\[{}\\]", spelled.substr(0, spelled.find('[')), joined(arguments, ", "));
+  return fmt::format("{}\\[{}\\]", spelled.substr(0, spelled.find('[')),
+                     joined(type.arguments, ", ", [&](const Type& one) { return type_text(request, one); }));
 }
 
 std::string object_section(const Request& request, const Declaration& object) {

@@ -14,8 +14,7 @@ using value::Node;
 // With the built-in types that annotations use, which a field of the same name would hide.
 constexpr std::string_view kKeywords =
     "and as assert async await bool break class continue def del dict elif else except finally float for "
-    "from "
-    "global if import in int is lambda list nonlocal not or pass raise return str try while with yield";
+    "from global if import in int is lambda list nonlocal not or pass raise return str try while with yield";
 
 std::string docstring(const std::string& doc, const std::string& indent) {
   std::string text = wrap(escape(doc), indent + R"(""")", indent);
@@ -93,8 +92,7 @@ std::string prototype(const Schema& schema, const Declaration& function) {
 
 std::string annotation(const Type& type) {
   if (type.alias) return *type.alias;
-  std::vector<std::string> arguments;
-  for (const Type& argument : type.arguments) arguments.push_back(annotation(argument));
+  const auto arguments = mapped<std::string>(type.arguments, annotation);
   switch (type.kind) {
     case TypeKind::Bool: return "bool";
     case TypeKind::Int: return "int";

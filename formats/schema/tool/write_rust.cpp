@@ -10,9 +10,8 @@ namespace {
 
 constexpr std::string_view kKeywords =
     "abstract as async await become box break const continue crate do dyn else enum extern false final fn "
-    "for "
-    "gen if impl in let loop macro match mod move mut override priv pub ref return self static struct super "
-    "trait true try type typeof unsafe unsized use virtual where while yield";
+    "for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct "
+    "super trait true try type typeof unsafe unsized use virtual where while yield";
 
 std::string rust_type(const Type& type) {
   if (type.alias) return *type.alias;
@@ -33,8 +32,7 @@ std::string typed_name(const Field& field) {
 }
 
 std::string signature(const Declaration& callable, const std::string& open, std::string_view close) {
-  std::vector<std::string> parameters;
-  for (const Field& parameter : callable.fields) parameters.push_back(typed_name(parameter));
+  const auto parameters = mapped<std::string>(callable.fields, typed_name);
   const Type& result = callable.type.value();
   return bracket(open, parameters,
                  fmt::format("){}{}", is_void(result) ? "" : " -> " + rust_type(result), close)) +
