@@ -6,6 +6,7 @@
 #include "formats/base/escape.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
+#include "formats/package/manifest_text.h"
 #include "formats/package/preprocessing.h"
 
 namespace mlpk {
@@ -29,10 +30,7 @@ bool record(const std::string& input, const Names& names, manifest::Function& fu
   for (Port& port : function.inputs) {
     const bool fits = column_count(port) == std::ssize(names);
     if (input == kEveryInput ? !fits : port.name != input) continue;
-    if (!fits) {
-      fail("--features has {} names, but the input {} is {}", names.size(), quote(port.name),
-           printable(manifest::type_text(port)));
-    }
+    if (!fits) fail("--features has {} names, but the input {}", names.size(), typed_name(port));
     if (chosen != nullptr) {
       fail("--features fits both {0} and {1}\n  say which it is for, as in --features {2}={3},...",
            quote(chosen->name), quote(port.name), printable(chosen->name), printable(names[0]));
@@ -61,21 +59,17 @@ void record_features(const std::map<std::string, Names>& features,
     if (names.empty()) fail("--features has no names");
     check_names(names);
     bool is_used = false;
-    Names inputs;
-    Names shown;
+    std::vector<Port> inputs;
     for (manifest::Function& function : functions) {
       is_used = record(input, names, function) || is_used;
-      for (const Port& port : function.inputs) {
-        inputs.push_back(port.name);
-        shown.push_back(port.name + ": " + manifest::type_text(port));
-      }
+      inputs.insert(inputs.end(), function.inputs.begin(), function.inputs.end());
     }
     if (is_used) continue;
     if (input == kEveryInput)
       fail("--features has {} names, but no input has rows of as many{}", names.size(),
-           list_line("inputs", shown));
+           list_line("inputs", mapped<std::string>(inputs, manifest::port_text)));
     fail("--features is for the input {}, but there is none of that name{}", quote(input),
-         suggest_and_list(input, inputs, "inputs", shown));
+         suggest_ports(input, inputs, "inputs"));
   }
 }
 

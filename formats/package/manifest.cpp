@@ -6,6 +6,7 @@
 #include "formats/base/escape.h"
 #include "formats/base/suggest.h"
 #include "formats/package/manifest_checks.h"
+#include "formats/package/manifest_text.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/dtype.h"
 #include "formats/value/convert.h"
@@ -17,11 +18,6 @@ std::string_view embedded_schema(std::string_view name);
 
 namespace manifest {
 namespace {
-
-std::string ports_text(const std::vector<Port>& ports) {
-  return joined(ports, ", ",
-                [&](const Port& port) { return fmt::format("{}: {}", port.name, type_text(port)); });
-}
 
 // The version is read first, since a newer format may have changed any other field.
 template <class T>
@@ -62,8 +58,8 @@ std::string type_text(const Port& port) {
 }
 
 std::string signature_text(const Function& function) {
-  return fmt::format("{}({}) -> ({})", function.name, ports_text(function.inputs),
-                     ports_text(function.outputs));
+  return fmt::format("{}({}) -> ({})", function.name, joined(function.inputs, ", ", port_text),
+                     joined(function.outputs, ", ", port_text));
 }
 
 std::vector<size_t> functions_named(std::span<const Function> functions, std::string_view name) {

@@ -7,6 +7,15 @@
 
 namespace mlpk::manifest {
 
+// "image: f32[1,64]"
+std::string port_text(const Port& port);
+
+// `"image" is f32[1,64]`, which is printable already.
+std::string typed_name(const Port& port);
+
+// suggest_and_list() for a port's name, with the types in its list.
+std::string suggest_ports(std::string_view wanted, const std::vector<Port>& ports, std::string_view plural);
+
 // "backbone.features(image: f32[1,64]) -> (features: f32[1,32])"
 std::string import_text(const Import& import);
 

@@ -9,6 +9,7 @@
 #include "formats/base/lists.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
+#include "formats/package/manifest_text.h"
 #include "formats/tensor/dtype.h"
 
 namespace mlpk {
@@ -52,8 +53,8 @@ void check_per_channel(const std::vector<double>& numbers, std::string_view flag
     return channels(axes) == std::ssize(numbers) || (axes.is_flat() && numbers.size() == 3);
   };
   if (numbers.size() <= 1 || std::ranges::any_of(ways, fits)) return;
-  fail("{} has {} numbers, but the input {} is {}\n  give one for each channel, or one for all", flag,
-       numbers.size(), quote(port.name), printable(manifest::type_text(port)));
+  fail("{} has {} numbers, but the input {}\n  give one for each channel, or one for all", flag,
+       numbers.size(), typed_name(port));
 }
 
 void check_shortest_edge(const Preprocessing& choices, const Port& port, const ImageAxes& axes) {
@@ -65,9 +66,9 @@ void check_shortest_edge(const Preprocessing& choices, const Port& port, const I
   if (axes.is_flat() || height == 0 || width == 0 || edge < std::max(height, width) ||
       edge > kMaxPictureSide) {
     fail(
-        "--shortest-edge is {}, but the input {} is {}\n  it needs a fixed height and width, and a length "
+        "--shortest-edge is {}, but the input {}\n  it needs a fixed height and width, and a length "
         "from the larger of them to {}",
-        edge, quote(port.name), printable(manifest::type_text(port)), kMaxPictureSide);
+        edge, typed_name(port), kMaxPictureSide);
   }
 }
 
@@ -149,6 +150,13 @@ Preprocessing overridden(Preprocessing base, const Preprocessing& given) {
   return base;
 }
 
+Preprocessing overridden(Preprocessing base, const PreprocessingByInput& given, const std::string& input) {
+  for (const std::string& key : {std::string(kEveryInput), input}) {
+    if (given.contains(key)) base = overridden(base, given.at(key));
+  }
+  return base;
+}
+
 void check_preprocessing(const Preprocessing& choices, const Port& port) {
   const std::string input = quote(port.name);
   if (choices.scale == 0.0) fail("--scale for {} is 0, which would erase the picture", input);
@@ -160,8 +168,8 @@ void check_preprocessing(const Preprocessing& choices, const Port& port) {
 
   const std::vector<ImageAxes> ways = image_axes(port, choices.layout);
   if (ways.empty()) {
-    fail("the input {} is {}, which cannot hold a picture, but has {}\n  pictures have 1, 3 or 4 channels",
-         input, printable(manifest::type_text(port)), preprocessing_text(choices));
+    fail("the input {}, which cannot hold a picture, but has {}\n  pictures have 1, 3 or 4 channels",
+         typed_name(port), preprocessing_text(choices));
   }
   if (port.picture)
     fail("the function itself prepares the picture {}, but has {}\n  give such flags to mlpack build", input,
@@ -172,14 +180,12 @@ void check_preprocessing(const Preprocessing& choices, const Port& port) {
 }
 
 void record_preprocessing(const PreprocessingByInput& choices, std::vector<manifest::Function>& functions) {
-  std::vector<std::string> names;
-  std::vector<std::string> shown;
+  std::vector<Port> inputs;
   const auto common = choices.find(std::string(kEveryInput));
   Preprocessing used;
   for (manifest::Function& function : functions) {
     for (Port& port : function.inputs) {
-      names.push_back(port.name);
-      shown.push_back(port.name + ": " + manifest::type_text(port));
+      inputs.push_back(port);
       Preprocessing own = common == choices.end() ? Preprocessing{} : usable(common->second, port, function);
       used = overridden(used, own);
       if (choices.contains(port.name)) own = overridden(own, choices.at(port.name));
@@ -188,10 +194,11 @@ void record_preprocessing(const PreprocessingByInput& choices, std::vector<manif
   }
   for (const auto& [name, own] : choices) {
     if (name == kEveryInput && own != used)
-      fail("no input can use {}{}", preprocessing_text(own), list_line("inputs", shown));
-    if (name != kEveryInput && std::ranges::count(names, name) == 0) {
+      fail("no input can use {}{}", preprocessing_text(own),
+           list_line("inputs", mapped<std::string>(inputs, manifest::port_text)));
+    if (name != kEveryInput && find_named(inputs, name) == nullptr) {
       fail("{} is for the input {}, but there is none of that name{}", preprocessing_text(own), quote(name),
-           suggest_and_list(name, names, "inputs", shown));
+           suggest_ports(name, inputs, "inputs"));
     }
   }
 }

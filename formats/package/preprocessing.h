@@ -41,6 +41,10 @@ bool concerns_images(const spec::Preprocessing& choices);
 // `base`, with whatever `given` sets. The scale, mean and std are one formula, but are replaced one by one.
 spec::Preprocessing overridden(spec::Preprocessing base, const spec::Preprocessing& given);
 
+// The same with the choices for every input, and then with those for this one.
+spec::Preprocessing overridden(spec::Preprocessing base, const PreprocessingByInput& given,
+                               const std::string& input);
+
 // Fails for numbers that are not valid, and for choices that the input cannot use.
 void check_preprocessing(const spec::Preprocessing& choices, const manifest::Port& port);
 

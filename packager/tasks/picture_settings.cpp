@@ -92,10 +92,7 @@ ir::Port picture_input(Folder& folder) {
   const Settings channels = folder.settings("config.json")["num_channels"];
   ir::Port input = {"pixel_values",
                     {DType::F32, {1, channels ? channels.integer(1, 4) : 3, size.height, size.width}}};
-  for (const std::string& key : {std::string(kEveryInput), input.name}) {
-    if (folder.request().preprocessing.contains(key))
-      choices = overridden(choices, folder.request().preprocessing.at(key));
-  }
+  choices = overridden(choices, folder.request().preprocessing, input.name);
   try {
     check_preprocessing(choices, listed(input));
   } catch (const Error& error) {

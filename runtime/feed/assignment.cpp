@@ -8,6 +8,7 @@
 #include "formats/base/escape.h"
 #include "formats/base/paths.h"
 #include "formats/base/suggest.h"
+#include "formats/package/manifest_text.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/convert.h"
 #include "formats/tensor/text.h"
@@ -153,19 +154,13 @@ class Assigner {
   }
 
   [[noreturn]] void refuse_name(const std::string& name, const std::string& where) const {
-    Values names;
-    Values shown;
-    for (const manifest::Port& port : ports_) {
-      names.push_back(port.name);
-      shown.push_back(port.name + ": " + manifest::type_text(port));
-    }
     for (const manifest::State& state : function_.states) {
       if (state.input.name == name || state.output.name == name)
         fail("{}{} is state, which the instance keeps\n  {}", quote(name), where, signature());
     }
     const bool may_be_column = !where.empty() && ports_.size() == 1 && noun_ == "input";
     fail("{} has no {} {}{}{}{}", quote(function_.name), noun_, quote(name), where,
-         suggest_and_list(name, names, noun_ + "s", shown),
+         suggest_ports(name, ports_, noun_ + "s"),
          may_be_column ? "\n  if it is a column of a table, build with --features and the columns' names"
                        : "");
   }

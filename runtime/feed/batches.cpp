@@ -31,8 +31,7 @@ Batches::Batches(const manifest::Function& function, Tensors inputs, BatchOption
   find_row_axes();
   for (const Port& port : function_.outputs) {
     if (batch_ > 1 && !axis_of_rows(port))
-      refuse(fmt::format("the output {} is {}, which has no axis for them", quote(port.name),
-                         printable(manifest::type_text(port))));
+      refuse(fmt::format("the output {}, which has no axis for them", typed_name(port)));
   }
   if (batch_ > 1 && keeps_state() && rows_ % batch_ != 0)
     refuse("the rows do not fill the last batch, and the function keeps state");
@@ -93,8 +92,7 @@ void Batches::find_row_axes() {
     if (!axes_[i]) {
       if (i == leader_) refuse("their number is also the size of another axis");
       if (tensor.rank() > 0 && fixed_size(port, 0).value_or(tensor.shape()[0]) != tensor.shape()[0])
-        refuse(fmt::format("{} is {}, and is given {}", quote(port.name),
-                           printable(manifest::type_text(port)), describe(tensor)));
+        refuse(fmt::format("{}, and is given {}", typed_name(port), describe(tensor)));
       continue;
     }
     const int64_t rows = tensor.shape()[*axes_[i]];

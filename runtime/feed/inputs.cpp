@@ -23,11 +23,7 @@ bool has_form(const std::optional<Given>& slot, Form form) { return slot && slot
 
 // The package's record, under the flags for all inputs, under those for this one.
 Preprocessing choices_for(const Port& port, const Reading& reading) {
-  Preprocessing choices = port.preprocessing.value_or(Preprocessing{});
-  for (const std::string& key : {std::string(kEveryInput), port.name}) {
-    if (reading.preprocessing.contains(key)) choices = overridden(choices, reading.preprocessing.at(key));
-  }
-  return choices;
+  return overridden(port.preprocessing.value_or(Preprocessing{}), reading.preprocessing, port.name);
 }
 
 // A flag that would change nothing is a mistake about what the files hold.

@@ -32,10 +32,10 @@ SoundAxes sound_axes(const Given& given, const Port& port, int64_t channels) {
       return counts_channels(axes[0]) ? SoundAxes{axes[1], axes[0]} : SoundAxes{axes[0], axes[1]};
   }
   fail(
-      "{} is a recording, but the input {} is {}, which is not a row of float or 16-bit samples\n"
+      "{} is a recording, but the input {}, which is not a row of float or 16-bit samples\n"
       "  if the model takes features such as a spectrogram, compute them first, or make that part of the "
       "model",
-      given.origin, quote(port.name), printable(manifest::type_text(port)));
+      given.origin, typed_name(port));
 }
 
 Tensor in_type(Tensor samples, const Port& port, const std::string& origin, const Notes& note) {

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/base/error.h"
-#include "formats/base/suggest.h"
-
 namespace mlpk::feed {
 namespace {
 
@@ -24,10 +21,6 @@ std::optional<Extents> if_fitting(const Extents& shape, const Port& port) {
 }
 
 }  // namespace
-
-std::string typed_name(const Port& port) {
-  return fmt::format("{} is {}", quote(port.name), printable(manifest::type_text(port)));
-}
 
 std::optional<int64_t> fixed_size(const Port& port, size_t axis) {
   const auto* size = std::get_if<int64_t>(&port.shape[axis]);

@@ -3,13 +3,10 @@
 
 #include <optional>
 
-#include "formats/package/manifest.h"
+#include "formats/package/manifest_text.h"
 #include "formats/tensor/tensor.h"
 
 namespace mlpk::feed {
-
-// For messages: `"image" is f32[1,64]`.
-std::string typed_name(const manifest::Port& port);
 
 std::optional<int64_t> fixed_size(const manifest::Port& port, size_t axis);
 

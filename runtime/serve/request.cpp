@@ -6,6 +6,7 @@
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
 #include "formats/data/json_elements.h"
+#include "formats/package/manifest_text.h"
 #include "formats/package/strings.h"
 #include "formats/tensor/text.h"
 #include "formats/value/json.h"
@@ -58,10 +59,7 @@ inference::InferenceRequest read_outline(const std::string& json) {
 size_t port_index(const std::vector<manifest::Port>& ports, const std::string& name, std::string_view kind) {
   const auto found = std::ranges::find(ports, name, &manifest::Port::name);
   if (found != ports.end()) return found - ports.begin();
-  const auto shown = mapped<std::string>(
-      ports, [](const manifest::Port& port) { return port.name + ": " + type_text(port); });
-  fail("the model has no {} {}{}", kind, quote(name),
-       suggest_and_list(name, names_of(ports), fmt::format("{}s", kind), shown));
+  fail("the model has no {} {}{}", kind, quote(name), suggest_ports(name, ports, fmt::format("{}s", kind)));
 }
 
 [[noreturn]] void fail_for_shared_memory(std::string_view what) {
