@@ -19,9 +19,7 @@ using Cause = Departure::Cause;
 // Of an output's elements, at most one in this many may be off because of ties.
 constexpr size_t kRareTies = 1000;
 
-ir::Values values_of(const std::vector<Probe>& probes) {
-  return mapped<ir::Value>(probes, [&](const Probe& probe) { return probe.value; });
-}
+ir::Values values_of(const std::vector<Probe>& probes) { return mapped<ir::Value>(probes, &Probe::value); }
 
 std::string failure_text(const Outcome& outcome) {
   return fmt::format("the call fails: {}", mlpk_status_text(outcome.status));
@@ -41,7 +39,7 @@ class Examination {
  public:
   Examination(const Reference& reference, const Settings& settings, const target::Target& target,
               size_t variant)
-      : reference_(reference), settings_(settings), target_(target), variant_(variant), alone_(target) {
+      : reference_(reference), settings_(settings), variant_(variant), alone_(target) {
     alone_.variants = {target.variants[variant]};
   }
 
@@ -66,11 +64,10 @@ class Examination {
       if (!is_tie_) break;
     }
     if (!found) return found;
-    found->target = target_.name;
+    found->target = alone_.name;
     found->variant = alone_.variants[0].name;
     for (const lower::StepInfo& step : built.function().steps) {
-      if (std::ranges::count(step.nodes, found->node) > 0 &&
-          std::ranges::count(found->kernels, step.kernel) == 0)
+      if (contains(step.nodes, found->node) && !contains(found->kernels, step.kernel))
         found->kernels.push_back(step.kernel);
     }
     return found;
@@ -115,8 +112,7 @@ class Examination {
 
   std::optional<Departure> within_call(const ir::Node& call) {
     const ir::Function& callee = *call.as<ir::Call>()->callee;
-    Tensors arguments;
-    for (const ir::Value input : call.inputs) arguments.push_back(reference_.at(input));
+    const auto arguments = mapped<Tensor>(call.inputs, [&](ir::Value input) { return reference_.at(input); });
     Settings settings = settings_;
     settings.targets = {alone_};
     const Verdict verdict = check_graph(*callee.graph, {arguments}, settings);
@@ -150,7 +146,8 @@ class Examination {
                                   all.data<std::byte>() + trip * (all.byte_count() / trips));
       };
       for (size_t i = 0; i < outcome.outputs.size(); ++i) {
-        const auto difference = reference_.compare_as(values[i], row(outcome.outputs[i]), row(expected[i]));
+        const auto difference =
+            find_difference(row(outcome.outputs[i]), row(expected[i]), reference_.tolerance_of(values[i]));
         if (!difference) continue;
         departure.place = fmt::format("in trip {} of {}", trip + 1, quote(loop.origin));
         departure.node = values[i].node->origin;
@@ -224,7 +221,6 @@ class Examination {
 
   const Reference& reference_;
   const Settings& settings_;
-  const target::Target& target_;
   size_t variant_;
   target::Target alone_;  // with only that variant
   bool is_tie_ = false;
@@ -245,7 +241,7 @@ Verdict check_graph(const ir::Graph& graph, const std::vector<Tensors>& calls, c
   std::map<size_t, HostCode> built;                                 // by target
   std::map<std::pair<size_t, std::vector<bool>>, HostCode> probed;  // and by path
   for (size_t call = 0; call < calls.size(); ++call) {
-    const Reference reference(graph, calls[call], {settings.nodes, settings.outputs});
+    const Reference reference(graph, calls[call], settings.nodes, settings.outputs);
     for (const Probe& probe : reference.probes()) nodes.insert(probe.value.node->origin);
     verdict.nodes = nodes.size();
     for (size_t t = 0; t < settings.targets.size(); ++t) {
@@ -268,8 +264,7 @@ Verdict check_graph(const ir::Graph& graph, const std::vector<Tensors>& calls, c
           verdict.departure = std::move(found);
           return verdict;
         }
-        if (std::ranges::count(verdict.ties, target.name, &Departure::target) == 0)
-          verdict.ties.push_back(*found);
+        if (!contains(verdict.ties, target.name, &Departure::target)) verdict.ties.push_back(*found);
       }
     }
   }

@@ -82,7 +82,7 @@ bool runs_natively(const target::Target& target, const target::Variant& variant)
   const target::Target& host = target::find_target("native");
   return processor(target) == processor(host) &&
          std::ranges::all_of(variant.features, [&](const std::string& feature) {
-           return std::ranges::count(host.variants[0].features, feature) > 0;
+           return contains(host.variants[0].features, feature);
          });
 }
 

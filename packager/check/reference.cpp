@@ -53,9 +53,10 @@ double cancelling_scale(const Tensor& operand) {
 
 }  // namespace
 
-Reference::Reference(const ir::Graph& graph, Tensors inputs, Tolerances tolerances)
+Reference::Reference(const ir::Graph& graph, Tensors inputs, Tolerance nodes, Tolerance outputs)
     : inputs_(std::move(inputs)),
-      tolerances_(std::move(tolerances)),
+      node_tolerance_(std::move(nodes)),
+      output_tolerance_(std::move(outputs)),
       graph_(along_path(graph, inputs_, path_)),
       probes_(probes_of(graph_, graph_.body)) {
   for (size_t i = 0; i < probes_.size(); ++i) positions_[probes_[i].value] = i;
@@ -71,17 +72,12 @@ Reference::Reference(const ir::Graph& graph, Tensors inputs, Tolerances toleranc
 }
 
 Tolerance Reference::tolerance_of(ir::Value probe) const {
-  if (probe.is<ir::Loop, ir::Call>()) return tolerances_.outputs;
-  return is_float(probe.dtype()) ? tolerances_.nodes : Tolerance{};
+  if (probe.is<ir::Loop, ir::Call>()) return output_tolerance_;
+  return is_float(probe.dtype()) ? node_tolerance_ : Tolerance{};
 }
 
 std::optional<Comparison> Reference::drift(ir::Value probe, const Tensor& actual) const {
-  return compare_as(probe, actual, at(probe));
-}
-
-std::optional<Comparison> Reference::compare_as(ir::Value probe, const Tensor& actual,
-                                                const Tensor& expected) const {
-  return find_difference(actual, expected, tolerance_of(probe));
+  return find_difference(actual, at(probe), tolerance_of(probe));
 }
 
 // Runs the graph with each probe replaced by the compiled one as soon as it is made, and with `nudge` added

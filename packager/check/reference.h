@@ -20,25 +20,21 @@ struct Finding {
 class Reference {
  public:
   // `nodes` is for one node's result, and `outputs` for a loop's or a call's, which are whole graphs.
-  struct Tolerances {
-    Tolerance nodes;
-    Tolerance outputs;
-  };
-
-  Reference(const ir::Graph& graph, Tensors inputs, Tolerances tolerances);
+  Reference(const ir::Graph& graph, Tensors inputs, Tolerance nodes, Tolerance outputs);
 
   const ir::Graph& graph() const { return graph_; }        // straightened for these inputs
   const std::vector<bool>& path() const { return path_; }  // equal for calls that have equal graph()s
   const std::vector<Probe>& probes() const { return probes_; }
   const Tensors& inputs() const { return inputs_; }
   const Tensors& outputs() const { return outputs_; }
-  const Tensor& at(ir::Value value) const {
-    return values_.at(value);
-  }  // a probe, a parameter or a call's argument
+
+  // Of a probe, a parameter or a call's argument.
+  const Tensor& at(ir::Value value) const { return values_.at(value); }
+
+  Tolerance tolerance_of(ir::Value probe) const;
 
   // How a probe differs from the interpreter's.
   std::optional<Comparison> drift(ir::Value probe, const Tensor& actual) const;
-  std::optional<Comparison> compare_as(ir::Value probe, const Tensor& actual, const Tensor& expected) const;
 
   // The first probe that is not what the interpreter makes of the compiled code's own operands. `actual` has
   // a tensor for each probe, as below.
@@ -48,12 +44,12 @@ class Reference {
   std::vector<Finding> origins_of_drift(const ir::Values& results, const Tensors& actual) const;
 
  private:
-  Tolerance tolerance_of(ir::Value probe) const;
   std::map<size_t, Comparison> local_differences(const Tensors& actual, const std::set<size_t>& suspects,
                                                  double nudge) const;
 
   Tensors inputs_;
-  Tolerances tolerances_;
+  Tolerance node_tolerance_;
+  Tolerance output_tolerance_;
   std::vector<bool> path_;
   ir::Graph graph_;
   std::vector<Probe> probes_;

@@ -61,6 +61,10 @@ manifest::Tolerance tolerance_for(const ir::Graph& graph) {
   return tolerance;
 }
 
+Extents shape_at(const ir::Type& type, const Extents& values) {
+  return mapped<int64_t>(type.shape, [&](const ir::Dim& dim) { return dim.evaluate(values); });
+}
+
 // The interpreter, with the state that an instance would keep.
 class Instance {
  public:
@@ -83,8 +87,7 @@ class Instance {
 
  private:
   void start(const std::vector<Tensor>& given) {
-    std::vector<int64_t> values;
-    for (const ir::Symbol& symbol : signature_.symbols) values.push_back(symbol.min);
+    Extents values = mapped<int64_t>(signature_.symbols, &ir::Symbol::min);
     auto tensor = given.begin();
     for (const int position : public_inputs(signature_)) {
       const ir::Shape& shape = signature_.inputs[position].type.shape;
@@ -96,9 +99,7 @@ class Instance {
     inputs_.resize(signature_.inputs.size());
     for (const ir::State& state : signature_.states) {
       const ir::Type& type = signature_.inputs[state.input].type;
-      Extents shape;
-      for (const ir::Dim& dim : type.shape) shape.push_back(dim.evaluate(values));
-      inputs_[state.input] = Tensor::zeros(type.dtype, shape);
+      inputs_[state.input] = Tensor::zeros(type.dtype, shape_at(type, values));
     }
   }
 
@@ -196,10 +197,10 @@ std::vector<manifest::TestInput> seeds_for(const ir::Signature& signature, const
   std::vector<manifest::TestInput> seeds;
   for (const int position : public_inputs(signature)) {
     const ir::Type& type = signature.inputs[position].type;
-    manifest::TestInput input{.seed = 1 + position + call * std::ssize(signature.inputs),
+    manifest::TestInput input{.shape = shape_at(type, values),
+                              .seed = 1 + position + call * std::ssize(signature.inputs),
                               .low = recipe.integer_low,
                               .high = recipe.integer_high};
-    for (const ir::Dim& dim : type.shape) input.shape.push_back(dim.evaluate(values));
     if (is_float(type.dtype)) {
       input.low = recipe.float_low;
       input.high = 1;

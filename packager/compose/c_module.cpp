@@ -1,3 +1,5 @@
+// A package's sources lie in one folder, and must compile there with no -I. So each of the user's files gets
+// a new name, its #include lines are rewritten to the new names, and a #line keeps the old one for messages.
 #include "packager/compose/c_module.h"
 
 #include <algorithm>

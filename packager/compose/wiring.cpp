@@ -1,3 +1,6 @@
+// Stages are visited in order, over a scope that holds the pipeline's inputs and each earlier output, both as
+// STAGE.OUTPUT and as OUTPUT. An input that is not wired by hand takes the latest value of its own name. If
+// there is none, it becomes an input of the pipeline.
 #include "packager/compose/wiring.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+//   program -> C for each target -> interface -> objects and libraries -> manifest -> archive
+//                  ^--- a smaller arena, while --max-ram is missed ---'
+//
+// The interpreter computes the test vectors meanwhile, on another thread.
 #include "packager/package/build.h"
 
 #include <algorithm>
@@ -155,7 +159,7 @@ std::optional<Contents> compile_targets(const compose::Program& program, const B
   add_text_files<manifest::HeaderFile>("include/", interface.headers, contents);
   for (size_t i = 0; i < code.size(); ++i) {
     const std::string& name = request.targets[i].name;
-    const Limits limits = request.limits.contains(name) ? request.limits.at(name) : Limits{};
+    const Limits limits = request.limits_of(name);
     const auto aim_lower = [&](int64_t excess) {
       const int64_t arena = largest_arena(code[i]);
       const int64_t aim = attempts.arena_bytes.try_emplace(name, arena).first->second;
@@ -168,9 +172,7 @@ std::optional<Contents> compile_targets(const compose::Program& program, const B
     const int64_t workspace = footprint(interface.targets[i].manifest).workspace;
     if (limits.ram && workspace > *limits.ram && aim_lower(workspace - *limits.ram)) return std::nullopt;
     try {
-      add_target({request.targets[i], code[i], interface.targets[i],
-                  request.options.weights_section.value_or(""), limits},
-                 request.jobs, request.progress, contents);
+      add_target(request, request.targets[i], code[i], interface.targets[i], contents);
     } catch (const OverLimits& error) {
       if (error.ram_excess == 0 || !aim_lower(error.ram_excess)) throw;
       return std::nullopt;

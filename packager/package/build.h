@@ -30,6 +30,10 @@ struct BuildRequest {
   // Told what is being done, by one thread at a time.
   std::function<void(const std::string& activity)> progress = [](const std::string&) {};
   Notes note = [](const std::string&) {};
+
+  Limits limits_of(const std::string& name) const {
+    return limits.contains(name) ? limits.at(name) : Limits{};
+  }
 };
 
 // Writes the package to `file`, which the caller commits, and gives its manifest.

@@ -1,7 +1,5 @@
 #include "packager/package/check.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "formats/base/error.h"
@@ -26,12 +24,12 @@ std::string target_text(const target::Target& target) {
   const std::string host = target::default_target().triple;
   std::vector<std::string> parts;
   if (!native.empty())
-    parts.push_back(fmt::format("{} run on this CPU{}", fmt::join(native, ", "),
+    parts.push_back(fmt::format("{} run on this CPU{}", joined(native),
                                 target.triple == host ? "" : ", compiled for Linux"));
   if (!plain.empty())
-    parts.push_back(fmt::format("{} run as plain C on this CPU, not as the target's machine code",
-                                fmt::join(plain, ", ")));
-  return fmt::format("{}: {}\n", target.name, fmt::join(parts, "; "));
+    parts.push_back(
+        fmt::format("{} run as plain C on this CPU, not as the target's machine code", joined(plain)));
+  return fmt::format("{}: {}\n", target.name, joined(parts, "; "));
 }
 
 std::string_view explanation(Departure::Cause cause) {

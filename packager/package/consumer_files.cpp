@@ -26,10 +26,6 @@ std::string fill(std::string_view pattern, Values values) {
   return text;
 }
 
-std::string spaced(std::span<const std::string> words) {
-  return joined(words, " ", [](const std::string& word) { return word; });
-}
-
 bool is_arm32(const manifest::Target& target) {
   return target.triple.starts_with("thumb") || target.triple.starts_with("armv7");
 }
@@ -117,9 +113,9 @@ std::vector<Item> discovery_files(const manifest::Manifest& manifest) {
       items.push_back(pkg_config_file(manifest.name + "-" + target.name, manifest.name, target));
     }
   }
-  const std::string config =
-      fill(package_template("Config.cmake"),
-           {{"NAME", manifest.name}, {"TARGETS", spaced(targets)}, {"PROCESSORS", spaced(processors)}});
+  const std::string config = fill(
+      package_template("Config.cmake"),
+      {{"NAME", manifest.name}, {"TARGETS", joined(targets, " ")}, {"PROCESSORS", joined(processors, " ")}});
   items.push_back(
       make_item<manifest::BuildFile>(fmt::format("cmake/{}Config.cmake", manifest.name), {Bytes(config)}));
   return items;
@@ -135,9 +131,9 @@ std::string makefile(const std::string& name, const manifest::Target& target,
     stems += " \\\n  " + path_stem(source.name);
     if (source.flags.empty()) continue;
     variant_flags +=
-        fmt::format("$(OUT)/{}.o: VARIANT_FLAGS = {}\n", path_stem(source.name), spaced(source.flags));
+        fmt::format("$(OUT)/{}.o: VARIANT_FLAGS = {}\n", path_stem(source.name), joined(source.flags, " "));
   }
-  if (!target.flags.empty()) variant_flags += fmt::format("MACHINE_FLAGS = {}\n", spaced(target.flags));
+  if (!target.flags.empty()) variant_flags += fmt::format("MACHINE_FLAGS = {}\n", joined(target.flags, " "));
   // Plain C may be compiled for firmware, which has no unwinder.
   std::vector<std::string> flags = toolchain::common_flags(target.triple);
   if (std::erase(flags, toolchain::kUnwindFlag) > 0)
@@ -154,7 +150,7 @@ std::string makefile(const std::string& name, const manifest::Target& target,
                {"DIRECTIVES", weights_directives(weights, target.triple)},
                {"NAME", name},
                {"MACHINES", machine_patterns(target)},
-               {"FLAGS", spaced(flags)},
+               {"FLAGS", joined(flags, " ")},
                {"STEMS", stems},
                {"VARIANT_FLAGS", variant_flags},
                {"WEIGHTS_SIZE", std::to_string(target.weights.size)}});

@@ -30,15 +30,7 @@ bool apply(compose::Program& program, const Pass& pass) {
 
 }  // namespace
 
-DType dtype_of(spec::WeightFormat format) {
-  switch (format) {
-    case spec::WeightFormat::F16: return DType::F16;
-    case spec::WeightFormat::Bf16: return DType::BF16;
-    case spec::WeightFormat::Int8: return DType::I8;
-    case spec::WeightFormat::Int4: break;
-  }
-  return DType::I4;
-}
+DType dtype_of(spec::WeightFormat format) { return dtype_from_name(value::key_of(format)).value(); }
 
 void halve_decoders(compose::Program& program) {
   const passes::Options options{.model_bytes = program.model_bytes};
@@ -80,11 +72,10 @@ void report_errors(const std::string& function, const check::TestVectors& vector
   if (const auto format = request.options.weights)
     flags.push_back(fmt::format("--weights {}", value::key_of(*format)));
   if (request.options.precision == spec::Precision::Bf16) flags.emplace_back("--precision bf16");
-  const size_t count = vectors.vectors.size();
   const bool is_seeded = vectors.vectors[0].origin == manifest::VectorOrigin::Seeded;
   std::string text =
-      fmt::format("the error of {} with {}, on {} {}test vector{}:", quote(function), joined(flags, " "),
-                  count, is_seeded ? "random " : "", count == 1 ? "" : "s");
+      fmt::format("the error of {} with {}, on {}:", quote(function), joined(flags, " "),
+                  counted(vectors.vectors.size(), is_seeded ? "random test vector" : "test vector"));
   constexpr size_t kMostShown = 8;
   std::vector<check::OutputError> errors = vectors.errors;
   std::ranges::sort(errors, {},

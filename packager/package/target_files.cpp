@@ -15,8 +15,6 @@
 namespace mlpk::package {
 namespace {
 
-using Progress = std::function<void(const std::string&)>;
-
 bool is_elf(const std::string& triple) { return toolchain::format_of(triple) == toolchain::Format::Elf; }
 
 bool holds_kernels(const SourceFile& file) {
@@ -65,23 +63,25 @@ void record_stack(const std::vector<Bytes>& objects, const manifest::Manifest& m
 
 }  // namespace
 
-void add_target(const TargetSources& from, int jobs, const Progress& progress, Contents& contents) {
+void add_target(const BuildRequest& request, const target::Target& machine, const emit::TargetCode& code,
+                const interface::TargetInterface& interface, Contents& contents) {
   const std::string& name = contents.manifest.name;
-  Library library{.target = from.interface.manifest,
-                  .sources = from.interface.sources,
-                  .weights = {from.code.weights.chunks()},
-                  .has_weights_in_c = target::has_weights_in_c(from.target)};
+  Library library{.target = interface.manifest,
+                  .sources = interface.sources,
+                  .weights = {code.weights.chunks()},
+                  .has_weights_in_c = target::has_weights_in_c(machine)};
   manifest::Target& target = library.target;
-  library.sources.insert(library.sources.end(), from.code.sources.begin(), from.code.sources.end());
+  library.sources.insert(library.sources.end(), code.sources.begin(), code.sources.end());
   // Flash is scarce, and the time goes into the kernels.
   const auto flags_of = [&](const SourceFile& source) {
     const bool is_small =
-        from.target.system == target::System::BareMetal && !holds_kernels(source) && !source.is_users;
+        machine.system == target::System::BareMetal && !holds_kernels(source) && !source.is_users;
     return std::vector<std::string>(is_small ? 1 : 0, "-Os");
   };
-  const std::vector<toolchain::Unit> units = compile_library(library, flags_of, jobs, progress, contents);
-  const auto code = mapped<Bytes>(units, &toolchain::Unit::object);
-  if (count_descriptors(code) + count_descriptors(library.weights[0]) > 1) {
+  const std::vector<toolchain::Unit> units =
+      compile_library(library, flags_of, request.jobs, request.progress, contents);
+  const auto objects = mapped<Bytes>(units, &toolchain::Unit::object);
+  if (count_descriptors(objects) + count_descriptors(library.weights[0]) > 1) {
     fail(
         "the model's weights or names hold the mark that starts a library's descriptor\n"
         "  its library would pass for a damaged one, or for another package");
@@ -92,24 +92,23 @@ void add_target(const TargetSources& from, int jobs, const Progress& progress, C
   }
 
   toolchain::DataSymbol& symbol = library.symbol;
-  symbol = {name + "_weights", from.code.weights.size, from.target.alignment,
-            is_elf(target.triple) ? from.weights_section : ""};
+  symbol = {name + "_weights", code.weights.size, machine.alignment,
+            is_elf(target.triple) ? request.options.weights_section.value_or("") : ""};
   if (symbol.section.empty())
     symbol.section = toolchain::section_for(symbol.name, symbol.size, target.triple);
   const auto refuse = [&](const std::string& violations) {
-    if (from.code.externs.empty())
-      bug("the code for {} breaks the rules for symbols{}", from.target.name, violations);
+    if (code.externs.empty()) bug("the code for {} breaks the rules for symbols{}", machine.name, violations);
     fail(
         "the package's C breaks the rules for symbols on {}{}\n  it may use no library, and no variable or "
         "constructor",
-        from.target.name, violations);
+        machine.name, violations);
   };
   const std::map<std::string, int64_t> sizes = finish_library(std::move(library), refuse, contents);
 
   manifest::Target& listed = contents.manifest.targets.back();
-  if (is_elf(listed.triple)) record_stack(code, contents.manifest, listed);
-  check_limits(from.limits, listed, from.code, sizes);
-  contents.items.push_back(plan_file(name, listed, from.code, sizes));
+  if (is_elf(listed.triple)) record_stack(objects, contents.manifest, listed);
+  check_limits(request.limits_of(machine.name), listed, code, sizes);
+  contents.items.push_back(plan_file(name, listed, code, sizes));
 }
 
 Bytes link_shared_library(const PackageFile& package, const manifest::Target& target,

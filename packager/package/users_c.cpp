@@ -14,13 +14,8 @@ using compose::CModule;
 using Names = std::vector<std::string>;
 
 std::string indented(std::string_view messages) {
-  std::string text;
-  for (size_t start = 0; start < messages.size();) {
-    const size_t end = std::min(messages.find('\n', start), messages.size());
-    text += "\n  " + printable(messages.substr(start, end - start));
-    start = end + 1;
-  }
-  return text;
+  if (messages.ends_with('\n')) messages.remove_suffix(1);
+  return "\n  " + joined(split(messages, "\n"), "\n  ", printable);
 }
 
 // The declarations come first, so that the compiler holds each definition against its signature.
@@ -39,9 +34,8 @@ std::string advice_for(std::string_view messages) {
   if (messages.find("call to undeclared") != std::string::npos)
     return "\n  there is no C library, only a part of math.h and of string.h; define what else you need";
   if (messages.find("file not found") != std::string::npos) {
-    return "\n  the standard headers are float.h, limits.h, math.h, stdalign.h, stdarg.h, stdbool.h, "
-           "stddef.h,"
-           "\n  stdint.h and string.h; list the folders of your own under `include`";
+    return "\n  the standard headers are float.h, limits.h, math.h, stdalign.h, stdarg.h, stdbool.h,"
+           " stddef.h,\n  stdint.h and string.h; list the folders of your own under `include`";
   }
   return "";
 }

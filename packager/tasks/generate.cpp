@@ -139,8 +139,7 @@ void add_generate(Folder& folder, Task& task) {
                      MLPK_KEPT_HEAD_BYTES + 8 * (context.tokens + 1)};
   add_text_input(settings.tokenizing, builtin.signature);
   add_choices(generation, settings, folder, builtin.signature);
-  const Dim size = add_result_size("reply_size", settings.reply_bytes, builtin.signature);
-  builtin.signature.outputs = {{.name = "reply", .type = {DType::U8, {size}}, .role = ir::Role::Utf8}};
+  set_text_output("reply", settings.reply_bytes, builtin.signature);
 
   const ir::FunctionPtr all = define("converse", builtin);
   const int64_t piece_bytes = detokenizer.bytes_for_an_id + 2 * kReplacementBytes;

@@ -105,10 +105,8 @@ void add_windowed(Folder& folder, Task& task) {
                      arena.size(),
                      decoder.parts};
   builtin.parts.push_back(mel_part(mel));
-  const Dim size =
-      add_result_size("text_size", floor_div(Dim(count), settings.samples_for_a_byte) + settings.least_bytes,
-                      builtin.signature);
-  builtin.signature.outputs = {{.name = "text", .type = {DType::U8, {size}}, .role = ir::Role::Utf8}};
+  set_text_output("text", floor_div(Dim(count), settings.samples_for_a_byte) + settings.least_bytes,
+                  builtin.signature);
   task.main = define("transcribe", builtin);
 }
 

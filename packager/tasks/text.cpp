@@ -33,6 +33,12 @@ std::optional<int64_t> stated_length(const Settings& length) {
   return is_stated ? std::optional(static_cast<int64_t>(length.real())) : std::nullopt;
 }
 
+// A size that depends on the data, and is at most `room`.
+Dim add_result_size(const std::string& name, const Dim& room, ir::Signature& signature) {
+  signature.symbols.push_back({static_cast<int>(signature.symbols.size()), name, 0, room.upper()});
+  return min(Dim(signature.symbols.back()), room);
+}
+
 }  // namespace
 
 tokenizer::Tokenizer read_tokenizer(Folder& folder, std::string_view chat_text) {
@@ -62,16 +68,12 @@ tokenizer::Detokenizer read_detokenizer(Folder& folder, const tokenizer::Tokeniz
   return make_detokenizer(folder.settings("tokenizer.json")["decoder"], tokenizer.vocabulary);
 }
 
-std::optional<int64_t> model_positions(Folder& folder) {
-  const Settings config = folder.settings("config.json");
-  const Settings length = config["max_position_embeddings"]
-                              .otherwise(config["n_positions"])
-                              .otherwise(folder.settings("genai_config.json")["model"]["context_length"]);
-  return stated_length(length);
-}
-
 int64_t context_tokens(Folder& folder, std::optional<int64_t> stated) {
-  const std::optional<int64_t> positions = model_positions(folder);
+  const Settings config = folder.settings("config.json");
+  const std::optional<int64_t> positions =
+      stated_length(config["max_position_embeddings"]
+                        .otherwise(config["n_positions"])
+                        .otherwise(folder.settings("genai_config.json")["model"]["context_length"]));
   if (const std::optional<int64_t> given = folder.spec().context) {
     if (*given < 2 || *given > positions.value_or(kLongestContext) || *given > kLongestContext)
       fail("--context is {}, but must be from 2 to {}{}", *given,
@@ -138,9 +140,9 @@ void add_text_input(const mlpk_tokenizing& settings, ir::Signature& signature) {
       {.name = "text", .type = {DType::U8, {Dim(signature.symbols[0])}}, .role = ir::Role::Utf8});
 }
 
-Dim add_result_size(const std::string& name, const Dim& room, ir::Signature& signature) {
-  signature.symbols.push_back({static_cast<int>(signature.symbols.size()), name, 0, room.upper()});
-  return min(Dim(signature.symbols.back()), room);
+void set_text_output(const std::string& name, const Dim& room, ir::Signature& signature) {
+  const Dim size = add_result_size(name + "_size", room, signature);
+  signature.outputs = {{.name = name, .type = {DType::U8, {size}}, .role = ir::Role::Utf8}};
 }
 
 ir::FunctionPtr tokenize_stage(Folder& folder, const tokenizer::Tokenizer& tokenizer, Context context,
@@ -166,8 +168,7 @@ ir::FunctionPtr detokenize_stage(const tokenizer::Detokenizer& detokenizer, int6
   Builtin builtin = {"mlpk_detokenize",
                      {settings_tensor(settings), detokenizer.tables},
                      {{count}, 1, {{"ids", {DType::I64, {Dim(count)}}}}}};
-  const Dim size = add_result_size("text_size", Dim(count) * detokenizer.bytes_for_an_id, builtin.signature);
-  builtin.signature.outputs = {{.name = "text", .type = {DType::U8, {size}}, .role = ir::Role::Utf8}};
+  set_text_output("text", Dim(count) * detokenizer.bytes_for_an_id, builtin.signature);
   return define("detokenize", builtin);
 }
 

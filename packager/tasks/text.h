@@ -17,9 +17,6 @@ struct Context {
   bool truncates = false;
 };
 
-// The most that the model has positions for, if the folder says.
-std::optional<int64_t> model_positions(Folder& folder);
-
 // From --context, or else the folder, but then no more than is usual.
 int64_t context_tokens(Folder& folder, std::optional<int64_t> stated = std::nullopt);
 
@@ -33,8 +30,8 @@ mlpk_tokenizing tokenizing(Folder& folder, const tokenizer::Tokenizer& tokenizer
 // An input "text", whose size is the signature's first symbol.
 void add_text_input(const mlpk_tokenizing& settings, ir::Signature& signature);
 
-// An output of a size that depends on the data, and is at most `room`.
-Dim add_result_size(const std::string& name, const Dim& room, ir::Signature& signature);
+// The only output: a text of at most `room` bytes, whose size is the dimension NAME_size.
+void set_text_output(const std::string& name, const Dim& room, ir::Signature& signature);
 
 // (text) -> (ids: i64[count]), or (input_ids: i64[1,count]) as a `batch`
 ir::FunctionPtr tokenize_stage(Folder& folder, const tokenizer::Tokenizer& tokenizer, Context context,
