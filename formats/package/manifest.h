@@ -33,10 +33,10 @@ std::vector<size_t> functions_named(std::span<const Function> functions, std::st
 // The position of the one function that a user's name means. Fails with the candidates or with suggestions.
 size_t choose_function(std::span<const Function> functions, std::string_view name, std::string_view origin);
 
-// Null where there is none.
 // The function that may go without its name: the only one, but for those that are beside it.
 std::optional<size_t> main_function(std::span<const Function> functions);
 
+// Null where there is none.
 const Function* find_function(const Manifest& manifest, std::string_view name);
 const Target* find_target(const Manifest& manifest, std::string_view name);
 const value::Any<File>* find_file(const Manifest& manifest, std::string_view path);
