@@ -1,3 +1,5 @@
+// A package's sources lie in one folder, and must compile there with no -I. So each of the user's files gets
+// a new name, its #include lines are rewritten to the new names, and a #line keeps the old one for messages.
 #include "packager/compose/c_module.h"
 
 #include <algorithm>
@@ -5,6 +7,7 @@
 #include <filesystem>
 
 #include "formats/base/file.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "packager/ctext/names.h"
 
@@ -117,7 +120,7 @@ class Gatherer {
       : request_(request), prefix_(prefix), files_(files) {}
 
   CModule gather(std::string word) && {
-    CModule module{.word = std::move(word), .defines = request_.defines};
+    CModule module{.word = std::move(word), .functions = request_.functions, .defines = request_.defines};
     for (const Location& source : request_.sources) {
       module.units.push_back({source.shown, {flat_name(source, ".c"), rewritten(source)}});
       module.paths.push_back(source.real);
@@ -143,9 +146,8 @@ class Gatherer {
     if (include.is_quoted)
       folders.insert(folders.begin(), {from.real.parent_path(), from.shown.parent_path()});
     for (const Location& folder : folders) {
-      std::error_code error;
-      const fs::path real = fs::canonical(folder.real / include.name, error);
-      if (error || !fs::is_regular_file(real, error)) continue;
+      const std::string real = resolved(folder.real / include.name);
+      if (!file_exists(real)) continue;
       if (!names_.contains(real)) {
         const fs::path shown = (folder.shown / include.name).lexically_normal();
         names_[real] = flat_name(
@@ -193,9 +195,9 @@ std::string module_word(const Request& request, const std::vector<CModule>& earl
 
 }  // namespace
 
-CModules gather_c(const SpecFile& file, const std::string& prefix) {
+std::vector<CModule> gather_c(const SpecFile& file, const std::string& prefix) {
   std::vector<Request> requests;
-  for (const std::string& function : file.root()["functions"].keys()) {
+  for (const std::string& function : file.root().keys_of("functions")) {
     if (!file.spec.functions.at(function).c) continue;
     const Request own = request_of(file, function);
     Request joined{.folders = own.folders, .defines = own.defines};
@@ -207,16 +209,14 @@ CModules gather_c(const SpecFile& file, const std::string& prefix) {
     requests.push_back(std::move(joined));
   }
 
-  CModules result;
+  std::vector<CModule> modules;
   size_t files = 0;
   for (const Request& request : requests) {
-    for (const std::string& function : request.functions)
-      result.by_function[function] = result.modules.size();
-    const std::string word = module_word(request, result.modules);
-    result.modules.push_back(file.root()["functions"][request.functions[0]].around(
+    const std::string word = module_word(request, modules);
+    modules.push_back(file.root()["functions"][request.functions[0]].around(
         [&] { return Gatherer(request, prefix, files).gather(word); }));
   }
-  return result;
+  return modules;
 }
 
 }  // namespace mlpk::compose
