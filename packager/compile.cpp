@@ -19,13 +19,14 @@
 namespace mlpk {
 namespace {
 
+template <class Form>
 struct Pass {
   std::string_view name;
-  ir::Graph (*run)(const ir::Graph&, const passes::Options&);
+  Form (*run)(const Form&, const passes::Options&);
   bool optional = true;
 };
 
-constexpr auto kPasses = std::to_array<Pass>({
+constexpr auto kPasses = std::to_array<Pass<ir::Graph>>({
     {"tie", passes::tie},              // store an embedding that is also weights as the lookup reads it
     {"sink", passes::sink},            // keep bytes and narrow weights so while they are only moved
     {"quantize", passes::quantize},    // find the quantised layers that ONNX computes in floats
@@ -44,18 +45,12 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"share", passes::share},
 });
 
-struct ModulePass {
-  std::string_view name;
-  ir::Module (*run)(const ir::Module&, const passes::Options&);
-  bool optional = true;
-};
-
 // These run before and after the passes above have run on each function.
-constexpr auto kFirstModulePasses = std::to_array<ModulePass>({
+constexpr auto kFirstModulePasses = std::to_array<Pass<ir::Module>>({
     {"sweep", passes::sweep, false},     // remove the functions that nothing reaches
     {"specialise", passes::specialise},  // move constant arguments into copies of their callees
 });
-constexpr auto kLastModulePasses = std::to_array<ModulePass>({
+constexpr auto kLastModulePasses = std::to_array<Pass<ir::Module>>({
     {"prune", passes::prune},  // drop the inputs and outputs that nothing reads
     {"merge", passes::merge},  // keep one of the functions that are equal
     {"sweep", passes::sweep, false},
@@ -67,13 +62,13 @@ constexpr auto kChoices =
                                      "append", "token", "winograd"});
 
 bool enabled(const CompileOptions& options, std::string_view name) {
-  return std::ranges::find(options.disabled_passes, name) == options.disabled_passes.end();
+  return !contains(options.disabled_passes, name);
 }
 
 void check_pass_names(const CompileOptions& options) {
   const std::vector<std::string> names = pass_names();
   for (const std::string& name : options.disabled_passes) {
-    if (std::ranges::find(names, name) == names.end())
+    if (!contains(names, name))
       fail("there is no pass {}{}", quote(name), suggest_and_list(name, names, "passes"));
   }
 }
@@ -87,7 +82,7 @@ ir::Graph optimise(const ir::Graph& source, const target::Target& target, const 
   verify(source);
   if (options.dump) options.dump("import", to_string(source));
   std::optional<ir::Graph> graph;
-  for (const Pass& pass : kPasses) {
+  for (const auto& pass : kPasses) {
     if (pass.optional && !enabled(options, pass.name)) continue;
     graph = pass.run(graph ? *graph : source, pass_options);
     verify(*graph);
@@ -97,11 +92,12 @@ ir::Graph optimise(const ir::Graph& source, const target::Target& target, const 
   return std::move(*graph);
 }
 
-ir::Module run_passes(std::span<const ModulePass> list, ir::Module module, const CompileOptions& options) {
+ir::Module run_passes(std::span<const Pass<ir::Module>> list, ir::Module module,
+                      const CompileOptions& options) {
   const auto is_public = [](const ir::FunctionPtr& function) {
     return function->convention == ir::Convention::Typed;
   };
-  for (const ModulePass& pass : list) {
+  for (const auto& pass : list) {
     if (std::ranges::all_of(module.functions, is_public)) break;
     if (pass.optional && !enabled(options, pass.name)) continue;
     module = pass.run(module, options_for_passes(options));
@@ -127,9 +123,10 @@ std::shared_ptr<const ir::Graph> for_one_token(const ir::Graph& graph, const tar
                                                const CompileOptions& options) {
   const std::optional<ir::Symbol> count = token_count(graph);
   if (!count || options.optimize_size || !enabled(options, "token")) return nullptr;
+  const passes::Edit edit{
+      .symbol = [&](const ir::Symbol& size) { return size == count ? 1 : ir::Dim(size); }};
   try {
-    return std::make_shared<const ir::Graph>(
-        optimise(passes::rewrite(graph, passes::Edit{.sizes = {{count->id, 1}}}), target, options));
+    return std::make_shared<const ir::Graph>(optimise(rewrite(graph, edit), target, options));
   } catch (const Error&) {
     return nullptr;  // the sizes cannot fit, which is for the call to report
   }
@@ -192,7 +189,7 @@ std::vector<std::string> pass_names() {
   std::vector<std::string> names;
   const auto add = [&](const auto& list) {
     for (const auto& pass : list) {
-      if (pass.optional && std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
+      if (pass.optional && !contains(names, pass.name)) names.emplace_back(pass.name);
     }
   };
   add(kFirstModulePasses);

@@ -8,7 +8,6 @@
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/model_limits.h"
-#include "formats/size/dim_effort.h"
 
 namespace mlpk::ir {
 namespace {
@@ -393,6 +392,10 @@ int compare(const Dim& a, const Dim& b) {
     }
   }
   return order(a.constant_, b.constant_);
+}
+
+bool ByNormalForm::operator()(std::span<const Dim> a, std::span<const Dim> b) const {
+  return std::ranges::lexicographical_compare(a, b, [](auto& x, auto& y) { return compare(x, y) < 0; });
 }
 
 Dim floor_div(const Dim& a, const Dim& b) {

@@ -117,4 +117,15 @@ std::optional<std::vector<int64_t>> to_extents(std::span<const Dim> dims);  // i
 Shape dense_strides(std::span<const Dim> shape);                            // row-major, in elements
 std::string to_string(std::span<const Dim> dims);                           // "[1,seq,384]"
 
+// An order for keeping lists of sizes in a map. It says nothing about magnitude.
+struct ByNormalForm {
+  bool operator()(std::span<const Dim> a, std::span<const Dim> b) const;
+};
+
+// The factors of all its terms, and of the formulas inside them.
+int64_t part_count(const Dim& dim);
+
+// The parts of all formulas made so far. Their operators take no context, so the count is the thread's.
+int64_t dim_effort();
+
 }  // namespace mlpk::ir

@@ -8,7 +8,6 @@
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
 #include "formats/base/text.h"
-#include "formats/size/dim_effort.h"
 
 namespace mlpk::ir {
 namespace {

@@ -18,16 +18,15 @@ struct Bench {
 };
 
 // Runs as many samples at once as there are jobs, and hands over their results in order.
-template <class Result>
-void in_waves(const Bench& bench, std::span<const Sample> samples, std::string_view activity,
-              const std::function<Result(const Sample&)>& run,
-              const std::function<void(std::vector<Result>&)>& take) {
+template <class Run, class Take>
+void in_waves(const Bench& bench, std::span<const Sample> samples, std::string_view activity, const Run& run,
+              const Take& take) {
   const auto jobs = static_cast<size_t>(bench.request.jobs);
   for (size_t first = 0; first < samples.size(); first += jobs) {
     bench.request.progress(fmt::format("{}: sample {} of {}", activity, first + 1, samples.size()));
-    std::vector<Result> wave(std::min(jobs, samples.size() - first));
+    std::vector<decltype(run(samples[0]))> wave(std::min(jobs, samples.size() - first));
     in_parallel(wave.size(), bench.request.jobs, [&](size_t i) { wave[i] = run(samples[first + i]); });
-    take(wave);
+    std::ranges::for_each(wave, take);
   }
 }
 

@@ -7,7 +7,6 @@
 #include "formats/base/suggest.h"
 #include "formats/package/footprint.h"
 #include "packager/calibrate/candidates.h"
-#include "packager/calibrate/ports.h"
 #include "packager/compose/by_function.h"
 #include "packager/interface/interface.h"
 #include "packager/package/narrow.h"

@@ -1,7 +1,6 @@
 #include "packager/calibrate/candidates.h"
 
 #include "formats/base/escape.h"
-#include "formats/base/processors.h"
 
 namespace mlpk::calibrate {
 namespace {
@@ -9,20 +8,11 @@ namespace {
 // Of a product, against one of bytes.
 double time_of(Inputs inputs) {
   switch (inputs) {
-    case Inputs::Bytes: return 1;
-    case Inputs::Blocks: return 1.7;
-    case Inputs::Floats: break;
+    case Inputs::Int8: return 1;
+    case Inputs::Int8Blocks: return 1.7;
+    case Inputs::Float32: break;
   }
   return 4;
-}
-
-manifest::LayerInputs listed(Inputs inputs) {
-  switch (inputs) {
-    case Inputs::Bytes: return manifest::LayerInputs::Int8;
-    case Inputs::Blocks: return manifest::LayerInputs::Int8Blocks;
-    case Inputs::Floats: break;
-  }
-  return manifest::LayerInputs::Float32;
 }
 
 }  // namespace
@@ -51,22 +41,17 @@ size_t Candidates::leader(size_t layer) const {
   return own.is_tied ? own.first_sharer : layer;
 }
 
-const Candidates::Candidate& Candidates::worked_out(size_t layer, size_t rung) {
+const Candidate& Candidates::worked_out(size_t layer, size_t rung) {
   Candidate& candidate = all_[layer].at(rung);
-  if (candidate.narrowed || rung + 1 == all_[layer].size()) return candidate;
-  const Layer& own = bench_.model.layers[layer];
-  candidate.narrowed = narrow(own, candidate.format, found_.evidence[layer]);
-  candidate.noise = noise_of(own, candidate.format, *candidate.narrowed, found_.evidence[layer]);
+  if (!candidate.narrowed && rung + 1 < all_[layer].size())
+    candidate = narrow(bench_.model.layers[layer], candidate.format, found_.evidence[layer]);
   return candidate;
 }
 
-std::vector<Choice> Candidates::choices(const std::vector<size_t>& rungs) {
+Choices Candidates::choices(const std::vector<size_t>& rungs) {
   bench_.request.progress("rounding the weights");
-  std::vector<Choice> all(all_.size());
-  in_parallel(all.size(), bench_.request.jobs, [&](size_t i) {
-    const Candidate& candidate = worked_out(i, rungs[leader(i)]);
-    all[i] = {candidate.format, candidate.narrowed ? &*candidate.narrowed : nullptr};
-  });
+  Choices all(all_.size());
+  in_parallel(all.size(), bench_.request.jobs, [&](size_t i) { all[i] = &worked_out(i, rungs[leader(i)]); });
   return all;
 }
 
@@ -77,7 +62,7 @@ std::vector<manifest::LayerPrecision> Candidates::described(const std::vector<si
     const Candidate& candidate = worked_out(all.size(), rung);
     all.push_back({.name = stored_name(layer.node->origin.empty() ? layer.weights.name : layer.node->origin),
                    .weights = candidate.format.weights,
-                   .inputs = listed(candidate.format.inputs),
+                   .inputs = candidate.format.inputs,
                    .error = std::sqrt(candidate.noise.share),
                    .widened = rung > 0});
   }
@@ -97,17 +82,14 @@ double Candidates::cost(size_t index, Format format) const {
                              static_cast<double>(layer.node->types[0].size().upper()));
   for (const auto& [target, limits] : bench_.request.limits) {
     if (limits.flash) size *= kUnderLimit;
-    if (limits.ram && format.inputs != Inputs::Bytes && floats > static_cast<double>(*limits.ram))
+    if (limits.ram && format.inputs != Inputs::Int8 && floats > static_cast<double>(*limits.ram))
       cost += floats / static_cast<double>(*limits.ram);
   }
   return cost + size;
 }
 
 std::vector<Ladder> Candidates::ladders() {
-  const auto narrowest = [](const std::vector<Candidate>& own) {
-    return Disturbance{own[0].format.inputs, own[0].noise.weights};
-  };
-  const std::vector<double> effects = disturb(bench_, found_, mapped<Disturbance>(all_, narrowest));
+  const std::vector<double> effects = disturb(bench_, found_, choices(std::vector<size_t>(all_.size())));
 
   std::vector<Ladder> ladders(all_.size());
   in_parallel(all_.size(), bench_.request.jobs, [&](size_t i) {

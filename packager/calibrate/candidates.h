@@ -11,20 +11,13 @@ class Candidates {
   Candidates(const Bench& bench, const Survey& found);
 
   // `rungs` has a position on each layer's ladder.
-  std::vector<Choice> choices(const std::vector<size_t>& rungs);
+  Choices choices(const std::vector<size_t>& rungs);
   std::vector<manifest::LayerPrecision> described(const std::vector<size_t>& rungs);
 
-  // After choices() for the lowest rungs. This runs the float model once for each layer, to see what its
-  // noise does to the outputs.
+  // This runs the float model once for each layer, to see what its noise does to the outputs.
   std::vector<Ladder> ladders();
 
  private:
-  struct Candidate {
-    Format format;
-    std::optional<Narrowed> narrowed;
-    Noise noise;
-  };
-
   size_t leader(size_t layer) const;
   const Candidate& worked_out(size_t layer, size_t rung);
   double cost(size_t index, Format format) const;

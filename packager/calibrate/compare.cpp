@@ -30,13 +30,13 @@ void add_distances(const Bench& bench, const Recording& found, const Recording& 
 
 // With altering taps on each layer's input and result, and on each site that feeds others.
 ir::Module disturbable_module(const Model& model) {
-  ByValue<size_t> ends;
+  std::map<ir::Value, size_t> ends;
   for (const Layer& layer : model.layers) ends.emplace(layer.end, ends.size());
   const auto on_node = [&](ir::Builder& b, passes::Copier& copier,
                            const ir::Node& node) -> std::optional<ir::Values> {
     if (!model.layer_at.contains(&node) || node.is<ir::Gather>()) return std::nullopt;
     const ir::Value x = alter(b, {Tap::Kind::Layer, model.layer_at.at(&node)}, copier.at(node.inputs[0]));
-    return results(b.add(node.op, {x, copier.at(node.inputs[1])}, node.types));
+    return ir::Values{b.clone(node, {x, copier.at(node.inputs[1])})};
   };
   const auto on_value = [&](ir::Builder& b, ir::Value old, ir::Value value) {
     if (ends.contains(old)) value = alter(b, {Tap::Kind::Result, ends.at(old)}, value);
@@ -60,23 +60,18 @@ void add_noise(const Channels& deviations, std::span<float> x, uint64_t& state) 
 
 std::vector<Verdict> compare(const Bench& bench, const ir::Module& narrowed) {
   const Trial trial = bench.build(narrowed);
-  using Pair = std::pair<Recording, Recording>;
   const auto run = [&](const Sample& sample) {
     Recording expected = record(bench, bench.floats, sample);
     Recording found = record(bench, trial, sample, &expected);
-    return Pair(std::move(found), std::move(expected));
+    return std::pair(std::move(found), std::move(expected));
   };
   std::vector<Distance> distances;
-  in_waves<Pair>(bench, bench.samples.held_out, "measuring the error", run,
-                 [&](const std::vector<Pair>& wave) {
-                   for (const auto& [found, expected] : wave)
-                     add_distances(bench, found, expected, distances);
-                 });
+  in_waves(bench, bench.samples.held_out, "measuring the error", run,
+           [&](const auto& both) { add_distances(bench, both.first, both.second, distances); });
   return verdicts(bench.outputs, distances);
 }
 
-std::vector<double> disturb(const Bench& bench, const Survey& found,
-                            const std::vector<Disturbance>& disturbances) {
+std::vector<double> disturb(const Bench& bench, const Survey& found, const Choices& choices) {
   // A sample is run once for each layer, so a large model gets few.
   constexpr double kProductsInAll = 5e11;
   constexpr double kFewestSamples = 2;
@@ -95,10 +90,10 @@ std::vector<double> disturb(const Bench& bench, const Survey& found,
     const Sample sample{given.function, given.name, [calls = given.calls()] { return calls; }};
     const Recording expected = record(bench, trial, sample);
     in_parallel(layers.size(), bench.request.jobs, [&](size_t i) {
-      const Disturbance& own = disturbances[i];
+      const Candidate& own = *choices[i];
       uint64_t state = number;
       const auto apply = [&](Tap tap, std::span<float> x) {
-        if (tap.kind == Tap::Kind::Site && own.inputs == Inputs::Bytes && found.grids[tap.index]) {
+        if (tap.kind == Tap::Kind::Site && own.format.inputs == Inputs::Int8 && found.grids[tap.index]) {
           const Site& site = bench.model.sites[tap.index];
           if (site.readers.empty() ? unbounded(bench.model, site.value).value == layers[i].end
                                    : contains(site.readers, i))
@@ -106,10 +101,10 @@ std::vector<double> disturb(const Bench& bench, const Survey& found,
         }
         if (tap.index != i) return;
         if (tap.kind == Tap::Kind::Layer)
-          round_inputs(own.inputs, found.evidence[i], positions(x, layers[i].channels));
-        if (tap.kind == Tap::Kind::Result) add_noise(own.deviations, x, state);
+          round_inputs(own.format.inputs, found.evidence[i], positions(x, layers[i].channels));
+        if (tap.kind == Tap::Kind::Result) add_noise(own.noise.weights, x, state);
       };
-      if (own.deviations.size() > 0)
+      if (own.noise.weights.size() > 0)
         add_distances(bench, record(bench, trial, sample, &expected, apply), expected, distances[i]);
     });
   }

@@ -3,21 +3,13 @@
 #include "formats/tensor/convert.h"
 #include "packager/calibrate/rounding.h"
 #include "packager/ir/operands.h"
+#include "packager/passes/narrowing.h"
 
 namespace mlpk::calibrate {
 namespace {
 
-constexpr int64_t kFewestWeights = 1024;                    // that are worth narrowing for their size alone
 constexpr int64_t kDeepestBytes = (1 << 30) / (255 * 127);  // whose sums fit their 32 bits beside a bias
 constexpr float kLargestBias = 1 << 20;                     // in steps of the sums
-
-// A block may not straddle two taps.
-int64_t block_of(const Layer& layer) {
-  for (int64_t block = ir::kLongestRun; block >= 8; block /= 2) {
-    if (layer.group_channels() == layer.depth || layer.group_channels() % block == 0) return block;
-  }
-  return 0;
-}
 
 Tensor to_integers(const Matrix& codes, DType dtype) {
   Tensor stored = Tensor::zeros(dtype, {codes.cols(), codes.rows()});
@@ -56,66 +48,20 @@ Narrowed for_bytes(const Layer& layer, DType dtype, const Evidence& evidence) {
   return {to_integers(rounded.codes, dtype), rounded.scales * grid.step, rounded.block, bias};
 }
 
-}  // namespace
-
-std::vector<Format> formats_for(const Layer& layer, const Recipe& recipe, bool has_grid, bool is_slight) {
-  const Format own{layer.weights.value.dtype()};
-  const DType narrowest = recipe.weights.value_or(DType::I8);
-  const bool is_large = layer.weights.value.size() >= kFewestWeights && !is_depthwise(*layer.node);
-  if (!recipe.quantizes && !is_large) return {own};
-  const float largest =
-      layer.matrix().abs().unaryExpr([](float x) { return std::isnan(x) ? HUGE_VALF : x; }).maxCoeff();
-  if (!std::isfinite(largest)) return {own};
-
-  // A decoder's activations have outliers that no fixed range holds.
-  const bool is_decoder = layer.node->is<ir::MatMul>() && layer.is_beside_cache;
-  const bool takes_blocks = recipe.quantizes && !recipe.is_small && layer.node->is<ir::MatMul>() &&
-                            layer.depth % ir::kLongestRun == 0 && layer.depth > ir::kLongestRun;
-  const bool takes_bytes = has_grid && !layer.is_tied && layer.depth <= kDeepestBytes &&
-                           layer.activations().rank() <= (layer.node->is<ir::Conv>() ? 4 : INT_MAX) &&
-                           !is_slight && (recipe.is_small || !is_decoder);
-  const Inputs loose = takes_blocks && (!is_slight || layer.is_tied) ? Inputs::Blocks : Inputs::Floats;
-
-  std::vector<Format> all;
-  if (narrowest == DType::I4 && is_large) {
-    const bool in_blocks = block_of(layer) > 0 && (loose == Inputs::Blocks || !takes_bytes);
-    if (in_blocks || takes_bytes) all.push_back({DType::I4, in_blocks ? loose : Inputs::Bytes});
-  }
-  if (is_integer(narrowest)) {
-    if (takes_bytes) all.push_back({DType::I8, Inputs::Bytes});
-    if (loose == Inputs::Blocks) all.push_back({DType::I8, Inputs::Blocks});
-    if (loose == Inputs::Floats || !layer.is_tied) all.push_back({DType::I8});
-  }
-  const DType half = is_float(narrowest) ? narrowest : DType::F16;
-  constexpr float kLargestHalf = 65504;
-  if (own.weights == DType::F32 && (half == DType::BF16 || largest <= kLargestHalf)) all.push_back({half});
-  all.push_back(own);
-  return all;
-}
-
-Narrowed narrow(const Layer& layer, Format format, const Evidence& evidence) {
+Narrowed weights_in(const Layer& layer, Format format, const Evidence& evidence) {
   if (is_float(format.weights))
     return {convert(to_tensor(layer.matrix(), {layer.depth, layer.filters}), format.weights).tensor};
-  if (format.inputs == Inputs::Bytes) return for_bytes(layer, format.weights, evidence);
+  if (format.inputs == Inputs::Int8) return for_bytes(layer, format.weights, evidence);
   const Matrix weights = layer.matrix();
-  const Rounded rounded =
-      round_weights(weights, {format.weights, format.weights == DType::I4 ? block_of(layer) : 0,
-                              Channels::Zero(layer.filters), evidence.factors});
+  const Rounded rounded = round_weights(
+      weights,
+      {format.weights,
+       format.weights == DType::I4 ? passes::block_of_nibbles(layer.depth, layer.group_channels()) : 0,
+       Channels::Zero(layer.filters), evidence.factors});
   const bool corrects =
       !layer.is_table() && !layer.is_tied && evidence.factors.empty() && evidence.moments.is_usable();
   return {to_integers(rounded.codes, format.weights), rounded.scales, rounded.block,
           corrects ? mean_error(layer, weights, rounded, evidence.moments.mean()) : Channels()};
-}
-
-void round_inputs(Inputs inputs, const Evidence& evidence, Positions x) {
-  if (inputs == Inputs::Bytes) evidence.grid.value().round(x);
-  for (int64_t i = 0; inputs == Inputs::Blocks && i < x.cols(); ++i) {
-    for (int64_t first = 0; first < x.rows(); first += ir::kLongestRun) {
-      auto run = x.col(i).segment(first, std::min(ir::kLongestRun, x.rows() - first));
-      const float step = run.abs().maxCoeff() / 127;
-      if (std::isnormal(step)) run = (run / step).rint() * step;
-    }
-  }
 }
 
 Noise noise_of(const Layer& layer, Format format, const Narrowed& narrowed, const Evidence& evidence) {
@@ -135,7 +81,7 @@ Noise noise_of(const Layer& layer, Format format, const Narrowed& narrowed, cons
     return (sums.colwise() * layer.gain).colwise() + layer.bias;
   };
   const auto narrow_result = [&](Matrix input) {
-    const bool is_folded = format.inputs == Inputs::Bytes;
+    const bool is_folded = format.inputs == Inputs::Int8;
     if (const std::optional<Grid>& grid = evidence.grid; grid && is_folded)
       input = (input.colwise() - grid->offsets).colwise() / (grid->factors * grid->step);
     Matrix sums = layer.applied(weights, input);
@@ -146,6 +92,61 @@ Noise noise_of(const Layer& layer, Format format, const Narrowed& narrowed, cons
   Matrix rounded = x;
   round_inputs(format.inputs, evidence, {rounded.data(), x.rows(), x.cols()});
   return {share(narrow_result(rounded), exact), (narrow_result(x) - exact).square().rowwise().mean().sqrt()};
+}
+
+}  // namespace
+
+std::vector<Format> formats_for(const Layer& layer, const Recipe& recipe, bool has_grid, bool is_slight) {
+  const Format own{layer.weights.value.dtype()};
+  const DType narrowest = recipe.weights;
+  const bool is_large = layer.weights.value.size() >= passes::kFewestWeights && !is_depthwise(*layer.node);
+  if (!recipe.quantizes && !is_large) return {own};
+  const float largest =
+      layer.matrix().abs().unaryExpr([](float x) { return std::isnan(x) ? HUGE_VALF : x; }).maxCoeff();
+  if (!std::isfinite(largest)) return {own};
+
+  // A decoder's activations have outliers that no fixed range holds.
+  const bool is_decoder = layer.node->is<ir::MatMul>() && layer.is_beside_cache;
+  const bool takes_blocks = recipe.quantizes && !recipe.is_small && layer.node->is<ir::MatMul>() &&
+                            layer.depth % ir::kLongestRun == 0 && layer.depth > ir::kLongestRun;
+  const bool takes_bytes = has_grid && !layer.is_tied && layer.depth <= kDeepestBytes &&
+                           layer.activations().rank() <= (layer.node->is<ir::Conv>() ? 4 : INT_MAX) &&
+                           !is_slight && (recipe.is_small || !is_decoder);
+  const Inputs loose = takes_blocks && (!is_slight || layer.is_tied) ? Inputs::Int8Blocks : Inputs::Float32;
+
+  std::vector<Format> all;
+  if (narrowest == DType::I4 && is_large) {
+    const bool in_blocks = passes::block_of_nibbles(layer.depth, layer.group_channels()) > 0 &&
+                           (loose == Inputs::Int8Blocks || !takes_bytes);
+    if (in_blocks || takes_bytes) all.push_back({DType::I4, in_blocks ? loose : Inputs::Int8});
+  }
+  if (is_integer(narrowest)) {
+    if (takes_bytes) all.push_back({DType::I8, Inputs::Int8});
+    if (loose == Inputs::Int8Blocks) all.push_back({DType::I8, Inputs::Int8Blocks});
+    if (loose == Inputs::Float32 || !layer.is_tied) all.push_back({DType::I8});
+  }
+  const DType half = is_float(narrowest) ? narrowest : DType::F16;
+  constexpr float kLargestHalf = 65504;
+  if (own.weights == DType::F32 && (half == DType::BF16 || largest <= kLargestHalf)) all.push_back({half});
+  all.push_back(own);
+  return all;
+}
+
+void round_inputs(Inputs inputs, const Evidence& evidence, Positions x) {
+  if (inputs == Inputs::Int8) evidence.grid.value().round(x);
+  for (int64_t i = 0; inputs == Inputs::Int8Blocks && i < x.cols(); ++i) {
+    for (int64_t first = 0; first < x.rows(); first += ir::kLongestRun) {
+      auto run = x.col(i).segment(first, std::min(ir::kLongestRun, x.rows() - first));
+      const float step = run.abs().maxCoeff() / 127;
+      if (std::isnormal(step)) run = (run / step).rint() * step;
+    }
+  }
+}
+
+Candidate narrow(const Layer& layer, Format format, const Evidence& evidence) {
+  Narrowed narrowed = weights_in(layer, format, evidence);
+  Noise noise = noise_of(layer, format, narrowed, evidence);
+  return {format, std::move(narrowed), std::move(noise)};
 }
 
 }  // namespace mlpk::calibrate

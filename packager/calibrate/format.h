@@ -1,20 +1,16 @@
 // The precisions that a layer can have, and its weights in each.
 #pragma once
 
+#include "formats/package/manifest.h"
 #include "packager/calibrate/grid.h"
 
 namespace mlpk::calibrate {
 
-enum class Inputs : uint8_t {
-  Bytes,   // on the grid of its site
-  Blocks,  // bytes too, with a scale for each 32 that is found at the call
-  Floats,
-};
+using Inputs = manifest::LayerInputs;  // Int8 is on the grid of the layer's site
 
 struct Format {
   DType weights = DType::F32;
-  Inputs inputs = Inputs::Floats;
-  auto operator<=>(const Format&) const = default;
+  Inputs inputs = Inputs::Float32;
 };
 
 // What the samples have shown of a layer's input.
@@ -29,7 +25,7 @@ struct Evidence {
 // negligible share of the time.
 std::vector<Format> formats_for(const Layer& layer, const Recipe& recipe, bool has_grid, bool is_slight);
 
-// With Inputs::Bytes, layer.end = sum((code - zero) * stored) * scales + bias. Otherwise the node takes these
+// With Inputs::Int8, layer.end = sum((code - zero) * stored) * scales + bias. Otherwise the node takes these
 // weights in place of its own, and the bias is added to its result.
 struct Narrowed {
   Tensor stored;      // [depth, filters]
@@ -37,16 +33,24 @@ struct Narrowed {
   int64_t block = 0;  // of the depth
   Channels bias;      // makes up for the mean error too; may be empty
 };
-Narrowed narrow(const Layer& layer, Format format, const Evidence& evidence);
-
-// Rounds a layer's input as this format does.
-void round_inputs(Inputs inputs, const Evidence& evidence, Positions x);
 
 // Of the layer's result, on exact inputs from the held-out samples.
 struct Noise {
   double share = 0;  // the square of its error, as a share of its own
   Channels weights;  // for each channel, the root mean square of the error that the weights alone make
 };
-Noise noise_of(const Layer& layer, Format format, const Narrowed& narrowed, const Evidence& evidence);
+
+// A layer in one format.
+struct Candidate {
+  Format format;
+  std::optional<Narrowed> narrowed;  // none if the layer stays as it is
+  Noise noise;
+};
+Candidate narrow(const Layer& layer, Format format, const Evidence& evidence);
+
+using Choices = std::vector<const Candidate*>;  // by layer
+
+// Rounds a layer's input as this format does.
+void round_inputs(Inputs inputs, const Evidence& evidence, Positions x);
 
 }  // namespace mlpk::calibrate

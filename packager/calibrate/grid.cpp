@@ -6,7 +6,6 @@ namespace mlpk::calibrate {
 namespace {
 
 constexpr float kLastCode = 255;
-constexpr int64_t kBins = 2048;
 
 // A layer's weights, as shares of what its result varies by.
 Matrix relative_weights(const Layer& layer, const Channels& variance) {
@@ -126,7 +125,6 @@ RangeSearch::RangeSearch(const Model& model, const Site& site, const Moments& so
       const Channels steps =
           (weights.abs() * layer->spread(grids[i].factors)).rowwise().maxCoeff() / last_code;
       noise[i] +=
-
           (layer->spread(variance / grids[i].factors.square()).rowwise().sum() * steps.square()).sum();
     }
   }
@@ -141,16 +139,15 @@ RangeSearch::RangeSearch(const Model& model, const Site& site, const Moments& so
 }
 
 // A value that is exactly zero has no error in any range.
-void RangeSearch::count(const Positions& x, Histogram& histogram) const {
+void RangeSearch::count(const Positions& x, Eigen::Ref<Histogram> histogram) const {
   const Channels scale = static_cast<float>(kBins) / (high_ - low_) / grid_.factors;
   if (!scale.allFinite()) return;
-  histogram.resize(kBins + 1);
   const Channels start = grid_.offsets + low_ * grid_.factors;
   for (int64_t i = 0; i < x.cols(); ++i) {
     for (int64_t c = 0; c < x.rows(); ++c) {
       const float value = x.coeff(c, i);
       const float bin = std::min(std::max(0.0F, (value - start.coeff(c)) * scale.coeff(c)), float{kBins});
-      histogram[static_cast<size_t>(bin)] += value != grid_.offsets.coeff(c) ? weights_.coeff(c) : 0;
+      histogram[static_cast<int64_t>(bin)] += value != grid_.offsets.coeff(c) ? weights_.coeff(c) : 0;
     }
   }
 }
@@ -176,7 +173,7 @@ Grid RangeSearch::best(const Histogram& histogram) const {
       above[i] += weight * over * over;
     }
   };
-  for (size_t bin = 0; bin < histogram.size(); ++bin) {
+  for (int64_t bin = 0; bin < histogram.size(); ++bin) {
     total += histogram[bin];
     add(std::min<double>(low_ + (high_ - low_) * (static_cast<double>(bin) + 0.5) / kBins, high_),
         histogram[bin]);

@@ -38,10 +38,11 @@ class RangeSearch {
   // room for how far new samples overshoot them.
   RangeSearch(const Model& model, const Site& site, const Moments& some, const Moments& all);
 
-  using Histogram = std::vector<double>;
-  void count(const Positions& x, Histogram& histogram) const;
+  static constexpr int64_t kBins = 2048;
+  using Histogram = Eigen::Array<double, kBins + 1, 1>;
+  void count(const Positions& x, Eigen::Ref<Histogram> histogram) const;
 
-  // With an empty histogram, it has room to spare.
+  // With nothing counted, it has room to spare.
   Grid best(const Histogram& histogram) const;
 
  private:

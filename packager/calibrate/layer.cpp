@@ -6,8 +6,6 @@
 namespace mlpk::calibrate {
 namespace {
 
-using ir::Fn;
-
 constexpr int64_t kFewestWeights = 16;
 // A shallower product gains nothing, and may be the one that turns positions into angles.
 constexpr int64_t kLeastDepth = 4;
@@ -67,17 +65,6 @@ Matrix Layer::applied(const Matrix& matrix, const Matrix& x) const {
         matrix.middleRows(group * height, height).matrix() * windows.matrix();
   }
   return sums;
-}
-
-bool is_padded(const Layer& layer) {
-  const auto* conv = layer.node->as<ir::Conv>();
-  for (int axis = 1; conv != nullptr && axis < layer.activations().rank() - 1; ++axis) {
-    const ir::Dim last = (layer.node->result().dim(axis) - 1) * conv->window.strides[axis - 1] +
-                         (layer.node->inputs[1].dim(axis - 1) - 1) * conv->window.dilations[axis - 1];
-    if (conv->window.before[axis - 1] != 0 || (last - layer.activations().dim(axis)).upper() >= 0)
-      return true;
-  }
-  return false;
 }
 
 std::optional<Layer> as_layer(const ir::Node& node) {

@@ -8,8 +8,12 @@
 
 #include "packager/calibrate/numbers.h"
 #include "packager/ir/function.h"
+#include "packager/ir/window.h"
 
 namespace mlpk::calibrate {
+
+using ir::Fn;
+using ir::Value;
 
 struct Layer {
   const ir::Function* function = nullptr;
@@ -32,8 +36,10 @@ struct Layer {
   bool is_tied = false;  // shared between a table and a product
 
   bool is_beside_cache = false;  // whether its function has one
+  std::optional<size_t> site;    // of its input, if that has one
 
   bool is_table() const { return node->is<ir::Gather>(); }
+  bool is_padded() const { return node->is<ir::Conv>() && ir::SlidingWindow(*node).is_padded(); }
   int64_t group_channels() const { return channels / groups; }
 
   // What calibration looks at: the input, or the rows that a table gives.
@@ -48,9 +54,6 @@ struct Layer {
   // The sums of these weights over windows that are made of neighbouring columns of `x`.
   Matrix applied(const Matrix& matrix, const Matrix& x) const;
 };
-
-// Whether a window reaches beyond its input.
-bool is_padded(const Layer& layer);
 
 // With no gain and no bias yet. A lookup must be known to be an embedding.
 std::optional<Layer> as_layer(const ir::Node& node);

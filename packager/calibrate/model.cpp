@@ -10,10 +10,6 @@
 namespace mlpk::calibrate {
 namespace {
 
-using ir::Fn;
-using ir::Value;
-using passes::is;
-
 constexpr int64_t kFewestElements = 1024;  // of a table
 
 // Only a right operand can be packed.
@@ -25,16 +21,8 @@ Value weights_to_the_right(ir::Builder& b, const ir::Node& node, const ir::Value
   return swapped(b.matmul(swapped(inputs[1]), swapped(inputs[0])));
 }
 
-void find_users(const ir::Region& region, Model& model) {
-  for (const ir::Node* node : region.nodes) {
-    for (const Value input : node->inputs) model.users[input].push_back(node);
-    for (const ir::Region& inner : node->regions) find_users(inner, model);
-  }
-  for (const Value result : region.results) model.users[result].push_back(nullptr);
-}
-
 void follow_constants(const Model& model, Layer& layer) {
-  for (Value x = layer.end; const ir::Node* step = model.only_user(x); x = step->result()) {
+  for (Value x = layer.end; const ir::Node* step = model.users.only(x); x = step->result()) {
     if (!(step->is<ir::Reshape>() && keeps_channels(step->result())) && !absorb(*step, x, layer)) return;
   }
 }
@@ -99,7 +87,7 @@ Model analyse(const ir::Module& module, const std::vector<std::string>& roots, c
   const std::vector<ir::FunctionPtr> publics = public_functions(module, roots);
   const ir::Module reached = module_of(publics);
   for (const ir::FunctionPtr& function : reached.functions) {
-    find_users(function->graph->body, model);
+    model.users.add(function->graph->body);
     const bool has_cache = function->has_body() && !find_appends(*function->graph).empty();
     for (Layer& layer : layers_of(*function)) {
       layer.is_beside_cache = has_cache;

@@ -8,15 +8,6 @@
 
 namespace mlpk::calibrate {
 
-// For values of several graphs. Its order is that of addresses, so nothing may depend on it.
-struct ByAddress {
-  bool operator()(ir::Value a, ir::Value b) const {
-    return std::pair(a.node, a.index) < std::pair(b.node, b.index);
-  }
-};
-template <class T>
-using ByValue = std::map<ir::Value, T, ByAddress>;
-
 // See sites.h.
 struct Site {
   ir::Value value;
@@ -36,9 +27,9 @@ struct Site {
 };
 
 struct Recipe {
-  bool quantizes = false;  // activations too
-  std::optional<DType> weights;
-  bool is_small = false;  // a target is: see target::is_small()
+  bool quantizes = false;     // activations too
+  DType weights = DType::I8;  // the narrowest
+  bool is_small = false;      // a target is: see target::is_small()
   bool has_integer_ports = false;
 };
 
@@ -48,16 +39,12 @@ struct Model {
   std::vector<Layer> layers;
   std::vector<Site> sites;
 
-  ByValue<std::vector<const ir::Node*>> users;  // null for the end of a region
+  ir::Users users;
   std::map<const ir::Node*, size_t> layer_at;
-  ByValue<size_t> site_at;
-  ByValue<size_t> layer_ending_at;
+  std::map<ir::Value, size_t> site_at;
+  std::map<ir::Value, size_t> layer_ending_at;
 
-  bool has_one_user(ir::Value value) const { return users.contains(value) && users.at(value).size() == 1; }
-
-  const ir::Node* only_user(ir::Value value) const {
-    return has_one_user(value) ? users.at(value)[0] : nullptr;
-  }
+  bool has_one_user(ir::Value value) const { return users.of(value).size() == 1; }
 };
 
 std::vector<ir::FunctionPtr> public_functions(const ir::Module& module,

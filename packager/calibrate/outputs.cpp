@@ -1,17 +1,13 @@
 #include "packager/calibrate/outputs.h"
 
-#include <cmath>
 #include <set>
 
-#include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "packager/calibrate/model.h"
 #include "packager/passes/rebuild.h"
 
 namespace mlpk::calibrate {
 namespace {
-
-using ir::Value;
 
 // How a value stands to the layers. Later ones win where several meet.
 enum class Descent : uint8_t { None, Smooth, Chosen };
@@ -31,7 +27,7 @@ Output output_of(const ir::Function& function, Value value, const std::string& n
   while (!sizes.empty() && sizes.back() == 1) sizes.pop_back();
   const Value source = maker_of(value);
   const bool is_vector = std::ssize(sizes) - std::ranges::count(sizes, 1) == 1 || sizes.size() == 2;
-  const bool is_embedding = passes::is(source, ir::Fn::Div) || source.is<ir::Normalize>();
+  const bool is_embedding = is(source, ir::Fn::Div) || source.is<ir::Normalize>();
   const bool is_like_an_input = contains(function.signature().inputs, value.type(), &ir::Port::type);
   const auto* softmax = value.as<ir::Softmax>();
   const bool is_over_words =
@@ -161,13 +157,11 @@ class OutputFinder {
 
   std::vector<Output>& outputs_;
   std::set<const ir::Node*> layers_;
-  ByValue<Descent> descents_;
-  std::set<Value, ByAddress> seen_;
-  ByValue<size_t> taps_;
+  std::map<Value, Descent> descents_;
+  std::set<Value> seen_;
+  std::map<Value, size_t> taps_;
   std::set<const ir::Function*> tapped_;
 };
-
-double share(double part, double whole) { return part == 0 ? 0 : std::sqrt(part / whole); }
 
 }  // namespace
 
@@ -177,82 +171,6 @@ ir::Module with_output_taps(const ir::Module& module, const std::vector<std::str
   for (const ir::FunctionPtr& function : public_functions(module, roots))
     finder.add(*function, roots.size() > 1 ? function->name + "." : "");
   return passes::rebuild(module, finder.edits());
-}
-
-// Another number of elements counts as all wrong.
-void Distance::add(std::span<const float> found, std::span<const float> expected, int64_t classes) {
-  constexpr float kMasked = 1e30F;
-  const bool is_alike = found.size() == expected.size();
-  Sums& sums = samples_.emplace_back();
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (!(std::fabs(expected[i]) < kMasked)) continue;
-    const double difference = double{expected[i]} - (is_alike ? found[i] : 0);
-    sums.differences += std::isnan(difference) ? HUGE_VAL : difference * difference;
-    sums.squares += double{expected[i]} * expected[i];
-    ++elements_;
-  }
-  for (int64_t first = 0; classes > 1 && first + classes <= std::ssize(expected); first += classes, ++rows_) {
-    const auto best = [&](std::span<const float> all) {
-      return std::ranges::max_element(all.subspan(first, classes)) - all.begin();
-    };
-    if (is_alike && best(found) == best(expected)) ++agreeing_;
-  }
-}
-
-void Distance::merge(const Distance& other) {
-  samples_.resize(other.samples_.size());
-  for (size_t i = 0; i < samples_.size(); ++i) {
-    samples_[i].differences += other.samples_[i].differences;
-    samples_[i].squares += other.samples_[i].squares;
-  }
-  elements_ += other.elements_;
-}
-
-Distance::Sums Distance::total() const {
-  Sums all;
-  for (const Sums& sample : samples_)
-    all = {all.differences + sample.differences, all.squares + sample.squares};
-  return all;
-}
-
-double Distance::error() const { return share(total().differences, total().squares); }
-
-double Distance::bound() const {
-  const auto [differences, squares] = total();
-  const auto count = static_cast<double>(samples_.size());
-  if (count < 2 || differences == 0 || !std::isfinite(error())) return error();
-  double spread = 0;
-  for (const Sums& sample : samples_) {
-    const double deviation = sample.differences - differences / squares * sample.squares;
-    spread += deviation * deviation;
-  }
-  return share(differences + 2 * std::sqrt(spread * count / (count - 1)), squares);
-}
-
-std::optional<double> Distance::agreement() const {
-  return rows_ == 0 ? std::nullopt
-                    : std::optional(static_cast<double>(agreeing_) / static_cast<double>(rows_));
-}
-
-double Distance::mean_square() const {
-  return elements_ == 0 ? 0 : total().squares / static_cast<double>(elements_);
-}
-
-std::vector<Verdict> verdicts(const std::vector<Output>& outputs, const std::vector<Distance>& distances) {
-  constexpr double kFarSmaller = 1.0 / (16 * 16);
-  std::vector<Verdict> all;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].whole) continue;
-    all.push_back({outputs[i].name, distances[i]});
-    Distance small;
-    for (size_t part = 0; part < outputs.size(); ++part) {
-      if (outputs[part].whole == i &&
-          distances[part].mean_square() < kFarSmaller * distances[i].mean_square())
-        small.merge(distances[part]);
-    }
-    if (small.mean_square() > 0) all.push_back({"the small parts of " + outputs[i].name, small});
-  }
-  return all;
 }
 
 }  // namespace mlpk::calibrate

@@ -1,5 +1,5 @@
-#include "packager/calibrate/ports.h"
-
+// Wraps the public functions in conversions, for --integer-io.
+#include "packager/calibrate/rewrite.h"
 #include "packager/passes/rebuild.h"
 
 namespace mlpk::calibrate {
@@ -18,9 +18,8 @@ void make_integer(ir::Port& port, ir::Value old, const Model& model, const Grids
 ir::Graph wrapped(const ir::Graph& inner, ir::Signature signature) {
   ir::Graph graph{std::move(signature)};
   ir::Builder b(graph);
-  ir::Values inputs = mapped<ir::Value>(graph.signature.inputs, [&](const ir::Port& port) {
-    return b.add(ir::Parameter{}, {}, {port.type}).result();
-  });
+  ir::Values inputs =
+      mapped<ir::Value>(graph.signature.inputs, [&](const ir::Port& port) { return b.parameter(port.type); });
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<ir::Affine> affine = graph.signature.inputs[i].quantization;
     if (affine && inner.signature.inputs[i].type.dtype == DType::F32)

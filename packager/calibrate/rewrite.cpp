@@ -7,18 +7,15 @@
 #include <set>
 
 #include "formats/base/checked.h"
-#include "packager/calibrate/sites.h"
 #include "packager/ir/operands.h"
 #include "packager/ops/integer.h"
 #include "packager/ops/quantize.h"
 #include "packager/ops/quantized_layers.h"
-#include "packager/passes/rebuild.h"
 
 namespace mlpk::calibrate {
 namespace {
 
 using ir::Builder;
-using ir::Value;
 using ir::Values;
 using passes::Copier;
 
@@ -64,12 +61,12 @@ Value weights_of(Builder& b, const Layer& layer, const Narrowed& narrowed) {
 
 class Narrower {
  public:
-  Narrower(const Model& model, const Grids& grids, const std::vector<Choice>& choices)
+  Narrower(const Model& model, const Grids& grids, const Choices& choices)
       : model_(model), grids_(grids), choices_(choices), dtype_(byte_type(model)) {
     for (size_t i = 0; i < choices.size(); ++i) {
       const Layer& layer = model.layers[i];
       for (Value x = layer.node->result(); takes_bytes(i) && x != layer.end;
-           x = model.users.at(x)[0]->result())
+           x = model.users.only(x)->result())
         folded_.insert(x.node);
     }
   }
@@ -79,14 +76,15 @@ class Narrower {
     if (const auto layer = node.types.size() == 1 ? layer_on_bytes(node.result()) : std::nullopt)
       return Values{as_floats(b, *layer)};
     const auto found = model_.layer_at.find(&node);
-    if (found == model_.layer_at.end() || choices_[found->second].narrowed == nullptr) return std::nullopt;
+    if (found == model_.layer_at.end() || !choices_[found->second]->narrowed) return std::nullopt;
     const Layer& layer = model_.layers[found->second];
-    const auto& [format, narrowed] = choices_[found->second];
+    const Narrowed& narrowed = weights(found->second);
     Values inputs = copier.at(node.inputs);
-    inputs[layer.is_table() ? 0 : 1] = weights_of(b, layer, *narrowed);
-    if (format.inputs == Inputs::Blocks) inputs[0] = ops::round_in_runs(b, inputs[0], ir::kLongestRun);
-    const Value result = b.add(node.op, inputs, node.types).result();
-    return Values{narrowed->bias.size() == 0 ? result : b.add(result, along_channels(b, narrowed->bias))};
+    inputs[layer.is_table() ? 0 : 1] = weights_of(b, layer, narrowed);
+    if (choices_[found->second]->format.inputs == Inputs::Int8Blocks)
+      inputs[0] = ops::round_in_runs(b, inputs[0], ir::kLongestRun);
+    const Value result = b.clone(node, inputs);
+    return Values{narrowed.bias.size() == 0 ? result : b.add(result, along_channels(b, narrowed.bias))};
   }
 
   Value value(Builder& b, Value old, Value floats) {
@@ -119,7 +117,8 @@ class Narrower {
     return floats_[old] = (grid.offsets == 0).all() ? scaled : b.add(scaled, along_channels(b, grid.offsets));
   }
 
-  bool takes_bytes(size_t layer) const { return choices_[layer].format.inputs == Inputs::Bytes; }
+  bool takes_bytes(size_t layer) const { return choices_[layer]->format.inputs == Inputs::Int8; }
+  const Narrowed& weights(size_t layer) const { return choices_[layer]->narrowed.value(); }
 
   std::optional<size_t> layer_on_bytes(Value end) const {
     const auto found = model_.layer_ending_at.find(end);
@@ -128,7 +127,7 @@ class Narrower {
   }
 
   bool adds_bytes(Value sum) const {
-    return model_.recipe.is_small && passes::is(sum, ir::Fn::Add) &&
+    return model_.recipe.is_small && is(sum, ir::Fn::Add) &&
            std::ranges::all_of(sum.node->inputs, [&](Value term) {
              return replaced_.contains(term) && replaced_.at(term)->is_uniform() && term.type() == sum.type();
            });
@@ -143,7 +142,7 @@ class Narrower {
   Value moved(Builder& b, Value old, Value bytes, const Grid& grid) const {
     Values inputs = {bytes};
     if (old.is<ir::Pad>()) inputs.push_back(b.scalar(dtype_, stored_zero(model_, grid)));
-    return b.add(old.node->op, inputs, {{dtype_, old.shape()}}).result();
+    return b.one(old.node->op, inputs, {dtype_, old.shape()});
   }
 
   Value input_bytes(Builder& b, Value old, const Grid& grid) const {
@@ -154,7 +153,7 @@ class Narrower {
   std::pair<Value, ir::Window> input_of(Builder& b, const Layer& layer, const Grid& grid) const {
     const auto* conv = layer.node->as<ir::Conv>();
     ir::Window window = conv != nullptr ? conv->window : ir::Window();
-    if (!is_padded(layer) || (grid.offsets == 0).all())
+    if (!layer.is_padded() || (grid.offsets == 0).all())
       return {input_bytes(b, layer.activations(), grid), window};
     const Value padded = ops::pad_for_window(b, unrounded_.at(layer.activations()), 0.0,
                                              ir::to_extents(layer.node->inputs[1].shape()).value(), window,
@@ -215,8 +214,8 @@ class Narrower {
   Value integer_layer(Builder& b, size_t index, const Channels& less,
                       std::optional<ir::Requantization> output) const {
     const Layer& layer = model_.layers[index];
-    const Narrowed& narrowed = *choices_[index].narrowed;
-    const Grid& grid = grids_[site_of(model_, layer).value()].value();
+    const Narrowed& narrowed = weights(index);
+    const Grid& grid = grids_[layer.site.value()].value();
     const Channels bias =
         (narrowed.scales.col(0) == 0).select(0, (narrowed.bias - less) / narrowed.scales.col(0)).rint();
     if (!(bias.abs() < float{1 << 30}).all() || ((narrowed.scales.col(0) == 0) && (less != 0)).any())
@@ -242,20 +241,20 @@ class Narrower {
 
   Value as_floats(Builder& b, size_t index) const {
     const Layer& layer = model_.layers[index];
-    const Narrowed& narrowed = *choices_[index].narrowed;
+    const Narrowed& narrowed = weights(index);
     if (const Value sums = integer_layer(b, index, Channels::Zero(layer.filters), std::nullopt))
       return b.mul(b.cast(sums, DType::F32), along_channels(b, narrowed.scales.col(0)));
-    const Grid& grid = grids_[site_of(model_, layer).value()].value();
+    const Grid& grid = grids_[layer.site.value()].value();
     const auto [bytes, window] = input_of(b, layer, grid);
     const Value x = b.dequantize(bytes, b.scalar(DType::F32, 1), b.scalar(dtype_, stored_zero(model_, grid)));
     const ir::Op op = layer.node->is<ir::Conv>() ? ir::Conv{window, layer.groups} : layer.node->op;
-    const Value sums = b.add(op, {x, weights_of(b, layer, narrowed)}, layer.node->types).result();
+    const Value sums = b.one(op, {x, weights_of(b, layer, narrowed)}, layer.node->types[0]);
     return b.reshape(b.add(sums, along_channels(b, narrowed.bias)), layer.end.shape());
   }
 
   Value requantized(Builder& b, size_t index, const Grid& own, ir::Requantization output) const {
     const Grid grid = own.widened(model_.layers[index].filters);
-    const Channels ratios = choices_[index].narrowed->scales.col(0) / (grid.step * grid.factors);
+    const Channels ratios = weights(index).scales.col(0) / (grid.step * grid.factors);
     for (const float ratio : ratios) {
       if (output.rounding == ir::Rounding::TwoStep) output.multipliers.push_back(ops::to_multiplier(ratio));
       if (output.rounding == ir::Rounding::NearestEven) output.scales.push_back(std::max(ratio, FLT_MIN));
@@ -278,20 +277,20 @@ class Narrower {
 
   const Model& model_;
   const Grids& grids_;
-  const std::vector<Choice>& choices_;
+  const Choices& choices_;
   DType dtype_;
   std::set<const ir::Node*> folded_;  // a layer on bytes, up to its end
 
   // By old value.
-  ByValue<Value> floats_;
-  ByValue<Value> unrounded_;  // those of a site, before its bytes replace them
-  ByValue<Value> bytes_;
-  ByValue<const Grid*> replaced_;  // see replace()
+  std::map<Value, Value> floats_;
+  std::map<Value, Value> unrounded_;  // those of a site, before its bytes replace them
+  std::map<Value, Value> bytes_;
+  std::map<Value, const Grid*> replaced_;  // see replace()
 };
 
 }  // namespace
 
-ir::Module narrowed_module(const Model& model, const Grids& grids, const std::vector<Choice>& choices) {
+ir::Module narrowed_module(const Model& model, const Grids& grids, const Choices& choices) {
   Narrower narrower(model, grids, choices);
   return edited(model, {.node = std::bind_front(&Narrower::node, &narrower),
                         .value = std::bind_front(&Narrower::value, &narrower)});

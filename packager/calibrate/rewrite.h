@@ -5,14 +5,13 @@
 
 namespace mlpk::calibrate {
 
-struct Choice {
-  Format format;
-  const Narrowed* narrowed = nullptr;  // null if the layer stays as it is
-};
-
 using Grids = std::vector<std::optional<Grid>>;  // by site
 
-// There is a choice for each layer. The ports are still floats.
-ir::Module narrowed_module(const Model& model, const Grids& grids, const std::vector<Choice>& choices);
+// The ports are still floats.
+ir::Module narrowed_module(const Model& model, const Grids& grids, const Choices& choices);
+
+// --integer-io. Gives the public functions of a narrowed_module() int8 at the ports that are sites. The
+// conversions that this adds cancel with those that the sites have.
+ir::Module with_integer_ports(const ir::Module& module, const Model& model, const Grids& grids);
 
 }  // namespace mlpk::calibrate

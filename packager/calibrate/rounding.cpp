@@ -1,6 +1,5 @@
 #include "packager/calibrate/rounding.h"
 
-#include <array>
 #include <bit>
 
 #include "formats/base/checked.h"

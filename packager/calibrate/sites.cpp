@@ -5,10 +5,6 @@
 namespace mlpk::calibrate {
 namespace {
 
-using ir::Fn;
-using ir::Value;
-using passes::is;
-
 constexpr int64_t kFewestElements = 1024;  // of a result that a small processor stores in bytes
 
 Value source_of(Value input) {
@@ -38,9 +34,11 @@ class SiteFinder {
 
   void add_inputs() {
     for (size_t i = 0; i < model_.layers.size(); ++i) {
-      const Layer& layer = model_.layers[i];
+      Layer& layer = model_.layers[i];
       if (layer.is_table()) continue;
-      site(source_of(layer.activations())).readers.push_back(i);
+      const Value source = source_of(layer.activations());
+      site(source).readers.push_back(i);
+      layer.site = model_.site_at.at(source);
       on_the_way_.insert(layer.node);
       for (Value x = layer.activations(); keeps_channels(x); x = x.input(0)) on_the_way_.insert(x.node);
     }
@@ -86,7 +84,7 @@ class SiteFinder {
     site.has_other_readers = has_other_readers(site.value);
     site.keeps_floats =
         site.has_other_readers && !site.is_port &&
-        (contains(model_.users.at(site.value), nullptr) || (!is_small && all_readers(outweighs_input)));
+        (contains(model_.users.of(site.value), nullptr) || (!is_small && all_readers(outweighs_input)));
     const Bounded bounded = unbounded(model_, site.value);
     const bool is_layers = model_.layer_ending_at.contains(bounded.value);
     site.is_uniform = site.is_port || !all_readers([](const Layer& layer) { return !layer.is_shared; }) ||
@@ -97,7 +95,7 @@ class SiteFinder {
     site.is_picture = seen.is<ir::Parameter>() && site.channels() <= kMostColours;
     site.may_shift = !site.is_uniform && all_readers([&](const Layer& layer) {
       return !has_on_the_way<ir::Pad>(layer) &&
-             (!is_padded(layer) || (site.is_picture && layer.activations() == site.value));
+             (!layer.is_padded() || (site.is_picture && layer.activations() == site.value));
     });
   }
 
@@ -109,11 +107,11 @@ class SiteFinder {
   }
 
   void add_port(Value value) {
-    if (value.dtype() == DType::F32 && model_.users.contains(value)) site(value).is_port = true;
+    if (value.dtype() == DType::F32 && !model_.users.of(value).empty()) site(value).is_port = true;
   }
 
   bool has_other_readers(Value value) const {
-    return std::ranges::any_of(model_.users.at(value), [&](const ir::Node* user) {
+    return std::ranges::any_of(model_.users.of(value), [&](const ir::Node* user) {
       return !on_the_way_.contains(user) ||
              (keeps_channels(user->result()) && has_other_readers(user->result()));
     });
@@ -121,11 +119,11 @@ class SiteFinder {
 
   // Whether a later value is the one to store: the same within bounds, or a site that is made of it.
   bool goes_on(Value value) const {
-    const ir::Node* user = model_.only_user(value);
+    const ir::Node* user = model_.users.only(value);
     if (user != nullptr && user->types.size() == 1 &&
         unbounded(model_, user->result()).value != user->result())
       return true;
-    for (; user != nullptr && user->types.size() == 1; user = model_.only_user(user->result())) {
+    for (; user != nullptr && user->types.size() == 1; user = model_.users.only(user->result())) {
       if (!user->is<ir::Reshape, ir::Transpose, ir::Concat>() && !keeps_channels(user->result())) break;
       if (model_.site_at.contains(user->result())) return true;
     }
@@ -137,11 +135,6 @@ class SiteFinder {
 };
 
 }  // namespace
-
-std::optional<size_t> site_of(const Model& model, const Layer& layer) {
-  const auto found = model.site_at.find(source_of(layer.activations()));
-  return layer.is_table() || found == model.site_at.end() ? std::nullopt : std::optional(found->second);
-}
 
 void find_sites(const std::vector<ir::FunctionPtr>& publics, Model& model) {
   SiteFinder finder(model);

@@ -15,7 +15,4 @@ namespace mlpk::calibrate {
 // The model has its layers already, which are those that these functions reach.
 void find_sites(const std::vector<ir::FunctionPtr>& publics, Model& model);
 
-// Of a layer's input, if that has one.
-std::optional<size_t> site_of(const Model& model, const Layer& layer);
-
 }  // namespace mlpk::calibrate

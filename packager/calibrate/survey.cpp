@@ -1,9 +1,6 @@
 #include "packager/calibrate/survey.h"
 
 #include "formats/base/checked.h"
-#include "formats/base/error.h"
-#include "formats/base/processors.h"
-#include "packager/calibrate/sites.h"
 
 namespace mlpk::calibrate {
 namespace {
@@ -12,8 +9,8 @@ namespace {
 // rounded alike: with none, or if they are tied, with that of the first product.
 std::vector<std::optional<size_t>> covariance_owners(const Model& model) {
   std::vector<std::optional<size_t>> owners(model.layers.size());
-  if (is_float(model.recipe.weights.value_or(DType::I8))) return owners;
-  ByValue<size_t> by_input;
+  if (is_float(model.recipe.weights)) return owners;
+  std::map<ir::Value, size_t> by_input;
   std::map<size_t, size_t> by_weights;
   for (size_t i = 0; i < owners.size(); ++i) {
     const Layer& layer = model.layers[i];
@@ -28,13 +25,23 @@ std::vector<std::optional<size_t>> covariance_owners(const Model& model) {
   return owners;
 }
 
-struct SiteMoments {
-  std::vector<Moments> first_half;
-  std::vector<Moments> all;
-  std::vector<Excerpt> pictures;
+// Of a site, or of a layer's input.
+struct Seen {
+  Moments moments;
+  Excerpt excerpt;
+
+  void add(const Positions& x, int64_t room) {
+    moments.add(x);
+    excerpt.add(x, room - excerpt.count());
+  }
 };
 
-SiteMoments gather(const Bench& bench, Survey& found) {
+struct SitesSeen {
+  std::vector<Seen> all;
+  std::vector<Moments> first_half;
+};
+
+SitesSeen gather(const Bench& bench, Survey& found) {
   // Four bits lean harder on the covariance, and so lose more on other data. A tied table is read by rows
   // too, where no error makes up for another.
   const float damping = bench.model.recipe.weights == DType::I4 ? 0.2F : 0.05F;
@@ -46,44 +53,33 @@ SiteMoments gather(const Bench& bench, Survey& found) {
   const std::vector<std::optional<size_t>> owners = covariance_owners(model);
   const int64_t room =
       std::min(ceil_div(kPositionsInAll, std::ssize(bench.samples.fitted)), kPositionsOfASample);
-  struct Seen {
-    std::vector<Moments> sites, layers;
-    std::vector<Excerpt> excerpts, pictures;
+  struct Both {
+    std::vector<Seen> sites, layers;
   };
   const auto run = [&](const Sample& sample) {
-    Seen seen{std::vector<Moments>(model.sites.size()), std::vector<Moments>(count),
-              std::vector<Excerpt>(count), std::vector<Excerpt>(model.sites.size())};
+    Both seen{std::vector<Seen>(model.sites.size()), std::vector<Seen>(count)};
     bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
       const size_t i = tap.index;
-      if (tap.kind == Tap::Kind::Site) {
-        const Positions own = positions(x, model.sites[i].channels());
-        seen.sites[i].add(own);
-        if (model.sites[i].is_picture) seen.pictures[i].add(own, room - seen.pictures[i].count());
-      }
-      if (tap.kind != Tap::Kind::Layer) return;
-      seen.layers[i].add(positions(x, model.layers[i].channels));
-      if (owners[i] == i)
-        seen.excerpts[i].add(positions(x, model.layers[i].channels), room - seen.excerpts[i].count());
+      if (tap.kind == Tap::Kind::Site)
+        seen.sites[i].add(positions(x, model.sites[i].channels()), model.sites[i].is_picture ? room : 0);
+      if (tap.kind == Tap::Kind::Layer)
+        seen.layers[i].add(positions(x, model.layers[i].channels), owners[i] == i ? room : 0);
     });
     return seen;
   };
-  SiteMoments sites{.all = std::vector<Moments>(model.sites.size()),
-                    .pictures = std::vector<Excerpt>(model.sites.size())};
+  SitesSeen sites{std::vector<Seen>(model.sites.size())};
   size_t merged = 0;
   std::vector<Covariance> covariances(count);
-  in_waves<Seen>(bench, bench.samples.fitted, "calibrating", run, [&](const std::vector<Seen>& wave) {
-    for (const Seen& seen : wave) {
-      for (size_t i = 0; i < sites.all.size(); ++i) {
-        sites.all[i].merge(seen.sites[i]);
-        sites.pictures[i].merge(seen.pictures[i]);
-      }
-      if (++merged == bench.samples.fitted.size() / 2) sites.first_half = sites.all;
+  in_waves(bench, bench.samples.fitted, "calibrating", run, [&](const Both& seen) {
+    for (size_t i = 0; i < sites.all.size(); ++i) {
+      sites.all[i].moments.merge(seen.sites[i].moments);
+      sites.all[i].excerpt.merge(seen.sites[i].excerpt);
     }
+    if (++merged == bench.samples.fitted.size() / 2)
+      sites.first_half = mapped<Moments>(sites.all, &Seen::moments);
     in_parallel(count, bench.request.jobs, [&](size_t i) {
-      for (const Seen& seen : wave) {
-        found.evidence[i].moments.merge(seen.layers[i]);
-        covariances[i].add(seen.excerpts[i]);
-      }
+      found.evidence[i].moments.merge(seen.layers[i].moments);
+      covariances[i].add(seen.layers[i].excerpt);
     });
   });
   in_parallel(count, bench.request.jobs, [&](size_t i) {
@@ -98,38 +94,31 @@ SiteMoments gather(const Bench& bench, Survey& found) {
   return sites;
 }
 
-Grids search_ranges(const Bench& bench, const SiteMoments& moments) {
+Grids search_ranges(const Bench& bench, const SitesSeen& seen) {
   const std::vector<Site>& sites = bench.model.sites;
   std::vector<std::optional<RangeSearch>> searches(sites.size());
   in_parallel(sites.size(), bench.request.jobs, [&](size_t i) {
-    if (moments.all[i].is_usable())
-      searches[i].emplace(bench.model, sites[i], moments.first_half[i], moments.all[i]);
+    if (seen.all[i].moments.is_usable())
+      searches[i].emplace(bench.model, sites[i], seen.first_half[i], seen.all[i].moments);
   });
-  using Histograms = std::vector<RangeSearch::Histogram>;
+  using Histograms = Eigen::ArrayXXd;  // a column for each site
+  const auto none = Histograms::Zero(RangeSearch::kBins + 1, std::ssize(sites));
   const auto run = [&](const Sample& sample) {
-    Histograms own(sites.size());
+    Histograms own = none;
     bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
       if (tap.kind != Tap::Kind::Site || sites[tap.index].is_port) return;
       if (const auto& search = searches[tap.index])
-        search->count(positions(x, sites[tap.index].channels()), own[tap.index]);
+        search->count(positions(x, sites[tap.index].channels()), own.col(static_cast<int64_t>(tap.index)));
     });
     return own;
   };
-  Histograms all(sites.size());
-  in_waves<Histograms>(bench, bench.samples.fitted, "searching ranges", run,
-                       [&](const std::vector<Histograms>& wave) {
-                         for (const Histograms& own : wave) {
-                           for (size_t i = 0; i < all.size(); ++i) {
-                             all[i].resize(std::max(all[i].size(), own[i].size()));
-                             std::ranges::transform(own[i], all[i], all[i].begin(), std::plus());
-                           }
-                         }
-                       });
+  Histograms all = none;
+  in_waves(bench, bench.samples.fitted, "searching ranges", run, [&](const Histograms& own) { all += own; });
   Grids grids(sites.size());
-  for (size_t i = 0; i < sites.size(); ++i) {
-    const std::optional<RangeSearch>& search = searches[i];
-    if (search)
-      grids[i] = lattice_of(sites[i], moments.all[i], moments.pictures[i]).value_or(search->best(all[i]));
+  for (int64_t i = 0; i < std::ssize(sites); ++i) {
+    if (const std::optional<RangeSearch>& search = searches[i])
+      grids[i] =
+          lattice_of(sites[i], seen.all[i].moments, seen.all[i].excerpt).value_or(search->best(all.col(i)));
   }
   return grids;
 }
@@ -148,13 +137,11 @@ void take_excerpts(const Bench& bench, Survey& found) {
     });
     return own;
   };
-  const std::span samples(bench.samples.held_out);
-  in_waves<Excerpts>(bench, samples.first(std::min(kSamples, samples.size())), "sampling layers", run,
-                     [&](const std::vector<Excerpts>& wave) {
-                       for (const Excerpts& own : wave) {
-                         for (size_t i = 0; i < own.size(); ++i) found.evidence[i].held_out.merge(own[i]);
-                       }
-                     });
+  const auto samples =
+      std::span(bench.samples.held_out).first(std::min(kSamples, bench.samples.held_out.size()));
+  in_waves(bench, samples, "sampling layers", run, [&](const Excerpts& own) {
+    for (size_t i = 0; i < own.size(); ++i) found.evidence[i].held_out.merge(own[i]);
+  });
 }
 
 double products_for_a_position(const Layer& layer) {
@@ -170,7 +157,7 @@ double products_for_a_position(const Layer& layer) {
 }  // namespace
 
 ir::Module tapped_module(const Model& model) {
-  ByValue<std::vector<Tap>> taps;
+  std::map<ir::Value, std::vector<Tap>> taps;
   for (size_t i = 0; i < model.sites.size(); ++i) taps[model.sites[i].value].push_back({Tap::Kind::Site, i});
   for (size_t i = 0; i < model.layers.size(); ++i)
     taps[model.layers[i].activations()].push_back({Tap::Kind::Layer, i});
@@ -183,17 +170,17 @@ ir::Module tapped_module(const Model& model) {
 Survey survey(const Bench& bench) {
   const Model& model = bench.model;
   Survey found{.evidence = std::vector<Evidence>(model.layers.size())};
-  const SiteMoments moments = gather(bench, found);
-  if (!model.sites.empty()) found.grids = search_ranges(bench, moments);
+  const SitesSeen sites = gather(bench, found);
+  if (!model.sites.empty()) found.grids = search_ranges(bench, sites);
   take_excerpts(bench, found);
   for (size_t i = 0; i < model.layers.size(); ++i) {
     const Layer& layer = model.layers[i];
     Evidence& evidence = found.evidence[i];
     found.products.push_back(products_for_a_position(layer) * static_cast<double>(evidence.moments.count()) /
                              static_cast<double>(bench.samples.fitted.size()));
-    const std::optional<size_t> site = site_of(model, layer);
-    if (!site || !evidence.moments.is_usable()) continue;
-    if (const std::optional<Grid>& grid = found.grids[*site]) evidence.grid = grid->widened(layer.channels);
+    if (!layer.site || !evidence.moments.is_usable()) continue;
+    if (const std::optional<Grid>& grid = found.grids[*layer.site])
+      evidence.grid = grid->widened(layer.channels);
   }
   return found;
 }

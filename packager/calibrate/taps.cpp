@@ -25,18 +25,15 @@ struct Listening {
   std::exception_ptr failure;  // which must not pass through C
 };
 
-Listening*& listening() {
-  thread_local Listening* current = nullptr;
-  return current;
-}
+thread_local Listening* listening = nullptr;
 
 int hear(int64_t number, float* x, int64_t count) {
   try {
     const Tap tap{static_cast<Tap::Kind>(number % kKinds), static_cast<size_t>(number / kKinds)};
-    if (count > 0) listening()->listener(tap, {x, static_cast<size_t>(count)});
+    if (count > 0) listening->listener(tap, {x, static_cast<size_t>(count)});
     return 0;
   } catch (...) {
-    listening()->failure = std::current_exception();
+    listening->failure = std::current_exception();
     return 1;
   }
 }
@@ -86,7 +83,7 @@ compose::CModule tap_module() {
 
 void listen(const Listener& listener, const std::function<void()>& call) {
   Listening own{listener};
-  const std::shared_ptr<void> until_return(listening() = &own, [](void*) { listening() = nullptr; });
+  const std::shared_ptr<void> until_return(listening = &own, [](void*) { listening = nullptr; });
   try {
     call();
   } catch (...) {

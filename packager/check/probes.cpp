@@ -50,8 +50,7 @@ void copy_straight(const ir::Region& region, const std::set<const ir::Node*>& ta
 // round(x), or that plus a zero point. A quantised layer does its own rounding, which such a value says
 // nothing of.
 bool is_rounded(Value value) {
-  return passes::is(value, Fn::Round) ||
-         (passes::is(value, Fn::Add) && passes::is(value.input(0), Fn::Round));
+  return is(value, Fn::Round) || (is(value, Fn::Add) && is(value.input(0), Fn::Round));
 }
 
 // The values of the region that are probes, unless they are constant.

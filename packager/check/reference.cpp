@@ -101,7 +101,7 @@ std::map<size_t, Comparison> Reference::local_differences(const Tensors& actual,
       found[position] = *difference;
   };
   const auto force = [&](const eval::Observed& step) {
-    if (nudge != 0 && !step.node.types.empty() && passes::is(step.node.result(), ir::Fn::Round))
+    if (nudge != 0 && !step.node.types.empty() && is(step.node.result(), ir::Fn::Round))
       step.results = eval::evaluate(step.node, Tensors{plus(step.inputs[0], nudge)}, step.symbols);
     if (const auto* op = step.node.as<ir::Quantize>(); op != nullptr && nudge != 0)
       step.results =

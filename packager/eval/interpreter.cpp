@@ -258,7 +258,7 @@ int64_t copied_constant_bytes(const ir::Graph& graph) {
     // These count for whatever reads them.
     if (node.is<ir::Transpose, ir::Reshape, ir::Cast, ir::Dequantize>()) return;
     for (ir::Value input : weights_in_place(node) ? ir::Values{operand_beside_weights(node)} : node.inputs) {
-      const int64_t size = input.type().size().upper() * byte_size(input.dtype());
+      const int64_t size = input.type().most_bytes();
       bool is_copied = !node.is<ir::MatMul, ir::Gather>();
       for (; input.is<ir::Transpose, ir::Reshape, ir::Cast, ir::Dequantize>(); input = input.input(0))
         is_copied = is_copied || !input.is<ir::Reshape>();

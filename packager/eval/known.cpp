@@ -5,7 +5,6 @@
 #include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/model_limits.h"
-#include "formats/size/dim_effort.h"
 #include "packager/eval/interpreter.h"
 
 namespace mlpk::eval {

@@ -1,7 +1,6 @@
 #include "packager/import/budget.h"
 
 #include "formats/base/model_limits.h"
-#include "formats/size/dim_effort.h"
 #include "packager/ir/forest.h"
 #include "packager/ir/quantized.h"
 

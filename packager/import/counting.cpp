@@ -15,8 +15,7 @@ bool is_same(Value a, Value b) {
 
 Values conjuncts(Value condition) {
   while (condition.is<ir::Reshape>()) condition = condition.input(0);
-  const auto* op = condition.as<ir::Elementwise>();
-  if (op == nullptr || op->fn != Fn::And) return {condition};
+  if (!is(condition, Fn::And)) return {condition};
   constexpr size_t kMost = 16;
   Values all = conjuncts(condition.input(0));
   if (all.size() >= kMost) return {condition};

@@ -233,7 +233,7 @@ Symbol Builder::new_symbol(const std::string& hint, int64_t min, int64_t max) {
   if (id >= model_limits::kSymbols)
     fail("more than {} sizes are known only at the call", model_limits::kSymbols);
   std::string name = hint;
-  while (std::ranges::find(symbols, name, &Symbol::name) != symbols.end()) name += fmt::format("_{}", id);
+  while (contains(symbols, name, &Symbol::name)) name += fmt::format("_{}", id);
   return symbols.emplace_back(Symbol{id, name, min, max});
 }
 

@@ -42,6 +42,9 @@ class Builder {
 
   // Appends a node as given. Prefer the checked functions below.
   const Node& add(Op op, Values inputs, std::vector<Type> types, std::vector<Region> regions = {});
+  Value one(Op op, Values inputs, Type type);  // with one result
+  Value clone(const Node& node, Values inputs) { return one(node.op, std::move(inputs), node.types[0]); }
+  Value parameter(Type type);
 
   // ---- The signature. All free symbols are made before the first bind().
   Dim free_symbol(std::string name, int64_t min, int64_t max);  // a constant if min == max
@@ -170,8 +173,6 @@ class Builder {
   Values call(const FunctionPtr& callee, Values arguments);
 
  private:
-  Value one(Op op, Values inputs, Type type);
-  Value parameter(Type type);
   Symbol new_symbol(const std::string& hint, int64_t min, int64_t max);
   bool stretches(const Dim& size, const Dim& other) const;
   Value stretchable_to(Value x, const Shape& shape);

@@ -95,7 +95,7 @@ Values Builder::call(const FunctionPtr& callee, Values arguments) {
   Arguments fitted(*this, *callee);
   for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = fitted.fit(signature.inputs[i], arguments[i]);
 
-  Call op{callee, callee->convention, fitted.dims()};
+  Call op{callee, fitted.dims()};
   for (const Port& port : signature.outputs) {
     for (const Dim& dim : port.type.shape) {
       for (const Symbol& symbol : dim.symbols()) {
@@ -105,8 +105,7 @@ Values Builder::call(const FunctionPtr& callee, Values arguments) {
   }
   for (auto& [id, symbol] : op.binds) symbol = new_symbol(symbol.name, symbol.min, symbol.max);
 
-  std::vector<Type> types;
-  for (const Port& port : signature.outputs) types.push_back(type_at_call(op, port.type));
+  auto types = mapped<Type>(signature.outputs, [&](const Port& port) { return type_at_call(op, port.type); });
   Values values = results(add(std::move(op), std::move(arguments), std::move(types)));
   for (size_t i = 0; i < values.size(); ++i)
     values[i] = fitted.with_leading_axes(signature.outputs[i], values[i]);

@@ -1,5 +1,6 @@
 #include "packager/ir/function.h"
 
+#include <array>
 #include <set>
 
 #include "formats/base/error.h"
@@ -21,6 +22,12 @@ std::string ports_text(const std::vector<Port>& ports) {
 }
 
 }  // namespace
+
+std::string_view name(Convention convention) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"typed", "packed", "internal", "extern", "builtin", "part"});
+  return kNames[static_cast<size_t>(convention)];
+}
 
 FunctionPtr define_function(std::string name, Convention convention, std::shared_ptr<const Graph> graph) {
   Function function{.name = std::move(name), .convention = convention, .graph = std::move(graph)};

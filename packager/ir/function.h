@@ -21,6 +21,10 @@
 
 namespace mlpk::ir {
 
+enum class Convention : uint8_t { Typed, Packed, Internal, Extern, Builtin, Part };
+
+std::string_view name(Convention convention);
+
 // In an Extern function, a first axis of this name takes any number of a caller's leading axes as one.
 inline constexpr std::string_view kLeadingAxes = "...";
 

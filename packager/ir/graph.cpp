@@ -14,7 +14,7 @@ const Dim& Value::dim(int axis) const {
 }
 
 std::strong_ordering Value::operator<=>(const Value& other) const {
-  const auto key = [](const Value& value) { return std::pair(value ? value.node->id : -1, value.index); };
+  const auto key = [](const Value& x) { return std::tuple(x ? x.node->id : -1, x.index, x.node); };
   return key(*this) <=> key(other);
 }
 
@@ -48,6 +48,21 @@ Values results(const Node& node) {
   for (int index = 0; index < std::ssize(values); ++index) values[index] = node.result(index);
   return values;
 }
+
+void Users::add(const Region& region) {
+  for (const Node* node : region.nodes) {
+    for (const Value input : node->inputs) users_[input].push_back(node);
+    for (const Region& inner : node->regions) add(inner);
+  }
+  for (const Value result : region.results) users_[result].push_back(nullptr);
+}
+
+std::span<const Node* const> Users::of(Value value) const {
+  const auto found = users_.find(value);
+  return found == users_.end() ? std::span<const Node* const>() : found->second;
+}
+
+bool is(Value value, Fn fn) { return value.is<Elementwise>() && value.as<Elementwise>()->fn == fn; }
 
 bool has_effect(const Node& node) {
   if (const auto* call = node.as<Call>()) return call->callee->is_opaque || !call->binds.empty();

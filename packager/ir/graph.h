@@ -35,7 +35,8 @@ struct Value {
   Value input(int position) const;  // of its node
 
   bool operator==(const Value&) const = default;
-  std::strong_ordering operator<=>(const Value& other) const;  // by creation, so maps are deterministic
+  // Within a graph by creation, so maps are deterministic. Between graphs, nothing may depend on it.
+  std::strong_ordering operator<=>(const Value& other) const;
 };
 
 using Values = std::vector<Value>;
@@ -79,6 +80,23 @@ void walk(const Region& region, const std::function<void(const Node&)>& visit);
 Values dependencies(const Node& node);
 
 Values results(const Node& node);
+
+// The nodes that read each value, once for each time. Null stands for a region that has it as a result.
+class Users {
+ public:
+  Users() = default;
+  explicit Users(const Graph& graph) { add(graph.body); }
+  void add(const Region& region);
+
+  std::span<const Node* const> of(Value value) const;
+  const Node* only(Value value) const { return of(value).size() == 1 ? of(value)[0] : nullptr; }
+
+ private:
+  std::map<Value, std::vector<const Node*>> users_;
+};
+
+// Whether the value is this elementwise function of something.
+bool is(Value value, Fn fn);
 
 // Whether the node must run even if nothing uses its results.
 bool has_effect(const Node& node);

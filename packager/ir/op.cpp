@@ -23,12 +23,6 @@ std::string_view name(Reduction reduction) {
   return kNames[static_cast<size_t>(reduction)];
 }
 
-std::string_view name(Convention convention) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"typed", "packed", "internal", "extern", "builtin", "part"});
-  return kNames[static_cast<size_t>(convention)];
-}
-
 std::string_view name(const Op& op) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"parameter",  "constant",   "sizes",  "iota",  "elementwise", "cast",    "bitcast",   "reshape",

@@ -29,12 +29,17 @@ namespace mlpk::ir {
 using Axes = std::vector<int>;
 using Ints = std::vector<int64_t>;
 
+// Operations of one kind are equal if their attributes are, and some have none.
+template <class T>
+  requires std::is_empty_v<T>
+bool operator==(const T& /*a*/, const T& /*b*/) {
+  return true;
+}
+
 // ---- Sources
 
 // An input of the graph or of a region.
-struct Parameter {
-  bool operator==(const Parameter&) const = default;
-};
+struct Parameter {};
 
 struct Constant {
   Tensor value;
@@ -49,9 +54,7 @@ struct Sizes {
 };
 
 // The i64 vector 0, 1, 2, ...
-struct Iota {
-  bool operator==(const Iota&) const = default;
-};
+struct Iota {};
 
 // ---- Elementwise
 
@@ -91,15 +94,11 @@ struct Cast {
 };
 
 // The same bits as another type of the same size.
-struct Bitcast {
-  bool operator==(const Bitcast&) const = default;
-};
+struct Bitcast {};
 
 // ---- Movement. The result's shape is in its type.
 
-struct Reshape {
-  bool operator==(const Reshape&) const = default;
-};
+struct Reshape {};
 
 // Axis i of the result is axis permutation[i] of the input.
 struct Transpose {
@@ -113,9 +112,7 @@ std::vector<T> permuted(const std::vector<T>& items, const Axes& permutation) {
   return mapped<T>(permutation, [&](const int axis) { return items[axis]; });
 }
 
-struct Broadcast {
-  bool operator==(const Broadcast&) const = default;
-};
+struct Broadcast {};
 
 // result[i] = input[starts + i * steps] on every axis, always within the input. Steps may be negative.
 struct Slice {
@@ -189,9 +186,7 @@ struct Scan {
 
 // [..., M, K] x [..., K, N] -> [..., M, N]. The leading axes broadcast. Operands have the result's type,
 // except that integers under 32 bits, in any mix, give i32.
-struct MatMul {
-  bool operator==(const MatMul&) const = default;
-};
+struct MatMul {};
 
 // Output position o and tap t read input position o * stride + t * dilation - before on each spatial axis.
 // Positions outside the input are skipped. The result's spatial extents are in its type.
@@ -256,9 +251,7 @@ struct Dequantize {
 };
 
 // (i8 or u8, a table of 256 of either): the table's entry for each element's bits.
-struct Lookup {
-  bool operator==(const Lookup&) const = default;
-};
+struct Lookup {};
 
 // Defined in quantized.h, with the arithmetic of the two layers below.
 struct QuantizedFilter;
@@ -286,18 +279,14 @@ struct Sort {
 };
 
 // bool [n] -> (i64 [n]: the positions of the true elements, then zeros; i64 scalar: their count).
-struct Compact {
-  bool operator==(const Compact&) const = default;
-};
+struct Compact {};
 
 // Greedy non-maximum suppression, on each row r by itself.
 // (f32 [R, n, 4]: boxes as low y, low x, high y, high x, best first; bool [R, n]: eligible;
 //  f32 scalar: threshold; i64 scalar: limit) -> bool [R, n]: kept.
 // An eligible box is kept if fewer than `limit` are kept so far and its intersection over union with each
 // of those is not above the threshold. Boxes that do not intersect never suppress each other.
-struct Suppress {
-  bool operator==(const Suppress&) const = default;
-};
+struct Suppress {};
 
 // Defined in forest.h.
 struct Forest;
@@ -330,9 +319,7 @@ struct Bind {
 // ---- Control flow. Regions use outer values freely. A region's result types use no symbol bound in it.
 
 // (bool scalar), with a "then" and an "else" region that take nothing and give the node's types.
-struct If {
-  bool operator==(const If&) const = default;
-};
+struct If {};
 
 // (i64 scalar: trips, bool scalar: go on, carried...) -> (i64 scalar: trips made, carried..., stacked...)
 // The region maps (i64 scalar: trip, carried...) to (bool scalar: go on, carried..., rows...), and runs
@@ -346,11 +333,6 @@ struct Loop {
 
 // ---- Calls
 
-// How a function is called. function.h says what each promises.
-enum class Convention : uint8_t { Typed, Packed, Internal, Extern, Builtin, Part };
-
-std::string_view name(Convention convention);
-
 // Defined in function.h.
 struct Function;
 using FunctionPtr = std::shared_ptr<const Function>;
@@ -358,7 +340,6 @@ using FunctionPtr = std::shared_ptr<const Function>;
 // (the callee's inputs) -> (its outputs), state included. The callee's convention is never Typed or Part.
 struct Call {
   FunctionPtr callee;
-  Convention convention = Convention::Internal;
   std::vector<Dim> dims;        // the value of each of the callee's free symbols, which is within its range
   std::map<int, Symbol> binds;  // by id, the callee's other symbols that its outputs use: the caller's own,
                                 // which the call sets as a Bind does

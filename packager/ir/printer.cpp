@@ -47,7 +47,7 @@ std::string describe_filter(const QuantizedFilter& filter) {
 }
 
 std::string describe_call(const Call& call) {
-  std::string text = fmt::format("{} {}", name(call.convention), full_name(*call.callee));
+  std::string text = fmt::format("{} {}", name(call.callee->convention), full_name(*call.callee));
   if (!call.dims.empty()) text += " with " + to_string(call.dims);
   for (const auto& [id, symbol] : call.binds) text += fmt::format(" binds {}", symbol.name);
   return text;

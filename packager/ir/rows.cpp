@@ -68,9 +68,7 @@ class Follower {
   }
 
   Places places_of(std::span<const Value> values) const {
-    Places places;
-    for (const Value value : values) places.push_back(at(value));
-    return places;
+    return mapped<Place>(values, [&](Value value) { return at(value); });
   }
 
   bool counts_rows(const Dim& size) const { return symbol_ && size.uses(*symbol_); }
@@ -101,7 +99,7 @@ class Follower {
 
   // For a node that works along some axes, and leaves the others alone.
   Place unless_along(const Place& place, const Axes& axes) const {
-    return place.has_rows() && std::ranges::count(axes, place.axis) > 0 ? mixed() : place;
+    return place.has_rows() && contains(axes, place.axis) ? mixed() : place;
   }
 
   static Place moved(Place place, int axis) {
@@ -156,11 +154,8 @@ class Follower {
 
   template <class Op>
   Place through(const Op& /*op*/) const {
-    constexpr bool kIsElementwise = std::is_same_v<Op, Elementwise> || std::is_same_v<Op, Cast> ||
-                                    std::is_same_v<Op, Bitcast> || std::is_same_v<Op, Broadcast> ||
-                                    std::is_same_v<Op, QuantizedAdd> || std::is_same_v<Op, Quantize> ||
-                                    std::is_same_v<Op, Dequantize>;
-    return kIsElementwise ? side_by_side(node_->inputs) : kUnknown;
+    return is_pointwise(*node_) || node_->is<Broadcast, QuantizedAdd>() ? side_by_side(node_->inputs)
+                                                                        : kUnknown;
   }
 
   Place through(const Lookup& /*op*/) const { return at(input(0)); }
@@ -290,6 +285,14 @@ class Follower {
   bool binds_sizes_ = false;
 };
 
+// The first axis of each port on which it has this size.
+RowAxes leading_axes(const std::vector<Port>& ports, const Dim& size) {
+  RowAxes axes;
+  for (const Port& port : ports)
+    axes.push_back(port.type.rank() > 0 && port.type.shape[0] == size ? std::optional(0) : std::nullopt);
+  return axes;
+}
+
 }  // namespace
 
 Rows follow_rows(const Graph& graph, const RowAxes& inputs) {
@@ -324,13 +327,6 @@ std::optional<RowAxes> follow_rows(const Node& node, const std::map<Value, int>&
   return found;
 }
 
-RowAxes leading_axes(const std::vector<Port>& ports, const Dim& size) {
-  RowAxes axes;
-  for (const Port& port : ports)
-    axes.push_back(port.type.rank() > 0 && port.type.shape[0] == size ? std::optional(0) : std::nullopt);
-  return axes;
-}
-
 Rows single_row(const Signature& signature) { return {.outputs = leading_axes(signature.outputs, 1)}; }
 
 void record_rows(Signature& signature, const RowAxes& inputs, const Rows& rows) {
@@ -355,7 +351,7 @@ void record_rows_of_calls(Graph& graph) {
     if (call == nullptr || !call->callee->has_body() || count != 1) continue;
     const bool is_given_one =
         std::ranges::any_of(node->inputs, [](Value x) { return x.rank() > 0 && x.dim(0) == 1; });
-    if (is_given_one && std::ranges::count(call->callee->signature().inputs, 0, &Port::row_axis) == 0)
+    if (is_given_one && !contains(call->callee->signature().inputs, 0, &Port::row_axis))
       rows.verdict = Rows::Verdict::Unknown;
   }
   record_rows(signature, inputs, rows);

@@ -32,9 +32,6 @@ Rows follow_rows(const Graph& graph, const RowAxes& inputs);
 // result's rows, or nothing unless they stay independent.
 std::optional<RowAxes> follow_rows(const Node& node, const std::map<Value, int>& axes, const Dim& count);
 
-// The first axis of each input on which it has this size.
-RowAxes leading_axes(const std::vector<Port>& ports, const Dim& size);
-
 // A function of one row has nothing to mix it with.
 Rows single_row(const Signature& signature);
 

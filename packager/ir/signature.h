@@ -18,6 +18,7 @@ struct Type {
 
   int rank() const { return static_cast<int>(shape.size()); }
   Dim size() const { return product(shape); }
+  int64_t most_bytes() const { return size().upper() * byte_size(dtype); }
   bool operator==(const Type&) const = default;
 };
 

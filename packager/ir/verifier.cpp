@@ -142,11 +142,9 @@ class Verifier {
     }
     for (const Region& region : node.regions) check(region);
     if (const auto* call = node.as<Call>()) {
-      if (call->convention != call->callee->convention || call->convention == Convention::Typed ||
-          call->convention == Convention::Part) {
-        reject(fmt::format("calls the {} function {} with the {} convention", name(call->callee->convention),
-                           full_name(*call->callee), name(call->convention)));
-      }
+      const Convention convention = call->callee->convention;
+      if (convention == Convention::Typed || convention == Convention::Part)
+        reject(fmt::format("calls the {} function {}", name(convention), full_name(*call->callee)));
       set_bound(*call, true);
     }
     for (const Type& type : node.types) {

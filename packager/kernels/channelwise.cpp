@@ -8,10 +8,10 @@
 
 #include "formats/base/checked.h"
 #include "packager/ir/operands.h"
+#include "packager/ir/window.h"
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/totals.h"
-#include "packager/kernels/window.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -152,7 +152,7 @@ class Channelwise {
 
   Kernel& kernel_;
   kir::Builder& code_;
-  SlidingWindow window_;
+  ir::SlidingWindow window_;
   const ir::Pool* pool_;
   Simd simd_;
   int last_;

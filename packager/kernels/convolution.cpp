@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "packager/ir/window.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/product.h"
-#include "packager/kernels/window.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -257,7 +257,7 @@ class Convolution {
 
   Kernel& kernel_;
   kir::Builder& code_;
-  SlidingWindow window_;
+  ir::SlidingWindow window_;
   Strided x_;
   ir::Value weights_;
   int64_t groups_;

@@ -32,10 +32,10 @@
 #include <array>
 
 #include "formats/base/checked.h"
+#include "packager/ir/window.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/panels.h"
 #include "packager/kernels/tile.h"
-#include "packager/kernels/window.h"
 
 namespace mlpk::kernels {
 namespace {
@@ -461,7 +461,7 @@ class Winograd {
   Kernel& kernel_;
   kir::Builder& code_;
   Simd simd_;
-  SlidingWindow window_;
+  ir::SlidingWindow window_;
   Sizes s_;
   int64_t block_;  // squares that are transformed together
   int panel_;

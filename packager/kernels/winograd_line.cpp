@@ -18,10 +18,10 @@
 #include <cmath>
 
 #include "formats/base/checked.h"
+#include "packager/ir/window.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/panels.h"
 #include "packager/kernels/tile.h"
-#include "packager/kernels/window.h"
 #include "packager/kernels/winograd.h"
 
 namespace mlpk::kernels {
@@ -338,7 +338,7 @@ class WinogradLine {
   Kernel& kernel_;
   kir::Builder& code_;
   Simd simd_;
-  SlidingWindow window_;
+  ir::SlidingWindow window_;
   Sizes s_;
   Tile tile_;
   int64_t block_;    // quads that are transformed together

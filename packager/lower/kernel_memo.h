@@ -7,7 +7,6 @@
 #include <map>
 #include <vector>
 
-#include "formats/size/dim_order.h"
 #include "packager/lower/kernel_library.h"
 
 namespace mlpk::lower {

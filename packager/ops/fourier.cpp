@@ -115,7 +115,7 @@ Value transform(Builder& b, Value x, int sign) {
   const int64_t n = x.dim(1).upper();
   if (x.dtype() != DType::F32 || n < kShortestComposite || !std::has_single_bit(static_cast<uint64_t>(n)))
     return expand_fourier(b, x, sign);
-  return b.add(ir::Fourier{sign}, {x}, {{DType::F32, {x.dim(0), n, 2}}}).result();
+  return b.one(ir::Fourier{sign}, {x}, {DType::F32, {x.dim(0), n, 2}});
 }
 
 // Each bin stands for its mirror image too, unless it is its own. The real part then gives the signal.

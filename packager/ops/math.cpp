@@ -28,9 +28,6 @@ Value log_of_twice(Builder& b, Value x) { return b.add(b.unary(Fn::Log, x), std:
 // If `sum` is the sum of exp(x - max(x)) over the same axes, x - max(x).
 Value exponents_under_their_maximum(Value sum) {
   const auto* summed = sum.as<ir::Reduce>();
-  const auto is = [](Value value, Fn fn) {
-    return value.is<ir::Elementwise>() && value.as<ir::Elementwise>()->fn == fn;
-  };
   if (summed == nullptr || summed->combine != ir::Reduction::Sum || !is(sum.input(0), Fn::Exp)) return {};
   const Value shifted = sum.input(0).input(0);
   if (!is(shifted, Fn::Sub)) return {};

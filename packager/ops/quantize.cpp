@@ -71,8 +71,7 @@ Quantization without_blocks(Builder& b, const Quantization& quantization, const 
 Value round_to_stored(Builder& b, Value steps, Value zero, DType dtype, bool saturate) {
   const std::optional<double> offset = zero ? uniform_constant(zero) : 0;
   if (is_bytes(dtype) && steps.dtype() == DType::F32 && offset && (!zero || zero.rank() == 0)) {
-    const auto* last = steps.as<ir::Elementwise>();
-    const bool divides = last != nullptr && last->fn == Fn::Div && steps.input(0).shape() == steps.shape();
+    const bool divides = is(steps, Fn::Div) && steps.input(0).shape() == steps.shape();
     const std::optional<double> scale = divides ? uniform_constant(steps.input(1)) : std::nullopt;
     if (const auto affine = ir::usable_affine(scale.value_or(1), *offset, dtype))
       return b.quantize(scale ? steps.input(0) : steps, *affine, dtype);

@@ -107,8 +107,7 @@ Value quantized_conv(Builder& b, Value x, QuantizedFilter filter, int64_t groups
   }
   const ir::Type type{filter.output ? filter.output->dtype : DType::I32,
                       {x.dim(0), spatial_result[0], spatial_result[1], taps[3]}};
-  return b.add(ir::QuantizedConv{std::make_shared<const QuantizedFilter>(std::move(filter))}, {x}, {type})
-      .result();
+  return b.one(ir::QuantizedConv{std::make_shared<const QuantizedFilter>(std::move(filter))}, {x}, type);
 }
 
 Value quantized_dense(Builder& b, Value x, QuantizedFilter filter) {
@@ -131,8 +130,7 @@ Value quantized_add(Builder& b, Value left, Value right, const ir::QuantizedSum&
   if (left.type() != right.type() || left.dtype() != sum.output.dtype || !is_usable(sum.output, 1) ||
       sum.headroom < 0 || sum.headroom > kMostHeadroom || !std::ranges::all_of(sum.terms, suits))
     return {};
-  return b.add(ir::QuantizedAdd{std::make_shared<const ir::QuantizedSum>(sum)}, {left, right}, {left.type()})
-      .result();
+  return b.one(ir::QuantizedAdd{std::make_shared<const ir::QuantizedSum>(sum)}, {left, right}, left.type());
 }
 
 }  // namespace mlpk::ops

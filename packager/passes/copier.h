@@ -9,6 +9,12 @@
 
 namespace mlpk::passes {
 
+// The IR's names, which every pass uses.
+using ir::Builder;
+using ir::Fn;
+using ir::Value;
+using ir::Values;
+
 class Copier {
  public:
   Copier(const ir::Graph& from, ir::Builder& to) : b_(to), values_(from.storage.size()) {}

@@ -8,8 +8,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Value;
-
 // The kernels take rows of floats a vector at a time, so very short rows are better done side by side.
 bool suits_kernel(Value x, int axis) {
   constexpr int64_t kShortestRow = 6;

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
-#include "packager/eval/interpreter.h"
 #include "packager/eval/known.h"
 #include "packager/ir/operands.h"
 #include "packager/passes/passes.h"
@@ -22,8 +21,6 @@ constexpr int64_t kGrowth = 8;
 
 // No value beyond this size, or kGrowth times its sources, is computed even in passing.
 constexpr int64_t kWorkingBytes = int64_t{256} << 20;
-
-int64_t bytes_of(const ir::Type& type) { return type.size().upper() * byte_size(type.dtype); }
 
 // Weights keep the type that the file gives them. Biases, with their one axis, are too few to matter.
 bool stays_narrow(ir::Value value) {
@@ -52,8 +49,8 @@ class Folder {
       }
       return sizes(b, node);
     } catch (const Error&) {
-      return {};  // an index out of range, perhaps in a branch that never runs: that is for the call to
-                  // report
+      // An index is out of range, perhaps in a branch that never runs. That is for the call to report.
+      return {};
     }
   }
 
@@ -61,7 +58,7 @@ class Folder {
   void measure(const ir::Node& node) {
     if (node.types.size() != 1 || !node.regions.empty() || !to_extents(node.types[0].shape)) return;
     if (node.is<ir::Call>()) return;
-    int64_t bytes = node.is<ir::Constant>() ? bytes_of(node.types[0]) : 0;
+    int64_t bytes = node.is<ir::Constant>() ? node.types[0].most_bytes() : 0;
     if (const auto* constant = node.as<ir::Constant>()) names_[node.id] = constant->name;
     for (const ir::Value input : node.inputs) {
       if (source_bytes_[input.node->id] < 0) return;
@@ -70,14 +67,14 @@ class Folder {
       if (node.is<ir::Concat>()) bytes += source_bytes_[input.node->id];
     }
     if (node.is<ir::Sizes>() && !to_extents(node.as<ir::Sizes>()->values)) return;
-    if (bytes_of(node.types[0]) <= std::max(kWorkingBytes, kGrowth * bytes))
-      source_bytes_[node.id] = std::min(bytes, bytes_of(node.types[0]));
+    if (node.types[0].most_bytes() <= std::max(kWorkingBytes, kGrowth * bytes))
+      source_bytes_[node.id] = std::min(bytes, node.types[0].most_bytes());
   }
 
   bool folds(const ir::Node& node) const {
     const int64_t sources = source_bytes_[node.id];
     if (sources < 0) return false;
-    const int64_t bytes = bytes_of(node.types[0]);
+    const int64_t bytes = node.types[0].most_bytes();
     if (bytes <= std::max(kSmallBytes, sources)) return true;
     if (stays_narrow(node.result())) return false;
     if (options_.optimize_size || node.is<ir::Broadcast, ir::Iota>()) return false;
@@ -111,7 +108,7 @@ class Folder {
     if (!values) return {};
     if (const auto numbers = to_extents(*values))
       return b.constant(Tensor::from_ints(type.dtype, *to_extents(type.shape), *numbers));
-    return b.cast(b.add(ir::Sizes{std::move(*values)}, {}, {{DType::I64, type.shape}}).result(), type.dtype);
+    return b.cast(b.one(ir::Sizes{std::move(*values)}, {}, {DType::I64, type.shape}), type.dtype);
   }
 
   const Options& options_;
@@ -124,8 +121,7 @@ class Folder {
 }  // namespace
 
 ir::Graph fold(const ir::Graph& graph, const Options& options) {
-  Folder folder(graph, options);
-  return rewrite(graph, std::ref(folder));
+  return rewrite(graph, Folder(graph, options));
 }
 
 }  // namespace mlpk::passes

@@ -4,7 +4,6 @@
 // side of every one. relu(transpose(x)) becomes transpose(relu(x)), and likewise for every operation that
 // can work in any order of axes. The builder then merges that transpose with the next layer's, to nothing.
 #include <algorithm>
-
 #include <set>
 
 #include "packager/ir/append.h"
@@ -17,8 +16,6 @@ namespace {
 
 using ir::Axes;
 using ir::permuted;
-using ir::Value;
-using ir::Values;
 
 // The operand whose order of axes the operation takes: the newest that is as large as any. Following the
 // newest lets a residual stream settle into the order of its branches.
@@ -123,8 +120,7 @@ Value push(ir::Builder& b, const ir::Node& node, const Values& inputs) {
   for (Value& operand : std::span(operands).first(node.is<ir::Lookup>() ? 1 : operands.size())) {
     if (operand.rank() > 0) operand = b.transpose(operand, back);
   }
-  return b.transpose(b.add(std::move(*op), operands, {{type.dtype, permuted(type.shape, back)}}).result(),
-                     forth);
+  return b.transpose(b.one(std::move(*op), operands, {type.dtype, permuted(type.shape, back)}), forth);
 }
 
 }  // namespace

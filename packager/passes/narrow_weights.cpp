@@ -16,10 +16,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Builder;
-using ir::Value;
-
-constexpr int64_t kFewestWeights = 1024;
 constexpr int64_t kShortestRow = 16;
 
 struct Narrowed {
@@ -75,7 +71,6 @@ Narrowed to_integers(const Tensor& matrix, DType format, int64_t block) {
   return result;
 }
 
-// `channels` is the part of the depth that one tap has. A block may not straddle two.
 Narrowed narrowed(const Tensor& matrix, DType format, int64_t channels) {
   const float limit = format == DType::F16 ? 65504 : 3e38F;
   if (!std::ranges::all_of(std::span(matrix.data<float>(), matrix.size()),
@@ -86,10 +81,8 @@ Narrowed narrowed(const Tensor& matrix, DType format, int64_t channels) {
     return {eval::evaluate(
         {.op = ir::Cast{}, .inputs = {Value()}, .types = {{format, ir::to_shape(matrix.shape())}}},
         {&matrix, 1})[0]};
-  for (int64_t block = ir::kLongestRun; format == DType::I4 && block >= 8; block /= 2) {
-    if (channels == depth || channels % block == 0) return to_integers(matrix, format, block);
-  }
-  return to_integers(matrix, DType::I8, depth);
+  const int64_t block = format == DType::I4 ? block_of_nibbles(depth, channels) : 0;
+  return block > 0 ? to_integers(matrix, format, block) : to_integers(matrix, DType::I8, depth);
 }
 
 // Models are trained or published in 16 bits, and then exported in 32.
@@ -125,7 +118,7 @@ class Narrower {
     if (known_.is_constant(inputs[1 - position]) && !is_table) return {};
     weights = position == 0 ? by_rows(b, weights, weights.dim(-1).upper())
                             : by_columns(b, weights, node.is<ir::Conv>());
-    return weights ? b.add(node.op, inputs, node.types).result() : Value();
+    return weights ? b.clone(node, inputs) : Value();
   }
 
  private:
@@ -173,6 +166,13 @@ class Narrower {
 
 }  // namespace
 
+int64_t block_of_nibbles(int64_t depth, int64_t channels) {
+  for (int64_t block = ir::kLongestRun; block >= 8; block /= 2) {
+    if (channels == depth || channels % block == 0) return block;
+  }
+  return 0;
+}
+
 // Rows that multiply an activation, as rotary angles do, are no embeddings. Those are added to something,
 // even if a normalisation also multiplies them.
 std::set<const ir::Node*> embeddings(const ir::Graph& graph) {
@@ -200,8 +200,7 @@ std::set<const ir::Node*> embeddings(const ir::Graph& graph) {
 ir::Graph narrow_weights(const ir::Graph& graph, const Options& options, std::optional<DType> format,
                          int64_t& changed) {
   const ir::Graph tied = tie(graph, options);
-  Narrower narrower(tied, options, format, changed);
-  return rewrite(tied, std::ref(narrower));
+  return rewrite(tied, Narrower(tied, options, format, changed));
 }
 
 }  // namespace mlpk::passes

@@ -8,6 +8,13 @@
 
 namespace mlpk::passes {
 
+// That are worth narrowing for their size alone.
+inline constexpr int64_t kFewestWeights = 1024;
+
+// How many weights of 4 bits share a scale, or 0 if no number fits. A block may not straddle two taps, each
+// of which has `channels` of the depth.
+int64_t block_of_nibbles(int64_t depth, int64_t channels);
+
 // The lookups whose tables count as weights.
 std::set<const ir::Node*> embeddings(const ir::Graph& graph);
 

@@ -14,9 +14,7 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Builder;
 using ir::Dim;
-using ir::Value;
 
 constexpr int64_t kFewChannels = 4;
 constexpr int64_t kShortestLine = 16;

@@ -22,14 +22,9 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Builder;
-using ir::Fn;
-using ir::Value;
-using ir::Values;
 using Numbers = std::vector<double>;
 
-// No layer is a longer chain of nodes, and following one from each of its users would be
-// quadratic.
+// No layer is a longer chain of nodes, and following one from each of its users would be quadratic.
 constexpr size_t kLongestChain = 64;
 
 bool is_rearranged(Value value) {
@@ -59,36 +54,36 @@ int axis_after(Value view, int axis) {
 }
 
 // real = (stored - zero) * scale, and then some views. An absent zero is 0, and an absent scale 1.
-struct Affine {
+struct Dequantized {
   Value stored;
   Value zero;
   Value scale;
   Values views;
 };
 
-std::optional<Affine> as_affine(Value value) {
-  Affine affine;
-  for (; is_rearranged(value) && affine.views.size() < kLongestChain; value = value.input(0))
-    affine.views.push_back(value);
+std::optional<Dequantized> as_dequantized(Value value) {
+  Dequantized found;
+  for (; is_rearranged(value) && found.views.size() < kLongestChain; value = value.input(0))
+    found.views.push_back(value);
   const ir::Shape& shape = value.shape();
   if (const auto* op = value.as<ir::Dequantize>(); op != nullptr && element_count(op->blocks) == 1) {
-    affine.stored = value.input(0);
-    affine.scale = value.input(1);
-    if (value.node->inputs.size() > 2) affine.zero = value.input(2);
+    found.stored = value.input(0);
+    found.scale = value.input(1);
+    if (value.node->inputs.size() > 2) found.zero = value.input(2);
   } else if (value.dtype() == DType::I16) {
-    if (is(value, Fn::Sub)) affine.zero = std::exchange(value, value.input(0)).input(1);
+    if (is(value, Fn::Sub)) found.zero = std::exchange(value, value.input(0)).input(1);
     if (!value.is<ir::Cast>()) return std::nullopt;
-    affine.stored = value.input(0);
+    found.stored = value.input(0);
   } else {
-    affine.stored = value;
+    found.stored = value;
   }
-  const DType dtype = affine.stored.dtype();
-  if (!is_integer(dtype) || byte_size(dtype) > 1 || affine.stored.shape() != shape) return std::nullopt;
-  return affine;
+  const DType dtype = found.stored.dtype();
+  if (!is_integer(dtype) || byte_size(dtype) > 1 || found.stored.shape() != shape) return std::nullopt;
+  return found;
 }
 
 // A zero point that is known only at the call, as a scalar of the stored type.
-Value zero_at_call(Builder& b, const Affine& x) {
+Value zero_at_call(Builder& b, const Dequantized& x) {
   Value zero = x.zero;
   while (zero.is<ir::Reshape>() || (zero.is<ir::Cast>() && zero.dtype() == DType::I16)) zero = zero.input(0);
   return zero.dtype() == x.stored.dtype() && zero.type().size() == 1 ? b.reshape(zero, {}) : Value();
@@ -157,7 +152,7 @@ class Quantizer {
   }
 
   // A parameter of the weights, for each position on their last axis.
-  std::optional<Numbers> for_filters(const Affine& weights, Value parameter, double absent,
+  std::optional<Numbers> for_filters(const Dequantized& weights, Value parameter, double absent,
                                      const ir::Shape& shape) {
     const int64_t count = shape.back().upper();
     if (!parameter) return Numbers(count, absent);
@@ -185,8 +180,8 @@ class Quantizer {
   }
 
   Value contraction(Builder& b, const ir::Node& node, const Values& inputs) {
-    const std::optional<Affine> x = as_affine(inputs[0]);
-    const std::optional<Affine> weights = as_affine(inputs[1]);
+    const std::optional<Dequantized> x = as_dequantized(inputs[0]);
+    const std::optional<Dequantized> weights = as_dequantized(inputs[1]);
     if (!x || !weights || !is_bytes(x->stored.dtype()) || inputs[1].type().size() == 0 ||
         !known_.is_constant(weights->stored))
       return {};
@@ -322,7 +317,7 @@ class Quantizer {
     ir::QuantizedSum sum{.output = output};
     Values operands;
     for (int i = 0; i < 2; ++i) {
-      const std::optional<Affine> term = as_affine(real.input(i));
+      const std::optional<Dequantized> term = as_dequantized(real.input(i));
       if (!term) return {};
       const std::optional<int32_t> zero = zero_point(term->zero);
       const std::optional<double> scale = scalar(term->scale);
@@ -340,8 +335,7 @@ class Quantizer {
 }  // namespace
 
 ir::Graph quantize(const ir::Graph& graph, const Options& options) {
-  Quantizer quantizer(options);
-  return rewrite(graph, std::ref(quantizer));
+  return rewrite(graph, Quantizer(options));
 }
 
 }  // namespace mlpk::passes

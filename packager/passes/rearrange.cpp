@@ -9,10 +9,7 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Builder;
 using ir::Shape;
-using ir::Value;
-using ir::Values;
 
 // Scales are spread over more axes only while they stay this much fewer than the elements.
 constexpr int64_t kFewestPerScale = 4;
@@ -117,7 +114,7 @@ Value move_stored(Builder& b, const ir::Node& node, Values inputs) {
       return {};
     inputs[1] = has_zero ? b.reshape(x.input(2), {}) : b.scalar(inputs[0].dtype(), 0);
   }
-  const Value stored = b.add(node.op, inputs, {{inputs[0].dtype(), shape}}).result();
+  const Value stored = b.one(node.op, inputs, {inputs[0].dtype(), shape});
   return widen_like(b, x, stored, node.is<ir::Gather>() ? ir::Ints() : blocks, [&](Value parameter) {
     return b.slice(b.broadcast(parameter, common), part.starts, part.steps, counts);
   });

@@ -1,7 +1,7 @@
 // Applies an operation that only moves elements to the stored form of a widened value.
 #pragma once
 
-#include "packager/ir/builder.h"
+#include "packager/passes/copier.h"
 
 namespace mlpk::passes {
 

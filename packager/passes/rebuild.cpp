@@ -24,7 +24,7 @@ ir::Module rebuild_all(const ir::Module& module, const Edits& edits, const Repla
     ir::FunctionPtr function = old;
     Edit edit = edit_of(old);
     MLPK_ASSERT(old->convention == ir::Convention::Internal || !edit.changes_signature());
-    if (edit.changes_signature() || edit.node || edit.value ||
+    if (edit.changes_signature() || edit.node || edit.rule || edit.value ||
         std::ranges::any_of(calls_in(*old), callee_changed)) {
       edit.call = [&](ir::Builder& b, const ir::Node& node, const ir::Values& inputs) {
         const ir::FunctionPtr& callee = node.as<ir::Call>()->callee;

@@ -5,9 +5,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Fn;
-using ir::Value;
-
 // x, if the value is the mean of x over its last axes. `first` is then the first of those.
 Value mean_of(Value value, int& first) {
   if (!is(value, Fn::Div)) return {};

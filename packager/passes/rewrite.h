@@ -15,22 +15,21 @@ namespace mlpk::passes {
 // type, or an absent one to have the node copied. A rule looks for patterns among the new values.
 using Rule = std::function<ir::Value(ir::Builder& b, const ir::Node& node, const ir::Values& inputs)>;
 
-// Calls are copied without asking the rule. An If on a constant becomes its branch.
-ir::Graph rewrite(const ir::Graph& graph, const Rule& rule);
-
-// Changes to a graph's signature and to its calls. Ports are named by their old positions.
+// Changes to a graph's signature and to its nodes. Ports are named by their old positions.
 struct Edit {
   std::map<int, Tensor> constants;  // inputs that become these
   std::set<int> dropped_inputs;     // which nothing may use
   std::set<int> dropped_outputs;
 
-  std::map<int, int64_t> sizes;  // symbols, by id, that become these numbers
+  std::function<ir::Dim(const ir::Symbol&)> symbol;  // gives its replacement in all sizes
 
   // Gets an old call and its new inputs. Gives a value for each old result, absent where nothing uses it.
   std::function<ir::Values(ir::Builder& b, const ir::Node& node, const ir::Values& inputs)> call;
 
   // Is asked before all else for each node that is used, as Copier::replace is.
   std::function<std::optional<ir::Values>(ir::Builder& b, Copier& copier, const ir::Node& node)> node;
+
+  Rule rule;  // is not asked for calls
 
   // As Copier::follow.
   std::function<ir::Value(ir::Builder& b, ir::Value old, ir::Value value)> value;
@@ -40,12 +39,13 @@ struct Edit {
   }
 };
 
+// What nothing uses is dropped, and an If on a constant becomes its branch.
 ir::Graph rewrite(const ir::Graph& graph, const Edit& edit);
+inline ir::Graph rewrite(const ir::Graph& graph, Rule rule) {
+  return rewrite(graph, Edit{.rule = std::move(rule)});
+}
 
 // By node: whether it has an effect or leads to a result.
 std::vector<bool> live_nodes(const ir::Graph& graph);
-
-// Whether the value is this elementwise function of something.
-bool is(ir::Value value, ir::Fn fn);
 
 }  // namespace mlpk::passes

@@ -7,8 +7,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Value;
-
 // A shallower or narrower product would spend more on rounding than it saves.
 constexpr int64_t kLeastSide = 16;
 constexpr int64_t kFewestWeights = 512;
@@ -18,7 +16,7 @@ Value rounded(ir::Builder& b, Value x) {
   if (x.is<ir::Transpose, ir::Pad>() && behind_views(x).is<ir::Pad>()) {
     ir::Values inputs = x.node->inputs;
     inputs[0] = rounded(b, inputs[0]);
-    return b.add(x.node->op, inputs, x.node->types).result();
+    return b.clone(*x.node, inputs);
   }
   // Weights are rounded as they lie.
   if (const Value matrix = ir::transposed_matrix(x); matrix && matrix.is<ir::Constant>())
@@ -40,7 +38,7 @@ ir::Graph round_products(const ir::Graph& graph, int64_t& changed) {
     // A depthwise layer waits for memory, so it gains from a narrow input alone.
     for (Value& input : std::span(inputs).first(pays ? 2 : 1)) input = rounded(b, input);
     ++changed;
-    return b.add(node.op, inputs, node.types).result();
+    return b.clone(node, inputs);
   });
 }
 

@@ -2,7 +2,6 @@
 #include <map>
 #include <tuple>
 
-#include "formats/size/dim_order.h"
 #include "formats/tensor/by_content.h"
 #include "packager/passes/passes.h"
 #include "packager/passes/rewrite.h"
@@ -35,27 +34,17 @@ Traits traits_of(const ir::Node& node, std::map<Tensor, size_t, ByContent>& cont
   return traits;
 }
 
-// By node: the region that holds it.
-void find_regions(const ir::Region& region, std::vector<const ir::Region*>& regions) {
-  for (const ir::Node* node : region.nodes) {
-    regions[node->id] = &region;
-    for (const ir::Region& inner : node->regions) find_regions(inner, regions);
-  }
-}
-
 }  // namespace
 
 ir::Graph share(const ir::Graph& graph, const Options& /*options*/) {
-  std::vector<const ir::Region*> regions(graph.storage.size());
-  find_regions(graph.body, regions);
   std::map<Tensor, size_t, ByContent> contents;
-  std::map<std::tuple<const ir::Region*, size_t, ir::Values, Traits>, ir::Values> seen;
+  std::map<std::tuple<int, size_t, ir::Values, Traits>, ir::Values> seen;
   return rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const ir::Values& inputs) {
-    ir::Values& candidates = seen[{regions[node.id], node.op.index(), inputs, traits_of(node, contents)}];
+    ir::Values& candidates = seen[{b.region_number(), node.op.index(), inputs, traits_of(node, contents)}];
     for (const ir::Value candidate : candidates) {
       if (candidate.node->types == node.types && candidate.node->op == node.op) return candidate;
     }
-    return candidates.emplace_back(b.add(node.op, inputs, node.types).result());
+    return candidates.emplace_back(b.clone(node, inputs));
   });
 }
 

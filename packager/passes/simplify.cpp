@@ -11,11 +11,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Builder;
-using ir::Fn;
-using ir::Value;
-using ir::Values;
-
 Value power(Builder& b, Value x, double exponent) {
   if (exponent == 1) return x;
   if (exponent == 2) return b.mul(x, x);
@@ -112,7 +107,7 @@ Value absorb_padding(Builder& b, const ir::Node& node, const Values& inputs) {
     if (spatial) window.before[axis - 1] = window.before[axis - 1] + before;
   }
   if (layer == nullptr)
-    return b.add(ir::Conv{window, node.as<ir::Conv>()->groups}, {x, inputs[1]}, node.types).result();
+    return b.one(ir::Conv{window, node.as<ir::Conv>()->groups}, {x, inputs[1]}, node.types[0]);
   ir::QuantizedFilter filter = *layer->filter;
   filter.window = window;
   return ops::quantized_conv(b, x, filter, filter.groups, {node.types[0].shape[1], node.types[0].shape[2]});
@@ -136,7 +131,7 @@ Value repeat_channels(Builder& b, const ir::Node& node, const Values& inputs) {
   for (int64_t channel = 0; channel < channels; ++channel) {
     const Value repeated = ops::repeat_elements(b, b.slice(inputs[0], -1, channel, groups, channels),
                                                 inputs[0].rank() - 1, filters / groups);
-    const Value term = b.add(op, {repeated, b.slice(inputs[1], -2, channel, 1)}, node.types).result();
+    const Value term = b.one(op, {repeated, b.slice(inputs[1], -2, channel, 1)}, node.types[0]);
     sum = sum ? b.add(sum, term) : term;
   }
   return sum;
@@ -158,7 +153,7 @@ Value gate_weights(Builder& b, const ir::Node& node, const Values& inputs) {
     if (!is(gate, Fn::Sigmoid) || x.shape() != inputs[0].shape() || gate.type().size() != x.dim(-1) ||
         gate.dim(-1) != x.dim(-1))
       continue;
-    return b.add(node.op, {x, b.mul(weights, b.reshape(gate, {x.dim(-1), 1}))}, node.types).result();
+    return b.clone(node, {x, b.mul(weights, b.reshape(gate, {x.dim(-1), 1}))});
   }
   return {};
 }
@@ -223,8 +218,7 @@ Value simplify_node(Builder& b, const ir::Node& node, const Values& inputs) {
   }
   if (node.is<ir::Cast>() && inputs[0].is<ir::Broadcast>()) {
     const Value small = inputs[0].input(0);
-    return b.broadcast(b.add(node.op, {small}, {{node.types[0].dtype, small.shape()}}).result(),
-                       node.types[0].shape);
+    return b.broadcast(b.one(node.op, {small}, {node.types[0].dtype, small.shape()}), node.types[0].shape);
   }
   return {};
 }

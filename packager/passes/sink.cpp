@@ -15,10 +15,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Builder;
-using ir::Value;
-using ir::Values;
-
 // Of operations between a Quantize and the bytes that it is moved up to.
 constexpr int kFurthest = 12;
 
@@ -53,7 +49,7 @@ Value quantized(Builder& b, Value x, const ir::Node& like, int reach) {
   const int further = x.is<ir::Concat>() ? reach / 2 : reach - 1;
   const Values inputs =
       mapped<Value>(x.node->inputs, [&](Value input) { return quantized(b, input, like, further); });
-  return b.add(x.node->op, inputs, {{dtype, x.shape()}}).result();
+  return b.one(x.node->op, inputs, {dtype, x.shape()});
 }
 
 // Scales that were worked out from 16-bit weights often fit 16 bits themselves.
@@ -150,9 +146,6 @@ class Sinker {
 
 }  // namespace
 
-ir::Graph sink(const ir::Graph& graph, const Options& /*options*/) {
-  Sinker sinker;
-  return rewrite(graph, std::ref(sinker));
-}
+ir::Graph sink(const ir::Graph& graph, const Options& /*options*/) { return rewrite(graph, Sinker()); }
 
 }  // namespace mlpk::passes

@@ -15,13 +15,11 @@ namespace mlpk::passes {
 namespace {
 
 using ir::Node;
-using ir::Value;
-using ir::Values;
 
 constexpr int64_t kLargeBytes = 16 << 10;
 constexpr int kLongestChain = 32;
 
-int64_t bytes_of(Value value) { return value.type().size().upper() * byte_size(value.dtype()); }
+int64_t bytes_of(Value value) { return value.type().most_bytes(); }
 
 // A node that keeps the steps of one operand apart, and has no other that is as large.
 struct Link {
@@ -42,14 +40,7 @@ std::optional<Link> link_of(const Node& node, size_t operand, int axis) {
 
 class Stepper {
  public:
-  explicit Stepper(const ir::Graph& graph) {
-    walk(graph.body, [&](const Node& node) {
-      for (const Value input : node.inputs) users_[input].push_back(&node);
-      for (const ir::Region& region : node.regions) {
-        for (const Value result : region.results) users_[result].push_back(nullptr);
-      }
-    });
-    for (const Value result : graph.body.results) users_[result].push_back(nullptr);
+  explicit Stepper(const ir::Graph& graph) : users_(graph) {
     for (const Node* node : graph.body.nodes) {
       if (!runs_to_capacity(*node)) continue;
       for (const Node* inner : node->regions[0].nodes) find_before(*inner, *node);
@@ -72,11 +63,6 @@ class Stepper {
  private:
   using Chain = std::vector<Link>;  // in the order of the graph
 
-  const Node* only_user(Value value) const {
-    const auto found = users_.find(value);
-    return found != users_.end() && found->second.size() == 1 ? found->second[0] : nullptr;
-  }
-
   // Back from a step's row to the smallest value that it can be made from.
   void find_before(const Node& gather, const Node& loop) {
     const auto* op = gather.as<ir::Gather>();
@@ -86,7 +72,7 @@ class Stepper {
     int64_t least = bytes_of(x);
     if (least < kLargeBytes || contains(loop.regions[0].nodes, x.node)) return;
     for (Chain chain;
-         std::ssize(chain) < kLongestChain && only_user(x) != nullptr && !x.node->inputs.empty();) {
+         std::ssize(chain) < kLongestChain && users_.only(x) != nullptr && !x.node->inputs.empty();) {
       const size_t operand =
           std::ranges::max_element(x.node->inputs, {},
                                    [](Value one) { return one.is<ir::Constant>() ? 0 : bytes_of(one); }) -
@@ -115,7 +101,7 @@ class Stepper {
     Chain chain;
     Chain best;
     for (Value x = stacked; least >= kLargeBytes || !best.empty(); x = chain.back().node->result()) {
-      const Node* user = only_user(x);
+      const Node* user = users_.only(x);
       if (user == nullptr || std::ssize(chain) == kLongestChain ||
           std::ranges::count_if(user->inputs, is_ready) + 1 != std::ssize(user->inputs) || is_before(*user))
         break;
@@ -141,14 +127,14 @@ class Stepper {
   static Value on_one_step(ir::Builder& b, Copier& copier, const Chain& chain, Value x) {
     for (const Link& link : chain) {
       const auto operand = [&](Value old) {
-        return old.is<ir::Constant>() ? b.add(old.node->op, {}, old.node->types).result() : copier.at(old);
+        return old.is<ir::Constant>() ? b.clone(*old.node, {}) : copier.at(old);
       };
       b.set_origin(link.node->origin);
       Values inputs = mapped<Value>(link.node->inputs, operand);
       inputs[link.operand] = x;
       ir::Type type = link.node->types[0];
       type.shape[link.to] = 1;
-      x = b.add(link.node->op, inputs, {type}).result();
+      x = b.one(link.node->op, inputs, type);
     }
     return x;
   }
@@ -158,7 +144,7 @@ class Stepper {
     const Value index = copier.at(gather.inputs[1]);
     const Value row = b.take(copier.at(first.node->inputs[first.operand]), b.reshape(index, {1}), first.from);
     const Value zero = b.full(index.dtype(), index.shape(), 0);
-    return b.add(gather.op, {on_one_step(b, copier, chain, row), zero}, gather.types).result();
+    return b.clone(gather, {on_one_step(b, copier, chain, row), zero});
   }
 
   static Values loop(ir::Builder& b, Copier& copier, const Node& node, const std::map<int, Chain>& chains) {
@@ -179,7 +165,7 @@ class Stepper {
     return results;
   }
 
-  std::map<Value, std::vector<const Node*>> users_;    // null for a region's result
+  ir::Users users_;
   std::map<const Node*, Chain> before_;                // by the Gather of a step's row
   std::map<const Node*, std::map<int, Chain>> after_;  // by loop and result
   std::set<const Node*> moved_;                        // of those
@@ -188,9 +174,7 @@ class Stepper {
 }  // namespace
 
 ir::Graph step(const ir::Graph& graph, const Options& options) {
-  if (!options.small_processor) return rewrite(graph, Edit{});
-  Stepper stepper(graph);
-  return rewrite(graph, Edit{.node = std::ref(stepper)});
+  return rewrite(graph, options.small_processor ? Edit{.node = Stepper(graph)} : Edit());
 }
 
 }  // namespace mlpk::passes

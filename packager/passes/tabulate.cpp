@@ -12,8 +12,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Value;
-
 constexpr int64_t kBytes = 256;
 
 // A value's element for each byte that `source` can hold.
@@ -38,7 +36,7 @@ class Tabulator {
     if (table->entries == all_bytes(table->source.dtype())) return table->source;
     Value result;
     if (!is_bytes(dtype) || !table->is_costly) {
-      result = b.add(node.op, inputs, node.types).result();
+      result = b.clone(node, inputs);
     } else if (std::ranges::equal(table->entries.bytes(), all_bytes(dtype).bytes())) {
       result = b.bitcast(table->source, dtype);
     } else {
@@ -82,9 +80,6 @@ class Tabulator {
 
 }  // namespace
 
-ir::Graph tabulate(const ir::Graph& graph, const Options& /*options*/) {
-  Tabulator tabulator;
-  return rewrite(graph, std::ref(tabulator));
-}
+ir::Graph tabulate(const ir::Graph& graph, const Options& /*options*/) { return rewrite(graph, Tabulator()); }
 
 }  // namespace mlpk::passes

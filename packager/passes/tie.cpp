@@ -14,8 +14,6 @@
 namespace mlpk::passes {
 namespace {
 
-using ir::Value;
-
 constexpr int64_t kLeastElements = 16'384;
 
 // A constant matrix of floats, and whether it is read transposed.
@@ -93,14 +91,13 @@ ir::Graph tie(const ir::Graph& graph, const Options& /*options*/) {
   return rewrite(graph, [&](ir::Builder& b, const ir::Node& node, ir::Values inputs) -> Value {
     for (const bool is_turned : {false, true}) {
       if (!ties.tables.contains({&node, is_turned})) continue;
-      const Value own = b.add(node.op, {}, node.types).result();
+      const Value own = b.clone(node, {});
       tables[{&node, is_turned}] = b.cast(is_turned ? transposed_constant(b, node) : own, DType::F32);
       return own;
     }
     if (node.is<ir::Gather>() && node.inputs[0].rank() == 2 && tables.contains(reading_of(node.inputs[0]))) {
       inputs[0] = tables.at(reading_of(node.inputs[0]));
-      return b.narrow(b.add(node.op, inputs, {{DType::F32, node.types[0].shape}}).result(),
-                      node.types[0].dtype);
+      return b.narrow(b.one(node.op, inputs, {DType::F32, node.types[0].shape}), node.types[0].dtype);
     }
     if (!node.is<ir::MatMul>()) return {};
     const auto product = ties.products.find(reading_of(node.inputs[1]));

@@ -27,7 +27,7 @@ bool trace(ir::Value value, int depth, const ir::Node*& source, std::set<const i
 }
 
 std::optional<Attention> find_attention(const ir::Node& matmul, const ir::Region& region,
-                                        const std::map<ir::Value, int>& uses) {
+                                        const ir::Users& users) {
   if (!matmul.is<ir::MatMul>() || matmul.types[0].dtype != DType::F32) return std::nullopt;
   const ir::Value weights = matmul.inputs[0];
   const ir::Shape& shape = weights.shape();
@@ -45,13 +45,14 @@ std::optional<Attention> find_attention(const ir::Node& matmul, const ir::Region
       (stored_weights(matmul.inputs[1]) || stored_weights(found.scores->inputs[1])))
     return std::nullopt;
 
-  std::map<ir::Value, int> inside = {{weights, 1}};
+  std::map<ir::Value, size_t> inside = {{weights, 1}};
   for (const ir::Node* node : found.nodes) {
     for (const ir::Value input : node->inputs) ++inside[input];
   }
   // The scores are overwritten by their softmax, so nothing after that may read them.
-  const bool closed = std::ranges::all_of(
-      found.nodes, [&](const ir::Node* node) { return inside[node->result()] == uses.at(node->result()); });
+  const bool closed = std::ranges::all_of(found.nodes, [&](const ir::Node* node) {
+    return inside[node->result()] == users.of(node->result()).size();
+  });
   std::set<const ir::Node*> after;
   trace<ir::Softmax>(weights, 0, found.softmax, after);
   const bool ordered = std::ranges::all_of(after, [&](const ir::Node* node) {
@@ -62,33 +63,19 @@ std::optional<Attention> find_attention(const ir::Node& matmul, const ir::Region
   return closed && ordered ? std::optional(found) : std::nullopt;
 }
 
-void find_in(const ir::Region& region, const std::map<ir::Value, int>& uses,
-             std::map<const ir::Node*, Attention>& found) {
+void find_in(const ir::Region& region, const ir::Users& users, std::map<const ir::Node*, Attention>& found) {
   for (const ir::Node* node : region.nodes) {
-    if (std::optional<Attention> attention = find_attention(*node, region, uses))
+    if (std::optional<Attention> attention = find_attention(*node, region, users))
       found.emplace(node, std::move(*attention));
-    for (const ir::Region& inner : node->regions) find_in(inner, uses, found);
+    for (const ir::Region& inner : node->regions) find_in(inner, users, found);
   }
 }
 
 }  // namespace
 
-std::map<ir::Value, int> count_uses(const ir::Graph& graph) {
-  std::map<ir::Value, int> uses;
-  const auto count = [&](const ir::Values& values) {
-    for (const ir::Value value : values) ++uses[value];
-  };
-  count(graph.body.results);
-  walk(graph.body, [&](const ir::Node& node) {
-    count(node.inputs);
-    for (const ir::Region& region : node.regions) count(region.results);
-  });
-  return uses;
-}
-
 std::map<const ir::Node*, Attention> find_attentions(const ir::Graph& graph) {
   std::map<const ir::Node*, Attention> found;
-  find_in(graph.body, count_uses(graph), found);
+  find_in(graph.body, ir::Users(graph), found);
   return found;
 }
 

@@ -17,9 +17,6 @@ struct Attention {
   std::set<const ir::Node*> nodes;  // those two, and the pointwise nodes and reshapes after each
 };
 
-// How often each value is an input or a region's result.
-std::map<ir::Value, int> count_uses(const ir::Graph& graph);
-
 // By their second products. Nothing else may use the values in between.
 std::map<const ir::Node*, Attention> find_attentions(const ir::Graph& graph);
 

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "formats/base/checked.h"
-#include "packager/plan/attention.h"
 
 namespace mlpk::plan {
 namespace {
@@ -23,7 +22,7 @@ int64_t journal_bytes(const ir::Node& scatter) {
 
 std::vector<Cache> find_caches(const ir::Graph& graph) {
   if (graph.signature.states.empty()) return {};
-  std::map<ir::Value, int> uses = count_uses(graph);
+  const ir::Users users(graph);
   std::set<ir::Value> unsuited;  // some reader takes only dense memory, or it is a cache already
   walk(graph.body, [&](const ir::Node& node) {
     if (node.is<ir::Call, ir::QuantizedConv, ir::QuantizedAdd, ir::Fourier>())
@@ -38,7 +37,8 @@ std::vector<Cache> find_caches(const ir::Graph& graph) {
     const bool overwrites = after.is<ir::Scatter>();
     if (state == graph.signature.states.end() || state->output != append.output ||
         unsuited.contains(before) || after.type().size().upper() <= 0 ||
-        (overwrites && (uses[before] > 1 || uses[after.input(0)] > 1)) || !unsuited.insert(after).second)
+        (overwrites && (users.of(before).size() > 1 || users.of(after.input(0)).size() > 1)) ||
+        !unsuited.insert(after).second)
       continue;
     Cache& cache =
         caches.emplace_back(Cache{.input = append.input, .output = append.output, .kept = append.kept});

@@ -5,6 +5,7 @@
 
 #include "packager/ir/operands.h"
 #include "packager/ir/quantized.h"
+#include "packager/ir/window.h"
 
 namespace mlpk::plan {
 namespace {
@@ -33,10 +34,10 @@ std::optional<LineLayout> layout_of(Value value, int axis, const View& view) {
   return LineLayout{images_of(shape, axis), shape[axis], pitch * byte_size(value.dtype())};
 }
 
-std::optional<Reach> through_window(const ir::Window& window, int spatial, int64_t taps) {
-  const std::optional<int64_t> before = window.before[spatial].constant();
+std::optional<Reach> through_window(const ir::SlidingWindow& window, int spatial) {
+  const std::optional<int64_t> before = window.op.before[spatial].constant();
   if (!before) return std::nullopt;
-  return Reach{window.strides[spatial], *before, (taps - 1) * window.dilations[spatial] + 1};
+  return Reach{window.op.strides[spatial], *before, window.span(spatial, 1)};
 }
 
 // Of an anchor's first operand, which has its lines on the same axis.
@@ -45,11 +46,8 @@ std::optional<Reach> through_anchor(const ir::Node& node, int axis) {
   if (x.rank() != node.types[0].rank() ||
       images_of(x.shape(), axis) != images_of(node.types[0].shape, axis) || axis >= x.rank() - 1)
     return std::nullopt;
-  if (const auto* op = node.as<ir::Conv>())
-    return through_window(op->window, axis - 1, node.inputs[1].dim(axis - 1).upper());
-  if (const auto* op = node.as<ir::Pool>()) return through_window(op->window, axis - 1, op->taps[axis - 1]);
-  if (const auto* op = node.as<ir::QuantizedConv>())
-    return through_window(op->filter->window, axis - 1, op->filter->weights.shape()[axis - 1]);
+  if (node.is<ir::Conv, ir::Pool, ir::QuantizedConv>())
+    return through_window(ir::SlidingWindow(node), axis - 1);
   const auto* reduce = node.as<ir::Reduce>();
   const bool is_within_lines =
       node.is<ir::Softmax, ir::Normalize, ir::QuantizedAdd>() ||

@@ -74,9 +74,9 @@ class Printer {
 
   void print(const Invoke& invoke, const std::string& inner) {
     const ir::Call& call = *invoke.node->as<ir::Call>();
-    text_ +=
-        fmt::format("invoke {} {}, with {} bytes at {}\n", name(call.convention), full_name(*call.callee),
-                    plan_.buffers[invoke.workspace.buffer].bytes, place(invoke.workspace));
+    text_ += fmt::format("invoke {} {}, with {} bytes at {}\n", name(call.callee->convention),
+                         full_name(*call.callee), plan_.buffers[invoke.workspace.buffer].bytes,
+                         place(invoke.workspace));
     for (size_t i = 0; i < invoke.inputs.size(); ++i)
       text_ += fmt::format("{}reads {}\n", inner, operand(invoke.node->inputs[i], invoke.inputs[i]));
     for (int i = 0; i < std::ssize(invoke.outputs); ++i)

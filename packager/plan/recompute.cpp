@@ -24,9 +24,8 @@ bool is_cheap(const ir::Node& node) {
 
 // Integer arithmetic starts by widening its bytes and taking their zero point off.
 bool is_centring(const ir::Node& node) {
-  const auto* op = node.as<ir::Elementwise>();
-  return op != nullptr && op->fn == ir::Fn::Sub && is_integer(node.types[0].dtype) &&
-         is_widening(node.inputs[0]) && uniform_constant(node.inputs[1]);
+  return is(node.result(), ir::Fn::Sub) && is_integer(node.types[0].dtype) && is_widening(node.inputs[0]) &&
+         uniform_constant(node.inputs[1]);
 }
 
 bool is_square(Value value) {

@@ -7,6 +7,7 @@
 #include "packager/eval/combine.h"
 #include "packager/eval/known.h"
 #include "packager/ir/quantized.h"
+#include "packager/ir/window.h"
 #include "packager/stream/pattern.h"
 #include "packager/stream/rules.h"
 
@@ -71,16 +72,11 @@ void Rules::window(const Node& node, const Signal& signal) {
   const DType dtype = signal.block.dtype();
   const auto* pool = node.as<ir::Pool>();
   const auto* layer = node.as<ir::QuantizedConv>();
-  const ir::Window& old = pool != nullptr    ? pool->window
-                          : layer != nullptr ? layer->filter->window
-                                             : node.as<ir::Conv>()->window;
-  const int64_t taps = pool != nullptr    ? pool->taps[spatial]
-                       : layer != nullptr ? layer->filter->weights.shape()[spatial]
-                                          : node.inputs[1].dim(spatial).upper();
+  const ir::SlidingWindow old(node);
   const Value fill = pool != nullptr ? b_.scalar(dtype, eval::identity<double>(pool->combine, dtype))
                                      : b_.scalar(dtype, layer != nullptr ? layer->filter->zero : 0);
-  Signal result = windows_.open(signal, {(taps - 1) * old.dilations[spatial] + 1, old.strides[spatial],
-                                         fixed_amount(old.before[spatial]), fill});
+  Signal result = windows_.open(
+      signal, {old.span(spatial, 1), old.op.strides[spatial], fixed_amount(old.op.before[spatial]), fill});
 
   ir::Op op = node.op;
   const std::span<Dim> before = passes::sizes_in(op);
@@ -90,7 +86,7 @@ void Rules::window(const Node& node, const Signal& signal) {
   operands[0] = result.block;
   ir::Type type = copier_.sized(node.types[0]);
   type.shape[signal.axis] = timeline_.count(result.clock);
-  result.block = b_.add(std::move(op), operands, {type}).result();
+  result.block = b_.one(std::move(op), operands, type);
   set(node.result(), result);
 }
 
@@ -226,7 +222,7 @@ void Rules::gather(const Node& node, const Signal& signal) {
     operands[0] = last_positions(node.inputs[0], signal,
                                  start.upper() < 0 ? start + node.inputs[0].dim(signal.axis) : start);
     operands[position] = b_.full(indices.dtype(), indices.shape(), 0);
-    copier_.set(node.result(), b_.add(node.op, operands, {type}).result());
+    copier_.set(node.result(), b_.one(node.op, operands, type));
     latest_.insert(node.result());
     return;
   }
@@ -246,7 +242,7 @@ void Rules::gather(const Node& node, const Signal& signal) {
   operands[0] = result.block;
   operands[position] = b_.move_axis(
       b_.reshape(b_.add(b_.sub(first, static_cast<double>(low)), starts), shape), 0, result.axis);
-  result.block = b_.add(node.op, operands, {type}).result();
+  result.block = b_.one(node.op, operands, type);
   set(node.result(), result);
 }
 

@@ -117,7 +117,7 @@ bool Rules::carry_padding(const Node& node) {
     Values operands = copier_.at(node.inputs);
     for (Value* value : {&signal.block, &signal.fill}) {
       operands[0] = value == &signal.block ? *value : b_.reshape(*value, ir::Shape(signal.block.rank(), 1));
-      *value = b_.add(node.op, operands, {{node.types[0].dtype, operands[0].shape()}}).result();
+      *value = b_.one(node.op, operands, {node.types[0].dtype, operands[0].shape()});
     }
   } else {
     return false;

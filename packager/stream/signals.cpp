@@ -40,7 +40,7 @@ Value Windows::joined_as_bytes(Value block, int axis, const Clock& clock, int64_
     fill = fill.input(0);
   }
   operands[0] = joined(operands[0], axis, clock, history, fill);
-  return b_.add(block.node->op, operands, {{block.dtype(), operands[0].shape()}}).result();
+  return b_.one(block.node->op, operands, {block.dtype(), operands[0].shape()});
 }
 
 // History starts as zeros, so a fill of 0 need only be put into the block. Windows of one length share it.

@@ -18,7 +18,7 @@ Value part(ir::Builder& b, Value x, int axis, const Dim& start, const Dim& count
   ir::Type type = x.type();
   slice.starts[axis] = start;
   type.shape[axis] = count;
-  return b.add(slice, {x}, {type}).result();
+  return b.one(slice, {x}, type);
 }
 
 }  // namespace
@@ -117,11 +117,10 @@ Value Timeline::through_ring(Value block, int axis, const Ring& ring) {
   type.shape[axis] = ring.before;
   const Memory old = add_state(type);
   type.shape[axis] = ring.after;
-  const Value next = b_.add(ir::Concat{axis},
+  const Value next = b_.one(ir::Concat{axis},
                             {part(b_, old.value, axis, ring.before - ring.history, ring.moved),
                              part(b_, old.value, axis, ring.moved, ring.after - added - ring.moved), block},
-                            {type})
-                         .result();
+                            type);
   kept_.push_back({old.input, next, true});
   return part(b_, next, axis, ring.after - added - ring.history, added + ring.history);
 }
@@ -130,8 +129,7 @@ Value Timeline::with_history(Value block, int axis, const Clock& clock, int64_t 
   if (history == 0) return block;
   ir::Type type = block.type();
   type.shape[axis] = history;
-  if (4 * history >= block.dim(axis).upper() &&
-      type.size().upper() * byte_size(type.dtype) >= kLeastRingBytes)
+  if (4 * history >= block.dim(axis).upper() && type.most_bytes() >= kLeastRingBytes)
     return through_ring(block, axis, ring_for(clock + -clock.at(0), history));
   const Memory old = add_state(type);
   const Value joined = b_.concat({old.value, block}, axis);

@@ -47,8 +47,7 @@ void swapped(Context& c) {
 void arctangent(Context& c) {
   Builder& b = c.builder();
   Value slope = c.input(0);
-  const auto* op = slope.node->as<ir::Elementwise>();
-  if (op != nullptr && op->fn == Fn::Div) {
+  if (is(slope, Fn::Div)) {
     const Values& parts = slope.node->inputs;
     slope = b.select(b.eq(b.add(b.unary(Fn::Abs, parts[0]), b.unary(Fn::Abs, parts[1])), 0.0), 0.0, slope);
   }

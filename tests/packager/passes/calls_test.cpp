@@ -158,23 +158,16 @@ TEST(Merge, TellsOperandsApart) {
               ElementsAre("sub/2/1", "sub/2/1"));
 }
 
-TEST(Verifier, RejectsACallWithTheWrongConvention) {
-  const auto verify_call = [](const FunctionPtr& callee, ir::Convention convention) {
+TEST(Verifier, RejectsACallOfAnEntryPointOrWithTheWrongTypes) {
+  const auto verify_call = [](const FunctionPtr& callee) {
     verify(*function("top", Typed, 1, [&](Builder& b, const Values& in) {
-              return results(b.add(ir::Call{callee, convention}, in, {kPair}));
+              return results(b.add(ir::Call{callee}, in, {kPair}));
             })->graph);
   };
   const FunctionPtr entry = function("entry", Typed, 1, [](Builder& /*b*/, const Values& in) { return in; });
-  verify_call(scale("f", 2), Internal);
-  EXPECT_THAT(
-      [&] { verify_call(scale("f", 2), Packed); },
-      ThrowsMessage<InternalError>(HasSubstr("calls the internal function f with the packed convention")));
-  EXPECT_THAT([&] { verify_call(in_c(1, 1), Internal); },
-              ThrowsMessage<InternalError>(HasSubstr("extern function c")));
-  EXPECT_THAT([&] { verify_call(entry, Typed); },
-              ThrowsMessage<InternalError>(HasSubstr("typed function entry")));
-  EXPECT_THAT([&] { verify_call(product(), Internal); },
-              ThrowsMessage<InternalError>(HasSubstr("wrong types")));
+  verify_call(scale("f", 2));
+  EXPECT_THAT([&] { verify_call(entry); }, ThrowsMessage<InternalError>(HasSubstr("typed function entry")));
+  EXPECT_THAT([&] { verify_call(product()); }, ThrowsMessage<InternalError>(HasSubstr("wrong types")));
 }
 
 TEST(Verifier, RejectsACalleeThatTheModuleLacks) {

@@ -3,16 +3,16 @@
 
 #include "packager/ir/graph.h"
 
-namespace mlpk::kernels {
+namespace mlpk::ir {
 
 // Axes count the spatial ones only.
 struct SlidingWindow {
-  explicit SlidingWindow(const ir::Node& node);
+  explicit SlidingWindow(const Node& node);  // a Conv, a QuantizedConv or a Pool
 
   int axes() const { return static_cast<int>(taps.size()); }
 
   // The input position that a tap of a result position reads. It may lie outside the input.
-  ir::Dim position(int axis, const ir::Dim& result_position, const ir::Dim& tap) const {
+  Dim position(int axis, const Dim& result_position, const Dim& tap) const {
     return result_position * op.strides[axis] + tap * op.dilations[axis] - op.before[axis];
   }
 
@@ -25,10 +25,10 @@ struct SlidingWindow {
   bool is_padded(int axis) const;
   bool is_padded() const;
 
-  ir::Value input;
-  ir::Shape result;
-  ir::Window op;
-  ir::Shape taps;
+  Value input;
+  Shape result;
+  Window op;
+  Shape taps;
 };
 
-}  // namespace mlpk::kernels
+}  // namespace mlpk::ir
