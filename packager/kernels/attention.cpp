@@ -59,9 +59,7 @@ class Attention {
     const Dim blocks = ceil_div(queries_, block_);
     const Expr packed_head = code_.variable("packed_head", Dim(-1));
     kernel_.tasks(ir::Shape{ir::product(heads), blocks}, work, [&](const Index& task) {
-      Index head = unflatten(task[0], heads);
-      for (size_t axis = 0; axis < head.size(); ++axis)
-        head[axis] = code_.index("head", head[axis], 0, heads[axis].upper() - 1);
+      const Index head = kernel_.coordinates(task[0], heads, "head");
       code_.when(both(kir::boolean(!in_place_), negation(equal(packed_head, task[0]))), [&] {
         code_.assign(packed_head, task[0]);
         for (const RightOperand* operand : {&packed_keys_, &packed_values_}) {

@@ -7,7 +7,6 @@
 // A task stages its rows as one record for each run: the bytes, their scale, and their sum. A single row then
 // streams through the weights once, panel after panel, at the speed of memory.
 #include <algorithm>
-
 #include <cmath>
 
 #include "formats/base/checked.h"
@@ -24,6 +23,8 @@ namespace {
 // How far ahead a single row fetches its weights.
 constexpr int64_t kAheadBytes = 4096;
 
+static_assert(ir::kLongestRun <= kMostSmallWords * kWord);
+
 ByteProducts products_for(const target::Variant& variant, int bits) {
   const ByteProducts products = byte_products(variant);
   if (products == ByteProducts::UnsignedLeft) return ByteProducts::UnsignedWeights;
@@ -35,6 +36,12 @@ ByteProducts products_for(const target::Variant& variant, int bits) {
 Dim rows_of(const Kernel& kernel) {
   const ir::Shape& shape = kernel.anchor().types[0].shape;
   return ir::product(std::span(shape).first(shape.size() - 1));
+}
+
+Cost cost(Kernel& kernel) {
+  const bool fits = kernel.call().softmax == nullptr && only_for<ir::MatMul>(kernel) &&
+                    operands_of(kernel, kernel.anchor()) == ir::Operands::Blocks;
+  return fits ? Cost(1) : std::nullopt;
 }
 
 // Half the registers hold the sums of a run, and the other half the results so far.
@@ -223,13 +230,7 @@ class BlockProduct {
 
 const Generator kBlockMatMul = {.algorithm = "block_matmul",
                                 .family = "qmatmul",
-                                .cost =
-                                    [](Kernel& kernel) {
-                                      const bool fits =
-                                          kernel.call().softmax == nullptr && only_for<ir::MatMul>(kernel) &&
-                                          operands_of(kernel, kernel.anchor()) == ir::Operands::Blocks;
-                                      return fits ? Cost(1) : std::nullopt;
-                                    },
+                                .cost = cost,
                                 .write = [](Kernel& kernel) { BlockProduct(kernel).write(); },
                                 .offer = offer,
                                 .takes_tile = true};

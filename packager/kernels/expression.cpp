@@ -59,7 +59,7 @@ void prefetch_element(Kernel& kernel, ir::Value value, const Index& index) {
   if (kernel.is_in_memory(value)) {
     const Strided all = kernel.memory(value);
     const Dim bytes = all.offset(index) * (info(value.dtype()).bits / 8);
-    kernel.code().run(kir::call(kir::kVoid, "mlpk_prefetch", {all.pointer, bytes}));
+    kernel.code().run("mlpk_prefetch", {all.pointer, bytes});
   } else if (is_view(*value.node)) {
     prefetch_element(kernel, value.input(0), before_view(*value.node, index));
   }

@@ -20,10 +20,9 @@ void fourier(Kernel& kernel) {
   kernel.include("mlpk_fourier.h");
   const int64_t work = 5 * count * std::countr_zero(static_cast<uint64_t>(count));
   kernel.tasks(x.dim(0), x.dim(0) * work, [&](const Dim& row) {
-    kernel.code().run(kir::call(kir::kVoid, "mlpk_fourier",
-                                {offset(kernel.memory(x).pointer, row * count * x.dim(2)), x.dim(2),
-                                 offset(kernel.result().pointer, row * count * 2), Dim(count), cosines,
-                                 kir::number(DType::F32, kernel.anchor().as<ir::Fourier>()->sign)}));
+    kernel.code().run("mlpk_fourier", {offset(kernel.memory(x).pointer, row * count * x.dim(2)), x.dim(2),
+                                       offset(kernel.result().pointer, row * count * 2), Dim(count), cosines,
+                                       kir::number(DType::F32, kernel.anchor().as<ir::Fourier>()->sign)});
   });
 }
 

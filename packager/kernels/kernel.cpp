@@ -160,14 +160,18 @@ void Kernel::tasks(std::span<const Dim> shape, const Dim& work,
     range = lines();
   }
   tasks(range.count, work, [&](const Dim& task) {
-    Index index = unflatten(range.first + task, shape.first(leading));
-    for (size_t axis = 0; axis < leading; ++axis)
-      index[axis] = code_.index("i", index[axis], 0, shape[axis].upper() - 1);
+    Index index = coordinates(range.first + task, shape.first(leading));
     code_.loops(shape.subspan(leading), [&](const Index& rest) {
       index.insert(index.end(), rest.begin(), rest.end());
       body(index);
     });
   });
+}
+
+Index Kernel::coordinates(const Dim& position, std::span<const Dim> shape, const std::string& name) {
+  Index index = unflatten(position, shape);
+  for (size_t i = 0; i < index.size(); ++i) index[i] = code_.index(name, index[i], 0, shape[i].upper() - 1);
+  return index;
 }
 
 Kernel::Lines Kernel::lines() {

@@ -130,6 +130,8 @@ class Kernel {
   // The same over all the positions of a shape.
   void tasks(std::span<const Dim> shape, const Dim& work, const std::function<void(const Index&)>& body);
   static bool worth_sharing(const Dim& work);
+  // unflatten(), with each coordinate in a variable.
+  Index coordinates(const Dim& position, std::span<const Dim> shape, const std::string& name = "i");
 
   // A stage of strips computes only some lines (plan::Call::line_axis). Either its tasks' shape starts with
   // the axes of the lines, or its generator asks for their range here, and its tasks cover just that.

@@ -31,9 +31,8 @@ void write(Kernel& kernel) {
   kernel.include("mlpk_matvec.h");
   kernel.tasks(ceil_div(right.columns, kPanel), right.depth * right.columns * 2, [&](const Dim& panel) {
     const Expr sums = code.array("sums", DType::F32, kPanel);
-    code.run(kir::call(kir::kVoid, "mlpk_row_times_panel",
-                       {sums, kernel.memory(kernel.anchor().inputs[0]).pointer,
-                        panels.open(0, panel * kPanel).elements, right.depth}));
+    code.run("mlpk_row_times_panel", {sums, kernel.memory(kernel.anchor().inputs[0]).pointer,
+                                      panels.open(0, panel * kPanel).elements, right.depth});
     code.loop("j", ir::min(right.columns - panel * kPanel, kPanel), [&](const Dim& j) {
       const Lanes lanes = kernel.lanes(panel * kPanel + j, 1, right.columns);
       Index index(kernel.anchor().types[0].rank(), 0);

@@ -182,8 +182,7 @@ class Multiplier {
       starts.push_back(upcoming(tile, part, turn));
     return [&, starts](const Dim& step, int64_t /*steps*/) {
       for (const Dim& start : starts)
-        code_.run(kir::call(kir::kVoid, "mlpk_prefetch",
-                            {reader.start, start + step * (panel_row_bytes() / sharers())}));
+        code_.run("mlpk_prefetch", {reader.start, start + step * (panel_row_bytes() / sharers())});
     };
   }
 

@@ -1,7 +1,5 @@
 #include "packager/kernels/quantized.h"
 
-#include <algorithm>
-
 namespace mlpk::kernels {
 
 std::vector<int32_t> offset_biases(const ir::QuantizedFilter& filter, int32_t offset, int64_t count) {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "packager/kernels/generators.h"
 #include "packager/kernels/quantized_layer.h"
 
 namespace mlpk::kernels {
@@ -21,7 +20,7 @@ Schedule with_best_tile(const Kernel& kernel, const ir::FilterGeometry& sizes, i
   const int64_t registers = kernel.settings().variant.registers;
   const int64_t per_panel = kQuantizedPanel / kernel.width();
   const int64_t all_panels =
-      mlpk::ceil_div(sizes.filters / filter_for_vectors(kernel)->groups, kQuantizedPanel);
+      mlpk::ceil_div(sizes.filters / kernel.anchor_as<ir::QuantizedConv>()->filter->groups, kQuantizedPanel);
   const int64_t lines = lines_of(sizes).upper();
   Schedule best{.tile = {1, static_cast<int>(per_panel)}};
   double least = std::numeric_limits<double>::infinity();
@@ -95,10 +94,7 @@ class Convolution : QuantizedLayer {
         run_words_(round_up(mlpk::ceil_div(run_bytes_, kWord), nibbles_ ? 2 : 1)),
         depth_words_(sizes_.y.taps * runs_ * run_words_),
         panels_(int64_t{kernel.schedule().tile.vectors} * kernel.width() / kQuantizedPanel),
-        tile_height_(kernel.schedule().tile_lines),
         tile_width_(kernel.schedule().tile.rows),
-        band_height_(kernel.schedule().block_lines),
-        band_width_(kernel.schedule().block_rows),
         pitch_((pointwise_ ? band_width_ : sizes_.x.span(band_width_)) * sizes_.channels) {}
 
   void write() {
@@ -118,8 +114,8 @@ class Convolution : QuantizedLayer {
     const Expr staged_band = code_.variable("staged_band", Dim(-1));
     const Expr summed_group = code_.variable("summed_group", Dim(-1));
     kernel_.tasks(ir::product(tasks), quantized_work(node_), [&](const Dim& number) {
-      const Index task = indices(number, tasks);
-      const Band band{indices(task[0], bands), task[1]};
+      const Index task = kernel_.coordinates(number, tasks);
+      const Band band{kernel_.coordinates(task[0], bands), task[1]};
       const auto once = [&](const Expr& last, const Dim& key, const std::function<void()>& body) {
         code_.when(negation(equal(last, key)), [&] {
           body();
@@ -143,19 +139,13 @@ class Convolution : QuantizedLayer {
     Dim group;
   };
 
-  Index indices(const Dim& number, const ir::Shape& shape) const {
-    Index index = unflatten(number, shape);
-    for (size_t i = 0; i < index.size(); ++i) index[i] = code_.index("i", index[i], 0, shape[i].upper() - 1);
-    return index;
-  }
-
   void stage_band(const Index& band) const {
     const Dim first = band[2] * band_width_;
     if (pointwise_) {
       stage(staged_, first * sizes_.channels, ir::min(width_ - first, band_width_) * sizes_.channels,
             halves_);
     } else {
-      stage_rows(staged_, band[0], band[1] * band_height_, first, band_height_, band_width_, halves_);
+      stage_rows(band, halves_);
     }
   }
 
@@ -232,9 +222,8 @@ class Convolution : QuantizedLayer {
         const Dim number = k * together + i / vectors;
         const Expr stored = code_.let("weights", weights(i % vectors, 0, number));
         for (const int half : {0, 1}) {
-          code_.run(kir::call(kir::kVoid, "mlpk_qstore",
-                              {offset(widened_, place(i % vectors, number * 2 + half)),
-                               words("mlpk_qpairs", {stored, word(half)})}));
+          code_.run("mlpk_qstore", {offset(widened_, place(i % vectors, number * 2 + half)),
+                                    words("mlpk_qpairs", {stored, word(half)})});
         }
       }
     });
@@ -311,14 +300,10 @@ class Convolution : QuantizedLayer {
       return;
     }
 
-    const auto inside = [](const Dim& first, int64_t i, int64_t tile, const Dim& extent) {
-      const bool certain = i == 0 || (extent.is_constant() && i <= (extent.upper() - 1) % tile);
-      return certain ? kir::boolean(true) : less(Expr(first + i), extent);
-    };
     for (int64_t p = 0; p < std::ssize(sums); ++p) {
       const int64_t y = p / tile_width_;
       const int64_t x = p % tile_width_;
-      code_.when(both(inside(top, y, tile_height_, height_), inside(left, x, tile_width_, width_)),
+      code_.when(both(is_inside(top, y, tile_height_, height_), is_inside(left, x, tile_width_, width_)),
                  [&] { finish(y, x, [&](size_t v) { return sums[p][v]; }); });
     }
   }
@@ -333,14 +318,9 @@ class Convolution : QuantizedLayer {
   int64_t run_words_;
   int64_t depth_words_;
   int64_t panels_;
-  int64_t tile_height_;
   int64_t tile_width_;
-  int64_t band_height_;
-  int64_t band_width_;
   int64_t pitch_;
-  Expr staged_;
   Expr totals_;  // of each window of the band, if the weights have zero points
-  Expr weights_;
   Expr widened_;
 };
 
@@ -348,12 +328,7 @@ class Convolution : QuantizedLayer {
 
 const Generator kQuantizedConv = {.algorithm = "qconv",
                                   .family = "qconv",
-                                  .cost =
-                                      [](Kernel& kernel) {
-                                        const ir::QuantizedFilter* filter = filter_for_vectors(kernel);
-                                        return filter != nullptr && !filter->is_depthwise() ? Cost(1)
-                                                                                            : std::nullopt;
-                                      },
+                                  .cost = quantized_cost<false>,
                                   .write = [](Kernel& kernel) { Convolution(kernel).write(); },
                                   .offer = offer};
 

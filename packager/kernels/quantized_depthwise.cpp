@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "packager/kernels/generators.h"
 #include "packager/kernels/quantized_layer.h"
 
 namespace mlpk::kernels {
@@ -50,10 +49,7 @@ class Depthwise : QuantizedLayer {
       : QuantizedLayer(kernel),
         slides_(slides(sizes_)),
         row_words_(slides_ ? mlpk::ceil_div(sizes_.x.taps, kWord) : sizes_.x.taps),
-        band_width_(kernel.schedule().block_rows),
-        pitch_(sizes_.x.span(band_width_) * sizes_.channels),
-        rows_(kernel.schedule().tile_lines),
-        band_height_(kernel.schedule().block_lines) {}
+        pitch_(sizes_.x.span(band_width_) * sizes_.channels) {}
 
   void write() {
     staged_ = kernel_.scratch("staged", DType::U8,
@@ -67,17 +63,17 @@ class Depthwise : QuantizedLayer {
     const ir::Shape bands = {node_.types[0].shape[0], ceil_div(sizes_.y.output, band_height_),
                              ceil_div(sizes_.x.output, band_width_)};
     kernel_.tasks(ir::product(bands), quantized_work(node_) * kWord, [&](const Dim& task) {
-      Index band = unflatten(task, bands);
-      for (size_t i = 0; i < band.size(); ++i) band[i] = code_.index("i", band[i], 0, bands[i].upper() - 1);
+      const Index band = kernel_.coordinates(task, bands);
       const Dim top = band[1] * band_height_;
       const Dim left = band[2] * band_width_;
-      stage_rows(staged_, band[0], top, left, band_height_, band_width_, 1);
-      const Dim down = code_.index("down", ceil_div(ir::min(sizes_.y.output - top, band_height_), rows_));
+      stage_rows(band, 1);
+      const Dim down =
+          code_.index("down", ceil_div(ir::min(sizes_.y.output - top, band_height_), tile_height_));
       code_.loop("tile_y", down, [&](const Dim& i) {
         Simd(kernel_, DType::I32).over(sizes_.filters, 1, [&](const Block& block) {
-          const Expr input =
-              code_.let("pixels", offset(staged_, i * rows_ * sizes_.y.stride * pitch_ + block[0].first));
-          filter_rows(input, {band[0], top + i * rows_, left}, block[0]);
+          const Expr input = code_.let(
+              "pixels", offset(staged_, i * tile_height_ * sizes_.y.stride * pitch_ + block[0].first));
+          filter_rows(input, {band[0], top + i * tile_height_, left}, block[0]);
         });
       });
     });
@@ -120,10 +116,8 @@ class Depthwise : QuantizedLayer {
         "taps", offset(weights_, panel * (sizes_.y.taps * row_words_ - 1) * kPanelBytes + channel * kWord));
     const Expr bias = biases(channel);
     const Requantizer::Factors factors = requantizer_.factors(channel);
-    const Dim& lines = sizes_.y.output;
     const Finish finish = [&](int64_t row, const Dim& x, const Sum& sum) {
-      const bool certain = row == 0 || (lines.is_constant() && row <= (lines.upper() - 1) % rows_);
-      code_.when(certain ? kir::boolean(true) : less(Expr(corner[1] + row), lines), [&] {
+      code_.when(is_inside(corner[1], row, tile_height_, sizes_.y.output), [&] {
         const Expr total =
             filter_.weight_zeros.empty() ? sum.products : centred(sum.products, channel, sum.inputs);
         kernel_.finish({corner[0], corner[1] + row, corner[2] + x, channel}, lanes,
@@ -173,7 +167,7 @@ class Depthwise : QuantizedLayer {
       return row * sizes_.y.stride + tap * sizes_.y.dilation;
     };
     std::map<int64_t, std::vector<Expr>> recent;  // by input row, newest first
-    for (int64_t i = 0; i < rows_ * sizes_.y.taps; ++i) {
+    for (int64_t i = 0; i < tile_height_ * sizes_.y.taps; ++i) {
       std::vector<Expr>& row = recent[input_row(i / sizes_.y.taps, i % sizes_.y.taps)];
       while (std::ssize(row) < history(sizes_, word_pixels()))
         row.push_back(code_.variable("recent", splat_word(0)));
@@ -188,7 +182,7 @@ class Depthwise : QuantizedLayer {
     for (int64_t x = 0; x < kept; ++x) shift_in(x);
     code_.loop("x", pixels, [&](const Dim& x) {
       for (int64_t tap = kept; tap < sizes_.x.taps; ++tap) shift_in(x * sizes_.x.stride + tap);
-      for (int64_t row = 0; row < rows_; ++row) {
+      for (int64_t row = 0; row < tile_height_; ++row) {
         const Sum sum = start(bias);
         for (int64_t i = 0; i < std::ssize(taps); ++i) {
           const int64_t age = i % parts * word_pixels();
@@ -202,25 +196,15 @@ class Depthwise : QuantizedLayer {
 
   bool slides_;
   int64_t row_words_;
-  int64_t band_width_;
   int64_t pitch_;
-  int64_t rows_;
-  int64_t band_height_;
-  Expr staged_;
-  Expr weights_;
 };
 
 }  // namespace
 
-const Generator kQuantizedDepthwise = {
-    .algorithm = "qdepthwise",
-    .family = "qconv",
-    .cost =
-        [](Kernel& kernel) {
-          const ir::QuantizedFilter* filter = filter_for_vectors(kernel);
-          return filter != nullptr && filter->is_depthwise() ? Cost(1) : std::nullopt;
-        },
-    .write = [](Kernel& kernel) { Depthwise(kernel).write(); },
-    .offer = offer};
+const Generator kQuantizedDepthwise = {.algorithm = "qdepthwise",
+                                       .family = "qconv",
+                                       .cost = quantized_cost<true>,
+                                       .write = [](Kernel& kernel) { Depthwise(kernel).write(); },
+                                       .offer = offer};
 
 }  // namespace mlpk::kernels

@@ -14,7 +14,10 @@ QuantizedLayer::QuantizedLayer(Kernel& kernel)
       products_(byte_products(kernel.settings().variant)),
       halves_(staged_bytes(products_)),
       flip_((node_.inputs[0].dtype() == DType::I8) == stages_signed() ? 0 : 128),
-      requantizer_(kernel, filter_.output, sizes_.filters, groups_) {}
+      requantizer_(kernel, filter_.output, sizes_.filters, groups_),
+      tile_height_(kernel.schedule().tile_lines),
+      band_height_(kernel.schedule().block_lines),
+      band_width_(kernel.schedule().block_rows) {}
 
 Expr QuantizedLayer::biases(const Dim& channel) const {
   const Expr table = kernel_.constant(stages_signed() ? "signed_biases" : "biases", [&] {
@@ -64,30 +67,33 @@ Expr QuantizedLayer::packed_weights(int64_t count, const std::function<int64_t(i
 
 void QuantizedLayer::stage(const Expr& to, const Dim& from, const Dim& count, int64_t size) const {
   const Expr input = kernel_.memory(node_.inputs[0]).pointer;
-  code_.run(kir::call(kir::kVoid, "mlpk_qstage", {to, offset(input, from), count, word(flip_), word(size)}));
+  code_.run("mlpk_qstage", {to, offset(input, from), count, word(flip_), word(size)});
 }
 
-void QuantizedLayer::stage_rows(const Expr& staged, const Dim& image, const Dim& top, const Dim& left,
-                                int64_t lines, int64_t pixels, int64_t size) const {
-  const int64_t span = sizes_.x.span(pixels);
-  const Dim first = code_.index("left_edge", left * sizes_.x.stride - sizes_.x.before);
+Expr QuantizedLayer::is_inside(const Dim& first, int64_t i, int64_t tile, const Dim& extent) {
+  const bool certain = i == 0 || (extent.is_constant() && i <= (extent.upper() - 1) % tile);
+  return certain ? kir::boolean(true) : less(Expr(first + i), extent);
+}
+
+void QuantizedLayer::stage_rows(const Index& band, int64_t size) const {
+  const int64_t span = sizes_.x.span(band_width_);
+  const Dim first = code_.index("left_edge", band[2] * band_width_ * sizes_.x.stride - sizes_.x.before);
   const Dim begin = code_.index("begin", ir::min(ir::max(-first, 0), span));
   const Dim end = code_.index("end", ir::max(ir::min(sizes_.x.input - first, span), begin));
-  code_.loop("row", sizes_.y.span(lines), [&](const Dim& row) {
-    const Dim y = code_.index("y", top * sizes_.y.stride - sizes_.y.before + row);
+  code_.loop("row", sizes_.y.span(band_height_), [&](const Dim& row) {
+    const Dim y = code_.index("y", band[1] * band_height_ * sizes_.y.stride - sizes_.y.before + row);
     const auto at = [&](const Dim& pixel) {
-      return offset(staged, (row * span + pixel) * sizes_.channels * size);
+      return offset(staged_, (row * span + pixel) * sizes_.channels * size);
     };
     const auto fill = [&](const Dim& from, const Dim& to) {
       if (from == to) return;
-      code_.run(kir::call(
-          kir::kVoid, "mlpk_qfill",
-          {at(from), (to - from) * sizes_.channels, word((filter_.zero & 255) ^ flip_), word(size)}));
+      code_.run("mlpk_qfill",
+                {at(from), (to - from) * sizes_.channels, word((filter_.zero & 255) ^ flip_), word(size)});
     };
     const auto copy = [&] {
       fill(0, begin);
       code_.when(less(Expr(begin), end), [&] {
-        stage(at(begin), ((image * sizes_.y.input + y) * sizes_.x.input + first + begin) * sizes_.channels,
+        stage(at(begin), ((band[0] * sizes_.y.input + y) * sizes_.x.input + first + begin) * sizes_.channels,
               (end - begin) * sizes_.channels, size);
       });
       fill(end, span);

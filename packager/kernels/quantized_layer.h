@@ -6,6 +6,7 @@
 // instruction wants.
 #pragma once
 
+#include "packager/kernels/generators.h"
 #include "packager/kernels/requantize.h"
 #include "packager/kernels/simd.h"
 
@@ -13,10 +14,12 @@ namespace mlpk::kernels {
 
 inline constexpr std::string_view kInWords = "in panels of words";  // for Schedule::weights
 
-// Null unless the call is a quantised layer, on a target that has these kernels.
-inline const ir::QuantizedFilter* filter_for_vectors(const Kernel& kernel) {
+// The only cost of a quantised layer of that kind, on a target that has these kernels.
+template <bool kIsDepthwise>
+Cost quantized_cost(Kernel& kernel) {
   const auto* conv = kernel.anchor_as<ir::QuantizedConv>();
-  return conv != nullptr && !kernel.is_small() ? conv->filter.get() : nullptr;
+  const bool fits = conv != nullptr && !kernel.is_small() && conv->filter->is_depthwise() == kIsDepthwise;
+  return fits ? Cost(1) : std::nullopt;
 }
 
 // A line of results that is longer than this is cut into bands.
@@ -41,9 +44,12 @@ class QuantizedLayer {
 
   void stage(const Expr& to, const Dim& from, const Dim& count, int64_t size) const;
 
-  // The input under `lines` by `pixels` of the result, from `top` and `left` on, in elements of `size` bytes.
-  void stage_rows(const Expr& staged, const Dim& image, const Dim& top, const Dim& left, int64_t lines,
-                  int64_t pixels, int64_t size) const;
+  // The input under a band, in elements of `size` bytes. `band` has the image, and the band's row and column
+  // among the bands.
+  void stage_rows(const Index& band, int64_t size) const;
+
+  // Whether position `i` of a tile that starts at `first` lies within the extent.
+  static Expr is_inside(const Dim& first, int64_t i, int64_t tile, const Dim& extent);
 
   Kernel& kernel_;
   kir::Builder& code_;
@@ -55,6 +61,11 @@ class QuantizedLayer {
   int64_t halves_;  // instructions for each word of weights
   int32_t flip_;
   Requantizer requantizer_;
+  int64_t tile_height_;
+  int64_t band_height_;
+  int64_t band_width_;
+  Expr staged_;  // the input under a band
+  Expr weights_;
 
  private:
   bool stages_signed() const {

@@ -236,8 +236,7 @@ void shared_quantized_conv(Kernel& kernel) {
   } else {
     routine = convolution_routine(kernel, layer, pixels.count.upper(), arguments);
   }
-  kernel.code().when(less(Expr(Dim(0)), pixels.count),
-                     [&] { kernel.code().run(kir::call(kir::kVoid, routine, arguments)); });
+  kernel.code().when(less(Expr(Dim(0)), pixels.count), [&] { kernel.code().run(routine, arguments); });
 }
 
 void shared_quantized_add(Kernel& kernel) {
@@ -255,10 +254,10 @@ void shared_quantized_add(Kernel& kernel) {
   kernel.include(kHeader);
   const Kernel::Lines elements = kernel.positions(node.types[0].rank());
   const auto start = [&](const Strided& tensor) { return kir::offset(tensor.pointer, elements.first); };
-  kernel.code().run(kir::call(
-      kir::kVoid, two_step ? "mlpk_qadd_two_step" : "mlpk_qadd_nearest_even",
+  kernel.code().run(
+      two_step ? "mlpk_qadd_two_step" : "mlpk_qadd_nearest_even",
       {kernel.constant("layer", [&] { return words_tensor(words); }), start(kernel.memory(node.inputs[0])),
-       start(kernel.memory(node.inputs[1])), start(kernel.result()), elements.count}));
+       start(kernel.memory(node.inputs[1])), start(kernel.result()), elements.count});
 }
 
 }  // namespace mlpk::kernels

@@ -28,9 +28,6 @@ void sort(Kernel& kernel) {
   const Dim& length = x.dim(-1);
   const Dim count = kernel.anchor().result().dim(-1);
   const bool by_heap = length.upper() <= kShortRow || count.upper() * kSmallShare <= length.upper();
-  const auto run = [&](const char* function, std::vector<Expr> arguments) {
-    code.run(kir::call(kir::kVoid, function, std::move(arguments)));
-  };
 
   const Expr entries = kernel.scratch("entries", DType::U64, 2 * (by_heap ? count : length));
   const auto sort_row = [&](Index index) {
@@ -39,16 +36,16 @@ void sort(Kernel& kernel) {
       index.back() = k;
       const Expr key = sort_key(kernel.element(x, index), descending);
       if (by_heap) {
-        run("mlpk_heap_offer", {entries, count, key, k});
+        code.run("mlpk_heap_offer", {entries, count, key, k});
       } else {
-        run("mlpk_set_entry", {offset(entries, 2 * k), key, kir::cast(DType::U64, k)});
+        code.run("mlpk_set_entry", {offset(entries, 2 * k), key, kir::cast(DType::U64, k)});
       }
     });
     if (by_heap) {
-      run("mlpk_heap_sort", {entries, count});
+      code.run("mlpk_heap_sort", {entries, count});
     } else {
-      run("mlpk_radix_sort", {entries, length, kernel.scratch("spare", DType::U64, 2 * length),
-                              kernel.scratch("starts", DType::I64, kDigits)});
+      code.run("mlpk_radix_sort", {entries, length, kernel.scratch("spare", DType::U64, 2 * length),
+                                   kernel.scratch("starts", DType::I64, kDigits)});
     }
     code.loop("k", count, [&](const Dim& k) {
       index.back() = k;

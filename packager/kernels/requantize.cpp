@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "formats/base/checked.h"
 #include "packager/kernels/integer_vectors.h"
 
 namespace mlpk::kernels {

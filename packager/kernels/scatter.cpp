@@ -83,8 +83,8 @@ class Scatter {
       code_.when(overwrites, [&] {
         const int64_t size = byte_size(data_.dtype());
         kernel_.include("mlpk_journal.h");
-        code_.run(kir::call(kir::kVoid, "mlpk_save",
-                            {result_.pointer, Dim(journal_), result_.offset(target) * size, length * size}));
+        code_.run("mlpk_save",
+                  {result_.pointer, Dim(journal_), result_.offset(target) * size, length * size});
       });
       write_row(updates_, index, target, length, op_.combine);
     });

@@ -164,7 +164,7 @@ void prefetch_share(kir::Builder& code, const Expr& base, int64_t bytes, int64_t
   for (int64_t stream = 0; stream < streams; ++stream) {
     const Dim place = (tile * depth + step) * share + stream * bytes / streams;
     for (int64_t line = 0; line < share; line += kCacheLine)
-      code.run(kir::call(kir::kVoid, "mlpk_prefetch", {base, place + bytes + line}));
+      code.run("mlpk_prefetch", {base, place + bytes + line});
   }
 }
 

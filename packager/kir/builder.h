@@ -35,6 +35,9 @@ class Builder {
 
   void assign(const Expr& place, const Expr& value);
   void run(const Expr& call);
+  void run(std::string function, std::vector<Expr> arguments) {
+    run(call(kVoid, std::move(function), std::move(arguments)));
+  }
 
   // A loop that the bounds show to run once is written as its body, and one that never runs not at all.
   void loop(std::string name, const Dim& begin, const Dim& end, int64_t step, const LoopBody& body);
