@@ -151,9 +151,9 @@ class BodyWriter {
     current_.calls_functions = true;
     if (part.uses_table && !part.calls_functions) {
       current_.uses_table = true;
-      line("  MLPK_RUN_PART({});", part_files_.add(part.text, part.kernels));
+      line("  MLPK_TRY({});", part_files_.add(part.text, part.kernels));
     } else {
-      line("  MLPK_RUN_PART({}(frame));", part_name(parts_.size()));
+      line("  MLPK_TRY({}(frame));", part_name(parts_.size()));
       parts_.push_back(std::move(part));
     }
   }
@@ -234,7 +234,7 @@ MLPK_OUT_OF_LINE int {}(
 )",
                     name, strips.memory ? 0 : strips.bytes, std::exchange(current_, std::move(outer)).text);
     current_.calls_functions = true;
-    line("MLPK_RUN_PART(mlpk_run_strips(frame, {}, {}, {}));", function_.scratch_bytes, name,
+    line("MLPK_TRY(mlpk_run_strips(frame, {}, {}, {}));", function_.scratch_bytes, name,
          size(lowered_.shared_work.at(&strips)));
   }
 

@@ -6,12 +6,6 @@
 #include "mlpk_call.h"
 #include "mlpk_settings.h"
 
-#define MLPK_TRY(call)                  \
-  do {                                  \
-    const int tried = (call);           \
-    if (tried != MLPK_OK) return tried; \
-  } while (0)
-
 #define MLPK_READ_SETTINGS(frame, settings) MLPK_COPY(&(settings), (frame)->inputs[0], sizeof(settings))
 
 /* The values of a part's free dimensions, by their names. */

@@ -21,15 +21,24 @@ typedef int mlpk_kernel(const void* const* arguments, const int64_t* dims, uint8
 #if defined(__GNUC__)
 #define MLPK_OUT_OF_LINE static __attribute__((noinline, unused))
 #define MLPK_COPY __builtin_memcpy
+#define MLPK_MOVE __builtin_memmove
 #define MLPK_FILL __builtin_memset
 #define MLPK_FENCE() __asm__ volatile("" ::: "memory")
 #else
 #include <string.h>
 #define MLPK_OUT_OF_LINE static inline
 #define MLPK_COPY memcpy
+#define MLPK_MOVE memmove
 #define MLPK_FILL memset
 #define MLPK_FENCE() (void)0
 #endif
+
+/* Returns the call's status if it fails. */
+#define MLPK_TRY(call)                  \
+  do {                                  \
+    const int tried = (call);           \
+    if (tried != MLPK_OK) return tried; \
+  } while (0)
 
 typedef struct mlpk_job {
   mlpk_kernel* kernel;
@@ -126,13 +135,6 @@ static inline mlpk_frame mlpk_enter(const mlpk_frame* caller, uint32_t step, uin
     const int status = mlpk_run(frame, scratch_bytes, step, kernels[kernel], work, arguments); \
     MLPK_FENCE();                                                                              \
     if (status != MLPK_OK) return status;                                                      \
-  } while (0)
-
-/* The same for the call of a part of a long body. */
-#define MLPK_RUN_PART(call)               \
-  do {                                    \
-    const int status = (call);            \
-    if (status != MLPK_OK) return status; \
   } while (0)
 
 #endif

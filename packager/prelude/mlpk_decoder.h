@@ -114,12 +114,8 @@ static inline int64_t mlpk_sample(float* logits, int64_t count, int64_t best, ml
     mlpk_heap_push(heap, &size, (uint64_t)~mlpk_bits_from_f32(logits[id]) << 32 | (uint64_t)id);
   }
   const uint32_t all = size;
-  if (how.top_k > 0) {
-    for (total = 0; size > 0 && all - size < how.top_k; total += logits[(uint32_t)heap[size]]) {
-      const uint64_t key = mlpk_heap_pop(heap, &size);
-      heap[size] = key;
-    }
-  }
+  if (how.top_k > 0) total = 0;
+  while (size > 0 && all - size < how.top_k) total += logits[(uint32_t)mlpk_heap_pop(heap, &size)];
   /* The first walk finds the weight that is kept, and the second the token at a share of that. */
   double wanted = how.top_p * total;
   uint32_t place = all;
@@ -127,10 +123,7 @@ static inline int64_t mlpk_sample(float* logits, int64_t count, int64_t best, ml
     double sum = 0;
     if (walk == 1) wanted *= draw;
     for (place = all; place > (how.top_k > 0 ? size : 0) && (sum < wanted || place == all);) {
-      if (--place < size) {
-        const uint64_t key = mlpk_heap_pop(heap, &size);
-        heap[size] = key;
-      }
+      if (--place < size) mlpk_heap_pop(heap, &size);
       sum += logits[(uint32_t)heap[place]];
     }
     wanted = sum;

@@ -3,9 +3,10 @@
    mlpk_qwiden        turns `depth` signed bytes of three pixels into 16-bit columns, in an order of its own
    mlpk_qsum_columns  multiplies those by `count` filters, and sets the sums
    mlpk_qwiden_row    widens a piece of one pixel
-   mlpk_qsum_row      adds its products with a piece of each filter to the sums; pairs of filters are `pitch`
-   apart mlpk_qsum_groups   sets one pixel's sums for `count` channels of a depthwise layer, which are whole
-   groups SPDX-License-Identifier: 0BSD */
+   mlpk_qsum_row      adds its products with a piece of each filter to the sums; pairs are `pitch` apart
+   mlpk_qsum_groups   sets one pixel's sums for `count` channels of a depthwise layer, in whole groups
+
+   SPDX-License-Identifier: 0BSD */
 #ifndef MLPK_QUANTIZED_DOT_H
 #define MLPK_QUANTIZED_DOT_H
 

@@ -5,12 +5,6 @@
 
 #include "mlpk_call.h"
 
-#if defined(__GNUC__)
-#define MLPK_MOVE __builtin_memmove
-#else
-#define MLPK_MOVE memmove
-#endif
-
 /* In the lines of the last kernel's result. */
 typedef struct mlpk_strip {
   ptrdiff_t lines;              /* of an image */

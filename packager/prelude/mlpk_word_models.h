@@ -84,7 +84,7 @@ static inline void mlpk_heap_push(uint64_t* heap, uint32_t* size, uint64_t key) 
   heap[place] = key;
 }
 
-/* Takes the least. */
+/* Takes the least, and leaves it in the place that has come free. */
 static inline uint64_t mlpk_heap_pop(uint64_t* heap, uint32_t* size) {
   const uint64_t least = heap[0];
   const uint64_t key = heap[--*size];
@@ -95,7 +95,7 @@ static inline uint64_t mlpk_heap_pop(uint64_t* heap, uint32_t* size) {
     heap[place] = heap[child];
   }
   heap[place] = key;
-  return least;
+  return heap[*size] = least;
 }
 
 static inline void mlpk_add_symbol(const mlpk_word_job* job, mlpk_merging* m, uint32_t id) {
