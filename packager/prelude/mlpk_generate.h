@@ -128,9 +128,9 @@ static inline int mlpk_start_reply(mlpk_generator* g) {
   const int64_t context = settings->tokenizing.context;
   const int64_t earlier = is_chat && state->turn != MLPK_NO_TURN ? state->count : 0;
   int64_t count = 0;
-  MLPK_TRY(mlpk_encode(frame, &settings->tokenizing,
-                       (const uint32_t*)frame->inputs[MLPK_GENERATE_ENCODER_TABLES], text, ids, context,
-                       &count));
+  MLPK_TRY(mlpk_encode_text(frame, &settings->tokenizing,
+                            (const uint32_t*)frame->inputs[MLPK_GENERATE_ENCODER_TABLES], text, ids, context,
+                            &count));
   if (earlier + count > context) return mlpk_refuse_tokens(frame, earlier + count, context);
   if (earlier + count == 0 && role != MLPK_ROLE_SYSTEM)
     return mlpk_refuse_argument(frame, "the text has no token for the model to continue");

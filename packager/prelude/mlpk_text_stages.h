@@ -230,7 +230,7 @@ static inline void mlpk_replace_matches(mlpk_pass* p, const uint8_t* at, const u
   }
 }
 
-static inline void mlpk_strip(mlpk_pass* p, const uint8_t* start, const uint8_t* end) {
+static inline void mlpk_strip_spaces(mlpk_pass* p, const uint8_t* start, const uint8_t* end) {
   const uint8_t* at =
       p->stage.mode & MLPK_STRIPS_LEFT ? mlpk_after_spaces(p->t, p->stage.table, start, end) : start;
   if (p->stage.mode & MLPK_STRIPS_RIGHT) end = mlpk_before_spaces(p->t, p->stage.table, at, end);
@@ -289,7 +289,7 @@ static inline void mlpk_run_stage(mlpk_pass* p, const uint8_t* at, const uint8_t
       case MLPK_STAGE_COMPOSE: mlpk_compose(p, at, next); break;
       case MLPK_STAGE_CLUSTERS: mlpk_replace_clusters(p, at, next); break;
       case MLPK_STAGE_REPLACE: mlpk_replace_matches(p, at, next); break;
-      case MLPK_STAGE_STRIP: mlpk_strip(p, at, next); break;
+      case MLPK_STAGE_STRIP: mlpk_strip_spaces(p, at, next); break;
       case MLPK_STAGE_PREPEND: mlpk_prepend(p, at, next); break;
       default: mlpk_split(p, at, next);
     }

@@ -38,8 +38,9 @@ static inline const uint8_t* mlpk_add_words(mlpk_word_job* job, const uint8_t* a
 
 /* Writes at most `room` ids for a valid text, and counts all. Only a chat's text gets no special ones around
  * it. */
-MLPK_OUT_OF_LINE int mlpk_encode(const mlpk_frame* frame, const mlpk_tokenizing* settings, const uint32_t* t,
-                                 mlpk_source text, int64_t* ids, int64_t room, int64_t* count) {
+MLPK_OUT_OF_LINE int mlpk_encode_text(const mlpk_frame* frame, const mlpk_tokenizing* settings,
+                                      const uint32_t* t, mlpk_source text, int64_t* ids, int64_t room,
+                                      int64_t* count) {
   /* Where the rest of a text is not looked at, so much must follow the last word that counts. */
   enum { MLPK_MARGIN = 256 };
   const mlpk_tokenizer* model = (const mlpk_tokenizer*)t;
@@ -86,8 +87,8 @@ MLPK_OUT_OF_LINE int mlpk_tokenize(const mlpk_frame* frame, int parts) {
   int64_t* const count = &frame->dims[1];
   (void)parts;
   MLPK_TRY(mlpk_check_text(frame, bytes, size));
-  MLPK_TRY(mlpk_encode(frame, &settings, (const uint32_t*)frame->inputs[1], text, (int64_t*)frame->outputs[0],
-                       room, count));
+  MLPK_TRY(mlpk_encode_text(frame, &settings, (const uint32_t*)frame->inputs[1], text,
+                            (int64_t*)frame->outputs[0], room, count));
   return *count <= room ? MLPK_OK : mlpk_refuse_tokens(frame, *count, room);
 }
 

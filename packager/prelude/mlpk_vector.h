@@ -275,9 +275,9 @@ MLPK_INLINE mlpk_vf mlpk_vswap4(mlpk_vf v) { return MLPK_SHUFFLE(v, v, MLPK_XOR4
 MLPK_INLINE mlpk_vf mlpk_vswap8(mlpk_vf v) { return MLPK_SHUFFLE(v, v, MLPK_XOR8); }
 
 /* p[0], p[2], p[4] and so on, touching nothing after the last. */
-#define MLPK_EVEN(lane) (2 * (lane) + ((lane) >= MLPK_LANES / 2))
+#define MLPK_EVEN_OVERLAPPED(lane) (2 * (lane) + ((lane) >= MLPK_LANES / 2))
 MLPK_INLINE mlpk_vf mlpk_vload_even(const float* p) {
-  return MLPK_SHUFFLE(mlpk_vload(p), mlpk_vload(p + MLPK_LANES - 1), MLPK_EVEN);
+  return MLPK_SHUFFLE(mlpk_vload(p), mlpk_vload(p + MLPK_LANES - 1), MLPK_EVEN_OVERLAPPED);
 }
 
 /* The low or high halves of a and b, interleaved. log2(MLPK_LANES) rounds of these transpose a square. */

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from c_programs import linking, run_c
 from devices import run_on, run_plain_c
-from harness import Mlpack, assert_agree, execute, make_model, onnx_runtime
+from harness import ROOT, Mlpack, assert_agree, execute, make_model, onnx_runtime
 from nodes import ONE_VARIANT, Data
 from test_quantized_layers import qdq_network
 from test_targets import convolutional_model
@@ -51,6 +51,18 @@ def test_fast_math_does_not_compile(mlpack, package, compiler):
     kernels = next(folder.glob("targets/c/src/*_kernels_*.c"))
     done = execute(compiler, "-Ofast", "-fsyntax-only", f"-I{folder}/include", kernels, status=1)
     assert "-fno-fast-math" in done.stderr
+
+
+@pytest.mark.parametrize("lanes", [1, 4, 16])
+def test_the_headers_of_the_prelude_share_no_name(tmp_path, lanes):
+    """A package's models decide which of them meet in one file."""
+    prelude = ROOT / "packager/prelude"
+    for_one_cpu = {"mlpk_quantized_dsp.h"} | ({"mlpk_quantized.h", "mlpk_pairs.h"} if lanes == 1 else set())
+    headers = sorted({path.name for path in prelude.glob("*.h")} - for_one_cpu)
+    source = tmp_path / "all.c"
+    source.write_text("".join(f'#include "{name}"\n' for name in ["mlpk_kernel.h", *headers]))
+    flags = [f"-I{prelude}", f"-I{ROOT}/runtime/core/include", f"-DMLPK_LANES={lanes}"]
+    execute("clang-19", "-fsyntax-only", "-Werror", "-Wno-undefined-internal", *flags, source)
 
 
 def test_threads_take_the_callers_flush_to_zero_mode(mlpack):
