@@ -99,7 +99,7 @@ Noise noise_of(const Layer& layer, Format format, const Narrowed& narrowed, cons
 std::vector<Format> formats_for(const Layer& layer, const Recipe& recipe, bool has_grid, bool is_slight) {
   const Format own{layer.weights.value.dtype()};
   const DType narrowest = recipe.weights;
-  const bool is_large = layer.weights.value.size() >= passes::kFewestWeights && !is_depthwise(*layer.node);
+  const bool is_large = layer.weights.value.size() >= passes::kFewestToNarrow && !is_depthwise(*layer.node);
   if (!recipe.quantizes && !is_large) return {own};
   const float largest =
       layer.matrix().abs().unaryExpr([](float x) { return std::isnan(x) ? HUGE_VALF : x; }).maxCoeff();

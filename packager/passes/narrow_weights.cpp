@@ -123,7 +123,7 @@ class Narrower {
 
  private:
   bool is_wider(Value x) {
-    if (x.dtype() != DType::F32 || x.type().size().upper() < kFewestWeights || !known_.is_constant(x))
+    if (x.dtype() != DType::F32 || x.type().size().upper() < kFewestToNarrow || !known_.is_constant(x))
       return false;
     const Value source = behind_views(x);
     return !source.is<ir::Dequantize>() &&

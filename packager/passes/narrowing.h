@@ -8,8 +8,8 @@
 
 namespace mlpk::passes {
 
-// That are worth narrowing for their size alone.
-inline constexpr int64_t kFewestWeights = 1024;
+// Fewer weights are not worth narrowing for their size alone.
+inline constexpr int64_t kFewestToNarrow = 1024;
 
 // How many weights of 4 bits share a scale, or 0 if no number fits. A block may not straddle two taps, each
 // of which has `channels` of the depth.
