@@ -12,6 +12,7 @@ namespace mlpk::oci {
 
 inline constexpr std::string_view kManifestType = "application/vnd.oci.image.manifest.v1+json";
 inline constexpr std::string_view kIndexType = "application/vnd.oci.image.index.v1+json";
+inline constexpr std::string_view kImageConfigType = "application/vnd.oci.image.config.v1+json";
 
 // "sha256:" and 64 lower-case hexadecimal digits, which is the only kind of digest in use here.
 std::string digest_of(const Chunks& content);

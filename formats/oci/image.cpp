@@ -7,7 +7,6 @@
 namespace mlpk::oci {
 namespace {
 
-constexpr std::string_view kImageConfigType = "application/vnd.oci.image.config.v1+json";
 constexpr std::string_view kImageLayerType = "application/vnd.oci.image.layer.v1.tar";
 constexpr const char* kCreated = "2000-01-01T00:00:00Z";  // the time that archives give their members
 

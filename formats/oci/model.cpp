@@ -15,7 +15,6 @@ namespace {
 constexpr std::string_view kArtifactType = "application/vnd.cncf.model.manifest.v1+json";
 constexpr std::string_view kConfigType = "application/vnd.cncf.model.config.v1+json";
 constexpr std::string_view kLayerType = "application/vnd.cncf.model.weight.v1.raw";
-constexpr std::string_view kImageConfigType = "application/vnd.oci.image.config.v1+json";
 constexpr const char* kTargets = "mlpack-aot.targets";
 constexpr const char* kFilePath = "org.cncf.model.filepath";
 constexpr const char* kTitle = "org.opencontainers.image.title";  // oras skips a layer without it
