@@ -26,10 +26,15 @@
 //   . c c d d .
 //   . c c d d .     A square whose total dwarfs one of its cores, or is not finite, is convolved directly
 //   . . . . . .     from a plain copy of the weights.
+//
+// An outlier inside a core is in all four windows, but one of them may weigh it by 0 and the next by much.
+// The other cores give it away, if they have results. So that it shows without them, the core a is added up
+// as two diagonals, and neither may dwarf all the rest.
 #include "packager/kernels/winograd.h"
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "formats/base/checked.h"
 #include "packager/kernels/generators.h"
@@ -298,9 +303,9 @@ class Winograd {
     for (int i = 0; i < s_.n; ++i) {
       for (int j = 0; j < s_.n; ++j) pointers[i].push_back(pixel(corner, i, j));
     }
-    // Of the cores, and last of the rim around them.
+    // Of the cores, the first with only its falling diagonal; then of its rising one, and last of the rim.
     const int side = s_.m / 2;
-    Line energies(side * side + 1);
+    Line energies(side * side + 2);
     for (Expr& energy : energies) energy = code_.variable("energy", simd_.number(0));
     simd_.over(s_.channels, 1, [&](const Block& block) {
       const Lanes& lanes = block[0];
@@ -312,7 +317,7 @@ class Winograd {
             if (i == 0 || j == 0 || i > s_.m || j > s_.m) {
               rim = let(simd_.fma(x, x, rim));
             } else {
-              const Expr& core = energies[(i - 1) / 2 * side + (j - 1) / 2];
+              const Expr& core = energies[i + j == 3 ? side * side : (i - 1) / 2 * side + (j - 1) / 2];
               code_.assign(core, simd_.fma(x, x, core));
             }
             return x;
@@ -327,11 +332,14 @@ class Winograd {
   }
 
   Expr is_even(Line energies, const Index& corner) const {
-    Expr total = kir::number(DType::F32, kLeastEnergy);
-    for (Expr& energy : energies) {
+    for (Expr& energy : energies)
       energy = code_.let("energy", simd_.first_lane(simd_.across_lanes(ir::Reduction::Sum, energy)));
-      total = total + energy;
-    }
+    const Expr falling = energies[0];
+    const Expr rising = energies.end()[-2];
+    const Expr rest =
+        code_.let("rest", std::accumulate(energies.begin() + 1, energies.end() - 2, energies.back()));
+    energies[0] = falling + rising;
+    const Expr total = energies[0] + rest + kir::number(DType::F32, kLeastEnergy);
     const Expr least = code_.let("least", total * kir::number(DType::F32, 1 / kMostContrast));
     Expr even = kir::boolean(true);
     const int side = s_.m / 2;
@@ -339,7 +347,10 @@ class Winograd {
       const Expr has_results =
           both(less(Expr(corner[1] + core / side * 2 * s_.dilations[0]), window_.result[1]),
                less(Expr(corner[2] + core % side * 2 * s_.dilations[1]), window_.result[2]));
-      even = both(even, either(negation(has_results), less(least, energies[core])));
+      Expr is_in_scale = less(least, energies[core]);
+      if (core == 0)
+        is_in_scale = both(is_in_scale, both(less(least, rest + falling), less(least, rest + rising)));
+      even = both(even, either(negation(has_results), is_in_scale));
     }
     return even;
   }

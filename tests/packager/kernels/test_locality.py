@@ -101,3 +101,20 @@ def test_errors_are_small_against_each_window(mlpack, package, image):
         clean = marks == 0
         np.testing.assert_array_equal(np.isfinite(found), clean, name)
         assert (np.abs(found - expected) <= SHARE * magnitudes)[clean].all(), name
+
+
+@pytest.mark.parametrize("algorithm", ["winograd2", "winograd4"])
+def test_an_outlier_does_not_pass_through_a_weight_of_zero(mlpack, algorithm):
+    """Each image has its mark at another place of a whole square, or of the corner that has only one core."""
+    data = Data()
+    pruned = data.normal(16, 16, 3, 3) * (data.uniform(0, 1, 16, 16, 3, 3) > 0.5)
+    x = data.normal(36, 16, 10, 10)
+    for place, image in enumerate(x):
+        image[5, 4 + place // 6, 4 + place % 6] = -9999
+    layer = node("Conv", x, const(pruned), pads=[1] * 4)
+    model, feeds, _ = side_by_side([layer], 22)
+    [found] = mlpack.run(mlpack.build(model, "--schedule", algorithm), feeds).values()
+    [expected] = onnx_runtime(model, feeds).values()
+    sizes = {name: np.abs(feed) for name, feed in feeds.items()}
+    [magnitudes] = onnx_runtime(side_by_side([by_magnitude(layer)], 22)[0], sizes).values()
+    assert (np.abs(found - expected) / magnitudes).max() <= SHARE
