@@ -56,6 +56,8 @@ def amended(step, arrays):
         holds_nan = np.isnan(x) | np.isnan(arrays[1])
     elif step.op in ABSOLUTE | GATED | {"Clip", "Relu"}:
         holds_nan = np.isnan(x)
+    elif step.op == "Attention":
+        holds_nan = sees_nan(step, arrays[1])
     elif step.op in SOFTMAXES:
         holds_nan = ~np.isfinite(x.max(step.attributes["axis"], keepdims=True))
     else:
@@ -77,7 +79,9 @@ def doubts(step, arrays, results):
         return [resize_doubts(step, arrays)]
     if op == "Attention":  # which may skip a masked key, or multiply it by 0
         is_unruly = np.any([~(np.abs(one) < HUGE_ROOT).all((1, 2), keepdims=True) for one in arrays], axis=0)
-        return [(finite_size(step([*arrays[:2], np.abs(arrays[2])])[0]), is_unruly)]
+        return [
+            (finite_size(step([*arrays[:2], np.abs(arrays[2])])[0]), is_unruly & ~sees_nan(step, arrays[1]))
+        ]
     if op in NORMS or op == "ReduceL2":
         overflows = finite_size(x) > HUGE_ROOT
         reached = np.isnan(step([np.where(overflows, np.nan, np.ones_like(x)), *arrays[1:]])[0])
@@ -138,3 +142,13 @@ def spoilt_steps(step, arrays, quantifier):
         [np.maximum.accumulate(spoilt[::order, i])[::order] for i, order in enumerate(orders)], 1
     )
     return steps, steps.any(axis=0)
+
+
+def sees_nan(step, keys):
+    """The queries that attend to a key that is NaN in every head."""
+    is_nan = np.isnan(keys).all(axis=2, keepdims=True)
+    return (
+        np.maximum.accumulate(is_nan, axis=1)
+        if step.attributes["is_causal"]
+        else is_nan.any(1, keepdims=True)
+    )
