@@ -90,7 +90,8 @@ def sequential(g):
 
 def mixed(g):
     """Mostly views and elementwise work, which fuse into the few kernels among them."""
-    stages(g, a_map(g), (*floats.ANY, floats.conv, floats.pool, floats.dense, floats.resize), 5)
+    others = (floats.conv, floats.pool, floats.dense, floats.resize, floats.gated, *[floats.shuffle] * 4)
+    stages(g, a_map(g), floats.ANY + others, 5)
     return Case(g)
 
 

@@ -71,6 +71,10 @@ def with_earlier(g, x):
     return g(g.pick("Add", "Add", "Add", "Sub", "Mul", "Max", "Min"), x, earlier(g, x))
 
 
+def gated(g, x):
+    return g("Mul", g("Tanh", x), g("Sigmoid", earlier(g, x)))
+
+
 def where(g, x):
     if g.chance(0.4):
         return g("Where", g.random.random(broadcast_shape(g, x)) < 0.6, x, g.pick(0.0, -1.0))
