@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import resource
 import struct
 import zipfile
 
@@ -13,25 +12,13 @@ import numpy as np
 import onnx.helper
 import pytest
 from archives import members_of, rebuilt, write_members
-from harness import BUILD, DIGITS, execute, make_model
+from capping import MIB, capped
+from harness import DIGITS, make_model
 from PIL import Image
 
 pytestmark = pytest.mark.unsanitized  # a sanitiser reserves terabytes
 
-MIB = 1 << 20
 LIMITS = []
-
-
-def capped(mlpack, words, mebibytes=1024, **options):
-    """Runs mlpack, or mlpk-schema if that is the first word, in so much address space."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (mebibytes * MIB, mebibytes * MIB))
-
-    options |= {"preexec_fn": cap, "env": os.environ | {"MALLOC_ARENA_MAX": "1"}, "timeout": 300}
-    if words[0] == "mlpk-schema":
-        return execute(BUILD / "bin/mlpk-schema", *words[1:], cwd=mlpack.folder, **options)
-    return mlpack(*words, **options)
 
 
 def limit(most, refusal, then=None, mebibytes=1024, full=False):
