@@ -9,7 +9,17 @@
 
 namespace mlpk {
 
+namespace {
+
 using Kind = value::Node::Kind;
+
+// Each item has a copy of the path to it.
+std::string as_step(std::string_view key) {
+  constexpr size_t kShown = 80;
+  return std::string(key.substr(0, kShown)) + (key.size() > kShown ? "..." : "");
+}
+
+}  // namespace
 
 Settings::Settings(std::string_view bytes, const std::string& origin) {
   if (bytes.starts_with("version https://git-lfs"))
@@ -35,7 +45,7 @@ const value::Node& Settings::expect(Kind kind) const {
 Settings Settings::operator[](std::string_view key) const {
   Settings member = *this;
   member.node_ = *this ? expect(Kind::Object).find(key) : nullptr;
-  member.path_.append(path_.empty() ? "" : ".").append(key);
+  member.path_.append(path_.empty() ? "" : ".").append(as_step(key));
   return member;
 }
 
@@ -45,8 +55,8 @@ std::vector<Settings> Settings::items() const {
   for (const value::Node& node : (is(Kind::Object) ? *node_ : expect(Kind::Array)).items) {
     Settings item = *this;
     item.node_ = &node;
-    item.path_ +=
-        is(Kind::Object) ? (path_.empty() ? "" : ".") + node.key : "[" + std::to_string(all.size()) + "]";
+    item.path_ += is(Kind::Object) ? (path_.empty() ? "" : ".") + as_step(node.key)
+                                   : "[" + std::to_string(all.size()) + "]";
     all.push_back(std::move(item));
   }
   return all;

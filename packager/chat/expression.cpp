@@ -13,6 +13,8 @@ namespace mlpk::chat {
 namespace {
 
 constexpr int kDeepest = 400;
+constexpr int kMostSigns = 4096;  // chains within chains make an expression that deep
+constexpr size_t kLongestName = 256;
 
 // From the loosest. `not` binds between the second and the third.
 constexpr auto kSigns =
@@ -45,7 +47,8 @@ Expression list_of(const std::vector<Expression>& items) {
 
 Value Scope::find(const std::string& name) const {
   const auto found = variables.find(name);
-  return found != variables.end() ? found->second : outer != nullptr ? outer->find(name) : Value();
+  spend(1);
+  return found != variables.end() ? copy_of(found->second) : outer != nullptr ? outer->find(name) : Value();
 }
 
 Reader::Level::Level(int& depth) : depth_(depth) {
@@ -72,6 +75,7 @@ bool Reader::is_at(std::string_view token) {
 
 bool Reader::take(std::string_view token) {
   if (!is_at(token)) return false;
+  if (++signs > kMostSigns) fail("it has a tag with more than {} signs and keywords", kMostSigns);
   rest.remove_prefix(token.size());
   return true;
 }
@@ -84,6 +88,7 @@ std::string Reader::name() {
   is_at("");
   const std::string word(rest.begin(), std::ranges::find_if_not(rest, is_word_letter));
   if (word.empty()) refuse();
+  if (word.size() > kLongestName) fail("it has a name of more than {} bytes", kLongestName);
   rest.remove_prefix(word.size());
   return word;
 }
@@ -163,6 +168,7 @@ Reader::ArgumentList Reader::arguments() {
     if (!is_at(")")) expect(",");
   }
   return [all](const Scope& scope) {
+    spend(16 * all.size());
     Arguments given;
     for (const auto& [key, value] : all)
       (key.empty() ? given.in_order.emplace_back() : given.by_name[key]) = value(scope);
@@ -246,6 +252,7 @@ Expression Reader::map_literal() {
     if (!is_at("}")) expect(",");
   }
   return shared([members](const Scope& scope) {
+    spend(16 * members.size());
     Map map;
     for (const auto& [key, value] : members) map[key(scope).string()] = value(scope);
     return make_map(std::move(map));

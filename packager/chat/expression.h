@@ -45,6 +45,7 @@ class Reader {
 
   std::string_view rest;
   int depth = 0;
+  int signs = 0;  // that have been taken in this tag, with its keywords
 
  private:
   using ArgumentList = std::function<Arguments(const Scope&)>;

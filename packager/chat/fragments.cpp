@@ -13,6 +13,9 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
+// Each added token is looked for in it, and a package has room for it beside each message.
+constexpr size_t kLongestFixedText = 1 << 16;
+
 constexpr auto kRoleNames = std::to_array({"user", "system", "assistant"});
 
 // It has what escaping, or a change of case or of line ends, would alter.
@@ -44,6 +47,10 @@ class Finder {
       result_.texts[MLPK_START_TO_SYSTEM] = result_.texts[MLPK_SYSTEM_TO_USER] =
           "";  // such a message is then refused
     }
+    size_t bytes = 0;
+    for (const std::string& text : result_.texts) bytes += text.size();
+    if (bytes > kLongestFixedText)
+      fail("it puts {} bytes around the messages, and the limit is {}", bytes, kLongestFixedText);
     return result_;
   }
 

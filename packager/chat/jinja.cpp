@@ -15,6 +15,9 @@ using Names = std::vector<std::string>;
 constexpr size_t kLongestTemplate = 1 << 20;
 constexpr std::string_view kSpaces = " \t\n\r";
 
+// The blocks and branches that are running within each other.
+thread_local int running = 0;
+
 void assign(const Names& names, const Value& value, Scope& scope) {
   const List parts = names.size() == 1 ? List{value} : value.items();
   if (parts.size() != names.size())
@@ -52,7 +55,6 @@ class Parser {
       all->push_back(kind == '%' ? statement() : kind == '{' ? printed() : comment());
     }
     return [all](Scope& scope, std::string& out) {
-      static thread_local int running = 0;
       const Reader::Level inner(running);
       Flow flow = Flow::Next;
       for (auto next = all->begin(); next != all->end() && flow == Flow::Next; ++next)
@@ -78,6 +80,7 @@ class Parser {
     const char kind = rest.empty() ? '\0' : rest[1];
     const char control = rest.size() > 2 && (rest[2] == '-' || rest[2] == '+') ? rest[2] : '\0';
     if (kind != 0) rest.remove_prefix(control != 0 ? 3 : 2);
+    in_.signs = 0;
     const size_t indent = text.find_last_not_of(control == '-' ? kSpaces : " \t") + 1;
     if (control == '-' || (control == 0 && (kind == '%' || kind == '#') &&
                            (indent == 0 ? starts_line : text[indent - 1] == '\n')))
@@ -91,6 +94,7 @@ class Parser {
   }
 
   void close(const std::string& end = "%}") {
+    in_.signs = 0;
     if (in_.take("-" + end)) {
       in_.is_at("");
     } else if (!in_.take("+" + end)) {
@@ -149,8 +153,11 @@ class Parser {
     const Expression test = in_.expression();
     close();
     const Statement then = block({"elif", "else", "endif"});
-    return [test, then, rest = in_.take("elif") ? branch() : otherwise("endif")](
-               Scope& scope, std::string& out) { return (test(scope).is_true() ? then : rest)(scope, out); };
+    return [test, then, rest = in_.take("elif") ? branch() : otherwise("endif")](Scope& scope,
+                                                                                 std::string& out) {
+      const Reader::Level inner(running);
+      return (test(scope).is_true() ? then : rest)(scope, out);
+    };
   }
 
   Names targets() {

@@ -16,6 +16,7 @@ constexpr std::string_view kSpaces = " \t\n\r\f\v";
 
 std::string stripped(std::string text, const Value& letters, bool left, bool right) {
   const std::string own = letters.as<std::string>() != nullptr ? letters.string() : std::string(kSpaces);
+  spend_on_search(text, own);
   if (right) text.erase(text.find_last_not_of(own) + 1);
   if (left) text.erase(0, text.find_first_not_of(own));
   return text;
@@ -41,6 +42,7 @@ List parts_of(const std::string& text, const Value& separator, const Value& most
     return parts;
   }
   if (separator.string().empty()) fail("it splits at an empty string");
+  spend_on_search(text, separator.string());
   for (size_t start = 0, end = 0; end != std::string::npos; start = end + separator.string().size()) {
     end = most.is_defined() && most.integer() == std::ssize(parts) ? std::string::npos
                                                                    : text.find(separator.string(), start);

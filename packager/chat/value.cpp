@@ -46,7 +46,17 @@ Value arithmetic(std::string_view sign, int64_t a, int64_t b) {
 }  // namespace
 
 void spend(size_t work) {
-  if ((spent += work) > kMostWork) fail("it takes too long");
+  if ((spent += work) > kMostWork) fail("it takes more than {} steps", kMostWork);
+}
+
+Value copy_of(const Value& value) {
+  spend(weight(value));
+  return value;
+}
+
+// At worst all of one is compared at each place of the other, though many bytes at a time.
+void spend_on_search(const std::string& text, const std::string& wanted) {
+  spend(text.size() * wanted.size() / 64);
 }
 
 void renew_budget() { spent = 0; }
@@ -118,8 +128,8 @@ List Value::items() const {
 }
 
 Value Arguments::get(size_t position, const std::string& name) const {
-  return position < in_order.size() ? in_order[position]
-         : by_name.contains(name)   ? by_name.at(name)
+  return position < in_order.size() ? copy_of(in_order[position])
+         : by_name.contains(name)   ? copy_of(by_name.at(name))
                                     : Value();
 }
 
@@ -133,6 +143,7 @@ bool equal(const Value& a, const Value& b) {
   if (a.as<ListPtr>() != nullptr && b.as<ListPtr>() != nullptr)
     return std::ranges::equal(a.items(), b.items(), equal);
   const auto same = [](const auto& x, const auto& y) {
+    spend(x.first.size());
     return x.first == y.first && equal(x.second, y.second);
   };
   return a.as<MapPtr>() != nullptr && b.as<MapPtr>() != nullptr &&
@@ -143,7 +154,10 @@ Value operate(std::string_view sign, const Value& a, const Value& b) {
   const bool is_text = a.as<std::string>() != nullptr;
   if (sign == "==" || sign == "!=") return {equal(a, b) == (sign == "==")};
   if (sign == "~") return make_string(a.text() + b.text());
-  if (sign == "in" && b.as<std::string>() != nullptr) return {b.text().find(a.string()) != std::string::npos};
+  if (sign == "in" && b.as<std::string>() != nullptr) {
+    spend_on_search(b.string(), a.string());
+    return {b.text().find(a.string()) != std::string::npos};
+  }
   if (sign == "in")
     return {std::ranges::any_of(b.items(), [&](const Value& item) { return equal(a, item); })};
   if (sign[0] == '<' || sign[0] == '>') {
@@ -165,8 +179,9 @@ Value operate(std::string_view sign, const Value& a, const Value& b) {
 Value subscript(const Value& value, const Value& key) {
   if (!value.is_defined()) refuse(value, "one with members");
   if (const auto* map = value.as<MapPtr>()) {
+    spend(weight(key));
     const auto found = key.as<std::string>() != nullptr ? (*map)->find(key.string()) : (*map)->end();
-    return found != (*map)->end() ? found->second : Value();
+    return found != (*map)->end() ? copy_of(found->second) : Value();
   }
   if (key.as<int64_t>() == nullptr || (value.as<ListPtr>() == nullptr && value.as<std::string>() == nullptr))
     return {};

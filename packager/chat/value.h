@@ -68,6 +68,8 @@ Value slice(const Value& value, const Value& start, const Value& stop, const Val
 
 // Counts towards the most that one rendering may do, and fails beyond it.
 void spend(size_t work);
+Value copy_of(const Value& value);  // which costs as much as its text is long
+void spend_on_search(const std::string& text, const std::string& wanted);
 void renew_budget();
 
 }  // namespace mlpk::chat

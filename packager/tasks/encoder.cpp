@@ -66,11 +66,11 @@ Pooling read_pooling(const Settings& config) {
 Recipe read_recipe(Folder& folder) {
   const Settings modules = folder.settings("modules.json");
   Recipe recipe = {read_pooling(folder.settings("1_Pooling/config.json")), !modules};
+  Settings pooling;  // each replaces the result of those before it
   for (const Settings& module : modules.items()) {
     const std::string& type = module["type"].text();
     if (type.ends_with(".Pooling")) {
-      if (!folder.spec().pooling)
-        recipe.pooling = read_pooling(folder.settings(module["path"].text() + "/config.json", true));
+      pooling = module;
     } else if (type.ends_with(".Normalize")) {
       recipe.normalizes = true;
     } else if (!type.ends_with(".Transformer")) {
@@ -78,6 +78,8 @@ Recipe read_recipe(Folder& folder) {
           "export the model with --library-name sentence_transformers, which puts it into the ONNX file");
     }
   }
+  if (pooling && !folder.spec().pooling)
+    recipe.pooling = read_pooling(folder.settings(pooling["path"].text() + "/config.json", true));
   return {folder.spec().pooling.value_or(recipe.pooling),
           folder.spec().normalize.value_or(recipe.normalizes)};
 }
@@ -89,9 +91,9 @@ Value normalized(Builder& b, Value x) {
 
 std::vector<std::string> read_labels(const Settings& names, int64_t classes) {
   if (!names) return {};
-  std::vector<std::string> labels(classes);
   if (std::ssize(names.items()) != classes)
     names.fail("has {} labels, but the model has {} classes", names.items().size(), classes);
+  std::vector<std::string> labels(classes);
   for (const Settings& name : names.items()) {
     const int64_t index = parse_all<int64_t>(name.key()).value_or(-1);
     if (index < 0 || index >= classes) name.fail("is not for one of the model's {} classes", classes);

@@ -14,6 +14,8 @@ namespace fs = std::filesystem;
 constexpr auto kStems = std::to_array<std::string_view>(
     {"decoder_model_merged", "decoder_with_past_model", "decoder_model", "encoder_model", "model"});
 
+constexpr size_t kLargestSettings = size_t{128} << 20;
+
 using ByStem = std::map<std::string, std::string>;
 
 std::vector<fs::path> files_in(const fs::path& folder) {
@@ -107,7 +109,10 @@ std::optional<std::string> Folder::text(const std::string& name) {
   const std::string path = path_of(name);
   if (path.empty()) return std::nullopt;
   if (!contains(task_.settings, path)) task_.settings.push_back(path);
-  return decode_text(map_file(path).text(), path);
+  const Bytes bytes = map_file(path);
+  if (bytes.size() > kLargestSettings)
+    fail("{} has {} bytes, but a file of settings may have {}", path, bytes.size(), kLargestSettings);
+  return decode_text(bytes.text(), path);
 }
 
 Settings Folder::settings(const std::string& name, bool needed) {

@@ -20,6 +20,14 @@ constexpr int64_t kMostSeconds = 3600;
 constexpr int64_t kLeastMilliseconds = 25;  // one frame
 constexpr double kVarianceFloor = 1e-7;
 
+// These lists are searched for each other's items.
+std::vector<Settings> short_list(const Settings& list) {
+  constexpr size_t kLongest = 4096;
+  std::vector<Settings> items = list.items();
+  if (items.size() > kLongest) list.fail("has {} items, and the limit is {}", items.size(), kLongest);
+  return items;
+}
+
 // Gives the input "language". What the settings force is its default.
 ir::Port read_languages(const Generation& generation, mlpk_transcribing& settings, tokenizer::Tables& lists) {
   const int64_t last = settings.decoding.vocabulary - 1;
@@ -27,7 +35,7 @@ ir::Port read_languages(const Generation& generation, mlpk_transcribing& setting
   std::vector<std::string> codes = {"auto"};
   std::vector<int64_t> ids;
   for (const Settings& language :
-       is_multilingual ? generation["lang_to_id"].items() : std::vector<Settings>()) {
+       is_multilingual ? short_list(generation["lang_to_id"]) : std::vector<Settings>()) {
     ids.push_back(language.integer(0, last));
     std::erase_if(codes.emplace_back(language.key()),
                   [](char c) { return contains(std::string_view("<|>"), c); });
@@ -39,13 +47,13 @@ ir::Port read_languages(const Generation& generation, mlpk_transcribing& setting
   std::string code = generation["language"].text("auto");
   std::erase_if(code, [](char c) { return contains(std::string_view("<|>"), c); });
   if (!contains(codes, code)) generation["language"].refuse("give one of the codes of lang_to_id");
+  const std::vector<Settings> tasks = short_list(generation["task_to_id"]);
   for (const Settings& pair : generation["language"] || generation["task"]
                                   ? std::vector<Settings>()
-                                  : generation["forced_decoder_ids"].items()) {
+                                  : short_list(generation["forced_decoder_ids"])) {
     if (pair.items().size() != 2) pair.refuse();
     if (!pair.items()[1]) continue;
     const int64_t id = pair.items()[1].integer(0, last);
-    const std::vector<Settings> tasks = generation["task_to_id"].items();
     if (contains(ids, id)) {
       code = codes[1 + (std::ranges::find(ids, id) - ids.begin())];
     } else if (contains(tasks, id, [&](const Settings& one) { return one.integer(0, last); })) {
@@ -156,19 +164,23 @@ ir::FunctionPtr ctc_stage(Folder& folder, int64_t most_frames, int64_t tokens) {
   const auto blank = vocabulary.ids.find(token("pad_token", "<pad>"));
   if (blank == vocabulary.ids.end()) file.fail("lacks the blank, {}", token("pad_token", "<pad>"));
   if (tokens == 0) tokens = std::ssize(vocabulary.texts);
+  if (tokens > MLPK_ID_MASK)
+    fail("the model has scores for {} tokens, and the limit is {}", tokens, MLPK_ID_MASK);
+  const std::array ends = {token("bos_token", "<s>"), token("eos_token", "</s>")};
+  const std::string delimiter = token("word_delimiter_token", "|");
 
   const tokenizer::Replacements lower =
       config["do_lower_case"].flag(false) ? tokenizer::lower_cases() : tokenizer::Replacements();
   std::vector<std::optional<tokenizer::Spelling>> spellings(std::max(tokens, std::ssize(vocabulary.texts)));
   for (const auto& [text, id] : vocabulary.ids) {
-    if (text == token("bos_token", "<s>") || text == token("eos_token", "</s>")) continue;
+    if (contains(ends, text)) continue;
     std::string spelling;
     for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(first_character(rest).length)) {
       const auto [code, length] = first_character(rest);
       spelling += lower.contains(static_cast<int32_t>(code)) ? lower.at(static_cast<int32_t>(code))
                                                              : std::string(rest.substr(0, length));
     }
-    if (text == token("word_delimiter_token", "|")) spelling = token("replace_word_delimiter_char", " ");
+    if (text == delimiter) spelling = token("replace_word_delimiter_char", " ");
     spellings[id] = {spelling, spelling};
   }
   const ir::FunctionPtr spell = detokenize_stage(tokenizer::make_detokenizer(spellings), most_frames, true);

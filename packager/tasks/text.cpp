@@ -1,6 +1,7 @@
 #include "packager/tasks/text.h"
 
 #include <cmath>
+#include <set>
 
 #include "formats/base/checked.h"
 #include "formats/base/suggest.h"
@@ -48,11 +49,11 @@ tokenizer::Tokenizer read_tokenizer(Folder& folder, std::string_view chat_text) 
         config[own].flag(true) != normalizer[other].flag(true))
       config[own].refuse(kWayOut);
   }
+  std::set<std::string_view> added;
+  for (const tokenizer::AddedToken& token : result.vocabulary.added) added.insert(token.text);
   for (const Settings& token : config["added_tokens_decoder"].items()) {
     const std::string& text = token["content"].text();
-    if (!result.vocabulary.ids.contains(text) &&
-        !contains(result.vocabulary.added, text, &tokenizer::AddedToken::text))
-      token["content"].refuse(kWayOut);
+    if (!result.vocabulary.ids.contains(text) && !added.contains(text)) token["content"].refuse(kWayOut);
   }
   config["split_special_tokens"].refuse_unless(0);
   return result;

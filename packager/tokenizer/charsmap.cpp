@@ -50,13 +50,15 @@ std::map<std::string, std::string> read_charsmap(const Settings& base64) {
       check(start < replacements.size() && valid_utf8(key) == key);
       const std::string_view rest = replacements.substr(start, kLongestReplacement + 1);
       const std::string& replacement = rules[key] = rest.substr(0, rest.find('\0'));
-      check(replacement.size() <= kLongestReplacement && valid_utf8(replacement) == replacement);
+      if (replacement.size() > kLongestReplacement)
+        base64.fail("has a replacement of more than {} bytes", kLongestReplacement);
+      check(valid_utf8(replacement) == replacement);
     }
     for (uint32_t byte = 1; byte <= UINT8_MAX && key.size() < kLongestKey; ++byte) {
       if ((unit(base ^ byte) & (kIsValue | UINT8_MAX)) == byte)
         nodes.emplace_back(base ^ byte, key + static_cast<char>(byte));
     }
-    check(nodes.size() <= kMostNodes);
+    if (nodes.size() > kMostNodes) base64.fail("has keys with more than {} different starts", kMostNodes);
   }
   return rules;
 }

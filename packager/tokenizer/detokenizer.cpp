@@ -15,6 +15,7 @@ using Step = std::function<std::string(std::string token, bool is_first)>;
 
 constexpr size_t kMostSteps = 16;
 constexpr size_t kLongestSpelling = 4096;
+constexpr size_t kMostSpelt = size_t{128} << 20;  // bytes, over all tokens and steps
 
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
   for (size_t at = text.find(from); at != std::string::npos && text.size() <= kLongestSpelling;
@@ -40,6 +41,7 @@ Step word_piece(const Settings& decoder) {
 // Once the tokens are joined, the start of the text is the first token's.
 Step strip(const Settings& decoder, bool is_joined) {
   const std::string content = decoder["content"].text();
+  if (content.empty()) decoder["content"].refuse();
   const int64_t start = decoder["start"].integer(0, is_joined ? 1 : kLongestSpelling);
   const int64_t stop = decoder["stop"].integer(0, is_joined ? 0 : kLongestSpelling);
   return [=](std::string token, bool is_first) {
@@ -128,11 +130,14 @@ Detokenizer make_detokenizer(const Settings& decoder, const Vocabulary& vocabula
   if (!decoder)
     steps.emplace_back(
         [](const std::string& token, bool is_first) { return is_first ? token : " " + token; });
+  size_t spelt = 0;
   const auto spell = [&](std::string token, bool is_first) {
     for (const Step& step : steps) {
       token = step(std::move(token), is_first);
       if (token.size() > kLongestSpelling)
         decoder.fail("makes a token longer than {} bytes", kLongestSpelling);
+      if ((spelt += token.size()) > kMostSpelt)
+        decoder.fail("writes more than {} bytes to spell the tokens", kMostSpelt);
     }
     return token;
   };

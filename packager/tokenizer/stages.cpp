@@ -14,10 +14,15 @@ using ops::Regex;
 
 constexpr size_t kMostStages = 48;
 constexpr size_t kLongestInsert = 256;
+constexpr size_t kLongestLiteral = 1024;
 constexpr std::string_view kByteLevelPattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 double ratio(size_t a, size_t b) { return static_cast<double>(a) / static_cast<double>(b); }
+
+void check_count(const Words& stages) {
+  if (stages.size() > 4 * kMostStages) fail("it has more than {} stages", kMostStages);
+}
 
 Regex one_of(CodePoints points) { return {Regex::Kind::Set, std::move(points)}; }
 Regex run_of(CodePoints points) {
@@ -35,9 +40,9 @@ Regex literal(std::string_view text) {
 }
 
 CodePoints character(const Settings& setting) {
-  const Regex letters = literal(setting.text());
-  if (letters.parts.size() != 1) setting.fail("must be one character");
-  return letters.parts[0].set;
+  const std::string& text = setting.text();
+  if (text.empty() || first_character(text).length != text.size()) setting.fail("must be one character");
+  return literal(text).parts[0].set;
 }
 
 const std::string& insert(const Settings& setting) {
@@ -71,13 +76,14 @@ std::optional<mlpk_prepending> metaspace_prefix(const Settings& metaspace) {
 }
 
 void Stages::add(const mlpk_stage& stage, double growth, double cuts) {
-  if (words_.size() >= 4 * kMostStages) fail("it has more than {} stages", kMostStages);
   words_.insert(words_.end(), {stage.kind, stage.table, stage.second, stage.mode});
+  check_count(words_);
   growth_ = {growth_.text * std::max(growth, 1.0), growth_.buffer * std::max(growth, 1.0) * cuts};
 }
 
 void Stages::add_all(const Stages& later) {
   words_.insert(words_.end(), later.words_.begin(), later.words_.end());
+  check_count(words_);
   growth_ = {growth_.text * later.growth_.text, growth_.buffer * later.growth_.buffer};
 }
 
@@ -151,6 +157,8 @@ void Stages::add_clusters(const Settings& charsmap) {
 uint32_t Stages::automaton(const Settings& pattern) {
   const Settings given = pattern["Regex"].otherwise(pattern["String"]);
   const std::string& text = given.text();
+  if (!pattern["Regex"] && text.size() > kLongestLiteral)
+    given.fail("has more than {} bytes", kLongestLiteral);
   try {
     return add_pattern(pattern["Regex"] ? ops::parse_regex(text, class_named) : literal(text), tables_);
   } catch (const Error& error) {

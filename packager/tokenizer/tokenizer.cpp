@@ -9,15 +9,23 @@ namespace {
 
 using Ids = std::vector<int64_t>;
 
+constexpr size_t kMostSpecialIds = 1024;  // around a text
+
 struct Frame {
   Ids before;
   Ids after;
 };
 
+void check_size(const Settings& place, size_t ids) {
+  if (ids > kMostSpecialIds) place.fail("puts more than {} ids around a text", kMostSpecialIds);
+}
+
 Frame from_template(const Settings& processor, int64_t last_id) {
   Frame frame;
   int texts = 0;
-  for (const Settings& piece : processor["single"].items()) {
+  const std::vector<Settings> pieces = processor["single"].items();
+  if (!pieces.empty()) check_size(processor, pieces.size() - 1);
+  for (const Settings& piece : pieces) {
     piece["Sequence"].otherwise(piece["SpecialToken"])["type_id"].refuse_unless(0);
     if (piece["Sequence"]) {
       ++texts;
@@ -26,6 +34,7 @@ Frame from_template(const Settings& processor, int64_t last_id) {
     const Settings ids = processor["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"];
     if (!ids) ids.refuse();
     std::ranges::copy(ids.integers(0, last_id), std::back_inserter(texts == 0 ? frame.before : frame.after));
+    check_size(processor, frame.before.size() + frame.after.size());
   }
   if (texts != 1) processor["single"].refuse("it must have the text once");
   return frame;
@@ -49,6 +58,7 @@ void add_frame(const Settings& processor, int64_t last_id, Frame& frame) {
   }
   frame.before.insert(frame.before.begin(), own.before.begin(), own.before.end());
   frame.after.insert(frame.after.end(), own.after.begin(), own.after.end());
+  check_size(processor, frame.before.size() + frame.after.size());
 }
 
 // Some added tokens are looked for after the normaliser. In a chat the guarded ones come before it all the
@@ -66,6 +76,8 @@ Stages stages_of(const Settings& file, const Vocabulary& vocabulary, const std::
       early[token.text] = value | (token.is_normalized ? MLPK_ONLY_IN_CHAT : 0);
     if (!token.is_normalized) continue;
     const std::string text = normalizer.apply(token.text);
+    if (text.size() > kLongestToken)
+      file["normalizer"].fail("gives the token {} more than {} bytes", quote(token.text), kLongestToken);
     if (!text.empty()) late.emplace(text, value);
     if (text != token.text && is_guarded && chat_text.find(token.text) != std::string_view::npos)
       file["normalizer"].fail(

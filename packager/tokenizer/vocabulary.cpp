@@ -7,9 +7,6 @@
 namespace mlpk::tokenizer {
 namespace {
 
-// It bounds the bytes that a search reads at each place of a text.
-constexpr size_t kLongestToken = 1024;
-
 void record(const Settings& place, const std::string& text, size_t id, Vocabulary& vocabulary) {
   if (text.size() > kLongestToken) place.fail("has more than {} bytes", kLongestToken);
   if (id >= MLPK_ID_MASK) place.fail("is beyond the {} tokens that there may be", MLPK_ID_MASK);

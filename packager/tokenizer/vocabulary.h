@@ -10,6 +10,9 @@
 
 namespace mlpk::tokenizer {
 
+// It bounds the bytes that a search reads at each place of a text.
+inline constexpr size_t kLongestToken = 1024;
+
 struct AddedToken {
   std::string text;
   uint32_t id = 0;

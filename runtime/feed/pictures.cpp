@@ -189,6 +189,10 @@ Tensor picture_input(const Given& given, const manifest::Function& function, con
          given.origin, typed_name(port),
          choices.layout ? fmt::format(" as {}", value::key_of(*choices.layout)) : "");
   }
+  // Made smaller here, it would have other proportions when the package crops or pads it.
+  if (port.picture && std::max(original.width(), original.height()) > kMaxPictureSide)
+    fail("{} is {}x{}, but the input {} takes at most {} pixels a side\n  make it smaller", given.origin,
+         original.width(), original.height(), quote(port.name), kMaxPictureSide);
   if (ways.size() > 1) refuse_layouts(port);
   check_preprocessing(choices, port);
   const ImageAxes& axes = ways[0];
