@@ -19,6 +19,7 @@ using Kind = Regex::Kind;
 constexpr int64_t kMostPlaces = 100'000;
 constexpr int64_t kMostWork = 50'000'000;
 constexpr int64_t kMostSteps = 1 << 20;
+constexpr int64_t kEffortOfAByte = 256;  // to parse it, where case does not count
 
 // What assertions ask about the byte on either side.
 enum class Side : uint8_t { Edge, Newline, Word, Other };
@@ -83,6 +84,7 @@ class Compiler {
         spend(steps_, 1, kMostSteps);
       }
     }
+    result.effort = made_ + work_ + steps_ + kEffortOfAByte * std::ssize(pattern_);
     return result;
   }
 

@@ -19,7 +19,8 @@ struct Automaton {
   int32_t class_count = 0;
   std::vector<int32_t> starts;  // by the class of the byte before the match, or that of kEndOfText for none
   std::vector<int32_t>
-      steps;  // by state and class: twice the next state, plus 1 if a match ends before the byte
+      steps;           // by state and class: twice the next state, plus 1 if a match ends before the byte
+  int64_t effort = 0;  // of making it, in visits of a place in the pattern
 };
 
 // It matches from one place on. Fails for what it does not know, and for an automaton that is too large.

@@ -49,6 +49,24 @@ CodePoints in_either_case(CodePoints ranges) {
   return merged(ranges);
 }
 
+// Those whose general category starts so.
+CodePoints of_category(const std::string& name) {
+  static const std::map<std::string, CodePoints> kAll = [] {
+    std::map<std::string, CodePoints> all;
+    for (int32_t first = 0, end = 0; first <= kLastCodePoint; first = end) {
+      while (end <= kLastCodePoint && utf8proc_category(end) == utf8proc_category(first)) ++end;
+      all[utf8proc_category_string(first)].emplace_back(first, end - 1);
+    }
+    return all;
+  }();
+  CodePoints set;
+  for (const auto& [category, points] : kAll) {
+    if (name == "Any" || (!name.empty() && category.starts_with(name) && category != "Cn"))
+      set.insert(set.end(), points.begin(), points.end());
+  }
+  return merged(set);
+}
+
 class Parser {
  public:
   Parser(std::string_view pattern, const Classes& classes)
@@ -102,7 +120,8 @@ class Parser {
       } else if (const bool is_counted = rest_[0] == '{';
                  const std::optional<std::pair<int, int>> counts = repeats()) {
         if (sequence.empty() || sequence.back().kind == Kind::Repeat) refuse("nothing to repeat");
-        sequence.back() = {Kind::Repeat, {}, {sequence.back()}, counts->first, counts->second};
+        Regex part = std::exchange(sequence.back(), {Kind::Repeat, {}, {}, counts->first, counts->second});
+        sequence.back().parts.push_back(std::move(part));
         sequence.back().is_lazy = take("?");
         if (classes_ && is_counted && sequence.back().is_lazy) refuse("a ? after a count");
         if (classes_ && !is_counted && take("+")) sequence.back() = possessive(sequence.back());
@@ -222,13 +241,7 @@ class Parser {
         is_negated = !is_negated;
         name.erase(0, 1);
       }
-      set = classes_ ? classes_(name) : CodePoints();
-      for (int32_t point = 0; point <= kLastCodePoint && !name.empty() && !classes_; ++point) {
-        const std::string_view category = utf8proc_category_string(point);
-        if (name != "Any" && (!category.starts_with(name) || category == "Cn")) continue;
-        if (set.empty() || set.back().second + 1 != point) set.emplace_back(point, point);
-        set.back().second = point;
-      }
+      set = classes_ ? classes_(name) : of_category(name);
       if (set.empty())
         refuse(fmt::format("the class {}, but only Unicode's general categories are supported", quote(name)));
     }
@@ -313,7 +326,7 @@ CodePoints all_but(const CodePoints& ranges) {
 
 Regex parse_regex(std::string_view pattern, const Classes& classes) {
   constexpr size_t kLongest = 1 << 14;
-  constexpr int64_t kMostCategories = 64;  // each takes a pass over Unicode
+  constexpr int64_t kMostCategories = 64;  // each has hundreds of ranges
   const std::string lower = lower_case(pattern);
   int64_t categories = 0;
   for (size_t at = lower.find("\\p"); at != std::string::npos; at = lower.find("\\p", at + 1)) ++categories;

@@ -16,9 +16,14 @@ Value table_of(Builder& b, std::span<const int32_t> entries, const std::string& 
 
 Value any_of(Builder& b, Value flags) { return b.reduce(Reduction::Max, b.flatten(flags), {0}); }
 
+Automaton compiled(std::string_view pattern, const Spend& spend) {
+  Automaton automaton = compile_regex(pattern);
+  spend(sizeof(int) * automaton.effort);
+  return automaton;
+}
+
 // i64 [strings, places]: the length of the longest match at each of the first places, or -1.
-Value match_lengths(Builder& b, Value letters, std::string_view pattern, const Dim& places) {
-  const Automaton automaton = compile_regex(pattern);
+Value match_lengths(Builder& b, Value letters, const Automaton& automaton, const Dim& places) {
   const Value classes = b.take(table_of(b, automaton.classes, "byte_classes"), letters, 0);
   const Value steps = table_of(b, automaton.steps, "regex_steps");
   const Dim& width = letters.dim(1);
@@ -43,7 +48,7 @@ struct Matches {
   Value counts;  // [strings, 1]
 };
 
-Matches matches_in(Builder& b, Value letters, std::string_view pattern, int64_t fewest_letters) {
+Matches matches_in(Builder& b, Value letters, const Automaton& pattern, int64_t fewest_letters) {
   const Dim& width = letters.dim(1);
   const Value places = b.iota(width, 1, 2);
   const Value none = b.size(width - 1);
@@ -73,7 +78,7 @@ Matches matches_in(Builder& b, Value letters, std::string_view pattern, int64_t 
 }
 
 // Each match becomes the end of one text and the start of another.
-Value without_matches(Builder& b, Value letters, std::string_view pattern) {
+Value without_matches(Builder& b, Value letters, const Automaton& pattern) {
   const auto [starts, ends, counts] = matches_in(b, letters, pattern, 1);
   Value changes = b.full(DType::I32, letters.shape(), 0);
   for (const auto& [places, change] : {std::pair(starts, 1), std::pair(ends, -1)})
@@ -94,25 +99,26 @@ Pieces pieces_of(Builder& b, const Text& text, const Matches& matches) {
 
 }  // namespace
 
-Value matches_whole(Builder& b, const Text& text, std::string_view pattern) {
-  const Value lengths = match_lengths(b, letters_of(b, text), pattern, 1);
+Value matches_whole(Builder& b, const Text& text, std::string_view pattern, const Spend& spend) {
+  const Value lengths = match_lengths(b, letters_of(b, text), compiled(pattern, spend), 1);
   return b.eq(b.reshape(lengths, text.spans.shape()), lengths_of(b, text.spans));
 }
 
 Pieces find_matches(Builder& b, const Text& text, std::string_view pattern, int64_t fewest_letters,
-                    const std::vector<std::string>& separators) {
+                    const std::vector<std::string>& separators, const Spend& spend) {
   Value letters = letters_of(b, text);
-  for (const std::string& separator : separators) letters = without_matches(b, letters, separator);
-  return pieces_of(b, text, matches_in(b, letters, pattern, fewest_letters));
+  for (const std::string& separator : separators)
+    letters = without_matches(b, letters, compiled(separator, spend));
+  return pieces_of(b, text, matches_in(b, letters, compiled(pattern, spend), fewest_letters));
 }
 
 Pieces split_text(Builder& b, const Text& text, const std::string& delimiter,
-                  std::optional<int64_t> most_splits) {
+                  std::optional<int64_t> most_splits, const Spend& spend) {
   std::string pattern = R"([^\t-\r\x1c-\x1f\x85\pZ]+)";
   if (!delimiter.empty())
     pattern =
         joined(delimiter, "", [](char c) { return c > 0 ? fmt::format("\\x{:02x}", c) : std::string(1, c); });
-  Matches parts = matches_in(b, letters_of(b, text), pattern, 1);
+  Matches parts = matches_in(b, letters_of(b, text), compiled(pattern, spend), 1);
   const Value lengths = b.reshape(lengths_of(b, text.spans), parts.counts.shape());
   if (!delimiter.empty()) {
     const Dim more = min(lengths.dim(0), 1);

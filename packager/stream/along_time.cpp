@@ -231,7 +231,7 @@ void Rules::gather(const Node& node, const Signal& signal) {
     return;
   }
 
-  const std::optional<Pattern> pattern = find_pattern(graph_, indices, time_);
+  const std::optional<Pattern> pattern = find_pattern(graph_, indices, time_, for_patterns_);
   if (!pattern) fail("the positions that it takes do not advance evenly from the start");
   const auto [low, high] =
       std::ranges::minmax(std::span(pattern->first.data<int64_t>(), pattern->first.size()));

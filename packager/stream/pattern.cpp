@@ -5,7 +5,6 @@
 #include <set>
 
 #include "formats/tensor/convert.h"
-#include "packager/eval/interpreter.h"
 #include "packager/passes/copier.h"
 
 namespace mlpk::stream {
@@ -15,7 +14,7 @@ constexpr int64_t kLargestGroup = 1024;
 
 // With the axis first.
 std::optional<Tensor> indices_for(const ir::Graph& graph, ir::Value indices, int axis, const ir::Symbol& time,
-                                  int64_t length) {
+                                  int64_t length, eval::Resources& resources) {
   std::set<const ir::Node*> needed;
   for (ir::Values pending = {indices}; !pending.empty();) {
     const ir::Node* node = pending.back().node;
@@ -34,10 +33,15 @@ std::optional<Tensor> indices_for(const ir::Graph& graph, ir::Value indices, int
     if (needed.contains(node)) copier.copy(*node);
   }
   b.output("indices", b.move_axis(b.cast(copier.at(indices), DType::I64), axis, 0));
-  return eval::run(own, {})[0];
+  return eval::run_within(own, {}, resources)[0];
 }
 
 }  // namespace
+
+eval::Resources pattern_resources() {
+  constexpr std::string_view kWork = "working out its indices";
+  return {{{int64_t{1} << 35, 0, "steps"}, 0, kWork}, {{int64_t{1} << 31, 0, "bytes"}, 0, kWork}};
+}
 
 int time_axis(const ir::Shape& shape, const ir::Symbol& time) {
   const auto follows = [&](const ir::Dim& size) { return size.uses(time); };
@@ -45,12 +49,14 @@ int time_axis(const ir::Shape& shape, const ir::Symbol& time) {
   return static_cast<int>(std::ranges::find_if(shape, follows) - shape.begin());
 }
 
-std::optional<Pattern> find_pattern(const ir::Graph& graph, ir::Value indices, const ir::Symbol& time) {
+std::optional<Pattern> find_pattern(const ir::Graph& graph, ir::Value indices, const ir::Symbol& time,
+                                    eval::Resources& resources) {
   const int axis = time_axis(indices.shape(), time);
   const auto is_free = [](const ir::Dim& size) { return !size.is_constant(); };
   if (axis < 0 || std::ranges::count_if(indices.shape(), is_free) != 1) return std::nullopt;
-  const std::optional<Tensor> shorter = indices_for(graph, indices, axis, time, time.min);
-  const std::optional<Tensor> longer = indices_for(graph, indices, axis, time, time.min + time.min / 2 + 1);
+  const std::optional<Tensor> shorter = indices_for(graph, indices, axis, time, time.min, resources);
+  const std::optional<Tensor> longer =
+      indices_for(graph, indices, axis, time, time.min + time.min / 2 + 1, resources);
   if (!shorter || !longer || shorter->size() == 0 || longer->size() < shorter->size()) return std::nullopt;
 
   // The second half may have the signal's end in it.

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "packager/ir/graph.h"
+#include "packager/eval/interpreter.h"
 
 namespace mlpk::stream {
 
@@ -17,7 +17,11 @@ struct Pattern {
   int64_t advance = 0;
 };
 
+// What finding all of a graph's patterns may take.
+eval::Resources pattern_resources();
+
 // For indices that follow from nothing but the length of the signal. They are worked out for two lengths.
-std::optional<Pattern> find_pattern(const ir::Graph& graph, ir::Value indices, const ir::Symbol& time);
+std::optional<Pattern> find_pattern(const ir::Graph& graph, ir::Value indices, const ir::Symbol& time,
+                                    eval::Resources& resources);
 
 }  // namespace mlpk::stream

@@ -29,6 +29,13 @@ bool Rules::follows_time(const Node& node) const {
                              [&](const ir::Type& type) { return std::ranges::any_of(type.shape, follows); });
 }
 
+void Rules::set(Value old, Signal signal) {
+  constexpr int64_t kMostPeriods = 1 << 24;
+  if ((periods_ += signal.clock.period()) > kMostPeriods)
+    fail("the products of the strides up to each node add up to more than {}", kMostPeriods);
+  signals_[old] = std::move(signal);
+}
+
 void Rules::apply(const Node& node) {
   if (const auto* require = node.as<ir::Require>();
       require != nullptr && (follows_time(require->first) || follows_time(require->second)))

@@ -13,6 +13,7 @@
 #include <set>
 
 #include "packager/passes/copier.h"
+#include "packager/stream/pattern.h"
 #include "packager/stream/signals.h"
 
 namespace mlpk::stream {
@@ -30,7 +31,7 @@ class Rules {
         timeline_(timeline),
         windows_(b, timeline) {}
 
-  void set(Value old, Signal signal) { signals_[old] = std::move(signal); }
+  void set(Value old, Signal signal);
   void apply(const Node& node);
 
   // The signal, if the value is one, with no padding waiting. Fails for a lost value.
@@ -73,6 +74,8 @@ class Rules {
   std::map<Value, Signal> signals_;
   std::set<Value> latest_;
   std::map<Value, Loss> lost_;
+  int64_t periods_ = 0;  // of all the signals' clocks, each of which is a table
+  eval::Resources for_patterns_ = pattern_resources();
 };
 
 }  // namespace mlpk::stream

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 RESOURCE = "resource"
 SAME, VALID = 0, 1
@@ -116,6 +117,13 @@ class Model:
         builder.Finish(self.file.Pack(builder), b"TFL3")
         path.write_bytes(builder.Output())
         return path
+
+
+def signal_node(graph, name, inputs, results, **options):
+    """`results` has a shape and a type for each."""
+    outputs = [graph.tensor(*result) for result in results]
+    graph.node(f"Signal{name}", inputs, outputs, custom=bytes(flexbuffers.Dumps(options)))
+    graph.output(*outputs)
 
 
 def random_array(random, shape, dtype):

@@ -2,11 +2,16 @@
 #include "formats/base/suggest.h"
 #include "packager/import/onnx/context.h"
 #include "packager/import/onnx/families.h"
+#include "packager/import/onnx/scope.h"
 #include "packager/ops/movement.h"
 #include "packager/ops/text_search.h"
 
 namespace mlpk::import {
 namespace {
+
+ops::Spend spending(const Context& c) {
+  return [&budget = c.translation().budget](size_t bytes) { budget.spend_on_bytes(bytes); };
+}
 
 void string_concat(Context& c) {
   const ops::Text first = c.text(0);
@@ -14,12 +19,12 @@ void string_concat(Context& c) {
 }
 
 void regex_full_match(Context& c) {
-  c.output(ops::matches_whole(c.builder(), c.text(0), c.string_attr("pattern")));
+  c.output(ops::matches_whole(c.builder(), c.text(0), c.string_attr("pattern"), spending(c)));
 }
 
 void string_split(Context& c) {
-  const ops::Pieces pieces =
-      ops::split_text(c.builder(), c.text(0), c.string_attr("delimiter", ""), c.int_attr("maxsplit", -1));
+  const ops::Pieces pieces = ops::split_text(c.builder(), c.text(0), c.string_attr("delimiter", ""),
+                                             c.int_attr("maxsplit", -1), spending(c));
   c.output(0, Datum::of_text(pieces.text));
   c.output(1, pieces.counts);
 }
@@ -53,7 +58,8 @@ void tokenizer(Context& c) {
   if (separators.empty() == pattern.empty()) fail("it needs either separators or tokenexp");
   if (pattern.empty()) pattern = separators == Labels{""} ? "(?s)." : "(?s).+";
   std::erase(separators, "");
-  const auto [found, counts] = ops::find_matches(b, c.text(0), pattern, c.int_attr("mincharnum"), separators);
+  const auto [found, counts] =
+      ops::find_matches(b, c.text(0), pattern, c.int_attr("mincharnum"), separators, spending(c));
 
   const Labels extras = {c.string_attr("pad_value"), "\x02", "\x03"};
   const std::vector<ops::Text> both =

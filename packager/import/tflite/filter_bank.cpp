@@ -18,6 +18,7 @@ void filter_bank(Context& c) {
   Builder& b = c.builder();
   const Value x = b.flatten(signal_input(c, 0, {DType::U32}));
   const int64_t channels = Settings(c.node()).count("num_channels");
+  for (int i = 1; i <= 5; ++i) c.translation().budget.spend_on_bytes(c.constant(i).size() * sizeof(int64_t));
   const std::array<Ints, 2> factors = {c.constant(1).to_ints(), c.constant(2).to_ints()};
   const std::array<Ints, 3> spans = {c.constant(3).to_ints(), c.constant(4).to_ints(),
                                      c.constant(5).to_ints()};

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from capping import building, capped
 from harness import make_model, onnx_runtime
 
 NATIVE = ["--target", "native"]
@@ -33,6 +34,19 @@ def test_each_algorithm_and_tile_gives_the_same_answers(mlpack, algorithm, tile)
     assert any(text.startswith(f"{algorithm}, tile {tile}") for text in schedules_of(mlpack, package))
     found = mlpack.run(package, INPUTS)["features"]
     np.testing.assert_allclose(found, onnx_runtime(model, INPUTS)["features"], atol=1e-4)
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_the_largest_tile(mlpack):
+    weights = RANDOM.normal(size=(16, 128)).astype(np.float32)
+    model = make_model("g (float[56,16] x) => (y) { y = MatMul(x, w) }", {"w": weights})
+    words = building(mlpack.save(model), "--schedule")
+    capped(mlpack, [*words, "matmul:28x8"], 1536)
+    inputs = {"x": RANDOM.normal(size=(56, 16)).astype(np.float32)}
+    np.testing.assert_allclose(mlpack.run("model.mlpk", inputs)["y"], inputs["x"] @ weights, atol=1e-4)
+    for tile in ("29x8", "28x9"):
+        assert "from 1x1 to 28x8" in capped(mlpack, [*words, f"matmul:{tile}"], status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import mlpack_aot
 import numpy as np
 import pandas as pd
 import pytest
+from capping import building, capped
 from echo import Calls, assert_same, build_all, echo_model
 
 NAMES = ["age", "body height", "income"]
@@ -65,6 +66,20 @@ def test_data_frames(package):
 def test_names_that_are_numbers(mlpack):
     calls = Calls(mlpack, mlpack.build(echo_model("float[1,2] x"), "--features", "2021,2022", "--scalar"))
     assert_same(calls("-i", calls.write("a.csv", "2022,2021\n5,6\n")), [[6, 5]])
+
+
+@pytest.mark.unsanitized
+def test_nearly_as_many_names_as_an_argument_holds(mlpack):
+    names = [f"f{i}" for i in range(20_000)]
+    model = mlpack.save(echo_model("float[1,20000] x"))
+    capped(mlpack, building(model, "--features", ",".join(names)))
+    (mlpack.folder / "a.csv").write_text(
+        ",".join(names[::-1]).upper() + "\n" + ",".join(map(str, range(20_000)))
+    )
+    capped(mlpack, ["run", "model.mlpk", "-i", "a.csv", "-o", "y.npy"])
+    assert_same(np.load(mlpack.folder / "y.npy"), [range(20_000)[::-1]])
+    words = building(model, "--features", ",".join([*names, "more"]))
+    assert "20001 names" in capped(mlpack, words, status=1).stderr
 
 
 @pytest.mark.parametrize(

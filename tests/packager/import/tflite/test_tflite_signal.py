@@ -6,17 +6,9 @@ import numpy as np
 import pytest
 from composing import compose
 from devices import run_on
-from flatbuffers import flexbuffers
-from tflite_models import Model, check, micro, random_array
+from tflite_models import Model, check, micro, random_array, signal_node
 
 TYPE_CODES = {"float32": 0, "int32": 2, "int16": 7}
-
-
-def signal_node(graph, name, inputs, results, **options):
-    """`results` has a shape and a type for each."""
-    outputs = [graph.tensor(*result) for result in results]
-    graph.node(f"Signal{name}", inputs, outputs, custom=bytes(flexbuffers.Dumps(options)))
-    graph.output(*outputs)
 
 
 def any_size(random, shape, dtype):
