@@ -14,6 +14,7 @@
 #include "formats/data/tensor_file.h"
 #include "formats/media/recording.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/tensor/on_disk.h"
 #include "formats/tensor/text.h"
 #include "runtime/feed/fitting.h"
 #include "runtime/feed/pictures.h"
@@ -117,7 +118,7 @@ void write_sound(const manifest::Function& function, const feed::Tensors& output
                      request.path, rate));
 
   const int64_t channels = is_stereo ? 2 : 1;
-  media::Recording sound = {Tensor::zeros(DType::F32, {reals.size() / channels, channels}), rate};
+  media::Recording sound = {zeros_on_disk(DType::F32, {reals.size() / channels, channels}), rate};
   int64_t clipped = 0;
   for (int64_t i = 0; i < reals.size(); ++i) {
     const double sample = reals.as_double(is_stereo && axes[0] == 2 ? i % 2 * sound.frames() + i / 2 : i);

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "formats/base/error.h"
+#include "formats/tensor/on_disk.h"
 
 namespace mlpk::media {
 namespace {
@@ -17,7 +19,7 @@ constexpr int64_t kMaxRateRatio = 1000;
 // A file in memory.
 struct Stream {
   std::string_view bytes;
-  std::string written;  // what `bytes` views, once there has been a write
+  std::span<char> room;  // for writing; `bytes` is then its start
   sf_count_t position = 0;
 };
 
@@ -40,10 +42,12 @@ SF_VIRTUAL_IO stream_functions() {
     stream.position += count;
     return count;
   };
-  io.write = [](const void* from, sf_count_t count, void* user) {
+  io.write = [](const void* from, sf_count_t count, void* user) -> sf_count_t {
     Stream& stream = *static_cast<Stream*>(user);
-    stream.bytes = stream.written.replace(stream.position, count, static_cast<const char*>(from), count);
+    if (count > std::ssize(stream.room) - stream.position) return 0;
+    std::memcpy(stream.room.data() + stream.position, from, count);
     stream.position += count;
+    stream.bytes = {stream.room.data(), std::max<size_t>(stream.bytes.size(), stream.position)};
     return count;
   };
   return io;
@@ -88,27 +92,34 @@ Recording read_recording(const Bytes& bytes, const std::string& origin) {
                                                            sf_close);
   if (!file) fail("{} cannot be read as a recording: {}\n  save it as PCM WAV", origin, sf_strerror(nullptr));
 
-  // The header's length is not trusted with an allocation.
+  // The header's length is trusted with an allocation only as far as the file's size bears it out.
   constexpr int64_t kFramesAtOnce = 4096;
-  const auto samples = std::make_shared<std::vector<float>>();
+  const int64_t likely = std::min(static_cast<int64_t>(bytes.size()), kMaxSamples) / info.channels;
+  Tensor samples =
+      zeros_on_disk(DType::F32, {std::clamp<int64_t>(info.frames, 0, likely) + kFramesAtOnce, info.channels});
   int64_t frames = 0;
   for (sf_count_t count = 1; count > 0; frames += count) {
     check_length(frames * info.channels, origin);
-    samples->resize((frames + kFramesAtOnce) * info.channels);
+    if (frames + kFramesAtOnce > samples.shape()[0]) {
+      const int64_t room = std::min(2 * frames, kMaxSamples / info.channels) + kFramesAtOnce;
+      const Tensor full = std::exchange(samples, zeros_on_disk(DType::F32, {room, info.channels}));
+      std::copy_n(full.data<float>(), frames * info.channels, samples.mutable_data<float>());
+    }
     count = std::max<sf_count_t>(
-        sf_readf_float(file.get(), samples->data() + frames * info.channels, kFramesAtOnce), 0);
+        sf_readf_float(file.get(), samples.mutable_data<float>() + frames * info.channels, kFramesAtOnce), 0);
     if (sf_error(file.get()) != SF_ERR_NO_ERROR) fail("{} is damaged: {}", origin, sf_strerror(file.get()));
   }
   if (frames == 0 || info.samplerate < 1) fail("{} holds no sound", origin);
-  return {
-      Tensor(DType::F32, {frames, info.channels}, {samples, reinterpret_cast<std::byte*>(samples->data())}),
-      info.samplerate};
+  return {start_of(samples, {frames, info.channels}), info.samplerate};
 }
 
 Bytes write_wav(const Recording& recording) {
-  Stream stream;
-  SF_VIRTUAL_IO io = stream_functions();
+  constexpr int64_t kRoomForHeader = 1024;
   check_length(recording.samples.size(), "the sound");
+  const auto room =
+      std::make_shared<Tensor>(zeros_on_disk(DType::U8, {kRoomForHeader + 2 * recording.samples.size()}));
+  Stream stream{.room = {room->mutable_data<char>(), room->bytes().size()}};
+  SF_VIRTUAL_IO io = stream_functions();
   SF_INFO info = {.samplerate = static_cast<int>(recording.rate),
                   .channels = static_cast<int>(recording.channels()),
                   .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
@@ -117,12 +128,12 @@ Bytes write_wav(const Recording& recording) {
   sf_command(file, SFC_SET_CLIPPING, nullptr, SF_TRUE);
   sf_writef_float(file, recording.samples.data<float>(), recording.frames());
   sf_close(file);
-  return Bytes(std::move(stream.written));
+  return {{room, room->data<std::byte>()}, stream.bytes.size()};
 }
 
 Recording mono(const Recording& recording) {
   const int64_t channels = recording.channels();
-  Recording result{Tensor::zeros(DType::F32, {recording.frames(), 1}), recording.rate};
+  Recording result{zeros_on_disk(DType::F32, {recording.frames(), 1}), recording.rate};
   const float* from = recording.samples.data<float>();
   float* to = result.samples.mutable_data<float>();
   for (int64_t left = recording.frames(); left > 0; --left) {
@@ -140,14 +151,28 @@ Recording resampled(const Recording& recording, int64_t rate, const std::string&
   }
   const int64_t frames = (recording.frames() * rate + recording.rate - 1) / recording.rate;
   check_length(frames * recording.channels(), fmt::format("at {} Hz, {}", rate, origin));
-  Recording result{Tensor::zeros(DType::F32, {frames, recording.channels()}), rate};
+  Recording result{zeros_on_disk(DType::F32, {frames, recording.channels()}), rate};
   const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
   const soxr_runtime_spec_t one_thread = soxr_runtime_spec(1);
-  size_t made = 0;
-  const soxr_error_t error =
-      soxr_oneshot(static_cast<double>(recording.rate), static_cast<double>(rate), recording.channels(),
-                   recording.samples.data<float>(), recording.frames(), nullptr,
-                   result.samples.mutable_data<float>(), frames, &made, nullptr, &quality, &one_thread);
+  const int64_t channels = recording.channels();
+  soxr_error_t error = nullptr;
+  const std::unique_ptr<soxr, decltype(&soxr_delete)> converter(
+      soxr_create(static_cast<double>(recording.rate), static_cast<double>(rate), channels, &error, nullptr,
+                  &quality, &one_thread),
+      soxr_delete);
+  // The library keeps a copy of all that it is given at once. No input tells it of the end.
+  constexpr int64_t kFramesAtOnce = 4096;
+  for (int64_t read = 0, written = 0; error == nullptr && written < frames;) {
+    const int64_t count = std::min(kFramesAtOnce, recording.frames() - read);
+    size_t made = 0;
+    error =
+        soxr_process(converter.get(), count > 0 ? recording.samples.data<float>() + read * channels : nullptr,
+                     count, nullptr, result.samples.mutable_data<float>() + written * channels,
+                     std::min(frames - written, kFramesAtOnce * (rate / recording.rate + 2)), &made);
+    if (count == 0 && made == 0) break;
+    read += count;
+    written += static_cast<int64_t>(made);
+  }
   if (error != nullptr) fail("{} cannot be converted to {} Hz: {}", origin, rate, error);
   return result;
 }

@@ -216,7 +216,8 @@ void calibrate(compose::Program& program, const package::BuildRequest& request,
   request.progress("reading the samples");
   Samples samples;
   for (const auto& [name, arguments] : data)
-    add_samples(floats.function(name), {arguments, request.reading}, request.note, samples, program.files);
+    add_samples(floats.function(name), {arguments, request.reading}, request.note, destination, samples,
+                program.files);
 
   const Bench bench{model, outputs, floats, samples, request, build};
   Search search(bench, program);

@@ -3,9 +3,12 @@
 #include <cmath>
 #include <filesystem>
 #include <map>
+#include <numeric>
 
+#include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/base/sha256.h"
+#include "formats/base/spool.h"
 #include "formats/base/suggest.h"
 #include "formats/package/strings.h"
 
@@ -17,7 +20,7 @@ using feed::Tensors;
 using Texts = std::vector<std::string>;
 
 constexpr size_t kFewestSamples = 8;
-constexpr size_t kMostSamples = 1024;
+constexpr int64_t kMostSamples = 1024;
 constexpr size_t kHeldOutShare = 4;  // one in so many
 
 // A function with state gets runs of calls: about this many, of at most that length.
@@ -26,12 +29,18 @@ constexpr int64_t kLongestRun = 512;
 
 constexpr const char* kReplyLength = "max_tokens=[32]";
 
-template <class T>
-std::vector<T> evenly_spread(std::vector<T> all) {
-  if (all.size() <= kMostSamples) return all;
-  std::vector<T> chosen;
-  for (size_t i = 0; i < kMostSamples; ++i) chosen.push_back(std::move(all[i * all.size() / kMostSamples]));
-  return chosen;
+// Which items are taken of groups that have so many each, by group. At most kMostSamples are, evenly spread.
+std::vector<Extents> evenly_spread(const Extents& counts) {
+  const int64_t total = std::reduce(counts.begin(), counts.end());
+  const int64_t wanted = std::min(total, kMostSamples);
+  std::vector<Extents> taken(counts.size());
+  size_t group = 0;
+  for (int64_t i = 0, before = 0; i < wanted; ++i) {
+    const int64_t position = checked_mul(i, total) / wanted;
+    while (position >= before + counts[group]) before += counts[group++];
+    taken[group].push_back(position - before);
+  }
+  return taken;
 }
 
 std::string kind_of(const std::string& path) {
@@ -55,7 +64,7 @@ Texts files_in(const std::string& folder, const Notes& note, Texts& folders) {
     const std::string name = entry->path().filename();
     std::error_code ignored;
     const bool is_folder = entry->is_directory(ignored);
-    if (name.starts_with('.') || name == "__MACOSX") {
+    if (name.starts_with('.') || name == "__MACOSX" || entry->is_other(ignored)) {
       entry.disable_recursion_pending();
     } else if (is_folder && !is_one_call(entry->path())) {
       folders.push_back(entry->path());
@@ -74,7 +83,7 @@ Texts files_in(const std::string& folder, const Notes& note, Texts& folders) {
     note(fmt::format("{} passed over, as of another kind than the rest: {}{}", counted(others.size(), "file"),
                      std::ranges::min(others), others.size() > 1 ? ", ..." : ""));
   std::ranges::sort(paths);
-  return evenly_spread(paths);
+  return mapped<std::string>(evenly_spread({std::ssize(paths)})[0], [&](int64_t i) { return paths[i]; });
 }
 
 struct Source {
@@ -89,15 +98,25 @@ size_t start_of_path(const manifest::Function& function, const std::string& argu
   return named == function.inputs.end() ? 0 : named->name.size() + 1;
 }
 
-void add_lines(const std::string& path, const feed::Request& others, std::vector<Source>& sources) {
-  const std::string text = decode_text(map_file(path).text(), path);
-  int64_t number = 0;
-  for (const std::string_view line : split(text, "\n")) {
-    ++number;
-    if (trimmed(line).empty()) continue;
+// Those that are not blank, with their numbers.
+void each_line(std::string_view text, const std::function<void(std::string_view, int64_t)>& visit) {
+  int64_t number = 1;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1, ++number) {
+    end = std::min(text.find('\n', start), text.size());
+    const std::string_view line = text.substr(start, end - start);
+    if (!trimmed(line).empty()) visit(line, number);
+  }
+}
+
+void add_lines(const std::string& path, std::string_view text, const Extents& taken,
+               const feed::Request& others, std::vector<Source>& sources) {
+  auto next = taken.begin();
+  each_line(text, [&, position = int64_t{0}](std::string_view line, int64_t number) mutable {
+    if (next == taken.end() || *next != position++) return;
+    ++next;
     sources.push_back({fmt::format("line {} of {}", number, path), others});
     sources.back().request.reading.text = line;
-  }
+  });
 }
 
 std::vector<Source> sources_of(const manifest::Function& function, feed::Request others, const Notes& note,
@@ -122,53 +141,113 @@ std::vector<Source> sources_of(const manifest::Function& function, feed::Request
   if (function.converses && contains(function.inputs, "max_tokens", &manifest::Port::name))
     arguments.emplace_back(kReplyLength);
 
+  const Texts paths = is_folder(varying) ? files_in(path_of(varying), note, files) : Texts{path_of(varying)};
+  const auto has_lines = [&](const std::string& path) {
+    return std::ranges::any_of(function.inputs, manifest::is_one_text) &&
+           contains(Texts{".txt", ".md", ""}, kind_of(path));
+  };
+  std::string text;  // of one file at a time. The only one may be a pipe, so it is read once
+  const auto read = [&](const std::string& path) { text = decode_text(map_file(path).text(), path); };
+  const std::vector<Extents> taken = evenly_spread(mapped<int64_t>(paths, [&](const std::string& path) {
+    if (!has_lines(path)) return int64_t{1};
+    read(path);
+    int64_t count = 0;
+    each_line(text, [&](std::string_view, int64_t) { ++count; });
+    return count;
+  }));
   std::vector<Source> sources;
-  for (const std::string& path :
-       is_folder(varying) ? files_in(path_of(varying), note, files) : Texts{path_of(varying)}) {
-    if (!feed::is_literal(path)) files.push_back(path);
-    if (std::ranges::any_of(function.inputs, manifest::is_one_text) &&
-        contains(Texts{".txt", ".md", ""}, kind_of(path))) {
-      add_lines(path, others, sources);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (!feed::is_literal(paths[i])) files.push_back(paths[i]);
+    if (taken[i].empty()) continue;
+    if (has_lines(paths[i])) {
+      if (paths.size() > 1) read(paths[i]);
+      add_lines(paths[i], text, taken[i], others, sources);
       continue;
     }
-    Source& source = sources.emplace_back(Source{path, others});
-    source.request.arguments.push_back(varying.substr(0, start_of_path(function, varying)) + path);
+    Source& source = sources.emplace_back(Source{paths[i], others});
+    source.request.arguments.push_back(varying.substr(0, start_of_path(function, varying)) + paths[i]);
   }
-  return evenly_spread(sources);
+  return sources;
 }
 
-std::vector<Sample> cut_into_samples(const manifest::Function& function, std::vector<Source> sources,
-                                     const Notes& note) {
-  const auto shared = std::make_shared<const manifest::Function>(function);
-  std::vector<feed::Calls> all;
-  int64_t total = 0;
-  for (Source& source : sources) {
+// Tensors that wait on disk.
+class Shelf {
+ public:
+  explicit Shelf(const std::string& destination) : spool_(destination) {}
+
+  // Gives the way to get them back, once the shelf is closed.
+  std::function<std::vector<Tensors>()> put(std::vector<Tensors> calls) {
+    const size_t start = spool_.size();
+    for (Tensors& inputs : calls) {
+      for (Tensor& input : inputs) {
+        spool_.write(input.bytes());
+        input = Tensor(input.dtype(), input.shape(), nullptr).with_text(input.text());
+      }
+    }
+    return [bytes = bytes_, start, forms = std::move(calls)] {
+      std::vector<Tensors> all = forms;
+      size_t at = start;
+      for (Tensors& inputs : all) {
+        for (Tensor& input : inputs) {
+          input =
+              Tensor::from_bytes(input.dtype(), input.shape(), bytes->data() + at).with_text(input.text());
+          at += input.byte_count();
+        }
+      }
+      return all;
+    };
+  }
+
+  void close() { *bytes_ = spool_.bytes(); }
+
+ private:
+  Spool spool_;
+  std::shared_ptr<Bytes> bytes_ = std::make_shared<Bytes>();
+};
+
+// One source is in memory at a time. A source of one call is read again whenever it is needed. Of a longer
+// one, only the calls that are taken are kept.
+std::vector<Sample> cut_into_samples(const manifest::Function& function, const std::vector<Source>& sources,
+                                     const Notes& note, const std::string& destination) {
+  feed::Calls calls;
+  Extents counts;
+  for (const Source& source : sources) {
     feed::Request request = source.request;
-    if (all.empty()) request.reading.note = note;
-    feed::Calls& calls = all.emplace_back(feed::calls_by_row(function, request));
-    total += calls.count;
-    if (calls.count == 1)
-      calls.inputs = [shared, request = std::move(source.request)](int64_t) {
-        return feed::calls_by_row(*shared, request).inputs(0);
-      };
+    if (counts.empty()) request.reading.note = note;
+    calls = {};
+    counts.push_back((calls = feed::calls_by_row(function, request)).count);
   }
+  const int64_t total = std::reduce(counts.begin(), counts.end());
   const int64_t run = function.states.empty() ? 1 : std::clamp<int64_t>(total / kUsualRuns, 1, kLongestRun);
-  std::vector<std::pair<size_t, int64_t>> starts;
-  for (size_t i = 0; i < all.size(); ++i) {
-    for (int64_t first = 0; first < all[i].count; first += run) starts.emplace_back(i, first);
+  const std::vector<Extents> taken =
+      evenly_spread(mapped<int64_t>(counts, [&](int64_t count) { return ceil_div(count, run); }));
+
+  const auto shared = std::make_shared<const manifest::Function>(function);
+  Shelf shelf(destination);
+  std::vector<Sample> samples;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (taken[i].empty()) continue;
+    if (counts[i] == 1) {
+      samples.push_back({function.name, sources[i].name, [shared, request = sources[i].request] {
+                           return std::vector<Tensors>{feed::calls_by_row(*shared, request).inputs(0)};
+                         }});
+      continue;
+    }
+    if (sources.size() > 1) calls = feed::calls_by_row(function, sources[i].request);
+    for (const int64_t number : taken[i]) {
+      const auto read = [calls, first = number * run, run] {
+        std::vector<Tensors> inputs;
+        for (int64_t k = first; k < std::min(first + run, calls.count); ++k)
+          inputs.push_back(calls.inputs(k));
+        return inputs;
+      };
+      samples.push_back(
+          {function.name, fmt::format("row {} of {}", number * run + 1, sources[i].name), read});
+      if (sources.size() > 1) samples.back().calls = shelf.put(read());
+    }
   }
-  return mapped<Sample>(evenly_spread(starts), [&](const std::pair<size_t, int64_t>& start) {
-    const feed::Calls& calls = all[start.first];
-    const std::string& name = sources[start.first].name;
-    return Sample{function.name,
-                  calls.count == 1 ? name : fmt::format("row {} of {}", start.second + 1, name),
-                  [calls, first = start.second, run] {
-                    std::vector<Tensors> inputs;
-                    for (int64_t i = first; i < std::min(first + run, calls.count); ++i)
-                      inputs.push_back(calls.inputs(i));
-                    return inputs;
-                  }};
-  });
+  shelf.close();
+  return samples;
 }
 
 // A picture of one colour has a period of its channels, or is constant in each of its planes.
@@ -213,8 +292,9 @@ Content content_of(const Sample& sample) {
 }  // namespace
 
 void add_samples(const manifest::Function& function, const feed::Request& given, const Notes& note,
-                 Samples& samples, Texts& files) {
-  const std::vector<Sample> all = cut_into_samples(function, sources_of(function, given, note, files), note);
+                 const std::string& destination, Samples& samples, Texts& files) {
+  const std::vector<Sample> all =
+      cut_into_samples(function, sources_of(function, given, note, files), note, destination);
   std::map<std::string, const Sample*> distinct;
   size_t constant = 0;
   for (const Sample& sample : all) {

@@ -21,8 +21,9 @@ struct Samples {
 };
 
 // The arguments are values of `run -i`, of which one may be a folder. Which samples are held out depends on
-// their content alone. The files and folders that are read are added to `files`.
+// their content alone. The files and folders that are read are added to `files`. Samples may wait on disk
+// beside `destination`.
 void add_samples(const manifest::Function& function, const feed::Request& given, const Notes& note,
-                 Samples& samples, std::vector<std::string>& files);
+                 const std::string& destination, Samples& samples, std::vector<std::string>& files);
 
 }  // namespace mlpk::calibrate

@@ -6,6 +6,7 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/tensor/convert.h"
+#include "formats/tensor/on_disk.h"
 #include "runtime/feed/shapes.h"
 
 namespace mlpk::feed {
@@ -17,10 +18,23 @@ bool counts_calls(const Tensor& tensor, const Port& port) { return tensor.rank()
 
 }  // namespace
 
-Batches::Batches(const manifest::Function& function, Tensors inputs, BatchOptions options)
+Batches::Batches(const manifest::Function& function, Tensors inputs, BatchOptions options,
+                 std::map<size_t, Cut> cuts)
     : function_(function), inputs_(std::move(inputs)), options_(std::move(options)), axes_(inputs_.size()) {
   find_rows();
-  if (rows_ == 0) return;
+  if (rows_ > 0) check_rows();
+  for (auto& [i, cut] : cuts) {
+    if (axes_[i] == 0) {
+      cuts_[i] = std::move(cut);
+      continue;
+    }
+    Extents all(inputs_[i].shape()[0]);
+    std::iota(all.begin(), all.end(), 0);
+    inputs_[i] = cut(all);
+  }
+}
+
+void Batches::check_rows() {
   // With state, a function is made to be given one piece after another.
   const bool are_calls =
       counts_calls(inputs_[leader_], function_.inputs[leader_]) || (options_.has_windows && batch_ == 1);
@@ -117,7 +131,7 @@ Tensors Batches::inputs(int64_t batch) const {
   Tensors tensors = inputs_;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (!axes_[i]) continue;
-    tensors[i] = take(inputs_[i], *axes_[i], rows);
+    tensors[i] = cuts_.contains(i) ? cuts_.at(i)(rows) : take(inputs_[i], *axes_[i], rows);
     if (counts_calls(inputs_[i], function_.inputs[i]))
       tensors[i] = tensors[i].reshaped({tensors[i].shape().begin() + 1, tensors[i].shape().end()});
   }
@@ -125,34 +139,33 @@ Tensors Batches::inputs(int64_t batch) const {
 }
 
 // Where a call has one row, an output with no axis for it gets one.
-Tensor Batches::joined_output(size_t index, const std::vector<Tensors>& results) const {
-  const Port& port = function_.outputs[index];
-  const std::optional<int> axis = axis_of_rows(port) ? axis_of_rows(port) : axis_by_shape(port);
-  Tensors parts;
-  Extents common;
-  for (const Tensors& result : results) {
-    Extents shape = result[index].shape();
-    if (!axis) shape.insert(shape.begin(), 1);
-    parts.push_back(result[index].reshaped(shape));
-    shape[axis.value_or(0)] = 0;
-    if (parts.size() == 1) common = shape;
-    if (shape != common) {
-      refuse(fmt::format("the output {} is {} in one batch and {} in another", quote(port.name),
-                         describe(results[0][index]), describe(result[index])));
-    }
-  }
-  return concatenate(parts, axis.value_or(0), rows_);
-}
-
 Tensors Batches::run(const Callee& callee) const {
   if (rows_ == 0) return callee.call(inputs_);
-  std::vector<Tensors> results;
+  std::vector<std::optional<int>> axes;
+  std::vector<Joiner> joiners;
+  for (const Port& port : function_.outputs) {
+    axes.push_back(axis_of_rows(port) ? axis_of_rows(port) : axis_by_shape(port));
+    joiners.emplace_back(axes.back().value_or(0), rows_);
+  }
+  Tensors first;
   for (int64_t batch = 0; batch < count(); ++batch) {
     if (options_.resets) callee.reset();
-    results.push_back(callee.call(inputs(batch)));
+    const Tensors results = callee.call(inputs(batch));
+    if (batch == 0) first = results;
+    for (size_t i = 0; i < joiners.size(); ++i) {
+      Extents shape = results[i].shape();
+      Extents expected = first[i].shape();
+      if (const std::optional<int> axis = axes[i]) expected[*axis] = shape[*axis];
+      if (shape != expected) {
+        refuse(fmt::format("the output {} is {} in one batch and {} in another",
+                           quote(function_.outputs[i].name), describe(first[i]), describe(results[i])));
+      }
+      if (!axes[i]) shape.insert(shape.begin(), 1);
+      joiners[i].add(results[i].reshaped(shape));
+    }
   }
   Tensors outputs;
-  for (size_t i = 0; i < function_.outputs.size(); ++i) outputs.push_back(joined_output(i, results));
+  for (Joiner& joiner : joiners) outputs.push_back(joiner.finish());
   return outputs;
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@
 namespace mlpk::feed {
 
 using Tensors = std::vector<Tensor>;
+
+// Makes these rows, along the first axis, of an input that is too large to make whole.
+using Cut = std::function<Tensor(std::span<const int64_t> rows)>;
 
 // A function on this machine or on a device.
 struct Callee {
@@ -31,8 +35,10 @@ struct BatchOptions {
 
 class Batches {
  public:
-  // Each input fits its port but for the number of rows, or has a further first axis that counts calls.
-  Batches(const manifest::Function& function, Tensors inputs, BatchOptions options);
+  // Each input fits its port but for the number of rows, or has a further first axis that counts calls. One
+  // that has a cut, by its position, has a type and a shape but no elements.
+  Batches(const manifest::Function& function, Tensors inputs, BatchOptions options,
+          std::map<size_t, Cut> cuts = {});
 
   int64_t count() const { return rows_ == 0 ? 1 : (rows_ + batch_ - 1) / batch_; }
   Tensors inputs(int64_t batch) const;
@@ -52,12 +58,13 @@ class Batches {
   std::optional<int> axis_of_rows(const manifest::Port& port) const;
   std::optional<int> axis_by_shape(const manifest::Port& port) const;
   bool keeps_state() const { return !function_.states.empty() && !options_.resets; }
-  Tensor joined_output(size_t index, const std::vector<Tensors>& results) const;
+  void check_rows();
   [[noreturn]] void refuse(const std::string& reason, std::string_view way_out = "") const;
 
   const manifest::Function& function_;
   Tensors inputs_;
   BatchOptions options_;
+  std::map<size_t, Cut> cuts_;
   int64_t rows_ = 0;  // 0 where the inputs are one call as they are
   int64_t batch_ = 1;
   int64_t least_batch_ = 1;

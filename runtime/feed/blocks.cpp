@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "formats/base/file_limits.h"
 #include "formats/base/suggest.h"
 #include "formats/tensor/convert.h"
+#include "formats/tensor/on_disk.h"
 #include "runtime/feed/shapes.h"
 
 namespace mlpk::feed {
@@ -56,8 +58,13 @@ manifest::Function with_any_length(manifest::Function function) {
   return function;
 }
 
-Tensors block_at(const manifest::Function& function, const Tensors& inputs, int64_t start) {
+int64_t block_count(const manifest::Function& function, const Tensors& inputs) {
+  return ceil_div(length_of(function, inputs), block_sizes(function).max);
+}
+
+Tensors block_at(const manifest::Function& function, const Tensors& inputs, int64_t number) {
   const SizeRange sizes = block_sizes(function);
+  const int64_t start = number * sizes.max;
   Extents positions(std::min(sizes.max, length_of(function, inputs) - start));
   std::iota(positions.begin(), positions.end(), start);
   Tensors block = inputs;
@@ -76,36 +83,27 @@ Tensors block_at(const manifest::Function& function, const Tensors& inputs, int6
   return block;
 }
 
-std::vector<Tensors> blocks_of(const manifest::Function& function, const Tensors& inputs) {
-  std::vector<Tensors> blocks;
-  for (int64_t start = 0; start < length_of(function, inputs); start += block_sizes(function).max)
-    blocks.push_back(block_at(function, inputs, start));
-  return blocks;
-}
-
 Tensors by_blocks(const manifest::Function& function, const Tensors& inputs, const Callee& callee,
                   const Notes& note) {
   const SizeRange sizes = block_sizes(function);
   const int64_t length = length_of(function, inputs);
-  std::vector<Tensors> parts(function.outputs.size());
-  Tensors outputs;
-  int64_t calls = 0;
-  for (; calls == 0 || calls * sizes.max < length; ++calls) {
-    outputs = callee.call(block_at(function, inputs, calls * sizes.max));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (function.outputs[i].stream) parts[i].push_back(outputs[i]);
-    }
+  const int64_t calls = std::max<int64_t>(block_count(function, inputs), 1);
+  std::map<size_t, Joiner> joiners;
+  for (size_t i = 0; calls > 1 && i < function.outputs.size(); ++i) {
+    const Port& port = function.outputs[i];
+    if (port.stream) joiners.try_emplace(i, axis_of(port), checked_mul(calls, port.max_shape[axis_of(port)]));
   }
+  Tensors outputs;
+  for (int64_t call = 0; call < calls; ++call) {
+    outputs = callee.call(block_at(function, inputs, call));
+    for (auto& [i, joiner] : joiners) joiner.add(outputs[i]);
+  }
+  for (auto& [i, joiner] : joiners) outputs[i] = joiner.finish();
   if (calls > 1) note(fmt::format("{} positions are run in {} blocks of {}", length, calls, sizes.max));
   if (const int64_t silence = (calls - 1) * sizes.max + sizes.min - length; silence > 0)
     note(fmt::format("the last block is filled up with {} of silence", counted(silence, "position")));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Port& port = function.outputs[i];
-    if (!port.stream) continue;
-    int64_t total = 0;
-    for (const Tensor& part : parts[i]) total += part.shape()[axis_of(port)];
-    outputs[i] = concatenate(parts[i], axis_of(port), total);
-    if (port.stream->delay > 0)
+  for (const Port& port : function.outputs) {
+    if (port.stream && port.stream->delay > 0)
       note(fmt::format("{} is delayed by {}", quote(port.name), counted(port.stream->delay, "position")));
   }
   return outputs;

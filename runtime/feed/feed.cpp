@@ -24,8 +24,8 @@ Part prepare(const manifest::Function& function, const Slots& slots, const Reque
   Reading reading = request.reading;
   reading.note = note;
   Inputs inputs = gather_inputs(function, slots, reading, request.makes_up);
-  Batches batches(function, inputs.tensors,
-                  {request.resets, request.splits_rows, inputs.has_recording, note});
+  Batches batches(function, inputs.tensors, {request.resets, request.splits_rows, inputs.has_recording, note},
+                  inputs.cuts);
   return {std::move(inputs), std::move(batches)};
 }
 
@@ -104,16 +104,20 @@ Calls calls_by_row(const manifest::Function& whole, const Request& request) {
     }
   }
   const auto batches = std::make_shared<const Batches>(
-      *function, inputs.tensors, BatchOptions{.splits_rows = true, .has_windows = inputs.has_recording});
+      *function, inputs.tensors, BatchOptions{.splits_rows = true, .has_windows = inputs.has_recording},
+      inputs.cuts);
   if (!takes_blocks(whole)) {
     return {batches->count(), [function, batches, ports = whole.inputs](int64_t call) {
               return add_text_bytes(ports, batches->inputs(call));
             }};
   }
-  const auto blocks = std::make_shared<std::vector<Tensors>>();
-  for (int64_t batch = 0; batch < batches->count(); ++batch)
-    std::ranges::move(blocks_of(whole, batches->inputs(batch)), std::back_inserter(*blocks));
-  return {std::ssize(*blocks), [blocks](int64_t call) { return blocks->at(call); }};
+  const auto signals = std::make_shared<std::vector<Tensors>>();  // all of one length
+  for (int64_t batch = 0; batch < batches->count(); ++batch) signals->push_back(batches->inputs(batch));
+  const int64_t blocks = block_count(whole, signals->at(0));
+  return {batches->count() * blocks,
+          [signals, blocks, own = std::make_shared<const manifest::Function>(whole)](int64_t call) {
+            return block_at(*own, signals->at(call / blocks), call % blocks);
+          }};
 }
 
 }  // namespace mlpk::feed

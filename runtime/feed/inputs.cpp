@@ -68,8 +68,8 @@ std::optional<int64_t> rate_input(const manifest::Function& function, const std:
   return std::nullopt;
 }
 
-Tensor sound_for(const Given& given, const manifest::Function& function, const Port& port,
-                 const Reading& reading, std::optional<int64_t> told) {
+Windows sound_for(const Given& given, const manifest::Function& function, const Port& port,
+                  const Reading& reading, std::optional<int64_t> told) {
   std::optional<int64_t> rate = choices_for(port, reading).sample_rate;
   if (!rate && told && *told != given.sample_rate) {
     fail("{0} has {1} samples a second, but the model is told {2}\n  convert it with --sample-rate {2}",
@@ -154,7 +154,9 @@ Inputs gather_inputs(const manifest::Function& function, const Slots& slots, con
   const std::optional<int64_t> told = rate_input(function, inputs.tensors);
   for (size_t i = 0; i < slots.size(); ++i) {
     if (!has_form(slots[i], Form::Recording)) continue;
-    inputs.tensors[i] = sound_for(*slots[i], function, function.inputs[i], reading, told);
+    const auto [tensor, cut] = sound_for(*slots[i], function, function.inputs[i], reading, told);
+    inputs.tensors[i] = tensor;
+    if (cut) inputs.cuts[i] = cut;
     inputs.has_recording = true;
     inputs.sample_rate =
         choices_for(function.inputs[i], reading).sample_rate.value_or(told.value_or(slots[i]->sample_rate));

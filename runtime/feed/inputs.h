@@ -5,6 +5,7 @@
 
 #include "formats/package/manifest.h"
 #include "formats/tensor/tensor.h"
+#include "runtime/feed/batches.h"
 #include "runtime/feed/source.h"
 
 namespace mlpk::feed {
@@ -14,6 +15,7 @@ struct Inputs {
   spec::Preprocessing picture;  // how the first picture among them was read
   bool has_recording = false;
   std::optional<int64_t> sample_rate;  // at which the model gets it
+  std::map<size_t, Cut> cuts;          // of its windows, as Batches takes them
 };
 
 // A missing input is a failure unless `make_up` is set: then it is random, with each free dimension that

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/media/recording.h"
+#include "formats/tensor/on_disk.h"
 #include "runtime/feed/fitting.h"
 #include "runtime/feed/shapes.h"
 
@@ -40,15 +42,47 @@ SoundAxes sound_axes(const Given& given, const Port& port, int64_t channels) {
 
 Tensor in_type(Tensor samples, const Port& port, const std::string& origin, const Notes& note) {
   if (port.dtype != DType::I16 || port.quantization) return from_reals(samples, port, origin, note);
-  Tensor pcm = Tensor::zeros(DType::I16, samples.shape());
+  Tensor pcm = zeros_on_disk(DType::I16, samples.shape());
   for (int64_t i = 0; i < pcm.size(); ++i) pcm.set_double(i, std::round(samples.as_double(i) * 32768));
   return pcm;
 }
 
+struct Cutter {
+  Tensor samples;  // [frames, channels]; one channel serves for any number
+  Tensor silence;  // one sample
+  int64_t length = 0;
+  int64_t step = 0;
+  int64_t channels = 0;
+  bool is_planar = false;
+
+  // The elements of those with these numbers.
+  Tensor windows(std::span<const int64_t> numbers) const {
+    const int64_t frames = samples.shape()[0];
+    const int64_t given = samples.shape()[1];
+    if (numbers.size() == 1 && frames == length && channels == 1) return samples;
+    Tensor all = zeros_on_disk(samples.dtype(), {std::ssize(numbers), length * channels});
+    const int64_t size = byte_size(all.dtype());
+    auto* to = all.mutable_data<std::byte>();
+    for (const int64_t number : numbers) {
+      const int64_t heard = std::min(length, frames - number * step);
+      const std::byte* from = samples.data<std::byte>() + number * step * given * size;
+      const int64_t copied = given == channels && !is_planar ? heard : 0;
+      std::memcpy(to, from, copied * channels * size);
+      for (int64_t t = copied; t < length; ++t) {
+        for (int64_t c = 0; c < channels; ++c)
+          std::memcpy(to + (is_planar ? c * length + t : t * channels + c) * size,
+                      t < heard ? from + (t * given + c % given) * size : silence.data<std::byte>(), size);
+      }
+      to += length * channels * size;
+    }
+    return all;
+  }
+};
+
 }  // namespace
 
-Tensor recording_input(const Given& given, const manifest::Function& function, const Port& port,
-                       std::optional<int64_t> rate, std::optional<int64_t> hop, const Notes& note) {
+Windows recording_input(const Given& given, const manifest::Function& function, const Port& port,
+                        std::optional<int64_t> rate, std::optional<int64_t> hop, const Notes& note) {
   media::Recording sound{given.stored.tensor, given.sample_rate};
   const SoundAxes axes = sound_axes(given, port, sound.channels());
   const std::string original =
@@ -79,9 +113,6 @@ Tensor recording_input(const Given& given, const manifest::Function& function, c
          lengths.max);
   const int64_t windows = 1 + (std::max<int64_t>(sound.frames() - length, 0) + step - 1) / step;
   const int64_t channels = axes.channels ? port.max_shape[*axes.channels] : 1;
-  if (element_count(Extents{windows, length, channels}) > 2 * media::kMaxSamples)
-    fail("{} would give {} windows of {} samples, which is too much\n  give a larger --hop, or cut it",
-         given.origin, windows, length);
   if (windows > 1) changes.push_back(fmt::format("in {} windows, one every {} samples", windows, step));
   if (const int64_t silence = (windows - 1) * step + length - sound.frames(); silence > 0)
     changes.push_back(fmt::format("with {} of silence at the end", counted(silence, "sample")));
@@ -91,19 +122,21 @@ Tensor recording_input(const Given& given, const manifest::Function& function, c
   if (axes.channels) shape[*axes.channels] = channels;
   if (axes.time > 0) shape[0] = windows;
   if (axes.time == 0 && windows > 1) shape.insert(shape.begin(), windows);
-  Tensor samples = Tensor::zeros(DType::F32, shape);
-  const bool is_planar = axes.channels && *axes.channels < axes.time;
-  const float* from = sound.samples.data<float>();
-  for (int64_t window = 0; window < windows; ++window) {
-    float* to = samples.mutable_data<float>() + window * length * channels;
-    for (int64_t t = 0; t < std::min(length, sound.frames() - window * step); ++t) {
-      for (int64_t c = 0; c < channels; ++c)
-        to[is_planar ? c * length + t : t * channels + c] =
-            from[(window * step + t) * sound.channels() + c % sound.channels()];
-    }
-  }
-  const Tensor result = in_type(samples, port, given.origin, note);
-  note(fmt::format("{} becomes {}{}{}", original, describe(result), changes.empty() ? "" : ": ",
+  const Cutter cutter = {
+      in_type(sound.samples, port, given.origin, note),
+      in_type(Tensor::zeros(DType::F32, {1}), port, given.origin, [](const std::string&) {}),
+      length,
+      step,
+      channels,
+      axes.channels && *axes.channels < axes.time};
+  const auto cut = [cutter, shape](std::span<const int64_t> rows) {
+    Extents own = shape;
+    own[0] = std::ssize(rows);
+    return cutter.windows(rows).reshaped(own);
+  };
+  const Windows result = windows > 1 ? Windows{{port.dtype, shape, nullptr}, cut}
+                                     : Windows{cutter.windows(Extents{0}).reshaped(shape)};
+  note(fmt::format("{} becomes {}{}{}", original, describe(result.tensor), changes.empty() ? "" : ": ",
                    joined(changes)));
   if (!rate) note(fmt::format("if the model's rate is not {} Hz, give it with --sample-rate", sound.rate));
   return result;
