@@ -199,8 +199,11 @@ def tensor_seeds(_):
     files += [(kind, text.encode()) for text in TABLES for kind in (csv, txt)]
     files += [(unnamed, TABLES[0].encode(encoding)) for encoding in ("utf-16", "utf-32", "utf-8-sig")]
     files += [(json_file, text.encode()) for text in DOCUMENTS]
+    files += [(csv, b"B,a\n1,2\n"), (json_file, b'[{"b": 1, "a": 2}]'), (json_file, b'["Oslo", "Lima"]')]
+    files += [(npy, saved(np.save, np.array(["Zoë", ""]))), (txt, "Zoë\r\nAda\n\n".encode())]
+    files.append((pb, onnx.numpy_helper.from_array(np.array(["Zoë", ""], object), "x").SerializeToString()))
     files += [(raw, table.tobytes()), (raw, b"MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0")]
-    yield from (choice(kind, use) + content for kind, content in files for use in range(4))
+    yield from (choice(kind, use) + content for kind, content in files for use in (0, 1, 2, 3, 6, 7, 8))
     yield from (choice(unnamed, use) + picture for picture in pictures() for use in (0, 4, 5))
     for channels, width in ((1, 2), (2, 1), (2, 3)):
         yield from (choice(unnamed, use) + saved(write_wave, channels, width) for use in (0, 3))
@@ -241,6 +244,8 @@ functions:
     pipeline: [{call: p}, {call: p, name: again, inputs: {x: p.x}}]
     dims: {n: 2..3}
 """,
+    "dims: {n: 3}\nfunctions:\n  g: {model: add.onnx}\n  p: {pipeline: [{call: g, slide: {x: 4}}]}\n",
+    "functions:\n  p: {task: {kind: pool, width: 3, context: 20, pooling: max, normalize: false}}\n",
     "targets: [c]\ncpu: {c: a}\npreprocessing: {x: {mean: [1]}}\nimports: {a.f: {from: k.npy}}\n"
     "functions:\n  p: {pipeline: [{call: a.f}], test_vectors: [k.npy]}\n",
 ]

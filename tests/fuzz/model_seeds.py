@@ -1,4 +1,4 @@
-"""Seeds for the targets onnx and tflite: the models of our own tests, and the onnx package's node cases.
+"""Seeds for the targets that read models: the models of our own tests, and the onnx package's node cases.
 
 A small input mutates best, so a model of many nodes is also taken apart. Each part comes as it is, with
 constants for inputs so that it folds, and with free dimensions.
@@ -19,8 +19,10 @@ ONNX_TESTS = [
     ),
     *(
         f"packager/import/onnx/test_{family}_operators.py"
-        for family in ("recurrent", "selection", "transformer")
+        for family in ("recurrent", "selection", "string", "transformer")
     ),
+    "packager/import/onnx/test_packed_formats.py",
+    "packager/import/onnx/test_random.py",
     "packager/import/test_import_messages.py",
     "conformance/test_control_flow.py",
     "conformance/test_model_files.py",
@@ -29,6 +31,7 @@ ONNX_TESTS = [
 TFLITE_TESTS = [
     "packager/import/tflite/test_tflite_operators.py",
     "packager/import/tflite/test_tflite_models.py",
+    "packager/import/tflite/test_tflite_signal.py",
 ]
 
 
@@ -199,4 +202,9 @@ def generate_seeds(folder):
     return list(onnx_seeds(folder))[::3]
 
 
-SEEDS = {"onnx": onnx_seeds, "tflite": tflite_seeds, "generate": generate_seeds}
+def stream_seeds(folder):
+    collect_from_tests(["packager/stream/test_streams.py"], folder, [])
+    return [path.read_bytes() for path in folder.rglob("*.onnx") if path.stat().st_size <= LARGEST]
+
+
+SEEDS = {"onnx": onnx_seeds, "stream": stream_seeds, "tflite": tflite_seeds, "generate": generate_seeds}

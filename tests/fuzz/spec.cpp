@@ -1,26 +1,14 @@
 // An mlpack.yaml, up to the program that would be compiled. Beside it lie add.onnx, f.c and k.npy.
 #include <algorithm>
-#include <protozero/pbf_writer.hpp>
 
 #include "formats/data/npy.h"
 #include "packager/compose/program.h"
 #include "packager/compose/signatures.h"
+#include "tests/fuzz/fields.h"
 #include "tests/fuzz/fuzzing.h"
 
 namespace mlpk::fuzz {
 namespace {
-
-std::string field(uint32_t number, const std::string& content) {
-  std::string bytes;
-  protozero::pbf_writer(bytes).add_bytes(number, content);
-  return bytes;
-}
-
-std::string field(uint32_t number, int64_t value) {
-  std::string bytes;
-  protozero::pbf_writer(bytes).add_int64(number, value);
-  return bytes;
-}
 
 // (x: f32[n,4], s: f32[n,4]) -> (y: f32[n,4]) in ONNX, by its field numbers.
 std::string add_model() {

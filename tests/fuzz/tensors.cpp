@@ -42,9 +42,18 @@ std::vector<manifest::Function> functions() {
                        {},
                        {},
                        {{.layout = spec::ImageLayout::Nhwc, .resize = spec::Resize::Pad}}};
+  Port named = table;
+  named.features = {"a", "b"};
+  const Port strings = {
+      .name = "x", .dtype = DType::I64, .shape = {"n"}, .max_shape = {4}, .text = manifest::TextPart::Spans};
+  const Port text = {.name = "x",
+                     .dtype = DType::I64,
+                     .shape = {int64_t{1}},
+                     .max_shape = {1},
+                     .text = manifest::TextPart::Whole};
   std::vector<manifest::Function> all;
-  for (const auto& inputs :
-       std::vector<std::vector<Port>>{{table}, {table, kind}, {sound}, {picture}, {padded}})
+  for (const auto& inputs : std::vector<std::vector<Port>>{
+           {table}, {table, kind}, {sound}, {picture}, {padded}, {named}, {strings}, {text}})
     all.push_back({.name = "f", .inputs = inputs, .free_dims = {{"n", 0, 4}, {"t", 0, 64}}});
   return all;
 }
@@ -99,7 +108,7 @@ void read_file(std::string_view input) {
   const manifest::Function& function = all[choice - 1];
   const feed::Inputs inputs = feed::gather_inputs(
       function, feed::assign(function, feed::Side::Inputs, {scratch_file(name, bytes)}, {}), {}, false);
-  feed::Batches(function, inputs.tensors, {.splits_rows = true})
+  feed::Batches(function, inputs.tensors, {.splits_rows = true}, inputs.cuts)
       .run({[](const feed::Tensors&) { return feed::Tensors(); }, [] {}});
 }
 
