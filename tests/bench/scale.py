@@ -30,22 +30,28 @@ class Cost:
     memory: float  # the most that no file backs; the system can take any other page back
 
 
+def cost_of(*command):
+    """Runs it, and requires success."""
+    start, memory = time.monotonic(), 0
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as child:
+        while (ended := os.wait4(child.pid, os.WNOHANG))[0] == 0:
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            memory = max(memory, 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
+            time.sleep(0.005)
+        messages = child.stderr.read()
+    assert ended[1] == 0, messages
+    return Cost(time.monotonic() - start, ended[2].ru_utime + ended[2].ru_stime, memory)
+
+
 def measure(folder, case, *flags):
     """Builds the model, and requires the right answer of its package."""
     mlpack, package = Mlpack(folder), folder / "model.mlpk"
-    command = (MLPACK, "build", mlpack.save(case.model), "-o", package, *case.flags, *flags)
-    start, memory = time.monotonic(), 0
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE) as build:
-        while (ended := os.wait4(build.pid, os.WNOHANG))[0] == 0:
-            status = Path(f"/proc/{build.pid}/status").read_text()
-            memory = max(memory, 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
-            time.sleep(0.005)
-        messages = build.stderr.read()
-    wall = time.monotonic() - start
-    assert ended[1] == 0, messages
+    cost = cost_of(MLPACK, "build", mlpack.save(case.model), "-o", package, *case.flags, *flags)
     assert_agree(mlpack.run(package, case.inputs, "--trust-weights"), case.expected())
     package.unlink()
-    return Cost(wall, ended[2].ru_utime + ended[2].ru_stime, memory)
+    return cost
 
 
 def compare(small, large):
