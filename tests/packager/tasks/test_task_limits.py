@@ -211,7 +211,7 @@ def test_both_sides(mlpack, check):
 
 def called(mlpack, call, mebibytes):
     """What Python says to a call. `run` reads no files as long as these inputs."""
-    code = f"import mlpack_aot, numpy\nm = mlpack_aot.load('model.mlpk')\n"
+    code = "import mlpack_aot, numpy\nm = mlpack_aot.load('model.mlpk')\n"
     code += f"try: {call}\nexcept mlpack_aot.Error as e: print(e)"
     cap = (
         "prlimit",
