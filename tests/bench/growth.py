@@ -1,12 +1,10 @@
-"""Does jobs at their usual size and at ten times it, and compares CPU time and memory with what each needs.
-
-scripts/bench growth [GROUP...]
-"""
+"""Does jobs at their usual size and at ten times it, and compares time and memory with what each needs."""
 
 import argparse
 import sys
 import tempfile
 
+import goals
 from growth_jobs import GROUPS
 from harness import Mlpack
 from scale import FACTOR
@@ -43,18 +41,15 @@ def judged(job):
 def report(jobs):
     """Prints the table, and gives the exit status."""
     print(f"| job | usual size | CPU ms | ratio | needs | memory MB | ratio | needs |\n|---|---{'|--:' * 6}|")
-    exceeded = []
     for job in jobs:
         cells, passes = judged(job)
         print(f"| {job.name} | {job.size} | {cells} |", flush=True)
-        if not passes:
-            exceeded.append(job.name)
-    print(f"\ngrowing faster than needed: {'; '.join(exceeded) or 'none'}")
-    return 3 if exceeded else 0
+        goals.aim(passes, job.name)
+    return goals.status()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser("scripts/bench growth", description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(GROUPS), help=f"any of {', '.join(GROUPS)}")
     names = parser.parse_args().groups
     if unknown := set(names) - set(GROUPS):

@@ -19,7 +19,8 @@ from scale import Cost
         (lambda times: Cost(0, times, 1e7 + 1e6 * times), 3),
     ],
 )
-def test_a_job_may_grow_only_as_it_needs(cost, status):
+def test_a_job_may_grow_only_as_it_needs(cost, status, monkeypatch):
+    monkeypatch.setattr("goals.missed", [])
     assert growth.report([Job("a", "1", lambda times: lambda: cost(times), memory=1)]) == status
 
 
