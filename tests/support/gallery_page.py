@@ -8,7 +8,8 @@ import shlex
 from pathlib import Path
 
 import pytest
-from harness import HOST_TARGET, ROOT
+from c_programs import library
+from harness import ROOT
 from published import CORPUS, address
 
 PAGE = ROOT / "docs/gallery.md"
@@ -76,9 +77,12 @@ def gallery(request, mlpack):
             row = rf"(?m)^\| {re.escape(title)} \| `{re.escape(command)}` \|.*\| {re.escape(agreement)} \|$"
             assert re.search(row, PAGE.read_text()), "docs/gallery.md lacks this row: run with --gallery"
             return
-        manifest = mlpack.manifest(built.package)
-        [library] = (mlpack.unpack(built.package) / "targets" / HOST_TARGET).glob(f"lib{manifest['name']}.a")
-        sizes = library.stat().st_size, manifest["targets"][0]["workspace_bytes"]
+        folder = mlpack.unpack(built.package)
+        header = (folder / "include" / f"{mlpack.manifest(built.package)['name']}.h").read_text()
+        sizes = (
+            library(folder).stat().st_size,
+            int(re.search(r"#define \w+_WORKSPACE_BYTES (\d+)", header)[1]),
+        )
         row = f"| {title} | `{command}` | {' | '.join(map(size_text, sizes))} | {agreement} |"
         request.node.user_properties.append(
             ("gallery", ("tasks" if is_task else built.model.suffix[1:], row))
