@@ -4,7 +4,6 @@
 #include "formats/base/suggest.h"
 #include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/named_activation.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"

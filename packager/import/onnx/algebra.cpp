@@ -1,5 +1,4 @@
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/determinant.h"
 #include "packager/ops/einsum.h"
 

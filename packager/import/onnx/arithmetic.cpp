@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
 
 namespace mlpk::import {

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "formats/base/checked.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/linear.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/ops/attention.h"

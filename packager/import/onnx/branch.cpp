@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "formats/base/unsupported.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/rejoin.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"

@@ -4,7 +4,6 @@
 #include "formats/base/suggest.h"
 #include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 
 namespace mlpk::import {
 namespace {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
 
 namespace mlpk::import {

@@ -2,7 +2,6 @@
 #include <functional>
 #include <map>
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
 #include "packager/ops/movement.h"
 

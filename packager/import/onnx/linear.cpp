@@ -1,7 +1,6 @@
 // Matrix products and convolutions. The primitives have channels last; a pass cancels the transposes.
 #include <algorithm>
 
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/linear.h"
 
 namespace mlpk::import {

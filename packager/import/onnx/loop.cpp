@@ -6,7 +6,6 @@
 #include "formats/base/model_limits.h"
 #include "formats/base/unsupported.h"
 #include "packager/import/counting.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/schedule.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"

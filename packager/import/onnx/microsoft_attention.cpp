@@ -4,7 +4,6 @@
 #include "formats/base/checked.h"
 #include "formats/base/unsupported.h"
 #include "packager/import/onnx/attention.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/quantization.h"
 #include "packager/ops/attention.h"
 #include "packager/ops/movement.h"

@@ -2,7 +2,6 @@
 #include "formats/base/unsupported.h"
 #include "formats/tensor/packed_integers.h"
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ir/operands.h"
 #include "packager/ops/quantize.h"
 

@@ -1,5 +1,4 @@
 // The fused layers that ONNX Runtime's optimisers write. Each is decomposed: the compiler fuses.
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/linear.h"
 #include "packager/import/onnx/named_activation.h"
 #include "packager/import/onnx/quantization.h"

@@ -1,6 +1,5 @@
 // The quantised operators that ONNX Runtime's quantisers write. Products are exact in integers. The rest
 // dequantise, compute in float32 and quantise again.
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/linear.h"
 #include "packager/import/onnx/quantization.h"
 #include "packager/ops/math.h"

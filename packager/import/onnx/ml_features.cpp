@@ -1,7 +1,6 @@
 // The operators that prepare a classical model's features, and label its results.
 #include <cmath>
 
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ops/lookup.h"
 #include "packager/ops/math.h"

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "formats/base/checked.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 
 namespace mlpk::import {

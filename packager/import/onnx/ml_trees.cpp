@@ -3,7 +3,6 @@
 #include <map>
 
 #include "formats/base/suggest.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ir/forest.h"
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ops/lookup.h"
 

@@ -1,6 +1,5 @@
 // Normalisations. Those that measure their own input go through the Normalize primitive.
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/movement.h"
 
 namespace mlpk::import {

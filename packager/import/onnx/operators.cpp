@@ -1,7 +1,5 @@
 #include "packager/import/onnx/operators.h"
 
-#include "packager/import/onnx/families.h"
-
 namespace mlpk::import {
 
 int newest_opset(std::string_view domain) {

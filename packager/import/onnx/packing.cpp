@@ -5,7 +5,6 @@
 #include "formats/base/suggest.h"
 #include "formats/base/unsupported.h"
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/ggml.h"
 #include "packager/ops/movement.h"
 

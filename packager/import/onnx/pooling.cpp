@@ -1,5 +1,4 @@
 // Pools over windows and over whole maps.
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/linear.h"
 #include "packager/ops/math.h"
 

@@ -1,6 +1,5 @@
 #include "packager/import/onnx/quantization.h"
 
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/linear.h"
 
 namespace mlpk::import {

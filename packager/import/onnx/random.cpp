@@ -2,7 +2,6 @@
 #include "packager/ops/random.h"
 
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
 
 namespace mlpk::import {

@@ -1,6 +1,5 @@
 #include "packager/ops/recurrent.h"
 
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/named_activation.h"
 #include "packager/import/onnx/quantization.h"
 

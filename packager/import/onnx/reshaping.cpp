@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/unsure_rank.h"
 #include "packager/ops/movement.h"
 

@@ -1,7 +1,6 @@
 
 #include "packager/import/budget.h"
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/resize.h"
 
 namespace mlpk::import {

@@ -1,4 +1,3 @@
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/linear.h"
 #include "packager/ops/movement.h"
 #include "packager/ops/roi.h"

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/ops/movement.h"
 

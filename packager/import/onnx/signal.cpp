@@ -1,7 +1,6 @@
 #include <numbers>
 
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/fourier.h"
 #include "packager/ops/sample.h"
 

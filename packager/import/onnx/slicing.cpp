@@ -1,6 +1,5 @@
 // Operators that cut, join and pad.
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/scope.h"
 #include "packager/ops/movement.h"
 

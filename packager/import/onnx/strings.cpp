@@ -1,7 +1,6 @@
 // Operators on the letters of strings.
 #include "formats/base/suggest.h"
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/movement.h"
 #include "packager/ops/text_search.h"
 

@@ -1,5 +1,4 @@
 #include "packager/import/onnx/context.h"
-#include "packager/import/onnx/families.h"
 #include "packager/ops/math.h"
 
 namespace mlpk::import {
