@@ -14,18 +14,12 @@ template <class T>
 using Wrapping = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
 
 template <class T>
-bool is_nan(T x) {
-  if constexpr (std::is_floating_point_v<T>) return std::isnan(x);
-  return false;
-}
-
-template <class T>
 T combine(ir::Reduction reduction, T a, T b) {
   switch (reduction) {
     case ir::Reduction::Sum: return static_cast<Wrapping<T>>(a) + static_cast<Wrapping<T>>(b);
     case ir::Reduction::Product: return static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b);
-    case ir::Reduction::Min: return a < b || is_nan(a) ? a : b;
-    case ir::Reduction::Max: return a > b || is_nan(a) ? a : b;
+    case ir::Reduction::Min: return a < b || std::isnan(a) ? a : b;
+    case ir::Reduction::Max: return a > b || std::isnan(a) ? a : b;
     case ir::Reduction::Replace: break;
   }
   return b;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "formats/base/error.h"
 #include "packager/eval/combine.h"
@@ -37,14 +38,8 @@ double float_function(Fn fn, double a, double b) {
 }
 
 template <class T>
-bool is_negative(T x) {
-  return std::is_signed_v<T> && static_cast<int64_t>(x) < 0;
-}
-
-template <class T>
 uint64_t power(T base, T exponent) {
-  const bool is_unit = base == 1 || (is_negative(base) && base + 1 == 0);
-  if (is_negative(exponent) && !is_unit) return 0;
+  if (std::cmp_less(exponent, 0) && base != 1 && std::cmp_not_equal(base, -1)) return 0;
   uint64_t result = 1;
   uint64_t square = base;
   for (uint64_t rest = exponent; rest != 0; rest >>= 1) {
@@ -59,10 +54,10 @@ template <class T>
 uint64_t integer_function(Fn fn, T a, T b, uint64_t width) {
   const uint64_t bits = a;
   const uint64_t count = b;
-  const bool by_minus_one = is_negative(b) && b + 1 == 0;
+  const bool by_minus_one = std::cmp_equal(b, -1);
   switch (fn) {
     case Fn::Neg: return -bits;
-    case Fn::Abs: return is_negative(a) ? -bits : bits;
+    case Fn::Abs: return std::cmp_less(a, 0) ? -bits : bits;
     case Fn::Not: return width == 1 ? bits ^ 1 : ~bits;
     case Fn::Div: return by_minus_one ? -bits : b == 0 ? 0 : a / b;
     case Fn::Rem: return by_minus_one || b == 0 ? 0 : a % b;
@@ -71,7 +66,7 @@ uint64_t integer_function(Fn fn, T a, T b, uint64_t width) {
     case Fn::Or: return a | b;
     case Fn::Xor: return a ^ b;
     case Fn::Shl: return count < width ? bits << count : 0;
-    case Fn::Shr: return count < width ? a >> count : is_negative(a) ? ~T{0} : 0;
+    case Fn::Shr: return count < width ? a >> count : std::cmp_less(a, 0) ? ~T{0} : 0;
     default: bug("{} is not defined on integers", name(fn));
   }
 }

@@ -217,8 +217,7 @@ Extents symbols_of(const ir::Signature& signature, std::span<const Tensor> input
   if (inputs.size() != signature.inputs.size()) {
     fail("expected {} inputs, found {}", signature.inputs.size(), inputs.size());
   }
-  Extents symbols;
-  for (const ir::Symbol& symbol : signature.symbols) symbols.push_back(symbol.min);
+  Extents symbols = mapped<int64_t>(signature.symbols, &ir::Symbol::min);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const ir::Type& type = signature.inputs[i].type;
     for (int axis = 0; axis < std::min(type.rank(), inputs[i].rank()); ++axis) {

@@ -200,8 +200,7 @@ Interval Known::interval(ir::Value value) {
     return direct.has_value();
   };
   inputs_first(value, is_done, [&](ir::Value v) {
-    std::vector<Interval> inputs;
-    for (const ir::Value input : v.node->inputs) inputs.push_back(intervals_[input]);
+    const auto inputs = mapped<Interval>(v.node->inputs, [&](ir::Value input) { return intervals_[input]; });
     intervals_[v] = evaluate_interval(v, inputs);
   });
   return intervals_[value];

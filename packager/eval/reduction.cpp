@@ -1,5 +1,6 @@
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "packager/eval/combine.h"
 #include "packager/eval/elements.h"
@@ -71,12 +72,10 @@ Tensor compute(const ir::Normalize& op, const Call& call) {
   for (size_t start = 0; start < x.size(); start += length) {
     const std::span row(&x[start], length);
     if (op.center) {
-      double sum = 0;
-      for (const double element : row) sum += element;
+      const double sum = std::accumulate(row.begin(), row.end(), 0.0);
       for (double& element : row) element -= sum / static_cast<double>(length);
     }
-    double squares = 0;
-    for (const double element : row) squares += element * element;
+    const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
     const double deviation = std::sqrt(squares / static_cast<double>(length) + op.epsilon);
     for (double& element : row) element /= deviation;
   }

@@ -122,7 +122,7 @@ Result from_lists(const ir::Node& node, Inputs inputs) {
   if (const auto* op = node.as<ir::Scatter>()) {
     return op->combine == ir::Reduction::Replace ? move_elements(node, inputs, 2) : std::nullopt;
   }
-  const bool moves = node.is<ir::Reshape, ir::Transpose, ir::Broadcast, ir::Slice, ir::Pad, ir::Concat>();
+  const bool moves = is_view(node) || node.is<ir::Pad, ir::Concat>();
   return moves ? move_elements(node, inputs, inputs.size()) : std::nullopt;
 }
 
@@ -211,9 +211,7 @@ int64_t broadcast_source(const ir::Type& operand, const ir::Type& result, int64_
 }
 
 bool uses_symbols(const ir::Node& node) {
-  for (const ir::Type& type : node.types) {
-    if (!are_constant(type.shape)) return true;
-  }
+  if (!std::ranges::all_of(node.types, are_constant, &ir::Type::shape)) return true;
   if (const auto* op = node.as<ir::Sizes>()) return !are_constant(op->values);
   if (const auto* op = node.as<ir::Slice>()) return !are_constant(op->starts);
   if (const auto* op = node.as<ir::Pad>()) return !are_constant(op->before);
