@@ -46,7 +46,7 @@ class Search {
       const RowAxes axes = candidate(i);
       const std::optional<ir::Dim> size = common_size(axes);
       const bool is_default = likely_[i] && likely_[i]->is_default;
-      if (!size || std::ranges::count(tried, axes) > 0 || (is_found && !is_default)) continue;
+      if (!size || contains(tried, axes) || (is_found && !is_default)) continue;
       tried.push_back(axes);
       std::optional<Rows> rows = axes == together ? joint : examine(axes, *size);
       if (!rows) rows = likely_[i] && joint ? *joint : without_probe(axes, *size);

@@ -27,8 +27,7 @@ ir::Values call_custom(ir::Builder& b, const ir::FunctionPtr& function, ir::Valu
   if (operands.size() > ports.size())
     fail("it has {} inputs, which is too many for {}", operands.size(), signature);
 
-  std::vector<std::string> names;
-  for (const auto& [name, numbers] : attributes) names.push_back(name);
+  const auto names = mapped<std::string>(attributes, &NamedNumbers::value_type::first);
   for (size_t i = operands.size(); i < ports.size(); ++i) {
     const std::string& name = ports[i].name;
     if (!attributes.contains(name) && !offered.contains(name)) {

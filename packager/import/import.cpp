@@ -86,7 +86,7 @@ void add_tflite_sources(const std::string& path, std::vector<Source>& sources) {
                      lite::declared_inputs(*model, signature)};
     source.operators = operators;
     if (model->signatures.size() > 1) source.model.signature = signature.key;
-    for (const tflite::NamedTensor& output : signature.outputs) source.outputs.push_back(output.name);
+    source.outputs = names_of(signature.outputs);
     for (const tflite::Subgraph& graph : model->subgraphs) {
       for (const tflite::TensorInfo& tensor : graph.tensors) source.values.push_back(tensor.name);
     }

@@ -253,8 +253,8 @@ int find_port(const std::vector<ir::Port>& ports, const std::string& name) {
 // Whether the caller gives this size, through an input that is not state.
 bool is_set_by_caller(const ir::Signature& signature, const ir::Dim& dim) {
   for (int input = 0; input < std::ssize(signature.inputs); ++input) {
-    const bool is_state = std::ranges::count(signature.states, input, &ir::State::input) > 0;
-    if (!is_state && std::ranges::count(signature.inputs[input].type.shape, dim) > 0) return true;
+    const bool is_state = contains(signature.states, input, &ir::State::input);
+    if (!is_state && contains(signature.inputs[input].type.shape, dim)) return true;
   }
   return false;
 }

@@ -26,8 +26,8 @@ struct Factor {
   Labels labels;
 };
 
-int position_of(const Labels& labels, int label) {
-  return static_cast<int>(std::ranges::find(labels, label) - labels.begin());
+Axes positions_in(const Labels& labels, const Labels& wanted) {
+  return mapped<int>(wanted, [&](int label) { return std::ranges::find(labels, label) - labels.begin(); });
 }
 
 Labels operator+(Labels first, const Labels& second) {
@@ -119,23 +119,20 @@ class Contraction {
 
   // The factor's axes in the order that they have in `order`, reshaped.
   Value arranged(const Factor& factor, const Labels& order, const Shape& shape) {
-    ir::Axes permutation;
-    for (const int label : only(order, factor.labels))
-      permutation.push_back(position_of(factor.labels, label));
+    const Axes permutation = positions_in(factor.labels, only(order, factor.labels));
     return b_.reshape(b_.transpose(factor.value, permutation), shape);
   }
 
   Factor simplified(const Factor& factor) {
     Labels kept;
     Labels distinct;
-    ir::Axes follows;
     for (int axis = 0; axis < factor.value.rank(); ++axis) {
       if (factor.value.dim(axis) == 1) continue;
       const int label = factor.labels[axis];
       kept.push_back(label);
       if (!contains(distinct, label)) distinct.push_back(label);
-      follows.push_back(position_of(distinct, label));
     }
+    const Axes follows = positions_in(distinct, kept);
     const Value value = b_.reshape(b_.widen(factor.value), shape_of(kept));
     return {kept == distinct ? value : b_.gather(value, follows, {}, shape_of(distinct)), distinct};
   }
@@ -150,8 +147,7 @@ class Contraction {
   }
 
   Factor summed(const Factor& factor, const Labels& needed) {
-    ir::Axes axes;
-    for (const int label : without(factor.labels, needed)) axes.push_back(position_of(factor.labels, label));
+    const Axes axes = positions_in(factor.labels, without(factor.labels, needed));
     if (axes.empty()) return factor;
     return {b_.reduce(ir::Reduction::Sum, factor.value, axes, false), only(factor.labels, needed)};
   }

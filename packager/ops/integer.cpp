@@ -33,8 +33,7 @@ Value add_bias(Builder& b, Value sums, int32_t zero, Value weights, Value bias) 
 // One number for each multiplier, as a scalar if they are all alike.
 template <class Part>
 Value parts(Builder& b, const std::vector<Multiplier>& multipliers, Part part) {
-  ir::Ints values;
-  for (const Multiplier& multiplier : multipliers) values.push_back(part(multiplier));
+  const Ints values = mapped<int64_t>(multipliers, part);
   if (std::ranges::count(values, values[0]) == std::ssize(values)) {
     return b.scalar(DType::I32, static_cast<double>(values[0]));
   }

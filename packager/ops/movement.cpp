@@ -123,10 +123,10 @@ Value tile(Builder& b, Value x, const Shape& repeats) {
   return b.reshape(b.broadcast(b.reshape(x, single), repeated), merged);
 }
 
-Values split(Builder& b, Value x, int axis, const std::vector<Dim>& sizes) {
+Values split(Builder& b, Value x, int axis, const std::vector<Dim>& sizes, std::string_view what) {
   std::vector<Dim> starts = {0};
   for (const Dim& size : sizes) starts.push_back(starts.back() + size);
-  b.require_eq(starts.back(), x.dim(axis), "the sum of the parts and the axis");
+  b.require_eq(starts.back(), x.dim(axis), what);
   Values parts;
   for (size_t part = 0; part < sizes.size(); ++part)
     parts.push_back(b.slice(x, axis, starts[part], sizes[part]));

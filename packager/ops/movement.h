@@ -24,8 +24,9 @@ ir::Value pad_axis(ir::Builder& b, ir::Value x, int axis, ir::Dim before, ir::Di
 
 ir::Value tile(ir::Builder& b, ir::Value x, const ir::Shape& repeats);
 
-// Cuts an axis into parts of these sizes, which must add up to it.
-ir::Values split(ir::Builder& b, ir::Value x, int axis, const std::vector<ir::Dim>& sizes);
+// Cuts an axis into parts of these sizes, which must add up to it. `what` names both in an Error.
+ir::Values split(ir::Builder& b, ir::Value x, int axis, const std::vector<ir::Dim>& sizes,
+                 std::string_view what = "the sum of the parts and the axis");
 
 // a b -> a a b b, as numpy.repeat.
 ir::Value repeat_elements(ir::Builder& b, ir::Value x, int axis, int64_t times);

@@ -14,6 +14,9 @@ using Mapping = std::function<ir::Value(ir::Value)>;
 // The first state is the step's output.
 using Cell = std::function<ir::Values(ir::Value, const ir::Values&)>;
 
+// One gate's share of [..., gates * hidden].
+ir::Value gate_share(ir::Builder& b, ir::Value x, int position, const ir::Dim& hidden);
+
 // Gates in the order update, reset, candidate.
 struct Gru {
   ir::Value weights;         // [hidden, 3 * hidden]

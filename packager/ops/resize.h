@@ -10,14 +10,14 @@
 
 namespace mlpk::ops {
 
-// Where in the input the result's element i lies.
+// Where in the input the result's element i lies. This and Rounding have the order of ONNX's names for them.
 enum class Alignment : uint8_t {
   HalfPixel,           // (i + 0.5) / scale - 0.5
   HalfPixelSymmetric,  // the same, centred where the result's length was rounded
   HalfPixelOrFirst,    // the same, but 0 for a result of one element
-  HalfPixelUnshifted,  // (i + 0.5) / scale
-  Asymmetric,          // i / scale
   Corners,             // the first and last elements coincide
+  Asymmetric,          // i / scale
+  HalfPixelUnshifted,  // (i + 0.5) / scale
   Crop,                // they lie at `start` and `end`
 };
 

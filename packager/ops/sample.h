@@ -23,7 +23,7 @@ ir::Value real_size(ir::Builder& b, const ir::Dim& size, DType dtype);
 // Whole-numbered floats as i32 indices within [0, size).
 ir::Value clamped_index(ir::Builder& b, ir::Value position, const ir::Dim& size);
 
-// What lies beyond a tensor's edge.
+// What lies beyond a tensor's edge, in the order of ONNX's names for it.
 enum class Outside : uint8_t { Zeros, Border, Reflection };
 
 struct GridSampling {

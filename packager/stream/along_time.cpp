@@ -266,7 +266,7 @@ void Rules::recur(const Node& node, const Values& operands) {
   const auto memories = mapped<Timeline::Memory>(std::span(node.inputs).subspan(2), [&](Value initial) {
     return timeline_.recall(copier_.at(initial));
   });
-  const Values carried = mapped<Value>(memories, [](const Timeline::Memory& memory) { return memory.value; });
+  const Values carried = mapped<Value>(memories, &Timeline::Memory::value);
   const Values all = b_.repeat(timeline_.count(clock), carried, [&](const Values& parameters) {
     Values next = copier_.copy(body, parameters);
     const Value waits = timeline_.is_early(clock, parameters[0]);

@@ -86,12 +86,9 @@ template <Value (*Along)(Builder&, Value, int)>
 void softmax_family(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0);
-  if (c.opset() >= 13) {
-    c.output(Along(b, x, c.axis_attr("axis", -1, x.rank())));
-    return;
-  }
-  const int axis = c.axis_attr("axis", 1, x.rank());
-  c.output(b.reshape(Along(b, ops::flatten_from(b, x, axis), axis), x.shape()));
+  const int axis = c.axis_attr("axis", c.opset() < 13 ? 1 : -1, x.rank());
+  const Value rows = c.opset() < 13 ? ops::flatten_from(b, x, axis) : x;
+  c.output(b.reshape(Along(b, rows, axis), x.shape()));
 }
 
 // The first input is the gate.

@@ -164,8 +164,7 @@ void causal_conv_with_state(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0, 3);
   const Value weights = c.input(1, 3);
-  const int64_t dilation = c.opset() >= 29 ? c.int_attr("dilation", 1) : 1;
-  if (dilation < 1) fail("its dilation must be positive, but is {}", dilation);
+  const int64_t dilation = c.opset() >= 29 ? c.positive_attr("dilation", 1) : 1;
   const int64_t kept = checked_mul(read_taps(c, weights)[0] - 1, dilation);
   const auto channels = weights.dim(0).constant();
   if (!channels) fail("the weights {} need a constant number of channels", to_string(weights.type()));

@@ -62,14 +62,16 @@ std::vector<LooseAxis> find_loose_axes(const Values& first, const Values& second
   return loose;
 }
 
-void append(ir::Region& region, const ir::Region& tail) {
+// Adds the nodes that `body` makes, and gives the region its results.
+void extend(Builder& b, ir::Region& region, const std::function<Values()>& body) {
+  const ir::Region tail = b.region({}, [&](const Values&) { return body(); });
   region.nodes.insert(region.nodes.end(), tail.nodes.begin(), tail.nodes.end());
   region.results = tail.results;
 }
 
 // Pads each loose axis to its capacity, and adds its real size as a further result.
 void pad_results(Builder& b, ir::Region& region, const std::vector<LooseAxis>& loose) {
-  const ir::Region tail = b.region({}, [&](const Values&) {
+  extend(b, region, [&] {
     Values results = region.results;
     for (const LooseAxis& at : loose) {
       const Value value = results[at.result];
@@ -78,7 +80,6 @@ void pad_results(Builder& b, ir::Region& region, const std::vector<LooseAxis>& l
     }
     return results;
   });
-  append(region, tail);
 }
 
 // `low` with axes of 1 where `high` has further ones that may be 1, if they differ in nothing else.
@@ -96,7 +97,7 @@ std::optional<Shape> with_axes_of(const Shape& low, const Shape& high) {
 // An output has one rank, so it keeps an axis that one branch squeezes.
 void keep_squeezed_axes(Context& c, Branch& branch, const Branch& other) {
   Builder& b = c.builder();
-  const ir::Region tail = b.region({}, [&](const Values&) {
+  extend(b, branch.region, [&] {
     for (size_t i = 0; i < branch.outputs.size(); ++i) {
       Value& low = branch.outputs[i].value;
       const Value high = other.outputs[i].value;
@@ -108,7 +109,6 @@ void keep_squeezed_axes(Context& c, Branch& branch, const Branch& other) {
     }
     return tensors_of(branch.outputs);
   });
-  append(branch.region, tail);
 }
 
 void check_alike(Context& c, Value condition, const Datum& a, const Datum& b) {

@@ -1,6 +1,7 @@
 #include "packager/import/onnx/context.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "formats/base/suggest.h"
 #include "formats/base/unsupported.h"
@@ -162,7 +163,7 @@ Dim Context::size(int index) const {
 }
 
 bool Context::has_attr(std::string_view name) const {
-  return std::ranges::count(node_.attributes, name, &onnx::Attribute::name) > 0;
+  return contains(node_.attributes, name, &onnx::Attribute::name);
 }
 
 const onnx::Attribute* Context::find_attr(std::string_view name) {
@@ -187,6 +188,12 @@ int64_t Context::int_attr(std::string_view name, std::optional<int64_t> fallback
   return fallback && !has_attr(name) ? *fallback : attr<int64_t>(name, "an integer");
 }
 
+int64_t Context::positive_attr(std::string_view name, std::optional<int64_t> fallback) {
+  const int64_t value = int_attr(name, fallback);
+  if (value < 1) fail("its {} must be positive, but is {}", name, value);
+  return value;
+}
+
 int Context::axis_attr(std::string_view name, int64_t fallback, int rank) {
   return ir::normalize_axis(int_attr(name, fallback), rank);
 }
@@ -201,7 +208,7 @@ std::string Context::string_attr(std::string_view name, std::optional<std::strin
 
 std::string Context::choice_attr(std::string_view name, std::initializer_list<std::string_view> choices) {
   std::string value = string_attr(name, *choices.begin());
-  if (std::ranges::count(choices, value) > 0) return value;
+  if (contains(choices, value)) return value;
   fail_unsupported("the attribute \"{}\" must be one of {}, but is {}", name, joined(choices, ", ", quote),
                    quote(value));
 }
@@ -304,6 +311,12 @@ Axes normalize_axes(const Ints& axes, int rank) {
     normalized.push_back(axis);
   }
   return normalized;
+}
+
+bool is_known_as(const Context& c, Value value, double number) {
+  const std::optional<Tensor> known = c.known().constant(value);
+  const auto is_number = [&](int64_t i) { return known->as_double(i) == number; };
+  return known && std::ranges::all_of(std::views::iota(int64_t{0}, known->size()), is_number);
 }
 
 std::optional<Ints> read_axes(Context& c, int index, int input_since) {

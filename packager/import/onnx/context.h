@@ -34,6 +34,8 @@ class Context {
   // ---- Inputs. Half-precision floats arrive as f32 unless the row says otherwise: see Halves.
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int index) const;
+  // Also false for an empty tensor, which stands for none in older opsets.
+  bool has_elements(int index) const { return has_input(index) && input(index).type().size() != 0; }
   const std::string& input_name(int index) const { return node_.inputs.at(index); }
   Value input(int index) const;            // fails if it is left out or is no tensor of numbers
   Value input(int index, int rank) const;  // also fails on any other rank
@@ -61,12 +63,18 @@ class Context {
   // ---- Attributes. Those without a fallback fail if the node lacks them.
   bool has_attr(std::string_view name) const;  // does not count as reading
   int64_t int_attr(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
+  int64_t positive_attr(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
   bool flag_attr(std::string_view name, bool fallback = false) { return int_attr(name, fallback) != 0; }
   int axis_attr(std::string_view name, int64_t fallback, int rank);  // in [0, rank)
   float float_attr(std::string_view name, std::optional<float> fallback = std::nullopt);
   std::string string_attr(std::string_view name, std::optional<std::string_view> fallback = std::nullopt);
   // One of `choices`, of which the first is the default.
   std::string choice_attr(std::string_view name, std::initializer_list<std::string_view> choices);
+  // The same, as the enumerator that has the choice's position.
+  template <class Enum>
+  Enum enum_attr(std::string_view name, std::initializer_list<std::string_view> choices) {
+    return static_cast<Enum>(std::ranges::find(choices, choice_attr(name, choices)) - choices.begin());
+  }
   Ints ints_attr(std::string_view name);
   Ints ints_attr(std::string_view name, Ints fallback);
   // `count` of them. Where there are none, each is `fallback`.
@@ -116,6 +124,9 @@ class Context {
 
 // Each in [0, rank), in the order given. Fails on an axis that is given twice.
 Axes normalize_axes(const Ints& axes, int rank);
+
+// Whether the value is known at build time, and each element is this number.
+bool is_known_as(const Context& c, Value value, double number);
 
 // The attribute "axes" before opset `input_since`, and then input `index`. Absent if the node has none.
 std::optional<Ints> read_axes(Context& c, int index, int input_since);

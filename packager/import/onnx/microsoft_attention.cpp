@@ -1,5 +1,4 @@
 // The attention operators that ONNX Runtime's optimisers and model builders write.
-#include <array>
 
 #include "formats/base/checked.h"
 #include "formats/base/unsupported.h"
@@ -26,13 +25,7 @@ void refuse_input(const Context& c, int index, std::string_view name) {
   if (c.has_input(index)) fail_unsupported("the input {} is not supported", name);
 }
 
-// Splits the last axis into queries, keys and values of these widths.
-std::array<Value, 3> split_three(Builder& b, Value x, const std::array<Dim, 3>& widths) {
-  b.require_eq(x.dim(-1), widths[0] + widths[1] + widths[2],
-               "a packed width and those of queries, keys and values");
-  return {b.slice(x, -1, 0, widths[0]), b.slice(x, -1, widths[0], widths[1]),
-          b.slice(x, -1, widths[0] + widths[1], widths[2])};
-}
+constexpr std::string_view kPackedWidths = "the widths of queries, keys and values and the packed one";
 
 // ---- Attention, QAttention and MultiHeadAttention
 
@@ -79,9 +72,8 @@ void packed_attention(Context& c, Value projections, Value mask, Value cache, Va
   const Ints listed = c.ints_attr("qkv_hidden_sizes", {});
   if (!listed.empty() && listed.size() != 3)
     fail("qkv_hidden_sizes has {} values; expected 3", listed.size());
-  const Dim third = floor_div(projections.dim(2), 3);
-  const auto parts = listed.empty() ? split_three(b, projections, {third, third, third})
-                                    : split_three(b, projections, {listed[0], listed[1], listed[2]});
+  const Shape widths = listed.empty() ? Shape(3, floor_div(projections.dim(2), 3)) : ir::to_shape(listed);
+  const Values parts = ops::split(b, projections, -1, widths, kPackedWidths);
   const int64_t count = c.int_attr("num_heads");
   Heads heads = {ops::split_heads(b, parts[0], count), ops::split_heads(b, parts[1], count),
                  ops::split_heads(b, parts[2], count)};
@@ -133,8 +125,8 @@ void multi_head_attention(Context& c) {
     const auto biased = [&](Value x, Value bias) {
       return b.add(x, b.reshape(bias, {x.dim(1), 1, x.dim(3)}));
     };
-    const auto biases =
-        split_three(b, c.input(3, 1), {width(heads.queries), width(heads.keys), width(heads.values)});
+    const Shape widths = {width(heads.queries), width(heads.keys), width(heads.values)};
+    const Values biases = ops::split(b, c.input(3, 1), -1, widths, kPackedWidths);
     heads.queries = biased(heads.queries, biases[0]);
     // Keys and values that come as heads are a cache, which has its bias already.
     if (!c.has_input(1) || c.input(1).rank() != 4) {

@@ -116,9 +116,7 @@ Literal string_list(Labels strings) {
 }
 
 Labels spelled_out(const Literal& list) {
-  Labels strings;
-  for (const int64_t position : list.tensor.to_ints()) strings.push_back(list.strings.value().at(position));
-  return strings;
+  return mapped<std::string>(list.tensor.to_ints(), [&](int64_t at) { return list.strings.value().at(at); });
 }
 
 // For each element of input 0, its position among the keys, or else their count.

@@ -99,58 +99,41 @@ void svm_regressor(Context& c) {
   c.output(transformed(b, scores, read_transform(c)));
 }
 
-// A classifier has one machine for each pair of classes i < j, in row-major order.
-class Pairs {
- public:
-  explicit Pairs(int64_t classes) : classes_(classes) {
-    for (int64_t i = 0; i < classes; ++i) {
-      for (int64_t j = i + 1; j < classes; ++j) {
-        first_.push_back(i);
-        second_.push_back(j);
-      }
+// A classifier has one machine for each pair of classes i < j, in row-major order. This gives their [rows,
+// pairs] decisions, positive for the first class. A class's vectors have one row of coefficients for each
+// other class, so one product for each class gives its share in all its pairs.
+Value pair_decisions(Builder& b, Value kernels, Value coefficients, const Ints& vectors_per_class) {
+  const int64_t classes = std::ssize(vectors_per_class);
+  Values shares;
+  Ints of_first;
+  Ints of_second;
+  for (int64_t i = 0, start = 0; i < classes; start += vectors_per_class[i++]) {
+    const Value own = b.transpose(b.slice(coefficients, 1, start, vectors_per_class[i]), {1, 0});
+    shares.push_back(b.matmul(b.slice(kernels, 1, start, vectors_per_class[i]), own));
+    for (int64_t j = i + 1; j < classes; ++j) {
+      of_first.push_back(i * (classes - 1) + j - 1);
+      of_second.push_back(j * (classes - 1) + i);
     }
   }
+  const Value all = b.concat(shares, 1);
+  const Value first_shares = b.take(all, b.ints(of_first), 1);
+  return b.add(first_shares, b.take(all, b.ints(of_second), 1));
+}
 
-  int64_t count() const { return std::ssize(first_); }
-
-  // [rows, pairs], positive for the first class. A class's vectors have one row of coefficients for each
-  // other class, so one product for each class gives its share in all its pairs.
-  Value decisions(Builder& b, Value kernels, Value coefficients, const Ints& vectors_per_class) const {
-    Values shares;
-    int64_t start = 0;
-    for (const int64_t vectors : vectors_per_class) {
-      const Value own = b.transpose(b.slice(coefficients, 1, start, vectors), {1, 0});
-      shares.push_back(b.matmul(b.slice(kernels, 1, start, vectors), own));
-      start += vectors;
+// From each pair's chance [rows, pairs] of its first class to the chance [rows, i, j] that i beats j,
+// which is 0 for i == j.
+Value tournament(Builder& b, Value chances, int64_t classes) {
+  const int64_t pairs = chances.dim(1).upper();
+  Ints sources(classes * classes, 2 * pairs);
+  for (int64_t i = 0, pair = 0; i < classes; ++i) {
+    for (int64_t j = i + 1; j < classes; ++j, ++pair) {
+      sources[i * classes + j] = pair;
+      sources[j * classes + i] = pairs + pair;
     }
-    Ints of_first;
-    Ints of_second;
-    for (int64_t pair = 0; pair < count(); ++pair) {
-      of_first.push_back(first_[pair] * (classes_ - 1) + second_[pair] - 1);
-      of_second.push_back(second_[pair] * (classes_ - 1) + first_[pair]);
-    }
-    const Value all = b.concat(shares, 1);
-    const Value first_shares = b.take(all, b.ints(of_first), 1);
-    return b.add(first_shares, b.take(all, b.ints(of_second), 1));
   }
-
-  // From each pair's chance [rows, pairs] of its first class to the chance [rows, i, j] that i beats j,
-  // which is 0 for i == j.
-  Value tournament(Builder& b, Value chances) const {
-    Ints sources(classes_ * classes_, 2 * count());
-    for (int64_t pair = 0; pair < count(); ++pair) {
-      sources[first_[pair] * classes_ + second_[pair]] = pair;
-      sources[second_[pair] * classes_ + first_[pair]] = count() + pair;
-    }
-    const Value all = b.concat({chances, b.sub(1.0, chances), b.full(DType::F32, {chances.dim(0), 1}, 0)}, 1);
-    return b.take(all, b.reshape(b.ints(sources), {classes_, classes_}), 1);
-  }
-
- private:
-  int64_t classes_;
-  Ints first_;
-  Ints second_;
-};
+  const Value all = b.concat({chances, b.sub(1.0, chances), b.full(DType::F32, {chances.dim(0), 1}, 0)}, 1);
+  return b.take(all, b.reshape(b.ints(sources), {classes, classes}), 1);
+}
 
 // The class probabilities p that agree best with a tournament r: the minimum of p'Qp, where the sum of p is 1
 // (Wu, Lin and Weng's second method). It is approached one coordinate at a time, and stops as early as LIBSVM
@@ -187,13 +170,13 @@ Value coupled_probabilities(Builder& b, Value r) {
   return b.squeeze(b.loop(sweeps, b.scalar(DType::Bool, 1), {uniform}, 0, sweep)[1], 2);
 }
 
-Value class_probabilities(Context& c, const Pairs& pairs, Value decisions) {
+Value class_probabilities(Context& c, Value decisions, int64_t classes) {
   constexpr double kLeastChance = 1e-7;
   Builder& b = c.builder();
-  const Value scaled = b.mul(decisions, vector_attr(c, "prob_a", pairs.count()));
-  const Value odds = b.unary(Fn::Neg, b.add(scaled, vector_attr(c, "prob_b", pairs.count())));
+  const Value scaled = b.mul(decisions, vector_attr(c, "prob_a", decisions.dim(1).upper()));
+  const Value odds = b.unary(Fn::Neg, b.add(scaled, vector_attr(c, "prob_b", decisions.dim(1).upper())));
   const Value chances = b.clamp(b.unary(Fn::Sigmoid, odds), kLeastChance, 1 - kLeastChance);
-  return coupled_probabilities(b, pairs.tournament(b, chances));
+  return coupled_probabilities(b, tournament(b, chances, classes));
 }
 
 void svm_classifier(Context& c) {
@@ -215,15 +198,14 @@ void svm_classifier(Context& c) {
   }
 
   const Value rho = vector_attr(c, "rho", classes.count() * (classes.count() - 1) / 2);
-  const Pairs pairs(classes.count());
   const Value kernels = kernel_values(c, vectors);
   const Value coefficients =
       float_table(b, "coefficients", c.floats_attr("coefficients"), {classes.count() - 1, vectors});
-  const Value decisions = b.add(pairs.decisions(b, kernels, coefficients, vectors_per_class), rho);
-  const Value wins = pairs.tournament(b, b.cast(b.gt(decisions, 0.0), DType::F32));
+  const Value decisions = b.add(pair_decisions(b, kernels, coefficients, vectors_per_class), rho);
+  const Value wins = tournament(b, b.cast(b.gt(decisions, 0.0), DType::F32), classes.count());
   c.output(0, classes.at(b, b.arg_reduce(b.reduce(Reduction::Sum, wins, {2}), 1, true)));
   if (calibrated) {
-    c.output(1, transformed(b, class_probabilities(c, pairs, decisions), transform));
+    c.output(1, transformed(b, class_probabilities(c, decisions, classes.count()), transform));
   } else if (classes.count() == 2) {
     c.output(1, two_class_scores(b, decisions, Evidence::Margin, transform));
   } else {

@@ -38,19 +38,12 @@ Value feature_rows(Context& c, DType dtype) {
 
 Value float_table(Builder& b, std::string_view attribute, const std::vector<float>& values,
                   const Extents& shape) {
-  if (std::ssize(values) != element_count(shape)) {
-    fail("{} has {} values; expected {}", attribute, values.size(), element_count(shape));
-  }
-  return b.constant(Tensor::from_bytes(DType::F32, shape, values.data()));
+  return b.constant(
+      Tensor::from_bytes(DType::F32, shape, with_count(values, element_count(shape), attribute).data()));
 }
 
 Transform read_transform(Context& c) {
-  const std::string name =
-      c.choice_attr("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
-  if (name == "SOFTMAX") return Transform::Softmax;
-  if (name == "LOGISTIC") return Transform::Logistic;
-  if (name == "SOFTMAX_ZERO") return Transform::SoftmaxZero;
-  return name == "PROBIT" ? Transform::Probit : Transform::None;
+  return c.enum_attr<Transform>("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
 }
 
 Value transformed(Builder& b, Value scores, Transform transform) {

@@ -8,6 +8,13 @@ namespace mlpk::import {
 // Input 0 as [rows, features] of a float type. A vector is one row.
 Value feature_rows(Context& c, DType dtype = DType::F32);
 
+// The values of an attribute, which must have that many.
+template <class T>
+std::vector<T> with_count(std::vector<T> values, size_t count, std::string_view attribute) {
+  if (values.size() != count) fail("{} has {} values; expected {}", attribute, values.size(), count);
+  return values;
+}
+
 // The values as an f32 constant. Fails, naming the attribute, if their count does not fit the shape.
 Value float_table(Builder& b, std::string_view attribute, const std::vector<float>& values,
                   const Extents& shape);

@@ -28,12 +28,6 @@ int32_t checked_index(int64_t index, int64_t count, std::string_view what) {
   return static_cast<int32_t>(index);
 }
 
-template <class T>
-std::vector<T> with_count(std::vector<T> values, size_t count, std::string_view attribute) {
-  if (values.size() != count) fail("{} has {} values; expected {}", attribute, values.size(), count);
-  return values;
-}
-
 Ints int_column(Context& c, const std::string& attribute, size_t count) {
   return with_count(c.ints_attr(attribute), count, attribute);
 }

@@ -18,12 +18,6 @@ Moments moments(Builder& b, Value x, const Axes& axes) {
   return {mean, b.mean(b.mul(centered, centered), axes)};
 }
 
-Axes axes_except(int rank, int kept) {
-  Axes axes = ir::all_axes(rank);
-  std::erase(axes, kept);
-  return axes;
-}
-
 // An input with one value for each channel, or with `spatial` off for each element, to broadcast with x.
 Value per_channel(Context& c, int index, Value x) {
   Builder& b = c.builder();
@@ -35,7 +29,9 @@ Value per_channel(Context& c, int index, Value x) {
 // In training a batch is normalised by its own moments, which also update the running ones.
 Moments train_moments(Context& c, Value x, double momentum) {
   Builder& b = c.builder();
-  const Moments batch = moments(b, x, axes_except(x.rank(), 1));
+  Axes axes = ir::all_axes(x.rank());
+  std::erase(axes, 1);
+  const Moments batch = moments(b, x, axes);
   for (const int output : {1, 2}) {
     const Value measured = output == 1 ? batch.mean : batch.variance;
     const Value running =
@@ -114,8 +110,7 @@ void group_normalization(Context& c) {
   Builder& b = c.builder();
   const Value x = channels_first_input(c);
   c.ignore_attr("stash_type");  // the sums are never less precise than f32
-  const int64_t groups = c.int_attr("num_groups");
-  if (groups < 1) fail("num_groups must be positive, but is {}", groups);
+  const int64_t groups = c.positive_attr("num_groups");
   const Dim channels = floor_div(x.dim(1), groups);
   const Value grouped =
       b.reshape(x, {x.dim(0), groups, channels * ir::product(std::span(x.shape()).subspan(2))});
@@ -155,8 +150,7 @@ void mean_variance_normalization(Context& c) {
 void local_response_normalization(Context& c) {
   Builder& b = c.builder();
   const Value x = channels_first_input(c);
-  const int64_t size = c.int_attr("size");
-  if (size < 1) fail("its size must be positive, but is {}", size);
+  const int64_t size = c.positive_attr("size");
   const Value squares = ops::flatten_from(b, b.mul(x, x), 2);
   const Value sums = b.pool(Reduction::Sum, squares, {size}, {{1}, {1}, {(size - 1) / 2}}, {x.dim(1)});
   const Value scaled =

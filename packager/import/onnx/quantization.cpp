@@ -126,13 +126,7 @@ void qlinear_conv(Context& c) {
 }  // namespace
 
 Value zero_point(Context& c, int index) {
-  if (!c.has_input(index)) return {};
-  const auto known = c.known().constant(c.input(index));
-  if (!known) return c.input(index);
-  for (int64_t i = 0; i < known->size(); ++i) {
-    if (known->as_double(i) != 0) return c.input(index);
-  }
-  return {};
+  return c.has_input(index) && !is_known_as(c, c.input(index), 0) ? c.input(index) : Value();
 }
 
 ops::Quantization tensor_quantization(Context& c, int scale, int zero) {

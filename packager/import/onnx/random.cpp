@@ -55,9 +55,7 @@ void multinomial(Context& c) {
 void dropout(Context& c) {
   Builder& b = c.builder();
   const auto is_zero = [&](int index) {
-    const std::optional<Tensor> value =
-        c.has_input(index) ? c.known().constant(c.input(index)) : std::nullopt;
-    return value && value->size() == 1 && value->as_double(0) == 0;
+    return c.has_input(index) && c.input(index).type().size() == 1 && is_known_as(c, c.input(index), 0);
   };
   const Value x = c.input(0);
   if (!c.has_input(2) || is_zero(2) || is_zero(1)) {

@@ -129,16 +129,10 @@ void tile(Context& c) {
   c.output(ops::tile(c.builder(), x, repeats));
 }
 
-Dim block_size(Context& c) {
-  const int64_t block = c.int_attr("blocksize");
-  if (block < 1) fail("its blocksize must be positive, but is {}", block);
-  return block;
-}
-
 void depth_to_space(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0, 4);
-  const Dim block = block_size(c);
+  const Dim block = c.positive_attr("blocksize");
   const Dim depth = floor_div(x.dim(1), block * block);
   const Value blocks =
       c.choice_attr("mode", {"DCR", "CRD"}) == "DCR"
@@ -151,7 +145,7 @@ void depth_to_space(Context& c) {
 void space_to_depth(Context& c) {
   Builder& b = c.builder();
   const Value x = c.input(0, 4);
-  const Dim block = block_size(c);
+  const Dim block = c.positive_attr("blocksize");
   const Dim height = floor_div(x.dim(2), block);
   const Dim width = floor_div(x.dim(3), block);
   const bool depth_first = c.opset() < 28 || c.choice_attr("mode", {"DCR", "CRD"}) == "DCR";

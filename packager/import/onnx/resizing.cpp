@@ -13,9 +13,6 @@ using ops::ResizedAxis;
 using ops::Rounding;
 using ResizedAxes = std::vector<ResizedAxis>;
 
-// Before opset 13 an input that is not used is an empty tensor.
-bool is_given(const Context& c, int index) { return c.has_input(index) && c.input(index).type().size() != 0; }
-
 void expect_count(std::string_view input, size_t found, size_t expected) {
   if (found != expected) fail("{} has {} elements; expected {}", input, found, expected);
 }
@@ -70,12 +67,9 @@ void read_crop(Context& c, ResizedAxes& axes) {
     axes[i].start = b.reshape(b.slice(roi, 0, i, 1), {});
     axes[i].end = b.reshape(b.slice(roi, 0, count + i, 1), {});
   }
-  const auto is_known = [&](Value value, double number) {
-    const auto known = c.known().constant(value);
-    return known && known->as_double(0) == number;
-  };
   std::erase_if(axes, [&](const ResizedAxis& axis) {
-    return axis.length == c.input(0).dim(axis.axis) && is_known(axis.start, 0) && is_known(axis.end, 1);
+    return axis.length == c.input(0).dim(axis.axis) && is_known_as(c, axis.start, 0) &&
+           is_known_as(c, axis.end, 1);
   });
 }
 
@@ -85,36 +79,21 @@ Interpolation read_interpolation(Context& c) {
   return mode == "cubic" ? Interpolation::Cubic : Interpolation::Linear;
 }
 
-Alignment read_alignment(Context& c) {
-  const std::string mode =
-      c.choice_attr("coordinate_transformation_mode",
-                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
-  if (mode == "half_pixel_symmetric") return Alignment::HalfPixelSymmetric;
-  if (mode == "pytorch_half_pixel") return Alignment::HalfPixelOrFirst;
-  if (mode == "align_corners") return Alignment::Corners;
-  if (mode == "asymmetric") return Alignment::Asymmetric;
-  if (mode == "tf_half_pixel_for_nn") return Alignment::HalfPixelUnshifted;
-  return mode == "tf_crop_and_resize" ? Alignment::Crop : Alignment::HalfPixel;
-}
-
-Rounding read_rounding(Context& c) {
-  const std::string mode =
-      c.choice_attr("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-  if (mode == "floor") return Rounding::Down;
-  if (mode == "ceil") return Rounding::Up;
-  return mode == "round_prefer_ceil" ? Rounding::HalfUp : Rounding::HalfDown;
-}
-
 std::vector<double> read_scales(const Context& c, int index) {
   check_list_length(c.input(index).type().size().lower());
   return c.constant(index).to_doubles();
 }
 
 void resize(Context& c) {
+  const auto alignment =
+      c.enum_attr<Alignment>("coordinate_transformation_mode",
+                             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                              "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  const auto rounding =
+      c.enum_attr<Rounding>("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   const ops::Resizing resizing = {.interpolation = read_interpolation(c),
-                                  .alignment = read_alignment(c),
-                                  .rounding = read_rounding(c),
+                                  .alignment = alignment,
+                                  .rounding = rounding,
                                   .cubic_slope = c.float_attr("cubic_coeff_a", -0.75F),
                                   .antialias = c.flag_attr("antialias"),
                                   .exclude_outside = c.flag_attr("exclude_outside"),
@@ -123,10 +102,10 @@ void resize(Context& c) {
       c.choice_attr("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const int rank = c.input(0).rank();
   const Axes axes = c.has_attr("axes") ? normalize_axes(c.ints_attr("axes"), rank) : ir::all_axes(rank);
-  const bool crop = resizing.alignment == Alignment::Crop;
-  if (is_given(c, 2) == is_given(c, 3)) fail("expected either scales or sizes");
-  ResizedAxes resized = is_given(c, 3) ? to_sizes(c, axes, c.sizes(3), policy, crop)
-                                       : by_scales(c, axes, read_scales(c, 2), crop);
+  const bool crop = alignment == Alignment::Crop;
+  if (c.has_elements(2) == c.has_elements(3)) fail("expected either scales or sizes");
+  ResizedAxes resized = c.has_elements(3) ? to_sizes(c, axes, c.sizes(3), policy, crop)
+                                          : by_scales(c, axes, read_scales(c, 2), crop);
   if (crop) read_crop(c, resized);
   c.output(ops::resize(c.builder(), c.input(0), resized, resizing));
 }

@@ -10,12 +10,10 @@ namespace {
 void grid_sample(Context& c) {
   // Opset 20 dropped the "bi" from the names.
   const std::string mode = c.choice_attr("mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"});
-  const std::string padding = c.choice_attr("padding_mode", {"zeros", "border", "reflection"});
-  ops::GridSampling sampling = {.align_corners = c.flag_attr("align_corners")};
+  const auto outside = c.enum_attr<ops::Outside>("padding_mode", {"zeros", "border", "reflection"});
+  ops::GridSampling sampling = {.outside = outside, .align_corners = c.flag_attr("align_corners")};
   if (mode == "nearest") sampling.interpolation = ops::Interpolation::Nearest;
   if (mode.ends_with("cubic")) sampling.interpolation = ops::Interpolation::Cubic;
-  if (padding == "border") sampling.outside = ops::Outside::Border;
-  if (padding == "reflection") sampling.outside = ops::Outside::Reflection;
   c.output(ops::grid_sample(c.builder(), c.input(0), c.input(1), sampling));
 }
 
@@ -67,7 +65,6 @@ void deform_conv(Context& c) {
   c.output(y);
 }
 
-// Adds each block into a padded image, in the space [N, C, taps..., block positions...], and crops that.
 // Joins the taps on one axis with the blocks on a later one. The taps of a stride lie side by side, and each
 // further stride of them is added one block later.
 Value overlapped(Builder& b, Value x, int taps, int blocks, int64_t stride) {
@@ -100,6 +97,7 @@ bool overlaps_little(const ops::PlacedWindow& placed) {
   return true;
 }
 
+// Adds each block into a padded image, in the space [N, C, taps..., block positions...], and crops that.
 void col2im(Context& c) {
   Builder& b = c.builder();
   const Value columns = c.input(0, 3);

@@ -68,7 +68,7 @@ void top_k(Context& c) {
 void non_max_suppression(Context& c) {
   Builder& b = c.builder();
   const auto scalar = [&](int index) {
-    return c.has_input(index) && c.input(index).type().size() != 0 ? b.reshape(c.input(index), {}) : Value();
+    return c.has_elements(index) ? b.reshape(c.input(index), {}) : Value();
   };
   ops::Detections detections = {.corners = c.input(0, 3),
                                 .scores = c.input(1, 3),

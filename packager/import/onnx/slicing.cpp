@@ -66,7 +66,7 @@ void concat(Context& c) {
 
 std::vector<Dim> split_sizes(Context& c, const Dim& total) {
   if (c.opset() < 13 && c.has_attr("split")) return ir::to_shape(c.ints_attr("split"));
-  if (c.has_input(1) && c.input(1).type().size() != 0) return c.sizes(1);
+  if (c.has_elements(1)) return c.sizes(1);
   const int parts = c.output_count();
   if (!c.has_attr("num_outputs")) return std::vector<Dim>(parts, floor_div(total, parts));
   if (c.int_attr("num_outputs") != parts)
@@ -104,7 +104,7 @@ void pad(Context& c) {
   }
 
   ir::Operand fill = has_inputs ? 0 : c.float_attr("value", 0);
-  if (c.has_input(2) && c.input(2).type().size() != 0) fill = c.input(2);
+  if (c.has_elements(2)) fill = c.input(2);
   const std::string mode = c.choice_attr("mode", {"constant", "edge", "reflect", "wrap"});
   if (mode == "constant") {
     c.output(b.pad(x, before, after, fill));

@@ -103,7 +103,7 @@ void add_output(Translation& translation, const onnx::ValueInfo& declared, const
          import::describe(datum));
   }
   const std::vector<ir::Port>& outputs = translation.builder.graph().signature.outputs;
-  if (std::ranges::count(outputs, declared.name, &ir::Port::name) > 0) return;
+  if (contains(outputs, declared.name, &ir::Port::name)) return;
   translation.builder.output(declared.name, datum.value, datum.labels ? *datum.labels : Labels());
   if (datum.kind == Datum::Kind::Text) translation.graph.signature.outputs.back().role = ir::Role::Text;
 }

@@ -37,7 +37,7 @@ bool settles_rank(Translation& translation, const onnx::Node& node, std::span<co
   if (node.op_type == "Gemm") return true;
   if (node.op_type != "Reshape" || inputs.size() < 2 || inputs[1].unsure_rank) return false;
   const std::optional<ir::Shape> sizes = translation.known.sizes(inputs[1].value);
-  return sizes && std::ranges::count(*sizes, ir::Dim(0)) == 0;  // a 0 copies an axis of the input
+  return sizes && !contains(*sizes, ir::Dim(0));  // a 0 copies an axis of the input
 }
 
 bool ignores_rank(const onnx::Node& node, int opset, std::span<const Datum> inputs, const Datum& first,

@@ -14,7 +14,7 @@ constexpr const char* kRawOptions = "options";
 NamedNumbers attributes_of(const tflite::Operator& node, std::span<const ir::Port> spare_inputs) {
   if (!node.options.is_empty()) fail("it has built-in options, which no function can take");
   const Bytes& bytes = node.custom_options;
-  if (std::ranges::count(spare_inputs, kRawOptions, &ir::Port::name) > 0)
+  if (contains(spare_inputs, kRawOptions, &ir::Port::name))
     return {{kRawOptions, Tensor::from_bytes(DType::U8, {static_cast<int64_t>(bytes.size())}, bytes.data())}};
   NamedNumbers attributes;
   if (bytes.size() == 0) return attributes;

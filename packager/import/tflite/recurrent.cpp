@@ -24,11 +24,6 @@ enum : uint8_t { InputGate, ForgetGate, Candidate, OutputGate, GateCount };
 
 Value clipped(Builder& b, Value x, double limit) { return limit > 0 ? b.clamp(x, -limit, limit) : x; }
 
-// One gate's share of [batch, gates * units].
-Value share(Builder& b, Value all, int position, const Dim& units) {
-  return b.slice(all, 1, units * position, units);
-}
-
 struct Layer {
   Value products;  // of the input at every step
   ops::Cell cell;
@@ -54,7 +49,7 @@ Layer float_lstm(const Context& c, Value x, const Dim& units) {
   const auto cell = [=, &b, &c](Value product, const Values& states) {
     const Value sums = b.add(b.matmul(states[0], recurrent), product);
     const auto sum_of = [&](int gate, Value memory) {
-      Value sum = share(b, sums, gate - first, units);
+      Value sum = ops::gate_share(b, sums, gate - first, units);
       const int peephole = Peepholes + std::min<int>(gate, Candidate);
       if (gate != Candidate && c.has(peephole)) sum = b.add(sum, b.mul(memory, c.real_weights(peephole)));
       if (!normalized) return sum;
@@ -80,8 +75,10 @@ Layer float_lstm(const Context& c, Value x, const Dim& units) {
   return {normalized ? products : b.add(products, biases), cell};
 }
 
-ops::Requantization to_int16(std::vector<Multiplier> multipliers) {
-  return {std::move(multipliers), 0, INT16_MIN, INT16_MAX, DType::I16};
+// To the type's whole range, with no zero point.
+ops::Requantization to_integers(std::vector<Multiplier> multipliers, DType dtype = DType::I16) {
+  const auto low = static_cast<int32_t>(min_value(dtype));
+  return {std::move(multipliers), 0, low, static_cast<int32_t>(max_value(dtype)), dtype};
 }
 
 // All four gates' products as one, in int16 with 12 fractional bits. `source` is the input that x is like.
@@ -100,7 +97,7 @@ Value gate_products(const Context& c, Value x, int source, int weights, const Di
   }
   const Value matrix = b.concat(matrices, 0);
   return quantized_dense(c, {x, c.affine(source).zero}, {matrix},
-                         biases.empty() ? Value() : b.concat(biases, 0), to_int16(multipliers));
+                         biases.empty() ? Value() : b.concat(biases, 0), to_integers(multipliers));
 }
 
 // Gates have 15 fractional bits. The memory is int16, and its scale is a power of two.
@@ -125,14 +122,14 @@ Layer integer_lstm(const Context& c, Value x, const Dim& units) {
     };
     const Value recalled = gate_products(c, states[0], Hidden, RecurrentWeights, units);
     const auto gate = [&](int position) {
-      const Value given = share(b, product, position, units);
-      const Value steps = b.mul(saturating_add(given, share(b, recalled, position, units)), 3);
+      const Value given = ops::gate_share(b, product, position, units);
+      const Value steps = b.mul(saturating_add(given, ops::gate_share(b, recalled, position, units)), 3);
       return wide((position == Candidate ? ops::fixed::tanh16 : ops::fixed::logistic16)(b, steps));
     };
     const Value kept = ops::requantize(b, b.apply(Fn::Mul, {gate(ForgetGate), wide(states[1])}),
-                                       to_int16({to_multiplier(std::ldexp(1, -15))}));
+                                       to_integers({to_multiplier(std::ldexp(1, -15))}));
     const Value written = ops::requantize(b, b.apply(Fn::Mul, {gate(InputGate), gate(Candidate)}),
-                                          to_int16({to_multiplier(std::ldexp(1, -30) / memory_scale)}));
+                                          to_integers({to_multiplier(std::ldexp(1, -30) / memory_scale)}));
     const Value memory = clipped(b, saturating_add(kept, written), std::trunc(limit));
     Value steps = b.mul(memory, 3 << std::max(memory_shift, 0));
     if (memory_shift < 0)
@@ -180,11 +177,7 @@ void svdf(Context& c) {
   if (quantized) {
     const DType dtype = integers(c, kState).stored.dtype();
     features = quantized_dense(c, integers(c, 0), integers(c, 1), {},
-                               {{ratio(0, 1, c.affine(kState))},
-                                0,
-                                static_cast<int32_t>(min_value(dtype)),
-                                static_cast<int32_t>(max_value(dtype)),
-                                dtype});
+                               to_integers({ratio(0, 1, c.affine(kState))}, dtype));
     features = b.add(features, c.affine(kState).zero);
   } else {
     const Value x = c.real(0);

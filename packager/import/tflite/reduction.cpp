@@ -12,7 +12,7 @@ Axes reduced_axes(const Context& c) {
   Axes axes;
   for (const int64_t given : c.ints(1)) {
     const int axis = ir::normalize_axis(given, std::max(c.input(0).rank(), 1));
-    if (std::ranges::count(axes, axis) == 0 && c.input(0).rank() > 0) axes.push_back(axis);
+    if (!contains(axes, axis) && c.input(0).rank() > 0) axes.push_back(axis);
   }
   std::ranges::sort(axes);
   return axes;

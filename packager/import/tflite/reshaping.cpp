@@ -53,7 +53,7 @@ void squeeze(Context& c) {
           "  give that dimension one size, or a range that starts at 2",
           to_string(shape[axis]));
     }
-    if (named.empty() ? shape[axis] != 1 : std::ranges::count(named, axis) == 0) kept.push_back(shape[axis]);
+    if (named.empty() ? shape[axis] != 1 : !contains(named, axis)) kept.push_back(shape[axis]);
   }
   give_reshaped(c, kept);
 }

@@ -135,7 +135,7 @@ class Scope {
     const std::string name = quote(graph_.tensors[tensor].name);
     translation_.budget.spend_on_bytes(graph_.operators.size());
     for (size_t position = 0; position < graph_.operators.size(); ++position) {
-      if (std::ranges::count(graph_.operators[position].outputs, tensor) == 0) continue;
+      if (!contains(graph_.operators[position].outputs, tensor)) continue;
       fail("tensor {} is read before node {} gives it: the nodes form a cycle, or are out of order", name,
            position);
     }

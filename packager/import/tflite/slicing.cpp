@@ -57,8 +57,7 @@ void slice(Context& c) {
   Builder& b = c.builder();
   Value x = c.input(0);
   Shape sizes = c.sizes(2, x.rank());
-  const bool is_placed =
-      c.translation().known.sizes(c.input(1)).has_value() || std::ranges::count(sizes, Dim(-1)) > 0;
+  const bool is_placed = c.translation().known.sizes(c.input(1)).has_value() || contains(sizes, Dim(-1));
   const Shape starts = is_placed ? c.sizes(1, x.rank()) : Shape();
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (sizes[axis] == -1) sizes[axis] = x.dim(axis) - starts[axis];
@@ -77,7 +76,7 @@ void strided_slice(Context& c) {
   Value x = c.input(0);
   const Ints steps = c.ints(3);
   const int count = static_cast<int>(steps.size());
-  if (count > 31 || std::ranges::count(steps, 0) > 0) fail("it has a step of 0, or too many steps");
+  if (count > 31 || contains(steps, 0)) fail("it has a step of 0, or too many steps");
   const auto is = [&](std::string_view mask, int entry) {
     return ((c.options().integer(mask) >> entry) & 1) != 0;
   };

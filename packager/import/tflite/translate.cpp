@@ -45,8 +45,7 @@ void define_outputs(Translation& translation, const tflite::Signature& signature
     const tflite::TensorInfo& tensor = graph.tensors[index];
     const ir::Value value = results[std::ranges::find(graph.outputs, index) - graph.outputs.begin()].value;
     if (!value || !tflite::element_dtype(tensor.type)) throw Error(not_numbers("output", name, tensor));
-    if (std::ranges::count(ports, name, &ir::Port::name) > 0)
-      fail("two outputs have the name {}", quote(name));
+    if (contains(ports, name, &ir::Port::name)) fail("two outputs have the name {}", quote(name));
     translation.builder.output(name, value);
     ports.back().quantization = port_quantization(tensor);
   }
