@@ -1,5 +1,4 @@
 // The attention operators that ONNX Runtime's optimisers and model builders write.
-
 #include "formats/base/checked.h"
 #include "formats/base/unsupported.h"
 #include "packager/import/onnx/attention.h"

@@ -3,7 +3,6 @@
 #include "packager/import/onnx/named_activation.h"
 #include "packager/import/onnx/quantization.h"
 #include "packager/ops/math.h"
-#include "packager/ops/movement.h"
 
 namespace mlpk::import {
 
@@ -37,16 +36,6 @@ void skip_layer_normalization(Context& c) {
   const Value sum = plus_input(c, c.builder().add(c.input(0), c.input(1)), Center ? 4 : 3);
   c.output(0, normalized(c, sum, Center, c.input(2, 1), Center ? c.optional_input(3) : Value()));
   c.output(3, sum);
-}
-
-void simplified_layer_normalization(Context& c) {
-  Builder& b = c.builder();
-  const Value x = c.input(0);
-  const int axis = c.axis_attr("axis", -1, x.rank());
-  c.ignore_attr("stash_type");  // statistics never have under 32 bits here
-  const Value rows = ops::flatten_from(b, x, axis);
-  const Value y = b.reshape(b.normalize(rows, false, c.float_attr("epsilon", 1e-5F)), x.shape());
-  c.output(b.mul(y, b.cast(c.input(1), y.dtype())));
 }
 
 // `real` turns what was read from the table at an input's position into floats.
@@ -130,8 +119,6 @@ std::vector<Operator> microsoft_fused_operators() {
       Operator("SkipSimplifiedLayerNormalization", skip_layer_normalization<false>)
           .in(kMicrosoftDomain)
           .limit(kNoStatistics),
-      // ONNX Runtime puts this one in the default domain.
-      Operator("SimplifiedLayerNormalization", simplified_layer_normalization).limit(kNoStatistics),
       Operator("FusedMatMul", fused_matmul).in(kMicrosoftDomain),
       Operator("TransposeMatMul", fused_matmul).in(kMicrosoftDomain),
       Operator("FusedGemm", fused_gemm).in(kMicrosoftDomain),

@@ -172,6 +172,9 @@ std::vector<Operator> normalization_operators() {
       Operator("LpNormalization", lp_normalization),
       Operator("MeanVarianceNormalization", mean_variance_normalization),
       Operator("RMSNormalization", rms_normalization).since(23),
+      // ONNX Runtime's older name for it, which it puts in the default domain.
+      Operator("SimplifiedLayerNormalization", rms_normalization)
+          .limit("No outputs of statistics for training"),
   };
 }
 

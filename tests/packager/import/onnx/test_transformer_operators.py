@@ -240,6 +240,15 @@ def test_normalisations(mlpack):
     check_nodes(mlpack, nodes)
 
 
+def test_simplified_normalisation_has_the_type_of_its_scale(mlpack):
+    data = Data()
+    nodes = [
+        node("SimplifiedLayerNormalization", data.normal(3, 8, dtype=own), data.normal(8, dtype=scale))
+        for own, scale in [(np.float16, np.float32), (np.float32, np.float16)]
+    ]
+    check_nodes(mlpack, nodes, tolerance=2e-3)  # two steps of float16
+
+
 def test_fused_layers(mlpack):
     data = Data()
     x, bias = data.normal(3, 8, scale=2), const(data.normal(8))
