@@ -12,7 +12,7 @@ namespace {
 
 std::string raw_data(const Tensor& tensor) {
   const int bits = info(tensor.dtype()).bits;
-  if (tensor.dtype() == DType::Bool || bits >= 8) {
+  if (bits >= 8) {
     return {tensor.data<char>(), static_cast<size_t>(tensor.byte_count())};
   }
   std::string packed(packed_byte_count(tensor.dtype(), tensor.size()), '\0');

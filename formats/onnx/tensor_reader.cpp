@@ -127,7 +127,7 @@ int64_t sparse_position(const Tensor& indices, int64_t i, const Tensor& dense) {
 }  // namespace
 
 int64_t packed_byte_count(DType dtype, int64_t elements) {
-  if (dtype == DType::Bool || info(dtype).bits >= 8) return elements * byte_size(dtype);
+  if (info(dtype).bits >= 8) return elements * byte_size(dtype);
   return (elements * info(dtype).bits + 7) / 8;
 }
 

@@ -1,7 +1,6 @@
 // A TensorFlow Lite (LiteRT) model as plain structs. Weights stay where they lie in the mapped file.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -95,9 +94,5 @@ bool looks_like_model(const Bytes& file);
 
 // `path` is for messages.
 Model read_model(const Bytes& file, const std::string& path);
-
-// The numbers and flags in a FlexBuffers map, which is how most custom operators hold their options.
-// `others` gets the keys of the rest.
-std::map<std::string, double> read_option_map(const Bytes& bytes, std::vector<std::string>* others = nullptr);
 
 }  // namespace mlpk::tflite

@@ -1,5 +1,7 @@
 #include "formats/tflite/options.h"
 
+#include <flatbuffers/flexbuffers.h>
+
 #include <algorithm>
 #include <array>
 
@@ -92,6 +94,34 @@ int Options::field(std::string_view name) const {
   const auto found = std::ranges::find(fields, name);
   if (found == fields.end()) fail("it has the options of another operator, which lack {}", name);
   return static_cast<int>(found - fields.begin());
+}
+
+std::map<std::string, double> read_option_map(const Bytes& bytes, std::vector<std::string>* others) {
+  // The verifier checks alignment relative to the start, so the start must be aligned itself. It does not
+  // check that a key ends, so a zero follows.
+  const auto* first = reinterpret_cast<const uint8_t*>(bytes.data());
+  const size_t size = std::min<size_t>(bytes.size(), size_t{1} << 20);
+  std::vector<uint8_t> copy(first, first + size);
+  copy.push_back(0);
+  std::vector<uint8_t> visited;
+  if (!flexbuffers::VerifyBuffer(copy.data(), size, &visited) ||
+      !flexbuffers::GetRoot(copy.data(), size).IsMap()) {
+    fail("its options are not a FlexBuffers map");
+  }
+  const flexbuffers::Map map = flexbuffers::GetRoot(copy.data(), size).AsMap();
+  size_t key_bytes = 0;
+  std::map<std::string, double> options;
+  for (size_t i = 0; i < std::min(map.size(), map.Keys().size()); ++i) {
+    const flexbuffers::Reference value = map.Values()[i];
+    const std::string key = map.Keys()[i].AsKey();
+    if ((key_bytes += key.size()) > size) fail("the names of its options overlap");
+    if (value.IsNumeric() || value.IsBool()) {
+      options[key] = value.AsDouble();
+    } else if (others != nullptr) {
+      others->push_back(key);
+    }
+  }
+  return options;
 }
 
 }  // namespace mlpk::tflite

@@ -1,6 +1,7 @@
-// An operator's built-in options, by the names that TFLite's schema gives them.
+// An operator's options: built-in ones by the names that TFLite's schema gives them, and custom ones.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string_view>
 
@@ -40,5 +41,9 @@ class Options {
   int member_ = 0;
   Table table_;
 };
+
+// The numbers and flags in a FlexBuffers map, which is how most custom operators hold their options.
+// `others` gets the keys of the rest.
+std::map<std::string, double> read_option_map(const Bytes& bytes, std::vector<std::string>* others = nullptr);
 
 }  // namespace mlpk::tflite

@@ -8,7 +8,6 @@
 #include "packager/compose/models.h"
 #include "packager/compose/pipeline.h"
 #include "packager/ctext/names.h"
-#include "packager/import/ports.h"
 #include "packager/import/states.h"
 #include "packager/ir/rows.h"
 
@@ -69,17 +68,17 @@ void check_keys(const std::string& name, const spec::FunctionSpec& spec, const P
 
 void connect_states(ir::Graph& graph, const spec::FunctionSpec& spec, const Place& place) {
   const Names outputs = names_of(graph.signature.outputs);
-  import::Options options;
+  std::vector<import::StatePair> pairs;
   for (const auto& state : spec.states) {
     const Place at = place["states"][state.first];
     for (const auto& [output, input] : at.around([&] { return import::expand_states({state}, outputs); })) {
       at.check_name(output, outputs, "the function has", "output");
       at.check_name(input, names_of(graph.signature.inputs), "the function has", "input");
-      options.states.emplace_back(output, input);
+      pairs.emplace_back(output, input);
     }
   }
   ir::Builder b(graph);
-  place.around([&] { import::connect_states(b, options); });
+  place.around([&] { import::connect_states(b, pairs); });
 }
 
 class Composer {

@@ -1,4 +1,4 @@
-// A function's inputs and state, from what a model of any format declares and the user's options.
+// A function's inputs, from what a model of any format declares and the user's options.
 #pragma once
 
 #include <map>
@@ -31,8 +31,5 @@ std::map<std::string, LikelyBatch> likely_batches(const std::vector<DeclaredInpu
 
 // Asks for the size of such an axis, along which `node` combines positions.
 [[noreturn]] void refuse_as_batch(const DeclaredInput& input, int axis, const std::string& node);
-
-// Applies each --state that names an output and an input of the finished graph.
-void connect_states(ir::Builder& b, const Options& options);
 
 }  // namespace mlpk::import

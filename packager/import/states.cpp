@@ -30,6 +30,48 @@ std::optional<StatePair> as_pattern(const std::vector<StatePair>& pairs, const N
   return fits ? std::optional(pattern) : std::nullopt;
 }
 
+int find_port(const std::vector<ir::Port>& ports, const std::string& name) {
+  const auto port = std::ranges::find(ports, name, &ir::Port::name);
+  return port == ports.end() ? -1 : static_cast<int>(port - ports.begin());
+}
+
+// Whether the caller gives this size, through an input that is not state.
+bool is_set_by_caller(const ir::Signature& signature, const ir::Dim& dim) {
+  for (int input = 0; input < std::ssize(signature.inputs); ++input) {
+    const bool is_state = contains(signature.states, input, &ir::State::input);
+    if (!is_state && contains(signature.inputs[input].type.shape, dim)) return true;
+  }
+  return false;
+}
+
+// The output takes the input's shape, except on axes whose size only the state has: those may change.
+void fit_state(ir::Builder& b, const ir::State& state) {
+  ir::Graph& graph = b.graph();
+  const ir::Port& input = graph.signature.inputs[state.input];
+  ir::Port& output = graph.signature.outputs[state.output];
+  const std::string what = fmt::format("for --state, output {}, {}, and input {}, {},", quote(output.name),
+                                       to_string(output.type), quote(input.name), to_string(input.type));
+  if (input.type.dtype != output.type.dtype || input.type.rank() != output.type.rank()) {
+    fail("{} must have one type and rank", what);
+  }
+  ir::Shape shape = output.type.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const ir::Dim& wanted = input.type.shape[axis];
+    if (!wanted.is_constant() && !is_set_by_caller(graph.signature, wanted)) continue;
+    if (known_lt(wanted, shape[axis]) || known_lt(shape[axis], wanted)) {
+      fail(
+          "{} differ on axis {}\n  for state that grows, give that axis of the input a range that starts at "
+          "0",
+          what, axis);
+    }
+    b.require_eq(shape[axis], wanted, "the sizes of a state");
+    shape[axis] = wanted;
+  }
+  ir::Value& result = graph.body.results[state.output];
+  result = b.reshape(result, shape);
+  output.type = result.type();
+}
+
 }  // namespace
 
 std::vector<StatePair> expand_states(const std::vector<StatePair>& pairs, const Names& outputs) {
@@ -100,6 +142,23 @@ std::string suggest_states(const std::vector<StatePair>& pairs, const Names& out
                      pairs.size() == 1 ? "an output looks like state"
                                        : fmt::format("{} outputs look like state", pairs.size()),
                      pairs.size() == 1 ? "it" : "them", flags);
+}
+
+void connect_states(ir::Builder& b, const std::vector<StatePair>& pairs) {
+  ir::Signature& signature = b.graph().signature;
+  for (const auto& [output, input] : pairs) {
+    const ir::State state = {find_port(signature.inputs, input), find_port(signature.outputs, output)};
+    if (state.input < 0 || state.output < 0) continue;
+    for (const ir::State& other : signature.states) {
+      if (other.input == state.input) fail("--state names the input {} twice", quote(input));
+      if (other.output == state.output) fail("--state names the output {} twice", quote(output));
+    }
+    if (signature.inputs[state.input].role != ir::Role::Numbers ||
+        signature.outputs[state.output].role != ir::Role::Numbers)
+      fail("--state names the input {}, but state cannot hold strings", quote(input));
+    signature.states.push_back(state);
+  }
+  for (const ir::State& state : signature.states) fit_state(b, state);
 }
 
 }  // namespace mlpk::import

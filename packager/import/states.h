@@ -1,10 +1,10 @@
-// The pairs of --state: patterns for them, and those that a model suggests.
+// The pairs of --state: patterns for them, those that a model suggests, and applying them to a graph.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "packager/ir/graph.h"
+#include "packager/ir/builder.h"
 
 namespace mlpk::import {
 
@@ -23,5 +23,8 @@ std::vector<StatePair> likely_states(const ir::Graph& graph);
 
 // The note that suggests them.
 std::string suggest_states(const std::vector<StatePair>& pairs, const std::vector<std::string>& outputs);
+
+// Applies each pair that names an output and an input of the finished graph.
+void connect_states(ir::Builder& b, const std::vector<StatePair>& pairs);
 
 }  // namespace mlpk::import

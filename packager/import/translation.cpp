@@ -4,6 +4,7 @@
 
 #include "formats/base/lists.h"
 #include "formats/base/unsupported.h"
+#include "packager/import/states.h"
 
 namespace mlpk::import {
 
@@ -51,7 +52,7 @@ void TranslationBase::return_to(const Mark& mark) {
 ir::Graph TranslationBase::finish(const std::string& model, const std::function<void()>& import) {
   try {
     import();
-    if (problems.empty()) connect_states(builder, options);
+    if (problems.empty()) connect_states(builder, options.states);
     if (problems.empty()) generator.finish(builder);
   } catch (const Error& error) {
     problems.push_back({error.what()});
