@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <functional>
 
 namespace mlpk::eval {
@@ -29,9 +28,8 @@ Tensor widened(const ir::StoredWeights& weights, const std::function<Tensor(cons
 
 Tensor product(const ir::StoredWeights& weights, const Call& call) {
   constexpr int64_t kColumns = 384;
-  Tensor result = call.zeros();
+  std::vector<Tensor> parts;
   const int64_t columns = call.shape.back();
-  const int64_t size = byte_size(call.dtype);
   for (int64_t first = 0; first < columns; first += kColumns) {
     Extents shape = call.shape;
     const int64_t count = shape.back() = std::min(kColumns, columns - first);
@@ -43,13 +41,9 @@ Tensor product(const ir::StoredWeights& weights, const Call& call) {
     Extents matrix = rows.shape();
     matrix.insert(matrix.begin(), shape.size() - 2, 1);
     const std::array operands = {call.inputs[0], rows.reshaped(matrix)};
-    const Tensor part = product_with_transposed({operands, {}, call.dtype, shape});
-    for (int64_t row = 0; row < result.size() / columns; ++row) {
-      std::memcpy(result.mutable_data<std::byte>() + (row * columns + first) * size,
-                  part.data<std::byte>() + row * count * size, count * size);
-    }
+    parts.push_back(product_with_transposed({operands, {}, call.dtype, shape}));
   }
-  return result;
+  return compute(ir::Concat{parts[0].rank() - 1}, {parts, {}, call.dtype, call.shape});
 }
 
 }  // namespace
