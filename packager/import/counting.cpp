@@ -8,6 +8,8 @@ namespace {
 // Counters below this are exact as floats, in which some converters compare them.
 constexpr int64_t kMostCountedTrips = int64_t{1} << 22;
 
+class Miscounted : public std::exception {};
+
 bool is_same(Value a, Value b) {
   const auto source = [](Value value) { return value.is<ir::Reshape>() ? value.input(0) : value; };
   return a.type() == b.type() && source(a) == source(b);
@@ -91,7 +93,17 @@ Values Counting::at(const Dim& trip, Values parameters) const {
   return parameters;
 }
 
-bool Counting::confirm(const Dim& trip, const Values& next) {
+void Counting::until_confirmed(const std::function<void()>& import) {
+  for (const TranslationBase::Mark mark = translation_.mark();;) {
+    try {
+      return import();
+    } catch (const Miscounted&) {
+      translation_.return_to(mark);
+    }
+  }
+}
+
+void Counting::confirm(const Dim& trip, const Values& next) {
   bool is_right = true;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const std::optional<int64_t> step = steps_[i];
@@ -104,7 +116,7 @@ bool Counting::confirm(const Dim& trip, const Values& next) {
     steps_[i].reset();
     is_right = false;
   }
-  return is_right;
+  if (!is_right) throw Miscounted();
 }
 
 std::optional<Counting::Trips> Counting::trips_while(

@@ -31,8 +31,10 @@ class Counting {
   bool stays(size_t position) const { return steps_[position] == 0; }
   bool has_counter() const;
 
-  // Whether a trip has done as guessed. If not, forgets what was wrong, and the body must be imported again.
-  bool confirm(const Dim& trip, const Values& next);
+  // Imports the loop, in whose body confirm() checks that a trip has done as guessed. If not, what was wrong
+  // is forgotten, and the loop is imported again.
+  void until_confirmed(const std::function<void()>& import);
+  void confirm(const Dim& trip, const Values& next);
 
   struct Trips {
     Dim count;

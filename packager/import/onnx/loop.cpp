@@ -21,9 +21,6 @@ class Varies : public Error {
   using Error::Error;
 };
 
-// Says that the body must be imported again, since a guess about its counters was wrong.
-class Miscounted : public std::exception {};
-
 // By position, the carried values to which a body only appends, as `outputs.append(h)` and `cat([outputs,
 // h])` do. Each has the node that appends.
 std::map<size_t, const onnx::Node*> only_appended(const onnx::Graph& body, size_t carried) {
@@ -101,7 +98,7 @@ class LoopImport {
     const Translation::Mark mark = translation_.mark();
     const bool may_unroll = fixed_trips_ && known_truth(c_, go_on_).has_value();
     try {
-      keep_counted(true);
+      counting_.until_confirmed([&] { keep(true); });
       return;
     } catch (const Varies&) {
       translation_.return_to(mark);
@@ -113,7 +110,7 @@ class LoopImport {
 
     // Sizes that only might change are then checked at the call. Any other obstacle is reported.
     try {
-      keep_counted(false);
+      counting_.until_confirmed([&] { keep(false); });
     } catch (const Varies& varies) {
       refuse(varies.what());
     }
@@ -221,18 +218,6 @@ class LoopImport {
     is_counted_ = early->is_exact && starts && (given_limit_ || is_unlimited);
   }
 
-  void keep_counted(bool exactly) {
-    for (;;) {
-      const Translation::Mark mark = translation_.mark();
-      count_trips();
-      try {
-        return keep(exactly);
-      } catch (const Miscounted&) {
-        translation_.return_to(mark);
-      }
-    }
-  }
-
   bool stacks_anything() const {
     for (size_t i = 1; i < body_.outputs.size(); ++i) {
       if (i < first_row() ? is_collected(i - 1) || appended_axis(i - 1) : is_wanted_row(i)) return true;
@@ -278,6 +263,7 @@ class LoopImport {
   }
 
   void keep(bool exactly) {
+    count_trips();
     const size_t outer_symbols = translation_.mark().symbols;
     // A loop that passes the user's bound fails, where one that reaches its own limit ends.
     std::optional<Dim> capacity = limit_;
@@ -311,7 +297,7 @@ class LoopImport {
       const std::vector<Datum> current = filled(parameters, starts);
       std::vector<Datum> outputs = call_body(
           body_, b_.size(trip), with_plain_tensors(current, counting_.at(trip, plain_tensors(current))));
-      if (!counting_.confirm(trip, plain_tensors(carried_part(outputs)))) throw Miscounted();
+      counting_.confirm(trip, plain_tensors(carried_part(outputs)));
       Values rows;
       for (size_t i = 1; i < outputs.size(); ++i) {
         const bool is_row = i >= first_row();

@@ -127,8 +127,7 @@ void loop(Context& c) {
     return values_of(import_subgraph(translation, body, c.data()));
   });
 
-  for (;;) {
-    const Translation::Mark mark = translation.mark();
+  counting.until_confirmed([&] {
     std::optional<Counting::Trips> trips;
     // A condition that reads a variable would be judged by the variable's first value.
     if (counting.has_counter() && survey(translation, condition).variables.empty() &&
@@ -138,7 +137,6 @@ void loop(Context& c) {
     const std::optional<Dim> limit = trips ? std::optional(trips->count) : std::nullopt;
     const bool is_counted = trips && trips->is_exact;
 
-    bool is_confirmed = true;
     const auto one_trip = [&](const Values& parameters) {
       const VariablesKept kept(translation);
       const Dim trip = counting.has_counter() ? counting.bind_trip(parameters[0], limit) : 0;
@@ -150,22 +148,17 @@ void loop(Context& c) {
       };
       if (!std::ranges::equal(c.data(), next, alike))
         fail("its body must keep the type and shape of each tensor");
-      if (is_confirmed = counting.confirm(trip, values_of(next)); !is_confirmed) throw Blocked();
+      counting.confirm(trip, values_of(next));
       const Value again = is_counted ? b.scalar(DType::Bool, 1) : holds(next);
       Values results = carried.pack(next);
       results.insert(results.begin(), again);
       return results;
     };
-    try {
-      const Value first = is_counted ? b.scalar(DType::Bool, 1) : holds(c.data());
-      const Values results =
-          b.loop(b.size(is_counted ? *limit : INT64_MAX), first, carried.pack(c.data()), 0, one_trip);
-      return give(c, carried.unpack(c.data(), results, 1));
-    } catch (const Blocked&) {
-      if (is_confirmed) throw;
-      translation.return_to(mark);
-    }
-  }
+    const Value first = is_counted ? b.scalar(DType::Bool, 1) : holds(c.data());
+    const Values results =
+        b.loop(b.size(is_counted ? *limit : INT64_MAX), first, carried.pack(c.data()), 0, one_trip);
+    give(c, carried.unpack(c.data(), results, 1));
+  });
 }
 
 // It names a fused operator, and holds a subgraph that means the same.
