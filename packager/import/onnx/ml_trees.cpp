@@ -3,7 +3,6 @@
 #include <map>
 
 #include "formats/base/suggest.h"
-#include "packager/import/onnx/families.h"
 #include "packager/import/onnx/ml_scores.h"
 #include "packager/ir/forest.h"
 
@@ -27,12 +26,6 @@ int32_t checked_index(int64_t index, int64_t count, std::string_view what) {
     fail("{} holds {}; expected 0 to {}", what, index, count - 1);
   }
   return static_cast<int32_t>(index);
-}
-
-template <class T>
-std::vector<T> with_count(std::vector<T> values, size_t count, std::string_view attribute) {
-  if (values.size() != count) fail("{} has {} values; expected {}", attribute, values.size(), count);
-  return values;
 }
 
 Ints int_column(Context& c, const std::string& attribute, size_t count) {
