@@ -39,19 +39,18 @@ void lay_out_builtin(Function& builtin, const Program& program) {
   FunctionCode& summary = builtin.summary;
   summary.body = source.symbol;
   summary.arena_bytes = own;
-  if (source.parts.empty())
-    summary.steps = {{.kernel = source.symbol, .nodes = {source.name}, .memory_bytes = own}};
+  if (source.parts.empty()) summary.steps = {{{.kernel = source.symbol, .nodes = {source.name}}, own}};
   for (const ir::FunctionPtr& function : source.parts) {
     const size_t position = program.positions.at(function.get());
     const FunctionCode& part = program.functions[position].summary;
     const int64_t first = std::ssize(summary.steps);
     builtin.parts.push_back({position, summary.steps.size(), own});
     for (StepInfo step : part.steps) {
-      if (step.callee.empty()) step.callee = part.name;
+      if (!step.callee) step.callee = part.name;
       step.within = "loop";
       summary.steps.push_back(std::move(step));
     }
-    for (const Residence& buffer : part.buffers)
+    for (const manifest::PlanBuffer& buffer : part.buffers)
       summary.buffers.push_back(
           {own + buffer.offset, buffer.bytes, first + buffer.first, first + buffer.last});
     summary.arena_bytes = std::max(summary.arena_bytes, round_up(own + part.arena_bytes, alignment));

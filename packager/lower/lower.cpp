@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "packager/ctext/names.h"
 #include "packager/lower/builtin.h"
 #include "packager/lower/kernel_memo.h"
@@ -19,8 +20,7 @@ using plan::View;
 std::vector<std::string> source_nodes(const plan::Call& call) {
   std::vector<std::string> names;
   const auto add = [&](const ir::Node& node) {
-    if (!node.origin.empty() && std::ranges::find(names, node.origin) == names.end())
-      names.push_back(node.origin);
+    if (!node.origin.empty() && !contains(names, node.origin)) names.push_back(node.origin);
   };
   for (const ir::Node* node : call.nodes) add(*node);
   if (names.empty()) add(*call.results[0].node);
@@ -121,16 +121,16 @@ class BodyLowering {
     for (size_t i = 0; i < call.results.size(); ++i)
       function_.tensors.emplace(call.destinations[i].buffer, name_of(*call.results[i].node));
     summary_.scratch_bytes = std::max(summary_.scratch_bytes, use.scratch_bytes);
-    summary_.steps.push_back({all_.program_.kernels[use.number].name, nodes, use.work.upper(),
-                              all_.pool_.weights().size - weights_before,
-                              arena_bytes(call) + use.scratch_bytes, use.scratch_bytes,
-                              to_string(call.results[0].type()), within_});
+    summary_.steps.push_back(
+        {{all_.program_.kernels[use.number].name, nodes, use.work.upper(), to_string(call.results[0].type()),
+          all_.pool_.weights().size - weights_before, use.scratch_bytes, within_},
+         arena_bytes(call) + use.scratch_bytes});
     return use;
   }
 
   // Where the bands are in the scratch, the kernels have theirs after them.
   void lower(const plan::Strips& strips) {
-    const std::string outer = std::exchange(within_, "strip");
+    const auto outer = std::exchange(within_, "strip");
     const int64_t band_scratch = strips.memory ? 0 : strips.bytes;
     ir::Dim work = 0;
     for (const plan::Call& stage : strips.stages) {
@@ -169,12 +169,12 @@ class BodyLowering {
     if (source.has_body() || source.convention == ir::Convention::Builtin)
       return take_steps(callee.summary, node.origin, invoke.workspace.buffer);
     summary_.steps.push_back(
-        {.kernel = source.convention == ir::Convention::Packed ? "import" : callee.summary.body,
-         .nodes = {node.origin.empty() ? full_name(source) : node.origin},
-         .memory_bytes = source.workspace_bytes,
-         .result = node.types.empty() ? "" : to_string(node.types[0]),
-         .within = within_,
-         .callee = full_name(source)});
+        {{.kernel = source.convention == ir::Convention::Packed ? "import" : callee.summary.body,
+          .nodes = {node.origin.empty() ? full_name(source) : node.origin},
+          .result = node.types.empty() ? "" : to_string(node.types[0]),
+          .within = within_,
+          .callee = full_name(source)},
+         source.workspace_bytes});
   }
 
   // A callee's steps are numbered among its caller's, and its buffers lie within one of the caller's.
@@ -183,13 +183,13 @@ class BodyLowering {
     for (StepInfo& inner : callee.steps) {
       StepInfo& step = summary_.steps.emplace_back(inner);
       inner.weight_bytes = 0;
-      if (step.callee.empty()) step.callee = callee.name;
-      if (step.within.empty()) step.within = within_;
+      if (!step.callee) step.callee = callee.name;
+      if (!step.within) step.within = within_;
       for (std::string& name : step.nodes) {
         if (!origin.empty()) name = fmt::format("{}/{}", origin, name);
       }
     }
-    for (const Residence& buffer : callee.buffers) {
+    for (const manifest::PlanBuffer& buffer : callee.buffers) {
       summary_.buffers.push_back({plan_.buffers[arena].position + buffer.offset, buffer.bytes,
                                   first + buffer.first, first + buffer.last});
     }
@@ -198,7 +198,7 @@ class BodyLowering {
   }
 
   void lower(const plan::Branch& branch) {
-    const std::string outer = std::exchange(within_, "branch");
+    const auto outer = std::exchange(within_, "branch");
     read(branch.condition);
     lower(branch.then_steps);
     lower(branch.else_steps);
@@ -208,7 +208,7 @@ class BodyLowering {
   void lower(const plan::Loop& loop) {
     read(loop.first_condition);
     read(loop.trips);
-    const std::string outer = std::exchange(within_, "loop");
+    const auto outer = std::exchange(within_, "loop");
     lower(loop.body);
     within_ = outer;
     tick();
@@ -225,7 +225,7 @@ class BodyLowering {
   KernelMemo memo_;
   std::set<int> inner_arenas_;               // buffers
   std::vector<int64_t> calls_before_ = {0};  // by the time of plan::Lifetime, which starts at 1
-  std::string within_;
+  std::optional<std::string> within_;
 };
 
 Lowering::Lowering(Program& program, kernels::Choices choices, const std::vector<std::string>& overrides)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/base/file.h"
+#include "formats/package/generated/plan.h"
 #include "formats/tensor/tensor.h"
 #include "packager/ir/signature.h"
 #include "packager/plan/cache.h"
@@ -15,24 +16,8 @@
 namespace mlpk::lower {
 
 // One kernel call in a body. Its position is the step number that the profile hook is given.
-struct StepInfo {
-  std::string kernel;
-  std::vector<std::string> nodes;  // names of the source nodes
-  int64_t flops = 0;               // with every dimension at its bound
-  int64_t weight_bytes = 0;        // of the weights that no earlier step uses
-  int64_t memory_bytes = 0;        // of the arena's buffers that it reads and writes, and of its scratch
-  int64_t scratch_bytes = 0;
-  std::string result;  // the type of its first result
-  std::string within;  // "loop", "branch" or "strip", for the innermost control flow around it
-  std::string callee;  // the function that it belongs to or calls, if that is another one
-};
-
-// A part of the arena, which is in use from the step `first` to the step `last`.
-struct Residence {
-  int64_t offset = 0;
-  int64_t bytes = 0;
-  int64_t first = 0;
-  int64_t last = 0;
+struct StepInfo : manifest::PlanStep {
+  int64_t memory_bytes = 0;  // of the arena's buffers that it reads and writes, and of its scratch
 };
 
 struct FunctionCode {
@@ -42,7 +27,7 @@ struct FunctionCode {
   int64_t arena_bytes = 0;    // a multiple of the target's alignment
   int64_t scratch_bytes = 0;  // for each thread; a multiple of the target's alignment
   std::vector<StepInfo> steps;
-  std::vector<Residence> buffers;
+  std::vector<manifest::PlanBuffer> buffers;
   std::vector<plan::Cache> caches;
   std::map<int64_t, int64_t> kept;  // the bytes that its built-in callees keep, by their place among all such
   std::set<int> imports;            // that it calls, directly or not, as positions in the list of imports
