@@ -68,9 +68,8 @@ std::vector<manifest::FloatFootprint> float_footprints(const compose::Program& p
                                             {.prefix = request.compile.prefix,
                                              .optimize_size = request.compile.optimize_size,
                                              .model_bytes = program.model_bytes});
-      const interface::CompiledTarget compiled{&target, &code};
       const manifest::Target listed =
-          interface::emit_interface(request.compile.prefix, {&compiled, 1}).targets[0].manifest;
+          interface::emit_interface(request.compile.prefix, {&target, 1}, {&code, 1}).targets[0].manifest;
       all.push_back({target.name, listed.weights.size, footprint(listed).workspace});
     } catch (const Error&) {
       continue;  // the float model is beyond the target's addresses

@@ -38,8 +38,7 @@ std::string_view processor(const target::Target& target) {
 
 Bytes link_for_host(const emit::TargetCode& code, const target::Target& target, int jobs) {
   std::vector<SourceFile> sources = code.sources;
-  const interface::CompiledTarget compiled{&target, &code};
-  for (SourceFile& header : interface::emit_interface("checked", {&compiled, 1}).headers)
+  for (SourceFile& header : interface::emit_interface("checked", {&target, 1}, {&code, 1}).headers)
     sources.push_back(std::move(header));
   sources.push_back({"exported.c", fmt::format("#include \"mlpk_frame.h\"\nint {0}(const mlpk_frame*);\n"
                                                "int body(const mlpk_frame* frame) {{ return {0}(frame); }}\n",

@@ -115,12 +115,13 @@ std::vector<SourceFile> with_entry_headers(const std::string& name, std::string 
           copied("mlpk_entry.h")};
 }
 
-Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
-                         const spec::BuildOptions& options, const std::vector<manifest::Internal>& internals,
+Interface emit_interface(const std::string& name, std::span<const target::Target> targets,
+                         std::span<const emit::TargetCode> code, const spec::BuildOptions& options,
+                         const std::vector<manifest::Internal>& internals,
                          const std::map<std::string, std::string>& beside) {
-  MLPK_ASSERT(!targets.empty());
+  MLPK_ASSERT(!targets.empty() && targets.size() == code.size());
   std::vector<PackageApi> apis;
-  for (const CompiledTarget& one : targets) apis.push_back(describe_api(name, *one.target, *one.code));
+  for (size_t i = 0; i < targets.size(); ++i) apis.push_back(describe_api(name, targets[i], code[i]));
 
   Interface result;
   result.functions = manifest_functions(apis);
@@ -135,7 +136,7 @@ Interface emit_interface(const std::string& name, std::span<const CompiledTarget
       .name = name, .functions = result.functions, .imports = result.imports, .internals = internals};
   std::vector<std::string> ids;
   for (size_t i = 0; i < apis.size(); ++i) {
-    result.targets.push_back({.manifest = manifest_target(apis[i], *targets[i].code, listed)});
+    result.targets.push_back({.manifest = manifest_target(apis[i], code[i], listed)});
     ids.push_back(result.targets[i].manifest.build_id.value_or(""));
   }
   for (PackageApi& api : apis) api.mark = build_mark(name, ids);

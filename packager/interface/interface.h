@@ -14,11 +14,6 @@
 
 namespace mlpk::interface {
 
-struct CompiledTarget {
-  const target::Target* target = nullptr;
-  const emit::TargetCode* code = nullptr;
-};
-
 struct TargetInterface {
   std::vector<SourceFile> sources;  // to join the code's own: NAME_entry.c, NAME_metadata.c and their headers
   manifest::Target manifest;        // without what only objects tell: stack, code size, the weights' place
@@ -38,13 +33,13 @@ struct RuntimeFiles {
 };
 RuntimeFiles runtime_files();
 
-// `name` is a c_identifier(). All targets have the same functions. `beside` is as in the manifest, by
-// function.
+// `name` is a c_identifier(). Each target has its `code`, with the same functions. `beside` is as in the
+// manifest, by function.
 //
 // The sources refer to the hidden symbol NAME_weights. Where the weights come only through mlpk_options, as
 // in code.so, the link makes it an alias of NAME_descriptor, and init then insists on that option.
-Interface emit_interface(const std::string& name, std::span<const CompiledTarget> targets,
-                         const spec::BuildOptions& options = {},
+Interface emit_interface(const std::string& name, std::span<const target::Target> targets,
+                         std::span<const emit::TargetCode> code, const spec::BuildOptions& options = {},
                          const std::vector<manifest::Internal>& internals = {},
                          const std::map<std::string, std::string>& beside = {});
 

@@ -110,14 +110,6 @@ std::vector<emit::TargetCode> generate_code(const compose::Program& program, con
   return code;
 }
 
-interface::Interface generate_interface(const compose::Program& program, const BuildRequest& request,
-                                        const std::vector<emit::TargetCode>& code) {
-  std::vector<interface::CompiledTarget> targets;
-  for (size_t i = 0; i < code.size(); ++i) targets.push_back({&request.targets[i], &code[i]});
-  return interface::emit_interface(request.compile.prefix, targets, request.options, program.internals,
-                                   program.beside);
-}
-
 void describe(const compose::Program& program, const BuildRequest& request, manifest::Manifest& manifest) {
   manifest.version = request.version;
   manifest.description = request.description;
@@ -152,7 +144,8 @@ void add_test_vectors(const BuildRequest& request, std::future<std::vector<check
 std::optional<Contents> compile_targets(const compose::Program& program, const BuildRequest& request,
                                         Attempts& attempts) {
   const std::vector<emit::TargetCode> code = generate_code(program, request, attempts);
-  const interface::Interface interface = generate_interface(program, request, code);
+  const interface::Interface interface = interface::emit_interface(
+      request.compile.prefix, request.targets, code, request.options, program.internals, program.beside);
   Contents contents{.manifest = {.name = request.compile.prefix,
                                  .functions = interface.functions,
                                  .imports = interface.imports}};

@@ -112,8 +112,7 @@ Compiled::Compiled(std::span<const ir::Graph* const> graphs, const target::Targe
   code_ = compile(public_module(graphs), target, options);
 
   std::vector<SourceFile> sources = code_.sources;
-  const interface::CompiledTarget compiled{&target, &code_};
-  for (SourceFile& header : interface::emit_interface(options.prefix, {&compiled, 1}).headers) {
+  for (SourceFile& header : interface::emit_interface(options.prefix, {&target, 1}, {&code_, 1}).headers) {
     sources.push_back(std::move(header));
   }
   sources.push_back(table_of_bodies(code_));
