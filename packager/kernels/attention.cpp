@@ -218,9 +218,7 @@ class Attention {
     multiply({rows_, {row_stride_, 1}}, count, value_matrices_, packed_values_, head, value_tile_,
              [&](const TileValues& sums, const RowTile& tile, const Block& block, const Dim& /*number*/) {
                const auto result_index = [&](const Dim& row, const Dim& column) {
-                 Index index = head;
-                 index.insert(index.end(), {first + tile.rows[0] + row, column});
-                 return index;
+                 return extended(head, {first + tile.rows[0] + row, column});
                };
                simd_.finish(sums, tile.valid, block, result_index);
              });

@@ -113,9 +113,7 @@ class BlockProduct {
 
  private:
   Index index_of(const Dim& row, const Dim& column) const {
-    Index index = unflatten(row, std::span(x_.shape()).first(x_.rank() - 1));
-    index.push_back(column);
-    return index;
+    return extended(unflatten(row, std::span(x_.shape()).first(x_.rank() - 1)), {column});
   }
 
   void stage(const Dim& row, const Dim& place) const {

@@ -112,9 +112,7 @@ class Channelwise {
         });
       });
       const auto result_index = [&](const Dim& pixel, const Dim& channel) {
-        Index index = line;
-        index.insert(index.end(), {first + pixel, channel});
-        return index;
+        return extended(line, {first + pixel, channel});
       };
       TileValues results;
       for (const Expr& total : totals.finish()) results.push_back({total});

@@ -44,9 +44,8 @@ class Convolution {
     x_ = pairing_ ? pairs_in_memory(kernel_, window_.input) : kernel_.memory(window_.input);
     const int64_t depth = pairing_ ? 2 * depth_ : depth_;
     const auto weight_index = [this](const Index& batch, const Dim& k, const Dim& column) {
-      Index index = unflatten(k, std::span(weights_.shape()).first(weights_.rank() - 1));
-      index.push_back(batch.back() * filters_ + column);
-      return index;
+      return extended(unflatten(k, std::span(weights_.shape()).first(weights_.rank() - 1)),
+                      {batch.back() * filters_ + column});
     };
     Product product;
     product.right = {weights_,
@@ -91,9 +90,7 @@ class Convolution {
     product.row_bytes = channels_ * byte_size(x_.pointer.dtype()) *
                         (depth_ > channels_ ? element_count(window_.op.strides) : 1);
     product.result_index = [this, pixels, range](const Index& batch, const Dim& row, const Dim& column) {
-      Index index = unflatten(range.first + row, pixels);
-      index.push_back(batch[0] * filters_ + column);
-      return index;
+      return extended(unflatten(range.first + row, pixels), {batch[0] * filters_ + column});
     };
     product.most_parts = depth_ == channels_ ? channels_ : ir::product(window_.taps).constant_term();
     product.walk = [this, pixels, range](const Product::Walk& walk, const Product::Sweep& sweep) {
@@ -102,8 +99,7 @@ class Convolution {
         Index corner = unflatten(range.first + row, pixels);
         for (int axis = 0; axis < window_.axes(); ++axis)
           corner[axis + 1] = window_.position(axis, corner[axis + 1], 0);
-        corner.push_back(walk.batch[0] * channels_);
-        corners.push_back(std::move(corner));
+        corners.push_back(extended(corner, {walk.batch[0] * channels_}));
       }
       walk_taps(corners, walk, sweep);
     };
@@ -167,8 +163,7 @@ class Convolution {
         std::clamp<int64_t>(kernel_.settings().variant.l1_bytes / std::max<int64_t>(pixel_bytes, 1), 56, 512);
     product.result_index = [this](Index index, const Dim& row, const Dim& column) {
       const Dim group = std::exchange(index.back(), row);
-      index.push_back(group * filters_ + column);
-      return index;
+      return extended(index, {group * filters_ + column});
     };
     product.prepare = [this](const Index& batch, const Dim& origin, int64_t rows) {
       stage(batch, origin, rows);

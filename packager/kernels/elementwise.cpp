@@ -82,8 +82,7 @@ class Map {
 
   Index joined(Index outer, int first, const Dim& position) const {
     outer.resize(first);
-    for (Dim& item : unflatten(position, std::span(shape_).subspan(first))) outer.push_back(std::move(item));
-    return outer;
+    return extended(outer, unflatten(position, std::span(shape_).subspan(first)));
   }
 
   int irregular(const Simd& simd, int first) const {

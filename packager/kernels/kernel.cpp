@@ -36,6 +36,11 @@ Dim flatten(std::span<const Dim> index, std::span<const Dim> shape) {
   return position;
 }
 
+Index extended(Index index, const Index& more) {
+  index.insert(index.end(), more.begin(), more.end());
+  return index;
+}
+
 Kernel::Kernel(const plan::Call& call, std::span<const ir::Symbol> symbols, const Settings& settings,
                Arguments& arguments)
     : call_(call), settings_(settings), arguments_(arguments), code_(symbols) {
@@ -66,6 +71,12 @@ Expr Kernel::argument(const std::string& name, int position, Form form) {
     parameters_[pointer->variable] = {Parameter::Kind::Argument, position};
   }
   return pointer;
+}
+
+Dim Kernel::range_parameter(const char* name, Parameter::Kind kind, int64_t most) {
+  const Dim bound = code_.index_parameter(name, 0, std::max<int64_t>(most, 1));
+  parameters_[bound.symbols().front().id] = {kind};
+  return bound;
 }
 
 Strided Kernel::memory(ir::Value value) {
@@ -135,9 +146,7 @@ void Kernel::tasks(const Dim& count, const Dim& work, const kir::Builder::LoopBo
     return;
   }
   const auto bound = [&](const char* name, Parameter::Kind kind) {
-    const Dim part = code_.index_parameter(name, 0, kWorkParts);
-    parameters_[part.symbols().front().id] = {kind};
-    return code_.index("task_bound", floor_div(part * count, kWorkParts));
+    return code_.index("task_bound", floor_div(range_parameter(name, kind, kWorkParts) * count, kWorkParts));
   };
   const Dim begin = bound("begin", Parameter::Kind::Begin);
   const Dim end = bound("end", Parameter::Kind::End);
@@ -160,11 +169,8 @@ void Kernel::tasks(std::span<const Dim> shape, const Dim& work,
     range = lines();
   }
   tasks(range.count, work, [&](const Dim& task) {
-    Index index = coordinates(range.first + task, shape.first(leading));
-    code_.loops(shape.subspan(leading), [&](const Index& rest) {
-      index.insert(index.end(), rest.begin(), rest.end());
-      body(index);
-    });
+    const Index index = coordinates(range.first + task, shape.first(leading));
+    code_.loops(shape.subspan(leading), [&](const Index& rest) { body(extended(index, rest)); });
   });
 }
 
@@ -176,14 +182,9 @@ Index Kernel::coordinates(const Dim& position, std::span<const Dim> shape, const
 
 Kernel::Lines Kernel::lines() {
   if (lines_) return *lines_;
-  const auto parameter = [&](const char* name, Parameter::Kind kind, int64_t most) {
-    const Dim line = code_.index_parameter(name, 0, std::max<int64_t>(most, 1));
-    parameters_[line.symbols().front().id] = {kind};
-    return line;
-  };
   const int64_t all = ir::product(std::span(call_.results[0].shape()).first(call_.line_axis + 1)).upper();
-  const Dim begin = parameter("first_line", Parameter::Kind::Begin, all - 1);
-  const Dim end = parameter("end_line", Parameter::Kind::End, all);
+  const Dim begin = range_parameter("first_line", Parameter::Kind::Begin, all - 1);
+  const Dim end = range_parameter("end_line", Parameter::Kind::End, all);
   return lines_.emplace(Lines{begin, code_.index("lines", end - begin, 1, call_.most_lines)});
 }
 

@@ -46,6 +46,9 @@ struct Lanes {
 Index unflatten(const Dim& position, std::span<const Dim> shape);
 Dim flatten(std::span<const Dim> index, std::span<const Dim> shape);
 
+// An index with further axes.
+Index extended(Index index, const Index& more);
+
 struct Choices {
   bool optimize_size = false;
   bool winograd = true;
@@ -164,6 +167,7 @@ class Kernel {
 
  private:
   Expr argument(const std::string& name, int position, kir::Type::Form form);
+  Dim range_parameter(const char* name, Parameter::Kind kind, int64_t most);
 
   const plan::Call& call_;
   const Settings& settings_;

@@ -116,10 +116,8 @@ Product product_of(Kernel& kernel) {
   const ir::Shape row_shape(shape.begin() + batch_axes, shape.end() - 1);
   const Kernel::Lines rows =
       kernel.is_stage() ? kernel.positions(a.rank() - 1) : Kernel::Lines{0, ir::product(row_shape)};
-  const auto result_index = [=](Index index, const Dim& row, const Dim& column) {
-    for (Dim& item : unflatten(rows.first + row, row_shape)) index.push_back(std::move(item));
-    index.push_back(column);
-    return index;
+  const auto result_index = [=](const Index& batch, const Dim& row, const Dim& column) {
+    return extended(extended(batch, unflatten(rows.first + row, row_shape)), {column});
   };
   const auto left_index = [=](const Index& batch, const Dim& row) {
     const Index index = result_index(batch, row, 0);

@@ -11,8 +11,7 @@ Index operand_index(ir::Value operand, Index leading, const Dim& row, const Dim&
   for (int axis = 0; axis < operand.rank() - 2; ++axis) {
     if (operand.dim(axis) == 1) leading[axis] = 0;
   }
-  leading.insert(leading.end(), {row, column});
-  return leading;
+  return extended(leading, {row, column});
 }
 
 RightMatrices right_matrices(const ir::Node& matmul, std::string name, const Pairing& pairing) {

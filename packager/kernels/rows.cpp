@@ -29,12 +29,6 @@ Row::Row(Kernel& kernel, ir::Value x, Index index, Expr staging)
       index_(std::move(index)),
       staging_(std::move(staging)) {}
 
-Index Row::at(const Lanes& lanes) const {
-  Index index = index_;
-  index.push_back(lanes.first);
-  return index;
-}
-
 Expr Row::stage(const Lanes& lanes, const Expr& value) const {
   Expr kept = kernel_.code().let("v", value);
   simd_.store(staging_, lanes.first, kept);

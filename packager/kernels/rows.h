@@ -14,7 +14,7 @@ class Row {
   // memory that x is computed from, element by element.
   Row(Kernel& kernel, ir::Value x, Index index, Expr staging);
 
-  Index at(const Lanes& lanes) const;
+  Index at(const Lanes& lanes) const { return extended(index_, {lanes.first}); }
 
   using Sink = std::function<void(const Lanes&, const Expr& value)>;
   void softmax(const Sink& sink) const;

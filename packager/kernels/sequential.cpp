@@ -61,8 +61,7 @@ void scan(Kernel& kernel) {
     const Expr totals = lines == 1 ? code.array("total", wide, 1) : kernel.scratch("totals", wide, lines);
     code.loop("line", lines, [&](const Dim& line) { code.assign(totals[line], identity(op.combine, wide)); });
     code.loops(shape.subspan(op.axis), [&](const Index& rest) {
-      Index index = outer;
-      index.insert(index.end(), rest.begin(), rest.end());
+      const Index index = extended(outer, rest);
       const Expr total = totals[flatten(std::span(rest).subspan(1), inner)];
       code.assign(total, combine(op.combine, total, convert(kernel.element(x, index), wide)));
       kernel.finish(index, convert(total, x.dtype()));

@@ -226,13 +226,11 @@ class Winograd {
  private:
   // The image, and the first row and column of a square's results.
   Index locate(const Dim& square) const {
-    Index index =
-        unflatten(code_.index("square", square, 0, ir::product(s_.squares).upper() - 1), s_.squares);
-    for (size_t axis = 0; axis < index.size(); ++axis) {
-      const Dim i = index[axis] = code_.index("i", index[axis], 0, s_.squares[axis].upper() - 1);
-      if (axis == 0) continue;
+    Index index = kernel_.coordinates(code_.index("square", square, 0, ir::product(s_.squares).upper() - 1),
+                                      s_.squares);
+    for (size_t axis = 1; axis < index.size(); ++axis) {
       const int64_t d = s_.dilations[axis - 1];
-      index[axis] = floor_div(i, d) * (d * s_.m) + floor_mod(i, d);
+      index[axis] = floor_div(index[axis], d) * (d * s_.m) + floor_mod(index[axis], d);
     }
     return index;
   }
@@ -283,20 +281,10 @@ class Winograd {
     for (int i = 0; i < std::ssize(rows); ++i) row(i, (this->*line)(rows[i]));
   }
 
-  // The channels of the input at a row and a column of a square, or zeros in the padding.
-  Expr pixel(const Index& corner, const Dim& i, const Dim& j) const {
-    const Strided x = kernel_.memory(window_.input);
-    const Index index = {corner[0], window_.position(0, corner[1], i), window_.position(1, corner[2], j), 0};
-    const Expr inside =
-        both(kir::within(index[1], window_.input.dim(1)), kir::within(index[2], window_.input.dim(2)));
-    return code_.let(
-        "pixel", select(inside, offset(x.pointer, x.offset(index)), kernel_.zeros(DType::F32, s_.channels)));
-  }
-
   void transform_inputs(const Dim& row, const Index& corner) const {
     std::vector<Line> pointers(s_.n);
     for (int i = 0; i < s_.n; ++i) {
-      for (int j = 0; j < s_.n; ++j) pointers[i].push_back(pixel(corner, i, j));
+      for (int j = 0; j < s_.n; ++j) pointers[i].push_back(pixel_at(kernel_, corner, {i, j}));
     }
     // Of the cores, and last of the rim around them.
     const int side = s_.m / 2;
@@ -446,7 +434,7 @@ class Winograd {
         code_.loops(window_.taps, [&](const Index& tap) {
           Line left;
           for (int column = 0; column < s_.m; ++column)
-            left.push_back(pixel(corner, i + tap[0], tap[1] + column));
+            left.push_back(pixel_at(kernel_, corner, {i + tap[0], tap[1] + column}));
           const Dim first_step = flatten(tap, window_.taps) * s_.channels;
           code_.loop("k", s_.channels, [&](const Dim& k) {
             sums.step([&](int row) { return left[row][k]; },
@@ -484,6 +472,18 @@ constexpr Generator generator(std::string_view algorithm) {
 }
 
 }  // namespace
+
+Expr pixel_at(Kernel& kernel, Index index, const Index& tap) {
+  const ir::SlidingWindow window(kernel.anchor());
+  const Strided x = kernel.memory(window.input);
+  Expr inside = kir::boolean(true);
+  for (int axis = 0; axis < window.axes(); ++axis) {
+    index[axis + 1] = window.position(axis, index[axis + 1], tap[axis]);
+    inside = both(inside, kir::within(index[axis + 1], window.input.dim(axis + 1)));
+  }
+  const Expr zeros = kernel.zeros(DType::F32, window.input.dim(-1).upper());
+  return kernel.code().let("pixel", select(inside, offset(x.pointer, x.offset(extended(index, {0}))), zeros));
+}
 
 const Generator kWinograd2 = generator<2>("winograd2");
 const Generator kWinograd4 = generator<4>("winograd4");

@@ -18,7 +18,6 @@
 #include <cmath>
 
 #include "formats/base/checked.h"
-#include "packager/ir/window.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/panels.h"
 #include "packager/kernels/tile.h"
@@ -124,7 +123,6 @@ class WinogradLine {
       : kernel_(kernel),
         code_(kernel.code()),
         simd_(kernel, DType::F32),
-        window_(kernel.anchor()),
         s_(kernel),
         tile_(kernel.schedule().tile),
         block_(kernel.schedule().block_rows),
@@ -147,7 +145,8 @@ class WinogradLine {
     const Expr transformed = code_.variable("transformed", Dim(-1));
     const Dim work = kernel_.anchor().types[0].size() * (2 * s_.taps * s_.channels);
     kernel_.tasks(
-        ir::Shape{window_.result[0], blocks, ceil_div(s_.filters, columns_)}, work, [&](const Index& task) {
+        ir::Shape{kernel_.anchor().result().dim(0), blocks, ceil_div(s_.filters, columns_)}, work,
+        [&](const Index& task) {
           const Dim& image = task[0];
           const Dim first = code_.index("first", task[1] * block_, 0, s_.quads.upper() - 1);
           const Dim count = code_.index("count", ir::min(s_.quads - first, block_), 1, block_);
@@ -191,15 +190,6 @@ class WinogradLine {
         "start", floor_div(number, s_.dilation) * (s_.dilation * kQuad) + floor_mod(number, s_.dilation));
   }
 
-  // The channels of the input at a tap of a result, or zeros in the padding.
-  Expr pixel(const Dim& image, const Dim& position, const Dim& tap) const {
-    const Strided x = kernel_.memory(window_.input);
-    const Index index = {image, window_.position(0, position, tap), 0};
-    return code_.let("pixel",
-                     select(kir::within(index[1], window_.input.dim(1)), offset(x.pointer, x.offset(index)),
-                            kernel_.zeros(DType::F32, s_.channels)));
-  }
-
   Expr let(const Expr& value) const { return code_.let("v", value); }
 
   Expr combination(const Coefficients& terms, const Line& values) const {
@@ -218,7 +208,7 @@ class WinogradLine {
 
   void transform_inputs(const Dim& row, const Dim& image, const Dim& position) const {
     Line pointers;
-    for (int j = 0; j < kPlanes; ++j) pointers.push_back(pixel(image, position, j));
+    for (int j = 0; j < kPlanes; ++j) pointers.push_back(pixel_at(kernel_, {image, position}, {j}));
     Line energies(kQuad);
     for (Expr& energy : energies) energy = code_.variable("energy", simd_.number(0));
     simd_.over(s_.channels, 1, [&](const Block& block) {
@@ -313,7 +303,7 @@ class WinogradLine {
     const Accumulators sums(simd_, kQuad, plain.size(), s_.taps * s_.channels);
     code_.loop("tap", s_.taps, [&](const Dim& tap) {
       Line left;
-      for (int i = 0; i < kQuad; ++i) left.push_back(pixel(image, position, tap + i));
+      for (int i = 0; i < kQuad; ++i) left.push_back(pixel_at(kernel_, {image, position}, {tap + i}));
       code_.loop("k", s_.channels, [&](const Dim& k) {
         sums.step([&](int row) { return left[row][k]; },
                   [&](int v) { return panels_.widened(plain[v], tap * s_.channels + k); });
@@ -324,7 +314,7 @@ class WinogradLine {
 
   void finish(const Dim& image, const Dim& position, const std::vector<Line>& results, const Block& block,
               Simd::Epilogue epilogue) const {
-    const Dim& length = window_.result[1];
+    const Dim& length = kernel_.anchor().types[0].shape[1];
     const Dim count =
         floor_mod(length, kQuad * s_.dilation) == 0
             ? Dim(kQuad)
@@ -338,7 +328,6 @@ class WinogradLine {
   Kernel& kernel_;
   kir::Builder& code_;
   Simd simd_;
-  ir::SlidingWindow window_;
   LineSizes s_;
   Tile tile_;
   int64_t block_;    // quads that are transformed together
