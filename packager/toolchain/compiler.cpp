@@ -151,7 +151,7 @@ Bytes compile_c(const FileTree& files, const std::string& path, const std::strin
 
 static void compile_unit(FileTree files, const std::string& triple, Unit& unit) {
   files[unit.path] = unit.text;
-  const Descriptor report = Descriptor::in_memory();
+  const Descriptor report;
   std::vector<std::string> flags = unit.flags;
   flags.insert(flags.end(), {"-Xclang", "-stack-usage-file", "-Xclang", report.path()});
   unit.object = compile_c(files, unit.path, triple, flags);

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "formats/base/error.h"
+#include "formats/base/file.h"
 #include "formats/base/memory_file.h"
 
 namespace mlpk::toolchain {
@@ -17,11 +18,13 @@ class Descriptor {
   explicit Descriptor(int number) : number_(number) {
     if (number < 0) fail("cannot make a file in memory for the toolchain: {}", std::strerror(errno));
   }
+  // A file in memory.
+  explicit Descriptor(const Chunks& content = {}) : Descriptor(create_memory_file("mlpk")) {
+    for (const Bytes& chunk : content) write_all(number_, chunk.span(), "the linker's input");
+  }
   ~Descriptor() { close(number_); }
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
-
-  static Descriptor in_memory() { return Descriptor(create_memory_file("mlpk")); }
 
   int number() const { return number_; }
   std::string path() const { return fmt::format("/proc/self/fd/{}", number_); }

@@ -91,11 +91,7 @@ Bytes link_shared(std::span<const Bytes> objects, std::span<const std::string> f
       llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab, llvm::object::Archive::K_GNU,
                                  /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) bug("cannot gather objects for the linker: {}", llvm::toString(archive.takeError()));
-  const Descriptor input = Descriptor::in_memory();
-  write_all(input.number(),
-            std::as_bytes(std::span((*archive)->getBufferStart(), (*archive)->getBufferSize())),
-            "the linker's input");
-
+  const Descriptor input({Bytes::borrow((*archive)->getBufferStart(), (*archive)->getBufferSize())});
   std::string output;
   link(input.path(), flags, [&](const Bytes& piece) { output += piece.text(); });
   return Bytes(std::move(output));
@@ -111,10 +107,8 @@ Bytes link_shared(const Bytes& library, std::span<const std::string> flags, cons
 
 Bytes link_wasm(const Bytes& exports, const Chunks& library, int64_t stack_bytes) {
   constexpr int64_t kPage = 65536;
-  const Descriptor first = Descriptor::in_memory();
-  const Descriptor second = Descriptor::in_memory();
-  write_all(first.number(), exports.span(), "the linker's input");
-  for (const Bytes& chunk : library) write_all(second.number(), chunk.span(), "the linker's input");
+  const Descriptor first({exports});
+  const Descriptor second(library);
   std::string output;
   // The stack lies first, so that an overflow traps.
   run_into(
