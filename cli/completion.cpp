@@ -3,6 +3,7 @@
 #include "cli/manual/syntax.h"
 #include "cli/program.h"
 #include "formats/base/lists.h"
+#include "formats/base/text.h"
 
 namespace mlpk::cli {
 namespace {
@@ -47,11 +48,7 @@ std::string bash_case(const Command& command) {
                     joined(names, " "), bash_action(plain));
 }
 
-std::string zsh_quoted(std::string_view text) {
-  std::string result = "'";
-  for (const char c : text) result += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return result + "'";
-}
+std::string zsh_quoted(std::string_view text) { return "'" + joined(split(text, "'"), "'\\''") + "'"; }
 
 // The end of a specification for _arguments: ":message:action".
 std::string zsh_value(const Flag& flag) {

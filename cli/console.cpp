@@ -11,6 +11,7 @@
 #include "formats/base/error.h"
 #include "formats/base/file.h"
 #include "formats/base/suggest.h"
+#include "formats/base/text.h"
 
 namespace mlpk::cli {
 namespace {
@@ -42,13 +43,10 @@ void print(std::string_view text) {
 
 void report(std::string_view label, std::string_view message) {
   std::string text = fmt::format("{}: ", label);
-  for (size_t start = 0; start <= message.size();) {
-    const size_t end = std::min(message.find('\n', start), message.size());
+  for (const std::string_view line : split(message, "\n")) {
     // Only the first line starts at the margin, so a line break in a name cannot begin a message of its own.
-    const std::string_view line = message.substr(start, end - start);
-    if (start > 0 && !line.empty() && !line.starts_with(' ')) text += "  ";
+    if (text.ends_with('\n') && !line.empty() && !line.starts_with(' ')) text += "  ";
     text += printable(line) + "\n";
-    start = end + 1;
   }
   std::fputs(text.c_str(), stderr);
 }

@@ -7,6 +7,7 @@
 #include "cli/keys.h"
 #include "cli/run/preprocessing.h"
 #include "cli/signals.h"
+#include "formats/base/lists.h"
 #include "formats/base/processors.h"
 #include "formats/base/suggest.h"
 #include "runtime/serve/server.h"
@@ -81,8 +82,7 @@ std::string models_text(const std::vector<serve::Model>& models) {
 
 void serve_packages(const Arguments& arguments) {
   if (arguments.packages.empty()) misuse("PACKAGE is missing");
-  std::vector<serve::PackageSource> sources(arguments.packages.size());
-  std::ranges::transform(arguments.packages, sources.begin(), source_of);
+  const auto sources = mapped<serve::PackageSource>(arguments.packages, source_of);
   uint32_t threads = 1;
   read_flag(arguments.threads, "--threads", 1, kMaxThreads, threads);
   const serve::ServiceOptions limits = service_options(arguments);

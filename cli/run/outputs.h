@@ -1,7 +1,6 @@
 // What `mlpack run` prints of a call's results: summaries and rankings.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

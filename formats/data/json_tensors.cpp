@@ -202,13 +202,10 @@ void JsonTable::add_columns(const Node& object) {
   const std::vector<Node>& first = object.items[0].items;
   rows_ = first.size();
   for (const Node& column : object.items) {
-    if (!std::ranges::equal(column.items, first, {}, &Node::key, &Node::key)) {
-      cells_.emplace_back();
-    } else {
-      Cells& cells = cells_.emplace_back();
-      for (const Node& cell : column.items) cells.push_back(&cell);
-    }
     columns_.push_back(column.key);
+    Cells& cells = cells_.emplace_back();
+    if (!std::ranges::equal(column.items, first, {}, &Node::key, &Node::key)) continue;
+    for (const Node& cell : column.items) cells.push_back(&cell);
   }
 }
 

@@ -27,19 +27,15 @@ using plan::View;
 constexpr int64_t kLongestList = 256;
 constexpr int64_t kPartSteps = 64;
 
-// With the steps inside it.
-int64_t length(const plan::Step& step);
-
+// With the steps inside them.
 int64_t length(std::span<const plan::Step> steps) {
-  int64_t sum = 0;
-  for (const plan::Step& step : steps) sum += length(step);
+  int64_t sum = std::ssize(steps);
+  for (const plan::Step& step : steps) {
+    if (const auto* loop = std::get_if<plan::Loop>(&step.action)) sum += length(loop->body);
+    if (const auto* branch = std::get_if<plan::Branch>(&step.action))
+      sum += length(branch->then_steps) + length(branch->else_steps);
+  }
   return sum;
-}
-
-int64_t length(const plan::Step& step) {
-  if (const auto* loop = std::get_if<plan::Loop>(&step.action)) return 1 + length(loop->body);
-  const auto* branch = std::get_if<plan::Branch>(&step.action);
-  return branch != nullptr ? 1 + length(branch->then_steps) + length(branch->else_steps) : 1;
 }
 
 class BodyWriter {
@@ -139,7 +135,8 @@ class BodyWriter {
     }
     for (std::span rest(steps); !rest.empty();) {
       size_t count = 0;
-      for (int64_t sum = 0; count < rest.size() && sum < kPartSteps; ++count) sum += length(rest[count]);
+      for (int64_t sum = 0; count < rest.size() && sum < kPartSteps; ++count)
+        sum += length({&rest[count], 1});
       Statements outer = std::exchange(current_, {});
       write_each(rest.first(count));
       add_part(std::exchange(current_, std::move(outer)));

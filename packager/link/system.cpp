@@ -68,8 +68,7 @@ class TreeBuilder {
     if (system_.instances.size() == kMaxInstances) {
       fail(
           "the linked package would hold more than {} instances: one for each member, and one for each path "
-          "of "
-          "imports\n  link fewer packages, or build those that call one another as one",
+          "of imports\n  link fewer packages, or build those that call one another as one",
           kMaxInstances);
     }
     system_.instances.push_back({.member = member, .caller = caller});

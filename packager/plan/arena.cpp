@@ -27,7 +27,7 @@ class Timeline {
   }
 
   int now() const { return now_; }
-  std::vector<Lifetime> take() { return std::move(lifetimes_); }
+  const std::vector<Lifetime>& lifetimes() const { return lifetimes_; }
 
   std::vector<Overlap> overlaps() const {
     std::vector<Overlap> found;
@@ -231,7 +231,7 @@ void mark_overlaps(Steps& steps, const Plan& plan) {
 std::vector<Lifetime> lifetimes(const Plan& plan) {
   Timeline timeline(plan.buffers.size());
   timeline.add(plan.steps);
-  return timeline.take();
+  return timeline.lifetimes();
 }
 
 std::vector<Lifetime> outer_lifetimes(const Plan& plan) {
@@ -241,7 +241,7 @@ std::vector<Lifetime> outer_lifetimes(const Plan& plan) {
     timeline.add(std::span(&step, 1));
     ends.push_back(timeline.now());
   }
-  std::vector<Lifetime> lives = timeline.take();
+  std::vector<Lifetime> lives = timeline.lifetimes();
   for (Lifetime& life : lives) {
     for (int* time : {&life.first, &life.last}) {
       if (*time >= 0) *time = static_cast<int>(std::ranges::lower_bound(ends, *time) - ends.begin());
@@ -264,7 +264,9 @@ int64_t peak_bytes(const Plan& plan) {
 }
 
 void assign_arena(Plan& plan, const Options& options) {
-  const std::vector<Lifetime> lives = lifetimes(plan);
+  Timeline timeline(plan.buffers.size());
+  timeline.add(plan.steps);
+  const std::vector<Lifetime>& lives = timeline.lifetimes();
   std::vector<int> order = arena_buffers(plan, lives);
   std::ranges::sort(order, [&](int a, int b) {
     return std::tuple(-plan.buffers[a].bytes, lives[a].first, a) <
@@ -283,8 +285,6 @@ void assign_arena(Plan& plan, const Options& options) {
   }
 
   if (!options.overlap || !options.reuse) return;
-  Timeline timeline(plan.buffers.size());
-  timeline.add(plan.steps);
   plan.overlaps = timeline.overlaps();
   if (plan.overlaps.empty()) return;
   try_overlapping(plan, lives, options.alignment);

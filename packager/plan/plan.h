@@ -153,10 +153,9 @@ struct Options {
   bool append = true;                             // add to caches where they lie; see cache.h
   bool small_processor = false;                   // see target::is_small()
   bool has_vectors = true;
-  int64_t cache_bytes = 0;  // if not 0, layers run by strips to stay within it
-  std::optional<int64_t> most_arena_bytes;
-  bool strips_input = false;  // without that: see strips_for_input(), where it makes the arena smaller  // or
-                              // else within this
+  int64_t cache_bytes = 0;                  // if not 0, layers run by strips to stay within it
+  std::optional<int64_t> most_arena_bytes;  // or else within this
+  bool strips_input = false;  // without that: strips_for_input(), where it makes the arena smaller
 };
 
 // `token_graph` is the same function for an ir::token_count() of 1. If it is given, the plan has both bodies.

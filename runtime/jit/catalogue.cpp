@@ -155,22 +155,16 @@ void Catalogue::define(const std::shared_ptr<Definition>& definition) {
 }
 
 void Catalogue::add(std::shared_ptr<const OpenPackage> package) {
-  const auto definition = std::make_shared<Definition>();
-  definition->package = std::move(package);
-  definition->added = true;
   const Lock lock(mutex_);
-  if (const auto first = holder_of_a_name(*definition->package))
-    refuse_duplicate(*first->package, *definition->package);
-  define(definition);
+  if (const auto first = holder_of_a_name(*package)) refuse_duplicate(*first->package, *package);
+  define(std::make_shared<Definition>(std::move(package), /*added=*/true));
 }
 
 // The search path and the provider may both deliver, so the same build again is no error.
 void Catalogue::define_found(const std::shared_ptr<const OpenPackage>& package) {
-  const auto definition = std::make_shared<Definition>();
-  definition->package = package;
   const Lock lock(mutex_);
   const auto first = holder_of_a_name(*package);
-  if (!first) return define(definition);
+  if (!first) return define(std::make_shared<Definition>(package));
   if (!is_same_build(*first->package, *package)) refuse_duplicate(*first->package, *package);
 }
 

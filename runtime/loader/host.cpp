@@ -54,14 +54,12 @@ bool has_its_segments(const Bytes& bytes, const Elf64_Ehdr& header) {
 // A feature that only a newer packager knows passes here. The code's own init checks it.
 std::string missing_features(const manifest::Variant& variant) {
   static const uint32_t present = mlpk_cpu_features();
-  std::string missing;
-  for (const std::string& wanted : variant.features) {
-    for (const Feature& feature : kFeatures) {
-      if (feature.name == wanted && (present & feature.mask) == 0)
-        missing += (missing.empty() ? "" : ", ") + wanted;
-    }
-  }
-  return missing;
+  std::vector<std::string> missing = variant.features;
+  std::erase_if(missing, [](const std::string& wanted) {
+    const auto* const feature = std::ranges::find(kFeatures, wanted, &Feature::name);
+    return feature == kFeatures.end() || (present & feature->mask) != 0;
+  });
+  return joined(missing);
 }
 
 bool is_for_host(const manifest::Target& target) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <span>
 #include <string_view>
 #include <vector>
 

@@ -25,10 +25,10 @@ class TensorCall {
   void run() { call_.run(); }
 
   // Copies of the last run's results.
+  Tensor output(size_t position) const { return from_dlpack(call_.output(position)); }
   std::vector<Tensor> outputs() const {
     std::vector<Tensor> tensors;
-    for (size_t i = 0; i < call_.function().output_count; ++i)
-      tensors.push_back(from_dlpack(call_.output(i)));
+    for (size_t i = 0; i < call_.function().output_count; ++i) tensors.push_back(output(i));
     return tensors;
   }
 

@@ -4,8 +4,8 @@
 
 #include "formats/base/suggest.h"
 #include "formats/package/strings.h"
-#include "formats/tensor/dlpack.h"
 #include "formats/value/json.h"
+#include "runtime/loader/tensor_call.h"
 #include "runtime/serve/generated/inference.h"
 #include "runtime/serve/inflate.h"
 #include "runtime/serve/response.h"
@@ -149,12 +149,7 @@ Reply Service::infer(const Model& model, const Upload& upload) {
 }
 
 std::vector<Tensor> Service::call(const Model& model, const Request& request, Runner& runner) {
-  Call call(runner, model.function.name);
-  const std::vector<Tensor> inputs = add_text_bytes(model.whole.inputs, request.inputs);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor& input = inputs[i];
-    call.set_input(model.whole.inputs[i].name, input.bytes().data(), to_dlpack(input.dtype()), input.shape());
-  }
+  TensorCall call(runner, model.function.name, add_text_bytes(model.whole.inputs, request.inputs));
   const Clock::time_point start = Clock::now();
   const Clock::time_point own_deadline =
       start + std::chrono::duration_cast<Clock::duration>(options_.call_timeout);
@@ -174,8 +169,7 @@ std::vector<Tensor> Service::call(const Model& model, const Request& request, Ru
   const bool has_strings = model.whole.outputs.size() > model.function.outputs.size();
   std::vector<Tensor> outputs(model.whole.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (has_strings || contains(request.outputs, i, &WantedOutput::index))
-      outputs[i] = from_dlpack(call.output(i));
+    if (has_strings || contains(request.outputs, i, &WantedOutput::index)) outputs[i] = call.output(i);
   }
   outputs = take_text_bytes(model.whole.outputs, std::move(outputs));
   return mapped<Tensor>(request.outputs, [&](const WantedOutput& wanted) { return outputs[wanted.index]; });

@@ -26,7 +26,7 @@ constexpr auto kMethods = std::to_array<MethodText>({
 });
 
 // A backslash at the end of a line would continue the comment onto the code.
-std::string comment(const std::string& doc, std::string_view prefix) {
+std::string line_comment(const std::string& doc, std::string_view prefix) {
   return replace_all(wrap(doc, prefix), "\\\n", "\\.\n");
 }
 
@@ -47,7 +47,7 @@ class Writer {
   std::string header() {
     std::string body;
     for (const Declaration* declaration : request_.declarations) {
-      body += comment(declaration->doc, "// ") + definition(*declaration) + "\n";
+      body += line_comment(declaration->doc, "// ") + definition(*declaration) + "\n";
     }
     std::string includes;
     for (const std::string& name : standard_headers_) includes += fmt::format("#include <{}>\n", name);
@@ -167,7 +167,8 @@ class Writer {
     for (const EnumValue& value : declaration.values) {
       const std::string code = fmt::format("  {} = {},", c_name(value.name), value.number);
       const bool fits = code.size() + value.doc.size() + 8 <= kLineWidth;
-      values += fits ? comment(value.doc, code + "  // ") : comment(value.doc, "  // ") + code + "\n";
+      values +=
+          fits ? line_comment(value.doc, code + "  // ") : line_comment(value.doc, "  // ") + code + "\n";
       keys += fmt::format("      {{{}::{}, \"{}\"}},\n", declaration.name, c_name(value.name), value.key);
     }
     return fmt::format(
@@ -182,7 +183,7 @@ class Writer {
     const Hierarchy& place = declaration.hierarchy.value();
     std::string text = fmt::format("struct {}{} {{\n", name, place.parent ? " : " + *place.parent : "");
     for (const Field& field : declaration.fields) {
-      text += comment(field.doc, "  // ");
+      text += line_comment(field.doc, "  // ");
       text += fmt::format("  {} {}{};\n", cpp_type(field.type), c_name(field.name), initializer(field));
     }
     if (!declaration.fields.empty()) text += "\n";
