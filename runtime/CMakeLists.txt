@@ -10,6 +10,8 @@ target_include_directories(mlpk_loader_objects PRIVATE loader/include core/extra
 target_link_libraries(mlpk_loader_objects PRIVATE mlpk_formats)
 set_target_properties(mlpk_loader_objects PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 set_source_files_properties(core/extras/mlpk_pool.c PROPERTIES COMPILE_OPTIONS -O2)
+# It holds the last error, of which the session's library must not take a copy from the static loader.
+set_source_files_properties(loader/c_api.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The static one has mlpk_formats in it, so that users link one library of ours.
 add_library(mlpk_loader STATIC $<TARGET_OBJECTS:mlpk_loader_objects> $<TARGET_OBJECTS:mlpk_formats>
