@@ -1,7 +1,6 @@
 #include "cli/calibration.h"
 
 #include "cli/console.h"
-#include "formats/base/error.h"
 #include "formats/base/percent.h"
 #include "formats/package/footprint.h"
 

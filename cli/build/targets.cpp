@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "cli/console.h"
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "packager/toolchain/compiler.h"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include <tuple>
 #include <utility>
 
 #include "formats/base/error.h"

@@ -2,7 +2,6 @@
 
 #include <exception>
 
-#include "formats/base/error.h"
 #include "packager/passes/rebuild.h"
 
 namespace mlpk::calibrate {

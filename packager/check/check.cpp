@@ -4,7 +4,6 @@
 #include <map>
 #include <numeric>
 
-#include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "mlpk/registry.h"
 #include "packager/check/host_code.h"

@@ -1,7 +1,5 @@
 #include "packager/compose/models.h"
 
-#include <algorithm>
-
 #include "formats/base/suggest.h"
 #include "formats/data/tensor_file.h"
 #include "packager/compose/streams.h"

@@ -6,7 +6,6 @@
 #include <span>
 #include <utility>
 
-#include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "formats/base/suggest.h"
 #include "packager/emit/builtins.h"

@@ -35,15 +35,6 @@ int find_port(const std::vector<ir::Port>& ports, const std::string& name) {
   return port == ports.end() ? -1 : static_cast<int>(port - ports.begin());
 }
 
-// Whether the caller gives this size, through an input that is not state.
-bool is_set_by_caller(const ir::Signature& signature, const ir::Dim& dim) {
-  for (int input = 0; input < std::ssize(signature.inputs); ++input) {
-    const bool is_state = contains(signature.states, input, &ir::State::input);
-    if (!is_state && contains(signature.inputs[input].type.shape, dim)) return true;
-  }
-  return false;
-}
-
 // The output takes the input's shape, except on axes whose size only the state has: those may change.
 void fit_state(ir::Builder& b, const ir::State& state) {
   ir::Graph& graph = b.graph();

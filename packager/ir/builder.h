@@ -129,7 +129,8 @@ class Builder {
 
   // ---- Order and selection
   Value sort(Value x, bool descending, const Dim& count);
-  Value nonzero(Value mask);  // bool [n] -> i64 [count], with a newly bound symbol
+  // bool [n] -> i64 [count], with a newly bound symbol of that name. Its bound is `most`, or else n's.
+  Value nonzero(Value mask, const std::string& name = "count", std::optional<int64_t> most = {});
   Value suppress(Value boxes, Value eligible, Value threshold, Value limit);
   Value tree_ensemble(Value x, std::shared_ptr<const Forest> forest);
 

@@ -181,10 +181,10 @@ Value Builder::sort(Value x, bool descending, const Dim& count) {
   return one(Sort{descending}, {widen(x)}, {DType::I64, std::move(shape)});
 }
 
-Value Builder::nonzero(Value mask) {
+Value Builder::nonzero(Value mask, const std::string& name, std::optional<int64_t> most) {
   MLPK_ASSERT(mask.dtype() == DType::Bool && mask.rank() == 1);
   const Node& compact = add(Compact{}, {mask}, {{DType::I64, mask.shape()}, {DType::I64, {}}});
-  const Dim count = bind(compact.result(1), "count", 0, mask.dim(0).upper());
+  const Dim count = bind(compact.result(1), name, 0, most.value_or(mask.dim(0).upper()));
   return slice(compact.result(0), 0, 0, count);
 }
 

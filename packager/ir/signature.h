@@ -82,6 +82,15 @@ struct Signature {
   std::vector<State> states;
 };
 
+// Whether an input that is no state has this size.
+inline bool is_set_by_caller(const Signature& signature, const Dim& size) {
+  for (int i = 0; i < std::ssize(signature.inputs); ++i) {
+    if (!contains(signature.states, i, &State::input) && contains(signature.inputs[i].type.shape, size))
+      return true;
+  }
+  return false;
+}
+
 inline bool draws_random(const Signature& signature) {
   return contains(signature.inputs, Role::Generator, &Port::role);
 }

@@ -6,8 +6,6 @@
 namespace mlpk::kernels {
 namespace {
 
-using ir::QuantizedSum;
-
 Expr scaled_term(const Expr& centred, ir::Multiplier multiplier, int headroom) {
   // The operand with the larger scale is halved, which is exact.
   if (multiplier.mantissa == 1 << 30 && headroom + multiplier.shift > 0)

@@ -1,6 +1,5 @@
 #include "packager/kernels/simd.h"
 
-#include "formats/base/error.h"
 #include "packager/ir/operands.h"
 #include "packager/kernels/arithmetic.h"
 #include "packager/kernels/expression.h"

@@ -4,7 +4,6 @@
 #include <set>
 #include <utility>
 
-#include "formats/base/error.h"
 #include "formats/base/lists.h"
 #include "packager/ctext/names.h"
 #include "packager/lower/builtin.h"

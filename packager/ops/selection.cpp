@@ -37,12 +37,6 @@ Value lexicographic_order(Builder& b, Value matrix) {
   })[0];
 }
 
-// Builder::nonzero, with a bound and a name for the count.
-Value true_positions(Builder& b, Value mask, int64_t most, const std::string& name) {
-  const ir::Node& compact = b.add(ir::Compact{}, {mask}, {{DType::I64, mask.shape()}, {DType::I64, {}}});
-  return b.slice(compact.result(0), 0, 0, b.bind(compact.result(1), name, 0, most));
-}
-
 Value differ(Builder& b, Value x, Value y) {
   const Value unequal = b.unary(Fn::Not, b.eq(x, y));
   if (!is_float(x.dtype())) return unequal;
@@ -102,11 +96,11 @@ Value non_max_suppression(Builder& b, const Detections& detections) {
                                   {b.div(trip[0], b.size(shape[1])), b.unsqueeze(order, 1)}, {1, count, 4});
     const Value kept =
         b.suppress(ranked, b.full(DType::Bool, {1, count}, 1), detections.most_overlap, detections.limit);
-    const Value numbers = b.take(order, true_positions(b, b.flatten(kept), most.upper(), "kept"), 0);
+    const Value numbers = b.take(order, b.nonzero(b.flatten(kept), "kept", most.upper()), 0);
     return Values{b.pad(numbers, {0}, {most - numbers.dim(0)}, -1.0)};
   })[0];
   const Value all = b.flatten(chosen);
-  const Value positions = b.unsqueeze(true_positions(b, b.ge(all, 0.0), all.dim(0).upper(), "selected"), 1);
+  const Value positions = b.unsqueeze(b.nonzero(b.ge(all, 0.0), "selected"), 1);
   Values columns = coordinates(b, positions, {shape[0], shape[1], most});
   columns[2] = b.take(all, positions, 0);
   return b.concat(columns, 1);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/package/footprint.h"
 

@@ -7,7 +7,6 @@
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
 #include "packager/ir/builder.h"
-#include "packager/ir/function.h"
 #include "packager/plan/reading.h"
 #include "packager/plan/recompute.h"
 

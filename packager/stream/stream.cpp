@@ -11,15 +11,6 @@
 namespace mlpk::stream {
 namespace {
 
-bool is_given(const ir::Signature& signature, const ir::Symbol& symbol) {
-  for (int i = 0; i < std::ssize(signature.inputs); ++i) {
-    if (!contains(signature.states, i, &ir::State::input) &&
-        contains(signature.inputs[i].type.shape, Dim(symbol)))
-      return true;
-  }
-  return false;
-}
-
 // One long call starts with the model's own state at zero, and the streamed function keeps what it needs
 // itself.
 void add_inputs(const ir::Graph& graph, const ir::Symbol& time, const Clock& clock, ir::Builder& b,
@@ -70,9 +61,10 @@ Needs build(const ir::Graph& graph, const ir::Symbol& time, int64_t least, int64
   ir::Builder b(result);
   std::vector<Dim> sizes;
   for (const ir::Symbol& symbol : signature.symbols) {
-    sizes.push_back(symbol == time ? b.free_symbol(time.name, least, most)
-                                   : b.free_symbol(symbol.name, symbol.min,
-                                                   is_given(signature, symbol) ? symbol.max : symbol.min));
+    sizes.push_back(symbol == time
+                        ? b.free_symbol(time.name, least, most)
+                        : b.free_symbol(symbol.name, symbol.min,
+                                        is_set_by_caller(signature, Dim(symbol)) ? symbol.max : symbol.min));
   }
   const int64_t unit = least == most ? most : 1;
   Timeline timeline(b, least == most ? 1 : sizes[time.id], known);

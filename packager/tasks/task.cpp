@@ -1,7 +1,6 @@
 #include "packager/tasks/task.h"
 
 #include "formats/base/file_kind.h"
-#include "formats/base/suggest.h"
 #include "packager/tasks/decoder.h"
 #include "packager/tasks/encoder.h"
 #include "packager/tasks/generate.h"

@@ -6,7 +6,6 @@
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "formats/package/size_rule.h"
-#include "formats/tensor/convert.h"
 #include "runtime/feed/fitting.h"
 #include "runtime/feed/shapes.h"
 

@@ -9,7 +9,6 @@
 #include "formats/base/file_kind.h"
 #include "formats/base/paths.h"
 #include "formats/base/spool.h"
-#include "formats/base/suggest.h"
 #include "formats/data/json_tensors.h"
 #include "formats/data/tensor_file.h"
 #include "formats/data/zip.h"

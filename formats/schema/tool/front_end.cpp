@@ -1,7 +1,5 @@
 #include "formats/schema/tool/front_end.h"
 
-#include <algorithm>
-
 #include "formats/base/error.h"
 #include "formats/base/file.h"
 #include "formats/base/suggest.h"

@@ -1,6 +1,5 @@
 // The C++ back ends: aggregates in a header, and their methods in a source file. formats/value/value.h says
 // what each type offers. A module's header is expected beside those of the modules that it uses.
-#include <algorithm>
 #include <set>
 
 #include "formats/base/error.h"

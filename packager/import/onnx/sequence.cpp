@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "formats/base/unsupported.h"
-#include "packager/import/onnx/scope.h"
 #include "packager/import/onnx/subgraph.h"
 #include "packager/import/onnx/unknown.h"
 #include "packager/ops/movement.h"

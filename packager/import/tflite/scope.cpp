@@ -1,7 +1,5 @@
 #include "packager/import/tflite/scope.h"
 
-#include <algorithm>
-
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
 #include "packager/import/tflite/context.h"

@@ -48,8 +48,9 @@ def test_int8_models_equal_tflite_micro(mlpack, corpus, gallery, file, calls):
     ],
 )
 def test_float_models_agree_with_litert(mlpack, corpus, gallery, file, oracle):
-    check(mlpack, corpus / f"{file}.tflite", oracle, calls=10, tolerance=1e-4, make=smooth)
-    gallery(f"{file}.tflite", "within 1e-04 of LiteRT")
+    tolerance = 1e-3 if "segmentation" in file else 1e-4  # on noise, its mask is a sigmoid of about -40
+    check(mlpack, corpus / f"{file}.tflite", oracle, calls=10, tolerance=tolerance, make=smooth)
+    gallery(f"{file}.tflite", f"within {tolerance:.0e} of LiteRT")
 
 
 def test_the_hybrid_model_agrees_within_its_quantisation_error(mlpack, corpus, gallery):
