@@ -194,7 +194,7 @@ def test_microcontrollers(tmp_path, corpus):
     }
     files = {
         "kws.tflite": corpus / "mlperf-kws/kws_ref_model.tflite",
-        "sample.npy": np.fromfile(corpus / "mlperf-kws/sample_int8.bin", np.int8).reshape(1, 49, 10, 1),
+        "sample.npy": np.random.default_rng(0).integers(-128, 128, (1, 49, 10, 1), np.int8),
     }
     with Page("docs/microcontrollers.md", tmp_path, files=files, replace=replace) as page:
         [agent] = page.code("c", "The agent")
