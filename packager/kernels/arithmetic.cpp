@@ -1,5 +1,7 @@
 #include "packager/kernels/arithmetic.h"
 
+#include <cmath>
+
 #include "formats/base/error.h"
 #include "packager/kernels/integer_vectors.h"
 
