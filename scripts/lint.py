@@ -47,6 +47,11 @@ class Unit:
     path: Path
     arguments: tuple[str, ...]
 
+    @property
+    def is_batch(self) -> bool:
+        """Whether it includes several sources, which the build compiles as one."""
+        return self.path.parent.name == "Unity"
+
 
 def succeeds(*command: str | Path) -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
@@ -68,8 +73,7 @@ def built_units() -> dict[Path, Unit]:
         # Without precompiled headers, as GCC builds.
         command = re.sub(r" -Xclang -include(-pch)? -Xclang \S+", "", entry["command"])
         unit = Unit(Path(entry["file"]), tuple(shlex.split(command)))
-        is_batch = unit.path.parent.name == "Unity"
-        for name in re.findall(r'#include "(.*)"', unit.path.read_text()) if is_batch else [unit.path]:
+        for name in re.findall(r'#include "(.*)"', unit.path.read_text()) if unit.is_batch else [unit.path]:
             units[Path(name)] = unit
     return units
 
@@ -128,14 +132,30 @@ def cache_entry(unit: Unit, includes: Sequence[Path], version: str) -> Path:
     return CACHE / hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 
+def borrowed_names(batch: Unit, folder: Path) -> list[str]:
+    """In a batch, a file's private name can silently hide the one that a later file means."""
+    private = 'namedDecl(hasDeclContext(namespaceDecl(isAnonymous()))).bind("private")'
+    queries = ("set traversal IgnoreUnlessSpelledInSource", f"match declRefExpr(to({private}))")
+    printed = output_of("clang-query-19", "-p", folder, *(f"-c={query}" for query in queries), batch.path)
+    pairs = re.findall(r'(?s)(\S+\.cpp):\d+:\d+: note: "private".*?(\S+?):(\d+):\d+: note: "root"', printed)
+    return [
+        f"{user}:{line}: error: uses a private name of {owner}"
+        for owner, user, line in pairs
+        if owner != user
+    ]
+
+
 def tidy_unit(unit: Unit, entry: Path | None, folder: Path) -> bool:
     command = ["clang-tidy-19", "--quiet", "-p", str(folder), str(unit.path)]
     result = subprocess.run(command, check=False, text=True, capture_output=True)
-    if result.returncode != 0:
-        print(result.stdout or result.stderr, flush=True)
+    problems = [result.stdout or result.stderr] if result.returncode != 0 else []
+    if unit.is_batch and not problems:
+        problems = borrowed_names(unit, folder)
+    if problems:
+        print(*problems, sep="\n", flush=True)
     elif entry:
         entry.touch()
-    return result.returncode == 0
+    return not problems
 
 
 def tidy(files: Sequence[Path], jobs: int) -> bool:

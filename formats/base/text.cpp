@@ -17,7 +17,7 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view kMark = "\xef\xbb\xbf";
 
-bool is_control(unsigned char byte) { return byte < '\t' || (byte > '\r' && byte < ' ' && byte != '\x1b'); }
+bool is_binary(unsigned char byte) { return byte < '\t' || (byte > '\r' && byte < ' ' && byte != '\x1b'); }
 
 // Windows ends lines with both characters, and old Macs with the first.
 std::string with_plain_lines(std::string_view text) {
@@ -60,7 +60,7 @@ std::string decode_text(std::string_view bytes, std::string_view origin, int64_t
   if (bytes.ends_with('\x1a')) bytes.remove_suffix(1);  // as DOS ends a file
   const Decoded decoded = from_encoding(bytes, "UTF-8");
   std::string text = with_plain_lines(decoded.text);
-  const auto stop = std::ranges::find_if(text, is_control);
+  const auto stop = std::ranges::find_if(text, is_binary);
   if (decoded.is_whole && stop == text.end()) return text;
   fail("{} is not UTF-8 text: line {} has {}\n  save it as UTF-8, which a spreadsheet calls \"CSV UTF-8\"",
        origin, first_line + std::count(text.begin(), stop, '\n'),

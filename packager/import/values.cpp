@@ -33,7 +33,7 @@ std::string to_string(SizeRange range) {
 std::vector<SizeRange> parse_shape(std::string_view text, const std::string& input) {
   std::vector<SizeRange> shape;
   if (text.empty()) return shape;
-  for (const std::string_view size : split(text, "x,"))
+  for (const std::string_view size : mlpk::split(text, "x,"))
     shape.push_back(parse_range(size, "each size in --shape for " + quote(input)));
   return shape;
 }

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kPanel = 4;
 
-Cost cost(Kernel& kernel) {
+Cost matvec_cost(Kernel& kernel) {
   if (kernel.anchor_as<ir::MatMul>() == nullptr || !kernel.is_small() || kernel.width() > 1 ||
       kernel.settings().target.panel != kPanel || kernel.call().softmax != nullptr)
     return std::nullopt;
@@ -44,7 +44,7 @@ void write_matvec(Kernel& kernel) {
 
 }  // namespace
 
-const Generator kMatVec = {"matvec", "matmul", cost, write_matvec,
+const Generator kMatVec = {"matvec", "matmul", matvec_cost, write_matvec,
                            [](Kernel&) { return Schedule{.weights = kInPanels}; }};
 
 }  // namespace mlpk::kernels

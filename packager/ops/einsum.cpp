@@ -67,7 +67,7 @@ Labels parse_term(std::string_view term, int ellipsis_axes) {
 }
 
 std::vector<Factor> parse_operands(std::string_view text, const ir::Values& operands) {
-  const std::vector<std::string_view> terms = split(text, ",");
+  const std::vector<std::string_view> terms = mlpk::split(text, ",");
   if (terms.size() != operands.size())
     fail("the equation has {} terms for {} inputs", terms.size(), operands.size());
   std::vector<Factor> factors;
