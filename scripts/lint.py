@@ -149,7 +149,7 @@ def tidy_unit(unit: Unit, entry: Path | None, folder: Path) -> bool:
     command = ["clang-tidy-19", "--quiet", "-p", str(folder), str(unit.path)]
     result = subprocess.run(command, check=False, text=True, capture_output=True)
     problems = [result.stdout or result.stderr] if result.returncode != 0 else []
-    if unit.is_batch and not problems:
+    if unit.is_batch and not problems and unit.path.read_text().count("#include") > 1:
         problems = borrowed_names(unit, folder)
     if problems:
         print(*problems, sep="\n", flush=True)
