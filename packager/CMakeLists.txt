@@ -65,8 +65,10 @@ target_compile_definitions(mlpk_package PUBLIC MLPK_VERSION="${PROJECT_VERSION}"
 
 mlpk_library(calibrate calibrate USES mlpk_package mlpk_loader)
 # With its default settings Eigen's sums would depend on the processor's caches, and its roots on its maker.
-target_compile_definitions(mlpk_calibrate PRIVATE EIGEN_NO_CPUID EIGEN_FAST_MATH=0 EIGEN_MPL2_ONLY
-                                                  $<$<NOT:$<BOOL:${MLPK_SANITIZE}>>:EIGEN_NO_DEBUG>)
+target_compile_definitions(mlpk_calibrate PRIVATE EIGEN_NO_CPUID EIGEN_FAST_MATH=0 EIGEN_MPL2_ONLY)
+if(NOT MLPK_SANITIZE)
+  target_compile_definitions(mlpk_calibrate PRIVATE EIGEN_NO_DEBUG)
+endif()
 set_source_files_properties(calibrate/format.cpp calibrate/grid.cpp calibrate/layer.cpp calibrate/rounding.cpp
                             calibrate/statistics.cpp PROPERTIES COMPILE_OPTIONS -O2)
 mlpk_library(link link USES mlpk_package)
