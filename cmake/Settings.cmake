@@ -14,9 +14,11 @@ option(MLPK_UNITY "Compile several files as one" ON)
 set(CMAKE_UNITY_BUILD ${MLPK_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
-# Most of the packager is cold code that builds much sooner at -O1. Hot libraries ask for more.
+# Most of the packager is cold code that builds much sooner at -O1. Hot files add MLPK_HOT, which is empty where
+# the precompiled headers may be unoptimised, since Clang would then refuse them.
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)
+  set(MLPK_HOT -O2)
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
@@ -31,6 +33,9 @@ endif()
 if(MLPK_SANITIZE)
   add_compile_options(-fsanitize=${MLPK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   # Tests wait mostly for the build, and a fuzzer for its runs.
-  add_compile_options($<IF:$<BOOL:${MLPK_FUZZ}>,-O1,-O0>)
+  if(NOT MLPK_FUZZ)
+    add_compile_options(-O0)
+    set(MLPK_HOT "")
+  endif()
   add_link_options(-fsanitize=${MLPK_SANITIZE})
 endif()

@@ -16,7 +16,7 @@ mlpk_layer(mlpk_formats package mlpk_package_layer)
 set_property(TARGET mlpk_formats PROPERTY UNITY_BUILD OFF) # the loader takes only the objects that it uses
 mlpk_reuse_headers(mlpk_formats)
 set_source_files_properties(base/text.cpp tensor/convert.cpp tensor/number.cpp data/csv.cpp data/table.cpp
-                            PROPERTIES COMPILE_OPTIONS -O2)
+                            PROPERTIES COMPILE_OPTIONS "${MLPK_HOT}")
 mlpk_embed(mlpk_formats embedded_schema ${CMAKE_CURRENT_SOURCE_DIR}/package/generated/manifest.schema.json)
 
 # mlpk-schema shares these objects, so that it builds whatever state its own output is in.

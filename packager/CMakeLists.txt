@@ -7,7 +7,7 @@ mlpk_library(target target USES mlpk_formats mlpk_core)
 mlpk_library(eval eval USES mlpk_ir)
 set_source_files_properties(eval/contraction.cpp eval/elements.cpp eval/elementwise.cpp eval/movement.cpp
                             eval/quantized.cpp
-                            PROPERTIES COMPILE_OPTIONS -O2)
+                            PROPERTIES COMPILE_OPTIONS "${MLPK_HOT}")
 
 find_library(MLPK_UTF8PROC utf8proc REQUIRED)
 mlpk_library(ops ops USES mlpk_eval ${MLPK_UTF8PROC})
@@ -16,12 +16,12 @@ file(GLOB importers CONFIGURE_DEPENDS import/onnx/*.cpp import/tflite/*.cpp)
 target_sources(mlpk_import PRIVATE ${importers})
 
 mlpk_library(passes passes USES mlpk_ops)
-set_source_files_properties(passes/narrow_weights.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(passes/narrow_weights.cpp PROPERTIES COMPILE_OPTIONS "${MLPK_HOT}")
 mlpk_library(stream stream USES mlpk_passes)
 mlpk_library(plan plan USES mlpk_ir)
 mlpk_library(kir kir USES mlpk_ir)
 mlpk_library(kernels kernels USES mlpk_plan mlpk_kir mlpk_prelude mlpk_target mlpk_eval)
-set_source_files_properties(kernels/packing.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(kernels/packing.cpp PROPERTIES COMPILE_OPTIONS "${MLPK_HOT}")
 
 # LLVM's headers need flags of their own.
 block()
@@ -70,5 +70,5 @@ if(NOT MLPK_SANITIZE)
   target_compile_definitions(mlpk_calibrate PRIVATE EIGEN_NO_DEBUG)
 endif()
 set_source_files_properties(calibrate/format.cpp calibrate/grid.cpp calibrate/layer.cpp calibrate/rounding.cpp
-                            calibrate/statistics.cpp PROPERTIES COMPILE_OPTIONS -O2)
+                            calibrate/statistics.cpp PROPERTIES COMPILE_OPTIONS "${MLPK_HOT}")
 mlpk_library(link link USES mlpk_package)
