@@ -21,6 +21,7 @@ struct DTypeInfo {
   std::string_view c_type;     // what holds one element in C: "float", "uint16_t"
   DTypeKind kind;
   int bits;
+  uint8_t dlpack_code;
 };
 
 std::span<const DTypeInfo> all_dtypes();
