@@ -77,13 +77,6 @@ Bytes stored_bytes(TensorFields& fields, DType dtype, int64_t expected, const Te
   return Bytes(std::move(bytes));
 }
 
-Tensor to_bools(Extents shape, const Bytes& bytes) {
-  Tensor tensor = Tensor::zeros(DType::Bool, std::move(shape));
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    tensor.mutable_data<bool>()[i] = bytes.data()[i] != std::byte{0};
-  return tensor;
-}
-
 Literal decode_strings(TensorFields& fields, int64_t count) {
   if (std::ssize(fields.strings) != count) {
     fail("its shape needs {} strings, but it has {}", count, fields.strings.size());
@@ -106,8 +99,8 @@ Literal decode(TensorFields& fields, const TensorSource& source) {
   if (static_cast<int64_t>(bytes.size()) != expected) {
     fail("{} needs {} bytes, but it has {}", describe(*dtype, fields.dims), expected, bytes.size());
   }
-  if (*dtype == DType::Bool) return {to_bools(fields.dims, bytes)};
-  if (info(*dtype).bits < 8) return {unpack_bits(bytes.data(), info(*dtype).bits, *dtype, fields.dims)};
+  if (const int bits = info(*dtype).bits; bits < 8 || *dtype == DType::Bool)
+    return {unpack_bits(bytes.data(), bits, *dtype, fields.dims)};
   if (count == 0) return {Tensor::zeros(*dtype, fields.dims)};
   return {Tensor(*dtype, fields.dims, bytes.shared())};
 }

@@ -47,11 +47,8 @@ Tensor dense_weights(const Bytes& bytes, const ElementType& type, DType dtype, c
   if (element_count(shape) > static_cast<int64_t>(bytes.size()) * 8 / bits) {
     fail("it is {}, but has only {} bytes", describe(dtype, shape), bytes.size());
   }
-  if (type.packed) return unpack_bits(bytes.data(), static_cast<int>(bits), *type.packed, shape);
-  if (dtype != DType::Bool) return {dtype, shape, bytes.shared()};
-  Tensor flags = Tensor::zeros(dtype, shape);
-  for (int64_t i = 0; i < flags.size(); ++i) flags.set_int(i, bytes.data()[i] == std::byte{0} ? 0 : 1);
-  return flags;
+  if (!type.packed && dtype != DType::Bool) return {dtype, shape, bytes.shared()};
+  return unpack_bits(bytes.data(), static_cast<int>(bits), type.packed.value_or(dtype), shape);
 }
 
 // A sparse tensor is a tree with one level for each axis, and one more for each axis that is cut into
