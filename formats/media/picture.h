@@ -54,13 +54,8 @@ Picture upright(const Picture& picture, std::string_view exif, const std::string
 Picture with_channels(const Picture& picture, int64_t channels);
 bool has_transparency(const Picture& picture);
 
-// As Image.resize, ImageOps.fit and ImageOps.pad.
-Picture resized(const Picture& picture, int64_t width, int64_t height, spec::Resize mode,
-                spec::Filter filter);
-
-// Gives its shorter side that length, which is at least the width and the height, and cuts those out of its
-// middle.
-Picture cut_out(const Picture& picture, int64_t shortest_edge, int64_t width, int64_t height,
-                spec::Filter filter);
+// As Image.resize, ImageOps.fit and ImageOps.pad. With a shortest edge, which is at least the width and the
+// height, it gives the shorter side that length, and cuts those out of the middle.
+Picture resized(Picture picture, int64_t width, int64_t height, const spec::Preprocessing& choices);
 
 }  // namespace mlpk::media

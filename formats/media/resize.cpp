@@ -79,7 +79,14 @@ Picture padded(const Picture& picture, int64_t left, int64_t top, int64_t width,
   return result;
 }
 
-Picture fitted(Picture picture, int64_t width, int64_t height, const mlpk_picturing& how) {
+}  // namespace
+
+Picture resized(Picture picture, int64_t width, int64_t height, const spec::Preprocessing& choices) {
+  const auto mode = static_cast<int64_t>(choices.resize.value_or(spec::Resize::Stretch));
+  const mlpk_picturing how = {
+      .fit = choices.shortest_edge ? int64_t{MLPK_FIT_SHORTEST_EDGE} : mode,
+      .shortest_edge = choices.shortest_edge.value_or(0),
+      .filter = static_cast<int64_t>(choices.filter.value_or(spec::Filter::Bilinear))};
   const auto whole = [](int64_t from, int64_t to) {
     return mlpk_axis{.size = from, .end = static_cast<float>(from), .resized = to, .count = to};
   };
@@ -100,22 +107,6 @@ Picture fitted(Picture picture, int64_t width, int64_t height, const mlpk_pictur
   }
   if (weighs_alpha) weigh(true);
   return x.count == width && y.count == height ? picture : padded(picture, x.place, y.place, width, height);
-}
-
-}  // namespace
-
-Picture resized(const Picture& picture, int64_t width, int64_t height, spec::Resize mode,
-                spec::Filter filter) {
-  return fitted(picture, width, height,
-                {.fit = static_cast<int64_t>(mode), .filter = static_cast<int64_t>(filter)});
-}
-
-Picture cut_out(const Picture& picture, int64_t shortest_edge, int64_t width, int64_t height,
-                spec::Filter filter) {
-  return fitted(picture, width, height,
-                {.fit = MLPK_FIT_SHORTEST_EDGE,
-                 .shortest_edge = shortest_edge,
-                 .filter = static_cast<int64_t>(filter)});
 }
 
 }  // namespace mlpk::media

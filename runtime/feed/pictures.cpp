@@ -211,18 +211,14 @@ Tensor picture_input(const Given& given, const manifest::Function& function, con
 
   if (geometry.channels < 4 && media::has_transparency(original))
     note(fmt::format("{} has transparent pixels, which count with the colour that they hide", given.origin));
-  const spec::Resize mode = choices.resize.value_or(spec::Resize::Stretch);
-  const spec::Filter filter = choices.filter.value_or(spec::Filter::Bilinear);
   const Picture coloured = media::with_channels(original, geometry.channels);
-  const Picture picture =
-      choices.shortest_edge
-          ? media::cut_out(coloured, *choices.shortest_edge, geometry.width, geometry.height, filter)
-          : media::resized(coloured, geometry.width, geometry.height, mode, filter);
+  const Picture picture = media::resized(coloured, geometry.width, geometry.height, choices);
   if (port.picture && picture.pixels.dtype() == DType::U8 && picture.pixels.size() == coloured.pixels.size())
     return picture.pixels;
   Preprocessing applied{.scale = choices.scale, .mean = choices.mean, .std = choices.std};
   const Tensor result = values_of(picture, geometry, port, applied, given.origin, note).reshaped(shape);
-  if (picture.width() * original.height() != original.width() * picture.height()) applied.resize = mode;
+  if (picture.width() * original.height() != original.width() * picture.height())
+    applied.resize = choices.resize.value_or(spec::Resize::Stretch);
   applied = overridden(applied, {.shortest_edge = choices.shortest_edge});
   const std::string flags = preprocessing_text(applied);
   note(fmt::format("{} ({}x{} {}) becomes {} ({}x{} {}){}", given.origin, original.width(), original.height(),
