@@ -40,7 +40,7 @@ struct Machine {
 
 // Lines that describe the outputs that are wrong.
 std::string run_vector(const PackageFile& file, const manifest::TestVector& vector, const Machine& machine) {
-  const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
+  const manifest::Function* function = find_named(file.manifest().functions, vector.function);
   if (function == nullptr || function->inputs.size() != vector.inputs.size() ||
       function->outputs.size() != vector.outputs.size()) {
     fail("{}: a test vector for {} fits no function", file.origin(), quote(vector.function));
@@ -145,7 +145,7 @@ Testing verify_vectors(const PackageFile& file, const Bytes& bytes) {
   std::vector<manifest::TestVector> vectors = file.manifest().tests;
   if (vectors.empty()) return {"the package has none"};
   const size_t unbound = std::erase_if(vectors, [&](const manifest::TestVector& vector) {
-    const manifest::Function* function = manifest::find_function(file.manifest(), vector.function);
+    const manifest::Function* function = find_named(file.manifest().functions, vector.function);
     return function != nullptr && !function->imports.empty();
   });
   Values parts = vectors.empty() ? Values() : run_on_host(file, bytes, vectors);

@@ -28,7 +28,10 @@ bool spells_weights(const loader::OpenPackage& package, const std::string& path)
   return is_its(package.name()) || std::ranges::any_of(package.member_names(), is_its);
 }
 
-std::vector<jit::Object> compile(const loader::OpenPackage& package, const manifest::Target& target) {
+}  // namespace
+
+std::shared_ptr<const loader::Code> compile_and_link(const loader::OpenPackage& package,
+                                                     const manifest::Target& target) {
   const manifest::Manifest& manifest = package.file()->manifest();
   toolchain::FileTree tree;
   std::vector<toolchain::Unit> units;
@@ -52,14 +55,8 @@ std::vector<jit::Object> compile(const loader::OpenPackage& package, const manif
         package.origin(), printable(target.name), text.substr(std::min(text.find('\n'), text.size())),
         target::default_target().name);
   }
-  return mapped<jit::Object>(units, [](const auto& unit) { return jit::Object{unit.path, unit.object}; });
-}
-
-}  // namespace
-
-std::shared_ptr<const loader::Code> compile_and_link(const loader::OpenPackage& package,
-                                                     const manifest::Target& target) {
-  return jit::link_objects(package, target, compile(package, target));
+  const auto object_of = [](const toolchain::Unit& unit) { return jit::Object{unit.path, unit.object}; };
+  return jit::link_objects(package, target, mapped<jit::Object>(units, object_of));
 }
 
 std::shared_ptr<const loader::Code> link_or_compile(const loader::OpenPackage& package) {

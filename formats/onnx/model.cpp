@@ -226,11 +226,6 @@ std::string element_type_name(int64_t number) {
   }
 }
 
-Model read_model(const std::string& path) {
-  refuse_model_folder(path);
-  return read_model(map_file(path), path);
-}
-
 Model read_model(const Bytes& file, const std::string& path) {
   ExternalData external(path);
   Allowance expansion(model_limits::kExpandedBytes, static_cast<int64_t>(file.size()),

@@ -107,7 +107,6 @@ struct Model {
 
 // Throws Error, naming the file, if it is damaged or no ONNX model. External data must be in regular files
 // within the model's folder.
-Model read_model(const std::string& path);
 Model read_model(const Bytes& file, const std::string& path);
 
 }  // namespace mlpk::onnx

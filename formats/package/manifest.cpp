@@ -95,10 +95,6 @@ std::optional<size_t> main_function(std::span<const Function> functions) {
   return std::ranges::find_if(functions, is_main) - functions.begin();
 }
 
-const Function* find_function(const Manifest& manifest, std::string_view name) {
-  return find_named(manifest.functions, name);
-}
-
 const Target* find_target(const Manifest& manifest, std::string_view name) {
   return find_named(manifest.targets, name);
 }

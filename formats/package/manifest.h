@@ -37,7 +37,6 @@ size_t choose_function(std::span<const Function> functions, std::string_view nam
 std::optional<size_t> main_function(std::span<const Function> functions);
 
 // Null where there is none.
-const Function* find_function(const Manifest& manifest, std::string_view name);
 const Target* find_target(const Manifest& manifest, std::string_view name);
 const value::Any<File>* find_file(const Manifest& manifest, std::string_view path);
 

@@ -27,7 +27,7 @@ class Table {
   template <class T>
   std::vector<T> vector(int field) const;
 
-  bool flag(int field, bool fallback = false) const { return scalar<uint8_t>(field, fallback ? 1 : 0) != 0; }
+  bool flag(int field) const { return scalar<uint8_t>(field) != 0; }
   int32_t integer(int field, int32_t fallback = 0) const { return scalar<int32_t>(field, fallback); }
   std::vector<int64_t> integers(int field) const;  // of int32
 

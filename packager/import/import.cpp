@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formats/base/error.h"
+#include "formats/base/file_kind.h"
 #include "formats/base/suggest.h"
 #include "formats/onnx/model.h"
 #include "formats/package/preprocessing.h"
@@ -42,7 +43,8 @@ struct Source {
 };
 
 Source onnx_source(const std::string& path) {
-  const auto model = std::make_shared<const onnx::Model>(onnx::read_model(path));
+  refuse_model_folder(path);
+  const auto model = std::make_shared<const onnx::Model>(onnx::read_model(map_file(path), path));
   Source source = {
       {.path = path, .external_files = model->external_files, .file = model->file, .format = "onnx"},
       declared_inputs(*model)};
