@@ -203,12 +203,7 @@ std::vector<std::string> find_recursion(std::span<const Linkage> packages) {
 }
 
 std::vector<std::string> find_recursion(std::span<const Linkage> packages, const Function& start) {
-  for (const Linkage& package : packages) {
-    for (const Function& function : package.functions) {
-      if (&function == &start) return CycleFinder(packages).from(package, start);
-    }
-  }
-  bug("{} is not a function of these packages", quote(start.name));
+  return CycleFinder(packages).from(packages[0], start);
 }
 
 void refuse_recursion(std::span<const std::string> cycle) {

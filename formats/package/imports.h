@@ -44,7 +44,7 @@ void check_signature(const Import& import, const Function& callee, std::string_v
 // {"a.f", "b.g", "a.f"}. Empty if there is none. Imports that none of the packages has lead nowhere.
 std::vector<std::string> find_recursion(std::span<const Linkage> packages);
 
-// The same among the functions that `start`, a function of one of the packages, calls directly or not.
+// The same among the functions that `start`, a function of the first package, calls directly or not.
 std::vector<std::string> find_recursion(std::span<const Linkage> packages, const Function& start);
 
 // Fails, naming the cycle, unless it is empty.
