@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
-
 #include <cmath>
+
 #include "cli/command.h"
 #include "cli/console.h"
 #include "formats/base/error.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "formats/data/json_tensors.h"
 #include "formats/data/tensor_file.h"
@@ -136,16 +136,14 @@ void write_sound(const manifest::Function& function, const feed::Tensors& output
 void refuse_stale_files(const OutputRequest& request, const Values& written) {
   constexpr std::string_view kPrefix = "output_";
   Values stale;
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(request.path, absent)) {
-    const std::string name = entry.path().filename();
+  for (const std::string& path : paths_in(request.path)) {
+    const std::string name = path.substr(path.rfind('/') + 1);
     const bool is_output =
         name.starts_with(kPrefix) && path_extension(name) == "." + request.format &&
         path_stem(name).find_first_not_of("0123456789", kPrefix.size()) == std::string::npos;
     if (is_output && std::ranges::count(written, name) == 0) stale.push_back(name);
   }
   if (stale.empty()) return;
-  std::ranges::sort(stale);
   fail("{} has outputs that this run would not replace{}\n  remove them, or give -o another folder",
        request.path, list_line("files", stale));
 }

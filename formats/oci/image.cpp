@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "formats/base/lists.h"
 #include "formats/oci/content.h"
 
 namespace mlpk::oci {
@@ -20,10 +21,7 @@ std::vector<NewMember> with_folders(const std::vector<NewMember>& files) {
       by_path.emplace(folder, NewMember{folder});
     }
   }
-  std::vector<NewMember> members;
-  members.reserve(by_path.size());
-  for (auto& [path, member] : by_path) members.push_back(std::move(member));
-  return members;
+  return mapped<NewMember>(by_path, [](const auto& entry) { return entry.second; });
 }
 
 // Adds the blob to the layout, and gives its path there.
