@@ -14,12 +14,7 @@ namespace {
 constexpr std::chrono::milliseconds kProgressPeriod(100);
 
 oci::Reference reference_of(const std::string& text) {
-  oci::Reference reference;
-  try {
-    reference = oci::parse_reference(text);
-  } catch (const Error& error) {
-    misuse("{}", error.what());
-  }
+  const oci::Reference reference = as_usage([&] { return oci::parse_reference(text); });
   // That would be one of Docker's own images, so the host has been forgotten.
   if (reference.registry.empty() && reference.repository.find('/') == std::string::npos) {
     misuse(

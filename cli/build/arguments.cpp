@@ -176,11 +176,7 @@ package::BuildRequest build_request(const BuildArguments& arguments) {
     misuse("--bindings js is for WebAssembly\n  add --target wasm32");
   for (const std::string& pass : arguments.disabled_passes)
     check_choice(pass, "--disable-pass", pass_names());
-  try {
-    for (const std::string& text : arguments.schedules) lower::parse_override(text);
-  } catch (const Error& error) {
-    misuse("{}", error.what());
-  }
+  for (const std::string& text : arguments.schedules) as_usage([&] { lower::parse_override(text); });
   request.compile = {
       .prefix = package_name(arguments.name, arguments.name ? "" : named_after(arguments.models.at(0))),
       .optimize_size = request.options.optimize == spec::Optimize::Size,
@@ -195,14 +191,12 @@ package::BuildRequest build_request(const BuildArguments& arguments) {
 import::Options import_options(const BuildArguments& arguments, const spec::BuildOptions& recorded,
                                Values& files) {
   import::Options options;
-  try {
+  as_usage([&] {
     for (const auto& [name, text] : recorded.dims)
       options.dims[name] = import::parse_range(text, "--dim for " + quote(name));
     for (const auto& [input, text] : recorded.shapes)
       options.shapes[input] = import::parse_shape(text, input);
-  } catch (const Error& error) {
-    misuse("{}", error.what());
-  }
+  });
   options.bounds = recorded.bounds;
   options.stream = recorded.stream;
   options.states.assign(recorded.states.begin(), recorded.states.end());

@@ -16,12 +16,8 @@ using Targets = std::vector<Target>;
 Targets named_targets(const Values& names) {
   Targets targets;
   for (const std::string& name : names.empty() ? Values{target::default_target().name} : names) {
-    if (std::ranges::count(targets, name, &Target::name) > 0) continue;
-    try {
-      targets.push_back(target::find_target(name));
-    } catch (const Error& error) {
-      misuse("{}", error.what());
-    }
+    if (!contains(targets, name, &Target::name))
+      targets.push_back(as_usage([&] { return target::find_target(name); }));
   }
   // Whatever picks a target takes the first that runs, and plain C is the slowest.
   const auto plain = std::ranges::find(targets, target::System::PlainC, &Target::system);
