@@ -28,4 +28,10 @@ int64_t parse_size(const std::string& text, std::string_view flag) {
   misuse("{} takes a size such as 4096, 64K or 2M, but has {}", flag, quote(text));
 }
 
+std::optional<bool> is_first(const Value& text, std::string_view flag, const Values& choices) {
+  if (!text) return std::nullopt;
+  check_choice(*text, flag, choices);
+  return *text == choices[0];
+}
+
 }  // namespace mlpk::cli

@@ -65,6 +65,9 @@ std::optional<std::string> parse(const Command& command, const Values& arguments
 const std::string& required(const Value& value, std::string_view what);
 int64_t parse_size(const std::string& text, std::string_view flag);  // "4096", "64K", "64KiB", "2M"
 
+// Whether the flag has the first of its two values.
+std::optional<bool> is_first(const Value& text, std::string_view flag, const Values& choices);
+
 // For a parser that also reads files, and so throws Error where a flag's value calls for UsageError.
 template <class Parse>
 auto as_usage(const Parse& parse) {

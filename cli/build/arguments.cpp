@@ -124,10 +124,7 @@ spec::BuildOptions recorded_options(const BuildArguments& arguments) {
     options.context = parse_integer(*arguments.context, "--context", 1, import::kMaxBound);
   options.onnx = arguments.onnx;
   options.stream = arguments.stream;
-  if (arguments.pictures) {
-    check_choice(*arguments.pictures, "--pictures", {"yes", "no"});
-    options.pictures = arguments.pictures == "yes";
-  }
+  options.pictures = is_first(arguments.pictures, "--pictures", {"yes", "no"});
   for (const std::string& language : std::set(arguments.bindings.begin(), arguments.bindings.end()))
     options.bindings.push_back(*one_of(language, "--bindings", {spec::Binding::Rust, spec::Binding::Js}));
   if (arguments.no_vectors && !arguments.test_vectors.empty())

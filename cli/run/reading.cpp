@@ -5,16 +5,6 @@
 #include "formats/media/recording.h"
 
 namespace mlpk::cli {
-namespace {
-
-// Whether the flag has the first of its two values.
-std::optional<bool> is_first(const Value& text, std::string_view flag, const Values& choices) {
-  if (!text) return std::nullopt;
-  check_choice(*text, flag, choices);
-  return *text == choices[0];
-}
-
-}  // namespace
 
 Command with_reading_flags(Command command, ReadingArguments& arguments) {
   command = with_group(
