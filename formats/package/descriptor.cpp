@@ -21,18 +21,13 @@ constexpr size_t kSizeDigits = 8;
 constexpr size_t kDigestDigits = 64;
 static_assert(kTag.size() + kSizeDigits + 1 + kDigestDigits + 1 == kDescriptorHeaderBytes);
 
-struct Header {
-  size_t size = 0;
-  std::string_view digest;
-};
-
 // A program that can read descriptors holds the tag too, but without the size after it.
-std::optional<Header> read_header(std::string_view after_tag) {
+std::optional<size_t> stated_size(std::string_view after_tag) {
   if (after_tag.size() <= kSizeDigits || after_tag[kSizeDigits] != ' ') return std::nullopt;
-  Header header{.digest = after_tag.substr(kSizeDigits + 1, kDigestDigits)};
+  size_t size = 0;
   const char* end = after_tag.data() + kSizeDigits;
-  if (std::from_chars(after_tag.data(), end, header.size, 16).ptr != end) return std::nullopt;
-  return header;
+  if (std::from_chars(after_tag.data(), end, size, 16).ptr != end) return std::nullopt;
+  return size;
 }
 
 // memmem is many times faster than string_view::find on weights, where any one byte is common.
@@ -56,11 +51,11 @@ size_t count_descriptors(const Chunks& file) {
     size_t count = 0;
     for (size_t at = 0; (at = find_tag(text, at)) != std::string_view::npos;) {
       at += kTag.size();
-      if (read_header(text.substr(at))) ++count;
+      if (stated_size(text.substr(at))) ++count;
     }
     return count;
   };
-  constexpr size_t kOverlap = kTag.size() + kSizeDigits;  // one byte short of what read_header() needs
+  constexpr size_t kOverlap = kTag.size() + kSizeDigits;  // one byte short of what stated_size() needs
   size_t count = 0;
   std::string seam;
   for (const Bytes& chunk : file) {
@@ -79,19 +74,19 @@ std::vector<manifest::Descriptor> find_descriptors(const Bytes& file, std::strin
   std::set<std::string_view> digests;
   for (size_t at = 0, next = 0; (at = find_tag(text, next)) != std::string_view::npos;) {
     next = at + kTag.size();
-    const std::optional<Header> header = read_header(text.substr(next));
-    if (!header) continue;
+    const std::optional<size_t> size = stated_size(text.substr(next));
+    if (!size) continue;
+    const std::string_view digest = text.substr(next + kSizeDigits + 1, kDigestDigits);
     const size_t start = at + kDescriptorHeaderBytes;
-    if (start + header->size > text.size() || text[start - 1] != ' ' ||
-        sha256(file.slice(start, header->size)) != header->digest) {
+    if (start + *size > text.size() || text[start - 1] != ' ' || sha256(file.slice(start, *size)) != digest) {
       fail("{} is damaged: the descriptor at byte {} does not match its checksum\n  build or fetch it again",
            origin, at);
     }
-    next = start + header->size;
-    if (!digests.insert(header->digest).second) continue;
+    next = start + *size;
+    if (!digests.insert(digest).second) continue;
     if (found.size() == kMaxPackagesInFile)
       fail("{} holds more than {} packages", origin, kMaxPackagesInFile);
-    found.push_back(value::from_json<manifest::Descriptor>(text.substr(start, header->size), origin));
+    found.push_back(value::from_json<manifest::Descriptor>(text.substr(start, *size), origin));
   }
   std::ranges::sort(found, [](const auto& a, const auto& b) {
     return std::tie(a.name, a.target) < std::tie(b.name, b.target);
