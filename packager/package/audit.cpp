@@ -101,7 +101,7 @@ Audit audit(std::span<const toolchain::Object> objects, const std::string& name,
   std::map<std::string, std::string> needed_by;
   for (const toolchain::Object& object : objects) {
     const toolchain::ObjectFacts facts = toolchain::read_object(object.bytes, printable(object.name));
-    result.code_bytes += facts.code_bytes + facts.constant_bytes;
+    result.code_bytes += facts.code_bytes;
     for (const std::string& section : facts.mutable_sections) {
       report(object.name, "has mutable data or a constructor in " + printable(section));
     }

@@ -15,12 +15,12 @@ using llvm::object::ELFSectionRef;
 using llvm::object::ELFSymbolRef;
 using llvm::object::SymbolRef;
 
-void add_section(std::string_view name, int64_t size, bool is_code, bool is_mutable, ObjectFacts& facts) {
+void add_section(std::string_view name, int64_t size, bool is_mutable, ObjectFacts& facts) {
   if (size == 0) return;
   if (is_mutable) {
     facts.mutable_sections.emplace_back(name);
   } else {
-    (is_code ? facts.code_bytes : facts.constant_bytes) += size;
+    facts.code_bytes += size;
   }
 }
 
@@ -29,7 +29,7 @@ void add_sections(const ELFObjectFileBase& file, const std::string& origin, Obje
     const uint64_t flags = section.getFlags();
     if ((flags & llvm::ELF::SHF_ALLOC) == 0) continue;
     const llvm::StringRef name = value_of(section.getName(), origin);
-    add_section(name, static_cast<int64_t>(section.getSize()), (flags & llvm::ELF::SHF_EXECINSTR) != 0,
+    add_section(name, static_cast<int64_t>(section.getSize()),
                 (flags & llvm::ELF::SHF_WRITE) != 0 && !name.starts_with(".data.rel.ro"), facts);
   }
 }
@@ -39,7 +39,7 @@ void add_sections(const llvm::object::COFFObjectFile& file, const std::string& o
     const uint32_t flags = file.getCOFFSection(section)->Characteristics;
     if ((flags & (llvm::COFF::IMAGE_SCN_MEM_DISCARDABLE | llvm::COFF::IMAGE_SCN_LNK_REMOVE)) != 0) continue;
     const llvm::StringRef name = value_of(section.getName(), origin);
-    add_section(name, static_cast<int64_t>(section.getSize()), section.isText(),
+    add_section(name, static_cast<int64_t>(section.getSize()),
                 (flags & llvm::COFF::IMAGE_SCN_MEM_WRITE) != 0 || name.starts_with(".CRT$"), facts);
   }
 }
@@ -48,7 +48,7 @@ void add_sections(const llvm::object::MachOObjectFile& file, const std::string& 
   for (const llvm::object::SectionRef& section : file.sections()) {
     const llvm::StringRef name = value_of(section.getName(), origin);
     const llvm::StringRef segment = file.getSectionFinalSegmentName(section.getRawDataRefImpl());
-    add_section(name, static_cast<int64_t>(section.getSize()), section.isText(),
+    add_section(name, static_cast<int64_t>(section.getSize()),
                 segment.starts_with("__DATA") && name != "__const", facts);
   }
 }
@@ -57,7 +57,7 @@ void add_sections(const llvm::object::WasmObjectFile& file, ObjectFacts& facts) 
   for (const llvm::wasm::WasmFunction& function : file.functions()) facts.code_bytes += function.Size;
   for (const llvm::object::WasmSegment& segment : file.dataSegments()) {
     const llvm::StringRef name = segment.Data.Name;
-    add_section(name, std::ssize(segment.Data.Content), false, !name.starts_with(".rodata"), facts);
+    add_section(name, std::ssize(segment.Data.Content), !name.starts_with(".rodata"), facts);
   }
   if (!file.linkingData().InitFunctions.empty()) facts.mutable_sections.emplace_back(".init_array");
 }

@@ -21,8 +21,7 @@ struct ObjectSymbol {
 
 struct ObjectFacts {
   std::vector<ObjectSymbol> symbols;  // the global ones; of a shared object, the dynamic ones
-  int64_t code_bytes = 0;
-  int64_t constant_bytes = 0;
+  int64_t code_bytes = 0;             // code and constant data
   // Sections of variables and of constructors. Data that only relocation writes is constant.
   std::vector<std::string> mutable_sections;
 };
