@@ -72,7 +72,6 @@ $(OBJECTS_OF_{0}): $(OUT)/{0}.%.o: $(wildcard $(SRC)members/{0}/*) | $(OUT)
 
 // Each member's code knows its weights by its own symbol, so there is none for the whole.
 void take_weights(const System& system, size_t machine, package::Library& library) {
-  const std::string& triple = library.target.triple;
   toolchain::DataSymbol& whole = library.symbol;
   whole = {system.name + "_weights", system.layouts[machine].weights_bytes,
            system.machines[machine].target.alignment};
@@ -84,9 +83,8 @@ void take_weights(const System& system, size_t machine, package::Library& librar
                                .size = weights.size,
                                .alignment = whole.alignment,
                                .offset = weights.offset};
-    if (toolchain::format_of(triple) == toolchain::Format::Elf)
-      part.section = member.options.weights_section.value_or("");
-    if (part.section.empty()) part.section = toolchain::section_for(part.name, whole.size, triple);
+    part.section = toolchain::section_for(part.name, whole.size, library.target.triple,
+                                          member.options.weights_section.value_or(""));
     whole.parts.push_back(part);
     library.weights.push_back({system.members[i].weights[machine]});
   }

@@ -92,10 +92,9 @@ void add_target(const BuildRequest& request, const target::Target& machine, cons
   }
 
   toolchain::DataSymbol& symbol = library.symbol;
-  symbol = {name + "_weights", code.weights.size, machine.alignment,
-            is_elf(target.triple) ? request.options.weights_section.value_or("") : ""};
-  if (symbol.section.empty())
-    symbol.section = toolchain::section_for(symbol.name, symbol.size, target.triple);
+  symbol = {name + "_weights", code.weights.size, machine.alignment};
+  symbol.section = toolchain::section_for(symbol.name, symbol.size, target.triple,
+                                          request.options.weights_section.value_or(""));
   const auto refuse = [&](const std::string& violations) {
     if (code.externs.empty()) bug("the code for {} breaks the rules for symbols{}", machine.name, violations);
     fail(

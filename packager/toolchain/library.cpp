@@ -74,9 +74,11 @@ DataObject elf_data_object(const Bytes& placeholder, const DataSymbol& symbol, s
 
 }  // namespace
 
-std::string section_for(const std::string& name, int64_t bytes, const std::string& triple) {
-  const bool has_large_sections = triple.starts_with("x86_64") && format_of(triple) == Format::Elf;
-  return has_large_sections && bytes >= kLargeDataBytes ? ".lrodata." + name : "";
+std::string section_for(const std::string& name, int64_t bytes, const std::string& triple,
+                        const std::string& chosen) {
+  if (format_of(triple) != Format::Elf) return "";
+  if (!chosen.empty()) return chosen;
+  return triple.starts_with("x86_64") && bytes >= kLargeDataBytes ? ".lrodata." + name : "";
 }
 
 std::span<const DataSymbol> defined_symbols(const DataSymbol& symbol) {
@@ -87,7 +89,6 @@ LibraryHead::LibraryHead(std::vector<Object> objects, DataSymbol symbol, const s
                          std::span<const std::string> flags)
     : symbol_(std::move(symbol)),
       triple_(triple),
-      format_(format_of(triple)),
       placeholder_{symbol_.name + ".o", make_placeholder(symbol_, triple, flags)} {
   const int64_t most =
       placeholder_.bytes.text().starts_with("\177ELF\2") ? kMaxDataBytes : kMaxNarrowDataBytes;
@@ -99,7 +100,8 @@ LibraryHead::LibraryHead(std::vector<Object> objects, DataSymbol symbol, const s
   std::vector<llvm::NewArchiveMember> members;
   for (const Object& object : objects)
     members.emplace_back(llvm::MemoryBufferRef(object.bytes.text(), object.name));
-  const auto kind = format_ == Format::MachO ? llvm::object::Archive::K_DARWIN : llvm::object::Archive::K_GNU;
+  const auto kind =
+      format_of(triple) == Format::MachO ? llvm::object::Archive::K_DARWIN : llvm::object::Archive::K_GNU;
   auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, kind,
                                             /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) bug("cannot write a static library: {}", llvm::toString(archive.takeError()));
@@ -112,8 +114,8 @@ LibraryHead::LibraryHead(std::vector<Object> objects, DataSymbol symbol, const s
 Chunks LibraryHead::with_data(const Chunks& data, size_t offset) const {
   MLPK_ASSERT(offset >= head_.size() && std::cmp_equal(total_size(data), symbol_.size));
   const size_t within = offset - placeholder_offset_;
-  DataObject object = format_ == Format::Elf ? elf_data_object(placeholder_.bytes, symbol_, within)
-                                             : data_object(triple_, symbol_, within);
+  DataObject object = format_of(triple_) == Format::Elf ? elf_data_object(placeholder_.bytes, symbol_, within)
+                                                        : data_object(triple_, symbol_, within);
   const size_t member_size = offset + symbol_.size + object.after.size() - header_offset_ - kHeaderBytes;
   std::string head = head_.substr(0, placeholder_offset_);
   head.replace(header_offset_ + kSizeField, kSizeDigits, fmt::format("{:<{}}", member_size, kSizeDigits));

@@ -30,7 +30,9 @@ struct DataSymbol {
 };
 
 // The section for the symbol `name`, in a library with this many bytes of data. Empty for the usual one.
-std::string section_for(const std::string& name, int64_t bytes, const std::string& triple);
+// Only ELF has the one that a user has `chosen`.
+std::string section_for(const std::string& name, int64_t bytes, const std::string& triple,
+                        const std::string& chosen);
 
 // Its parts, or else itself.
 std::span<const DataSymbol> defined_symbols(const DataSymbol& symbol);
@@ -55,7 +57,6 @@ class LibraryHead {
   std::string head_;
   DataSymbol symbol_;
   std::string triple_;
-  Format format_;
   Object placeholder_;
   size_t header_offset_ = 0;  // of the last member
   size_t placeholder_offset_ = 0;
