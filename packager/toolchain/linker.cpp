@@ -46,12 +46,10 @@ using Sink = std::function<void(const Bytes& piece)>;
 
 // Reads to the end even once `sink` has failed, since the writer would otherwise wait for ever.
 void drain(int pipe, const Sink& sink) {
-  std::array<char, 65536> buffer{};
   std::exception_ptr failure;
-  for (ssize_t count = 0; (count = read(pipe, buffer.data(), buffer.size())) != 0;) {
-    if (count < 0 && errno != EINTR) fail("cannot read the linker's output: {}", std::strerror(errno));
+  for (Bytes piece; (piece = read_all(pipe, "the linker's output", /*enough=*/1)).size() > 0;) {
     try {
-      if (count > 0 && !failure) sink(Bytes::borrow(buffer.data(), count));
+      if (!failure) sink(piece);
     } catch (...) {
       failure = std::current_exception();
     }
