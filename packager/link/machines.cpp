@@ -14,16 +14,13 @@ using Names = std::vector<std::string>;
 
 Names target_names(const PackageFile& package) { return names_of(package.manifest().targets); }
 
-bool has_target(const PackageFile& package, const std::string& name) {
-  return manifest::find_target(package.manifest(), name) != nullptr;
-}
-
 [[noreturn]] void refuse_targets(std::span<const PackageFile> packages) {
   std::string lines;
   for (const PackageFile& package : packages) lines += list_line(package.origin(), target_names(package));
   std::string flags;
   for (const std::string& name : target_names(packages[0])) {
-    if (std::ranges::all_of(packages, [&](const auto& package) { return has_target(package, name); }))
+    if (std::ranges::all_of(packages,
+                            [&](const auto& package) { return contains(target_names(package), name); }))
       flags += " --target " + printable(name);
   }
   fail("the packages have different targets{}\n  build them with the same --target{}", lines,
@@ -37,7 +34,7 @@ Names chosen_names(std::span<const PackageFile> packages, std::span<const std::s
     if (own.empty()) fail("{} has no code for any target", package.origin());
     if (wanted.empty() && !std::ranges::is_permutation(own, names)) refuse_targets(packages);
     for (const std::string& name : wanted) {
-      if (!has_target(package, name))
+      if (!contains(own, name))
         fail("{} has no target {}{}", package.origin(), quote(name), suggest_and_list(name, own, "targets"));
     }
   }

@@ -14,11 +14,6 @@ namespace {
 using File = value::Any<manifest::File>;
 using Path = std::optional<std::string>;
 
-template <class T>
-void append(std::vector<T>& to, const std::vector<T>& more) {
-  to.insert(to.end(), more.begin(), more.end());
-}
-
 [[noreturn]] void refuse_manifest(const std::string& origin, const std::string& what) {
   fail("{} cannot be linked: {}\n  build it again", origin, what);
 }
@@ -172,24 +167,23 @@ class Gatherer {
       }
       into_.members.push_back(std::move(member));
     }
-    append(into_.tests, manifest_.tests);
-    append(into_.sources, manifest_.sources);
+    std::ranges::copy(manifest_.tests, std::back_inserter(into_.tests));
+    std::ranges::copy(manifest_.sources, std::back_inserter(into_.sources));
   }
 
   void add_member_target(const manifest::MemberPackage& record, const std::string& name,
                          Member& member) const {
     const manifest::Target& whole = *manifest::find_target(manifest_, name);
-    const auto own = std::ranges::find(record.targets, name, &manifest::Target::name);
+    const manifest::Target* own = find_named(record.targets, name);
     const Bytes weights = package_.weights(whole);
-    if (own == record.targets.end() || own->weights.offset > whole.weights.size ||
+    if (own == nullptr || own->weights.offset > whole.weights.size ||
         own->weights.size > whole.weights.size - own->weights.offset) {
       refuse_manifest(member.origin, fmt::format("it has no weights for {}", name));
     }
     member.weights.push_back(weights.slice(own->weights.offset, own->weights.size));
     for (manifest::TargetFunction& function : member.record.targets.emplace_back(*own).functions) {
-      const auto listed = std::ranges::find(whole.functions, record.name + "." + function.name,
-                                            &manifest::TargetFunction::name);
-      if (listed == whole.functions.end())
+      const auto* listed = find_named(whole.functions, record.name + "." + function.name);
+      if (listed == nullptr)
         refuse_manifest(member.origin, fmt::format("its function {} is not listed", quote(function.name)));
       function.steps = listed->steps;
       function.schedules = listed->schedules;

@@ -104,18 +104,15 @@ Item pkg_config_file(const std::string& module, const std::string& name, const m
 
 std::vector<Item> discovery_files(const manifest::Manifest& manifest) {
   std::vector<Item> items = {pkg_config_file(manifest.name, manifest.name, manifest.targets[0])};
-  std::vector<std::string> targets;
-  std::vector<std::string> processors;
   for (const manifest::Target& target : manifest.targets) {
-    targets.push_back(target.name);
-    processors.push_back(platform(target));
     if (manifest.targets.size() > 1) {
       items.push_back(pkg_config_file(manifest.name + "-" + target.name, manifest.name, target));
     }
   }
-  const std::string config = fill(
-      package_template("Config.cmake"),
-      {{"NAME", manifest.name}, {"TARGETS", joined(targets, " ")}, {"PROCESSORS", joined(processors, " ")}});
+  const std::string config =
+      fill(package_template("Config.cmake"), {{"NAME", manifest.name},
+                                              {"TARGETS", joined(names_of(manifest.targets), " ")},
+                                              {"PROCESSORS", joined(manifest.targets, " ", platform)}});
   items.push_back(
       make_item<manifest::BuildFile>(fmt::format("cmake/{}Config.cmake", manifest.name), {Bytes(config)}));
   return items;

@@ -1,7 +1,7 @@
 #include "packager/package/limits.h"
 
 #include <algorithm>
-#include <tuple>
+#include <utility>
 
 #include "formats/base/suggest.h"
 #include "formats/package/footprint.h"
@@ -11,15 +11,11 @@ namespace {
 
 constexpr size_t kShown = 6;
 
-struct Contributor {
-  int64_t bytes = 0;
-  std::string what;
-};
+using Contributor = std::pair<int64_t, std::string>;  // bytes, and what takes them
 
 std::string largest(std::vector<Contributor> all) {
-  std::erase_if(all, [](const Contributor& one) { return one.bytes == 0; });
-  std::ranges::sort(all, std::greater(),
-                    [](const Contributor& one) { return std::tie(one.bytes, one.what); });
+  std::erase_if(all, [](const Contributor& one) { return one.first == 0; });
+  std::ranges::sort(all, std::greater());
   all.resize(std::min(all.size(), kShown));
   std::string lines = "\n  the largest contributors, in bytes:";
   for (const auto& [bytes, what] : all) lines += fmt::format("\n  {:>10}  {}", bytes, what);
