@@ -11,14 +11,10 @@
 namespace mlpk::interface {
 namespace {
 
-const manifest::MemberPackage& member_of(const System& system, size_t instance) {
-  return system.members[system.instances[instance].member].record;
-}
-
 // The member of NAME_instance.
 std::string field(const System& system, size_t instance) {
   return system.instances[instance].caller ? fmt::format("callee_{}", instance)
-                                           : "member_" + member_of(system, instance).name;
+                                           : "member_" + system.member_of(instance).name;
 }
 
 std::string registry(const manifest::MemberPackage& member) {
@@ -28,7 +24,7 @@ std::string registry(const manifest::MemberPackage& member) {
 // The symbol of the member's function that one of the system's hands on to.
 const std::string& callee_of(const System& system, size_t index) {
   const auto [member, function] = system.exports[index];
-  return member_of(system, member).functions[function].symbol;
+  return system.member_of(member).functions[function].symbol;
 }
 
 struct Parameters {
@@ -82,7 +78,7 @@ typedef struct {}_instance {{
   for (size_t i = 0; i < system.instances.size(); ++i) {
     const std::optional<size_t> caller = system.instances[i].caller;
     // With `struct`, C++ allows a field that is spelled like a type.
-    out.line("  struct {}_instance {};{}", member_of(system, i).name, field(system, i),
+    out.line("  struct {}_instance {};{}", system.member_of(i).name, field(system, i),
              caller ? fmt::format(" /* for an import of {} */", field(system, *caller)) : "");
   }
   out.line("}} {}_instance;\n", system.name);
@@ -135,7 +131,7 @@ static int mlpk_set_up_parts({}_instance* instance) {{
   int status = MLPK_OK;)",
            system.name);
   for (size_t i = 0; i < system.instances.size(); ++i) {
-    const manifest::MemberPackage& member = member_of(system, i);
+    const manifest::MemberPackage& member = system.member_of(i);
     const Region& region = system.layouts[machine].regions[i];
     out.blank();
     if (i == system.members.size())
@@ -151,7 +147,7 @@ static int mlpk_set_up_parts({}_instance* instance) {{
   for (size_t i = 0; i < system.instances.size(); ++i) {
     for (const Slot& slot : system.instances[i].slots) {
       if (!slot.instance) continue;
-      const manifest::MemberPackage& caller = member_of(system, i);
+      const manifest::MemberPackage& caller = system.member_of(i);
       out.line(R"(
   if (status == MLPK_OK) {{ /* {} */
     const mlpk_module* const callee = {};
@@ -159,7 +155,7 @@ static int mlpk_set_up_parts({}_instance* instance) {{
     status = {}_bind(&instance->{}, {}, &slot);
   }})",
                c_comment_text(manifest::qualified_name(caller.imports[slot.import])),
-               registry(member_of(system, *slot.instance)), slot.position, field(system, *slot.instance),
+               registry(system.member_of(*slot.instance)), slot.position, field(system, *slot.instance),
                caller.name, field(system, i), slot.import);
     }
   }
@@ -179,7 +175,7 @@ void write_reset(CText& out, const System& system) {
   out.line("void {0}_reset({0}_instance* instance) {{", system.name);
   out.line("  if (!instance || !instance->base.workspace) return;");
   for (size_t i = 0; i < system.members.size(); ++i)
-    out.line("  {}_reset(&instance->{});", member_of(system, i).name, field(system, i));
+    out.line("  {}_reset(&instance->{});", system.member_of(i).name, field(system, i));
   out.line("}}");
 }
 
@@ -189,7 +185,7 @@ void write_bind(CText& out, const System& system) {
   out.line("  if (!instance || !instance->base.workspace) return MLPK_ERROR_INSTANCE;\n  switch (index) {{");
   for_open_slots(system, [&](const Slot& slot, size_t instance) {
     out.line("    case {}: return {}_bind(&instance->{}, {}, slot);", slot.position,
-             member_of(system, instance).name, field(system, instance), slot.import);
+             system.member_of(instance).name, field(system, instance), slot.import);
   });
   out.line("    default: return MLPK_ERROR_ARGUMENT;\n  }}\n}}");
 }
@@ -304,7 +300,7 @@ static std::string metadata(const System& system, size_t machine) {
       out.line("{} {{", packed_head(runs ? "call" : "shapes", i));
       out.line("  {0}_instance* const self = ({0}_instance*)instance;", system.name);
       write_handover(out, runs && !system.imports.empty(), "self",
-                     fmt::format("{}->functions[{}]->{}", registry(member_of(system, member)), function,
+                     fmt::format("{}->functions[{}]->{}", registry(system.member_of(member)), function,
                                  runs ? "call" : "output_shapes"),
                      {"&self->" + field(system, member), "inputs", "input_count", "outputs", "output_count"});
       if (!runs) out.blank();

@@ -78,6 +78,10 @@ struct System {
   std::vector<Export> exports;
   std::vector<manifest::Function> functions;  // for each export
   std::vector<manifest::Import> imports;      // one for each slot that no member fills
+
+  const manifest::MemberPackage& member_of(size_t instance) const {
+    return members[instances[instance].member].record;
+  }
 };
 
 // NAME.h, which includes the members' headers.

@@ -119,14 +119,12 @@ bool has_state(const manifest::Target& target) {
 }
 
 Layout lay_out_workspace(const System& system, size_t machine) {
-  const auto target_of = [&](size_t instance) -> const manifest::Target& {
-    return system.members[system.instances[instance].member].record.targets[machine];
-  };
   Layout layout;
   for (size_t i = 0; i < system.instances.size(); ++i) {
-    const Amount size = workspace_of(target_of(i), system.machines[machine].target.alignment);
+    const manifest::Target& target = system.member_of(i).targets[machine];
+    const Amount size = workspace_of(target, system.machines[machine].target.alignment);
     layout.regions.push_back({layout.workspace, size});
-    if (has_state(target_of(i))) layout.workspace = layout.workspace + size;
+    if (has_state(target)) layout.workspace = layout.workspace + size;
   }
 
   const Amount bottom = layout.workspace;
@@ -134,7 +132,7 @@ Layout lay_out_workspace(const System& system, size_t machine) {
   for (size_t i = 0; i < system.instances.size(); ++i) {
     const std::optional<size_t> caller = system.instances[i].caller;
     Amount top = caller ? tops[*caller] : bottom;
-    if (!has_state(target_of(i))) {
+    if (!has_state(system.member_of(i).targets[machine])) {
       layout.regions[i].offset = top;
       top = top + layout.regions[i].size;
     }
@@ -197,9 +195,8 @@ manifest::Function describe(const System& system, const Export& source) {
 }  // namespace
 
 std::vector<Slot> slots_of(const System& system, size_t instance, size_t function) {
-  const Instance& caller = system.instances[instance];
-  const std::vector<int64_t>& used = system.members[caller.member].record.functions[function].imports;
-  std::vector<Slot> slots = caller.slots;
+  const std::vector<int64_t>& used = system.member_of(instance).functions[function].imports;
+  std::vector<Slot> slots = system.instances[instance].slots;
   std::erase_if(slots, [&](const Slot& slot) { return !contains(used, static_cast<int64_t>(slot.import)); });
   return slots;
 }

@@ -33,16 +33,14 @@ int64_t stack_bound(const System& system, size_t machine, size_t instance, size_
   int64_t deepest = 0;
   for (const Slot& slot : slots_of(system, instance, function)) {
     if (!slot.instance) continue;
-    const manifest::Function& callee =
-        system.members[system.instances[*slot.instance].member].record.functions[slot.position];
+    const manifest::Function& callee = system.member_of(*slot.instance).functions[slot.position];
     size_t count = callee.inputs.size() + callee.free_dims.size() + callee.data_dims.size();
     for (const manifest::Port& port : callee.outputs) count += 1 + port.shape.size();
     for (const manifest::State& state : callee.states) count += state.input.shape.size();
     deepest = std::max(deepest, checked_add(kPackedFrame + kBytesEach * static_cast<int64_t>(count),
                                             stack_bound(system, machine, *slot.instance, slot.position)));
   }
-  const manifest::Target& own = system.members[system.instances[instance].member].record.targets[machine];
-  return checked_add(own.functions[function].stack_bytes, deepest);
+  return checked_add(system.member_of(instance).targets[machine].functions[function].stack_bytes, deepest);
 }
 
 // In the library each has its member's name and a dot in front, since `ar` tells objects by name alone.
