@@ -102,10 +102,12 @@ SourceFile copied(const std::string& name, const std::string& folder = "") {
 
 }  // namespace
 
-RuntimeFiles runtime_files() {
-  return {.headers = {copied("abi.h", "mlpk/"), copied("registry.h", "mlpk/"), copied("suggest.h", "mlpk/")},
-          .extras = {copied("mlpk_pool.h"), copied("mlpk_pool.c"), copied("mlpk_agent.h"),
-                     copied("mlpk_agent.c")}};
+std::vector<SourceFile> runtime_headers() {
+  return {copied("abi.h", "mlpk/"), copied("registry.h", "mlpk/"), copied("suggest.h", "mlpk/")};
+}
+
+std::vector<SourceFile> runtime_extras() {
+  return {copied("mlpk_pool.h"), copied("mlpk_pool.c"), copied("mlpk_agent.h"), copied("mlpk_agent.c")};
 }
 
 std::vector<SourceFile> with_entry_headers(const std::string& name, std::string entry, std::string metadata) {
@@ -141,9 +143,8 @@ Interface emit_interface(const std::string& name, std::span<const target::Target
   }
   for (PackageApi& api : apis) api.mark = build_mark(name, ids);
 
-  const RuntimeFiles runtime = runtime_files();
-  result.headers = {{name + ".h", emit_header(apis, listed)}};
-  result.headers.insert(result.headers.end(), runtime.headers.begin(), runtime.headers.end());
+  result.headers = runtime_headers();
+  result.headers.insert(result.headers.begin(), SourceFile{name + ".h", emit_header(apis, listed)});
   for (size_t i = 0; i < apis.size(); ++i) {
     listed.target = apis[i].target->name;
     listed.build_id = ids[i];

@@ -27,11 +27,8 @@ struct Interface {
 };
 
 // The files of runtime/core that every package carries.
-struct RuntimeFiles {
-  std::vector<SourceFile> headers;  // for include/
-  std::vector<SourceFile> extras;
-};
-RuntimeFiles runtime_files();
+std::vector<SourceFile> runtime_headers();  // for include/
+std::vector<SourceFile> runtime_extras();
 
 // `name` is a c_identifier(). Each target has its `code`, with the same functions. `beside` is as in the
 // manifest, by function.

@@ -75,7 +75,7 @@ manifest::Manifest link(const Request& request, OutputFile& file) {
   Contents contents{.manifest = start_manifest(system, gathered)};
   package::add_text_files<manifest::HeaderFile>("include/", {{system.name + ".h", linked_header(system)}},
                                                 contents);
-  package::add_text_files<manifest::HeaderFile>("include/", interface::runtime_files().headers, contents);
+  package::add_text_files<manifest::HeaderFile>("include/", interface::runtime_headers(), contents);
   contents.items.insert(contents.items.end(), gathered.files.begin(), gathered.files.end());
   for (size_t target = 0; target < system.machines.size(); ++target) add_target(system, target, contents);
   package::add_shared_files(contents, [&] { return instance_bound(system, contents); });

@@ -127,7 +127,7 @@ std::map<std::string, int64_t> finish_library(Library library,
 
 void add_shared_files(Contents& contents, const std::function<int64_t()>& instance_bytes) {
   for (Item& item : discovery_files(contents.manifest)) contents.items.push_back(std::move(item));
-  add_text_files<manifest::ExtraFile>("extras/", interface::runtime_files().extras, contents);
+  add_text_files<manifest::ExtraFile>("extras/", interface::runtime_extras(), contents);
   if (contains(contents.manifest.options.bindings, spec::Binding::Js)) add_javascript(contents);
   if (!contains(contents.manifest.options.bindings, spec::Binding::Rust)) return;
   const auto bytes = instance_bytes ? std::optional(instance_bytes()) : std::nullopt;
