@@ -24,8 +24,8 @@ Part prepare(const manifest::Function& function, const Slots& slots, const Reque
   Reading reading = request.reading;
   reading.note = note;
   Inputs inputs = gather_inputs(function, slots, reading, request.makes_up);
-  Batches batches(function, inputs.tensors, {request.resets, request.splits_rows, inputs.has_recording, note},
-                  inputs.cuts);
+  Batches batches(function, inputs.tensors,
+                  {request.resets, request.splits_rows, inputs.sample_rate.has_value(), note}, inputs.cuts);
   return {std::move(inputs), std::move(batches)};
 }
 
@@ -104,8 +104,8 @@ Calls calls_by_row(const manifest::Function& whole, const Request& request) {
     }
   }
   const auto batches = std::make_shared<const Batches>(
-      *function, inputs.tensors, BatchOptions{.splits_rows = true, .has_windows = inputs.has_recording},
-      inputs.cuts);
+      *function, inputs.tensors,
+      BatchOptions{.splits_rows = true, .has_windows = inputs.sample_rate.has_value()}, inputs.cuts);
   if (!takes_blocks(whole)) {
     return {batches->count(), [function, batches, ports = whole.inputs](int64_t call) {
               return add_text_bytes(ports, batches->inputs(call));

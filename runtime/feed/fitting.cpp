@@ -99,24 +99,6 @@ void check_raw_rows(const Given& given, const Extents& shape, const Port& port) 
   }
 }
 
-struct Quantized {
-  Tensor tensor;
-  int64_t clipped = 0;  // elements that were NaN, or more than a step outside the range
-};
-
-// As TFLite's own QUANTIZE does: in float32, with ties away from zero. NaN becomes the zero point.
-Quantized quantize(const Tensor& reals, DType dtype, const manifest::Quantization& quantization) {
-  Quantized result{Tensor::zeros(dtype, reals.shape())};
-  for (int64_t i = 0; i < reals.size(); ++i) {
-    const float steps = static_cast<float>(reals.as_double(i)) / static_cast<float>(quantization.scale);
-    const double stored =
-        (std::isnan(steps) ? 0 : std::round(steps)) + static_cast<double>(quantization.zero_point);
-    result.tensor.set_double(i, stored);
-    if (std::isnan(steps) || std::abs(result.tensor.as_double(i) - stored) > 1) ++result.clipped;
-  }
-  return result;
-}
-
 Tensor typed(const Given& given, const Tensor& tensor, const Port& port, const Reading& reading) {
   if (tensor.dtype() == port.dtype) return tensor;
   if (given.stored.untyped && given.form == Form::Array)
@@ -154,6 +136,9 @@ Tensor dequantize(const Tensor& stored, const manifest::Quantization& quantizati
 
 Tensor from_reals(const Tensor& reals, const Port& port, const std::string& origin, const Notes& note) {
   if (!port.quantization) return converted(reals, port, origin, true);
+  const manifest::Quantization& quantization = *port.quantization;
+  Tensor result = Tensor::zeros(port.dtype, reals.shape());
+  int64_t clipped = 0;  // by more than a step
   for (int64_t i = 0; i < reals.size(); ++i) {
     if (std::isnan(reals.as_double(i))) {
       fail(
@@ -161,18 +146,22 @@ Tensor from_reals(const Tensor& reals, const Port& port, const std::string& orig
           "values",
           origin, position_text(reals.shape(), i), quote(port.name));
     }
+    // As TFLite's own QUANTIZE does: in float32, with ties away from zero. 0/0 becomes the zero point.
+    const float steps = static_cast<float>(reals.as_double(i)) / static_cast<float>(quantization.scale);
+    const double stored =
+        (std::isnan(steps) ? 0 : std::round(steps)) + static_cast<double>(quantization.zero_point);
+    result.set_double(i, stored);
+    if (std::isnan(steps) || std::abs(result.as_double(i) - stored) > 1) ++clipped;
   }
-  const Quantized result = quantize(reals, port.dtype, *port.quantization);
-  if (result.clipped > 0) {
+  if (clipped > 0) {
     const Tensor ends = dequantize(
         Tensor::from_ints(port.dtype, {2},
                           Extents{min_value(port.dtype), static_cast<int64_t>(max_value(port.dtype))}),
-        *port.quantization);
+        quantization);
     note(fmt::format("{} has {} outside {:.4g}..{:.4g}, to which {} is clipped", origin,
-                     counted(result.clipped, "value"), ends.as_double(0), ends.as_double(1),
-                     quote(port.name)));
+                     counted(clipped, "value"), ends.as_double(0), ends.as_double(1), quote(port.name)));
   }
-  return result.tensor;
+  return result;
 }
 
 Tensor raw_elements(const Given& given, const Port& port, const Reading& reading) {

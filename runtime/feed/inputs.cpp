@@ -153,7 +153,6 @@ Inputs gather_inputs(const manifest::Function& function, const Slots& slots, con
     const auto [tensor, cut] = sound_for(*slots[i], function, function.inputs[i], reading, told);
     inputs.tensors[i] = tensor;
     if (cut) inputs.cuts[i] = cut;
-    inputs.has_recording = true;
     inputs.sample_rate =
         choices_for(function.inputs[i], reading).sample_rate.value_or(told.value_or(slots[i]->sample_rate));
   }

@@ -11,10 +11,9 @@
 namespace mlpk::feed {
 
 struct Inputs {
-  std::vector<Tensor> tensors;  // they may have more rows than one call takes
-  spec::Preprocessing picture;  // how the first picture among them was read
-  bool has_recording = false;
-  std::optional<int64_t> sample_rate;  // at which the model gets it
+  std::vector<Tensor> tensors;         // they may have more rows than one call takes
+  spec::Preprocessing picture;         // how the first picture among them was read
+  std::optional<int64_t> sample_rate;  // at which the model gets a recording, if there is one
   std::map<size_t, Cut> cuts;          // of its windows, as Batches takes them
 };
 

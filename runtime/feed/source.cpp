@@ -164,8 +164,7 @@ class FileReader {
     std::string text = decode_text(bytes_.text(), origin_);
     // Blank lines at the end are no strings.
     text.resize(std::min(text.find('\n', text.find_last_not_of(" \t\n") + 1), text.size()));
-    const auto strings =
-        mapped<std::string>(split(text, "\n"), [](std::string_view line) { return std::string(line); });
+    const auto strings = mapped<std::string>(split(text, "\n"), std::identity());
     return {
         {.form = Form::Text, .stored = {"", text_tensor({std::ssize(strings)}, strings)}, .origin = origin_}};
   }
