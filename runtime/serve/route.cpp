@@ -21,7 +21,7 @@ constexpr std::array<Pattern, 9> kPatterns = {{
     {"POST", "/v2/models/MODEL/infer", Endpoint::Infer},
     {"GET", "/v2/models/MODEL", Endpoint::Model},
     {"GET", "/v2/models/MODEL/config", Endpoint::ModelConfig},
-    {"GET", "/v2/models/MODEL/ready", Endpoint::ModelReady},
+    {"GET", "/v2/models/MODEL/ready", Endpoint::Ready},
     {"POST", "/v2/repository/index", Endpoint::Index},
     {"GET", "/v2/health/live", Endpoint::Live},
     {"GET", "/v2/health/ready", Endpoint::Ready},

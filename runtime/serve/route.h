@@ -8,7 +8,7 @@
 
 namespace mlpk::serve {
 
-enum class Endpoint : uint8_t { Server, Live, Ready, Index, Metrics, Model, ModelConfig, ModelReady, Infer };
+enum class Endpoint : uint8_t { Server, Live, Ready, Index, Metrics, Model, ModelConfig, Infer };
 
 struct Route {
   Endpoint endpoint;

@@ -97,12 +97,6 @@ Upload upload_of(Parser::value_type& request) {
   return upload;
 }
 
-std::string url_of(const tcp::endpoint& endpoint) {
-  const std::string address = endpoint.address().to_string();
-  return fmt::format("http://{}:{}", endpoint.address().is_v6() ? "[" + address + "]" : address,
-                     endpoint.port());
-}
-
 }  // namespace
 
 class Server::Loop {
@@ -164,13 +158,9 @@ class Server::Loop {
       try {
         if (failure) std::rethrow_exception(failure);
       } catch (const std::exception& error) {
-        log(fmt::format("a connection was dropped: {}", error.what()));
+        options_.log(fmt::format("a connection was dropped: {}", error.what()));
       }
     });
-  }
-
-  void log(const std::string& message) const {
-    if (options_.log) options_.log(message);
   }
 
   awaitable<void> pause(Clock::duration time) {
@@ -284,20 +274,19 @@ class Server::Loop {
       const Upload upload = upload_of(parser.get());
       answer->reply = co_await asio::co_spawn(workers_, infer(model, upload), asio::use_awaitable);
     }
-    if (answer->reply.status == Status::Internal) log(fmt::format("{}: {}", model.name, answer->reply.body));
+    if (answer->reply.status == Status::Internal)
+      options_.log(fmt::format("{}: {}", model.name, answer->reply.body));
     service_.metrics().count_request(model, answer->reply.status,
                                      std::chrono::duration<double>(Clock::now() - begun).count());
     co_return answer;
   }
 
   std::optional<Reply> refusal_if_busy() {
-    if (service_.metrics().in_flight >= places()) {
-      return error_reply(Status::Unavailable,
-                         fmt::format("the server is busy: its workers and its queue of {} are taken\n"
-                                     "  try again shortly, add replicas, or raise the server's --max-queue",
-                                     options_.max_queue));
-    }
-    return std::nullopt;
+    if (service_.metrics().in_flight < places()) return std::nullopt;
+    return error_reply(Status::Unavailable,
+                       fmt::format("the server is busy: its workers and its queue of {} are taken\n"
+                                   "  try again shortly, add replicas, or raise the server's --max-queue",
+                                   options_.max_queue));
   }
 
   awaitable<Reply> infer(const Model& model, const Upload& upload) {
@@ -361,7 +350,11 @@ Server::Server(Service& service, ServerOptions options)
     : loop_(std::make_unique<Loop>(service, std::move(options))) {}
 Server::~Server() = default;
 
-std::string Server::url() const { return url_of(loop_->endpoint()); }
+std::string Server::url() const {
+  const asio::ip::address address = loop_->endpoint().address();
+  const std::string host = address.is_v6() ? "[" + address.to_string() + "]" : address.to_string();
+  return fmt::format("http://{}:{}", host, loop_->endpoint().port());
+}
 bool Server::is_loopback() const { return loop_->endpoint().address().is_loopback(); }
 void Server::run() { loop_->run(); }
 void Server::drain() { loop_->drain(); }

@@ -25,7 +25,7 @@ struct ServerOptions {
   size_t max_connections = 4096;     // further ones wait to be accepted
   std::chrono::seconds timeout{60};  // for each of: an idle connection, reading a request, sending a reply
   std::chrono::seconds drain_delay{0};
-  Notes log;  // told of what is the server's own fault
+  Notes log = [](const std::string&) {};  // told of what is the server's own fault
 };
 
 class Server {

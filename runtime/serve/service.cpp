@@ -90,8 +90,7 @@ std::variant<Reply, const Model*> Service::route(std::string_view method, std::s
   switch (route.endpoint) {
     case Endpoint::Server: return server_metadata();
     case Endpoint::Live: return Reply{.body = R"({"live":true})"};
-    case Endpoint::Ready:
-    case Endpoint::ModelReady: return readiness(model);
+    case Endpoint::Ready: return readiness(model);
     case Endpoint::Index: return index();
     case Endpoint::Metrics:
       return Reply{.body = metrics_.text(sequences_.count()),
