@@ -11,10 +11,6 @@ namespace {
 
 using loader::refuse;
 
-std::string qualified(const manifest::Linkage& package, const manifest::Function& function) {
-  return fmt::format("{}.{}", package.name, function.name);
-}
-
 // Why a package does not have what is imported: the loader knows of internal functions and near names.
 [[noreturn]] void refuse_missing(const loader::OpenPackage& package, const manifest::Import& import) {
   const std::string name =
@@ -25,23 +21,22 @@ std::string qualified(const manifest::Linkage& package, const manifest::Function
 
 }  // namespace
 
-CallGraph::CallGraph(const std::shared_ptr<Definition>& root, const std::vector<size_t>& functions) {
+CallGraph::CallGraph(const std::shared_ptr<Definition>& root, const std::vector<size_t>& functions)
+    : definitions_{root} {
   add_node(root, functions, {});
 }
 
 size_t CallGraph::add_node(const std::shared_ptr<Definition>& definition,
                            const std::vector<size_t>& functions, Need need) {
-  if (std::ranges::count(definitions_, definition) == 0) definitions_.push_back(definition);
   Node& node = nodes_.emplace_back(Node{definition, functions, std::move(need)});
   const manifest::Linkage package = definition->package->linkage();
   std::set<int64_t> seen;
   for (const size_t function : functions) {
+    const std::string importer = fmt::format("{}.{}", package.name, package.functions[function].name);
     for (const int64_t position : package.functions[function].imports) {
       if (!seen.insert(position).second) continue;
       const manifest::Import& import = package.imports[position];
-      node.edges.push_back(
-          {static_cast<size_t>(position),
-           {import.package, qualified(package, package.functions[function]), import.function.name}});
+      node.edges.push_back({static_cast<size_t>(position), {import.package, importer, import.function.name}});
     }
   }
   return nodes_.size() - 1;

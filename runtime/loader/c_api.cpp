@@ -14,6 +14,7 @@ namespace {
 
 using mlpk::loader::find_port;
 using mlpk::loader::guarded;
+using mlpk::loader::package_bytes;
 using mlpk::loader::required;
 
 struct LastError {
@@ -22,10 +23,6 @@ struct LastError {
 };
 
 thread_local LastError last_error;
-
-mlpk::Bytes bytes_at(const char* path, uint32_t flags) {
-  return mlpk::loader::package_bytes(required(path, "path"), flags);
-}
 
 mlpk::loader::Wiring wiring_of(const mlpk_package& package) {
   return package.wiring ? *package.wiring : mlpk::loader::Wiring{package.open, package.open->code()};
@@ -55,7 +52,8 @@ const char* mlpk_last_error() { return last_error.text; }
 int mlpk_open(const char* path, const mlpk_open_options* options, mlpk_package** package) {
   return guarded([&] {
     *required(package, "package") = nullptr;
-    *package = open_bytes(bytes_at(path, options == nullptr ? 0 : options->flags), path, options);
+    *package = open_bytes(package_bytes(required(path, "path"), options == nullptr ? 0 : options->flags),
+                          path, options);
   });
 }
 
@@ -147,7 +145,7 @@ int mlpk_runner_call(mlpk_runner* runner, const char* function, const mlpk_value
 int mlpk_describe_file(const char* path, mlpk_bytes* json) {
   return guarded([&] {
     *required(json, "json") = {};
-    const mlpk::Bytes file = bytes_at(path, MLPK_OPEN_LIST_ONLY);
+    const mlpk::Bytes file = package_bytes(required(path, "path"), MLPK_OPEN_LIST_ONLY);
     auto* text = new std::string(mlpk::descriptors_json(mlpk::read_descriptors(file, path)));
     *json = {text->data(), text->size(), [](void* owned) { delete static_cast<std::string*>(owned); }, text};
   });
