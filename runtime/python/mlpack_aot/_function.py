@@ -216,14 +216,10 @@ class Function:
     def _choice(self, value: object, port: manifest.Port) -> object:
         if isinstance(value, str) and port.labels:
             if value not in port.labels:
-                hints = [
-                    f"\n  did you mean {quote(near)}?"
-                    for near in difflib.get_close_matches(value, port.labels, 1)
-                ]
+                near = difflib.get_close_matches(value, port.labels, 1)
+                hint = f"\n  did you mean {quote(near[0])}?" if near else ""
                 choices = ", ".join(port.labels)
-                raise self._misuse(
-                    f"takes one of {choices} for {port.name}, not {quote(value)}{''.join(hints)}"
-                )
+                raise self._misuse(f"takes one of {choices} for {port.name}, not {quote(value)}{hint}")
             return port.labels.index(value)
         return port.fallback if value is None else value
 
@@ -243,10 +239,7 @@ class Function:
     def _run_arrays(self, inputs: tuple[object, ...]) -> tuple[Array, ...]:
         if not self._has_strings:
             return self._run_numbers(inputs)
-        subjects = [
-            subject for subject, port in zip(self._subjects, self._takes, strict=True) if is_visible(port)
-        ]
-        return take_bytes(self._gives, self._run_numbers(add_bytes(self._takes, inputs, subjects)))
+        return take_bytes(self._gives, self._run_numbers(add_bytes(self._takes, inputs, self._subjects)))
 
     def _run_numbers(self, inputs: tuple[object, ...]) -> tuple[Array, ...]:
         takes, gives, plain = self._types

@@ -45,16 +45,13 @@ def _spans(value: object, port: Port, subject: str, text: bytearray) -> Array:
 
 
 def add_bytes(ports: Sequence[Port], inputs: Sequence[object], subjects: Sequence[str]) -> tuple[object, ...]:
-    """From a value for each visible port to one for each port."""
-    text = bytearray()
-    visible = zip(inputs, filter(is_visible, ports), subjects, strict=True)
-    values = iter(
-        [
-            _spans(value, port, subject, text) if port.text is TextPart.SPANS else value
-            for value, port, subject in visible
-        ]
-    )
-    return tuple(next(values) if is_visible(port) else np.frombuffer(text, np.uint8) for port in ports)
+    """From a value for each visible port to one for each port. `subjects` name all the ports."""
+    text, given = bytearray(), iter(inputs)
+    values = [next(given) if is_visible(port) else text for port in ports]
+    for i, port in enumerate(ports):
+        if port.text is TextPart.SPANS:
+            values[i] = _spans(values[i], port, subjects[i], text)
+    return tuple(np.frombuffer(text, np.uint8) if value is text else value for value in values)
 
 
 def take_bytes(ports: Sequence[Port], outputs: Sequence[Array]) -> tuple[Array, ...]:
