@@ -8,35 +8,12 @@
 
 namespace mlpk::ops {
 
-using Mapping = std::function<ir::Value(ir::Value)>;
-
 // (one step's input product [batch, gates * hidden], the states [batch, hidden]) -> the next states.
 // The first state is the step's output.
 using Cell = std::function<ir::Values(ir::Value, const ir::Values&)>;
 
 // One gate's share of [..., gates * hidden].
 ir::Value gate_share(ir::Builder& b, ir::Value x, int position, const ir::Dim& hidden);
-
-// Gates in the order update, reset, candidate.
-struct Gru {
-  ir::Value weights;         // [hidden, 3 * hidden]
-  ir::Value candidate_bias;  // [hidden], added to the candidate's recurrent product; may be absent
-  bool reset_after_product = false;
-  Mapping gate;
-  Mapping candidate;
-};
-Cell gru_cell(ir::Builder& b, const Gru& gru);
-
-// Gates in the order input, output, forget, candidate. The states are the output and the memory.
-struct Lstm {
-  Mapping recurrence;    // multiplies the output of the step before by its weights
-  ir::Value peepholes;   // [3 * hidden]; may be absent
-  bool coupled = false;  // the forget gate is 1 - the input gate
-  Mapping gate;
-  Mapping candidate;
-  Mapping output;
-};
-Cell lstm_cell(ir::Builder& b, const Lstm& lstm);
 
 struct Recurrence {
   ir::Value outputs;  // [steps, batch, hidden]

@@ -16,6 +16,8 @@ constexpr int kFirstState = 5;
 constexpr int kPeepholes = 7;
 constexpr int kFirstScale = 8;
 
+using Mapping = std::function<Value(Value)>;
+
 // What RNN, GRU and LSTM have in common: directions, layouts, activations, biases and states.
 class Layer {
  public:
@@ -53,7 +55,7 @@ class Layer {
   Value matrix(int index) const { return b_.transpose(part(c_.input(index)), {1, 0}); }
 
   // Multiplies by the input weights or the recurrent ones.
-  ops::Mapping product(int index) const {
+  Mapping product(int index) const {
     Builder& b = b_;
     if (!quantized_) return [&b, weights = matrix(index)](Value x) { return b.matmul(x, weights); };
     const int scale = kFirstScale + 2 * (index - kWeights);
@@ -64,17 +66,14 @@ class Layer {
   }
 
   // The cell's activation at this position, after any clipping.
-  ops::Mapping activation(size_t position, bool clipped = true) const {
-    ops::Mapping function = activations_[current_ * activations_.size() / directions_ + position];
-    if (!clipped || !c_.has_attr("clip")) return function;
-    return [&b = b_, function, limit = c_.float_attr("clip")](Value x) {
-      return function(b.clamp(x, -limit, limit));
-    };
+  Value activate(size_t position, Value x, bool clipped = true) const {
+    if (clipped && c_.has_attr("clip")) x = b_.clamp(x, -c_.float_attr("clip"), c_.float_attr("clip"));
+    return activations_[current_ * activations_.size() / directions_ + position](x);
   }
 
-  Value recurrent_bias() const {
-    return c_.has_input(kBias) ? b_.slice(part(c_.input(kBias)), 0, width_, width_) : Value();
-  }
+  Value share(Value x, int gate) const { return ops::gate_share(b_, x, gate, hidden_); }
+
+  Value recurrent_bias() const { return b_.slice(part(c_.input(kBias)), 0, width_, width_); }
 
   // The recurrent bias is added to the input product, except for its last `withheld` elements.
   void run(int states, const Dim& withheld, const std::function<ops::Cell()>& make_cell) {
@@ -138,42 +137,72 @@ class Layer {
   int current_ = 0;
   Dim hidden_;
   Dim width_;  // of all gates
-  std::vector<ops::Mapping> activations_;
+  std::vector<Mapping> activations_;
 };
 
 void rnn(Context& c) {
   Layer layer(c, 1, {"Tanh"});
   layer.run(1, 0, [&] {
-    return [&c, recurrence = layer.product(kRecurrentWeights), activation = layer.activation(0)](
-               Value product, const Values& states) {
-      return Values{activation(c.builder().add(recurrence(states[0]), product))};
+    return [&, recurrence = layer.product(kRecurrentWeights)](Value product, const Values& states) {
+      return Values{layer.activate(0, c.builder().add(recurrence(states[0]), product))};
     };
   });
 }
 
+// Gates in the order update, reset, candidate.
 void gru(Context& c) {
   Builder& b = c.builder();
   Layer layer(c, 3, {"Sigmoid", "Tanh"});
+  const Dim& hidden = layer.hidden();
   const bool reset_after = c.flag_attr("linear_before_reset");
-  layer.run(1, reset_after ? layer.hidden() : 0, [&] {
-    Value bias;
-    if (reset_after && c.has_input(kBias)) {
-      bias = b.slice(layer.recurrent_bias(), 0, layer.hidden() * 2, layer.hidden());
-    }
-    return ops::gru_cell(
-        b, {layer.matrix(kRecurrentWeights), bias, reset_after, layer.activation(0), layer.activation(1)});
+  layer.run(1, reset_after ? hidden : 0, [&] {
+    Value candidate_bias;
+    if (reset_after && c.has_input(kBias)) candidate_bias = layer.share(layer.recurrent_bias(), 2);
+    const Value weights = layer.matrix(kRecurrentWeights);
+    // Where the reset gate comes before the candidate's product, that product has to wait for it.
+    const Value first_weights = reset_after ? weights : b.slice(weights, 1, 0, hidden * 2);
+    const Value late_weights = reset_after ? Value() : layer.share(weights, 2);
+    return [=, &b, &layer](Value product, const Values& states) {
+      const Value previous = states[0];
+      const Value recurrent = b.matmul(previous, first_weights);
+      const auto gate = [&](int position) {
+        const Value from_input = layer.share(product, position);
+        return layer.activate(0, b.add(from_input, layer.share(recurrent, position)));
+      };
+      const Value update = gate(0);
+      const Value reset = gate(1);
+      Value recalled =
+          late_weights ? b.matmul(b.mul(reset, previous), late_weights) : layer.share(recurrent, 2);
+      if (candidate_bias) recalled = b.add(recalled, candidate_bias);
+      if (reset_after) recalled = b.mul(reset, recalled);
+      const Value candidate = layer.activate(1, b.add(layer.share(product, 2), recalled));
+      const Value fresh = b.mul(b.sub(1.0, update), candidate);
+      return Values{b.add(fresh, b.mul(update, previous))};
+    };
   });
 }
 
+// Gates in the order input, output, forget, candidate. The states are the output and the memory.
 void run_lstm(Context& c, bool quantized) {
+  Builder& b = c.builder();
   Layer layer(c, 4, {"Sigmoid", "Tanh", "Tanh"}, quantized);
   layer.run(2, 0, [&] {
-    return ops::lstm_cell(c.builder(), {.recurrence = layer.product(kRecurrentWeights),
-                                        .peepholes = layer.part(c.optional_input(kPeepholes)),
-                                        .coupled = c.flag_attr("input_forget"),
-                                        .gate = layer.activation(0),
-                                        .candidate = layer.activation(1),
-                                        .output = layer.activation(2, /*clipped=*/false)});
+    const Mapping recurrence = layer.product(kRecurrentWeights);
+    const Value peepholes = layer.part(c.optional_input(kPeepholes));
+    return [&, recurrence, peepholes](Value product, const Values& states) {
+      const Value sums = b.add(recurrence(states[0]), product);
+      const auto gate = [&](int position, Value memory) {
+        Value sum = layer.share(sums, position);
+        if (peepholes) sum = b.add(sum, b.mul(layer.share(peepholes, position), memory));
+        return layer.activate(0, sum);
+      };
+      const Value input = gate(0, states[1]);
+      const Value forget = c.flag_attr("input_forget") ? b.sub(1.0, input) : gate(2, states[1]);
+      const Value written = b.mul(input, layer.activate(1, layer.share(sums, 3)));
+      const Value memory = b.add(b.mul(forget, states[1]), written);
+      const Value output = gate(1, memory);
+      return Values{b.mul(output, layer.activate(2, memory, /*clipped=*/false)), memory};
+    };
   });
 }
 
