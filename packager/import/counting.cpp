@@ -44,14 +44,12 @@ Counting::Counting(TranslationBase& translation, Values initial)
 bool Counting::try_and_drop(const std::vector<ir::Type>& parameters,
                             const std::function<void(const Values&)>& body) {
   const TranslationBase::Mark mark = translation_.mark();
-  const bool is_done =
-      translation_.attempt([] { return std::string(); },
-                           [&] {
-                             translation_.builder.region(parameters, [&](const Values& given) {
-                               body(given);
-                               return Values();
-                             });
-                           });
+  const bool is_done = translation_.attempt([&] {
+    translation_.builder.region(parameters, [&](const Values& given) {
+      body(given);
+      return Values();
+    });
+  });
   translation_.return_to(mark);
   return is_done;
 }

@@ -25,16 +25,16 @@ std::map<std::string, Value> TranslationBase::bind(const std::vector<DeclaredInp
   return std::move(bound.values);
 }
 
-bool TranslationBase::attempt(const std::function<std::string()>& subject,
-                              const std::function<void()>& build) {
+bool TranslationBase::attempt(const std::function<void()>& build,
+                              const std::function<std::string()>& subject) {
   try {
     build();
     return true;
   } catch (const OverLimit&) {
     throw;
   } catch (const Error& error) {
-    problems.push_back(
-        {subject() + ": " + error.what(), dynamic_cast<const Unsupported*>(&error) != nullptr});
+    problems.push_back({(subject ? subject() + ": " : "") + error.what(),
+                        dynamic_cast<const Unsupported*>(&error) != nullptr});
     budget.spend_on_bytes(problems.back().text.size());
     return false;
   } catch (const Blocked&) {

@@ -44,9 +44,9 @@ struct TranslationBase {
   // Makes the graph's inputs. Gives the values of those that have no problem, by name.
   std::map<std::string, Value> bind(const std::vector<DeclaredInput>& inputs);
 
-  // Whether `build` succeeds. Its Error becomes a Problem of what `subject` describes, unless it ends all
-  // work.
-  bool attempt(const std::function<std::string()>& subject, const std::function<void()>& build);
+  // Whether `build` succeeds. Its Error becomes a Problem, of what `subject` describes if there is one,
+  // unless it ends all work.
+  bool attempt(const std::function<void()>& build, const std::function<std::string()>& subject = {});
 
   // A point to return to after trying something in a region that is then thrown away.
   struct Mark {

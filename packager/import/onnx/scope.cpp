@@ -204,7 +204,7 @@ void Scope::import_node(const onnx::Node& node) {
       check_supported(node);
     }
   };
-  translation_.attempt([&] { return describe_node(node); }, import);
+  translation_.attempt(import, [&] { return describe_node(node); });
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     define(node.outputs[i], i < outputs.size() ? std::optional(outputs[i]) : std::nullopt);
   }
@@ -293,7 +293,7 @@ void Scope::check_supported(const onnx::Node& node) {
 
 void Scope::check_supported(const onnx::Graph& graph) {
   for (const onnx::Node* node : paid_schedule(graph).nodes)
-    translation_.attempt([&] { return describe_node(*node); }, [&] { check_supported(*node); });
+    translation_.attempt([&] { check_supported(*node); }, [&] { return describe_node(*node); });
 }
 
 }  // namespace mlpk::import

@@ -120,11 +120,7 @@ void import_outputs(Scope& scope) {
   }
   if (!texts.empty()) share_bytes(b, texts);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    try {
-      add_output(translation, graph.outputs[i], outputs[i]);
-    } catch (const Error& error) {
-      translation.problems.push_back({error.what()});
-    }
+    translation.attempt([&] { add_output(translation, graph.outputs[i], outputs[i]); });
   }
   if (texts.empty()) return;
   b.output(unused_name("result_bytes", graph.outputs), text_of(b, *texts[0]).bytes);

@@ -94,7 +94,7 @@ class Scope {
                    : Context(translation_, index_, node, inputs).run();
       for (size_t i = 0; i < outputs.size(); ++i) data_[node.outputs[i]] = outputs[i];
     };
-    return translation_.attempt([&] { return describe_node(translation_.model, index_, position); }, import);
+    return translation_.attempt(import, [&] { return describe_node(translation_.model, index_, position); });
   }
 
   std::vector<Datum> find(const std::vector<int>& tensors) {
