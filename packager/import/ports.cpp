@@ -5,6 +5,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/suggest.h"
+#include "packager/import/translation.h"
 
 namespace mlpk::import {
 namespace {
@@ -46,70 +47,79 @@ std::string ask_for(const DeclaredInput& input, size_t axis, const std::string& 
                      printable(name));
 }
 
-class Binder {
+// The sizes that --shape or --const gives for an input.
+std::optional<std::vector<SizeRange>> given_sizes(const DeclaredInput& input, const Options& options) {
+  if (options.shapes.contains(input.name)) return options.shapes.at(input.name);
+  if (!options.constants.contains(input.name)) return std::nullopt;
+  return mapped<SizeRange>(options.constants.at(input.name).shape(),
+                           [](int64_t size) { return SizeRange{size, size}; });
+}
+
+// What all inputs and the options together say about the names of dimensions.
+class DimNames {
  public:
-  Binder(ir::Builder& builder, const std::vector<DeclaredInput>& inputs, const Options& options)
-      : b_(builder), inputs_(inputs), options_(options), named_ranges_(options.dims) {
-    for (const DeclaredInput& input : inputs_) {
-      learn_named_ranges(input);
+  DimNames(const std::vector<DeclaredInput>& inputs, const Options& options)
+      : options_(options), ranges_(options.dims) {
+    for (const DeclaredInput& input : inputs) {
+      learn_ranges(input);
       learn_places(input);
     }
   }
 
-  std::map<std::string, LikelyBatch> likely_batches() const {
-    std::map<std::string, LikelyBatch> found;
-    for (const DeclaredInput& input : inputs_) {
-      for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
-        const DeclaredDim& dim = (*input.shape)[axis];
-        if (dim.size || !is_batch(dim.name, axis, input.shape->size())) continue;
-        found.emplace(input.name, LikelyBatch{static_cast<int>(axis),
-                                              !given_sizes(input) && !named_ranges_.contains(dim.name)});
-      }
-    }
-    return found;
-  }
+  const std::map<std::string, SizeRange>& ranges() const { return ranges_; }
 
-  BoundInputs bind() && {
-    for (const DeclaredInput& input : inputs_) {
-      try {
-        bind(input);
-      } catch (const Error& error) {
-        result_.problems.emplace_back(error.what());
-      }
-    }
-    return std::move(result_);
+  // By its name, or by standing first wherever it appears, in front of some other axis.
+  bool is_batch(const std::string& name, size_t axis, size_t rank) const {
+    if (name.empty()) return axis == 0 && rank > 1;
+    if (name == options_.stream) return false;
+    if (mentions(name, {"batch"})) return true;
+    if (mentions(name, {"seq", "len", "time", "frame", "token", "step", "height", "width"})) return false;
+    return leading_names_.contains(name) && !later_names_.contains(name);
   }
 
  private:
-  // The sizes that --shape or --const gives for an input.
-  std::optional<std::vector<SizeRange>> given_sizes(const DeclaredInput& input) const {
-    if (options_.shapes.contains(input.name)) return options_.shapes.at(input.name);
-    if (!options_.constants.contains(input.name)) return std::nullopt;
-    return mapped<SizeRange>(options_.constants.at(input.name).shape(),
-                             [](int64_t size) { return SizeRange{size, size}; });
-  }
-
   // A size given for a named dimension of one input holds for that name in the others.
-  void learn_named_ranges(const DeclaredInput& input) {
-    const auto sizes = given_sizes(input);
+  void learn_ranges(const DeclaredInput& input) {
+    const auto sizes = given_sizes(input, options_);
     if (!sizes || !input.shape || !fits(input, *sizes)) return;
     for (size_t axis = 0; axis < sizes->size(); ++axis) {
       const std::string& name = (*input.shape)[axis].name;
-      if (!name.empty()) named_ranges_.emplace(name, (*sizes)[axis]);
+      if (!name.empty()) ranges_.emplace(name, (*sizes)[axis]);
     }
   }
 
-  void bind(const DeclaredInput& input) {
+  void learn_places(const DeclaredInput& input) {
+    if (!input.shape || input.shape->size() < 2) return;
+    for (size_t axis = 0; axis < input.shape->size(); ++axis)
+      (axis == 0 ? leading_names_ : later_names_).insert((*input.shape)[axis].name);
+  }
+
+  const Options& options_;
+  std::map<std::string, SizeRange> ranges_;
+  std::set<std::string> leading_names_;
+  std::set<std::string> later_names_;
+};
+
+class Binder {
+ public:
+  Binder(TranslationBase& translation, const std::vector<DeclaredInput>& inputs)
+      : translation_(translation),
+        b_(translation.builder),
+        options_(translation.options),
+        names_(inputs, options_) {}
+
+  void bind(const DeclaredInput& input, std::map<std::string, Value>& values) {
     if (!input.dtype) return;
-    if (result_.values.contains(input.name)) fail("two inputs have the name {}", quote(input.name));
+    if (values.contains(input.name)) fail("two inputs have the name {}", quote(input.name));
     if (options_.constants.contains(input.name)) {
-      result_.values[input.name] = b_.constant(checked_constant(input), input.name);
+      values[input.name] = b_.constant(checked_constant(input), input.name);
     } else if (!input.has_default) {
       if (const std::optional<ir::Shape> shape = shape_of(input))
-        result_.values[input.name] = b_.input(input.name, {*input.dtype, *shape});
+        values[input.name] = b_.input(input.name, {*input.dtype, *shape});
     }
   }
 
+ private:
   Tensor checked_constant(const DeclaredInput& input) const {
     if (options_.shapes.contains(input.name)) {
       fail("input {} has both --const and --shape\n  the file gives its shape, so drop --shape",
@@ -117,7 +127,7 @@ class Binder {
     }
     Tensor tensor = options_.constants.at(input.name);
     if (tensor.dtype() == input.dtype && input.is_text == (tensor.text() != nullptr)) {
-      if (fits(input, given_sizes(input).value_or(std::vector<SizeRange>()))) return tensor;
+      if (fits(input, given_sizes(input, options_).value_or(std::vector<SizeRange>()))) return tensor;
       // A single number is as often saved with one axis as with none.
       const size_t rank = input.shape ? input.shape->size() : 0;
       if (tensor.size() == 1 && fits(input, std::vector<SizeRange>(rank, {1, 1})))
@@ -129,7 +139,7 @@ class Binder {
 
   // None if it lacks only dimensions that an earlier input has asked for.
   std::optional<ir::Shape> shape_of(const DeclaredInput& input) {
-    const auto sizes = given_sizes(input);
+    const auto sizes = given_sizes(input, options_);
     if (sizes && !fits(input, *sizes)) {
       const std::string text = joined(*sizes, "x", [&](const SizeRange range) { return to_string(range); });
       fail("input {} is {}, but --shape gives {}\n  only its free dimensions can be chosen: {}",
@@ -153,9 +163,9 @@ class Binder {
         shape.push_back(*probed_);
       } else if (sizes) {
         shape.push_back(given_dim(input, axis, dims[axis].name, (*sizes)[axis]));
-      } else if (named_ranges_.contains(dims[axis].name)) {
+      } else if (names_.ranges().contains(dims[axis].name)) {
         shape.push_back(named_dim(dims[axis].name));
-      } else if (is_batch(dims[axis].name, axis, dims.size())) {
+      } else if (names_.is_batch(dims[axis].name, axis, dims.size())) {
         shape.push_back(default_batch(input, dims[axis].name));
       } else {
         is_whole = false;
@@ -177,23 +187,8 @@ class Binder {
            (!name.empty() && (*input.shape)[probed->second].name == name);
   }
 
-  // By its name, or by standing first wherever it appears, in front of some other axis.
-  bool is_batch(const std::string& name, size_t axis, size_t rank) const {
-    if (name.empty()) return axis == 0 && rank > 1;
-    if (name == options_.stream) return false;
-    if (mentions(name, {"batch"})) return true;
-    if (mentions(name, {"seq", "len", "time", "frame", "token", "step", "height", "width"})) return false;
-    return leading_names_.contains(name) && !later_names_.contains(name);
-  }
-
-  void learn_places(const DeclaredInput& input) {
-    if (!input.shape || input.shape->size() < 2) return;
-    for (size_t axis = 0; axis < input.shape->size(); ++axis)
-      (axis == 0 ? leading_names_ : later_names_).insert((*input.shape)[axis].name);
-  }
-
   ir::Dim default_batch(const DeclaredInput& input, const std::string& name) {
-    result_.notes.push_back(
+    translation_.notes.push_back(
         name.empty() ? fmt::format("the free batch dimension of input {} is 1; set it with {}",
                                    quote(input.name), shape_flag(input))
                      : fmt::format("the free batch dimension {} is 1; set it with --dim {}=N or MIN..MAX",
@@ -203,24 +198,25 @@ class Binder {
 
   ir::Dim given_dim(const DeclaredInput& input, size_t axis, const std::string& name, SizeRange range) {
     if (!name.empty()) {
-      const SizeRange named = named_ranges_.at(name);
+      const SizeRange named = names_.ranges().at(name);
       if (named == range) return named_dim(name);
       if (options_.dims.contains(name)) {
         fail("--shape gives {} for the dimension {} of input {}, but --dim gives {}", to_string(range),
              quote(name), quote(input.name), to_string(named));
       }
       // Exporters do give one name to sizes that differ.
-      result_.notes.push_back(fmt::format("the dimension {} is {} in input {}, and {} elsewhere", quote(name),
-                                          to_string(range), quote(input.name), to_string(named)));
+      translation_.notes.push_back(fmt::format("the dimension {} is {} in input {}, and {} elsewhere",
+                                               quote(name), to_string(range), quote(input.name),
+                                               to_string(named)));
     }
     std::string own = fmt::format("{}_dim{}", input.name, axis);
-    while (named_ranges_.contains(own)) own += "_";
+    while (names_.ranges().contains(own)) own += "_";
     return new_dim(own, range, shape_flag(input));
   }
 
   ir::Dim named_dim(const std::string& name) {
     if (!named_dims_.contains(name)) {
-      named_dims_[name] = new_dim(name, named_ranges_.at(name), fmt::format("--dim {}=N", printable(name)));
+      named_dims_[name] = new_dim(name, names_.ranges().at(name), fmt::format("--dim {}=N", printable(name)));
     }
     return named_dims_.at(name);
   }
@@ -228,35 +224,44 @@ class Binder {
   ir::Dim new_dim(const std::string& name, SizeRange range, std::string flag) {
     if (range.min < 0 || range.min > range.max)
       fail("the dimension {} cannot be {}", quote(name), to_string(range));
-    result_.symbol_flags[name] = std::move(flag);
+    translation_.symbol_flags[name] = std::move(flag);
     if (name == options_.stream) range = long_range(range);
     return b_.free_symbol(name, range.min, range.max);
   }
 
+  TranslationBase& translation_;
   ir::Builder& b_;
-  const std::vector<DeclaredInput>& inputs_;
   const Options& options_;
-  std::map<std::string, SizeRange> named_ranges_;
+  DimNames names_;
   std::map<std::string, ir::Dim> named_dims_;
   std::optional<ir::Dim> probed_;
   std::set<std::string> asked_;
-  std::set<std::string> leading_names_;
-  std::set<std::string> later_names_;
-  BoundInputs result_;
 };
 
 }  // namespace
 
-BoundInputs bind_inputs(ir::Builder& b, const std::vector<DeclaredInput>& inputs, const Options& options) {
-  if (options.bind) return {options.bind(b, inputs)};
-  return Binder(b, inputs, options).bind();
+std::map<std::string, Value> bind_inputs(TranslationBase& translation,
+                                         const std::vector<DeclaredInput>& inputs) {
+  if (translation.options.bind) return translation.options.bind(translation.builder, inputs);
+  Binder binder(translation, inputs);
+  std::map<std::string, Value> values;
+  for (const DeclaredInput& input : inputs) translation.attempt([&] { binder.bind(input, values); });
+  return values;
 }
 
 std::map<std::string, LikelyBatch> likely_batches(const std::vector<DeclaredInput>& inputs,
                                                   const Options& options) {
-  ir::Graph unused;
-  ir::Builder builder(unused);
-  return Binder(builder, inputs, options).likely_batches();
+  const DimNames names(inputs, options);
+  std::map<std::string, LikelyBatch> found;
+  for (const DeclaredInput& input : inputs) {
+    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+      const DeclaredDim& dim = (*input.shape)[axis];
+      if (dim.size || !names.is_batch(dim.name, axis, input.shape->size())) continue;
+      const bool is_default = !given_sizes(input, options) && !names.ranges().contains(dim.name);
+      found.emplace(input.name, LikelyBatch{static_cast<int>(axis), is_default});
+    }
+  }
+  return found;
 }
 
 void refuse_as_batch(const DeclaredInput& input, int axis, const std::string& node) {

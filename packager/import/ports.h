@@ -10,15 +10,12 @@
 
 namespace mlpk::import {
 
-struct BoundInputs {
-  std::map<std::string, ir::Value> values;          // the parameters, and the constants from --const
-  std::map<std::string, std::string> symbol_flags;  // by free symbol: the flag that would fix its size
-  std::vector<std::string> problems;                // with the inputs that have no value for that reason
-  std::vector<std::string> notes;
-};
+struct TranslationBase;
 
-// Makes the graph's free symbols and parameters. docs/shapes.md has the rules.
-BoundInputs bind_inputs(ir::Builder& b, const std::vector<DeclaredInput>& inputs, const Options& options);
+// Makes the graph's free symbols and parameters. docs/shapes.md has the rules. Gives the parameters and the
+// constants from --const by name, except for the inputs that have a problem.
+std::map<std::string, ir::Value> bind_inputs(TranslationBase& translation,
+                                             const std::vector<DeclaredInput>& inputs);
 
 // A free axis that has a batch's name or place. Without a size it is 1, unless the graph shows it to be no
 // batch.

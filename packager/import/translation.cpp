@@ -17,14 +17,6 @@ TranslationBase::TranslationBase(const Options& given, Budget& file_budget)
   builder.may_stretch = options.may_stretch;
 }
 
-std::map<std::string, Value> TranslationBase::bind(const std::vector<DeclaredInput>& inputs) {
-  BoundInputs bound = bind_inputs(builder, inputs, options);
-  symbol_flags = std::move(bound.symbol_flags);
-  notes = std::move(bound.notes);
-  for (std::string& problem : bound.problems) problems.push_back({std::move(problem)});
-  return std::move(bound.values);
-}
-
 bool TranslationBase::attempt(const std::function<void()>& build,
                               const std::function<std::string()>& subject) {
   try {

@@ -14,7 +14,7 @@
 #include "packager/import/budget.h"
 #include "packager/import/data_sizes.h"
 #include "packager/import/generator.h"
-#include "packager/import/ports.h"
+#include "packager/import/import.h"
 
 namespace mlpk::import {
 
@@ -40,9 +40,6 @@ struct Problem {
 // A format's importer adds its model to this.
 struct TranslationBase {
   TranslationBase(const Options& given, Budget& file_budget);
-
-  // Makes the graph's inputs. Gives the values of those that have no problem, by name.
-  std::map<std::string, Value> bind(const std::vector<DeclaredInput>& inputs);
 
   // Whether `build` succeeds. Its Error becomes a Problem, of what `subject` describes if there is one,
   // unless it ends all work.

@@ -74,7 +74,7 @@ void define_strings(Scope& scope, const std::vector<DeclaredInput>& declared,
 void define_inputs(Scope& scope) {
   Translation& translation = scope.translation();
   const std::vector<DeclaredInput> declared = declared_inputs(translation.model);
-  const std::map<std::string, Value> bound = translation.bind(declared);
+  const std::map<std::string, Value> bound = bind_inputs(translation, declared);
   for (size_t i = 0; i < declared.size(); ++i) {
     const onnx::ValueInfo& input = translation.model.graph.inputs[i];
     if (bound.contains(input.name)) {

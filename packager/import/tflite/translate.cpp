@@ -22,7 +22,8 @@ std::string not_numbers(std::string_view role, const std::string& name, const tf
 
 std::vector<Datum> define_inputs(Translation& translation, const tflite::Signature& signature) {
   const tflite::Subgraph& graph = translation.model.subgraphs[signature.subgraph];
-  const std::map<std::string, Value> bound = translation.bind(declared_inputs(translation.model, signature));
+  const std::map<std::string, Value> bound =
+      bind_inputs(translation, declared_inputs(translation.model, signature));
   std::map<int, Datum> by_tensor;
   for (const auto& [name, index] : signature.inputs) {
     const tflite::TensorInfo& tensor = graph.tensors[index];
