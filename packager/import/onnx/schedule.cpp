@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "formats/base/error.h"
 #include "formats/base/suggest.h"
+#include "formats/base/unsupported.h"
 
 namespace mlpk::import {
 namespace {
@@ -27,14 +27,14 @@ NameSet given_names(const onnx::Graph& graph) {
   NameSet names;
   for (const onnx::ValueInfo& input : graph.inputs) {
     if (!input.name.empty() && !names.insert(input.name).second)
-      fail("two inputs have the name {}", quote(input.name));
+      fail_unsupported("two inputs have the name {}", quote(input.name));
   }
   std::map<std::string_view, const onnx::Literal*> initializers;
   for (const auto& [name, value] : graph.initializers) {
     // Exporters do repeat a shared weight.
     const onnx::Literal& first = *initializers.try_emplace(name, &value).first->second;
     if (!name.empty() && (first.tensor != value.tensor || first.strings != value.strings))
-      fail("two initialisers that differ have the name {}", quote(name));
+      fail_unsupported("two initialisers that differ have the name {}", quote(name));
     names.insert(name);
   }
   return names;
@@ -47,8 +47,9 @@ std::map<std::string, size_t> find_producers(const onnx::Graph& graph) {
     for (const std::string& output : graph.nodes[index].outputs) {
       if (output.empty()) continue;
       if (given.contains(output))
-        fail("{} is an input or an initialiser, but a node gives it too", quote(output));
-      if (!producers.emplace(output, index).second) fail("two nodes give the value {}", quote(output));
+        fail_unsupported("{} is an input or an initialiser, but a node gives it too", quote(output));
+      if (!producers.emplace(output, index).second)
+        fail_unsupported("two nodes give the value {}", quote(output));
     }
   }
   return producers;
@@ -72,7 +73,8 @@ std::map<std::string, size_t> find_producers(const onnx::Graph& graph) {
   const size_t first = reached.at(index);
   for (size_t i = first; i < std::min(path.size(), first + kMostShown); ++i)
     text += " needs " + quote(path[i]);
-  fail("its nodes form a cycle: {}{}", text, path.size() > first + kMostShown ? " and so on" : "");
+  fail_unsupported("its nodes form a cycle: {}{}", text,
+                   path.size() > first + kMostShown ? " and so on" : "");
 }
 
 }  // namespace

@@ -14,7 +14,9 @@ struct Schedule {
   std::set<std::string> used;            // the names that those nodes and the graph's outputs read
 };
 
-// Leaves out the nodes that no output needs. Fails on a cycle, and on a name that is defined twice.
+// Leaves out the nodes that no output needs. Fails on a cycle, and on a name that is defined twice. Such a
+// fault does not depend on shapes, so it is Unsupported, and no mark of a branch that is meant for other
+// ones.
 Schedule schedule(const onnx::Graph& graph);
 
 // Its inputs, and the outer names that its subgraphs read.

@@ -16,14 +16,11 @@ namespace {
 
 std::string domain_name(std::string_view domain) { return domain.empty() ? "ai.onnx" : printable(domain); }
 
-// Such a fault does not depend on shapes, so it is no mark of a branch that is meant for other ones.
-[[noreturn]] void refuse_structure(const std::string& fault) { throw Unsupported(fault); }
-
 void check_attribute_names(const onnx::Node& node) {
   std::set<std::string_view> names;
   for (const onnx::Attribute& attribute : node.attributes) {
     if (!names.insert(attribute.name).second)
-      refuse_structure("two attributes have the name " + quote(attribute.name));
+      fail_unsupported("two attributes have the name {}", quote(attribute.name));
   }
 }
 
@@ -69,7 +66,7 @@ void Scope::define(const std::string& name, std::optional<Datum> datum) {
 std::optional<Datum> Scope::find(const std::string& name) const {
   if (name.empty()) return Datum();
   if (const auto entry = names_.find(name); entry != names_.end()) return entry->second;
-  if (outer_ == nullptr) refuse_structure("no input, initialiser or node gives the value " + quote(name));
+  if (outer_ == nullptr) fail_unsupported("no input, initialiser or node gives the value {}", quote(name));
   return outer_->find(name);
 }
 
@@ -135,11 +132,7 @@ onnx::Node Scope::with_references_resolved(const onnx::Node& node) const {
 
 Schedule Scope::paid_schedule(const onnx::Graph& graph) const {
   translation_.budget.spend_on_bytes(footprint(graph));
-  try {
-    return schedule(graph);
-  } catch (const Error& error) {
-    refuse_structure(error.what());
-  }
+  return schedule(graph);
 }
 
 std::vector<Datum> Scope::import_graph(const onnx::Graph& graph) {
@@ -199,7 +192,7 @@ void Scope::import_node(const onnx::Node& node) {
       inputs.push_back(std::move(*datum));
     }
     if (inputs.size() == node.inputs.size()) {
-      outputs = build(with_references_resolved(node), std::move(inputs));
+      outputs = build(with_references_resolved(node), inputs);
     } else {
       check_supported(node);
     }
@@ -210,7 +203,7 @@ void Scope::import_node(const onnx::Node& node) {
   }
 }
 
-std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> inputs) {
+std::vector<Datum> Scope::build(const onnx::Node& node, const std::vector<Datum>& inputs) {
   check_attribute_names(node);
   translation_.builder.set_origin(origin_of(node));
   translation_.budget.spend_on_bytes(translation_.builder.origin().size());
@@ -222,12 +215,10 @@ std::vector<Datum> Scope::build(const onnx::Node& node, std::vector<Datum> input
   const auto& nodes = translation_.builder.graph().storage;
   const size_t before = nodes.size();
   const int opset = opset_of(node.domain);
-  const bool is_unsure = std::ranges::any_of(inputs, [](const Datum& x) { return x.unsure_rank != nullptr; });
-  const std::vector<Datum> kept = is_unsure ? inputs : std::vector<Datum>();
-  Context context(*this, node, row, opset, std::move(inputs));
+  Context context(*this, node, row, opset, inputs);
   row.import(context);
   std::vector<Datum> outputs = context.finish();
-  follow_unsure_rank(translation_, node, opset, kept, std::span(nodes).subspan(before), outputs);
+  follow_unsure_rank(translation_, node, opset, inputs, std::span(nodes).subspan(before), outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].value)
       outputs[i].value = translation_.data_sizes.tightened(outputs[i].value, node.outputs[i]);

@@ -69,7 +69,7 @@ class Scope {
   // Imports the first of `nodes`, and as many more as rejoin.h needs. Gives their count.
   size_t import_next(const onnx::Graph& graph, std::span<const onnx::Node* const> nodes);
   void import_node(const onnx::Node& node);
-  std::vector<Datum> build(const onnx::Node& node, std::vector<Datum> inputs);
+  std::vector<Datum> build(const onnx::Node& node, const std::vector<Datum>& inputs);
   std::vector<Datum> call_function(const onnx::Function& function, const onnx::Node& node,
                                    const std::vector<Datum>& inputs);
   void check_supported(const onnx::Node& node);
