@@ -1,11 +1,10 @@
 #include "packager/import/import.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "formats/base/error.h"
 #include "formats/base/file_kind.h"
+#include "formats/base/paths.h"
 #include "formats/base/suggest.h"
 #include "formats/onnx/model.h"
 #include "formats/package/preprocessing.h"
@@ -102,9 +101,7 @@ void add_tflite_sources(const std::string& path, std::vector<Source>& sources) {
 
 // A pipe can be read only once, so there the name decides.
 bool is_tflite(const std::string& path) {
-  struct stat status = {};
-  const bool is_regular = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-  return path_extension(path) == ".tflite" || (is_regular && tflite::looks_like_model(map_file(path)));
+  return path_extension(path) == ".tflite" || (file_exists(path) && tflite::looks_like_model(map_file(path)));
 }
 
 std::vector<Source> read_sources(const std::vector<std::string>& paths,

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "formats/base/escape.h"
 #include "formats/base/suggest.h"
 #include "formats/base/unsupported.h"
 
@@ -97,13 +98,11 @@ class Parser {
   }
 
   int32_t code_point() {
-    int32_t point = 0;
-    const auto length =
-        utf8proc_iterate(reinterpret_cast<const uint8_t*>(rest_.data()), std::ssize(rest_), &point);
-    if (length <= 0)
-      refuse(rest_.empty() ? "a class or an escape that does not end" : "bytes that are not UTF-8");
+    if (rest_.empty()) refuse("a class or an escape that does not end");
+    const auto [point, length] = first_character(rest_);
+    if (length == 0) refuse("bytes that are not UTF-8");
     rest_.remove_prefix(length);
-    return point;
+    return static_cast<int32_t>(point);
   }
 
   CodePoints cased(const CodePoints& set) const {
