@@ -17,6 +17,15 @@ namespace mlpk::import {
 // Exporters write a while loop with the largest integer as its count. A count above this is no bound.
 constexpr int64_t kMaxTrips = INT32_MAX;
 
+// A format's carried data, with each of `values` that is present in place of its own.
+template <class Datum>
+std::vector<Datum> with_values(std::vector<Datum> data, const Values& values) {
+  for (size_t i = 0; i < data.size(); ++i) {
+    if (data[i].value && values[i]) data[i].value = values[i];
+  }
+  return data;
+}
+
 class Counting {
  public:
   // `initial` is what the loop carries. An absent one is left alone.

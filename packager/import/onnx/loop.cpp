@@ -87,10 +87,9 @@ class LoopImport {
     const std::optional<eval::Known::Range> range = c.known().range(trips_);
     if (range && range->max <= kMaxTrips) {
       const std::optional<Dim> formula = translation_.data_sizes.formula(trips_);
-      limit_ = formula ? max(*formula, 0)
-                       : b_.bind(b_.max(trips_, 0.0), "size", 0, std::max<int64_t>(range->max, 0));
+      given_limit_ = formula ? max(*formula, 0)
+                             : b_.bind(b_.max(trips_, 0.0), "size", 0, std::max<int64_t>(range->max, 0));
     }
-    given_limit_ = limit_;
     counting_.guess([&] { return plain_tensors(carried_part(call_body(body_, b_.size(0), initial_))); });
   }
 
@@ -184,13 +183,6 @@ class LoopImport {
           fmt::format("a value changes from {} to {} in one trip", describe(before), describe(after)));
   }
 
-  static std::vector<Datum> with_plain_tensors(std::vector<Datum> data, const Values& tensors) {
-    for (size_t i = 0; i < data.size(); ++i) {
-      if (data[i].kind == Datum::Kind::Tensor) data[i].value = tensors[i];
-    }
-    return data;
-  }
-
   // The body's condition decides on the next trip. Where it would have decided the first as the node's own
   // does, counting from one trip earlier gives the simplest formula.
   void count_trips() {
@@ -202,13 +194,10 @@ class LoopImport {
       return;
     onnx::Graph condition = body_;
     condition.outputs.resize(1);
-    const auto trips_from = [&](int64_t first) {
-      const auto holds = [&](const Dim& trip, const Values& carried) {
-        return call_body(condition, b_.size(trip), {carried.begin(), carried.end()})[0].value;
-      };
-      return counting_.trips_while(holds, first);
+    const auto holds = [&](const Dim& trip, const Values& carried) {
+      return call_body(condition, b_.size(trip), {carried.begin(), carried.end()})[0].value;
     };
-    const std::optional<Counting::Trips> early = trips_from(-1);
+    const std::optional<Counting::Trips> early = counting_.trips_while(holds, -1);
     if (!early) return;
     const std::optional<Dim> starts = translation_.data_sizes.formula(b_.cast(go_on_, DType::I64));
     const Dim count =
@@ -295,8 +284,8 @@ class LoopImport {
       const bool needs_trip = counting_.has_counter() || schedule(body_).used.contains(body_.inputs[0].name);
       const Dim trip = needs_trip ? counting_.bind_trip(parameters[0], capacity) : 0;
       const std::vector<Datum> current = filled(parameters, starts);
-      std::vector<Datum> outputs = call_body(
-          body_, b_.size(trip), with_plain_tensors(current, counting_.at(trip, plain_tensors(current))));
+      std::vector<Datum> outputs =
+          call_body(body_, b_.size(trip), with_values(current, counting_.at(trip, plain_tensors(current))));
       counting_.confirm(trip, plain_tensors(carried_part(outputs)));
       Values rows;
       for (size_t i = 1; i < outputs.size(); ++i) {

@@ -103,13 +103,6 @@ void branch(Context& c) {
 
 Values values_of(const Data& data) { return mapped<Value>(data, &Datum::value); }
 
-Data with_values(Data data, const Values& values) {
-  for (size_t i = 0; i < data.size(); ++i) {
-    if (data[i].value) data[i].value = values[i];
-  }
-  return data;
-}
-
 // The condition runs once before the loop, and then at the end of each trip, unless it only counts.
 void loop(Context& c) {
   Builder& b = c.builder();
