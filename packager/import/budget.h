@@ -24,6 +24,7 @@ class Budget {
 
   // For text and lists that are read or copied.
   void spend_on_bytes(size_t bytes);
+  Allowance& bytes() { return bytes_; }
 
   // For what the graph has gained since the last time.
   void spend_on_graph();

@@ -16,9 +16,9 @@ Value table_of(Builder& b, std::span<const int32_t> entries, const std::string& 
 
 Value any_of(Builder& b, Value flags) { return b.reduce(Reduction::Max, b.flatten(flags), {0}); }
 
-Automaton compiled(std::string_view pattern, const Spend& spend) {
+Automaton compiled(std::string_view pattern, Allowance& bytes) {
   Automaton automaton = compile_regex(pattern);
-  spend(sizeof(int) * automaton.effort);
+  bytes.spend(static_cast<double>(sizeof(int) * automaton.effort));
   return automaton;
 }
 
@@ -99,35 +99,35 @@ Pieces pieces_of(Builder& b, const Text& text, const Matches& matches) {
 
 }  // namespace
 
-Value matches_whole(Builder& b, const Text& text, std::string_view pattern, const Spend& spend) {
-  const Value lengths = match_lengths(b, letters_of(b, text), compiled(pattern, spend), 1);
+Value matches_whole(Builder& b, const Text& text, std::string_view pattern, Allowance& bytes) {
+  const Value lengths = match_lengths(b, letters_of(b, text), compiled(pattern, bytes), 1);
   return b.eq(b.reshape(lengths, text.spans.shape()), lengths_of(b, text.spans));
 }
 
 Pieces find_matches(Builder& b, const Text& text, std::string_view pattern, int64_t fewest_letters,
-                    const std::vector<std::string>& separators, const Spend& spend) {
+                    const std::vector<std::string>& separators, Allowance& bytes) {
   Value letters = letters_of(b, text);
   for (const std::string& separator : separators)
-    letters = without_matches(b, letters, compiled(separator, spend));
-  return pieces_of(b, text, matches_in(b, letters, compiled(pattern, spend), fewest_letters));
+    letters = without_matches(b, letters, compiled(separator, bytes));
+  return pieces_of(b, text, matches_in(b, letters, compiled(pattern, bytes), fewest_letters));
 }
 
-Pieces split_text(Builder& b, const Text& text, const std::string& delimiter,
-                  std::optional<int64_t> most_splits, const Spend& spend) {
+Pieces split_text(Builder& b, const Text& text, const std::string& delimiter, int64_t most_splits,
+                  Allowance& bytes) {
   std::string pattern = R"([^\t-\r\x1c-\x1f\x85\pZ]+)";
   if (!delimiter.empty())
     pattern =
         joined(delimiter, "", [](char c) { return c > 0 ? fmt::format("\\x{:02x}", c) : std::string(1, c); });
-  Matches parts = matches_in(b, letters_of(b, text), compiled(pattern, spend), 1);
+  Matches parts = matches_in(b, letters_of(b, text), compiled(pattern, bytes), 1);
   const Value lengths = b.reshape(lengths_of(b, text.spans), parts.counts.shape());
   if (!delimiter.empty()) {
     const Dim more = min(lengths.dim(0), 1);
     parts = {b.pad(parts.ends, {0, more}, {0, 0}, 0.0),
              b.min(b.pad(parts.starts, {0, 0}, {0, more}, INT32_MAX), lengths), b.add(parts.counts, 1.0)};
   }
-  if (most_splits.value_or(-1) >= 0 && *most_splits < text.longest) {
-    const Dim count = min(parts.starts.dim(1), *most_splits + 1);
-    const Value is_last = b.eq(b.iota(count), static_cast<double>(*most_splits));
+  if (most_splits >= 0 && most_splits < text.longest) {
+    const Dim count = min(parts.starts.dim(1), most_splits + 1);
+    const Value is_last = b.eq(b.iota(count), static_cast<double>(most_splits));
     parts = {b.slice(parts.starts, 1, 0, count), b.select(is_last, lengths, b.slice(parts.ends, 1, 0, count)),
              b.min(parts.counts, b.size(count))};
   }

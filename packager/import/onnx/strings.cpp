@@ -8,9 +8,7 @@
 namespace mlpk::import {
 namespace {
 
-ops::Spend spending(const Context& c) {
-  return [&budget = c.translation().budget](size_t bytes) { budget.spend_on_bytes(bytes); };
-}
+Allowance& bytes_left(const Context& c) { return c.translation().budget.bytes(); }
 
 void string_concat(Context& c) {
   const ops::Text first = c.text(0);
@@ -18,12 +16,12 @@ void string_concat(Context& c) {
 }
 
 void regex_full_match(Context& c) {
-  c.output(ops::matches_whole(c.builder(), c.text(0), c.string_attr("pattern"), spending(c)));
+  c.output(ops::matches_whole(c.builder(), c.text(0), c.string_attr("pattern"), bytes_left(c)));
 }
 
 void string_split(Context& c) {
   const ops::Pieces pieces = ops::split_text(c.builder(), c.text(0), c.string_attr("delimiter", ""),
-                                             c.int_attr("maxsplit", -1), spending(c));
+                                             c.int_attr("maxsplit", -1), bytes_left(c));
   c.output(0, Datum::of_text(pieces.text));
   c.output(1, pieces.counts);
 }
@@ -58,7 +56,7 @@ void tokenizer(Context& c) {
   if (pattern.empty()) pattern = separators == Labels{""} ? "(?s)." : "(?s).+";
   std::erase(separators, "");
   const auto [found, counts] =
-      ops::find_matches(b, c.text(0), pattern, c.int_attr("mincharnum"), separators, spending(c));
+      ops::find_matches(b, c.text(0), pattern, c.int_attr("mincharnum"), separators, bytes_left(c));
 
   const Labels extras = {c.string_attr("pad_value"), "\x02", "\x03"};
   const std::vector<ops::Text> both =
