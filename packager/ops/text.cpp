@@ -7,6 +7,7 @@
 #include <set>
 
 #include "formats/base/error.h"
+#include "formats/base/escape.h"
 #include "formats/tensor/text.h"
 #include "packager/ops/lookup.h"
 
@@ -203,17 +204,15 @@ Text in_case(Builder& b, const Text& text, bool upper) {
   return from_rows(b, result, lengths, text.longest * 3 / 2);
 }
 
-std::string in_lower_case(const std::string& text) {
+std::string in_lower_case(std::string_view text) {
   std::string result;
-  for (int64_t at = 0; at < std::ssize(text);) {
-    int32_t point = 0;
-    std::array<uint8_t, 4> bytes = {static_cast<uint8_t>(text[at])};
-    const auto length =
-        utf8proc_iterate(reinterpret_cast<const uint8_t*>(&text[at]), std::ssize(text) - at, &point);
-    result.append(
-        bytes.begin(),
-        bytes.begin() + (length > 0 ? utf8proc_encode_char(other_case(point, false), bytes.data()) : 1));
-    at += std::max<int64_t>(length, 1);
+  while (!text.empty()) {
+    const auto [point, length] = first_character(text);
+    std::array<uint8_t, 4> bytes = {static_cast<uint8_t>(text[0])};
+    const auto count =
+        length > 0 ? utf8proc_encode_char(utf8proc_tolower(static_cast<int32_t>(point)), bytes.data()) : 1;
+    result.append(bytes.begin(), bytes.begin() + count);
+    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;
 }

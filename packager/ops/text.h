@@ -31,7 +31,7 @@ Text concatenated(ir::Builder& b, const Text& x, const Text& y);
 
 // Letter for letter, by Unicode's simple mappings. Bytes that are no UTF-8 stay.
 Text in_case(ir::Builder& b, const Text& text, bool upper);
-std::string in_lower_case(const std::string& text);
+std::string in_lower_case(std::string_view text);
 
 // ---- For text_search.h
 

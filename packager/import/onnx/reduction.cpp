@@ -57,10 +57,8 @@ Value saturating(Builder& b, Value x, const Axes& axes) {
 void reduce_with(Context& c, Reducer reducer) {
   Builder& b = c.builder();
   const Value x = c.input(0);
-  Axes axes;
-  for (const int64_t axis : read_axes(c, 1, c.op_type() == "ReduceSum" ? 13 : 18).value_or(Ints())) {
-    axes.push_back(ir::normalize_axis(axis, x.rank()));
-  }
+  const Ints given = read_axes(c, 1, c.op_type() == "ReduceSum" ? 13 : 18).value_or(Ints());
+  Axes axes = mapped<int>(given, [&](int64_t axis) { return ir::normalize_axis(axis, x.rank()); });
   if (!c.flag_attr("noop_with_empty_axes") && axes.empty()) axes = ir::all_axes(x.rank());
   const Value kept = reducer(b, x, axes);
   // The axes are of size 1 by now, so reducing them again only drops them.

@@ -14,7 +14,6 @@ Axes reduced_axes(const Context& c) {
     const int axis = ir::normalize_axis(given, std::max(c.input(0).rank(), 1));
     if (!contains(axes, axis) && c.input(0).rank() > 0) axes.push_back(axis);
   }
-  std::ranges::sort(axes);
   return axes;
 }
 
