@@ -20,8 +20,8 @@ struct Pieces {
 Pieces find_matches(ir::Builder& b, const Text& text, std::string_view pattern, int64_t fewest_letters,
                     const std::vector<std::string>& separators, Allowance& bytes);
 
-// As Python's str.split, where an empty delimiter stands for runs of white space. A negative count is no
-// limit.
+// As Python's str.split, where an empty delimiter stands for runs of white space. A negative
+// `most_splits` is no limit.
 Pieces split_text(ir::Builder& b, const Text& text, const std::string& delimiter, int64_t most_splits,
                   Allowance& bytes);
 
