@@ -29,13 +29,13 @@ class Timeline {
   int now() const { return now_; }
   const std::vector<Lifetime>& lifetimes() const { return lifetimes_; }
 
-  std::vector<Overlap> overlaps() const {
-    std::vector<Overlap> found;
+  Leads leads() const {
+    Leads found;
     for (const auto& [step, call] : calls_) {
       const int output = call->destinations[0].buffer;
       for (const auto& [value, view] : call->memory) {
         if (lifetimes_[view.buffer].last != step || lifetimes_[output].first != step) continue;
-        if (const auto lead = lead_over(*call, view.buffer)) found.push_back({view.buffer, output, *lead});
+        if (const auto lead = lead_over(*call, view.buffer)) found[{output, view.buffer}] = *lead;
       }
     }
     return found;
@@ -123,23 +123,11 @@ std::vector<int> arena_buffers(const Plan& plan, const std::vector<Lifetime>& li
   return buffers;
 }
 
-class Clearances {
- public:
-  explicit Clearances(const Plan& plan) : plan_(plan) {
-    for (const Overlap& overlap : plan.overlaps)
-      leads_.emplace(std::pair(overlap.output, overlap.input), overlap.lead);
-  }
-
-  // How far below buffer `b` buffer `a` must start, while both are alive.
-  int64_t operator()(int a, int b) const {
-    const auto lead = leads_.find({a, b});
-    return lead == leads_.end() ? plan_.buffers[a].bytes : std::min(lead->second, plan_.buffers[a].bytes);
-  }
-
- private:
-  const Plan& plan_;
-  std::map<std::pair<int, int>, int64_t> leads_;
-};
+// How far below buffer `b` buffer `a` must start, while both are alive.
+int64_t clearance(const Plan& plan, int a, int b) {
+  const auto lead = plan.leads.find({a, b});
+  return lead == plan.leads.end() ? plan.buffers[a].bytes : std::min(lead->second, plan.buffers[a].bytes);
+}
 
 // Some buffers, in the order of time, with their places.
 struct Pile {
@@ -153,12 +141,12 @@ struct Pile {
 
 // Where a buffer touches an end of the pile or one of the `others`, and is clear of them all.
 std::vector<int64_t> places_in(const Pile& pile, int index, int64_t bytes, const std::vector<int>& others,
-                               const Clearances& clearance, int64_t alignment) {
+                               const Plan& plan, int64_t alignment) {
   std::vector<int64_t> places = {pile.low, pile.high - bytes};
   std::vector<std::pair<int64_t, int64_t>> barred;  // it cannot start in between
   for (size_t i = 0; i < others.size(); ++i) {
-    const int64_t below = pile.alive[i] - round_up(clearance(index, others[i]), alignment);
-    const int64_t above = pile.alive[i] + round_up(clearance(others[i], index), alignment);
+    const int64_t below = pile.alive[i] - round_up(clearance(plan, index, others[i]), alignment);
+    const int64_t above = pile.alive[i] + round_up(clearance(plan, others[i], index), alignment);
     places.insert(places.end(), {below, above});
     barred.emplace_back(below, above);
   }
@@ -174,7 +162,6 @@ void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t ali
   constexpr size_t kPilesKept = 32;
   std::vector<int> order = arena_buffers(plan, lives);
   std::ranges::sort(order, {}, [&](int index) { return std::pair(lives[index].first, index); });
-  const Clearances clearance(plan);
   std::vector<std::vector<Pile>> rounds = {{Pile()}};
   std::vector<int> alive;
   for (const int index : order) {
@@ -189,7 +176,7 @@ void try_overlapping(Plan& plan, const std::vector<Lifetime>& lives, int64_t ali
     for (size_t before = 0; before < rounds.back().size(); ++before) {
       Pile pile = rounds.back()[before];
       pile.alive = mapped<int64_t>(staying, [&](size_t i) { return pile.alive[i]; });
-      for (const int64_t place : places_in(pile, index, bytes, alive, clearance, alignment)) {
+      for (const int64_t place : places_in(pile, index, bytes, alive, plan, alignment)) {
         next.push_back({std::min(pile.low, place), std::max(pile.high, place + bytes), pile.alive, before});
         next.back().alive.push_back(place);
       }
@@ -285,8 +272,8 @@ void assign_arena(Plan& plan, const Options& options) {
   }
 
   if (!options.overlap || !options.reuse) return;
-  plan.overlaps = timeline.overlaps();
-  if (plan.overlaps.empty()) return;
+  plan.leads = timeline.leads();
+  if (plan.leads.empty()) return;
   try_overlapping(plan, lives, options.alignment);
   mark_overlaps(plan.steps, plan);
 }
@@ -295,7 +282,6 @@ void verify(const Plan& plan) {
   const std::vector<Lifetime> lives = lifetimes(plan);
   std::vector<int> order = arena_buffers(plan, lives);
   std::ranges::sort(order, {}, [&](int index) { return lives[index].first; });
-  const Clearances clearance(plan);
   std::multimap<int64_t, int> placed;  // by position; a dead buffer goes when a later one meets it
   for (const int index : order) {
     const Buffer& buffer = plan.buffers[index];
@@ -308,8 +294,8 @@ void verify(const Plan& plan) {
         entry = placed.erase(entry);
       } else if (rival.position + rival.bytes <= buffer.position) {
         break;
-      } else if (buffer.position < rival.position + clearance(other, index) &&
-                 rival.position < buffer.position + clearance(index, other)) {
+      } else if (buffer.position < rival.position + clearance(plan, other, index) &&
+                 rival.position < buffer.position + clearance(plan, index, other)) {
         bug("buffers {} and {} share space while both are alive", index, other);
       }
     }

@@ -124,20 +124,16 @@ struct Step {
   std::variant<Call, Strips, Invoke, Require, Bind, Branch, Loop> action;
 };
 
-// One step writes `output` and is the last to read `input`. They may share space if the output starts at
-// least `lead` bytes below the input.
-struct Overlap {
-  int input = 0;
-  int output = 0;
-  int64_t lead = 0;
-};
+// By (output, input), where one step writes the first buffer and is the last to read the second. They may
+// share space if the output starts at least this many bytes below the input.
+using Leads = std::map<std::pair<int, int>, int64_t>;
 
 // Points into its graph.
 struct Plan {
   std::vector<Buffer> buffers;
   Steps steps;
   int64_t arena_bytes = 0;
-  std::vector<Overlap> overlaps;
+  Leads leads;
   std::vector<Cache> caches;
   std::shared_ptr<const ir::Graph> token_graph;  // see make_plan()
 };
