@@ -30,15 +30,4 @@ Allowance weights_allowance(int64_t model_bytes);
 // The data of an argument that has `derive`.
 Tensor derived_data(const Argument& argument);
 
-class Arguments {
- public:
-  int add(const plan::View& view, DType dtype);
-  int add(const std::string& name, const std::function<Tensor()>& make);
-  int add(const std::string& name, ir::Value source, const Derive& derive);
-  const std::vector<Argument>& all() const { return all_; }
-
- private:
-  std::vector<Argument> all_;
-};
-
 }  // namespace mlpk::kernels

@@ -42,7 +42,7 @@ Index extended(Index index, const Index& more) {
 }
 
 Kernel::Kernel(const plan::Call& call, std::span<const ir::Symbol> symbols, const Settings& settings,
-               Arguments& arguments)
+               std::vector<Argument>& arguments)
     : call_(call), settings_(settings), arguments_(arguments), code_(symbols) {
   for (const ir::Symbol& symbol : symbols) parameters_[symbol.id] = {Parameter::Kind::Size, symbol.id};
   status_ = code_.variable("status", kir::named(DType::I32, "MLPK_OK"));
@@ -64,10 +64,22 @@ Lanes Kernel::lanes(const Dim& first, const Dim& count, const Dim& extent) {
   return {code_.index("at", first, 0, extent.upper() - 1), code_.index("count", count)};
 }
 
-Expr Kernel::argument(const std::string& name, int position, Form form) {
+Expr Kernel::argument(const std::string& hint, Form form, Argument wanted,
+                      const std::function<Tensor()>& make) {
+  const auto is_wanted = [&](const Argument& one) {
+    return one.name == wanted.name && one.view == wanted.view;
+  };
+  const auto position = static_cast<int>(std::ranges::find_if(arguments_, is_wanted) - arguments_.begin());
+  if (position == std::ssize(arguments_)) {
+    if (make) {
+      wanted.data = make();
+      wanted.dtype = wanted.data.dtype();
+    }
+    arguments_.push_back(std::move(wanted));
+  }
   Expr& pointer = pointers_[position];
   if (!pointer) {
-    pointer = code_.parameter(name, {arguments_.all()[position].dtype, form});
+    pointer = code_.parameter(hint, {arguments_[position].dtype, form});
     parameters_[pointer->variable] = {Parameter::Kind::Argument, position};
   }
   return pointer;
@@ -82,12 +94,13 @@ Dim Kernel::range_parameter(const char* name, Parameter::Kind kind, int64_t most
 Strided Kernel::memory(ir::Value value) {
   if (const auto found = provided_.find(value); found != provided_.end()) return found->second;
   const plan::View& view = call_.memory.at(value);
-  return {argument("in", arguments_.add(view, value.dtype()), Form::ConstPointer), view.strides};
+  return {argument("in", Form::ConstPointer, {value.dtype(), {view.buffer, view.offset}}), view.strides};
 }
 
 Strided Kernel::result(int position) {
   const plan::View& view = call_.destinations[position];
-  const Expr pointer = argument("out", arguments_.add(view, call_.results[position].dtype()), Form::Pointer);
+  const Expr pointer =
+      argument("out", Form::Pointer, {call_.results[position].dtype(), {view.buffer, view.offset}});
   return {pointer, view.strides};
 }
 
@@ -108,11 +121,12 @@ Dim Kernel::checked_index(const Expr& value, const Dim& size) {
 }
 
 Expr Kernel::constant(const std::string& name, const std::function<Tensor()>& make) {
-  return argument(name, arguments_.add(name, make), Form::ConstPointer);
+  return argument(name, Form::ConstPointer, {.name = name}, make);
 }
 
 Expr Kernel::constant(const std::string& name, ir::Value source, const Derive& derive) {
-  return argument(name, arguments_.add(name, source, derive), Form::ConstPointer);
+  const Argument wanted{.name = name, .derive = derive, .source = source};
+  return argument(name, Form::ConstPointer, wanted, [&] { return derived_data(wanted); });
 }
 
 Expr Kernel::zeros(DType dtype, int64_t count) {

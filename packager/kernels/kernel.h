@@ -65,7 +65,7 @@ struct Settings {
 class Kernel {
  public:
   Kernel(const plan::Call& call, std::span<const ir::Symbol> symbols, const Settings& settings,
-         Arguments& arguments);
+         std::vector<Argument>& arguments);
 
   kir::Builder& code() { return code_; }
   const plan::Call& call() const { return call_; }
@@ -166,13 +166,15 @@ class Kernel {
   Result done();
 
  private:
-  Expr argument(const std::string& name, int position, kir::Type::Form form);
+  // Finds the argument, or else adds it, with the data that `make` gives if it has a name.
+  Expr argument(const std::string& hint, kir::Type::Form form, Argument wanted,
+                const std::function<Tensor()>& make = {});
   Dim range_parameter(const char* name, Parameter::Kind kind, int64_t most);
 
   const plan::Call& call_;
   const Settings& settings_;
   Schedule schedule_;
-  Arguments& arguments_;
+  std::vector<Argument>& arguments_;
   kir::Builder code_;
   Expr status_;
   std::map<int, Expr> pointers_;         // by argument

@@ -68,7 +68,7 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
                              const std::vector<const Override*>& overrides) {
   KernelUse use;
   Kernel made{.nodes = nodes, .symbols = {symbols.begin(), symbols.end()}};
-  kernels::Arguments arguments;
+  std::vector<kernels::Argument> arguments;
   const target::Target& target = *program_.target;
   std::vector<std::string> identities(target.variants.size());
   std::string_view family;
@@ -93,10 +93,9 @@ KernelUse KernelLibrary::add(const plan::Call& call, std::span<const ir::Symbol>
     use.shared = result.shared;
     use.work = result.work;
     use.scratch_bytes = std::max(use.scratch_bytes, result.scratch_bytes);
-    use.arguments.resize(arguments.all().size());
+    use.arguments.resize(arguments.size());
     for (const auto [kind, position] : result.parameters) {
-      if (kind == kernels::Kernel::Parameter::Kind::Argument)
-        use.arguments[position] = arguments.all()[position];
+      if (kind == kernels::Kernel::Parameter::Kind::Argument) use.arguments[position] = arguments[position];
     }
     made.headers.merge(result.headers);
     version.code = std::move(result.function);
