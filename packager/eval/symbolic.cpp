@@ -211,13 +211,8 @@ int64_t broadcast_source(const ir::Type& operand, const ir::Type& result, int64_
 }
 
 bool uses_symbols(const ir::Node& node) {
-  if (!std::ranges::all_of(node.types, are_constant, &ir::Type::shape)) return true;
-  if (const auto* op = node.as<ir::Sizes>()) return !are_constant(op->values);
-  if (const auto* op = node.as<ir::Slice>()) return !are_constant(op->starts);
-  if (const auto* op = node.as<ir::Pad>()) return !are_constant(op->before);
-  if (const auto* op = node.as<ir::Conv>()) return !are_constant(op->window.before);
-  if (const auto* op = node.as<ir::Pool>()) return !are_constant(op->window.before);
-  return false;
+  ir::Op op = node.op;
+  return !std::ranges::all_of(node.types, are_constant, &ir::Type::shape) || !are_constant(sizes_in(op));
 }
 
 std::optional<Symbolic> to_symbolic(const Tensor& tensor) {

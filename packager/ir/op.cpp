@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "packager/ir/quantized.h"
+
 namespace mlpk::ir {
 
 std::string_view name(Fn fn) {
@@ -33,6 +35,21 @@ std::string_view name(const Op& op) {
   static_assert(kNames.size() == std::variant_size_v<Op>);
   if (const auto* elementwise = std::get_if<Elementwise>(&op)) return name(elementwise->fn);
   return kNames[op.index()];
+}
+
+std::span<Dim> sizes_in(Op& any) {
+  if (auto* op = std::get_if<Sizes>(&any)) return op->values;
+  if (auto* op = std::get_if<Slice>(&any)) return op->starts;
+  if (auto* op = std::get_if<Pad>(&any)) return op->before;
+  if (auto* op = std::get_if<Conv>(&any)) return op->window.before;
+  if (auto* op = std::get_if<Pool>(&any)) return op->window.before;
+  if (auto* op = std::get_if<Loop>(&any)) return {&op->capacity, 1};
+  if (auto* op = std::get_if<Call>(&any)) return op->dims;
+  auto* layer = std::get_if<QuantizedConv>(&any);
+  if (layer == nullptr) return {};
+  const auto filter = std::make_shared<QuantizedFilter>(*layer->filter);
+  layer->filter = filter;
+  return filter->window.before;
 }
 
 }  // namespace mlpk::ir

@@ -354,4 +354,7 @@ using Op = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Cast, Bit
 // "conv", or for an Elementwise its function: "add".
 std::string_view name(const Op& op);
 
+// The sizes among its attributes. A quantised layer has its window by pointer, and so gets a copy of its own.
+std::span<Dim> sizes_in(Op& any);
+
 }  // namespace mlpk::ir

@@ -1,24 +1,8 @@
 #include "packager/passes/copier.h"
 
 #include "formats/base/lists.h"
-#include "packager/ir/quantized.h"
 
 namespace mlpk::passes {
-
-std::span<ir::Dim> sizes_in(ir::Op& any) {
-  if (auto* op = std::get_if<ir::Sizes>(&any)) return op->values;
-  if (auto* op = std::get_if<ir::Slice>(&any)) return op->starts;
-  if (auto* op = std::get_if<ir::Pad>(&any)) return op->before;
-  if (auto* op = std::get_if<ir::Conv>(&any)) return op->window.before;
-  if (auto* op = std::get_if<ir::Pool>(&any)) return op->window.before;
-  if (auto* op = std::get_if<ir::Loop>(&any)) return {&op->capacity, 1};
-  if (auto* op = std::get_if<ir::Call>(&any)) return op->dims;
-  auto* layer = std::get_if<ir::QuantizedConv>(&any);
-  if (layer == nullptr) return {};
-  const auto filter = std::make_shared<ir::QuantizedFilter>(*layer->filter);
-  layer->filter = filter;
-  return filter->window.before;
-}
 
 ir::Value Copier::at(ir::Value old) const {
   const ir::Values& results = values_[old.node->id];

@@ -41,7 +41,4 @@ class Copier {
   std::vector<ir::Values> values_;  // by old node
 };
 
-// Those among its attributes. A quantised layer has its window by pointer, and so gets a copy of its own.
-std::span<ir::Dim> sizes_in(ir::Op& any);
-
 }  // namespace mlpk::passes

@@ -1,4 +1,5 @@
 // Merges nodes that apply the same operation to the same values.
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -21,12 +22,8 @@ struct Traits {
 
 Traits traits_of(const ir::Node& node, std::map<Tensor, size_t, ByContent>& contents) {
   Traits traits{node.types[0].shape};
-  const auto add = [&](const std::vector<ir::Dim>& sizes) {
-    traits.sizes.insert(traits.sizes.end(), sizes.begin(), sizes.end());
-  };
-  if (const auto* op = node.as<ir::Slice>()) add(op->starts);
-  if (const auto* op = node.as<ir::Pad>()) add(op->before);
-  if (const auto* op = node.as<ir::Sizes>()) add(op->values);
+  ir::Op copy = node.op;
+  std::ranges::copy(sizes_in(copy), std::back_inserter(traits.sizes));
   if (const auto* op = node.as<ir::Constant>())
     traits.data = contents.emplace(op->value, contents.size()).first->second;
   if (const auto* op = node.as<ir::QuantizedConv>()) traits.data = reinterpret_cast<size_t>(op->filter.get());

@@ -79,7 +79,7 @@ void Rules::window(const Node& node, const Signal& signal) {
       signal, {old.span(spatial, 1), old.op.strides[spatial], fixed_amount(old.op.before[spatial]), fill});
 
   ir::Op op = node.op;
-  const std::span<Dim> before = passes::sizes_in(op);
+  const std::span<Dim> before = ir::sizes_in(op);
   before[spatial] = 0;
   for (Dim& amount : before) amount = copier_.resize(amount);
   Values operands = copier_.at(node.inputs);

@@ -24,7 +24,7 @@ constexpr const char* kByLength = "it depends on the length of the signal, or on
 bool Rules::follows_time(const Node& node) const {
   const auto follows = [&](const Dim& size) { return follows_time(size); };
   ir::Op op = node.op;
-  return std::ranges::any_of(passes::sizes_in(op), follows) ||
+  return std::ranges::any_of(ir::sizes_in(op), follows) ||
          std::ranges::any_of(node.types,
                              [&](const ir::Type& type) { return std::ranges::any_of(type.shape, follows); });
 }
