@@ -75,8 +75,7 @@ class Instance {
     const std::vector<int> positions = public_inputs(signature_);
     if (inputs_.empty()) start(given);
     for (size_t i = 0; i < positions.size(); ++i) inputs_[positions[i]] = given[i];
-    const std::vector<Tensor> all =
-        resources_ != nullptr ? eval::run_within(graph_, inputs_, *resources_) : eval::run(graph_, inputs_);
+    const std::vector<Tensor> all = eval::run(graph_, inputs_, {}, resources_);
     last_inputs_ = inputs_;
     for (const ir::State& state : signature_.states) inputs_[state.input] = all[state.output];
 

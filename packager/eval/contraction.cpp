@@ -58,7 +58,7 @@ View matrices_view(const Extents& shape) {
 }
 
 template <class T>
-Tensor matmul(const Call& call, bool transposed = false) {
+Tensor matmul(const Call& call, bool transposed) {
   // The left operand may be the weights, so it too is converted in blocks.
   constexpr int64_t kRows = 256;
   const Tensor& a = call.inputs[0];
@@ -112,12 +112,8 @@ Tensor conv(const ir::Conv& op, const Call& call) {
 
 }  // namespace
 
-Tensor compute(const ir::MatMul& /*op*/, const Call& call) {
-  return is_float(call.dtype) ? matmul<double>(call) : matmul<uint64_t>(call);
-}
-
-Tensor product_with_transposed(const Call& call) {
-  return is_float(call.dtype) ? matmul<double>(call, true) : matmul<uint64_t>(call, true);
+Tensor compute(const ir::MatMul& /*op*/, const Call& call, bool transposed) {
+  return is_float(call.dtype) ? matmul<double>(call, transposed) : matmul<uint64_t>(call, transposed);
 }
 
 Tensor compute(const ir::Conv& op, const Call& call) {

@@ -243,12 +243,9 @@ Extents Call::evaluate(std::span<const ir::Dim> dims) const {
   return mapped<int64_t>(dims, [&](const ir::Dim& dim) { return dim.evaluate(symbols); });
 }
 
-std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs, const Observer& observer) {
-  return Machine(graph, symbols_of(graph.signature, inputs), observer, nullptr).run(graph.body, inputs);
-}
-
-std::vector<Tensor> run_within(const ir::Graph& graph, std::span<const Tensor> inputs, Resources& resources) {
-  return Machine(graph, symbols_of(graph.signature, inputs), {}, &resources).run(graph.body, inputs);
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs, const Observer& observer,
+                        Resources* resources) {
+  return Machine(graph, symbols_of(graph.signature, inputs), observer, resources).run(graph.body, inputs);
 }
 
 int64_t copied_constant_bytes(const ir::Graph& graph) {

@@ -21,19 +21,17 @@ struct Observed {
 };
 using Observer = std::function<void(const Observed&)>;
 
-// Runs the graph on one tensor for each of the signature's inputs, state included, and gives one for each
-// output. Free dimensions are read off the inputs. Throws Error where generated code would return a status.
-std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs,
-                        const Observer& observer = {});
-
 // In the units of cost.h. The bytes are those held at one time, so they are never spent.
 struct Resources {
   Allowance steps;
   Allowance bytes;
 };
 
-// The same, but it throws OverLimit before a node that would go beyond the resources.
-std::vector<Tensor> run_within(const ir::Graph& graph, std::span<const Tensor> inputs, Resources& resources);
+// Runs the graph on one tensor for each of the signature's inputs, state included, and gives one for each
+// output. Free dimensions are read off the inputs. Throws Error where generated code would return a status.
+// With resources, it throws OverLimit before a node that would go beyond them.
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Tensor> inputs, const Observer& observer = {},
+                        Resources* resources = nullptr);
 
 // The bytes of the graph's own constants that a run may copy, and not only read in place.
 int64_t copied_constant_bytes(const ir::Graph& graph);

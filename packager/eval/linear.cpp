@@ -41,7 +41,7 @@ Tensor product(const ir::StoredWeights& weights, const Call& call) {
     Extents matrix = rows.shape();
     matrix.insert(matrix.begin(), shape.size() - 2, 1);
     const std::array operands = {call.inputs[0], rows.reshaped(matrix)};
-    parts.push_back(product_with_transposed({operands, {}, call.dtype, shape}));
+    parts.push_back(compute(ir::MatMul{}, {operands, {}, call.dtype, shape}, /*transposed=*/true));
   }
   return compute(ir::Concat{parts[0].rank() - 1}, {parts, {}, call.dtype, call.shape});
 }

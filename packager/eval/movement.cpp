@@ -88,9 +88,7 @@ Tensor compute(const ir::Transpose& op, const Call& call) {
   constexpr int64_t kStretch = 1024;
   const Tensor& x = call.inputs[0];
   if (x.rank() == 0) return x;
-  const Extents strides = dense_view(x.shape()).strides;
-  View from;
-  for (const int axis : op.permutation) from.strides.push_back(strides[axis]);
+  View from{0, ir::permuted(dense_view(x.shape()).strides, op.permutation)};
   if (from.strides.back() <= 1) return materialize(x, from, call.shape);
 
   Tensor result = call.zeros();

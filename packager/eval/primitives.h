@@ -50,8 +50,7 @@ Tensor compute(const ir::Normalize& op, const Call& call);
 Tensor compute(const ir::Fourier& op, const Call& call);
 
 // contraction.cpp
-Tensor compute(const ir::MatMul& op, const Call& call);
-Tensor product_with_transposed(const Call& call);  // a MatMul whose right operand is given as [..., N, K]
+Tensor compute(const ir::MatMul& op, const Call& call, bool transposed = false);  // right operand [..., N, K]
 Tensor compute(const ir::Conv& op, const Call& call);
 
 // quantized.cpp

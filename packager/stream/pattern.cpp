@@ -33,7 +33,7 @@ std::optional<Tensor> indices_for(const ir::Graph& graph, ir::Value indices, int
     if (needed.contains(node)) copier.copy(*node);
   }
   b.output("indices", b.move_axis(b.cast(copier.at(indices), DType::I64), axis, 0));
-  return eval::run_within(own, {}, resources)[0];
+  return eval::run(own, {}, {}, &resources)[0];
 }
 
 }  // namespace
