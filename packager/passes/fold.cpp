@@ -1,7 +1,6 @@
 // Computes at build time what depends on no input, unless storing it would cost far more than its sources.
 #include <algorithm>
 
-#include "formats/base/error.h"
 #include "packager/eval/known.h"
 #include "packager/ir/operands.h"
 #include "packager/passes/passes.h"
@@ -42,16 +41,9 @@ class Folder {
 
   ir::Value operator()(ir::Builder& b, const ir::Node& node, const ir::Values& /*inputs*/) {
     if (!wanted_[node.id] || node.is<ir::Constant>()) return {};
-    try {
-      if (folds(node)) {
-        const std::optional<Tensor> value = known_.constant(node.result());
-        return value ? b.constant(*value, std::string(names_[node.id])) : ir::Value();
-      }
-      return sizes(b, node);
-    } catch (const Error&) {
-      // An index is out of range, perhaps in a branch that never runs. That is for the call to report.
-      return {};
-    }
+    if (!folds(node)) return sizes(b, node);
+    const std::optional<Tensor> value = known_.constant(node.result());
+    return value ? b.constant(*value, std::string(names_[node.id])) : ir::Value();
   }
 
  private:
