@@ -24,10 +24,6 @@ const char* c_operator(Fn fn) {
   }
 }
 
-Expr prelude_call(DType result, std::string function, std::vector<Expr> arguments) {
-  return kir::call({result}, std::move(function), std::move(arguments));
-}
-
 // Unsigned arithmetic wraps. Types narrower than int are widened first, or C would make them signed.
 Expr wrapping(const char* op, const Expr& a, const Expr& b) {
   const DType wide = byte_size(a.dtype()) == 8 ? DType::U64 : DType::U32;
@@ -53,8 +49,8 @@ Expr on_bools(Fn fn, const std::vector<Expr>& x) {
 // Compilers warn of a comparison that its operands decide, and a model may well hold one.
 Expr compare(Fn fn, const Expr& a, const Expr& b) {
   if (is_float(a.dtype())) return fn == Fn::Eq ? equal(a, b) : fn == Fn::Lt ? less(a, b) : less_equal(a, b);
-  return prelude_call(
-      DType::Bool, fmt::format("mlpk_{}_{}", name(fn), is_signed(a.dtype()) ? "signed" : "unsigned"), {a, b});
+  return kir::call({DType::Bool},
+                   fmt::format("mlpk_{}_{}", name(fn), is_signed(a.dtype()) ? "signed" : "unsigned"), {a, b});
 }
 
 }  // namespace
@@ -78,7 +74,7 @@ Expr operate(Fn fn, const std::vector<Expr>& operands) {
     if (is_float(dtype)) return kir::binary(op, x, operands[1]);
     if (fn != Fn::Div) return wrapping(op, x, operands[1]);
   }
-  return prelude_call(dtype, fmt::format("mlpk_{}_{}", name(fn), name(dtype)), operands);
+  return kir::call({dtype}, fmt::format("mlpk_{}_{}", name(fn), name(dtype)), operands);
 }
 
 Expr convert(const Expr& x, DType dtype, bool saturate) {
@@ -86,16 +82,16 @@ Expr convert(const Expr& x, DType dtype, bool saturate) {
   if (from == dtype) return x;
   if (x.type().is_vector()) return convert_vector(x, dtype);
   if (is_float(from) && is_storage_only(from)) {
-    return convert(prelude_call(DType::F32, fmt::format("mlpk_f32_from_{}", name(from)), {x}), dtype,
+    return convert(kir::call({DType::F32}, fmt::format("mlpk_f32_from_{}", name(from)), {x}), dtype,
                    saturate);
   }
   if (dtype == DType::Bool) return negation(compare(Fn::Eq, x, kir::number(from, 0)));
   if (is_float(dtype) && is_storage_only(dtype)) {
-    return prelude_call(dtype, fmt::format("mlpk_{}_from_f64", name(dtype)),
-                        {kir::cast(DType::F64, x), kir::boolean(saturate)});
+    return kir::call({dtype}, fmt::format("mlpk_{}_from_f64", name(dtype)),
+                     {kir::cast(DType::F64, x), kir::boolean(saturate)});
   }
   if (is_float(from) && !is_float(dtype))
-    return prelude_call(dtype, fmt::format("mlpk_{}_from_{}", name(dtype), name(from)), {x});
+    return kir::call({dtype}, fmt::format("mlpk_{}_from_{}", name(dtype), name(from)), {x});
   if (!is_storage_only(dtype)) return kir::cast(dtype, x);
 
   // Keeps the low bits. Flipping the sign bit and then subtracting it extends the sign.
@@ -110,9 +106,9 @@ Expr reinterpret(const Expr& x, DType dtype) {
   const auto native = [](DType type) { return is_float(type) && !is_storage_only(type); };
   const DType bits_type = byte_size(dtype) == 8 ? DType::U64 : DType::U32;
   const Expr bits = native(x.dtype())
-                        ? prelude_call(bits_type, fmt::format("mlpk_bits_from_{}", name(x.dtype())), {x})
+                        ? kir::call({bits_type}, fmt::format("mlpk_bits_from_{}", name(x.dtype())), {x})
                         : kir::cast(bits_type, x);
-  if (native(dtype)) return prelude_call(dtype, fmt::format("mlpk_{}_from_bits", name(dtype)), {bits});
+  if (native(dtype)) return kir::call({dtype}, fmt::format("mlpk_{}_from_bits", name(dtype)), {bits});
   return is_float(dtype) ? kir::cast(dtype, info(dtype).bits == 4 ? convert(bits, DType::U4) : bits)
                          : convert(bits, dtype);
 }
@@ -162,9 +158,8 @@ Expr splat(const Expr& x) {
 
 Expr lane_of(const Expr& vector, const kir::Dim& lane) {
   const DType dtype = vector.dtype();
-  if (dtype == DType::F32) return prelude_call(dtype, "mlpk_vlane", {vector, lane});
-  return kir::cast(dtype,
-                   prelude_call(dtype, fmt::format("mlpk_vlane_{}", lane_name(dtype)), {vector, lane}));
+  if (dtype == DType::F32) return kir::call({dtype}, "mlpk_vlane", {vector, lane});
+  return kir::cast(dtype, kir::call({dtype}, fmt::format("mlpk_vlane_{}", lane_name(dtype)), {vector, lane}));
 }
 
 }  // namespace mlpk::kernels

@@ -159,9 +159,9 @@ class BlockProduct {
     prefetch_share(code_, ahead, bytes, tiles, runs_, tile.number, run);
   }
 
-  ByteTile::Sums multiply(const RowTile& tile, const Dim& origin,
-                          const std::vector<Panels::Columns>& columns) const {
-    ByteTile::Sums results(tile.rows.size(), std::vector<Expr>(columns.size()));
+  TileValues multiply(const RowTile& tile, const Dim& origin,
+                      const std::vector<Panels::Columns>& columns) const {
+    TileValues results(tile.rows.size(), std::vector<Expr>(columns.size()));
     for (std::vector<Expr>& row : results) {
       for (Expr& result : row) result = code_.variable("result", simd_.number(0));
     }
@@ -174,7 +174,7 @@ class BlockProduct {
       };
       const Dim first_row = run * (run_ / panels_.steps_in_row());
       prefetch(tile, columns, run);
-      ByteTile::Sums sums;
+      TileValues sums;
       for (size_t row = 0; row < rows.size(); ++row)
         sums.emplace_back(columns.size(),
                           zero_.value_or(0) != 0 ? code_.let("start", field(row, 1)) : splat(word(0)));

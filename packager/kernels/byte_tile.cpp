@@ -25,7 +25,7 @@ Expr byte_dot(ByteProducts products, const Expr& sums, const Expr& x, const Expr
   }
 }
 
-ByteTile::ByteTile(Kernel& kernel, ByteProducts products, const Sums& initial)
+ByteTile::ByteTile(Kernel& kernel, ByteProducts products, const TileValues& initial)
     : code_(kernel.code()),
       products_(products),
       paired_rows_(products == ByteProducts::SignedMatrix ? initial.size() / 2 * 2 : 0),
@@ -46,7 +46,7 @@ ByteTile::ByteTile(Kernel& kernel, ByteProducts products, const Sums& initial)
 void ByteTile::step(int count, const std::function<Expr(int)>& left,
                     const std::function<Expr(int, int)>& right) const {
   const int vectors = static_cast<int>(sums_[0].size());
-  Sums weights(count);
+  TileValues weights(count);
   const auto load = [&](int number) {
     while (std::ssize(weights[number]) < vectors)
       weights[number].push_back(
@@ -83,8 +83,8 @@ void ByteTile::step(int count, const std::function<Expr(int)>& left,
   }
 }
 
-ByteTile::Sums ByteTile::finish() const {
-  Sums sums = sums_;
+TileValues ByteTile::finish() const {
+  TileValues sums = sums_;
   for (size_t row = 0; row < sums.size(); ++row) {
     for (size_t v = 0; v < sums[row].size(); ++v) {
       Expr& sum = sums[row][v];

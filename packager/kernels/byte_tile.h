@@ -7,7 +7,7 @@
 // small.
 #pragma once
 
-#include "packager/kernels/kernel.h"
+#include "packager/kernels/simd.h"
 
 namespace mlpk::kernels {
 
@@ -40,22 +40,20 @@ Expr byte_dot(ByteProducts products, const Expr& sums, const Expr& x, const Expr
 
 class ByteTile {
  public:
-  using Sums = std::vector<std::vector<Expr>>;  // by row and vector
-
-  ByteTile(Kernel& kernel, ByteProducts products, const Sums& initial);
+  ByteTile(Kernel& kernel, ByteProducts products, const TileValues& initial);
 
   // One or two words. `left` gives the address of a row's first, and may be read for two.
   void step(int count, const std::function<Expr(int row)>& left,
             const std::function<Expr(int vector, int word)>& right) const;
 
-  Sums finish() const;
+  TileValues finish() const;
 
  private:
   kir::Builder& code_;
   ByteProducts products_;
   size_t paired_rows_;
-  Sums initial_;
-  Sums sums_;  // a pair of rows has the first two columns of both, then the other two
+  TileValues initial_;
+  TileValues sums_;  // a pair of rows has the first two columns of both, then the other two
 };
 
 }  // namespace mlpk::kernels

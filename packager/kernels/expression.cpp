@@ -66,7 +66,7 @@ void prefetch_element(Kernel& kernel, ir::Value value, const Index& index) {
 }
 
 Index stretched(Index index, Value operand) {
-  for (int axis = 0; axis < operand.rank(); ++axis) {
+  for (int axis = 0; axis < std::ssize(index); ++axis) {
     if (operand.dim(axis) == 1) index[axis] = 0;
   }
   return index;

@@ -62,7 +62,7 @@ Index before_reshape(const Index& index, const ir::Shape& from, const ir::Shape&
 // Asks for an element's cache line, if the value is a view of memory. The element need not exist.
 void prefetch_element(Kernel& kernel, ir::Value value, const Index& index);
 
-// The index into an operand that broadcasts.
+// The index into an operand that broadcasts, or into its first axes.
 Index stretched(Index index, ir::Value operand);
 
 // The first `count` lanes at an address, in its own type. The count is the variant's width where that is all

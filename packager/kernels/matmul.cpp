@@ -15,13 +15,11 @@ namespace {
 constexpr int64_t kFewColumns = 4;
 constexpr int64_t kLongDot = 16;
 
+// Panels of one column each.
 Tensor columns_first(const Tensor& matrix) {
   const int64_t depth = matrix.shape()[matrix.rank() - 2];
   const int64_t columns = matrix.shape().back();
-  Tensor result = Tensor::zeros(DType::F32, {columns, depth});
-  for (int64_t i = 0; i < result.size(); ++i)
-    result.mutable_data<float>()[i] = matrix.data<float>()[i % depth * columns + i / depth];
-  return result;
+  return pack_panels(matrix, {.depth = depth, .depth_stride = columns, .columns = columns}, 1);
 }
 
 // The second product of an attention has no left operand in memory.

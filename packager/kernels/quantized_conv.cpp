@@ -132,8 +132,6 @@ class QuantizedConvolution : QuantizedLayer {
   }
 
  private:
-  using Sums = ByteTile::Sums;  // by pixel and vector
-
   struct Band {
     Index place;  // the image, and the band's row and column among the bands
     Dim group;
@@ -167,12 +165,12 @@ class QuantizedConvolution : QuantizedLayer {
 
   // `weights` gets a vector, the first word of a run, and a word within that.
   using Weights = std::function<Expr(int vector, const Dim& run, const Dim& word)>;
-  Sums multiply_tile(const Band& band, const Dim& y, const Dim& x, const std::vector<Expr>& initial,
-                     const Weights& weights, bool is_widened = false) const {
+  TileValues multiply_tile(const Band& band, const Dim& y, const Dim& x, const std::vector<Expr>& initial,
+                           const Weights& weights, bool is_widened = false) const {
     const Expr input = code_.let(
         "pixels", offset(staged_, staged_at(y, x) + band.group * (sizes_.channels / groups_) * halves_));
     const ByteTile tile(kernel_, is_widened ? ByteProducts::WidenedHalves : products_,
-                        Sums(tile_height_ * tile_width_, initial));
+                        TileValues(tile_height_ * tile_width_, initial));
     const int together = (nibbles_ && !is_widened) || products_ == ByteProducts::SignedMatrix ? 2 : 1;
     const int64_t parts = is_widened ? 2 : 1;  // of a word
     const int64_t steps = run_words_ * parts;
@@ -201,9 +199,10 @@ class QuantizedConvolution : QuantizedLayer {
       return bytes;
     });
     each_tile(band, [&](const Dim& y, const Dim& x) {
-      const Sums sums = multiply_tile(band, y, x, {splat_word(0)}, [&](int, const Dim&, const Dim& number) {
-        return words("mlpk_qbroadcast", {offset(ones, number * kWord)});
-      });
+      const TileValues sums =
+          multiply_tile(band, y, x, {splat_word(0)}, [&](int, const Dim&, const Dim& number) {
+            return words("mlpk_qbroadcast", {offset(ones, number * kWord)});
+          });
       for (int64_t p = 0; p < std::ssize(sums); ++p) code_.assign(total_at(y, x, p), lane_of(sums[p][0], 0));
     });
   }
@@ -252,9 +251,9 @@ class QuantizedConvolution : QuantizedLayer {
                             .block(band.group * filters_ + panel * kQuantizedPanel, channels, sizes_.filters);
     const Weights used = widened_ ? widen(weights, static_cast<int>(block.size())) : weights;
     each_tile(band, [&](const Dim& y, const Dim& x) {
-      Sums sums = multiply_tile(band, y, x,
-                                mapped<Expr>(block, [&](const Lanes& lanes) { return biases(lanes.first); }),
-                                used, static_cast<bool>(widened_));
+      TileValues sums = multiply_tile(
+          band, y, x, mapped<Expr>(block, [&](const Lanes& lanes) { return biases(lanes.first); }), used,
+          static_cast<bool>(widened_));
       for (int64_t p = 0; totals_ && p < std::ssize(sums); ++p) {
         for (size_t v = 0; v < block.size(); ++v)
           sums[p][v] = centred(sums[p][v], block[v].first, splat(total_at(y, x, p)));
@@ -265,7 +264,7 @@ class QuantizedConvolution : QuantizedLayer {
   }
 
   // A tile may overhang the result. What it has summed there comes from stale scratch, and is dropped.
-  void finish_tile(const Sums& sums, const Dim& image, const Dim& top, const Dim& left,
+  void finish_tile(const TileValues& sums, const Dim& image, const Dim& top, const Dim& left,
                    const Block& block) const {
     const auto factors = mapped<Requantizer::Factors>(
         block, [&](const Lanes& lanes) { return requantizer_.factors(lanes.first); });

@@ -2,16 +2,14 @@
 
 #include "formats/base/checked.h"
 #include "packager/kernels/arithmetic.h"
+#include "packager/kernels/expression.h"
 #include "packager/kernels/integer_vectors.h"
 
 namespace mlpk::kernels {
 
 Index operand_index(ir::Value operand, Index leading, const Dim& row, const Dim& column) {
   leading.resize(operand.rank() - 2, 0);
-  for (int axis = 0; axis < operand.rank() - 2; ++axis) {
-    if (operand.dim(axis) == 1) leading[axis] = 0;
-  }
-  return extended(leading, {row, column});
+  return extended(stretched(leading, operand), {row, column});
 }
 
 RightMatrices right_matrices(const ir::Node& matmul, std::string name, const Pairing& pairing) {
