@@ -17,7 +17,7 @@ std::string part_case(const lower::Program& program, const lower::Function& buil
   const ir::Signature& signature = part.signature;
   const auto stored = [&](const ir::Port& port, int64_t offset = 0) {
     return fmt::format("frame->{} + {}", builtin.summary.kept.empty() ? "arena" : "kept",
-                       call.stored.at(port.name) + offset);
+                       builtin.stored.at(port.name) + offset);
   };
   const auto addresses = [&](const std::vector<ir::Port>& ports, const char* given) {
     return mapped<std::string>(ports, [&](const ir::Port& port) {

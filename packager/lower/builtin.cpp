@@ -24,8 +24,7 @@ int64_t place_stored(const FunctionCode& part, int64_t end, int64_t alignment,
   for (const ir::Port& port : signature.outputs) {
     if (port.role != ir::Role::Stored) continue;
     places[port.name] = end;
-    end = round_up(checked_add(end, checked_mul(port.type.size().upper(), byte_size(port.type.dtype))),
-                   alignment);
+    end = round_up(checked_add(end, port.type.most_bytes()), alignment);
   }
   return end;
 }
@@ -59,10 +58,8 @@ void lay_out_builtin(Function& builtin, const Program& program) {
 
   const int64_t start = source.kept_bytes > 0 ? round_up(source.kept_bytes, alignment) : summary.arena_bytes;
   int64_t end = start;
-  std::map<std::string, int64_t> places;
   for (const PartCall& call : builtin.parts)
-    end = place_stored(program.functions[call.function].summary, end, alignment, places);
-  for (PartCall& call : builtin.parts) call.stored = places;
+    end = place_stored(program.functions[call.function].summary, end, alignment, builtin.stored);
 
   const int64_t last = std::ssize(summary.steps) - 1;
   if (own > 0) summary.buffers.push_back({0, own, 0, last});

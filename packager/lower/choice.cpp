@@ -1,8 +1,7 @@
 #include "packager/lower/choice.h"
 
-#include <algorithm>
-
 #include "formats/base/error.h"
+#include "formats/base/lists.h"
 #include "formats/base/suggest.h"
 
 namespace mlpk::lower {
@@ -61,7 +60,7 @@ Choice choose(kernels::Kernel& kernel, kernels::Settings& settings,
   }
   if (able.empty()) bug("no kernel computes {}", name(kernel.anchor().op));
   for (const Override* override : overrides) {
-    if (std::ranges::count(able, override->generator) > 0) choice = {override->generator, override};
+    if (contains(able, override->generator)) choice = {override->generator, override};
   }
   if (choice.override != nullptr) settings.tile = choice.override->tile;
   if (choice.generator->offer != nullptr) version.schedule = choice.generator->offer(kernel);

@@ -47,13 +47,11 @@ struct Launch {
   ir::Dim shared_work;  // zero if threads cannot share it
 };
 
-// How a built-in function calls one of its parts. Places count from its kept bytes, or if it has none, from
-// its arena.
+// How a built-in function calls one of its parts.
 struct PartCall {
   size_t function = 0;  // in Program::functions
   size_t first_step = 0;
-  int64_t arena = 0;                      // within the caller's
-  std::map<std::string, int64_t> stored;  // by port
+  int64_t arena = 0;  // within the caller's
 };
 
 // The maps' keys point into the plan. A function without a body has only its summary.
@@ -67,7 +65,8 @@ struct Function {
   std::map<int, Weight> constants;     // by buffer
   std::map<int, std::string> tensors;  // the name of each buffer of the arena: that of its first writer
   std::vector<PartCall> parts;
-  int first_part = 0;  // the number of the first, among those of all functions
+  std::map<std::string, int64_t> stored;  // by their ports: places in its kept bytes, or if none, its arena
+  int first_part = 0;                     // the number of the first, among those of all functions
 };
 
 struct Program {
