@@ -50,7 +50,8 @@ Tensor compute(const ir::Normalize& op, const Call& call);
 Tensor compute(const ir::Fourier& op, const Call& call);
 
 // contraction.cpp
-Tensor compute(const ir::MatMul& op, const Call& call, bool transposed = false);  // right operand [..., N, K]
+// If `transposed`, the right operand is given as [..., N, K].
+Tensor compute(const ir::MatMul& op, const Call& call, bool transposed = false);
 Tensor compute(const ir::Conv& op, const Call& call);
 
 // quantized.cpp
