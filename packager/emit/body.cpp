@@ -177,8 +177,7 @@ class BodyWriter {
   }
 
   void write(const plan::Bind& bind) {
-    const ir::Symbol& symbol = bind.symbol;
-    const std::string& value = bind.node->as<ir::Bind>()->value;
+    const auto& [symbol, value] = *bind.node->as<ir::Bind>();
     const std::string text = value.empty() ? "a size that depends on the data has passed its bound"
                                            : fmt::format("the size {} has passed its --bound", quote(value));
     line("{} = {};", places_.of(symbol), scalar(bind.value));

@@ -22,8 +22,7 @@ class Scheduler {
       if (const auto found = fusion_.groups_at.find(node); found != fusion_.groups_at.end())
         add_calls(found->second, steps);
       if (node->is<ir::Require>()) steps.push_back({Require{node}});
-      if (const auto* bind = node->as<ir::Bind>())
-        steps.push_back({Bind{bind->symbol, scalar(node->inputs[0]), node}});
+      if (node->is<ir::Bind>()) steps.push_back({Bind{scalar(node->inputs[0]), node}});
       if (fusion_.workspaces.contains(node)) steps.push_back({invoke(*node)});
       if (node->regions.empty() || node->types.empty() || !fusion_.homes.contains(node->result())) continue;
       if (node->as<ir::If>() != nullptr) {

@@ -88,7 +88,6 @@ struct Require {
 };
 
 struct Bind {
-  ir::Symbol symbol;
   Scalar value;
   const ir::Node* node = nullptr;
 };

@@ -49,7 +49,7 @@ class Printer {
     text_ += fmt::format("require {}\n", to_string(*require.node->as<ir::Require>()));
   }
   void print(const Bind& bind, const std::string& /*inner*/) {
-    text_ += fmt::format("bind {} = {}\n", bind.symbol.name, scalar(bind.value));
+    text_ += fmt::format("bind {} = {}\n", bind.node->as<ir::Bind>()->symbol.name, scalar(bind.value));
   }
 
   void print(const Call& call, const std::string& inner) {
