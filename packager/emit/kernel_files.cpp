@@ -33,9 +33,8 @@ std::string symbol(const lower::Program& program, const lower::Kernel& kernel, s
 std::string define(const lower::Program& program, const lower::Kernel& kernel, size_t variant) {
   const lower::Version& version = kernel.versions[variant];
   NameScope scope;
-  std::vector<std::string> sizes;
-  for (const ir::Symbol& size : kernel.symbols)
-    sizes.push_back(scope.add_exactly("dim_" + c_word(size.name)));
+  const auto sizes = mapped<std::string>(
+      kernel.symbols, [&](const ir::Symbol& size) { return scope.add_exactly("dim_" + c_word(size.name)); });
   std::vector<std::string> arguments;
   for (size_t i = 0; i < version.parameters.size(); ++i)
     arguments.push_back(

@@ -285,9 +285,7 @@ class QuantizedConvolution : QuantizedLayer {
         return (pixel * std::ssize(block) + static_cast<int64_t>(v)) * simd.width();
       };
       const Expr stack = code_.array("tile", DType::I32, place(std::ssize(sums), 0).upper());
-      for (int64_t p = 0; p < std::ssize(sums); ++p) {
-        for (size_t v = 0; v < block.size(); ++v) simd.store(stack, place(p, v), sums[p][v]);
-      }
+      simd.store_tile(stack, sums, place);
       const auto count = [&](const Dim& extent, const Dim& first, int64_t tile) {
         return floor_mod(extent, tile) == 0 ? Dim(tile) : code_.index("count", ir::min(extent - first, tile));
       };

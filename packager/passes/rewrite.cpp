@@ -35,8 +35,7 @@ std::optional<ir::Values> edited(ir::Builder& b, Copier& copier, const ir::Node&
 }  // namespace
 
 ir::Graph rewrite(const ir::Graph& graph, const Edit& edit) {
-  std::vector<bool> live(graph.storage.size());
-  mark(graph.body, live, edit.dropped_outputs);
+  const std::vector<bool> live = live_nodes(graph, edit.dropped_outputs);
   ir::Graph result{{graph.signature.symbols, graph.signature.free_symbols}};
   ir::Signature& signature = result.signature;
   if (!edit.changes_signature()) signature.states = graph.signature.states;
@@ -67,9 +66,9 @@ ir::Graph rewrite(const ir::Graph& graph, const Edit& edit) {
   return result;
 }
 
-std::vector<bool> live_nodes(const ir::Graph& graph) {
+std::vector<bool> live_nodes(const ir::Graph& graph, const std::set<int>& dropped_outputs) {
   std::vector<bool> live(graph.storage.size());
-  mark(graph.body, live);
+  mark(graph.body, live, dropped_outputs);
   return live;
 }
 

@@ -45,7 +45,7 @@ inline ir::Graph rewrite(const ir::Graph& graph, Rule rule) {
   return rewrite(graph, Edit{.rule = std::move(rule)});
 }
 
-// By node: whether it has an effect or leads to a result.
-std::vector<bool> live_nodes(const ir::Graph& graph);
+// By node: whether it has an effect or leads to a result that is not dropped.
+std::vector<bool> live_nodes(const ir::Graph& graph, const std::set<int>& dropped_outputs = {});
 
 }  // namespace mlpk::passes
