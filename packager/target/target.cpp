@@ -155,47 +155,15 @@ Target microcontroller(Target target) {
   return target;
 }
 
-Target cortex_m0() {
-  return microcontroller({.name = "cortex-m0",
-                          .triple = "thumbv6m-none-eabi",
-                          .cpu = "cortex-m0",
-                          .float_abi = "soft",
-                          .condition = "defined(__ARM_ARCH_6M__)",
-                          .variants = {{.name = "scalar"}}});
-}
-
-Target cortex_m4() {
-  return microcontroller({.name = "cortex-m4",
-                          .triple = "thumbv7em-none-eabihf",
-                          .cpu = "cortex-m4",
-                          .float_abi = "hard",
-                          .condition = "defined(__ARM_ARCH_7EM__)",
-                          .variants = {{.name = "dsp"}}});
-}
-
-// Not every Cortex-M7 has double precision.
-Target cortex_m7() {
-  Target target = cortex_m4();
-  target.name = "cortex-m7";
-  target.cpu = "cortex-m7+nofp.dp";
-  return target;
-}
-
-Target cortex_m33() {
-  Target target = cortex_m4();
-  target.name = target.cpu = "cortex-m33";
-  target.triple = "thumbv8m.main-none-eabihf";
-  target.condition = "defined(__ARM_ARCH_8M_MAIN__)";
-  return target;
-}
-
-Target cortex_m55() {
-  return microcontroller({.name = "cortex-m55",
-                          .triple = "thumbv8.1m.main-none-eabihf",
-                          .cpu = "cortex-m55",
-                          .float_abi = "hard",
-                          .condition = "defined(__ARM_FEATURE_MVE)",
-                          .variants = {{.name = "helium", .lanes = 4, .registers = 8}}});
+// It is named after its CPU, without that one's options. The triple says which float ABI it has.
+Target cortex_m(const std::string& cpu, const std::string& triple, std::string_view macro,
+                const Variant& variant) {
+  return microcontroller({.name = cpu.substr(0, cpu.find('+')),
+                          .triple = triple,
+                          .cpu = cpu,
+                          .float_abi = triple.ends_with("eabihf") ? "hard" : "soft",
+                          .condition = fmt::format("defined({})", macro),
+                          .variants = {variant}});
 }
 
 Target riscv32() {
@@ -265,25 +233,17 @@ Target plain_c() {
 }  // namespace
 
 std::span<const Target> all_targets() {
-  static const std::vector<Target> targets = {x86_64(),
-                                              aarch64(),
-                                              native(),
-                                              armv7(),
-                                              riscv64(),
-                                              wasm32(),
-                                              cortex_m0(),
-                                              cortex_m4(),
-                                              cortex_m7(),
-                                              cortex_m33(),
-                                              cortex_m55(),
-                                              riscv32(),
-                                              windows_x64(),
-                                              macos_arm64(),
-                                              macos_x64(),
-                                              ios_arm64(),
-                                              android(aarch64(), "android-arm64", "aarch64"),
-                                              android(x86_64(), "android-x64", "x86_64"),
-                                              plain_c()};
+  static const std::vector<Target> targets = {
+      x86_64(), aarch64(), native(), armv7(), riscv64(), wasm32(),
+      cortex_m("cortex-m0", "thumbv6m-none-eabi", "__ARM_ARCH_6M__", {.name = "scalar"}),
+      cortex_m("cortex-m4", "thumbv7em-none-eabihf", "__ARM_ARCH_7EM__", {.name = "dsp"}),
+      // Not every Cortex-M7 has double precision.
+      cortex_m("cortex-m7+nofp.dp", "thumbv7em-none-eabihf", "__ARM_ARCH_7EM__", {.name = "dsp"}),
+      cortex_m("cortex-m33", "thumbv8m.main-none-eabihf", "__ARM_ARCH_8M_MAIN__", {.name = "dsp"}),
+      cortex_m("cortex-m55", "thumbv8.1m.main-none-eabihf", "__ARM_FEATURE_MVE",
+               {.name = "helium", .lanes = 4, .registers = 8}),
+      riscv32(), windows_x64(), macos_arm64(), macos_x64(), ios_arm64(),
+      android(aarch64(), "android-arm64", "aarch64"), android(x86_64(), "android-x64", "x86_64"), plain_c()};
   return targets;
 }
 
