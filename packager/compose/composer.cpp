@@ -10,6 +10,7 @@
 #include "packager/ctext/names.h"
 #include "packager/import/states.h"
 #include "packager/ir/rows.h"
+#include "packager/tasks/building.h"
 
 namespace mlpk::compose {
 namespace {
@@ -154,7 +155,7 @@ class Composer {
         place["signature"].fail("the dimension {} has no bound\n  give it one with `dims: {{{}: 1..MAX}}`",
                                 quote(symbol.name), printable(symbol.name));
     }
-    ir::Graph graph = place.around([&] { return forwarding_graph(function); });
+    ir::Graph graph = place.around([&] { return tasks::chain({function}); });
     if (!function->has_body()) record_rows_of_calls(graph);
     return graph;
   }

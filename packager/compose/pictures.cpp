@@ -1,9 +1,9 @@
 // The functions on pictures that settings for them bring.
 #include "formats/base/escape.h"
 #include "formats/base/suggest.h"
-#include "packager/compose/pipeline.h"
 #include "packager/compose/program.h"
 #include "packager/ir/listing.h"
+#include "packager/tasks/building.h"
 #include "packager/tasks/picture.h"
 
 namespace mlpk::compose {
@@ -44,7 +44,7 @@ void add_picture_functions(Program& program, const PreprocessingByInput& choices
 
     // Both call one body.
     const ir::FunctionPtr body = define_function(old->name, ir::Convention::Internal, old->graph);
-    ir::Graph described = forwarding_graph(body);
+    ir::Graph described = tasks::chain({body});
     auto next = listings[index].inputs.begin();
     for (size_t i = 0; i < described.signature.inputs.size(); ++i) {
       if (!is_state(described.signature, i))
@@ -61,7 +61,7 @@ void add_picture_functions(Program& program, const PreprocessingByInput& choices
       note(fmt::format("there is no function {}: {}", quote(name), error.what()));
       continue;
     }
-    publics[index] = define_function(old->name, ir::Convention::Typed, forwarding_graph(body));
+    publics[index] = define_function(old->name, ir::Convention::Typed, tasks::chain({body}));
     program.beside[name] = old->name;
   }
   program.module = module_of(publics);

@@ -393,26 +393,4 @@ ir::Graph pipeline_graph(const Wiring& wiring, const Ranges& ranges, const Place
   return graph;
 }
 
-ir::Graph forwarding_graph(const ir::FunctionPtr& callee) {
-  const ir::Signature& signature = callee->signature();
-  ir::Graph graph;
-  ir::Builder b(graph);
-  ir::Call own;
-  for (const ir::Symbol& symbol : std::span(signature.symbols).first(signature.free_symbols))
-    own.dims.push_back(b.free_symbol(symbol.name, symbol.min, symbol.max));
-  for (ir::Symbol& symbol : graph.signature.symbols) {
-    symbol.step = signature.symbols[symbol.id].step;
-    symbol.first = signature.symbols[symbol.id].first;
-  }
-  ir::Values arguments;
-  for (ir::Port port : signature.inputs) {
-    port.type = type_at_call(own, port.type);
-    arguments.push_back(tasks::add_input(b, port));
-  }
-  const ir::Values results = b.call(callee, arguments);
-  for (size_t i = 0; i < results.size(); ++i) tasks::add_output(b, results[i], signature.outputs[i]);
-  graph.signature.states = signature.states;
-  return graph;
-}
-
 }  // namespace mlpk::compose

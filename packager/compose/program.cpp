@@ -7,8 +7,8 @@
 #include "formats/base/suggest.h"
 #include "formats/data/npy.h"
 #include "packager/compose/by_function.h"
-#include "packager/compose/pipeline.h"
 #include "packager/compose/streams.h"
+#include "packager/tasks/building.h"
 
 namespace mlpk::compose {
 namespace {
@@ -85,7 +85,7 @@ Program from_folder(const tasks::Request& request) {
     publics.insert(publics.end(), others->begin(), others->end());
   for (ir::FunctionPtr& function : publics) {
     if (function != task.main) program.beside[function->name] = main;
-    function = define_function(function->name, ir::Convention::Typed, forwarding_graph(function));
+    function = define_function(function->name, ir::Convention::Typed, tasks::chain({function}));
   }
   program.module = module_of(publics);
   return program;

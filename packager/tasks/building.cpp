@@ -25,20 +25,36 @@ void add_output(Builder& b, Value value, const ir::Port& port) {
   (b.graph().signature.outputs.back() = port).type = value.type();
 }
 
-Values inputs_like(Builder& b, const ir::Signature& callee) {
-  ir::Signature& own = b.graph().signature;
-  own.symbols.assign(callee.symbols.begin(), callee.symbols.begin() + callee.free_symbols);
-  own.free_symbols = callee.free_symbols;
-  return mapped<Value>(callee.inputs, [&](const ir::Port& port) { return add_input(b, port); });
+ir::Call dimensions_like(Builder& b, const ir::Signature& callee) {
+  ir::Call own;
+  for (const ir::Symbol& symbol : std::span(callee.symbols).first(callee.free_symbols)) {
+    if (own.dims.emplace_back(b.free_symbol(symbol.name, symbol.min, symbol.max)).is_constant()) continue;
+    b.graph().signature.symbols.back().step = symbol.step;
+    b.graph().signature.symbols.back().first = symbol.first;
+  }
+  return own;
 }
 
-ir::FunctionPtr chain(std::string name, const std::vector<ir::FunctionPtr>& stages) {
-  return define(std::move(name), [&](Builder& b) {
-    Values values = inputs_like(b, stages[0]->signature());
-    for (const ir::FunctionPtr& stage : stages) values = b.call(stage, values);
-    for (size_t i = 0; i < values.size(); ++i)
-      add_output(b, values[i], stages.back()->signature().outputs[i]);
+Values inputs_like(Builder& b, const ir::Signature& callee) {
+  const ir::Call own = dimensions_like(b, callee);
+  return mapped<Value>(callee.inputs, [&](ir::Port port) {
+    port.type = type_at_call(own, port.type);
+    return add_input(b, port);
   });
+}
+
+void outputs_like(Builder& b, const ir::Signature& callee, const Values& results) {
+  for (size_t i = 0; i < results.size(); ++i) add_output(b, results[i], callee.outputs[i]);
+  b.graph().signature.states = callee.states;
+}
+
+ir::Graph chain(const std::vector<ir::FunctionPtr>& stages) {
+  ir::Graph graph;
+  Builder b(graph);
+  Values values = inputs_like(b, stages[0]->signature());
+  for (const ir::FunctionPtr& stage : stages) values = b.call(stage, values);
+  outputs_like(b, stages.back()->signature(), values);
+  return graph;
 }
 
 ir::Port optional_input(std::string name, DType dtype, double fallback, std::vector<std::string> labels) {
@@ -98,8 +114,7 @@ ir::FunctionPtr define(std::string name, const Builtin& builtin) {
     Values arguments = mapped<Value>(
         builtin.constants, [&](const Tensor& table) { return b.constant(table, name + " tables"); });
     arguments.insert(arguments.end(), given.begin(), given.end());
-    const Values results = b.call(callee, arguments);
-    for (size_t i = 0; i < results.size(); ++i) add_output(b, results[i], builtin.signature.outputs[i]);
+    outputs_like(b, builtin.signature, b.call(callee, arguments));
   });
 }
 

@@ -22,11 +22,17 @@ ir::FunctionPtr define(std::string name, const std::function<void(Builder&)>& bo
 Value add_input(Builder& b, const ir::Port& port);
 void add_output(Builder& b, Value value, const ir::Port& port);
 
-// The callee's inputs, with its free dimensions, become those of a graph that has none yet.
+// The callee's free dimensions become those of a graph that has none yet, but for any that has one value.
+// Gives them as a call does, for type_at_call().
+ir::Call dimensions_like(Builder& b, const ir::Signature& callee);
+// The same, and then its inputs.
 Values inputs_like(Builder& b, const ir::Signature& callee);
+// The results of a call become the graph's outputs, with the callee's ports and its state.
+void outputs_like(Builder& b, const ir::Signature& callee, const Values& results);
 
-// A function that has the first's inputs and the last's outputs. Each gets the outputs of the one before.
-ir::FunctionPtr chain(std::string name, const std::vector<ir::FunctionPtr>& stages);
+// A graph that has the first's inputs and the last's outputs. Each gets the outputs of the one before. Only a
+// stage that is alone may have state.
+ir::Graph chain(const std::vector<ir::FunctionPtr>& stages);
 
 ir::Port optional_input(std::string name, DType dtype, double fallback, std::vector<std::string> labels = {});
 

@@ -192,9 +192,9 @@ void add_embed(Folder& folder, Task& task) {
     const Value x = b.flatten(b.input("pooled", type));
     b.output("embedding", folder.spec().normalize.value_or(false) ? normalized(b, x) : x);
   };
-  task.main = chain("embed", {encoder.first, encoder.model,
-                              is_pooled ? define("pool", finish)
-                                        : pool_stage(folder, type.shape[1].upper(), type.shape[2].upper())});
+  const ir::FunctionPtr last =
+      is_pooled ? define("pool", finish) : pool_stage(folder, type.shape[1].upper(), type.shape[2].upper());
+  task.main = define_function("embed", ir::Convention::Internal, chain({encoder.first, encoder.model, last}));
 }
 
 void add_classify(Folder& folder, Task& task) {
@@ -213,7 +213,8 @@ void add_classify(Folder& folder, Task& task) {
              classes == 1 || problem.starts_with("multi") ? b.unary(Fn::Sigmoid, x) : b.softmax(x, 0),
              read_labels(config["id2label"], classes));
   });
-  task.main = chain("classify", {encoder.first, encoder.model, last});
+  task.main =
+      define_function("classify", ir::Convention::Internal, chain({encoder.first, encoder.model, last}));
 }
 
 }  // namespace mlpk::tasks

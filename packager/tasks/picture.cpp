@@ -106,24 +106,15 @@ ir::FunctionPtr on_pictures(std::string name, const ir::FunctionPtr& function, c
   const ir::Signature& callee = function->signature();
   const bool is_single = std::ranges::count_if(callee.inputs, takes_pictures) == 1;
   return define(std::move(name), [&](Builder& b) {
-    std::map<int, Dim> dims;
+    ir::Signature for_one = callee;
     for (const ir::Port& input : callee.inputs) {
       for (size_t axis = 0; takes_pictures(input) && axis < input.type.shape.size(); ++axis) {
         const std::optional<ir::Symbol> symbol = input.type.shape[axis].as_symbol();
-        if (symbol && geometry_of(input).shape[axis] == 1) dims[symbol->id] = 1;
+        if (symbol && geometry_of(input).shape[axis] == 1) for_one.symbols[symbol->id] = {.min = 1, .max = 1};
       }
     }
-    for (const ir::Symbol& symbol : std::span(callee.symbols).first(callee.free_symbols)) {
-      if (dims.contains(symbol.id)) continue;
-      dims[symbol.id] = b.free_symbol(symbol.name, symbol.min, symbol.max);
-      b.graph().signature.symbols.back().step = symbol.step;
-      b.graph().signature.symbols.back().first = symbol.first;
-    }
-    const auto own = [&](ir::Shape shape) {
-      for (Dim& size : shape)
-        size = size.substitute([&](const ir::Symbol& symbol) { return dims.at(symbol.id); });
-      return shape;
-    };
+    const ir::Call sizes = dimensions_like(b, for_one);
+    const auto own = [&](const ir::Shape& shape) { return type_at_call(sizes, {.shape = shape}).shape; };
     Values arguments;
     for (ir::Port input : callee.inputs) {
       if (takes_pictures(input)) {
@@ -149,12 +140,8 @@ ir::FunctionPtr on_pictures(std::string name, const ir::FunctionPtr& function, c
         arguments[i] =
             b.reshape(b.call(picture_stage(input, note), {arguments[i]})[0], own(input.type.shape));
     }
-    const Values results = b.call(function, arguments);
-    for (size_t i = 0; i < results.size(); ++i) {
-      add_output(b, results[i], callee.outputs[i]);
-      b.graph().signature.outputs.back().row_axis.reset();
-    }
-    b.graph().signature.states = callee.states;
+    outputs_like(b, callee, b.call(function, arguments));
+    for (ir::Port& output : b.graph().signature.outputs) output.row_axis.reset();
   });
 }
 

@@ -144,8 +144,8 @@ void add_ctc(Folder& folder, Task& task) {
              config["do_normalize"].flag(true) ? b.normalize(samples, true, kVarianceFloor) : samples);
   });
   task.stages = {define_function("predict", ir::Convention::Internal, std::move(graph))};
-  task.main = chain("transcribe", {first, task.stages[0],
-                                   ctc_stage(folder, logits.shape[1].upper(), logits.shape[2].upper())});
+  const ir::FunctionPtr last = ctc_stage(folder, logits.shape[1].upper(), logits.shape[2].upper());
+  task.main = define_function("transcribe", ir::Convention::Internal, chain({first, task.stages[0], last}));
 }
 
 }  // namespace
