@@ -242,8 +242,8 @@ class Attempt {
           "its signature",
           describe_input(stage, input));
     }
-    const std::string name =
-        is_state && !is_callers(stage, symbol) ? stage.name + "." + symbol.name : symbol.name;
+    const bool is_stages_own = is_state && !is_set_by_caller(stage.callee->signature(), ir::Dim(symbol));
+    const std::string name = is_stages_own ? stage.name + "." + symbol.name : symbol.name;
     if (dims_.contains(name)) return dims_.at(name);
     if (free_.size() == kMaxDimensions) stage.place.fail("a pipeline may have {} dimensions", kMaxDimensions);
     if (ranges_.contains(name)) {
@@ -254,16 +254,6 @@ class Attempt {
       free_.push_back({name, {symbol.min, symbol.max}});
     }
     return std::nullopt;
-  }
-
-  // Whether an input other than state has this dimension.
-  static bool is_callers(const Stage& stage, const ir::Symbol& symbol) {
-    for (size_t i = 0; i < stage.sources.size(); ++i) {
-      const ir::Shape& shape = stage.callee->signature().inputs[i].type.shape;
-      if (stage.sources[i].kind != Source::Kind::State && std::ranges::count(shape, ir::Dim(symbol)) > 0)
-        return true;
-    }
-    return false;
   }
 
   FreeDimension* find_free(const ir::Dim& dim) {
