@@ -6,7 +6,6 @@
 #include <span>
 
 #include "formats/base/error.h"
-#include "formats/base/suggest.h"
 #include "packager/emit/body.h"
 #include "packager/ir/printer.h"
 #include "packager/ir/verifier.h"
@@ -63,14 +62,6 @@ constexpr auto kChoices =
 
 bool enabled(const CompileOptions& options, std::string_view name) {
   return !contains(options.disabled_passes, name);
-}
-
-void check_pass_names(const CompileOptions& options) {
-  const std::vector<std::string> names = pass_names();
-  for (const std::string& name : options.disabled_passes) {
-    if (!contains(names, name))
-      fail("there is no pass {}{}", quote(name), suggest_and_list(name, names, "passes"));
-  }
 }
 
 passes::Options options_for_passes(const CompileOptions& options, bool small_processor = false) {
@@ -201,7 +192,6 @@ std::vector<std::string> pass_names() {
 
 emit::TargetCode compile(const ir::Module& source, const target::Target& target,
                          const CompileOptions& options) {
-  check_pass_names(options);
   const ir::Module module = optimise(source, target, options);
   emit::TargetCode code = emit::print(lower_module(module, target, options));
   for (const SourceFile& file : code.sources) {
