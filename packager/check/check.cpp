@@ -179,20 +179,14 @@ class Examination {
   Departure shortest_cut(const std::string& detail) const {
     Departure departure{.cause = Cause::Fusion, .detail = detail};
     const std::vector<Probe>& probes = reference_.probes();
-    size_t low = 0;
-    size_t high = probes.size();
-    while (low < high) {
-      const size_t middle = low + (high - low) / 2;
-      if (const std::optional<std::string> fault = fault_up_to(middle)) {
-        high = middle;
-        departure.detail = *fault;
-      } else {
-        low = middle + 1;
-      }
-    }
-    if (high == probes.size()) return departure;
-    departure.node = probes[high].value.node->origin;
-    departure.cure = cure_for(probes[high].value);
+    const auto first = std::ranges::partition_point(probes, [&](const Probe& probe) {
+      const std::optional<std::string> fault = fault_up_to(&probe - probes.data());
+      if (fault) departure.detail = *fault;
+      return !fault;
+    });
+    if (first == probes.end()) return departure;
+    departure.node = first->value.node->origin;
+    departure.cure = cure_for(first->value);
     return departure;
   }
 

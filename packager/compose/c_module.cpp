@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <sstream>
 
 #include "formats/base/file.h"
 #include "formats/base/paths.h"
@@ -159,17 +160,14 @@ class Gatherer {
   }
 
   std::string rewritten(const Location& file) {
-    const std::string source = read_source(file.real);
+    std::istringstream source(read_source(file.real));
     std::string text = fmt::format("#line 1 {}\n", c_string(file.shown.string()));
-    for (size_t start = 0; start < source.size();) {
-      const size_t end = std::min(source.find('\n', start), source.size());
-      std::string line = source.substr(start, end - start);
+    for (std::string line; std::getline(source, line);) {
       if (const std::optional<Include> include = parse_include(line)) {
         const std::string name = find(*include, file);
         if (!name.empty()) line.replace(include->begin, include->end - include->begin, '"' + name + '"');
       }
       text += line + "\n";
-      start = end + 1;
     }
     return text;
   }
