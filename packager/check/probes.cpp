@@ -19,13 +19,13 @@ using ir::Values;
 using passes::Copier;
 
 // A graph with the inputs of an old one. `body` copies nodes of that, and gives the outputs.
-ir::Graph derived(const ir::Graph& old, const std::function<Values(ir::Builder&, Copier&)>& body) {
+ir::Graph derived(const ir::Graph& old, const std::function<Values(Copier&)>& body) {
   ir::Graph graph{{old.signature.symbols, old.signature.free_symbols, old.signature.inputs}};
   ir::Builder b(graph);
   Copier copier(old, b);
   for (const Value parameter : old.body.parameters)
     copier.set(parameter, b.add(ir::Parameter{}, {}, {parameter.type()}).result());
-  graph.body.results = body(b, copier);
+  graph.body.results = body(copier);
   for (const Value value : graph.body.results)
     graph.signature.outputs.push_back(
         {fmt::format("output{}", graph.signature.outputs.size()), value.type()});
@@ -45,6 +45,17 @@ void copy_straight(const ir::Region& region, const std::set<const ir::Node*>& ta
     copy_straight(branch, taken, live, copier, conditions);
     for (const Value result : results(*node)) copier.set(result, copier.at(branch.results[result.index]));
   }
+}
+
+// Whether the least change of a float operand can change the result by a whole step, as in a comparison.
+bool is_discontinuous(const ir::Node& node) {
+  if (node.inputs.empty() || !is_float(node.inputs[0].dtype())) return false;
+  if (const auto* op = node.as<ir::Elementwise>()) {
+    constexpr std::array kSteps = {Fn::Floor, Fn::Ceil, Fn::Round, Fn::Rem, Fn::Eq, Fn::Lt, Fn::Le};
+    return std::ranges::count(kSteps, op->fn) > 0;
+  }
+  if (node.is<ir::Cast>()) return !is_float(node.types[0].dtype) || is_storage_only(node.types[0].dtype);
+  return node.is<ir::Quantize, ir::Bitcast, ir::ArgReduce, ir::Sort, ir::Suppress, ir::TreeEnsemble>();
 }
 
 // round(x), or that plus a zero point. A quantised layer does its own rounding, which such a value says
@@ -70,18 +81,8 @@ std::set<Value> boundaries(const ir::Region& region, const std::vector<bool>& li
 
 }  // namespace
 
-bool is_discontinuous(const ir::Node& node) {
-  if (node.inputs.empty() || !is_float(node.inputs[0].dtype())) return false;
-  if (const auto* op = node.as<ir::Elementwise>()) {
-    constexpr std::array kSteps = {Fn::Floor, Fn::Ceil, Fn::Round, Fn::Rem, Fn::Eq, Fn::Lt, Fn::Le};
-    return std::ranges::count(kSteps, op->fn) > 0;
-  }
-  if (node.is<ir::Cast>()) return !is_float(node.types[0].dtype) || is_storage_only(node.types[0].dtype);
-  return node.is<ir::Quantize, ir::Bitcast, ir::ArgReduce, ir::Sort, ir::Suppress, ir::TreeEnsemble>();
-}
-
 ir::Graph straighten(const ir::Graph& graph, const std::set<const ir::Node*>& taken) {
-  return derived(graph, [&](ir::Builder&, Copier& copier) {
+  return derived(graph, [&](Copier& copier) {
     Values outputs = graph.body.results;
     copy_straight(graph.body, taken, passes::live_nodes(graph), copier, outputs);
     return copier.at(outputs);
@@ -122,7 +123,7 @@ std::vector<Probe> probes_of(const ir::Graph& graph, const ir::Region& region) {
 
 ir::Graph with_outputs(const ir::Graph& graph, const Values& values) {
   const Value last = std::ranges::max(values);
-  return derived(graph, [&](ir::Builder&, Copier& copier) {
+  return derived(graph, [&](Copier& copier) {
     for (const ir::Node* node : graph.body.nodes) {
       if (node->id <= last.node->id) copier.copy(*node);
     }
@@ -140,7 +141,7 @@ ir::Graph with_trips(const ir::Graph& graph, const ir::Node& loop, const Values&
     ir::Shape& shape = types.emplace_back(value.type()).shape;
     shape.insert(shape.begin(), trips);
   }
-  return derived(graph, [&](ir::Builder&, Copier& copier) {
+  return derived(graph, [&](Copier& copier) {
     for (const ir::Node* node : graph.body.nodes) {
       if (node->id < loop.id) copier.copy(*node);
     }

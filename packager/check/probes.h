@@ -12,9 +12,6 @@
 
 namespace mlpk::check {
 
-// Whether the least change of a float operand can change the result by a whole step, as in a comparison.
-bool is_discontinuous(const ir::Node& node);
-
 // The graph with each If outside a loop replaced by one of its branches: the first, for those in `taken`.
 // The conditions follow the graph's own results.
 ir::Graph straighten(const ir::Graph& graph, const std::set<const ir::Node*>& taken);
