@@ -4,6 +4,7 @@
 
 #include "formats/base/suggest.h"
 #include "packager/calibrate/model.h"
+#include "packager/check/test_vectors.h"
 #include "packager/passes/rebuild.h"
 
 namespace mlpk::calibrate {
@@ -50,8 +51,7 @@ class OutputFinder {
 
   void add(const ir::Function& function, const std::string& prefix) {
     const ir::Signature& signature = function.signature();
-    for (int i = 0; i < std::ssize(signature.outputs); ++i) {
-      if (contains(signature.states, i, &ir::State::output)) continue;
+    for (const int i : check::public_outputs(signature)) {
       const Value result = function.graph->body.results[i];
       const std::string name = quote(prefix + signature.outputs[i].name);
       visit(function, result, is_measurable(result) ? name : "the floats behind " + name);

@@ -1,5 +1,6 @@
 // Wraps the public functions in conversions, for --integer-io.
 #include "packager/calibrate/rewrite.h"
+#include "packager/check/test_vectors.h"
 #include "packager/passes/rebuild.h"
 
 namespace mlpk::calibrate {
@@ -44,10 +45,8 @@ ir::Module with_integer_ports(const ir::Module& module, const Model& model, cons
     ir::Signature signature = function->signature();
     for (size_t i = 0; i < signature.inputs.size(); ++i)
       make_integer(signature.inputs[i], old.parameters[i], model, grids);
-    for (int i = 0; i < std::ssize(signature.outputs); ++i) {
-      if (!contains(signature.states, i, &ir::State::output))
-        make_integer(signature.outputs[i], old.results[i], model, grids);
-    }
+    for (const int i : check::public_outputs(signature))
+      make_integer(signature.outputs[i], old.results[i], model, grids);
     return define_function(function->name, function->convention, wrapped(*function->graph, signature));
   });
 }

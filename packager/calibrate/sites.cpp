@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "packager/check/test_vectors.h"
+
 namespace mlpk::calibrate {
 namespace {
 
@@ -45,13 +47,8 @@ class SiteFinder {
   }
 
   void add_ports(const ir::Graph& graph) {
-    const ir::Signature& signature = graph.signature;
-    for (int i = 0; i < std::ssize(signature.inputs); ++i) {
-      if (!contains(signature.states, i, &ir::State::input)) add_port(graph.body.parameters[i]);
-    }
-    for (int i = 0; i < std::ssize(signature.outputs); ++i) {
-      if (!contains(signature.states, i, &ir::State::output)) add_port(graph.body.results[i]);
-    }
+    for (const int i : check::public_inputs(graph.signature)) add_port(graph.body.parameters[i]);
+    for (const int i : check::public_outputs(graph.signature)) add_port(graph.body.results[i]);
   }
 
   void add_results(const ir::Graph& graph) {
