@@ -24,10 +24,6 @@ DType byte_type(const Model& model) {
   return model.recipe.is_small || model.recipe.has_integer_ports ? DType::I8 : DType::U8;
 }
 
-int32_t stored_zero(const Model& model, const Grid& grid) {
-  return grid.zero + static_cast<int32_t>(min_value(byte_type(model)));
-}
-
 Value along_channels(Builder& b, const Channels& numbers) {
   return (numbers == numbers[0]).all() ? b.scalar(DType::F32, numbers[0])
                                        : b.constant(to_tensor(numbers, {numbers.size()}));
@@ -112,11 +108,12 @@ class Narrower {
   // From here on, the value's floats are those of its bytes.
   Value replace(Builder& b, Value old, const Grid& grid) {
     replaced_[old] = &grid;
-    const Value zero = b.scalar(dtype_, stored_zero(model_, grid));
+    const Value zero = b.scalar(dtype_, stored_zero(grid));
     const Value scaled = b.dequantize(bytes_.at(old), along_channels(b, grid.step * grid.factors), zero);
     return floats_[old] = (grid.offsets == 0).all() ? scaled : b.add(scaled, along_channels(b, grid.offsets));
   }
 
+  int32_t stored_zero(const Grid& grid) const { return grid.zero + static_cast<int32_t>(min_value(dtype_)); }
   bool takes_bytes(size_t layer) const { return choices_[layer]->format.inputs == Inputs::Int8; }
   const Narrowed& weights(size_t layer) const { return choices_[layer]->narrowed.value(); }
 
@@ -136,12 +133,12 @@ class Narrower {
   Value quantized(Builder& b, Value x, const Grid& grid) const {
     if ((grid.offsets != 0).any()) x = b.sub(x, along_channels(b, grid.offsets));
     return b.quantize(b.mul(x, along_channels(b, (grid.step * grid.factors).inverse())),
-                      {1, stored_zero(model_, grid)}, dtype_);
+                      {1, stored_zero(grid)}, dtype_);
   }
 
   Value moved(Builder& b, Value old, Value bytes, const Grid& grid) const {
     Values inputs = {bytes};
-    if (old.is<ir::Pad>()) inputs.push_back(b.scalar(dtype_, stored_zero(model_, grid)));
+    if (old.is<ir::Pad>()) inputs.push_back(b.scalar(dtype_, stored_zero(grid)));
     return b.one(old.node->op, inputs, {dtype_, old.shape()});
   }
 
@@ -197,7 +194,7 @@ class Narrower {
   // Without its factors. Absent unless the bounds are the same codes in all channels.
   std::optional<ir::Requantization> within(const Bounded& bounded, const Grid& grid) const {
     const auto lowest = static_cast<float>(min_value(dtype_));
-    const int32_t zero = stored_zero(model_, grid);
+    const int32_t zero = stored_zero(grid);
     const auto codes = [&](float bound) -> Eigen::ArrayXi {
       const Channels steps = (bound - grid.offsets) / (grid.step * grid.factors) + static_cast<float>(zero);
       return steps.max(lowest).min(lowest + 255).rint().cast<int>();
@@ -223,7 +220,7 @@ class Narrower {
     const Eigen::ArrayXi steps = bias.cast<int>();
     ir::QuantizedFilter filter{.weights = narrowed.stored,
                                .bias = {steps.begin(), steps.end()},
-                               .zero = stored_zero(model_, grid),
+                               .zero = stored_zero(grid),
                                .output = std::move(output)};
     b.set_origin(layer.node->origin);
     const auto [x, window] = input_of(b, layer, grid);
@@ -246,7 +243,7 @@ class Narrower {
       return b.mul(b.cast(sums, DType::F32), along_channels(b, narrowed.scales.col(0)));
     const Grid& grid = grids_[layer.site.value()].value();
     const auto [bytes, window] = input_of(b, layer, grid);
-    const Value x = b.dequantize(bytes, b.scalar(DType::F32, 1), b.scalar(dtype_, stored_zero(model_, grid)));
+    const Value x = b.dequantize(bytes, b.scalar(DType::F32, 1), b.scalar(dtype_, stored_zero(grid)));
     const ir::Op op = layer.node->is<ir::Conv>() ? ir::Conv{window, layer.groups} : layer.node->op;
     const Value sums = b.one(op, {x, weights_of(b, layer, narrowed)}, layer.node->types[0]);
     return b.reshape(b.add(sums, along_channels(b, narrowed.bias)), layer.end.shape());
@@ -268,7 +265,7 @@ class Narrower {
     const double common = 2.0 * std::max(replaced_.at(sum.input(0))->step, replaced_.at(sum.input(1))->step);
     const auto addend = [&](Value term) {
       const Grid& own = *replaced_.at(term);
-      return ops::Addend{{bytes_.at(term), stored_zero(model_, own)}, ops::to_multiplier(own.step / common)};
+      return ops::Addend{{bytes_.at(term), stored_zero(own)}, ops::to_multiplier(own.step / common)};
     };
     output.multipliers = {ops::to_multiplier(common / std::ldexp(grid.step, kHeadroom))};
     b.set_origin(sum.node->origin);
