@@ -46,7 +46,7 @@ std::map<std::string, Texts> data_by_function(const ir::Module& module, const co
   for (const std::string& text : request.calibration) {
     const auto [function, path] =
         compose::for_function(text, names, "with several functions --calibrate takes FUNCTION=PATH");
-    data[names[function]].push_back(path);
+    data[function].push_back(path);
   }
   for (const std::string& name : names) {
     if (!data.contains(name))

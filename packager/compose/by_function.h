@@ -9,21 +9,17 @@
 
 namespace mlpk::compose {
 
-struct ForFunction {
-  size_t function = 0;  // among the names
-  std::string value;
-};
-
-// `rule` starts the message for a text that names none of several.
-inline ForFunction for_function(const std::string& text, const std::vector<std::string>& names,
-                                std::string_view rule) {
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (text.starts_with(names[i] + "=")) return {i, text.substr(names[i].size() + 1)};
+// Gives the function's name and the value. `rule` starts the message for a text that names none of several.
+inline std::pair<std::string, std::string> for_function(const std::string& text,
+                                                        const std::vector<std::string>& names,
+                                                        std::string_view rule) {
+  for (const std::string& name : names) {
+    if (text.starts_with(name + "=")) return {name, text.substr(name.size() + 1)};
   }
   if (names.size() != 1)
     misuse("{}, but has {}{}", rule, quote(text),
            suggest_and_list(text.substr(0, text.find('=')), names, "functions"));
-  return {0, text};
+  return {names[0], text};
 }
 
 }  // namespace mlpk::compose

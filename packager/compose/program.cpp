@@ -66,7 +66,7 @@ void Program::add_test_vector(const std::string& text) {
   }
   const auto [function, path] =
       for_function(text, names, "with several functions --test-vector takes FUNCTION=FILE");
-  test_vectors[names[function]].push_back(path);
+  test_vectors[function].push_back(path);
 }
 
 void Program::add_use(const std::string& internal, const std::string& user) {
