@@ -108,12 +108,6 @@ Target macos_arm64() {
   return target;
 }
 
-// Phones and tablets have it from the A13 on.
-Target ios_arm64() { return apple(aarch64(), "ios-arm64", "arm64-apple-ios13", {"dotprod", "neon"}); }
-
-// macOS reports the state of AVX-512 only once a thread has used it.
-Target macos_x64() { return apple(x86_64(), "macos-x64", "x86_64-apple-macos11", {"avx2", "sse2"}); }
-
 Target armv7() {
   return {.name = "armv7",
           .triple = "armv7-unknown-linux-gnueabihf",
@@ -234,7 +228,12 @@ Target plain_c() {
 
 std::span<const Target> all_targets() {
   static const std::vector<Target> targets = {
-      x86_64(), aarch64(), native(), armv7(), riscv64(), wasm32(),
+      x86_64(),
+      aarch64(),
+      native(),
+      armv7(),
+      riscv64(),
+      wasm32(),
       cortex_m("cortex-m0", "thumbv6m-none-eabi", "__ARM_ARCH_6M__", {.name = "scalar"}),
       cortex_m("cortex-m4", "thumbv7em-none-eabihf", "__ARM_ARCH_7EM__", {.name = "dsp"}),
       // Not every Cortex-M7 has double precision.
@@ -242,8 +241,17 @@ std::span<const Target> all_targets() {
       cortex_m("cortex-m33", "thumbv8m.main-none-eabihf", "__ARM_ARCH_8M_MAIN__", {.name = "dsp"}),
       cortex_m("cortex-m55", "thumbv8.1m.main-none-eabihf", "__ARM_FEATURE_MVE",
                {.name = "helium", .lanes = 4, .registers = 8}),
-      riscv32(), windows_x64(), macos_arm64(), macos_x64(), ios_arm64(),
-      android(aarch64(), "android-arm64", "aarch64"), android(x86_64(), "android-x64", "x86_64"), plain_c()};
+      riscv32(),
+      windows_x64(),
+      macos_arm64(),
+      // macOS reports the state of AVX-512 only once a thread has used it.
+      apple(x86_64(), "macos-x64", "x86_64-apple-macos11", {"avx2", "sse2"}),
+      // Phones and tablets have the dot product from the A13 on.
+      apple(aarch64(), "ios-arm64", "arm64-apple-ios13", {"dotprod", "neon"}),
+      android(aarch64(), "android-arm64", "aarch64"),
+      android(x86_64(), "android-x64", "x86_64"),
+      plain_c(),
+  };
   return targets;
 }
 
