@@ -71,8 +71,7 @@ class Wirer {
     }
     if (spec.outputs.empty()) {
       for (const auto& [name, source] : available_) {
-        if (source.kind == Source::Kind::Stage && source.stage == std::ssize(wiring_.stages) - 1)
-          wiring_.outputs.emplace_back(name, source);
+        if (source.stage == std::ssize(wiring_.stages) - 1) wiring_.outputs.emplace_back(name, source);
       }
     }
     refuse_unused_stages();
@@ -145,25 +144,21 @@ class Wirer {
 
   // Wiring by name would otherwise turn a difference of names into an idle stage and a stray input.
   void refuse_unused_stages() const {
-    std::set<int> used;
-    for (const auto& [name, source] : wiring_.outputs) {
-      if (source.kind == Source::Kind::Stage) used.insert(source.stage);
-    }
+    std::set<std::optional<int>> used;
+    for (const auto& [name, source] : wiring_.outputs) used.insert(source.stage);
     for (const Stage& stage : wiring_.stages) {
-      for (const Source& source : stage.sources) {
-        if (source.kind == Source::Kind::Stage) used.insert(source.stage);
-      }
+      for (const Source& source : stage.sources) used.insert(source.stage);
     }
     for (const auto& [name, source] : available_) {
-      if (source.kind != Source::Kind::Stage || used.contains(source.stage)) continue;
-      wiring_.stages[source.stage].place.fail(
-          "nothing uses the outputs of the stage {}{}\n  or list {} under `outputs`",
-          quote(wiring_.stages[source.stage].name), likely_use(source), quote(source.name));
+      if (!source.stage || used.contains(source.stage)) continue;
+      const Stage& stage = wiring_.stages[*source.stage];
+      stage.place.fail("nothing uses the outputs of the stage {}{}\n  or list {} under `outputs`",
+                       quote(stage.name), likely_use(source), quote(source.name));
     }
   }
 
   std::string likely_use(const Source& unused) const {
-    for (const Stage& later : std::span(wiring_.stages).subspan(unused.stage + 1)) {
+    for (const Stage& later : std::span(wiring_.stages).subspan(unused.stage.value() + 1)) {
       for (size_t i = 0; i < later.sources.size(); ++i) {
         if (later.sources[i].kind != Source::Kind::Input) continue;
         return fmt::format("\n  did you mean to give the stage {} `inputs: {{{}: {}}}`?", quote(later.name),

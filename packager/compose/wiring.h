@@ -13,8 +13,8 @@ namespace mlpk::compose {
 struct Source {
   enum class Kind : uint8_t { Stage, Input, File, Number, State };
   Kind kind = Kind::State;
-  std::string name;  // "scale.image" or "input.raw"
-  int stage = 0;
+  std::string name;          // "scale.image" or "input.raw"
+  std::optional<int> stage;  // whose output it is
   Tensor constant;
   int64_t slide = 0;  // if not 0, it gives only this many of the input's last elements
 };
