@@ -53,8 +53,7 @@ manifest::Tolerance tolerance_for(const ir::Graph& graph) {
       if (node.is<ir::Cast>() && is_storage_only(type.dtype)) {
         relative = type.dtype == DType::F16 ? 1e-2 : 5e-2;
       }
-      const auto* op = node.as<ir::Elementwise>();
-      if (node.is<ir::Quantize>() || (op != nullptr && op->fn == ir::Fn::Round)) relative = 5e-2;
+      if (node.is<ir::Quantize>() || is(node.result(), ir::Fn::Round)) relative = 5e-2;
       tolerance = {.absolute = 1e-7, .relative = std::max(tolerance.relative, relative)};
     }
   });

@@ -185,7 +185,7 @@ class Composer {
       reached_[name].insert(reached_[other].begin(), reached_[other].end());
     }
     active_.pop_back();
-    if (spec_of(name).model) return lowered_[name] = model(name, callees);
+    if (spec_of(name).model) return lowered_[name] = model(name);
     if (const auto& spec = spec_of(name).task) return lowered_[name] = task(name, *spec);
     return lowered_[name] = spec_of(name).c ? c_function(name) : pipeline(name, callees);
   }
@@ -198,10 +198,9 @@ class Composer {
         name.find('.') == std::string::npos ? "" : "\n  list another package's function under `imports`");
   }
 
-  ir::FunctionPtr model(const std::string& name, const std::vector<ir::FunctionPtr>& callees) {
+  ir::FunctionPtr model(const std::string& name) {
     std::map<std::string, ir::FunctionPtr> operators;
-    auto next = callees.begin();
-    for (const auto& [op, function] : spec_of(name).operators) operators[op] = *next++;
+    for (const auto& [op, function] : spec_of(name).operators) operators[op] = lowered_.at(function);
     import::Model model = import_model(file_, name, operators, shared_, program_);
     local_functions_[name] = model.local_functions;
     return define_function(name, Convention::Internal, std::move(model.graph));
