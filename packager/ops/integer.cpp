@@ -15,10 +15,6 @@ Value as_value(Builder& b, Operand operand, DType dtype) {
   return operand.value ? b.cast(operand.value, dtype) : b.scalar(dtype, operand.number);
 }
 
-Value centred_weights(Builder& b, Integers weights) {
-  return weights.zero == 0 ? b.widen(weights.stored) : centred(b, weights, DType::I16);
-}
-
 // The input's zero point is a constant's worth of each sum, which the bias takes.
 Value add_bias(Builder& b, Value sums, int32_t zero, Value weights, Value bias) {
   if (zero != 0) {
@@ -155,9 +151,15 @@ Value centred(Builder& b, Integers x, DType dtype) {
   return x.zero == 0 ? wide : b.sub(wide, x.zero);
 }
 
+Value signed_integers(Builder& b, Integers x) {
+  if (x.zero == 0) return b.widen(x.stored);
+  if (x.stored.dtype() == DType::I16) fail("an int16 tensor must have the zero point 0, but has {}", x.zero);
+  return centred(b, x, DType::I16);
+}
+
 Value integer_conv(Builder& b, eval::Known& known, Integers x, Integers weights, Value bias,
                    const PlacedWindow& placed, int64_t groups, const Requantization& output) {
-  const Value taps = centred_weights(b, weights);
+  const Value taps = signed_integers(b, weights);
   if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, weights, bias, output)) {
     filter->window = placed.window;
     if (const Value layer = quantized_conv(b, x.stored, std::move(*filter), groups, placed.result))
@@ -168,7 +170,7 @@ Value integer_conv(Builder& b, eval::Known& known, Integers x, Integers weights,
 
 Value integer_dense(Builder& b, eval::Known& known, Integers x, Integers weights, Value bias,
                     const Requantization& output) {
-  const Value matrix = centred_weights(b, weights);
+  const Value matrix = signed_integers(b, weights);
   if (std::optional<ir::QuantizedFilter> filter = constant_filter(known, x, weights, bias, output)) {
     if (const Value layer = quantized_dense(b, x.stored, std::move(*filter))) return layer;
   }

@@ -36,6 +36,8 @@ struct Integers {
 
 // As this type, less their zero point.
 ir::Value centred(ir::Builder& b, Integers x, DType dtype);
+// The same in a type of at most 16 bits. Fails for those that would need more.
+ir::Value signed_integers(ir::Builder& b, Integers x);
 
 // Shapes as for Builder::conv, so depthwise is `groups` = channels. Padding stands for 0. The bias is i32
 // [M], or absent.

@@ -26,6 +26,13 @@ ONNX_FAULTS = {
     "node that reads itself": ("g (float[2] x) => (y) { y = Add(x, y) }", 'form a cycle: "y" needs "y"'),
     "cycle in a subgraph": (branch("a = Neg(a)"), 'form a cycle: "a" needs "a"'),
     "cycle through a subgraph": (branch("a = Neg(y)"), 'form a cycle: "y" needs "y"'),
+    "cycle in a loop in a subgraph": (
+        branch(
+            'a = Loop("", c, x) <body = l (int64 i, bool go, float[2] v) => (on, w)'
+            " { on = Identity(go) w = Add(v, w) }>"
+        ),
+        'form a cycle: "w" needs "w"',
+    ),
     "dangling input": (
         "g (float[2] x) => (y) { [sum] y = Add(x, w) }",
         'node "sum" (Add): no input, initialiser or node gives the value "w"',
@@ -128,9 +135,19 @@ def lite_subgraphs_that_call_each_other(model, x, y):
     return "subgraph 0 leads back to itself"
 
 
+def lite_wide_weights_with_a_zero_point(model, _x, y):
+    given = model.main.input((1, 2), "int8", (1.0, 0))
+    weights = model.main.constant(np.int16([[32767, 0], [0, 1]]), (1.0, -5))
+    sums = model.main.tensor((1, 2), "int8", (512.0, 0))
+    model.main.node("FULLY_CONNECTED", [given, weights, None], [sums], options="FullyConnected")
+    model.main.node("DEQUANTIZE", [sums], [y])
+    return "an int16 tensor must have the zero point 0, but has -5"
+
+
 @pytest.mark.parametrize(
     "damage",
     [
+        lite_wide_weights_with_a_zero_point,
         lite_cycle,
         lite_dangling_input,
         lite_dangling_output,

@@ -224,12 +224,6 @@ void batch_matmul(Context& c) {
 
 }  // namespace
 
-Value signed_integers(Builder& b, ops::Integers x) {
-  if (x.zero == 0) return b.widen(x.stored);
-  if (x.stored.dtype() == DType::I16) fail("an int16 tensor must have the zero point 0, but has {}", x.zero);
-  return ops::centred(b, x, DType::I16);
-}
-
 ops::WindowSpec window_options(const Context& c, const Ints& taps) {
   ops::WindowSpec spec = {.taps = taps, .dilations = Ints(taps.size(), 1)};
   for (const char axis : axis_letters(taps))

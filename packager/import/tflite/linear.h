@@ -8,9 +8,6 @@ namespace mlpk::import::lite {
 // From the options for the padding and the strides, with no dilation.
 ops::WindowSpec window_options(const Context& c, const Ints& taps);
 
-// Less their zero point, in a type of at most 16 bits.
-Value signed_integers(Builder& b, ops::Integers x);
-
 // [..., K] x [M, K] -> [..., M]. The bias may be absent.
 Value quantized_dense(const Context& c, ops::Integers x, ops::Integers weights, Value bias,
                       const ops::Requantization& output);
