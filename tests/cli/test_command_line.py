@@ -38,6 +38,7 @@ SAMPLE = DIGITS / "sample.npy"
         (["build", MODEL, "--shape", "image=1xx64"], "whole number"),
         (["build", MODEL, "--shape", "image=-1x64"], '"-1"'),
         (["build", MODEL, "--disable-pass", "nothing"], "choices:"),
+        (["build", MODEL, "--disable-pass", "fsue"], 'did you mean "fuse"'),
         (["build", MODEL, "-j", "0"], "from 1 to"),
         (["build", MODEL, "-o"], "--output"),
         (["build", MODEL, MODEL], 'the function "digits"'),

@@ -36,11 +36,5 @@ TEST_F(Stages, ASpelledOutLayerNormIsOneKernel) {
   EXPECT_THAT(kernels(), ElementsAre("normalize_mul"));
 }
 
-TEST_F(Stages, AMistypedPassGetsASuggestion) {
-  b.output("y", b.input("x", {F32, {1}}));
-  EXPECT_THAT([&] { kernels({.disabled_passes = {"fsue"}}); },
-              ::testing::ThrowsMessage<Error>(HasSubstr("did you mean \"fuse\"")));
-}
-
 }  // namespace
 }  // namespace mlpk
