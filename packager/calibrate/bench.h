@@ -11,7 +11,7 @@ namespace mlpk::calibrate {
 struct Bench {
   const Model& model;
   const std::vector<Output>& outputs;
-  const Trial& floats;  // of tapped_module()
+  const Trial& floats;  // of hooked_module()
   const Samples& samples;
   const package::BuildRequest& request;
   std::function<Trial(const ir::Module&)> build;

@@ -118,7 +118,7 @@ class Search {
 
   ir::Module finished(const Rungs& rungs) {
     const ir::Module module =
-        without_taps(narrowed_module(bench_.model, found_.grids, candidates_.choices(rungs)));
+        without_hooks(narrowed_module(bench_.model, found_.grids, candidates_.choices(rungs)));
     return bench_.model.recipe.has_integer_ports ? with_integer_ports(module, bench_.model, found_.grids)
                                                  : module;
   }
@@ -202,7 +202,7 @@ void calibrate(compose::Program& program, const package::BuildRequest& request,
   const std::map<std::string, Texts> data = data_by_function(ready, program, request);
   const Texts roots(std::views::keys(data).begin(), std::views::keys(data).end());
   std::vector<Output> outputs;
-  const Model model = analyse(with_output_taps(ready, roots, outputs), roots, recipe_of(request));
+  const Model model = analyse(with_output_hooks(ready, roots, outputs), roots, recipe_of(request));
   if (outputs.empty())
     fail("no output of {} depends on its layers, so their error cannot be measured",
          joined(roots, ", ", quote));
@@ -210,7 +210,7 @@ void calibrate(compose::Program& program, const package::BuildRequest& request,
   const auto build = [&](const ir::Module& module) {
     return Trial(program, module, roots, request, destination);
   };
-  const Trial floats = build(tapped_module(model));
+  const Trial floats = build(hooked_module(model));
   request.progress("reading the samples");
   Samples samples;
   for (const auto& [name, arguments] : data)

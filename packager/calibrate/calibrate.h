@@ -1,6 +1,6 @@
 // Narrows a float program with the help of the user's data.
 //
-//   samples -> float model with taps -> grids and covariances -> narrow model -> error on held-out samples
+//   samples -> float model with hooks -> grids and covariances -> narrow model -> error on held-out samples
 //                                                                    ^--- wider layers, while it is too large
 //
 // model.h finds the layers, survey.h and compare.h run the samples, grid.h and rounding.h choose the numbers,

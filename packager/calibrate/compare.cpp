@@ -5,18 +5,18 @@
 namespace mlpk::calibrate {
 namespace {
 
-// `others` gets the taps that are not on outputs.
+// `others` gets the hooks that are not on outputs.
 Recording record(const Bench& bench, const Trial& trial, const Sample& sample,
                  const Recording* expected = nullptr, const Listener& others = {}) {
   Recording all(bench.outputs.size());
-  trial.run(sample, [&](Tap tap, std::span<float> x) {
-    if (tap.kind != Tap::Kind::Output) return others ? others(tap, x) : void();
-    std::vector<float>& own = all[tap.index];
+  trial.run(sample, [&](Hook hook, std::span<float> x) {
+    if (hook.kind != Hook::Kind::Output) return others ? others(hook, x) : void();
+    std::vector<float>& own = all[hook.index];
     const auto start = std::ssize(own);
     own.insert(own.end(), x.begin(), x.end());
-    if (expected != nullptr && bench.outputs[tap.index].is_forced &&
-        own.size() <= (*expected)[tap.index].size())
-      std::copy_n((*expected)[tap.index].begin() + start, x.size(), x.begin());
+    if (expected != nullptr && bench.outputs[hook.index].is_forced &&
+        own.size() <= (*expected)[hook.index].size())
+      std::copy_n((*expected)[hook.index].begin() + start, x.size(), x.begin());
   });
   return all;
 }
@@ -28,21 +28,21 @@ void add_distances(const Bench& bench, const Recording& found, const Recording& 
     distances[i].add(found[i], expected[i], bench.outputs[i].classes);
 }
 
-// With altering taps on each layer's input and result, and on each site that feeds others.
+// With altering hooks on each layer's input and result, and on each site that feeds others.
 ir::Module disturbable_module(const Model& model) {
   std::map<ir::Value, size_t> ends;
   for (const Layer& layer : model.layers) ends.emplace(layer.end, ends.size());
   const auto on_node = [&](ir::Builder& b, passes::Copier& copier,
                            const ir::Node& node) -> std::optional<ir::Values> {
     if (!model.layer_at.contains(&node) || node.is<ir::Gather>()) return std::nullopt;
-    const ir::Value x = alter(b, {Tap::Kind::Layer, model.layer_at.at(&node)}, copier.at(node.inputs[0]));
+    const ir::Value x = alter(b, {Hook::Kind::Layer, model.layer_at.at(&node)}, copier.at(node.inputs[0]));
     return ir::Values{b.clone(node, {x, copier.at(node.inputs[1])})};
   };
   const auto on_value = [&](ir::Builder& b, ir::Value old, ir::Value value) {
-    if (ends.contains(old)) value = alter(b, {Tap::Kind::Result, ends.at(old)}, value);
+    if (ends.contains(old)) value = alter(b, {Hook::Kind::Result, ends.at(old)}, value);
     const auto site = model.site_at.find(old);
     return site != model.site_at.end() && model.sites[site->second].feeds_others()
-               ? alter(b, {Tap::Kind::Site, site->second}, value)
+               ? alter(b, {Hook::Kind::Site, site->second}, value)
                : value;
   };
   return edited(model, {.node = on_node, .value = on_value});
@@ -92,17 +92,17 @@ std::vector<double> disturb(const Bench& bench, const Survey& found, const Choic
     in_parallel(layers.size(), bench.request.jobs, [&](size_t i) {
       const Candidate& own = *choices[i];
       uint64_t state = number;
-      const auto apply = [&](Tap tap, std::span<float> x) {
-        if (tap.kind == Tap::Kind::Site && own.format.inputs == Inputs::Int8 && found.grids[tap.index]) {
-          const Site& site = bench.model.sites[tap.index];
+      const auto apply = [&](Hook hook, std::span<float> x) {
+        if (hook.kind == Hook::Kind::Site && own.format.inputs == Inputs::Int8 && found.grids[hook.index]) {
+          const Site& site = bench.model.sites[hook.index];
           if (site.readers.empty() ? unbounded(bench.model, site.value).value == layers[i].end
                                    : contains(site.readers, i))
-            found.grids[tap.index].value().round(positions(x, site.channels()));
+            found.grids[hook.index].value().round(positions(x, site.channels()));
         }
-        if (tap.index != i) return;
-        if (tap.kind == Tap::Kind::Layer)
+        if (hook.index != i) return;
+        if (hook.kind == Hook::Kind::Layer)
           round_inputs(own.format.inputs, found.evidence[i], positions(x, layers[i].channels));
-        if (tap.kind == Tap::Kind::Result) add_noise(own.noise.weights, x, state);
+        if (hook.kind == Hook::Kind::Result) add_noise(own.noise.weights, x, state);
       };
       if (own.noise.weights.size() > 0)
         add_distances(bench, record(bench, trial, sample, &expected, apply), expected, distances[i]);

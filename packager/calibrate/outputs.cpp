@@ -60,13 +60,13 @@ class OutputFinder {
 
   std::map<const ir::Function*, passes::Edit> edits() const {
     std::map<const ir::Function*, passes::Edit> all;
-    for (const ir::Function* function : tapped_) {
+    for (const ir::Function* function : hooked_) {
       all[function].value = [this](ir::Builder& b, Value old, Value value) {
-        const auto found = taps_.find(old);
-        if (found == taps_.end()) return value;
-        const Tap tap{Tap::Kind::Output, found->second};
-        if (outputs_[tap.index].is_forced) return alter(b, tap, value);
-        watch(b, tap, value);
+        const auto found = hooks_.find(old);
+        if (found == hooks_.end()) return value;
+        const Hook hook{Hook::Kind::Output, found->second};
+        if (outputs_[hook.index].is_forced) return alter(b, hook, value);
+        watch(b, hook, value);
         return value;
       };
     }
@@ -114,7 +114,7 @@ class OutputFinder {
   void visit(const ir::Function& function, Value value, const std::string& name) {
     if (descent(value) == Descent::None || !seen_.insert(value).second) return;
     if (is_measurable(value))
-      return add_parts(function, value, tap(function, value, output_of(function, value, name)));
+      return add_parts(function, value, hook(function, value, output_of(function, value, name)));
     if (const auto* call = value.as<ir::Call>()) {
       const ir::Function& callee = *call->callee;
       if (callee.has_body()) visit(callee, callee.graph->body.results[value.index], name);
@@ -124,7 +124,7 @@ class OutputFinder {
       }
       const ir::Function& decoder = *callee.parts[0];
       const Value logits = decoder.graph->body.results[0];
-      tap(decoder, logits, {quote("logits"), logits.type().size().upper(), kBudgetForLogits, true});
+      hook(decoder, logits, {quote("logits"), logits.type().size().upper(), kBudgetForLogits, true});
       return;
     }
     for (const Value input : dependencies(*value.node)) visit(function, input, name);
@@ -133,11 +133,11 @@ class OutputFinder {
     }
   }
 
-  size_t tap(const ir::Function& function, Value value, Output output) {
-    const auto [entry, is_new] = taps_.try_emplace(value, outputs_.size());
+  size_t hook(const ir::Function& function, Value value, Output output) {
+    const auto [entry, is_new] = hooks_.try_emplace(value, outputs_.size());
     if (is_new) outputs_.emplace_back();
     if (is_new || !output.whole) outputs_[entry->second] = std::move(output);
-    tapped_.insert(&function);
+    hooked_.insert(&function);
     return entry->second;
   }
 
@@ -151,7 +151,7 @@ class OutputFinder {
       for (const Value part : source.node->inputs) add_parts(function, part, whole, true);
     } else if (is_part && is_measurable(value)) {
       outputs_[whole] = {outputs_[whole].name};
-      tap(function, value, {.whole = whole});
+      hook(function, value, {.whole = whole});
     }
   }
 
@@ -159,14 +159,14 @@ class OutputFinder {
   std::set<const ir::Node*> layers_;
   std::map<Value, Descent> descents_;
   std::set<Value> seen_;
-  std::map<Value, size_t> taps_;
-  std::set<const ir::Function*> tapped_;
+  std::map<Value, size_t> hooks_;
+  std::set<const ir::Function*> hooked_;
 };
 
 }  // namespace
 
-ir::Module with_output_taps(const ir::Module& module, const std::vector<std::string>& roots,
-                            std::vector<Output>& outputs) {
+ir::Module with_output_hooks(const ir::Module& module, const std::vector<std::string>& roots,
+                             std::vector<Output>& outputs) {
   OutputFinder finder(module, outputs);
   for (const ir::FunctionPtr& function : public_functions(module, roots))
     finder.add(*function, roots.size() > 1 ? function->name + "." : "");

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "packager/calibrate/taps.h"
+#include "packager/calibrate/hooks.h"
 
 namespace mlpk::calibrate {
 
@@ -28,8 +28,8 @@ struct Output {
   std::optional<size_t> whole;  // of which this is one of the concatenated parts
 };
 
-// Gives the module with a tap on each of the `outputs` that it finds for the public functions `roots`.
-ir::Module with_output_taps(const ir::Module& module, const std::vector<std::string>& roots,
-                            std::vector<Output>& outputs);
+// Gives the module with a hook on each of the `outputs` that it finds for the public functions `roots`.
+ir::Module with_output_hooks(const ir::Module& module, const std::vector<std::string>& roots,
+                             std::vector<Output>& outputs);
 
 }  // namespace mlpk::calibrate

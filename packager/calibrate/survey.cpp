@@ -58,11 +58,11 @@ SitesSeen gather(const Bench& bench, Survey& found) {
   };
   const auto run = [&](const Sample& sample) {
     Both seen{std::vector<Seen>(model.sites.size()), std::vector<Seen>(count)};
-    bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
-      const size_t i = tap.index;
-      if (tap.kind == Tap::Kind::Site)
+    bench.floats.run(sample, [&](Hook hook, std::span<float> x) {
+      const size_t i = hook.index;
+      if (hook.kind == Hook::Kind::Site)
         seen.sites[i].add(positions(x, model.sites[i].channels()), model.sites[i].is_picture ? room : 0);
-      if (tap.kind == Tap::Kind::Layer)
+      if (hook.kind == Hook::Kind::Layer)
         seen.layers[i].add(positions(x, model.layers[i].channels), owners[i] == i ? room : 0);
     });
     return seen;
@@ -105,10 +105,10 @@ Grids search_ranges(const Bench& bench, const SitesSeen& seen) {
   const auto none = Histograms::Zero(RangeSearch::kBins + 1, std::ssize(sites));
   const auto run = [&](const Sample& sample) {
     Histograms own = none;
-    bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
-      if (tap.kind != Tap::Kind::Site || sites[tap.index].is_port) return;
-      if (const auto& search = searches[tap.index])
-        search->count(positions(x, sites[tap.index].channels()), own.col(static_cast<int64_t>(tap.index)));
+    bench.floats.run(sample, [&](Hook hook, std::span<float> x) {
+      if (hook.kind != Hook::Kind::Site || sites[hook.index].is_port) return;
+      if (const auto& search = searches[hook.index])
+        search->count(positions(x, sites[hook.index].channels()), own.col(static_cast<int64_t>(hook.index)));
     });
     return own;
   };
@@ -131,9 +131,9 @@ void take_excerpts(const Bench& bench, Survey& found) {
   using Excerpts = std::vector<Excerpt>;
   const auto run = [&](const Sample& sample) {
     Excerpts own(layers.size());
-    bench.floats.run(sample, [&](Tap tap, std::span<float> x) {
-      if (tap.kind == Tap::Kind::Layer && own[tap.index].count() < kFromASample)
-        own[tap.index].add(positions(x, layers[tap.index].channels), kFromACall);
+    bench.floats.run(sample, [&](Hook hook, std::span<float> x) {
+      if (hook.kind == Hook::Kind::Layer && own[hook.index].count() < kFromASample)
+        own[hook.index].add(positions(x, layers[hook.index].channels), kFromACall);
     });
     return own;
   };
@@ -156,13 +156,14 @@ double products_for_a_position(const Layer& layer) {
 
 }  // namespace
 
-ir::Module tapped_module(const Model& model) {
-  std::map<ir::Value, std::vector<Tap>> taps;
-  for (size_t i = 0; i < model.sites.size(); ++i) taps[model.sites[i].value].push_back({Tap::Kind::Site, i});
+ir::Module hooked_module(const Model& model) {
+  std::map<ir::Value, std::vector<Hook>> hooks;
+  for (size_t i = 0; i < model.sites.size(); ++i)
+    hooks[model.sites[i].value].push_back({Hook::Kind::Site, i});
   for (size_t i = 0; i < model.layers.size(); ++i)
-    taps[model.layers[i].activations()].push_back({Tap::Kind::Layer, i});
+    hooks[model.layers[i].activations()].push_back({Hook::Kind::Layer, i});
   return edited(model, {.value = [&](ir::Builder& b, ir::Value old, ir::Value value) {
-                  for (const Tap tap : taps[old]) watch(b, tap, value);
+                  for (const Hook hook : hooks[old]) watch(b, hook, value);
                   return value;
                 }});
 }

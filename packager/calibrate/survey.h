@@ -6,8 +6,8 @@
 
 namespace mlpk::calibrate {
 
-// The float model, with a tap on each site and on each layer's activations.
-ir::Module tapped_module(const Model& model);
+// The float model, with a hook on each site and on each layer's activations.
+ir::Module hooked_module(const Model& model);
 
 struct Survey {
   Grids grids;

@@ -24,7 +24,7 @@ target::Target host_target() {
 Trial::Trial(compose::Program program, const ir::Module& module, const std::vector<std::string>& roots,
              const package::BuildRequest& request, const std::string& destination) {
   program.module = module_of(public_functions(module, roots));
-  program.c_modules.push_back(tap_module());
+  program.c_modules.push_back(hook_module());
   program.beside.clear();
   program.internals.clear();
   package::BuildRequest own{.targets = {host_target()},

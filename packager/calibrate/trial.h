@@ -1,9 +1,9 @@
-// A program with taps, built for this machine and run in this process.
+// A program with hooks, built for this machine and run in this process.
 #pragma once
 
 #include "mlpk/loader.hpp"
+#include "packager/calibrate/hooks.h"
 #include "packager/calibrate/samples.h"
-#include "packager/calibrate/taps.h"
 #include "packager/package/build.h"
 
 namespace mlpk::calibrate {

@@ -1,4 +1,4 @@
-#include "packager/calibrate/taps.h"
+#include "packager/calibrate/hooks.h"
 
 #include <exception>
 
@@ -8,14 +8,14 @@ namespace mlpk::calibrate {
 namespace {
 
 constexpr int64_t kKinds = 4;
-constexpr const char* kWord = "mlpk_taps";
+constexpr const char* kWord = "mlpk_hooks";
 
 constexpr const char* kSource = R"(#include <stdint.h>
 #define HEAR ((int (*)(int64_t, const float*, int64_t)){}u)
-int watch(int64_t count, const int64_t* tap, const float* x) {{ return HEAR(*tap, x, count); }}
-int alter(int64_t count, const int64_t* tap, const float* x, float* y) {{
+int watch(int64_t count, const int64_t* hook, const float* x) {{ return HEAR(*hook, x, count); }}
+int alter(int64_t count, const int64_t* hook, const float* x, float* y) {{
   __builtin_memcpy(y, x, count * sizeof *x);
-  return HEAR(*tap, y, count);
+  return HEAR(*hook, y, count);
 }}
 )";
 
@@ -28,8 +28,8 @@ thread_local Listening* listening = nullptr;
 
 int hear(int64_t number, float* x, int64_t count) {
   try {
-    const Tap tap{static_cast<Tap::Kind>(number % kKinds), static_cast<size_t>(number / kKinds)};
-    if (count > 0) listening->listener(tap, {x, static_cast<size_t>(count)});
+    const Hook hook{static_cast<Hook::Kind>(number % kKinds), static_cast<size_t>(number / kKinds)};
+    if (count > 0) listening->listener(hook, {x, static_cast<size_t>(count)});
     return 0;
   } catch (...) {
     listening->failure = std::current_exception();
@@ -41,7 +41,7 @@ ir::FunctionPtr declared(const std::string& name, bool gives_result) {
   constexpr int64_t kMostElements = int64_t{1} << 48;
   const ir::Symbol count = {0, std::string(ir::kLeadingAxes), 0, kMostElements};
   const ir::Type floats = {DType::F32, {ir::Dim(count)}};
-  ir::Graph graph{{{count}, 1, {{"tap", {DType::I64}}, {"x", floats}}}};
+  ir::Graph graph{{{count}, 1, {{"hook", {DType::I64}}, {"x", floats}}}};
   if (gives_result) graph.signature.outputs.push_back({"y", floats});
   return std::make_shared<const ir::Function>(
       ir::Function{.name = fmt::format("{}_{}", kWord, name),
@@ -60,20 +60,22 @@ const ir::FunctionPtr& alterer() {
   return function;
 }
 
-ir::Value number_of(ir::Builder& b, Tap tap) {
-  const Extents number = {static_cast<int64_t>(tap.index) * kKinds + static_cast<int64_t>(tap.kind)};
+ir::Value number_of(ir::Builder& b, Hook hook) {
+  const Extents number = {static_cast<int64_t>(hook.index) * kKinds + static_cast<int64_t>(hook.kind)};
   return b.constant(Tensor::from_ints(DType::I64, {}, number));
 }
 
 }  // namespace
 
-void watch(ir::Builder& b, Tap tap, ir::Value x) {
-  b.call(watcher(), {number_of(b, tap), b.cast(x, DType::F32)});
+void watch(ir::Builder& b, Hook hook, ir::Value x) {
+  b.call(watcher(), {number_of(b, hook), b.cast(x, DType::F32)});
 }
 
-ir::Value alter(ir::Builder& b, Tap tap, ir::Value x) { return b.call(alterer(), {number_of(b, tap), x})[0]; }
+ir::Value alter(ir::Builder& b, Hook hook, ir::Value x) {
+  return b.call(alterer(), {number_of(b, hook), x})[0];
+}
 
-compose::CModule tap_module() {
+compose::CModule hook_module() {
   const std::string name = fmt::format("{}.c", kWord);
   return {.word = kWord,
           .units = {{name, {name, fmt::format(kSource, reinterpret_cast<uintptr_t>(&hear))}}},
@@ -91,7 +93,7 @@ void listen(const Listener& listener, const std::function<void()>& call) {
   }
 }
 
-ir::Module without_taps(const ir::Module& module) {
+ir::Module without_hooks(const ir::Module& module) {
   const passes::Edit removal{
       .node = [](ir::Builder&, passes::Copier& copier, const ir::Node& node) -> std::optional<ir::Values> {
         const auto* call = node.as<ir::Call>();
@@ -100,7 +102,7 @@ ir::Module without_taps(const ir::Module& module) {
       }};
   return passes::rebuild(module, [&](const ir::FunctionPtr& function) {
     if (!function->is_opaque) return function;
-    // The second pass drops what only the taps used.
+    // The second pass drops what only the hooks used.
     return define_function(function->name, function->convention,
                            rewrite(rewrite(*function->graph, removal), passes::Edit()));
   });
