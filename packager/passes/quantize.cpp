@@ -11,8 +11,10 @@
 // It runs before constants are folded, while even the smallest weights are still bytes.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
+#include "formats/base/lists.h"
 #include "packager/eval/known.h"
 #include "packager/ops/quantized_layers.h"
 #include "packager/ops/window.h"
@@ -32,11 +34,20 @@ bool is_rearranged(Value value) {
          (value.is<ir::Reshape>() && value.type().size() == value.input(0).type().size());
 }
 
-// Repeats on `x` those of the steps, which run from last to first, that are views.
+// The phases of a transposed convolution are cut from its weights, and filled up with zeros.
+bool is_cut(Value value) {
+  const ir::Constant* fill = value.is<ir::Pad>() ? value.input(1).as<ir::Constant>() : nullptr;
+  return value.is<ir::Slice>() || (fill != nullptr && fill->value.as_double(0) == 0);
+}
+
+// Repeats on `x` those of the steps, which run from last to first, that are views or cuts.
 Value rearranged(Builder& b, Value x, const Values& steps) {
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     if (const auto* transpose = step->as<ir::Transpose>()) x = b.transpose(x, transpose->permutation);
     if (step->as<ir::Reshape>() != nullptr) x = b.reshape(x, step->shape());
+    if (step->is<ir::Slice>()) x = b.one(step->node->op, {x}, {x.dtype(), step->shape()});
+    if (step->is<ir::Pad>())
+      x = b.one(step->node->op, {x, b.scalar(x.dtype(), 0)}, {x.dtype(), step->shape()});
   }
   return x;
 }
@@ -44,6 +55,7 @@ Value rearranged(Builder& b, Value x, const Values& steps) {
 // Where an axis of a view's input is in the view, or -1.
 int axis_after(Value view, int axis) {
   if (const auto* transpose = view.as<ir::Transpose>()) return ir::inverse(transpose->permutation)[axis];
+  if (!view.is<ir::Reshape>()) return -1;
   const auto inner = [](Value value, int first) {
     return ir::product(std::span(value.shape()).subspan(first + 1));
   };
@@ -59,11 +71,13 @@ struct Dequantized {
   Value zero;
   Value scale;
   Values views;
+  bool may_be_cut = false;  // among the views
 };
 
-std::optional<Dequantized> as_dequantized(Value value) {
-  Dequantized found;
-  for (; is_rearranged(value) && found.views.size() < kLongestChain; value = value.input(0))
+std::optional<Dequantized> as_dequantized(Value value, bool may_be_cut = false) {
+  Dequantized found{.may_be_cut = may_be_cut};
+  const auto is_view = [&] { return is_rearranged(value) || (may_be_cut && is_cut(value)); };
+  for (; is_view() && found.views.size() < kLongestChain; value = value.input(0))
     found.views.push_back(value);
   const ir::Shape& shape = value.shape();
   if (const auto* op = value.as<ir::Dequantize>(); op != nullptr && element_count(op->blocks) == 1) {
@@ -80,6 +94,19 @@ std::optional<Dequantized> as_dequantized(Value value) {
   const DType dtype = found.stored.dtype();
   if (!is_integer(dtype) || byte_size(dtype) > 1 || found.stored.shape() != shape) return std::nullopt;
   return found;
+}
+
+// The stored weights after their views. A padding's zeros are stored as their filters' zero points.
+Value stored_filters(Builder& b, const Dequantized& weights, const Numbers& zeros) {
+  if (!weights.zero || std::ranges::none_of(weights.views, &Value::is<ir::Pad>))
+    return rearranged(b, weights.stored, weights.views);
+  const DType dtype = weights.stored.dtype();
+  const auto [least, most] = std::ranges::minmax(zeros);
+  if (least < static_cast<double>(min_value(dtype)) || most > static_cast<double>(max_value(dtype)))
+    return {};
+  const Value centred = b.sub(b.cast(weights.stored, DType::I16), b.cast(weights.zero, DType::I16));
+  const Value by_filter = b.constant(Tensor::from_doubles(DType::I16, {std::ssize(zeros)}, zeros));
+  return b.cast(b.add(rearranged(b, centred, weights.views), by_filter), dtype);
 }
 
 // A zero point that is known only at the call, as a scalar of the stored type.
@@ -152,7 +179,7 @@ class Quantizer {
   }
 
   // A parameter of the weights, for each position on their last axis.
-  std::optional<Numbers> for_filters(const Dequantized& weights, Value parameter, double absent,
+  std::optional<Numbers> for_filters(Builder& b, const Dequantized& weights, Value parameter, double absent,
                                      const ir::Shape& shape) {
     const int64_t count = shape.back().upper();
     if (!parameter) return Numbers(count, absent);
@@ -162,7 +189,30 @@ class Quantizer {
         last = axis_after(*view, last);
       if (last == std::ssize(shape) - 1) return along(parameter, axis, count);
     }
-    return along(parameter, -1, count);
+    if (std::optional<Numbers> same = along(parameter, -1, count)) return same;
+    return weights.may_be_cut ? followed(b, weights, parameter, count) : std::nullopt;
+  }
+
+  // The same where that axis joins phases or groups. The parameter's positions go through the views, counted
+  // from 1, and each filter must then have only one of them beside its padding.
+  std::optional<Numbers> followed(Builder& b, const Dequantized& weights, Value parameter, int64_t count) {
+    const std::optional<Tensor> values = known_.constant(parameter);
+    if (!values) return std::nullopt;
+    ir::Ints positions(values->size());
+    std::iota(positions.begin(), positions.end(), 1);
+    const Value given = b.constant(Tensor::from_ints(DType::I32, values->shape(), positions));
+    const std::optional<Tensor> moved =
+        known_.constant(rearranged(b, b.broadcast(given, weights.stored.shape()), weights.views));
+    if (!moved) return std::nullopt;
+    ir::Ints found(count);
+    for (int64_t i = 0; i < moved->size(); ++i) {
+      const int64_t position = moved->as_int(i);
+      if (position == 0) continue;
+      const int64_t earlier = std::exchange(found[i % count], position);
+      if (earlier != 0 && earlier != position) return std::nullopt;
+    }
+    return mapped<double>(found,
+                          [&](int64_t one) { return values->as_double(std::max<int64_t>(one - 1, 0)); });
   }
 
   // `zero` is absent unless it is known only at the call.
@@ -181,18 +231,19 @@ class Quantizer {
 
   Value contraction(Builder& b, const ir::Node& node, const Values& inputs) {
     const std::optional<Dequantized> x = as_dequantized(inputs[0]);
-    const std::optional<Dequantized> weights = as_dequantized(inputs[1]);
+    const std::optional<Dequantized> weights = as_dequantized(inputs[1], /*may_be_cut=*/node.is<ir::Conv>());
     if (!x || !weights || !is_bytes(x->stored.dtype()) || inputs[1].type().size() == 0 ||
         !known_.is_constant(weights->stored))
       return {};
     const std::optional<int32_t> zero = zero_point(x->zero);
     const Value late_zero = zero ? Value() : zero_at_call(b, *x);
-    const std::optional<Numbers> zeros = for_filters(*weights, weights->zero, 0, inputs[1].shape());
-    std::optional<Numbers> scales = for_filters(*weights, weights->scale, 1, inputs[1].shape());
+    const std::optional<Numbers> zeros = for_filters(b, *weights, weights->zero, 0, inputs[1].shape());
+    std::optional<Numbers> scales = for_filters(b, *weights, weights->scale, 1, inputs[1].shape());
     if ((!zero && !late_zero) || (x->scale && x->scale.type().size() != 1) || !zeros || !scales ||
         std::ranges::any_of(*zeros, [](double z) { return z != std::round(z) || std::fabs(z) > 255; }))
       return {};
-    const std::optional<Tensor> stored = known_.constant(rearranged(b, weights->stored, weights->views));
+    const Value filters = stored_filters(b, *weights, *zeros);
+    const std::optional<Tensor> stored = filters ? known_.constant(filters) : std::nullopt;
     // A product that the model computes in floats must not wrap.
     if (!stored || (node.types[0].dtype == DType::F32 && !has_small_sums(*stored, *zeros))) return {};
 

@@ -57,6 +57,36 @@ def test_qdq_patterns_become_integer_layers(mlpack, dtype):
     assert [kind for kind in kernels if kind != "map"] == ["qconv"] * 7
 
 
+@pytest.mark.parametrize(
+    ("taps", "stride", "groups", "dtype", "zeros"),
+    [
+        (5, 2, 1, np.int8, [0] * 12),
+        (2, 3, 1, np.uint8, range(100, 160, 5)),  # some phases have only padding
+        (3, 1, 1, np.int8, range(-6, 6)),
+        (2, 2, 1, np.int8, [0] * 12),  # all phases are one layer
+        (4, 2, 2, np.int8, range(12)),
+        (4, 3, 2, np.uint8, 128),
+    ],
+)
+def test_transposed_convolutions_become_integer_layers(mlpack, taps, stride, groups, dtype, zeros):
+    zeros = np.array(zeros, dtype)
+    model = make_model(
+        f"""transposed (int8[1,48,9,25] x) => (y) {{
+            xf = DequantizeLinear(x, step, zero)
+            wf = DequantizeLinear<axis=1>(w, scales, zeros)
+            sums = ConvTranspose<strides=[{stride},{stride}], group={groups}>(xf, wf)
+            y = QuantizeLinear(sums, step, zero)
+        }}""",
+        {
+            **{"step": np.float32(1 / 8), "zero": np.int8(9), "zeros": zeros},
+            "scales": np.exp2(-RANDOM.integers(10, 12, zeros.shape)).astype(np.float32),
+            "w": random_bytes((48, 12, taps, taps), dtype),
+        },
+    )
+    kernels = kernels_of(mlpack, mlpack.check(model, {"x": random_bytes((1, 48, 9, 25))}))
+    assert set(kernels) - {"map", "copy"} == {"qconv"}
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 def test_other_processors_agree(mlpack, dtype):
     targets = ["cortex-m0", "cortex-m4", "cortex-m55", "riscv32", "wasm32", "aarch64"]
