@@ -15,8 +15,10 @@ struct Arguments {
 void push(const Arguments& arguments) {
   const std::string& path = required(arguments.package, "PACKAGE");
   RegistryClient client(arguments.registry, oci::Access::Push);
-  const Bytes bytes = read_file(path);
-  const PackageFile package(bytes, path, TrustedKeys(arguments.keys).keys());
+  const TrustedKeys trusted(arguments.keys);
+  // Only a copy is sure to be what a signature was checked against. Without one, it need not fit in memory.
+  const Bytes bytes = trusted.empty() ? map_file(path) : read_file(path);
+  const PackageFile package(bytes, path, trusted.keys());
   package.check_digests();
 
   std::vector forms = {oci::model_artifact(bytes, package.manifest())};
