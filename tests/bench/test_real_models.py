@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import assert_agree, onnx_runtime
+from in_float64 import assert_near_float64
 
 pytestmark = pytest.mark.full
 both_exporters = pytest.mark.parametrize("exporter", catalogue.EXPORTERS)
@@ -23,11 +24,15 @@ def token_batches(tokens):
 
 
 @both_exporters
-@pytest.mark.parametrize(
-    "name", ["resnet18", "mobilenet_v2", "minilm", "resnet50_transformers", "vit_base", "whisper_encoder"]
-)
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2", "minilm", "resnet50_transformers", "vit_base"])
 def test_agrees(mlpack, exported, name, exporter):
     mlpack.check(*exported(name, exporter), "--no-vectors")
+
+
+@both_exporters
+def test_whispers_encoder_agrees(mlpack, exported, exporter):
+    model, inputs = exported("whisper_encoder", exporter)
+    assert_near_float64(mlpack.run(mlpack.build(model, "--no-vectors"), inputs), model, inputs)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet50"])
@@ -56,8 +61,10 @@ def test_benchmark_model_agrees_with_a_free_batch(mlpack, exported, name):
 def test_minilm_with_batch_and_length_free(mlpack, exported, name, exporter, flags):
     model, tokens = exported(name, exporter)
     package = mlpack.build(model, *flags)
-    for inputs in token_batches(tokens):
+    *short, longest = token_batches(tokens)
+    for inputs in short:
         assert_agree(mlpack.run(package, inputs), onnx_runtime(model, inputs))
+    assert_near_float64(mlpack.run(package, longest), model, longest)
 
 
 def cut_before_quantizing(model):
