@@ -256,10 +256,9 @@ def values_of_json_lines(folder, digits, n):
     return given(folder, digits, "x.jsonl", "[0]\n[" + "0," * (n - 4) + "0]")
 
 
-@limit(1 << 26, "more than 67108864 cells", then=MISFIT, full=True)
-def cells_of_csv(folder, digits, n):
-    rows, rest = divmod(n - 2, 1000)
-    return given(folder, digits, "x.csv", "sep=,\n1\n" + ("," * 999 + "\n") * rows + "\n" * rest)
+@limit(1 << 26, "more than 67108864 cells", then=MISFIT, mebibytes=7168, full=True)
+def cells_in_a_row_of_csv(folder, digits, n):
+    return given(folder, digits, "x.csv", "sep=,\n1" + "," * (n - 1))
 
 
 @limit(32 * MIB, "may have 33554432", full=True)
@@ -268,12 +267,13 @@ def bytes_of_labels(folder, digits, n):
     return "run", digits, "-i", DIGITS / "sample.npy", "--labels", labels
 
 
-def npz_of(members, padding=0):
+def npz_of(members, padding=0, comment=0):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, content in members:
             archive.writestr(name, content)
         archive.writestr("__MACOSX/padding", bytes(padding), zipfile.ZIP_STORED)
+        archive.comment = b" " * comment
     return file.getvalue()
 
 
@@ -296,8 +296,10 @@ def bytes_inflated_from_a_small_npz(folder, digits, n):
 
 @limit(64 * 5 * MIB, "would inflate to more than 335544320", then=MISFIT, full=True)
 def bytes_inflated_from_a_large_npz(folder, digits, n):
-    members = [("image.npy", npy_of(n))]
-    return given(folder, digits, "x.npz", npz_of(members, 5 * MIB - len(npz_of(members))))
+    """The padding counts too. It makes the file nearly 5 MiB, and the comment exactly so."""
+    padding = 5 * MIB - len(npz_of([("image.npy", npy_of(n))]))
+    members = [("image.npy", npy_of(n - padding))]
+    return given(folder, digits, "x.npz", npz_of(members, padding, 5 * MIB - len(npz_of(members, padding))))
 
 
 def picture(folder, digits, width, height):
@@ -454,7 +456,9 @@ def rank_in_a_signature(folder, _, n):
 
 
 def with_dimensions(wanted):
-    return f"({', '.join(f'{name}: u8[{name}]' for name in wanted)}, x: u8) -> (y: u8)"
+    shapes = [wanted[i : i + 2] for i in range(0, len(wanted), 2)]
+    inputs = ", ".join(f"{shape[0]}: u8[{','.join(shape)}]" for shape in shapes)
+    return f"({inputs}, x: u8) -> (y: u8)"
 
 
 @limit(1024, "a signature may have 1024 dimensions")

@@ -181,7 +181,10 @@ FILES = models(".onnx", ".tflite")
     "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.full) for name in FILES]
 )
 def test_the_corpus_raises_no_alarm(mlpack, corpus, name):
-    flags = ["--shape", "input=1x576", "--shape", "state=2x1x128"] if "silero" in name else []
+    flags = []
+    if "silero" in name:  # these sizes suit only one sample rate, which made-up inputs would not have
+        np.save(mlpack.folder / "rate.npy", np.int64(16000))
+        flags = ["--shape", "input=1x576", "--shape", "state=2x1x128", "--const", "sr=rate.npy"]
     printed = mlpack("build", corpus / name, "--check", *NATIVE, "--target", "cortex-m4", *flags).stdout
     assert ": agrees" in printed and "skipped" not in printed
 
