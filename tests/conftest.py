@@ -4,13 +4,13 @@ import sys
 
 import importing
 import pytest
-from harness import BUILD, DIGITS, MLPACK, Mlpack
+from harness import DIGITS, MLPACK, SITE, Mlpack
 from published import corpus_folder
 
 pytest_plugins = ["gallery_page", "skips"]
 
 # The build links the Python package's sources beside its native module.
-sys.path.insert(0, str(BUILD / "python"))
+sys.path.insert(0, str(SITE))
 
 
 @pytest.fixture

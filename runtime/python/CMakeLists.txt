@@ -3,7 +3,7 @@
 if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   set(MLPK_PYTHON_HEADERS ${Python_INCLUDE_DIRS})
-elseif(NOT MLPK_LOADER_ONLY)
+elseif(NOT MLPK_LOADER_ONLY AND NOT MLPK_SANITIZE) # a plain interpreter cannot load a module with sanitisers
   # The stable ABI needs no interpreter, and the headers of any version from 3.11 will do.
   find_path(MLPK_PYTHON_HEADERS Python.h PATH_SUFFIXES python3.11 python3.12 python3.13 python3.14)
 endif()

@@ -7,7 +7,7 @@ import sys
 import growth
 import pytest
 from growth_jobs import Job, cost_of_call
-from harness import BUILD, ROOT, execute
+from harness import ROOT, SITE, execute
 from scale import Cost
 
 
@@ -34,7 +34,7 @@ def test_a_call_shows_its_memory_and_must_be_right(digits):
 @pytest.mark.full
 @pytest.mark.unsanitized
 def test_it_prints_a_row_for_each_job():
-    paths = {"PYTHONPATH": f"{ROOT}/tests/support:{BUILD}/python"}
+    paths = {"PYTHONPATH": f"{ROOT}/tests/support:{SITE}"}
     done = execute(sys.executable, ROOT / "tests/bench/growth.py", env=os.environ | paths, status=None)
     assert done.returncode in (0, 3) and len(re.findall(r"(?m)^\| .* \| \d+, \d+ \|", done.stdout)) == 27, (
         done.stderr

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import BUILD, execute
+from harness import SITE, execute
 from tools import torch_python
 
 pytestmark = pytest.mark.full
@@ -44,7 +44,7 @@ for model, examples in ((Drifting(), torch.ones(2)), (module, None), (module, (x
 
 
 def test_a_module_builds_and_its_results_are_the_test_vector(mlpack):
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    environment = os.environ | {"PYTHONPATH": str(SITE)}
     printed = execute(torch_python(), "-c", PROGRAM, cwd=mlpack.folder, env=environment).stdout
     missing, short = printed.splitlines()[-2:]
     assert missing.startswith("ArgumentError") and "'gain'" in short

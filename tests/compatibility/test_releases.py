@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from c_programs import WARNINGS, WITH_LOADER, linking
-from harness import BUILD, HOST_TARGET, ROOT, assert_agree, execute, make_model, onnx_runtime
+from harness import BUILD, HOST_TARGET, ROOT, SITE, assert_agree, execute, make_model, onnx_runtime
 from javascript import FLAGS as JS_FLAGS
 from serving import Server
 from signing import make_keys, signed_copy
@@ -120,7 +120,7 @@ def test_the_c_program(mlpack, other, release, signed):
 @pytest.mark.unsanitized
 @each_release
 def test_the_python_script(mlpack, release, signed, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
+    monkeypatch.setenv("PYTHONPATH", str(SITE))
     assert execute(sys.executable, release / "script.py", *signed, cwd=mlpack.folder).stdout == "ok\n"
 
 

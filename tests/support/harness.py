@@ -16,6 +16,8 @@ import onnxruntime
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MLPK_BUILD", ROOT / "build"))
 MLPACK = BUILD / "bin/mlpack"
+# The folder with the Python package. A build with sanitisers has none, and borrows that of the usual build.
+SITE = BUILD / "python" if (BUILD / "python").is_dir() else ROOT / "build/python"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlpack-aot"
 TORCH_VENV = CACHE / "venv"  # with PyTorch, the exporters and the peers; scripts/common.sh installs it
 DIGITS = ROOT / "examples/digits"

@@ -39,7 +39,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from harness import BUILD, MLPACK, ROOT
+from harness import BUILD, MLPACK, ROOT, SITE
 
 TIMEOUT = 600
 FILE_NAME = re.compile(
@@ -183,7 +183,7 @@ class Page:
         environment = os.environ | {
             "MLPK": str(ROOT),
             "PATH": f"{MLPACK.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "PYTHONPATH": str(BUILD / "python"),
+            "PYTHONPATH": str(SITE),
         }
         self._scratch = Path(tempfile.mkdtemp())
         self._count = self._status = 0

@@ -4,11 +4,11 @@ import os
 import sys
 import textwrap
 
-from harness import BUILD, execute, make_model
+from harness import SITE, execute, make_model
 from nodes import ONE_VARIANT
 
 QUICK = (*ONE_VARIANT, "--no-vectors")
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(SITE)}
 
 # Adds each input to a running total.
 COUNTER = make_model(

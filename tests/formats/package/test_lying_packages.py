@@ -128,6 +128,7 @@ def test_damage_that_is_fatal_to_llvm_is_a_refusal(mlpack):
     )
 
 
+@pytest.mark.unsanitized  # a sanitiser stops the program at the fault from which it would recover
 def test_damage_on_which_llvm_faults_is_a_refusal(mlpack):
     """LLVM 19 does not check the symbol that a relocation of a function's offset names."""
     package = mlpack.build(DIGITS / "digits.onnx", "--target", "wasm32", "--no-vectors")

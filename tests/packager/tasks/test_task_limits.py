@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from capping import MIB, USUAL, Limits, building, capped
 from folders import END, MEL, byte_tokenizer, language_model, seeded, speech_model, text_encoder, write_folder
-from harness import BUILD, execute, make_model
+from harness import SITE, execute, make_model
 from PIL import Image
 
 pytestmark = pytest.mark.unsanitized  # a sanitiser reserves terabytes
@@ -217,7 +217,7 @@ def called(mlpack, call, mebibytes):
         "prlimit",
         f"--as={(USUAL + mebibytes) * MIB}",
         "env",
-        f"PYTHONPATH={BUILD}/python",
+        f"PYTHONPATH={SITE}",
         "OMP_NUM_THREADS=1",
     )
     return execute(*cap, sys.executable, "-c", code, cwd=mlpack.folder).stdout

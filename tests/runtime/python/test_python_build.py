@@ -8,7 +8,7 @@ from pathlib import Path
 import mlpack_aot
 import numpy as np
 import pytest
-from harness import BUILD, DIGITS, MLPACK, execute, make_model
+from harness import DIGITS, MLPACK, SITE, execute, make_model
 from python_models import COUNTER, python
 
 pytestmark = pytest.mark.unsanitized  # the interpreter is not built with the sanitisers
@@ -122,7 +122,7 @@ def test_where_the_command_is_found(tmp_path, monkeypatch):
         mlpack_aot.build(SCALE)
 
     # Away from its build folder, as when it is installed.
-    shutil.copytree(BUILD / "python", "site")
+    shutil.copytree(SITE, "site")
     find = (sys.executable, "-c", "import mlpack_aot; print(mlpack_aot.find_command())")
     environment = {"PYTHONPATH": "site", "PATH": str(on_path.parent)}
     assert execute(*find, env=environment).stdout == f"{on_path}\n"
