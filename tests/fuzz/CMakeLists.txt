@@ -75,7 +75,7 @@ mlpk_fuzzed(
 target_compile_options(mlpk_fuzzed_schema PRIVATE -O0)
 
 mlpk_fuzzer(package SOURCES mutate_text.cpp USES mlpk_fuzzed_commands mlpk_loader mlpk_oci)
-mlpk_fuzzer(tensors SOURCES mutate_text.cpp USES mlpk_fuzzed_commands)
+mlpk_fuzzer(tensors SOURCES mutate_text.cpp USES mlpk_fuzzed_commands ZLIB::ZLIB)
 mlpk_fuzzer(remote SOURCES mutate_text.cpp USES mlpk_fuzzed_commands)
 mlpk_fuzzer(request SOURCES mutate_text.cpp USES mlpk_fuzzed_serve)
 mlpk_fuzzer(schema SOURCES mutate_text.cpp USES mlpk_fuzzed_schema)
