@@ -10,6 +10,7 @@ namespace mlpk::stream {
 namespace {
 
 constexpr int64_t kAnyTick = int64_t{1} << 30;
+constexpr int64_t kLongestHistory = INT32_MAX;
 constexpr int64_t kLeastRingBytes = 1024;
 
 // The builder would check at each call what holds by construction.
@@ -127,6 +128,7 @@ Value Timeline::through_ring(Value block, int axis, const Ring& ring) {
 
 Value Timeline::with_history(Value block, int axis, const Clock& clock, int64_t history) {
   if (history == 0) return block;
+  if (history > kLongestHistory) fail("it looks back by more than {} positions", kLongestHistory);
   ir::Type type = block.type();
   type.shape[axis] = history;
   if (4 * history >= block.dim(axis).upper() && type.most_bytes() >= kLeastRingBytes)

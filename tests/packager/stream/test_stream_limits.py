@@ -52,6 +52,12 @@ def positions_of_a_history(mlpack, n):
     assert mlpack.manifest("model.mlpk")["functions"][0]["workspace_bytes"] >= 4 * n
 
 
+@limit((1 << 31) - 1, "looks back by more than 2147483647")
+def positions_before_the_end(mlpack, n):
+    yield streamed(mlpack, "y = Gather<axis=2>(x, back)", back=np.int64(-n))
+    assert mlpack.manifest("model.mlpk")["functions"][0]["workspace_bytes"] >= 4 * n
+
+
 @limit(256, "working out its indices takes more than", beyond=1024, mebibytes=3072, full=True)
 def frames_that_hold_each_position(mlpack, n):
     body = "s = Reshape(x, column)  y = STFT(s, hop, , size)"
