@@ -109,8 +109,8 @@ class Binder {
         names_(inputs, options_) {}
 
   void bind(const DeclaredInput& input, std::map<std::string, Value>& values) {
+    if (!seen_.insert(input.name).second) fail("two inputs have the name {}", quote(input.name));
     if (!input.dtype) return;
-    if (values.contains(input.name)) fail("two inputs have the name {}", quote(input.name));
     if (options_.constants.contains(input.name)) {
       values[input.name] = b_.constant(checked_constant(input), input.name);
     } else if (!input.has_default) {
@@ -236,6 +236,7 @@ class Binder {
   std::map<std::string, ir::Dim> named_dims_;
   std::optional<ir::Dim> probed_;
   std::set<std::string> asked_;
+  std::set<std::string> seen_;
 };
 
 }  // namespace
