@@ -78,11 +78,7 @@ void for_each_row(const Tensor& tensor, const plan::Cache& cache,
 }  // namespace
 
 bool runs_natively(const target::Target& target, const target::Variant& variant) {
-  const target::Target& host = target::find_target("native");
-  return processor(target) == processor(host) &&
-         std::ranges::all_of(variant.features, [&](const std::string& feature) {
-           return contains(host.variants[0].features, feature);
-         });
+  return processor(target) == processor(target::default_target()) && target::host_has_features(variant);
 }
 
 // The file stays open as long as the library, because the dynamic linker knows a library by its path.

@@ -209,8 +209,7 @@ bool host_has(std::string_view feature) {
 Target native() {
   Target target = host();
   target.name = "native";
-  std::erase_if(target.variants,
-                [](const Variant& variant) { return !std::ranges::all_of(variant.features, host_has); });
+  std::erase_if(target.variants, [](const Variant& variant) { return !host_has_features(variant); });
   target.variants.resize(target.variants[0].bfloat_dot ? 2 : 1);
   return target;
 }
@@ -270,6 +269,8 @@ const Target& find_target(std::string_view name) {
 }
 
 const Target& default_target() { return find_target(host().name); }
+
+bool host_has_features(const Variant& variant) { return std::ranges::all_of(variant.features, host_has); }
 
 Target with_precision(Target target, bool bfloat16) {
   if (!bfloat16) std::erase_if(target.variants, [](const Variant& variant) { return variant.bfloat_dot; });

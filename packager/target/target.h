@@ -57,6 +57,9 @@ const Target& find_target(std::string_view name);
 // The host's portable target.
 const Target& default_target();
 
+// Variants do not nest: a CPU with avx512vnni may lack avxvnni.
+bool host_has_features(const Variant& variant);
+
 // The variants that multiply in bfloat16 are only for --precision bf16.
 Target with_precision(Target target, bool bfloat16);
 

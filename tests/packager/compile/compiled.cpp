@@ -10,6 +10,7 @@
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <thread>
 
 #include "formats/base/checked.h"
@@ -100,8 +101,7 @@ Bytes link(const std::vector<SourceFile>& sources, const target::Target& target)
 
 target::Target runnable_target() {
   target::Target target = target::default_target();
-  const std::string& best = target::find_target("native").variants[0].name;
-  while (target.variants[0].name != best) target.variants.erase(target.variants.begin());
+  std::erase_if(target.variants, std::not_fn(target::host_has_features));
   return target;
 }
 
