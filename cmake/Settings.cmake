@@ -21,6 +21,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(MLPK_HOT -O2)
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# GCC takes the files that are compiled as one for headers, and version 12 sees overlaps in std::string that are none.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage;-Wno-restrict>")
 
 set(MLPK_SANITIZE "" CACHE STRING "Sanitisers to build with, as -fsanitize takes them")
 option(MLPK_FUZZ "Build for libFuzzer, with the address and undefined-behaviour sanitisers" OFF)

@@ -88,7 +88,7 @@ std::optional<Dim> DataSizes::bind(Element element, const std::string& name, Sig
   const bool lacks_bound = max > kMaxBound || (min < -kMaxBound && sign == Sign::Any);
   const std::optional<int64_t> given = lacks_bound || bounds_.contains(name) ? bound_for(name) : std::nullopt;
   if (lacks_bound && !given) return std::nullopt;
-  if (given) max = std::min(max, *given);
+  max = std::min(max, given.value_or(max));
   if (min < -kMaxBound) min = sign == Sign::Any ? -given.value_or(0) : 0;
   const Value scalar = b_.slice(b_.flatten(source.tensor), 0, source.index, 1);
   const Dim size = b_.bind(scalar, "size", min, max, given ? name : "");

@@ -26,7 +26,7 @@ class Blocks {
   Value fields(int64_t at, int64_t count, int64_t bits, int64_t run) const {
     const Value runs = b.reshape(bytes(at, count), {bytes_.dim(0), count / run, 1, run});
     const Value shifts = b.cast(b.mul(b.iota(8 / bits, 0, 2), static_cast<double>(bits)), DType::U8);
-    return flatten_from(b, b.apply(Fn::And, {b.apply(Fn::Shr, {runs, shifts}), (1 << bits) - 1}), 1);
+    return flatten_from(b, b.apply(Fn::And, {b.apply(Fn::Shr, {runs, shifts}), (1 << bits) - 1.0}), 1);
   }
 
   Value join(Value low, Value high, int shift) const { return b.add(low, b.mul(high, 1 << shift)); }

@@ -166,7 +166,7 @@ Text concatenated(Builder& b, const Text& x, const Text& y) {
 Text in_case(Builder& b, const Text& text, bool upper) {
   const Value letters = letters_of(b, text);
   const auto moved = [&](Value x, int64_t by, double fill) { return b.pad(x, {0, -by}, {0, by}, fill); };
-  const auto low_bits = [&](Value x, int count) { return b.apply(Fn::And, {x, (1 << count) - 1}); };
+  const auto low_bits = [&](Value x, int count) { return b.apply(Fn::And, {x, (1 << count) - 1.0}); };
   const auto count_over = [&](Value x, const Ints& limits) {
     Value count = b.scalar(DType::I32, 0);
     for (const int64_t limit : limits)
