@@ -39,6 +39,7 @@ std::optional<Tensor> to_tensor(const Symbolic& x, const ir::Type& type) {
     const std::optional<int64_t> denominator = x.elements[i].denominator.constant();
     if (!numerator || !denominator || x.elements[i].error > 0) return std::nullopt;
     if (is_float(type.dtype)) {
+      if (x.elements[i].may_be_minus_zero) return std::nullopt;
       tensor.set_double(i, static_cast<double>(*numerator) / static_cast<double>(*denominator));
     } else {
       tensor.set_int(i, *numerator);

@@ -161,6 +161,18 @@ MaybeNumber float_function(Fn fn, const Number& a, const Number& b, DType dtype)
   }
 }
 
+bool may_give_minus_zero(Fn fn, std::span<const Number> operands) {
+  const bool keeps_sign = fn == Fn::Ceil || fn == Fn::Mul || fn == Fn::Div;
+  return fn == Fn::Neg || std::ranges::any_of(operands, [&](const Number& x) {
+           return x.may_be_minus_zero || (keeps_sign && x.numerator.lower() < 0);
+         });
+}
+
+MaybeNumber with_sign_of_zero(MaybeNumber x, bool may_be_minus) {
+  if (x) x->may_be_minus_zero = may_be_minus && x->numerator.lower() <= 0 && x->numerator.upper() >= 0;
+  return x;
+}
+
 }  // namespace
 
 std::optional<Number> number_at(const Tensor& tensor, int64_t index) {
@@ -168,7 +180,8 @@ std::optional<Number> number_at(const Tensor& tensor, int64_t index) {
   for (int shift = 0; shift < 32; ++shift) {
     const double scaled = std::ldexp(tensor.as_double(index), shift);
     if (std::fabs(scaled) < 0x1p53 && scaled == std::floor(scaled)) {
-      return Number{static_cast<int64_t>(scaled), int64_t{1} << shift};
+      return with_sign_of_zero(Number{static_cast<int64_t>(scaled), int64_t{1} << shift},
+                               std::signbit(scaled));
     }
   }
   return std::nullopt;
@@ -180,15 +193,18 @@ std::optional<Number> apply(ir::Fn fn, DType dtype, std::span<const Number> oper
   if (fn == Fn::Select) {
     if (a.numerator.is_constant()) return a.numerator == 0 ? b : operands[1];
     if (!operands[1].is_whole() || !b.is_whole()) return std::nullopt;
-    return Number{select(a.numerator, operands[1].numerator, b.numerator)};
+    return with_sign_of_zero(Number{select(a.numerator, operands[1].numerator, b.numerator)},
+                             may_give_minus_zero(fn, operands.subspan(1)));
   }
-  if (is_float(dtype)) return float_function(fn, a, b, dtype);
+  if (is_float(dtype))
+    return with_sign_of_zero(float_function(fn, a, b, dtype), may_give_minus_zero(fn, operands));
   return as_integer((dtype == DType::Bool ? bool_function : integer_function)(fn, a.numerator, b.numerator),
                     dtype);
 }
 
 std::optional<Number> cast(const Number& x, DType dtype) {
-  if (is_float(dtype)) return as_float(x.numerator, x.denominator, dtype, x.error);
+  if (is_float(dtype))
+    return with_sign_of_zero(as_float(x.numerator, x.denominator, dtype, x.error), x.may_be_minus_zero);
   if (dtype == DType::Bool) return Number{1 - is_equal(x.numerator, 0)};
   return as_integer(x.is_whole() ? x.numerator : truncated_quotient(x.numerator, x.denominator), dtype);
 }

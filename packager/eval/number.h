@@ -20,6 +20,7 @@ struct Number {
   ir::Dim numerator;
   ir::Dim denominator = 1;  // positive
   double error = 0;
+  bool may_be_minus_zero = false;  // a fraction has no such sign, but a quotient by it would show it
 
   bool is_whole() const { return denominator == 1 && error == 0; }
 };

@@ -86,7 +86,8 @@ std::optional<Dim> DataSizes::bind(Element element, const std::string& name, Sig
   const Element source = source_of(element);
   auto [min, max] = known_.range(source.tensor).value_or(eval::Known::Range{INT64_MIN, INT64_MAX});
   const bool lacks_bound = max > kMaxBound || (min < -kMaxBound && sign == Sign::Any);
-  const std::optional<int64_t> given = lacks_bound || bounds_.contains(name) ? bound_for(name) : std::nullopt;
+  std::optional<int64_t> given;
+  if (lacks_bound || bounds_.contains(name)) given = bound_for(name);
   if (lacks_bound && !given) return std::nullopt;
   max = std::min(max, given.value_or(max));
   if (min < -kMaxBound) min = sign == Sign::Any ? -given.value_or(0) : 0;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 #include <random>
 
 #include "packager/eval/interpreter.h"
@@ -86,6 +87,17 @@ TEST_F(KnownValues, SizesPassThroughFloatsOnlyWhereExact) {
   expect_sizes(b.cast(b.unary(Fn::Ceil, b.add(b.div(size, 3), 1)), I64), {ceil_div(n, 3) + 1});
   EXPECT_EQ(sizes(b.cast(b.mul(size, 0.7), I64)), "unknown");
   EXPECT_EQ(sizes(b.cast(b.cast(b.size(n * 1'000'001), F32), I64)), "unknown");
+}
+
+TEST_F(KnownValues, AZeroIsAConstantOnlyIfItsSignIsKnown) {
+  const Value size = b.cast(b.size(n), F32);
+  const Value either = b.mul(b.sub(size, 9), 0.0);
+  EXPECT_EQ(known.constant(b.div(1.0, b.mul(size, 0.0))).value().as_double(0), INFINITY);
+  for (const Value zero : {either, b.unary(Fn::Neg, either), b.cast(either, F64), b.mul(size, -0.0),
+                           b.unary(Fn::Ceil, b.div(b.unary(Fn::Neg, size), 64))}) {
+    EXPECT_FALSE(known.constant(b.div(1.0, zero)));
+  }
+  expect_sizes(b.cast(either, I64), {0});
 }
 
 TEST_F(KnownValues, SizesAreReadBackOutOfPositions) {
