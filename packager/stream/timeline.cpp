@@ -5,12 +5,12 @@
 
 #include "formats/base/checked.h"
 #include "formats/base/error.h"
+#include "formats/base/model_limits.h"
 
 namespace mlpk::stream {
 namespace {
 
 constexpr int64_t kAnyTick = int64_t{1} << 30;
-constexpr int64_t kLongestHistory = INT32_MAX;
 constexpr int64_t kLeastRingBytes = 1024;
 
 // The builder would check at each call what holds by construction.
@@ -128,7 +128,7 @@ Value Timeline::through_ring(Value block, int axis, const Ring& ring) {
 
 Value Timeline::with_history(Value block, int axis, const Clock& clock, int64_t history) {
   if (history == 0) return block;
-  if (history > kLongestHistory) fail("it looks back by more than {} positions", kLongestHistory);
+  if (history > model_limits::kWindow) fail("it looks back by more than {} positions", model_limits::kWindow);
   ir::Type type = block.type();
   type.shape[axis] = history;
   if (4 * history >= block.dim(axis).upper() && type.most_bytes() >= kLeastRingBytes)
