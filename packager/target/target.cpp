@@ -198,8 +198,9 @@ Target host() { return aarch64(); }
 #endif
 
 bool host_has(std::string_view feature) {
+  static const uint32_t present = mlpk_cpu_features();
 #define MLPK_FEATURE(constant, name, bit) \
-  if (feature == (name)) return (mlpk_cpu_features() & (constant)) != 0;
+  if (feature == (name)) return (present & (constant)) != 0;
   MLPK_CPU_FEATURES(MLPK_FEATURE)
 #undef MLPK_FEATURE
   return false;
