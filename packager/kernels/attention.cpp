@@ -6,6 +6,7 @@
 // head's keys and values. A few, as of a decoder's single token, read them where they lie.
 #include <algorithm>
 
+#include "formats/base/checked.h"
 #include "packager/kernels/expression.h"
 #include "packager/kernels/generators.h"
 #include "packager/kernels/right_operand.h"
@@ -87,20 +88,47 @@ class Attention {
 
   using Sink = std::function<void(const TileValues&, const RowTile&, const Block&, const Dim& number)>;
 
+  // The values of a long text outgrow the cache, so all tiles take one part of them before the next.
+  std::optional<int64_t> steps_in_part(const RightMatrices& matrices, const RightOperand& right) const {
+    const int64_t cache = kernel_.settings().variant.l2_bytes;
+    const int64_t fitting = std::max<int64_t>(cache / 4 / (right.block_columns() * byte_size(DType::F32)), 1);
+    const int64_t steps = matrices.steps().upper();
+    if (in_place_ || kernel_.is_small() || matrices.pairing.has_exact_sums() || steps <= 2 * fitting)
+      return std::nullopt;
+    return std::max(fitting, ceil_div(steps, kMostParts));
+  }
+
   // `left` is a [count, depth] matrix.
   void multiply(const Strided& left, const Dim& count, const RightMatrices& matrices,
                 const RightOperand& right, const Index& head, const Tile& shape, const Sink& sink) const {
     const Dim depth = matrices.steps();
+    const std::optional<int64_t> steps = steps_in_part(matrices, right);
+    const Dim parts = steps ? code_.index("parts", ir::max(ceil_div(depth, *steps), 1)) : Dim(1);
+    const Expr partial =
+        steps ? kernel_.scratch("partial", DType::F32, block_ * right.block_columns()) : Expr();
     each_block(right, [&](const Dim& number, const Block& block) {
       if (in_place_) right.prepare(head, number, block);
       const RightOperand::Reader reader = right.open(head, number, block);
-      for_row_tiles(code_, count, shape.rows, 0, block_ + 1, [&](const RowTile& tile) {
-        const Accumulators sums(simd_, tile.rows.size(), block.size(), depth.upper(), matrices.pairing);
-        code_.loop("k", depth, [&](const Dim& k) {
-          sums.step([&](int row) { return left.at({tile.rows[row], k}); },
-                    [&](int v) { return reader.load(v, k); });
+      code_.loop("part", parts, [&](const Dim& part) {
+        const Dim from = part * steps.value_or(0);
+        const Dim end = steps ? code_.index("end", ir::min(from + *steps, depth)) : depth;
+        for_row_tiles(code_, count, shape.rows, 0, block_ + 1, [&](const RowTile& tile) {
+          const Accumulators sums(simd_, tile.rows.size(), block.size(), depth.upper(), matrices.pairing);
+          const auto place = [&](int row, int v) {
+            return tile.rows[row] * right.block_columns() + v * simd_.width();
+          };
+          code_.when(less(Expr(Dim(0)), part), [&] {
+            sums.resume([&](int row, int v) { return simd_.load(partial, place(row, v)); });
+          });
+          code_.loop("k", from, end, 1, [&](const Dim& k) {
+            sums.step([&](int row) { return left.at({tile.rows[row], k}); },
+                      [&](int v) { return reader.load(v, k); });
+          });
+          const TileValues results = sums.finish();
+          code_.when(
+              less(Expr(part), parts - 1), [&] { simd_.store_tile(partial, results, place); },
+              [&] { sink(results, tile, block, number); });
         });
-        sink(sums.finish(), tile, block, number);
       });
     });
   }

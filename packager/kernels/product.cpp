@@ -17,9 +17,6 @@ constexpr int64_t kPrefetchBytes = int64_t{48} << 10;
 // Enough tiles to pay for bringing a block of the right operand into the first-level cache.
 constexpr int64_t kFewTiles = 8;
 
-// Each part rounds the whole sum once more.
-constexpr int64_t kMostParts = 64;
-
 Simd contraction_simd(Kernel& kernel) {
   return {kernel, kernel.anchor().types[0].dtype, Simd::Mode::Contraction};
 }

@@ -33,6 +33,9 @@ struct RowTile {
   Dim valid;
 };
 
+// Of a depth that is taken in parts. Each part rounds the whole sum once more.
+inline constexpr int64_t kMostParts = 64;
+
 class Accumulators {
  public:
   Accumulators(const Simd& simd, size_t rows, size_t vectors, int64_t depth, Pairing pairing = {});

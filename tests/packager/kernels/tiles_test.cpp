@@ -149,5 +149,12 @@ TEST_F(Tiles, AttentionWithMasksAndSharedKeys) {
   check("attention", 1e-5, {1, 16, 23, 24, 25, 65, 100});
 }
 
+TEST_F(Tiles, AttentionOverValuesThatOutgrowTheCache) {
+  const Dim keys = b.free_symbol("keys", 1, 20000);
+  const Value p = b.softmax(b.mul(b.matmul(input({2, 31, 8}), input({2, 8, keys})), 0.25), -1);
+  output(b.matmul(p, input({2, keys, 70})));
+  check("attention", 1e-5, {1, 1023, 1024, 1025, 2048, 4097, 9001});
+}
+
 }  // namespace
 }  // namespace mlpk::testing

@@ -5,9 +5,10 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
-from everywhere import agree_everywhere, target_of, weights_bytes
+from everywhere import agree_everywhere, kernels_of, target_of, weights_bytes
 from harness import assert_agree, make_model, onnx_runtime
 from nodes import Data
+from scipy.special import softmax
 
 NETWORK = """net (float[1,32,6,5] x, int64[30] ids) => (float[30,320] y) {
     wide = Conv<pads=[1,1,1,1]>(x, filters)
@@ -98,6 +99,19 @@ def test_bfloat16_products_round_their_operands_and_sum_in_float32(mlpack):
 
     plain = mlpack.check(model, inputs, every_variant=True)
     assert not any("bf16" in variant["name"] for variant in target_of(mlpack, plain)["variants"])
+
+
+def test_bfloat16_attention_takes_every_value_of_a_long_text(mlpack):
+    data, keys = Data(), 20001
+    model = make_model(f"""g (float[30,32] q, float[32,{keys}] k, float[{keys},64] v) => (float[30,64] y) {{
+        scores = MatMul(q, k)  shares = Softmax(scores)  y = MatMul(shares, v) }}""")
+    q, k = data.normal(30, 32) / 8, data.normal(32, keys)
+    v = data.normal(keys, 64) + np.linspace(1, 5, keys, dtype=np.float32)[:, None]
+    shares = softmax(rounded(q).astype(np.float64) @ rounded(k), axis=1)
+    expected = {"y": np.float32(rounded(shares).astype(np.float64) @ rounded(v))}
+    inputs = {"q": q, "k": k, "v": v}
+    package = agree_everywhere(mlpack, model, inputs, expected, "--precision", "bf16", targets=["aarch64"])
+    assert "attention" in kernels_of(mlpack, package)
 
 
 def test_an_embedding_that_is_squared_is_narrowed_and_a_table_of_factors_is_not(mlpack):
