@@ -20,6 +20,8 @@ FLOAT = "our float build"
 # Two right engines round an int8 model apart, so each is judged by its distance from the float model.
 MOST_ERROR = 1.25  # as a multiple of the peer's
 WRONG_PEER = 3
+# A file can be so far from the float model that zeros would pass that check.
+MOST_APART = 0.25  # from the peer's output for the same file
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def built(model, name, flags):
 
 
 def error_of(engine, expected):
-    """The root mean square of the difference from the float model, as a share of that of its outputs."""
+    """The root mean square of the difference, as a share of that of the expected outputs."""
     engine.seconds(1)
     return max(
         float(np.linalg.norm(engine.outputs[name] - wanted) / np.linalg.norm(wanted))
@@ -106,6 +108,8 @@ def race(name, options):
         print(f"{name}: OpenVINO fails: {measure.summary(reason)}", file=sys.stderr)
     judge = "onnxruntime" if case.narrow else "openvino"
     assert errors[measure.OURS] <= MOST_ERROR * errors[judge] + 1e-5, f"{name}: the errors are {errors}"
+    apart = error_of(players[measure.OURS], onnx_runtime(model, samples[0]))
+    assert apart <= MOST_APART, f"{name}: the outputs are {apart:.0%} from ONNX Runtime's"
 
     settings = measure.Settings([0], 1, options.rounds, [], None, time.CLOCK_MONOTONIC)
     times, _ = measure.take_turns(players, settings)
