@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 
 import calibration_data as data
 import catalogue
@@ -80,13 +81,14 @@ def peers_on(model, calibration, judged, expected):
     """Each setting's error and agreement. They take minutes, so they are kept beside the model."""
     path = model.with_suffix(".peers.json")
     if not path.exists():
-        found = {
-            peer: {
-                setting: (share(out, expected), agreement(out, expected))
-                for setting, [out] in run(model, calibration, judged)
+        with redirect_stdout(sys.stderr):  # they print their progress
+            found = {
+                peer: {
+                    setting: (share(out, expected), agreement(out, expected))
+                    for setting, [out] in run(model, calibration, judged)
+                }
+                for peer, run in PEERS.items()
             }
-            for peer, run in PEERS.items()
-        }
         path.write_text(json.dumps(found))
     return json.loads(path.read_text())
 

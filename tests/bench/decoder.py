@@ -201,18 +201,19 @@ def report(threads, times, speed, sizes):
             work,
             threads,
             f"{1 / ours:.0f}",
-            ", ".join(f"{name} {1 / own:.0f}" for name, own in medians.items()),
+            "; ".join(f"{name} {1 / own:.0f}" for name, own in medians.items()),
         ]
+        ratio_cell = memory_cell = ""
         if medians:
             fastest = times[work][min(medians, key=medians.get)]
             ratio = statistics.median(
                 peer / own for peer, own in zip(fastest, times[work][measure.OURS], strict=True)
             )
             goals.aim(ratio >= goal, f"{work} on {threads} threads")
-            cells.append(f"{ratio:.2f}")
+            ratio_cell = f"{ratio:.2f}"
         if work in sizes:
-            cells.append(f"{sizes[work] / ours / speed:.0%} of {speed / 1e9:.0f} GB/s")
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+            memory_cell = f"{sizes[work] / ours / speed:.0%} of {speed / 1e9:.0f} GB/s"
+        print(f"| {' | '.join(map(str, cells))} | {ratio_cell} | {memory_cell} |", flush=True)
 
 
 def main():
@@ -251,8 +252,8 @@ def main():
         )
         assert max(errors.values()) <= WRONG_PEER * allowed, f"a peer is wrong: {errors}"
         if threads == 1:
-            print(f"Distances of the logits from the float model's: ONNX Runtime {allowed:.3f},", end=" ")
-            print(", ".join(f"{name} {error:.3f}" for name, error in errors.items()))
+            print(f"Distances of the logits from the float model's: ONNX Runtime {allowed:.3f};", end=" ")
+            print("; ".join(f"{name} {error:.3f}" for name, error in errors.items()))
             print(
                 "\n| work | threads | tokens a second | peers | ratio | memory |\n|---|--:|--:|---|--:|---|"
             )
