@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from types import SimpleNamespace
 
 import growth
 import pytest
@@ -21,7 +22,16 @@ from scale import Cost
 )
 def test_a_job_may_grow_only_as_it_needs(cost, status, monkeypatch):
     monkeypatch.setattr("goals.missed", [])
+    monkeypatch.setattr("growth.SECONDS", 0)
     assert growth.report([Job("a", "1", lambda times: lambda: cost(times), memory=1)]) == status
+
+
+def test_the_least_of_all_turns_counts_even_where_a_slow_one_would_pass(monkeypatch):
+    seconds = {1: [2, 2, 1], 10: [20, 20, 20]}
+    monkeypatch.setattr("growth.time", SimpleNamespace(monotonic=lambda: 3 - len(seconds[1])))
+    monkeypatch.setattr("growth.SECONDS", 3)
+    cells, passes = growth.judged(Job("a", "1", lambda times: lambda: Cost(0, seconds[times].pop(0), 1e7)))
+    assert "| 20.0 |" in cells and not passes
 
 
 @pytest.mark.unsanitized
